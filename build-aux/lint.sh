@@ -1,0 +1,40 @@
+#!/bin/bash
+# Checks format and style. Run it from the top of the source tree, or through `make lint`.
+#
+#   lint.sh BUILD-DIRECTORY [FILE...]
+set -euo pipefail
+
+build=$1
+shift
+if (($# > 0)); then
+    files=("$@")
+else
+    mapfile -t files < <(git ls-files)
+fi
+
+# each PATTERN COMMAND...: runs the command on the files whose names match, on every core.
+each() {
+    local pattern=$1
+    shift
+    printf '%s\n' "${files[@]}" | { grep -E "$pattern" || true; } | xargs -r -n 4 -P "$(nproc)" "$@"
+}
+
+tidy() {
+    local pattern=$1 standard=$2 flags
+    flags=$(mktemp -d)
+    printf '%s\n' "-std=$standard" -D_GNU_SOURCE -include config.h "-I$build" "-I$PWD" \
+        "-I$PWD/runtime/include" "-I$PWD/trace/include" -fsized-deallocation \
+        -Xclang -analyzer-config -Xclang max-nodes=10000 >"$flags/compile_flags.txt"
+    local status=0
+    each "$pattern" clang-tidy --quiet -p "$flags" 2> >(grep -v ' generated\.$' >&2) || status=$?
+    rm -r "$flags"
+    return "$status"
+}
+
+status=0
+each '\.(c|cc|h)$' clang-format --dry-run --Werror || status=1
+tidy '\.c$' gnu11 || status=1
+tidy '\.cc$' gnu++17 || status=1
+each '\.sh$|^bootstrap$|^\.ci/run$' shellcheck || status=1
+each '^man/.*\.[1-8][a-z]*$' mandoc -Tlint -Wwarning || status=1
+exit "$status"

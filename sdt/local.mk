@@ -1,0 +1,1 @@
+EXTRA_DIST += sdt/probes.def sdt/probes.h

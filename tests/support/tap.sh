@@ -1,0 +1,106 @@
+# shellcheck shell=bash
+# The frame of every shell test. A test script sources this file, defines functions whose names
+# begin with test_ and state a behaviour, and ends with run_tests.
+#
+# Each function runs under `set -e` in an empty folder of its own; its output is shown if it fails.
+# To run a script by hand, start it in the build directory. ONLY=PATTERN picks functions by name.
+
+: "${SRCDIR:=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")}"
+: "${BUILDDIR:=$PWD}"
+# Reference traces that are not the project's to ship.
+: "${SHARED:=$SRCDIR/../shared}"
+export SRCDIR BUILDDIR SHARED PATH="$BUILDDIR/tools:$PATH" LC_ALL=C.UTF-8
+
+readonly SKIP_STATUS=77
+
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
+skip() {
+    echo "$*"
+    exit "$SKIP_STATUS"
+}
+
+# need COMMAND...: skips the test unless all the commands are installed.
+need() {
+    local command
+    for command; do
+        command -v "$command" >/dev/null || skip "$command is not installed"
+    done
+}
+
+# built_with MACRO: succeeds if configure defined it, as it does ENABLE_SDT or HAVE_ZSTD.
+built_with() {
+    grep -q "^#define $1 1" "$BUILDDIR/config.h"
+}
+
+# assert_equal ACTUAL EXPECTED
+assert_equal() {
+    [[ $1 == "$2" ]] || fail "line ${BASH_LINENO[0]}: got '$1', expected '$2'"
+}
+
+# assert_between ACTUAL LOW HIGH
+assert_between() {
+    awk -v x="$1" -v low="$2" -v high="$3" \
+        'BEGIN { exit !(x ~ /^-?[0-9]/ && x + 0 >= low + 0 && x + 0 <= high + 0) }' ||
+        fail "line ${BASH_LINENO[0]}: got '$1', expected $2 to $3"
+}
+
+# assert_match PATTERN FILE: some line matches the extended regular expression.
+assert_match() {
+    grep -aEq -- "$1" "$2" || fail "line ${BASH_LINENO[0]}: no /$1/ in $2: $(head -c 4000 "$2")"
+}
+
+# assert_no_match PATTERN FILE
+assert_no_match() {
+    [[ -r $2 ]] || fail "line ${BASH_LINENO[0]}: cannot read $2"
+    if grep -aE -- "$1" "$2"; then
+        fail "line ${BASH_LINENO[0]}: found /$1/ in $2"
+    fi
+}
+
+# assert_status STATUS COMMAND...: leaves the command's output in the files `out` and `err`.
+assert_status() {
+    local expected=$1 status=0
+    shift
+    "$@" >out 2>err || status=$?
+    ((status == expected)) ||
+        fail "line ${BASH_LINENO[0]}: '$*' exited with $status, not $expected: $(head -c 4000 err)"
+}
+
+# wait_until COMMAND...: polls for up to a minute.
+wait_until() {
+    local deadline=$((SECONDS + 60))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "line ${BASH_LINENO[0]}: gave up waiting for '$*'"
+        sleep 0.05
+    done
+}
+
+run_tests() {
+    local name names number=0 scratch status title
+    mapfile -t names < <(compgen -A function test_ | grep -E -- "${ONLY:-.}")
+    scratch=$(mktemp -d)
+    echo "1..${#names[@]}"
+    for name in "${names[@]}"; do
+        mkdir "$scratch/$name"
+        (
+            set -eE
+            trap 'echo "line $LINENO: failed: $BASH_COMMAND" >&2' ERR
+            cd "$scratch/$name"
+            "$name"
+        ) >"$scratch/log" 2>&1 </dev/null
+        status=$?
+        title=${name#test_}
+        title="$((++number)) - ${title//_/ }"
+        case $status in
+        0) echo "ok $title" ;;
+        "$SKIP_STATUS") echo "ok $title # SKIP $(tail -n 1 "$scratch/log")" ;;
+        *) echo "not ok $title" && sed 's/^/# /' "$scratch/log" ;;
+        esac
+    done
+    chmod -R u+w "$scratch"
+    rm -rf "$scratch"
+}

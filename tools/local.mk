@@ -1,0 +1,14 @@
+# Each folder adds to tools_memgc_SOURCES and tools_memgc_LDADD. Only convenience libraries of ours
+# go there, so that tools/memgc is a real executable and not a libtool wrapper.
+
+if ENABLE_TOOLS
+bin_PROGRAMS += tools/memgc
+tools_memgc_SOURCES = tools/main.c tools/commands.def
+tools_memgc_LDADD = tools/cli/libcli.la
+AM_CPPFLAGS += $(ELFUTILS_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS)
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = tools/completion/memgc
+
+include tools/cli/local.mk
+endif

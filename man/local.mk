@@ -1,0 +1,1 @@
+dist_man_MANS += man/memgc-mark.1 man/memgc-probes.1

@@ -11,4 +11,5 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/completion/memgc
 
 include tools/cli/local.mk
+include tools/elf/local.mk
 endif

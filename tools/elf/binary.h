@@ -1,0 +1,26 @@
+/* An ELF file that is read and never run. */
+#ifndef TOOLS_ELF_BINARY_H
+#define TOOLS_ELF_BINARY_H
+
+#include <gelf.h>
+#include <stdbool.h>
+
+struct binary {
+    char *path; /* absolute, with links followed */
+    int fd;
+    Elf *elf;
+    GElf_Ehdr header;
+};
+
+/* Returns NULL, or else what is wrong, as a phrase to print after the path and a colon. There is
+ * then nothing to close. */
+const char *binary_open(struct binary *binary, const char *path);
+void binary_close(struct binary *binary);
+
+/* The next section called `name` after `section`, which may be NULL; NULL if there is none. */
+Elf_Scn *binary_next_section(Elf *elf, Elf_Scn *section, const char *name, GElf_Shdr *header);
+
+/* The number of bytes that the headers, segments and sections account for. */
+uint64_t binary_extent(const struct binary *binary);
+
+#endif

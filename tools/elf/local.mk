@@ -1,0 +1,9 @@
+tools_memgc_SOURCES += \
+	tools/elf/binary.c tools/elf/binary.h \
+	tools/elf/functions.c tools/elf/functions.h \
+	tools/elf/libraries.c tools/elf/libraries.h \
+	tools/elf/loader_cache.c tools/elf/loader_cache.h \
+	tools/elf/marked_copy.c tools/elf/marked_copy.h \
+	tools/elf/probes.c tools/elf/probes.h \
+	tools/elf/mark_command.c tools/elf/probes_command.c
+tools_memgc_LDADD += $(ELFUTILS_LIBS)

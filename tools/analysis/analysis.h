@@ -1,0 +1,143 @@
+/* One pass over any number of traces, from which every view prints.
+ *
+ * It keeps the live sampled blocks and one row of estimates for each distinct origin, so its memory
+ * does not follow a trace's length. A view that needs more than the rows adds an observer.
+ * Several files add up, each at its own rate. Times are since the start of the file being read.
+ */
+#ifndef TOOLS_ANALYSIS_ANALYSIS_H
+#define TOOLS_ANALYSIS_ANALYSIS_H
+
+#include "tools/analysis/filter.h"
+#include "tools/analysis/stacks.h"
+#include "tools/analysis/trace_file.h"
+#include "tools/analysis/weight.h"
+
+#include <memgc/trace.h>
+
+/* For an option's table. cli_args.choice is then an enum measure. */
+#define MEASURE_CHOICES "allocated|live|peak|promoted|cpu"
+
+enum measure {
+    MEASURE_ALLOCATED,
+    MEASURE_LIVE, /* now, or at the end; less what a snapshot of root paths found unreachable */
+    MEASURE_PEAK, /* live when the process's heap was largest; set at the end of each file */
+    MEASURE_PROMOTED,
+    MEASURE_CPU,
+    MEASURE_YOUNG,     /* the part of LIVE that is in the minor heap, and may well be garbage */
+    MEASURE_COLLECTOR, /* the part of CPU that was spent in a collector */
+    MEASURE_COUNT,
+};
+
+/* A thread of one file; in format 3, a domain. */
+struct thread {
+    uint64_t pid;
+    uint64_t id;      /* 0 if unknown */
+    const char *name; /* the latest; NULL if it has none */
+};
+
+/* Sorted by key. */
+struct label_set {
+    size_t count;
+    struct memgc_trace_label labels[];
+};
+
+/* Strings, threads and label sets are interned: equal ones have equal addresses. */
+struct row {
+    stack_id stack;   /* never the root. Its innermost frame is the site */
+    const char *type; /* NULL if unknown */
+    const struct thread *thread;
+    const struct label_set *labels;
+    struct weight weights[MEASURE_COUNT];
+};
+
+struct block {
+    struct weight weight;
+    uint64_t born_us;
+    uint64_t end_us; /* once it has ended: its death, or else the end of the file */
+    /* Once it has ended: the file's `peak_serial` at that time if the block was live at that peak,
+     * or else 0. It belongs to MEASURE_PEAK if this is still the serial at the end of the file. */
+    uint64_t peak_serial;
+    uint32_t row;
+    uint32_t tag;               /* starts at 0; for the one observer that follows root paths */
+    enum memgc_trace_heap heap; /* where it was born */
+    bool promoted;
+    bool died;     /* or was found unreachable */
+    bool restated; /* older than a flight recorder's window: not ALLOCATED nor PROMOTED */
+};
+
+/* The file that is being read, or the last one. Filters do not touch these figures. */
+struct file_summary {
+    struct memgc_trace_info info;
+    uint64_t window_us; /* where a flight recorder's window starts; else 0 */
+    uint64_t now_us;    /* the latest event */
+    double live_bytes;
+    double peak_bytes;
+    uint64_t peak_us;
+    uint64_t peak_serial; /* rises with each new peak, and never repeats across files */
+};
+
+/* All the files so far. Filters touch only `weights`. */
+struct summary {
+    struct weight weights[MEASURE_COUNT];
+    size_t files;
+    uint64_t duration_us; /* in which any of the processes was recorded; set at each file's end */
+    uint64_t process_us;  /* the sum over the processes; likewise */
+    bool has_minor_heap;
+    uint64_t pauses;
+    uint64_t paused_ns; /* pauses that overlap count once */
+    uint64_t longest_pause_ns;
+    struct memgc_trace_drops drops;
+    uint64_t cut_stacks;
+    /* The recorder's warnings and the symbol reader's, each once. */
+    const char **notes;
+    size_t note_count;
+};
+
+/* Views read this and never write it. The arrays move as they grow. */
+struct analysis {
+    struct stacks stacks;
+    struct row *rows;
+    size_t row_count;
+    struct summary summary;
+    struct file_summary file;
+};
+
+/* Any member may be NULL. Only blocks and samples that pass the filters are shown, though one that
+ * is promoted may yet fail those on its lifetime, and then never ends. */
+struct observer {
+    /* Every event, MEMGC_TRACE_INFO included, once the analysis has taken it in. */
+    void (*event)(void *context, const struct memgc_trace_event *event);
+    void (*block_promoted)(void *context, const struct block *block);
+    /* A snapshot shows the path by which the block is reached. */
+    void (*block_reached)(void *context, struct block *block, const char *path);
+    /* At a block's death, or for a survivor at the end of its file. */
+    void (*block_ended)(void *context, const struct block *block);
+    void (*cpu_sampled)(void *context, uint32_t row, const struct memgc_trace_event *event);
+    /* After the survivors have ended. */
+    void (*file_ended)(void *context);
+};
+
+enum analysis_depth {
+    ANALYSIS_SITES,  /* every row's stack is its site alone, which is much quicker and smaller */
+    ANALYSIS_STACKS, /* whole stacks */
+};
+
+/* `filter` may be NULL, and must outlive the analysis. */
+struct analysis *analysis_create(const struct filter *filter, enum analysis_depth depth);
+void analysis_destroy(struct analysis *analysis);
+/* `observer` must outlive the analysis. */
+void analysis_observe(struct analysis *analysis, const struct observer *observer, void *context);
+
+/* Reads the files, with messages on what is wrong with them, on lost samples and from the recorder.
+ * Returns the worst outcome. Among several files, one that cannot be read counts as damage. */
+enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, int count);
+
+/* The same in steps, and in silence, for a file that is still growing. Rows and totals are up to
+ * date after each event. End a file before closing it. */
+void analysis_add(struct analysis *analysis, const struct memgc_trace_event *event);
+void analysis_end_file(struct analysis *analysis);
+
+/* The thread that an event of the present file names. */
+const struct thread *analysis_thread(struct analysis *analysis, uint64_t id);
+
+#endif

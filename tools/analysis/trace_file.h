@@ -1,0 +1,33 @@
+/* The events of a trace in a file or a pipe, plain or compressed. */
+#ifndef TOOLS_ANALYSIS_TRACE_FILE_H
+#define TOOLS_ANALYSIS_TRACE_FILE_H
+
+#include <memgc/trace.h>
+
+struct trace_file;
+
+enum trace_file_mode {
+    TRACE_FILE_WHOLE,  /* shows progress on a terminal */
+    TRACE_FILE_QUIET,  /* for a caller that is printing as it reads */
+    TRACE_FILE_FOLLOW, /* quiet, and the end of the file is only the end so far */
+};
+
+/* "-" is standard input. Returns NULL after a message. */
+struct trace_file *trace_file_open(const char *path, enum trace_file_mode mode);
+
+/* The next event, or NULL if there is none. It prints nothing but progress. */
+const struct memgc_trace_event *trace_file_next(struct trace_file *file);
+/* After NULL: whether to try again later. Only a file that is followed says so. */
+bool trace_file_may_grow(const struct trace_file *file);
+
+/* From best to worst. */
+enum trace_outcome {
+    TRACE_READ,       /* whole, or up to a cut */
+    TRACE_DAMAGED,    /* show what was read, and exit with EXIT_FAILURE */
+    TRACE_UNREADABLE, /* there is nothing to show */
+};
+
+/* Says what was wrong with the file, if anything was. */
+enum trace_outcome trace_file_close(struct trace_file *file);
+
+#endif

@@ -25,6 +25,9 @@ PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [MEMGC_MISSING([pkg-config], [pkg-config], [pkgconf])])
 PKG_INSTALLDIR
 
+AC_CHECK_FUNC([_dl_find_object], [],
+              [AC_MSG_ERROR([the unwinder needs _dl_find_object, which glibc has from 2.35 on])])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
 WARNING_FLAGS="-Wall -Wextra -Wshadow"
 AS_IF([test "$enable_werror" = yes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])

@@ -1,27 +1,257 @@
+/* The walk.
+ *
+ * Nearly every step is a cached one, which follows only the stack and frame pointers and so forgets
+ * the other registers. The rare row that needs one of those makes the walk start again from the
+ * top, this time decoding every row.
+ */
 #include "runtime/unwind/unwind.h"
 
-#include <ucontext.h>
+#include <errno.h>
 
-/* Gives the innermost frame alone, and says that the rest is cut. */
-static size_t innermost(uintptr_t address, uintptr_t *frames, size_t capacity, bool *cut)
+#include "runtime/unwind/cache.h"
+
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+
+/* How many frames may lie between here and `caller`. It ends the search on a stack that loops. */
+enum { MAX_SKIPPED_FRAMES = 256 };
+
+/* What a cached step needs; meant to live in registers. */
+struct position {
+    uintptr_t pc, sp, fp;
+    uintptr_t limit; /* the stack is readable from sp up to here; 0 if sp may be wild */
+    uint64_t salt;   /* of the module that the walk was last in */
+};
+
+struct walk {
+    struct position at;
+    struct window window;
+    const struct frame *decoded; /* the last frame that did not come from a cached step */
+    struct frame storage;
+    bool decode_all;
+};
+
+static ALWAYS_INLINE uintptr_t cfa_of(const struct position *at, uint64_t shape)
 {
-    *cut = true;
-    if (capacity > 0)
-        frames[0] = address;
-    return capacity > 0;
+    return (shape & SHAPE_FROM_FP ? at->fp : at->sp) + (shape >> SHAPE_SIZE_SHIFT) * 8;
+}
+
+static ALWAYS_INLINE void pop_frame(struct position *at, uint64_t shape, uintptr_t cfa)
+{
+    uintptr_t fp_slot = shape & SHAPE_FP_SLOT;
+    if (fp_slot != 0)
+        at->fp = stack_word(cfa - fp_slot * 8);
+    at->pc = arch_strip_return(stack_word(cfa - arch_return_slot(fp_slot) * 8));
+    at->sp = cfa;
+}
+
+/* The frame pointer is the program's to corrupt, so it may point anywhere. */
+static ALWAYS_INLINE bool fp_is_sane(const struct position *at, uintptr_t cfa)
+{
+    return at->sp <= at->fp && at->fp < cfa;
+}
+
+static void update_limit(struct walk *walk)
+{
+    uintptr_t sp = walk->at.sp;
+    walk->at.limit = window_holds(&walk->window, sp, sp) ? walk->window.high : 0;
+}
+
+static void move_to(struct walk *walk, const struct frame *frame)
+{
+    walk->decoded = frame;
+    walk->at.pc = frame->pc;
+    walk->at.sp = frame->registers[REGISTER_SP];
+    walk->at.fp = frame_knows(frame, REGISTER_FP) ? frame->registers[REGISTER_FP] : 0;
+    update_limit(walk);
+}
+
+/* Brings `storage` up to date. Every cached step moves the stack pointer. */
+static struct frame *current_frame(struct walk *walk)
+{
+    struct frame *frame = &walk->storage;
+    if (walk->decoded->registers[REGISTER_SP] == walk->at.sp) {
+        if (walk->decoded != frame)
+            *frame = *walk->decoded;
+        return frame;
+    }
+    frame->pc = walk->at.pc;
+    frame->registers[REGISTER_SP] = walk->at.sp;
+    frame->registers[REGISTER_FP] = walk->at.fp;
+    frame->known = UINT32_C(1) << REGISTER_SP | UINT32_C(1) << REGISTER_FP;
+    return frame;
+}
+
+static enum step step_bare_signal_frame(struct walk *walk)
+{
+    const ucontext_t *context = arch_bare_signal_frame(walk->at.pc, walk->at.sp);
+    if (!context ||
+        !memgc_unwind_reach(&walk->window, (uintptr_t)context, (uintptr_t)(context + 1)))
+        return STEP_FAILED;
+    frame_from_signal(&walk->storage, context);
+    move_to(walk, &walk->storage);
+    return STEP_DONE;
+}
+
+static enum step step_decoded(struct walk *walk, const struct dl_find_object *module, bool cache)
+{
+    struct fde fde;
+    struct row row;
+    uintptr_t address = walk->at.pc - 1;
+    if (!memgc_unwind_find_fde(module, address, &fde))
+        return step_bare_signal_frame(walk);
+    if (!memgc_unwind_find_row(&fde, address, &row))
+        return STEP_FAILED;
+    if (cache && !fde.is_signal_frame)
+        memgc_unwind_cache_put(walk->at.pc ^ walk->at.salt, &row);
+
+    struct frame *frame = current_frame(walk);
+    enum step step = memgc_unwind_apply_row(&fde, &row, frame, &walk->window);
+    move_to(walk, frame);
+    return step;
+}
+
+/* Tries the cache under one salt. Fails on a miss, or if the frame is not plainly readable. */
+static enum step step_salted(struct walk *walk, uint64_t salt)
+{
+    struct position *at = &walk->at;
+    uint64_t shape = memgc_unwind_cache_get(at->pc ^ salt);
+    if (walk->decode_all || shape & SHAPE_MISS)
+        return STEP_FAILED;
+    if (shape & SHAPE_OUTERMOST)
+        return STEP_OUTERMOST;
+    uintptr_t cfa = cfa_of(at, shape);
+    if (shape & SHAPE_FROM_FP && !fp_is_sane(at, cfa))
+        return STEP_FAILED;
+    if (!window_holds(&walk->window, at->sp, cfa) &&
+        !memgc_unwind_reach(&walk->window, at->sp, cfa))
+        return STEP_FAILED;
+    pop_frame(at, shape, cfa);
+    at->limit = walk->window.high;
+    at->salt = salt;
+    return STEP_DONE;
+}
+
+static enum step step_by_any_means(struct walk *walk)
+{
+    /* Some ways of starting a stack end it with a null return address. */
+    if (walk->at.pc == 0)
+        return STEP_OUTERMOST;
+    enum step step = step_salted(walk, SALT_PERMANENT);
+    if (step != STEP_FAILED)
+        return step;
+
+    struct dl_find_object module;
+    if (_dl_find_object((void *)(walk->at.pc - 1), &module) != 0)
+        return step_bare_signal_frame(walk);
+    uint64_t identity = walk->decode_all ? IDENTITY_NONE : memgc_unwind_identity(&module);
+    if (identity == IDENTITY_NONE)
+        return step_decoded(walk, &module, false);
+    walk->at.salt = identity == IDENTITY_PERMANENT ? SALT_PERMANENT : identity;
+    step = step_salted(walk, walk->at.salt);
+    return step != STEP_FAILED ? step : step_decoded(walk, &module, true);
+}
+
+__attribute__((noinline)) static enum step step_slowly(struct walk *walk)
+{
+    int saved_errno = errno;
+    enum step step = step_by_any_means(walk);
+    errno = saved_errno;
+    return step;
+}
+
+/* `at` is a copy of walk->at whose address never escapes. */
+static ALWAYS_INLINE enum step step_out(struct walk *walk, struct position *at, bool use_cache)
+{
+    uint64_t shape = use_cache ? cache_peek(at->pc ^ at->salt) : SHAPE_MISS;
+    if (LIKELY(!(shape & (SHAPE_MISS | SHAPE_OUTERMOST | SHAPE_FROM_FP)))) {
+        uintptr_t cfa = cfa_of(at, shape);
+        if (LIKELY(cfa < at->limit)) {
+            pop_frame(at, shape, cfa);
+            return STEP_DONE;
+        }
+    } else if (LIKELY(!(shape & SHAPE_MISS))) {
+        if (shape & SHAPE_OUTERMOST)
+            return STEP_OUTERMOST;
+        uintptr_t cfa = cfa_of(at, shape | SHAPE_FROM_FP);
+        if (LIKELY(fp_is_sane(at, cfa) && cfa < at->limit)) {
+            pop_frame(at, shape, cfa);
+            return STEP_DONE;
+        }
+    }
+    walk->at = *at;
+    enum step step = step_slowly(walk);
+    *at = walk->at;
+    return step;
+}
+
+struct request {
+    const struct frame *top;
+    uintptr_t first; /* the first address to store */
+    uintptr_t *frames;
+    size_t capacity; /* at least 1 */
+    size_t count;
+};
+
+/* Returns STEP_DONE if there were more frames than room. */
+static ALWAYS_INLINE enum step walk_stack(struct request *request, bool use_cache)
+{
+    struct walk walk;
+    walk.window = memgc_unwind_own_stack;
+    walk.decode_all = !use_cache;
+    walk.at.salt = SALT_PERMANENT;
+    move_to(&walk, request->top);
+    struct position at = walk.at;
+
+    enum step step;
+    request->frames[0] = request->first;
+    request->count = 1;
+    for (int skips = MAX_SKIPPED_FRAMES; at.pc != request->first; skips--) {
+        step = skips > 0 ? step_out(&walk, &at, use_cache) : STEP_FAILED;
+        if (step != STEP_DONE)
+            return step == STEP_OUTERMOST ? STEP_FAILED : step;
+    }
+
+    uintptr_t *next = request->frames + 1, *end = request->frames + request->capacity;
+    while ((step = step_out(&walk, &at, use_cache)) == STEP_DONE && next != end)
+        *next++ = at.pc;
+    request->count = next - request->frames;
+    if (step == STEP_DONE && at.pc == 0)
+        return STEP_OUTERMOST;
+    request->count -= request->count > 1 && next[-1] == 0;
+    return step;
+}
+
+__attribute__((noinline, cold)) static enum step walk_decoding_all(struct request *request)
+{
+    return walk_stack(request, false);
+}
+
+static ALWAYS_INLINE size_t unwind(const struct frame *top, uintptr_t first, uintptr_t *frames,
+                                   size_t capacity, bool *cut)
+{
+    struct request request = {top, first, frames, capacity, 0};
+    enum step step = capacity > 0 ? walk_stack(&request, true) : STEP_FAILED;
+    if (step == STEP_NEEDS_REGISTER) {
+        struct request again = request;
+        step = walk_decoding_all(&again);
+        request.count = again.count;
+    }
+    *cut = step != STEP_OUTERMOST;
+    return request.count;
 }
 
 size_t memgc_unwind_from_caller(const void *caller, uintptr_t *frames, size_t capacity, bool *cut)
 {
-    return innermost((uintptr_t)caller, frames, capacity, cut);
+    struct frame top;
+    top.pc = arch_capture(top.registers);
+    top.known = ARCH_CAPTURED;
+    return unwind(&top, arch_strip_return((uintptr_t)caller), frames, capacity, cut);
 }
 
 size_t memgc_unwind_from_signal(const void *ucontext, uintptr_t *frames, size_t capacity, bool *cut)
 {
-    const mcontext_t *context = &((const ucontext_t *)ucontext)->uc_mcontext;
-#ifdef __x86_64__
-    return innermost(context->gregs[REG_RIP] + 1, frames, capacity, cut);
-#else
-    return innermost(context->pc + 1, frames, capacity, cut);
-#endif
+    struct frame top;
+    frame_from_signal(&top, ucontext);
+    return unwind(&top, top.pc, frames, capacity, cut);
 }

@@ -1,0 +1,29 @@
+/* Finds the module that holds an address, and the unwind entry (FDE) for it. */
+#ifndef RUNTIME_UNWIND_TABLES_H
+#define RUNTIME_UNWIND_TABLES_H
+
+#include <dlfcn.h>
+
+#include "runtime/unwind/cursor.h"
+
+/* An FDE, with what it takes from its CIE. */
+struct fde {
+    uintptr_t start, end; /* the code that it describes */
+    struct cursor initial_program, program;
+    uint64_t code_alignment, data_alignment;
+    uint8_t address_encoding;
+    bool is_signal_frame;
+};
+
+/* Both of these may change errno. */
+
+bool memgc_unwind_find_fde(const struct dl_find_object *module, uintptr_t address, struct fde *fde);
+
+enum { IDENTITY_NONE, IDENTITY_PERMANENT };
+
+/* dlclose() lets another module take this one's addresses. Returns IDENTITY_PERMANENT if this one
+ * cannot be unloaded, or else a hash that tells it from its successors, or IDENTITY_NONE if it has
+ * no build id to make one from. */
+uint64_t memgc_unwind_identity(const struct dl_find_object *module);
+
+#endif

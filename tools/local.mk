@@ -11,5 +11,6 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/completion/memgc
 
 include tools/cli/local.mk
+include tools/symbols/local.mk
 include tools/elf/local.mk
 endif

@@ -38,13 +38,12 @@ enum {
     SYMBOLS_MAX_NAME_BYTES = 512, /* longer names are abridged, and stay distinct */
 };
 
-/* `options` may be NULL, and is copied. Returns NULL if memory runs out. */
+/* `options` may be NULL, and is copied. */
 struct symbols *symbols_create(const struct symbols_options *options);
 void symbols_destroy(struct symbols *symbols);
 
 /* The module with this path and build id; the same again for the same arguments. It opens nothing.
- * A file with another build id is never used. With build_id_bytes 0, the file is taken on trust.
- * Returns NULL if memory runs out. */
+ * A file with another build id is never used. With build_id_bytes 0, the file is taken on trust. */
 struct symbols_module *symbols_module(struct symbols *symbols, const char *path,
                                       const void *build_id, size_t build_id_bytes);
 

@@ -1,0 +1,30 @@
+/* Lines and inlined functions, from DWARF.
+ *
+ * This goes to libdw rather than libdwfl, which would ask debuginfod on its own, and which cannot
+ * find an address without the .debug_aranges that clang leaves out.
+ */
+#ifndef TOOLS_SYMBOLS_DEBUGINFO_H
+#define TOOLS_SYMBOLS_DEBUGINFO_H
+
+#include "tools/symbols/files.h"
+
+struct debuginfo;
+
+/* The caller frees `name` and `file`. Any string may be NULL. */
+struct source_frame {
+    const char *mangled;
+    char *name; /* with its namespaces and classes; set only if `mangled` is not */
+    char *file;
+    unsigned line, column;
+};
+
+/* Returns NULL if the file has no DWARF that can be used. The file must outlast the result. */
+struct debuginfo *debuginfo_open(const struct elf_file *file, struct debug_search *search);
+void debuginfo_close(struct debuginfo *debuginfo);
+
+/* Fills `frames`, innermost first, and returns how many there are, which may be none. Where there
+ * are too many, the outermost and the innermost ones are kept. `capacity` is at least 2. */
+size_t debuginfo_find(struct debuginfo *debuginfo, uint64_t address, struct source_frame *frames,
+                      size_t capacity);
+
+#endif

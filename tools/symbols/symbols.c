@@ -1,0 +1,199 @@
+#include "tools/symbols/symbols.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/cli/memory.h"
+#include "tools/symbols/debuginfo.h"
+#include "tools/symbols/names.h"
+#include "tools/symbols/symtab.h"
+
+struct symbols {
+    struct symbols_options options;
+    struct debug_search search;
+    void *modules; /* a tsearch() tree */
+    void *strings; /* likewise */
+};
+
+struct symbols_module {
+    struct symbols *symbols;
+    const char *path;
+    struct build_id id;
+
+    bool loaded;
+    struct elf_file file, debug_file;
+    struct symtab symtab;
+    struct debuginfo *debuginfo;
+};
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+/* Takes `text` over, and returns an equal string that lasts. */
+static const char *intern(struct symbols *symbols, char *text)
+{
+    char **kept = must(tsearch(text, &symbols->strings, compare_strings));
+    if (*kept != text)
+        free(text);
+    return *kept;
+}
+
+/* Takes `message` over. */
+static void warn(const struct symbols *symbols, char *message)
+{
+    if (symbols->options.warn)
+        symbols->options.warn(symbols->options.context, message);
+    free(message);
+}
+
+static bool environment_asks_for_debuginfod(void)
+{
+    const char *value = getenv("MEMGC_DEBUGINFOD");
+    return value && strcmp(value, "1") == 0;
+}
+
+struct symbols *symbols_create(const struct symbols_options *options)
+{
+    struct symbols *symbols = must_alloc(1, sizeof *symbols);
+    if (options)
+        symbols->options = *options;
+    const char *roots = symbols->options.debug_path;
+    if (!roots)
+        roots = getenv("MEMGC_DEBUG_PATH");
+    symbols->search.roots = must_format("%s:/usr/lib/debug", roots ? roots : "");
+
+    if (symbols->options.debuginfod || environment_asks_for_debuginfod()) {
+        const char *servers = getenv("DEBUGINFOD_URLS");
+        symbols->search.debuginfod = servers && servers[0];
+        if (!symbols->search.debuginfod)
+            warn(symbols, must_strdup("cannot ask debuginfod: DEBUGINFOD_URLS names no server"));
+    }
+    return symbols;
+}
+
+static void unload(struct symbols_module *module)
+{
+    debuginfo_close(module->debuginfo);
+    symtab_free(&module->symtab);
+    elf_file_close(&module->debug_file);
+    elf_file_close(&module->file);
+    *module =
+        (struct symbols_module){.symbols = module->symbols, .path = module->path, .id = module->id};
+}
+
+static void free_module(void *pointer)
+{
+    struct symbols_module *module = pointer;
+    unload(module);
+    free(module);
+}
+
+void symbols_destroy(struct symbols *symbols)
+{
+    if (!symbols)
+        return;
+    tdestroy(symbols->modules, free_module);
+    tdestroy(symbols->strings, free);
+    debug_search_end(&symbols->search);
+    free(symbols);
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+    const struct symbols_module *a = left, *b = right;
+    if (a->id.size != b->id.size)
+        return a->id.size < b->id.size ? -1 : 1;
+    int order = a->id.size > 0 ? memcmp(a->id.bytes, b->id.bytes, a->id.size) : 0;
+    return order != 0 ? order : strcmp(a->path, b->path);
+}
+
+struct symbols_module *symbols_module(struct symbols *symbols, const char *path,
+                                      const void *build_id, size_t build_id_bytes)
+{
+    struct symbols_module key = {
+        .symbols = symbols, .path = path, .id = {build_id, build_id_bytes}};
+    struct symbols_module **known = tfind(&key, &symbols->modules, compare_modules);
+    if (known)
+        return *known;
+
+    struct symbols_module *module = must_alloc(1, sizeof *module + build_id_bytes);
+    *module = key;
+    module->path = intern(symbols, must_strdup(path));
+    if (build_id_bytes > 0)
+        module->id.bytes = memcpy(module + 1, build_id, build_id_bytes);
+    must(tsearch(module, &symbols->modules, compare_modules));
+    return module;
+}
+
+static void load(struct symbols_module *module)
+{
+    struct symbols *symbols = module->symbols;
+    struct elf_file *file = &module->file, *debug_file = &module->debug_file;
+    const char *problem = elf_file_open(file, module->path, module->id);
+    struct build_id id = module->id.size > 0 ? module->id : elf_file_build_id(file);
+
+    bool could_download = symbols->search.debuginfod;
+    if (elf_file_has_dwarf(file))
+        module->debuginfo = debuginfo_open(file, &symbols->search);
+    else if (debug_search_open(&symbols->search, file, id, debug_file))
+        module->debuginfo = debuginfo_open(debug_file, &symbols->search);
+    if (could_download && !symbols->search.debuginfod)
+        warn(symbols, must_strdup("cannot ask debuginfod: install libdebuginfod1 (Debian) or "
+                                  "elfutils-debuginfod-client (Fedora)"));
+
+    if (!symtab_load(&module->symtab, file->elf, SHT_SYMTAB) &&
+        !symtab_load(&module->symtab, debug_file->elf, SHT_SYMTAB))
+        symtab_load(&module->symtab, file->elf, SHT_DYNSYM);
+    elf_file_detach(file);
+    elf_file_detach(debug_file);
+    module->loaded = true;
+
+    /* A name with no slash is the kernel's vDSO, which has no file. */
+    if (problem && !debug_file->elf && strchr(module->path, '/'))
+        warn(symbols, must_format("no function names for %s: %s", module->path, problem));
+}
+
+/* The symbol table has the name that callers use, where DWARF may have an internal alias. */
+static char *function_name(const struct source_frame *frame, const char *symbol)
+{
+    if (frame->mangled)
+        return names_from_symbol(frame->mangled);
+    if (symbol && (!frame->name || symbol[0] != '_' || names_can_demangle(symbol)))
+        return names_from_symbol(symbol);
+    return frame->name ? names_abridge(frame->name) : NULL;
+}
+
+size_t symbols_resolve(struct symbols_module *module, uint64_t offset,
+                       struct symbols_frame frames[static SYMBOLS_MAX_FRAMES])
+{
+    if (elf_file_changed(&module->file) || elf_file_changed(&module->debug_file))
+        unload(module);
+    if (!module->loaded)
+        load(module);
+
+    struct source_frame source[SYMBOLS_MAX_FRAMES];
+    size_t count = 0;
+    if (module->debuginfo)
+        count = debuginfo_find(module->debuginfo, offset, source, SYMBOLS_MAX_FRAMES);
+    if (count == 0)
+        source[count++] = (struct source_frame){0};
+
+    for (size_t i = 0; i < count; i++) {
+        const char *symbol = i == count - 1 ? symtab_find(&module->symtab, offset) : NULL;
+        char *function = function_name(&source[i], symbol);
+        if (!function)
+            function = must_format("%s+0x%" PRIx64, basename(module->path), offset);
+        frames[i] = (struct symbols_frame){
+            .function = intern(module->symbols, function),
+            .file = source[i].file ? intern(module->symbols, source[i].file) : module->path,
+            .line = source[i].line,
+            .column = source[i].column,
+        };
+        free(source[i].name);
+    }
+    return count;
+}

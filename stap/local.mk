@@ -1,5 +1,11 @@
-dist_pkgdata_DATA += stap/memgc.stp stap/allocations.stp stap/folded.stp stap/gcstat.stp \
-	stap/pauses.stp stap/slow-pauses.stp stap/survival.stp
+dist_pkgdata_DATA += \
+	stap/allocations.stp stap/allocations.bt \
+	stap/folded.stp stap/folded.bt \
+	stap/gcstat.stp stap/gcstat.bt \
+	stap/memgc.stp stap/memgc.bt \
+	stap/pauses.stp stap/pauses.bt \
+	stap/slow-pauses.stp stap/slow-pauses.bt \
+	stap/survival.stp stap/survival.bt
 
 # stap looks here if the prefix is its own, or if XDG_DATA_DIRS names $(datadir).
 tapsetdir = $(datadir)/systemtap/tapset

@@ -12,5 +12,7 @@ dist_completion_DATA = tools/completion/memgc
 
 include tools/cli/local.mk
 include tools/symbols/local.mk
+include tools/bpftrace/local.mk
+include tools/doctor/local.mk
 include tools/elf/local.mk
 endif

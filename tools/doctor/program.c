@@ -1,0 +1,151 @@
+#include "tools/doctor/program.h"
+
+#include "tools/cli/memory.h"
+#include "tools/cli/message.h"
+#include "tools/doctor/machine.h"
+#include "tools/elf/gc_probes.h"
+#include "tools/elf/libraries.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#ifdef __x86_64__
+enum { OUR_MACHINE = EM_X86_64 };
+#else
+enum { OUR_MACHINE = EM_AARCH64 };
+#endif
+
+static char *find_program(const char *name)
+{
+    char *found = strchr(name, '/') == NULL ? machine_find_command("", name) : NULL;
+    return found != NULL ? found : must_strdup(name);
+}
+
+/* Takes `path`, and returns it unless the file begins with "#!". */
+static char *interpreter_or_self(char *path)
+{
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (file == NULL)
+        return path;
+
+    char first[256], second[256];
+    int words = fscanf(file, "#!%255s%*[ \t]%255s", first, second);
+    fclose(file);
+    if (words < 1)
+        return path;
+    free(path);
+    return find_program(words == 2 && strcmp(basename(first), "env") == 0 ? second : first);
+}
+
+static bool has_interpreter(Elf *elf)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++) {
+        if (segment.p_type == PT_INTERP)
+            return true;
+    }
+    return false;
+}
+
+static bool names_symbol(Elf *elf, const char *section_name, const char *symbol)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = binary_next_section(elf, NULL, section_name, &header);
+    const Elf_Data *data = section != NULL ? elf_getdata(section, NULL) : NULL;
+    return data != NULL && data->d_buf != NULL &&
+           memmem(data->d_buf, data->d_size, symbol, strlen(symbol) + 1) != NULL;
+}
+
+static void read_file(const char *name, const struct binary *binary, void *context)
+{
+    struct program *program = context;
+    if (binary == NULL) {
+        cli_warning("cannot find the library %s; add its folder to LD_LIBRARY_PATH", name);
+        return;
+    }
+    if (program->probes_in == NULL && gc_probes_present(binary))
+        program->probes_in = must_strdup(binary->path);
+    program->uses_libmemgc |= names_symbol(binary->elf, ".dynstr", "memgc_heap_create") ||
+                              names_symbol(binary->elf, ".strtab", "memgc_heap_create");
+}
+
+static bool raises_privileges(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    return ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
+           ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid()) ||
+           (getuid() != 0 && fgetxattr(fd, "security.capability", NULL, 0) > 0);
+}
+
+void program_read(struct program *program, const char *name)
+{
+    char *path = interpreter_or_self(find_program(name));
+    struct binary binary;
+    const char *problem = binary_open(&binary, path);
+    if (problem != NULL)
+        cli_fatal("%s: %s", path, problem);
+    if (binary.header.e_type != ET_EXEC && binary.header.e_type != ET_DYN)
+        cli_fatal("%s: not an executable", path);
+    free(path);
+
+    *program = (struct program){
+        .path = must_strdup(binary.path),
+        .is_dynamic = has_interpreter(binary.elf),
+        .is_foreign =
+            binary.header.e_machine != OUR_MACHINE || binary.header.e_ident[EI_CLASS] != ELFCLASS64,
+        .raises_privileges = raises_privileges(binary.fd),
+    };
+    read_file(binary.path, &binary, program);
+    if (!program->is_foreign)
+        libraries_visit(&binary, read_file, program);
+    binary_close(&binary);
+}
+
+void program_free(struct program *program)
+{
+    free(program->path);
+    free(program->probes_in);
+}
+
+static bool check_processor(const struct program *program, struct verdict *verdict)
+{
+    if (program->is_foreign)
+        verdict_block(verdict, "the program is built for another kind of processor",
+                      "use a 64-bit build for this machine");
+    return !program->is_foreign;
+}
+
+void program_check_recording(const struct program *program, struct verdict *verdict)
+{
+    if (!check_processor(program, verdict))
+        return;
+    if (!program->is_dynamic)
+        verdict_block(verdict, "the program is linked statically, so it cannot load the recorder",
+                      "link it dynamically, or record from inside: see memgc-record(3)");
+    if (program->raises_privileges)
+        verdict_block(verdict, "the program gains privileges, so the loader ignores LD_PRELOAD",
+                      "record a plain copy of it, or record as its owner");
+}
+
+void program_check_probes(const struct program *program, struct verdict *verdict)
+{
+    static const char problem[] = "the program has none of memgc's probes";
+    if (!check_processor(program, verdict) || program->probes_in != NULL)
+        return;
+    if (program->uses_libmemgc)
+        verdict_block(verdict, "the program's libmemgc was built without probes",
+                      "build memgc with ./configure --enable-sdt");
+    else if (program->is_dynamic && !program->raises_privileges)
+        verdict_block(verdict, problem,
+                      "for malloc, OCaml or Boehm, preload them into the program and into stap:\n"
+                      "LD_PRELOAD=%s",
+                      PKGLIBDIR "/libmemgc-preload.so");
+    else
+        verdict_block(verdict, problem, "none can be preloaded either: use a plain, dynamic build");
+}

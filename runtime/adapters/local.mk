@@ -1,0 +1,15 @@
+# The library that `memgc record` preloads: the recorder and every adapter. It needs libc alone.
+
+pkglib_LTLIBRARIES += runtime/adapters/libmemgc-preload.la
+runtime_adapters_libmemgc_preload_la_SOURCES = \
+	runtime/adapters/malloc/blocks.c runtime/adapters/malloc/blocks.h \
+	runtime/adapters/malloc/entry.c runtime/adapters/malloc/optional.def \
+	runtime/adapters/malloc/exports.c runtime/adapters/malloc/exports.h \
+	runtime/adapters/malloc/next.c runtime/adapters/malloc/next.h \
+	runtime/adapters/malloc/sampling.c runtime/adapters/malloc/sampling.h \
+	runtime/adapters/malloc/usage.c runtime/adapters/malloc/usage.h
+runtime_adapters_libmemgc_preload_la_LIBADD = runtime/libunwinder.la runtime/libgeometric.la
+# now: binding on first use would run the loader inside malloc(), on a stack that may be tiny.
+# separate-code: exports_withdraw() changes the protection of the symbol table's pages.
+runtime_adapters_libmemgc_preload_la_LDFLAGS = -module -avoid-version -shared \
+	-Wl,-z,now,-z,separate-code,-z,nodelete

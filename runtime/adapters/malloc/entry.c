@@ -1,0 +1,209 @@
+/* The functions that take the place of the allocator's.
+ *
+ * malloc, calloc, realloc and free are the cost of leaving memgc on, so each is a few instructions
+ * and a jump, with no frame. Their slow paths are reached by a jump too, and must not be inlined.
+ */
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "runtime/adapters/malloc/blocks.h"
+#include "runtime/adapters/malloc/sampling.h"
+
+#define SLOW_PATH __attribute__((noinline)) static
+
+/* The alignment and size that the last aligned `operator new` of this thread was asked for. */
+static THREAD_LOCAL struct {
+    size_t alignment, size;
+} aligned_request;
+
+SLOW_PATH void *malloc_slowly(size_t size, const void *caller)
+{
+    sampling_refund(size);
+    sampling_begin();
+    return sampling_end(next.malloc(size), size, caller);
+}
+
+EXPORT void *malloc(size_t size)
+{
+    if (sampling_charge(size))
+        return next.malloc(size);
+    return malloc_slowly(size, CALLER);
+}
+
+SLOW_PATH void free_slowly(void *block)
+{
+    sampling_release(blocks_remove(block));
+    next.free(block);
+}
+
+EXPORT void free(void *block)
+{
+    if (blocks_may_hold(block))
+        free_slowly(block);
+    else
+        next.free(block);
+}
+
+SLOW_PATH void *calloc_slowly(size_t count, size_t size, const void *caller)
+{
+    sampling_refund(count * size);
+    sampling_begin();
+    return sampling_end(next.calloc(count, size), count * size, caller);
+}
+
+/* If the product overflows, the call fails and no block is recorded. */
+EXPORT void *calloc(size_t count, size_t size)
+{
+    if (sampling_charge(count * size))
+        return next.calloc(count, size);
+    return calloc_slowly(count, size, CALLER);
+}
+
+/* A resize is a death and a birth. The old block leaves the table first, because another thread can
+ * be given its address at once. A NULL result has freed it only if the size was 0. */
+static void *end_resize(const void *old, sink_token token, void *block, size_t size,
+                        const void *caller)
+{
+    if (block || size == 0)
+        sampling_release(token);
+    else
+        sampling_track(old, token);
+    return sampling_end(block, size, caller);
+}
+
+static sink_token untrack(const void *block)
+{
+    return blocks_may_hold(block) ? blocks_remove(block) : 0;
+}
+
+SLOW_PATH void *realloc_slowly(void *old, size_t size, const void *caller)
+{
+    sampling_refund(size);
+    sampling_begin();
+    sink_token token = untrack(old);
+    return end_resize(old, token, next.realloc(old, size), size, caller);
+}
+
+EXPORT void *realloc(void *old, size_t size)
+{
+    if (sampling_charge(size) && (!old || !blocks_may_hold(old)))
+        return next.realloc(old, size);
+    return realloc_slowly(old, size, CALLER);
+}
+
+/* glibc's calls realloc(), which does the accounting. */
+EXPORT void *reallocarray(void *old, size_t count, size_t size)
+{
+    sampling_begin();
+    size_t bytes;
+    if (next.reallocarray_is_wrapper || __builtin_mul_overflow(count, size, &bytes))
+        return next.reallocarray(old, count, size);
+    sink_token token = untrack(old);
+    return end_resize(old, token, next.reallocarray(old, count, size), bytes, CALLER);
+}
+
+/* The remaining functions charge for a block once they have it, unless the budget shows that the
+ * real function has come back through a fast path. An allocator's `operator new` may or may not go
+ * through its malloc(), even from one call to the next. */
+struct call {
+    const void *caller;
+    uint64_t budget_bytes;
+};
+
+static inline struct call begin(const void *caller)
+{
+    sampling_begin();
+    return (struct call){caller, sampling_thread.budget_bytes};
+}
+
+static inline void *finish(struct call call, void *block, size_t size)
+{
+    if (!block || sampling_thread.budget_bytes != call.budget_bytes ||
+        sampling_thread.last_block == block || sampling_charge(size))
+        return block;
+    sampling_refund(size);
+    return sampling_end(block, size, call.caller);
+}
+
+/* The C++ runtime rounds a size up to the alignment before it passes the call on. */
+static size_t requested_size(size_t alignment, size_t size)
+{
+    size_t request = aligned_request.size;
+    bool matches = aligned_request.alignment == alignment && size - request <= alignment;
+    aligned_request.alignment = 0;
+    return matches && alignment != 0 ? request : size;
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    struct call call = begin(CALLER);
+    return finish(call, next.aligned_alloc(alignment, size), requested_size(alignment, size));
+}
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+{
+    struct call call = begin(CALLER);
+    int error = next.posix_memalign(block, alignment, size);
+    finish(call, error ? NULL : *block, requested_size(alignment, size));
+    return error;
+}
+
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+    struct call call = begin(CALLER);
+    return finish(call, next.memalign(alignment, size), size);
+}
+
+EXPORT void *valloc(size_t size)
+{
+    struct call call = begin(CALLER);
+    return finish(call, next.valloc(size), size);
+}
+
+EXPORT void *pvalloc(size_t size)
+{
+    struct call call = begin(CALLER);
+    return finish(call, next.pvalloc(size), size);
+}
+
+SLOW_PATH void *new_watched(size_t size, uintptr_t second, uintptr_t third,
+                            const struct optional *function, const void *caller)
+{
+    struct call call = begin(caller);
+    return finish(call, function->allocate(size, second, third), size);
+}
+
+SLOW_PATH void delete_watched(void *block, uintptr_t second, uintptr_t third,
+                              const struct optional *function)
+{
+    next_ensure();
+    sampling_release(untrack(block));
+    function->release(block, second, third);
+}
+
+#define NEW_WITH(name, preparation)                                             \
+    EXPORT void *interpose_##name(size_t, uintptr_t, uintptr_t) __asm__(#name); \
+    void *interpose_##name(size_t size, uintptr_t second, uintptr_t third)      \
+    {                                                                           \
+        const struct optional *function = &next.optional[OPTIONAL_##name];      \
+        if (!function->is_wrapper)                                              \
+            return new_watched(size, second, third, function, CALLER);          \
+        preparation;                                                            \
+        return function->allocate(size, second, third);                         \
+    }
+#define NEW(name) NEW_WITH(name, (void)0)
+#define ALIGNED_NEW(name) \
+    NEW_WITH(name, (aligned_request.alignment = second, aligned_request.size = size))
+
+#define DELETE(name)                                                           \
+    EXPORT void interpose_##name(void *, uintptr_t, uintptr_t) __asm__(#name); \
+    void interpose_##name(void *block, uintptr_t second, uintptr_t third)      \
+    {                                                                          \
+        const struct optional *function = &next.optional[OPTIONAL_##name];     \
+        if (function->is_wrapper)                                              \
+            function->release(block, second, third);                           \
+        else                                                                   \
+            delete_watched(block, second, third, function);                    \
+    }
+
+#include "runtime/adapters/malloc/optional.def"

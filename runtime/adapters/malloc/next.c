@@ -1,0 +1,152 @@
+#include "runtime/adapters/malloc/next.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "runtime/adapters/malloc/exports.h"
+
+struct span {
+    uintptr_t start, bytes;
+};
+
+static const struct link_map *allocator;
+static struct span libc, loader, allocator_code;
+/* Ends with an empty one. */
+static struct span entry_points[OPTIONAL_COUNT + 3];
+
+static void free_first(void *block)
+{
+    next_find();
+    next.free(block);
+}
+
+struct next next = {.free = free_first};
+
+/* These three stand in for what the process lacks. They are reached only through a weak reference,
+ * or where the name could not be withdrawn. There is no C++ runtime to throw with. */
+
+static void *spare_new(size_t size, uintptr_t second, uintptr_t third)
+{
+    (void)second, (void)third;
+    void *block = malloc(size);
+    if (!block)
+        abort();
+    return block;
+}
+
+static void *spare_aligned_new(size_t size, uintptr_t alignment, uintptr_t third)
+{
+    (void)third;
+    void *block = aligned_alloc(alignment, size);
+    if (!block)
+        abort();
+    return block;
+}
+
+static void spare_delete(void *block, uintptr_t second, uintptr_t third)
+{
+    (void)second, (void)third;
+    free(block);
+}
+
+static const struct {
+    const char *name;
+    struct optional spare;
+    bool allocates;
+} optionals[] = {
+#define NEW(name) {#name, {{.allocate = spare_new}, true}, true},
+#define ALIGNED_NEW(name) {#name, {{.allocate = spare_aligned_new}, true}, true},
+#define DELETE(name) {#name, {{.release = spare_delete}, true}, false},
+#include "runtime/adapters/malloc/optional.def"
+};
+
+static struct span module_around(void *address)
+{
+    struct dl_find_object found;
+    if (_dl_find_object(address, &found) != 0)
+        return (struct span){0};
+    uintptr_t start = (uintptr_t)found.dlfo_map_start;
+    return (struct span){start, (uintptr_t)found.dlfo_map_end - start};
+}
+
+static bool span_holds(struct span span, uintptr_t address)
+{
+    return address - span.start < span.bytes;
+}
+
+static void add_entry_point(struct span span)
+{
+    struct span *end = entry_points;
+    while (end->bytes > 0)
+        end++;
+    *end = span;
+}
+
+/* A C program may load C++ later, privately, and each plug-in may have operators of its own. Ours
+ * would take their place with nothing to pass the calls on to, so they are withdrawn. */
+static void find_optionals(void)
+{
+    const char *missing[OPTIONAL_COUNT];
+    size_t missing_count = 0;
+    for (size_t i = 0; i < OPTIONAL_COUNT; i++) {
+        struct export found = exports_find_next(optionals[i].name);
+        if (!found.address) {
+            next.optional[i] = optionals[i].spare;
+            missing[missing_count++] = optionals[i].name;
+            continue;
+        }
+        next.optional[i] = (struct optional){{found.address}, found.module != allocator};
+        if (optionals[i].allocates && next.optional[i].is_wrapper)
+            add_entry_point((struct span){(uintptr_t)found.address, found.bytes});
+    }
+    exports_withdraw(missing, missing_count);
+}
+
+void next_find(void)
+{
+    int saved_errno = errno;
+    struct export real_malloc = exports_find_next("malloc");
+    allocator = real_malloc.module;
+    next.malloc = real_malloc.address;
+    next.free = exports_find_next("free").address;
+    next.calloc = exports_find_next("calloc").address;
+    next.realloc = exports_find_next("realloc").address;
+    next.reallocarray = exports_find_next("reallocarray").address;
+    next.posix_memalign = exports_find_next("posix_memalign").address;
+    next.aligned_alloc = exports_find_next("aligned_alloc").address;
+    next.memalign = exports_find_next("memalign").address;
+    next.valloc = exports_find_next("valloc").address;
+    next.pvalloc = exports_find_next("pvalloc").address;
+
+    libc = module_around(exports_find_next("gnu_get_libc_version").address);
+    loader = module_around(exports_find_next("_dl_allocate_tls").address);
+    add_entry_point(module_around((void *)next_find));
+    next.reallocarray_is_wrapper = span_holds(libc, (uintptr_t)next.reallocarray);
+    allocator_code = module_around(real_malloc.address);
+    if (allocator_code.start != libc.start)
+        add_entry_point(allocator_code);
+    find_optionals();
+    next.found = true;
+    errno = saved_errno;
+}
+
+bool next_is_entry_point(uintptr_t address)
+{
+    for (const struct span *span = entry_points; span->bytes > 0; span++)
+        if (span_holds(*span, address - 1))
+            return true;
+    return false;
+}
+
+bool next_may_be_nested(uintptr_t address)
+{
+    return span_holds(allocator_code, address) || span_holds(libc, address) ||
+           span_holds(loader, address);
+}
+
+void *next_allocator_function(const char *name)
+{
+    struct export found = exports_find_next(name);
+    return found.module == allocator ? found.address : NULL;
+}

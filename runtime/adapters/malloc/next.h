@@ -1,0 +1,68 @@
+/* The allocator that the program would use without us. Every call is passed on to the function of
+ * the same name, with the same arguments, so the heap is laid out just as it would have been.
+ */
+#ifndef RUNTIME_ADAPTERS_MALLOC_NEXT_H
+#define RUNTIME_ADAPTERS_MALLOC_NEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define HIDDEN __attribute__((visibility("hidden")))
+
+enum optional_name {
+#define NEW(name) OPTIONAL_##name,
+#define ALIGNED_NEW NEW
+#define DELETE NEW
+#include "runtime/adapters/malloc/optional.def"
+    OPTIONAL_COUNT
+};
+
+struct optional {
+    union {
+        void *(*allocate)(size_t size, uintptr_t second, uintptr_t third);
+        void (*release)(void *block, uintptr_t second, uintptr_t third);
+    };
+    /* It is no part of the allocator, so it does its work through the functions that we watch. */
+    bool is_wrapper;
+};
+
+/* Written once, by next_find(). Only `free` may be called before that. */
+extern HIDDEN struct next {
+    void *(*malloc)(size_t size);
+    void (*free)(void *block);
+    void *(*calloc)(size_t count, size_t size);
+    void *(*realloc)(void *block, size_t size);
+    void *(*reallocarray)(void *block, size_t count, size_t size);
+    int (*posix_memalign)(void **block, size_t alignment, size_t size);
+    void *(*aligned_alloc)(size_t alignment, size_t size);
+    void *(*memalign)(size_t alignment, size_t size);
+    void *(*valloc)(size_t size);
+    void *(*pvalloc)(size_t size);
+    struct optional optional[OPTIONAL_COUNT];
+    bool reallocarray_is_wrapper;
+    bool found;
+} next;
+
+/* Keeps errno. The first call comes before there is a second thread, since starting one allocates.
+ */
+void next_find(void);
+
+static inline void next_ensure(void)
+{
+    if (__builtin_expect(!next.found, 0))
+        next_find();
+}
+
+/* Whether a return address lies in an `operator new`, in this library, or in an allocator's. */
+bool next_is_entry_point(uintptr_t address);
+
+/* Whether it lies in the allocator's library, libc or the loader. A call from there may come from
+ * deep inside the allocator, as when jemalloc starts a thread while it holds its locks. */
+bool next_may_be_nested(uintptr_t address);
+
+/* A function of the library that malloc() is in, or NULL. */
+void *next_allocator_function(const char *name);
+
+#endif

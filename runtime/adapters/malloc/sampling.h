@@ -1,0 +1,62 @@
+/* Decides which blocks are sampled, and reports those to the sink and the `sample` probe.
+ *
+ * Each thread counts down the bytes to its next sample. An entry point that stays within that
+ * budget jumps straight to the real function. Any other takes the slow path:
+ *
+ *     sampling_begin();
+ *     return sampling_end(next.function(...), size, CALLER);
+ *
+ * Nothing is held between the two, so the real function may throw. It may also call another of our
+ * entry points, which then accounts for the block, and sampling_end() does not do so again.
+ *
+ * Every function keeps errno.
+ */
+#ifndef RUNTIME_ADAPTERS_MALLOC_SAMPLING_H
+#define RUNTIME_ADAPTERS_MALLOC_SAMPLING_H
+
+#include "runtime/adapters/malloc/next.h"
+#include "runtime/record/adapter.h"
+
+#define CALLER __builtin_return_address(0)
+
+struct sampling_thread {
+    /* A multiple of 8. It starts at 0, so a thread's first call takes the slow path. */
+    uint64_t budget_bytes;
+    const void *last_block; /* the latest that sampling_end() has seen */
+};
+
+extern HIDDEN THREAD_LOCAL struct sampling_thread sampling_thread;
+
+/* Minus the size in whole words. It is 0 for an empty block, and for one too large to round. */
+static inline uint64_t sampling_debit(size_t size)
+{
+    return -size & -(uint64_t)8;
+}
+
+/* Returns true if the block is not sampled. Otherwise the budget is wrong until it is refunded. A
+ * debit of 0 never carries, which sends those odd sizes down the slow path at no cost. */
+static inline bool sampling_charge(size_t size)
+{
+    uint64_t *budget = &sampling_thread.budget_bytes;
+    return __builtin_expect(__builtin_add_overflow(*budget, sampling_debit(size), budget), 1);
+}
+
+static inline void sampling_refund(size_t size)
+{
+    sampling_thread.budget_bytes -= sampling_debit(size);
+}
+
+static inline void sampling_begin(void)
+{
+    next_ensure();
+    sampling_thread.last_block = NULL;
+}
+
+/* Returns `block`, which is NULL if the allocation failed. */
+void *sampling_end(void *block, size_t size, const void *caller);
+
+/* Keeps a sampled block's token until it dies. Both do nothing with the token 0. */
+void sampling_track(const void *block, sink_token token);
+void sampling_release(sink_token token);
+
+#endif

@@ -1,4 +1,65 @@
-EXTRA_DIST += runtime/sink.h
+EXTRA_DIST += runtime/sink.h runtime/gc/libmemgc.map runtime/gc/memgc.pc.in
+pkgconfig_DATA += runtime/gc/memgc.pc
+
+include_HEADERS += runtime/include/memgc.h
+pkginclude_HEADERS += \
+	runtime/include/memgc/api.h \
+	runtime/include/memgc/heap.h \
+	runtime/include/memgc/lifetime.h \
+	runtime/include/memgc/mutator.h \
+	runtime/include/memgc/object.h \
+	runtime/include/memgc/profile.h \
+	runtime/include/memgc/roots.h \
+	runtime/include/memgc/type.h
 
 noinst_LTLIBRARIES += runtime/libgeometric.la
 runtime_libgeometric_la_SOURCES = runtime/sampler/geometric.c runtime/sampler/geometric.h
+
+# Examples, tests and benchmarks link this, so each is a real executable with the probes inside.
+noinst_LTLIBRARIES += runtime/libcollector.la
+runtime_libcollector_la_LIBADD = runtime/libgeometric.la runtime/libunwinder.la
+# bpftrace needs frame pointers to get from a probe back to the program.
+runtime_libcollector_la_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
+runtime_libcollector_la_SOURCES = \
+	runtime/gc/allocate.c runtime/gc/allocate.h \
+	runtime/gc/barrier.c runtime/gc/barrier.h \
+	runtime/gc/blocks.c runtime/gc/blocks.h \
+	runtime/gc/census.c runtime/gc/census.h \
+	runtime/gc/collect.c runtime/gc/collect.h \
+	runtime/gc/external.c \
+	runtime/gc/finalizer.c runtime/gc/finalizer.h \
+	runtime/gc/gang.c runtime/gc/gang.h \
+	runtime/gc/heap.c runtime/gc/heap.h \
+	runtime/gc/major.c runtime/gc/major.h \
+	runtime/gc/mark.c runtime/gc/mark.h \
+	runtime/gc/minor.c runtime/gc/minor.h \
+	runtime/gc/mutator.c runtime/gc/mutator.h \
+	runtime/gc/nursery.c runtime/gc/nursery.h \
+	runtime/gc/object.h \
+	runtime/gc/options.c runtime/gc/options.h \
+	runtime/gc/os.c runtime/gc/os.h \
+	runtime/gc/registry.c runtime/gc/registry.h \
+	runtime/gc/roots.c runtime/gc/roots.h \
+	runtime/gc/segment.h \
+	runtime/gc/slab.c runtime/gc/slab.h \
+	runtime/gc/space.c runtime/gc/space.h \
+	runtime/gc/stack.c runtime/gc/stack.h \
+	runtime/gc/stats.c runtime/gc/stats.h \
+	runtime/gc/sweep.c runtime/gc/sweep.h \
+	runtime/gc/verify.c runtime/gc/verify.h \
+	runtime/gc/watch.c runtime/gc/watch.h \
+	runtime/gc/weak.c runtime/gc/weak.h \
+	runtime/gc/world.c runtime/gc/world.h \
+	runtime/sampler/block.h \
+	runtime/sampler/paths.c runtime/sampler/paths.h \
+	runtime/sampler/profile.c runtime/sampler/profile.h \
+	runtime/sampler/recording.c runtime/sampler/recording.h \
+	runtime/sampler/shape.c runtime/sampler/shape.h \
+	runtime/sampler/shielded.c runtime/sampler/shielded.h
+
+lib_LTLIBRARIES += runtime/libmemgc.la
+runtime_libmemgc_la_SOURCES =
+runtime_libmemgc_la_LIBADD = runtime/libcollector.la
+runtime_libmemgc_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/runtime/gc/libmemgc.map
+EXTRA_runtime_libmemgc_la_DEPENDENCIES = runtime/gc/libmemgc.map

@@ -1,0 +1,138 @@
+#include "runtime/gc/allocate.h"
+
+#include "runtime/gc/barrier.h"
+#include "runtime/gc/collect.h"
+#include "runtime/gc/mutator.h"
+#include "sdt/probes.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* More than the address space holds, and little enough that sums of sizes cannot overflow. */
+#define MAX_OBJECT_BYTES ((size_t)1 << 47)
+
+static void check_type(const struct memgc_type *type)
+{
+    if (!type || !type->name)
+        os_fatal("an object is allocated with no type, or with a type that has no name");
+    if ((uintptr_t)type >> MEMGC_SIZE_SHIFT_)
+        os_fatal("type \"%s\" lies above the first 2^48 addresses", type->name);
+    if (type->element == MEMGC_REFS && type->size % WORD_BYTES != 0)
+        os_fatal("type \"%s\" has references after a fixed part of %zu bytes, which is not a "
+                 "multiple of 8",
+                 type->name, type->size);
+    for (size_t i = 0; i < type->field_count; i++) {
+        const struct memgc_field *field = &type->fields[i];
+        if (field->offset % WORD_BYTES != 0 || field->offset + WORD_BYTES > type->size)
+            os_fatal("field \"%s\" of type \"%s\" is not an aligned word of its fixed part",
+                     field->name, type->name);
+    }
+}
+
+static word *try_old(struct mutator *self, size_t words)
+{
+    struct memgc_heap *heap = self->heap;
+    heap_lock(heap);
+    word *cell = space_allocate(&heap->space, &heap->workers[0].runs, words, heap_room_bytes(heap));
+    if (cell) {
+        if (major_is_marking(&heap->major))
+            cell_set(cell, space_mark_bitmap(&heap->space), true);
+        heap->space.object_words += words;
+        heap->major.grown_words += words;
+        if (nursery_charge(&heap->nursery, words))
+            self->wanted_cause = "old allocation";
+    }
+    heap_unlock(heap);
+    if (cell && words <= SEGMENT_WORDS)
+        memset(cell, 0, words * WORD_BYTES);
+    return cell;
+}
+
+static word *take_old(struct mutator *self, size_t words)
+{
+    word *cell = try_old(self, words);
+    while (!cell) {
+        /* The last try is made before other threads can take what the collection frees. */
+        if (world_try_stop(self)) {
+            collect_stopped(self, MEMGC_FULL, "out of memory");
+            cell = try_old(self, words);
+            world_resume(self->heap, self);
+            break;
+        }
+        cell = try_old(self, words);
+    }
+    return cell;
+}
+
+static word *take_young(struct mutator *self, size_t words)
+{
+    while (self->inline_part.cursor_ + words * WORD_BYTES > self->chunk_end) {
+        enum nursery_refill result = nursery_refill(self);
+        if (result == NURSERY_NO_MEMORY)
+            return take_old(self, words); /* it may still have free cells */
+        if (result == NURSERY_FULL)
+            collect_if_first(self, "nursery full");
+    }
+    mutator_settle(self);
+    word *cell = (word *)self->inline_part.cursor_;
+    self->counted_to = self->inline_part.cursor_ += words * WORD_BYTES;
+    return cell;
+}
+
+static void announce(struct mutator *self, void *object, size_t words, const void *caller)
+{
+    const struct sampled_block block = {object, words, MEMGC_SOURCE_HEAP, caller};
+    self->unreported_words += words;
+    probe_allocation((uintptr_t)object, words, memgc_type_of(object)->name,
+                     !heap_is_young(self->heap, object));
+    recording_sample(self, &block);
+    profile_sample(self, &block);
+}
+
+/* Runs what the allocation has made due, and hands the object over. */
+static void *finish(struct mutator *self, void *object)
+{
+    if (self->wanted_cause || mutator_has_callbacks(self)) {
+        memgc_scope scope = memgc_scope_open(&self->inline_part);
+        memgc_root(&self->inline_part, &object);
+        mutator_safepoint(self);
+        memgc_scope_close(&self->inline_part, scope);
+    }
+    if (object && !heap_is_young(self->heap, object))
+        barrier_remember_fields(self, object);
+    mutator_arm(self);
+    if (!object)
+        errno = ENOMEM;
+    return object;
+}
+
+void *allocate(struct mutator *self, const struct memgc_type *type, size_t length, bool pinned,
+               const void *caller)
+{
+    check_type(type);
+    mutator_safepoint(self);
+    if (self->heap->options.stress)
+        collect_if_first(self, "stress");
+    if (length > MAX_OBJECT_BYTES || type->size > MAX_OBJECT_BYTES)
+        return finish(self, NULL);
+
+    size_t bytes = type->size + length * (type->element == MEMGC_REFS ? WORD_BYTES : 1);
+    size_t words = 1 + (bytes + WORD_BYTES - 1) / WORD_BYTES;
+    word *cell =
+        pinned || words > YOUNG_MAX_WORDS ? take_old(self, words) : take_young(self, words);
+    if (!cell)
+        return finish(self, NULL);
+    *cell = header_make(type, words, bytes);
+    announce(self, cell + 1, words, caller);
+    return finish(self, cell + 1);
+}
+
+void *memgc_new_slow_(struct memgc_mutator *mutator, const struct memgc_type *type, size_t length)
+{
+    return allocate(mutator_of(mutator), type, length, false, __builtin_return_address(0));
+}
+
+void *memgc_new_pinned(struct memgc_mutator *mutator, const struct memgc_type *type, size_t length)
+{
+    return allocate(mutator_of(mutator), type, length, true, __builtin_return_address(0));
+}

@@ -1,0 +1,75 @@
+#include "runtime/gc/collect.h"
+
+#include "runtime/gc/minor.h"
+#include "runtime/gc/mutator.h"
+#include "runtime/gc/stats.h"
+#include "runtime/gc/verify.h"
+
+#include <errno.h>
+
+static size_t run_minor(struct mutator *leader, const char *cause)
+{
+    struct memgc_heap *heap = leader->heap;
+    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next) {
+        mutator_settle(mutator);
+        stats_report_allocation(mutator);
+        mutator->wanted_cause = NULL;
+    }
+    if (heap->options.verify)
+        verify_references(heap);
+
+    uint64_t start_ns = stats_minor_began(heap, cause);
+    size_t promoted_words = minor_collect(leader);
+    heap->space.object_words += promoted_words;
+    heap->major.grown_words += promoted_words;
+    stats_minor_ended(heap, start_ns, promoted_words, cause);
+
+    if (heap->options.verify)
+        verify_references(heap);
+    return promoted_words;
+}
+
+void collect_stopped(struct mutator *leader, enum memgc_collection collection, const char *cause)
+{
+    struct memgc_heap *heap = leader->heap;
+    int saved_errno = errno;
+    recording_collecting(heap, true);
+    finalizers_adopt_orphans(leader);
+    profile_adopt_orphans(leader);
+
+    struct sink_pause pause = {.size = sizeof pause, .kind = SINK_PAUSE_MINOR, .cause = cause};
+    pause.promoted_words = run_minor(leader, cause);
+    if (collection == MEMGC_FULL) {
+        major_collect_fully(leader, cause);
+        pause.kind = SINK_PAUSE_MAJOR;
+    } else if (major_step(leader, collection == MEMGC_SLICE, cause)) {
+        pause.kind = SINK_PAUSE_SLICE;
+    }
+    nursery_set_budget(heap, pause.promoted_words, major_promotion_allowance(heap));
+
+    pause.start_ns = heap->world.stop_ns;
+    pause.duration_ns = stats_pause_ended(heap, cause);
+    recording_pause(heap, &pause);
+    recording_collecting(heap, false);
+    errno = saved_errno;
+}
+
+void collect_if_first(struct mutator *self, const char *cause)
+{
+    if (!world_try_stop(self))
+        return;
+    collect_stopped(self, MEMGC_MINOR, cause);
+    world_resume(self->heap, self);
+}
+
+void memgc_collect(struct memgc_mutator *mutator, enum memgc_collection collection)
+{
+    struct mutator *self = mutator_of(mutator);
+    mutator_check(self);
+    if ((unsigned)collection > MEMGC_FULL)
+        os_fatal("memgc_collect() is asked for the unknown collection %d", (int)collection);
+    world_stop(self);
+    collect_stopped(self, collection, "explicit");
+    world_resume(self->heap, self);
+    memgc_poll_slow_(mutator);
+}

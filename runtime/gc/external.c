@@ -1,0 +1,79 @@
+/* Memory outside the heap that an object holds. It paces the collector as if it were part of the
+ * object, but does not count toward the heap's limit. */
+#include "runtime/gc/mutator.h"
+
+#include <errno.h>
+#include <memgc/lifetime.h>
+
+#define MAX_EXTERNAL_BYTES ((size_t)1 << 47)
+
+struct external {
+    struct watch watch;
+    size_t bytes;
+};
+
+static size_t words_for(size_t bytes)
+{
+    return (bytes + WORD_BYTES - 1) / WORD_BYTES;
+}
+
+static void count_as_old(struct memgc_heap *heap, const struct external *external)
+{
+    heap->major.external_words += words_for(external->bytes);
+    heap->major.grown_words += words_for(external->bytes);
+}
+
+static void promoted(struct mutator *leader, struct watch *watch)
+{
+    count_as_old(leader->heap, (struct external *)watch);
+}
+
+static void died(struct mutator *leader, struct watch *watch)
+{
+    struct memgc_heap *heap = leader->heap;
+    struct external *external = (struct external *)watch;
+    if (!heap_is_young(heap, watch->object))
+        heap->major.external_words -= words_for(external->bytes);
+    heap->stats.external_bytes -= external->bytes;
+    slab_give(&heap->externals, external);
+}
+
+static const struct watcher external_watcher = {promoted, died};
+
+static bool declare(struct mutator *self, void *object, size_t bytes)
+{
+    struct memgc_heap *heap = self->heap;
+    heap_lock(heap);
+    struct external *external = slab_take(&heap->externals, sizeof *external);
+    if (external) {
+        external->bytes = bytes;
+        watch_add(heap, &external->watch, object, &external_watcher);
+        heap->stats.external_bytes += bytes;
+        if (!heap_is_young(heap, object))
+            count_as_old(heap, external);
+        if (nursery_charge(&heap->nursery, words_for(bytes)))
+            self->wanted_cause = "outside memory";
+    }
+    heap_unlock(heap);
+    return external != NULL;
+}
+
+int memgc_external_add(struct memgc_mutator *mutator, void *object, size_t bytes)
+{
+    struct mutator *self = mutator_of(mutator);
+    mutator_check(self);
+    if (!is_object(object))
+        os_fatal("memgc_external_add() needs an object");
+    if (bytes > MAX_EXTERNAL_BYTES)
+        return -EINVAL;
+    if (!declare(self, object, bytes))
+        return -ENOMEM;
+
+    const struct sampled_block block = {object, words_for(bytes), MEMGC_SOURCE_EXTERNAL,
+                                        __builtin_return_address(0)};
+    mutator_settle(self);
+    recording_sample(self, &block);
+    profile_sample(self, &block);
+    mutator_arm(self);
+    return 0;
+}

@@ -1,0 +1,119 @@
+#include "runtime/gc/finalizer.h"
+
+#include "runtime/gc/minor.h"
+
+#include <errno.h>
+#include <memgc/lifetime.h>
+
+struct finalizer {
+    struct finalizer *next;
+    void *object;
+    memgc_finalizer *finalize;
+    void *context;
+};
+
+static void move_first(struct finalizer **from, struct finalizer **to)
+{
+    struct finalizer *finalizer = *from;
+    *from = finalizer->next;
+    finalizer->next = *to;
+    *to = finalizer;
+}
+
+int memgc_finalizer_add(struct memgc_mutator *mutator, void *object, memgc_finalizer *finalize,
+                        void *context)
+{
+    if (!is_object(object) || !finalize)
+        os_fatal("memgc_finalizer_add() needs an object and a function");
+    struct memgc_heap *heap = mutator_of(mutator)->heap;
+    struct finalizers *all = &heap->finalizers;
+    struct finalizer **list = heap_is_young(heap, object) ? &all->young : &all->old;
+    heap_lock(heap);
+    struct finalizer *finalizer = slab_take(&all->records, sizeof *finalizer);
+    if (finalizer) {
+        *finalizer = (struct finalizer){*list, object, finalize, context};
+        *list = finalizer;
+    }
+    heap_unlock(heap);
+    return finalizer ? 0 : -ENOMEM;
+}
+
+/* Visits the finalisers that have become due since `end` was the first. That comes after all are
+ * chosen, or an object with two finalisers would look alive to the second. */
+static void revive(struct mutator *leader, const struct finalizer *end,
+                   struct memgc_visitor *reviver)
+{
+    for (struct finalizer *due = leader->finalizers.due; due != end; due = due->next)
+        reviver->visit(reviver, &due->object);
+}
+
+void finalizers_revive_young(struct mutator *leader, struct memgc_visitor *reviver)
+{
+    struct finalizers *all = &leader->heap->finalizers;
+    const struct finalizer *end = leader->finalizers.due;
+    while (all->young) {
+        void *survivor = minor_survivor(leader->heap, all->young->object);
+        if (survivor)
+            all->young->object = survivor;
+        move_first(&all->young, survivor ? &all->old : &leader->finalizers.due);
+    }
+    revive(leader, end, reviver);
+}
+
+void finalizers_revive_old(struct mutator *leader, struct memgc_visitor *reviver)
+{
+    const struct finalizer *end = leader->finalizers.due;
+    for (struct finalizer **link = &leader->heap->finalizers.old; *link;) {
+        if (space_is_marked(&leader->heap->space, (*link)->object))
+            link = &(*link)->next;
+        else
+            move_first(link, &leader->finalizers.due);
+    }
+    revive(leader, end, reviver);
+}
+
+static void visit_list(struct finalizer *list, struct memgc_visitor *visitor)
+{
+    for (; list; list = list->next)
+        visitor->visit(visitor, &list->object);
+}
+
+void finalizers_visit_due(struct memgc_heap *heap, struct memgc_visitor *visitor)
+{
+    visitor->name = "finalizer queue";
+    visit_list(heap->finalizers.orphans, visitor);
+    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next) {
+        visit_list(mutator->finalizers.due, visitor);
+        visit_list(mutator->finalizers.running, visitor);
+    }
+}
+
+static void retire_running(struct mutator *mutator)
+{
+    slab_give(&mutator->heap->finalizers.records, mutator->finalizers.running);
+    mutator->finalizers.running = NULL;
+}
+
+void finalizers_run_next(struct mutator *self)
+{
+    move_first(&self->finalizers.due, &self->finalizers.running);
+    const struct finalizer *finalizer = self->finalizers.running;
+    finalizer->finalize(&self->inline_part, finalizer->object, finalizer->context);
+    heap_lock(self->heap);
+    retire_running(self);
+    heap_unlock(self->heap);
+}
+
+void finalizers_leave(struct mutator *mutator)
+{
+    if (mutator->finalizers.running)
+        retire_running(mutator);
+    while (mutator->finalizers.due)
+        move_first(&mutator->finalizers.due, &mutator->heap->finalizers.orphans);
+}
+
+void finalizers_adopt_orphans(struct mutator *leader)
+{
+    while (leader->heap->finalizers.orphans)
+        move_first(&leader->heap->finalizers.orphans, &leader->finalizers.due);
+}

@@ -1,0 +1,106 @@
+#include "runtime/gc/heap.h"
+
+#include "runtime/gc/mutator.h"
+#include "runtime/gc/registry.h"
+#include "runtime/gc/stats.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local char error_text[160];
+
+int heap_fail(int error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error_text, sizeof error_text, format, arguments);
+    va_end(arguments);
+    return -error;
+}
+
+const char *memgc_error(void)
+{
+    return error_text;
+}
+
+static size_t heap_bytes(const struct options *options)
+{
+    return sizeof(struct memgc_heap) + options->workers * sizeof(struct worker);
+}
+
+static void heap_free(struct memgc_heap *heap)
+{
+    for (unsigned i = 0; i < heap->options.workers; i++)
+        stack_free(&heap->workers[i].grey);
+    stack_free(&heap->remembered);
+    slab_free(&heap->externals);
+    slab_free(&heap->finalizers.records);
+    roots_free(&heap->roots);
+    profiles_free(&heap->profiles);
+    blocks_free(&heap->space.blocks);
+    nursery_free(&heap->nursery);
+    os_unmap(heap, heap_bytes(&heap->options));
+}
+
+int memgc_heap_create(const struct memgc_options *given, struct memgc_heap **out)
+{
+    struct options options;
+    int error = options_resolve(given, &options);
+    if (error)
+        return error;
+    struct memgc_heap *heap = os_map(heap_bytes(&options));
+    if (!heap)
+        return heap_fail(ENOMEM, "no memory for a heap");
+    heap->options = options;
+    pthread_mutex_init(&heap->lock, NULL);
+    pthread_mutex_init(&heap->space.promotion_lock, NULL);
+
+    if (!nursery_create(heap))
+        error = heap_fail(ENOMEM, "no memory for a nursery of %zu bytes", heap->nursery.bytes);
+    else if (pthread_key_create(&heap->thread_key, mutator_thread_ended) != 0)
+        error = heap_fail(ENOMEM, "no thread-specific key is left for a heap");
+    if (error) {
+        heap_free(heap);
+        return error;
+    }
+    major_set_pace(heap, 0);
+    recording_open(heap);
+    registry_add(heap);
+    *out = heap;
+    return 0;
+}
+
+void memgc_heap_destroy(struct memgc_heap *heap)
+{
+    if (!heap)
+        return;
+    registry_remove(heap);
+    struct mutator *self = pthread_getspecific(heap->thread_key);
+    heap_lock(heap);
+    if (heap->mutators != self || (self && self->next))
+        os_fatal("a heap is destroyed while another thread is attached to it");
+    heap_unlock(heap);
+
+    recording_close(heap);
+    if (self)
+        mutator_remove(self);
+    if (heap->options.print_stats)
+        stats_print(heap);
+    pthread_key_delete(heap->thread_key);
+    heap_free(heap);
+}
+
+size_t heap_room_bytes(const struct memgc_heap *heap)
+{
+    /* What is young counts twice: where it is, and where it may be copied to. */
+    size_t taken =
+        heap->nursery.bytes + nursery_granted_bytes(&heap->nursery) + heap->space.blocks.used_bytes;
+    return heap->options.limit_bytes - min_size(taken, heap->options.limit_bytes);
+}
+
+void heap_publish_runs(struct memgc_heap *heap)
+{
+    for (unsigned i = 0; i < heap->options.workers; i++)
+        space_publish_runs(&heap->workers[i].runs);
+}

@@ -1,0 +1,115 @@
+/* A heap and its mutators: the state that the collector's modules share.
+ *
+ * Shared state changes in two ways only. A running mutator holds `lock`. The leader of a pause
+ * needs no lock, because no mutator runs. What only pauses change, running mutators read freely.
+ */
+#ifndef RUNTIME_GC_HEAP_H
+#define RUNTIME_GC_HEAP_H
+
+#include "runtime/gc/finalizer.h"
+#include "runtime/gc/gang.h"
+#include "runtime/gc/major.h"
+#include "runtime/gc/nursery.h"
+#include "runtime/gc/options.h"
+#include "runtime/gc/roots.h"
+#include "runtime/gc/space.h"
+#include "runtime/gc/watch.h"
+#include "runtime/gc/weak.h"
+#include "runtime/gc/world.h"
+#include "runtime/sampler/profile.h"
+#include "runtime/sampler/recording.h"
+
+/* Its thread owns it while it runs, and the leader does in a pause. */
+struct mutator {
+    struct memgc_mutator inline_part;
+    struct memgc_heap *heap;
+    struct mutator *next;
+    pthread_t thread;
+
+    uintptr_t chunk_end;
+    uintptr_t counted_to;     /* allocation up to here has been counted, and passed to samplers */
+    size_t unreported_words;  /* counted, but not yet in the heap's statistics */
+    atomic_bool interrupted;  /* any thread; see mutator_interrupt() */
+    const char *wanted_cause; /* of a collection that this thread asks for */
+    bool blocked;
+    unsigned postponed;
+
+    void **locals;             /* addresses of rooted variables, up to inline_part.roots_top_ */
+    struct stack remembered;   /* slots outside the nursery that may point into it */
+    struct stack grey;         /* objects that the barrier has marked */
+    atomic_bool roots_claimed; /* by a worker of the current minor collection */
+
+    struct finalizer_thread finalizers;
+    struct profile_thread profile;
+    struct recording_thread recording;
+};
+
+/* What a thread needs to take part in a collection. The leader's is the first, and between pauses
+ * its runs serve direct old allocation. */
+struct worker {
+    _Alignas(OS_CACHE_LINE_BYTES) struct runs runs;
+    struct stack grey;
+    struct mutator *mutator; /* of the thread that has it in this pause */
+};
+
+struct memgc_heap {
+    struct memgc_heap *next; /* the registry's */
+    struct options options;
+    pthread_key_t thread_key;
+    struct major major;
+    struct nursery nursery;
+
+    _Alignas(OS_CACHE_LINE_BYTES) pthread_mutex_t lock;
+    struct mutator *mutators;
+    struct stack remembered;        /* by mutators that have gone */
+    atomic_bool remembered_too_few; /* a slot was lost for want of memory */
+    struct memgc_stats stats;
+    struct space space;
+    struct roots roots;
+    struct weaks weaks;
+    struct watches watches;
+    struct finalizers finalizers;
+    struct slab externals;
+    struct profiles profiles;
+    struct recording recording;
+
+    struct world world;
+    struct gang gang;
+    struct worker workers[];
+};
+
+static inline struct mutator *mutator_of(struct memgc_mutator *inline_part)
+{
+    return (struct mutator *)inline_part;
+}
+
+static inline void heap_lock(struct memgc_heap *heap)
+{
+    pthread_mutex_lock(&heap->lock);
+}
+
+static inline void heap_unlock(struct memgc_heap *heap)
+{
+    pthread_mutex_unlock(&heap->lock);
+}
+
+static inline bool heap_is_young(const struct memgc_heap *heap, const void *value)
+{
+    return nursery_holds(&heap->nursery, value);
+}
+
+static inline size_t heap_words(const struct memgc_heap *heap)
+{
+    return (heap->space.blocks.held_bytes + heap->nursery.touched_bytes) / WORD_BYTES;
+}
+
+/* How much more the old space may grow under the heap's limit. */
+size_t heap_room_bytes(const struct memgc_heap *heap);
+
+/* In a pause, lets the old space be walked. */
+void heap_publish_runs(struct memgc_heap *heap);
+
+/* Sets the text of memgc_error(), and returns -error. */
+__attribute__((format(printf, 2, 3))) int heap_fail(int error, const char *format, ...);
+
+#endif

@@ -1,0 +1,57 @@
+/* A major collection: its phases, and the pace at which slices take it through them.
+ *
+ * It may grow the old space to the live data plus the headroom. It begins when most of the headroom
+ * is used, and does enough work for each new old word to end before the rest is. Pacing counts
+ * words and never reads a clock, so a run with one thread can be repeated exactly.
+ */
+#ifndef RUNTIME_GC_MAJOR_H
+#define RUNTIME_GC_MAJOR_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct memgc_heap;
+struct mutator;
+
+enum major_phase {
+    MAJOR_IDLE,
+    MAJOR_MARK,
+    MAJOR_MARK_REVIVED, /* what is kept only for finalisers; weak references are cleared */
+    MAJOR_SWEEP
+};
+
+struct major {
+    enum major_phase phase;
+    const char *cause;
+    uint64_t duration_ns;
+    size_t snapshot_words; /* in old objects when it began; later ones are born marked */
+    atomic_size_t marked_words;
+    atomic_bool overflowed;
+    size_t freed_words;
+
+    size_t trigger_words;
+    size_t target_words;
+    size_t debt_words;
+    size_t grown_words;    /* since the last pause; the heap's lock guards this and the next */
+    size_t external_words; /* of old objects */
+};
+
+static inline bool major_is_marking(const struct major *major)
+{
+    return major->phase == MAJOR_MARK || major->phase == MAJOR_MARK_REVIVED;
+}
+
+/* Plans the next collection of a heap with this much alive. */
+void major_set_pace(struct memgc_heap *heap, size_t live_words);
+
+/* These follow a minor collection, in its pause. The first does a slice if one is due or `forced`,
+ * and returns whether it did. */
+bool major_step(struct mutator *leader, bool forced, const char *cause);
+void major_collect_fully(struct mutator *leader, const char *cause);
+
+/* How much a worker can promote before the next pause for that pause to stay short. */
+size_t major_promotion_allowance(const struct memgc_heap *heap);
+
+#endif

@@ -1,0 +1,265 @@
+/* Copies that are yet to be scanned form a stack, which is linked through the first field of the
+ * originals. It needs no memory of its own, so promotion cannot fail at any depth.
+ */
+#include "runtime/gc/minor.h"
+
+#include "sdt/probes.h"
+
+#include <string.h>
+
+/* With less to copy than this, calling the workers costs more than it saves. */
+enum { SHARE_FROM_WORDS = 4096 };
+
+enum { OBJECTS_BETWEEN_GIFTS = 128, PREFETCH_SLOTS = 16 };
+
+/* The copying loop is compiled once for each of these, so the common ones test no flags. */
+enum mode {
+    ALONE,
+    SHARED, /* other workers may reach the same object */
+    CAREFUL /* as SHARED, and fires the probe and looks for poison */
+};
+
+struct collection {
+    enum mode mode;
+    atomic_bool scanners_claimed;
+    atomic_size_t promoted_words;
+};
+
+struct copier {
+    enum mode mode;
+    uintptr_t first_young; /* the lowest address that a young reference can have */
+    size_t young_bytes;
+    bool black; /* copies must be marked */
+    word *unscanned;
+    size_t promoted_words;
+    struct runs *runs;
+    struct memgc_heap *heap;
+};
+
+ALWAYS_INLINE void copy_words(word *to, const word *from, size_t words)
+{
+    /* Two moves of two words each, which may overlap, cover the commonest sizes. */
+    if (words - 2 <= 2) {
+        memcpy(to, from, 2 * sizeof *to);
+        memcpy(to + words - 2, from + words - 2, 2 * sizeof *to);
+    } else {
+        memcpy(to, from, words * sizeof *to);
+    }
+}
+
+ALWAYS_INLINE void push(struct copier *copier, word *original)
+{
+    original[1] = (word)copier->unscanned;
+    copier->unscanned = original;
+}
+
+ALWAYS_INLINE word *pop(struct copier *copier)
+{
+    word *original = copier->unscanned;
+    copier->unscanned = (word *)original[1];
+    return original;
+}
+
+/* Forwarding needs no ordering: a worker that loses the race takes the address and reads nothing
+ * behind it. */
+ALWAYS_INLINE void *promote(struct copier *copier, void *object)
+{
+    word *from = cell_of(object);
+    word header = __atomic_load_n(from, __ATOMIC_RELAXED);
+    if (header_is_forward(header))
+        return (void *)header;
+    if (copier->mode == CAREFUL && header == POISON)
+        os_fatal("a reference to %p is stale: it was not rooted across a collection", object);
+
+    size_t words = header >> MEMGC_SIZE_SHIFT_;
+    unsigned size_class = size_class_of(words);
+    struct run *run = &copier->runs->of_class[size_class];
+    if (__builtin_expect(run->cursor == run->end, 0))
+        space_refill_for_promotion(&copier->heap->space, run, size_class);
+    word *to = run->cursor;
+    if (copier->mode == ALONE) {
+        copy_words(to, from, words);
+        *from = (word)(to + 1);
+    } else if (__atomic_compare_exchange_n(from, &header, (word)(to + 1), false, __ATOMIC_RELAXED,
+                                           __ATOMIC_RELAXED)) {
+        *to = header;
+        copy_words(to + 1, from + 1, words - 1);
+    } else {
+        return (void *)header;
+    }
+    run->cursor = to + run->cell_words;
+    copier->promoted_words += words;
+
+    const struct memgc_type *type = header_type(header);
+    if (copier->black)
+        cell_set(to, space_mark_bitmap(&copier->heap->space), false);
+    if (type->field_count || (type->element == MEMGC_REFS && words > 1))
+        push(copier, from);
+    if (copier->mode == CAREFUL)
+        probe_promotion((uintptr_t)object, (uintptr_t)(to + 1), words, type->name);
+    return to + 1;
+}
+
+/* Two workers may come to one remembered slot, and then they store the same value. */
+ALWAYS_INLINE void update(reference *slot, void *context)
+{
+    struct copier *copier = context;
+    void *value = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if ((uintptr_t)value - copier->first_young < copier->young_bytes &&
+        (uintptr_t)value % WORD_BYTES == 0)
+        __atomic_store_n(slot, promote(copier, value), __ATOMIC_RELAXED);
+}
+
+/* Gives every second item away, since the deeper ones tend to lead to more. */
+static word *give_some(struct gang *gang, word *unscanned)
+{
+    uintptr_t gift[GANG_GIFT_ITEMS];
+    size_t count = 0;
+    for (word *kept = unscanned; kept && kept[1] && count < GANG_GIFT_ITEMS;
+         kept = (word *)kept[1]) {
+        gift[count++] = kept[1];
+        kept[1] = ((word *)kept[1])[1];
+    }
+    struct copier rest = {.unscanned = unscanned};
+    if (count > 0 && !gang_give(gang, gift, count))
+        while (count > 0)
+            push(&rest, (word *)gift[--count]);
+    return rest.unscanned;
+}
+
+ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode)
+{
+    struct copier copier = *outer; /* a local copy stays in registers */
+    copier.mode = mode;
+    for (unsigned scanned = 1; copier.unscanned; scanned++) {
+        void *copy = (void *)__atomic_load_n(pop(&copier), __ATOMIC_RELAXED);
+        object_each_slot(copy, update, &copier);
+        if (mode != ALONE && scanned % OBJECTS_BETWEEN_GIFTS == 0 &&
+            gang_is_hungry(&copier.heap->gang))
+            copier.unscanned = give_some(&copier.heap->gang, copier.unscanned);
+    }
+    outer->unscanned = NULL;
+    outer->promoted_words = copier.promoted_words;
+}
+
+static void drain(struct copier *copier)
+{
+    if (copier->mode == ALONE)
+        drain_as(copier, ALONE);
+    else if (copier->mode == SHARED)
+        drain_as(copier, SHARED);
+    else
+        drain_as(copier, CAREFUL);
+}
+
+static void update_root(reference *slot, void *copier)
+{
+    update(slot, copier);
+}
+
+static void visit_root(struct memgc_visitor *visitor, reference *slot)
+{
+    update_root(slot, visitor->context);
+}
+
+static void update_remembered(struct copier *copier, struct stack *slots)
+{
+    for (size_t i = 0; i < slots->count; i++) {
+        if (i + PREFETCH_SLOTS < slots->count) {
+            __builtin_prefetch((void *)slots->items[i + PREFETCH_SLOTS], 1);
+            reference *soon = (reference *)slots->items[i + PREFETCH_SLOTS / 2];
+            __builtin_prefetch(__atomic_load_n(soon, __ATOMIC_RELAXED), 1);
+        }
+        update_root((reference *)slots->items[i], copier);
+        if (i % PREFETCH_SLOTS == 0)
+            drain(copier);
+    }
+    slots->count = 0;
+}
+
+static void claim_roots(struct copier *copier, struct mutator *mutator)
+{
+    if (atomic_exchange(&mutator->roots_claimed, true))
+        return;
+    roots_visit_locals(mutator, &(struct memgc_visitor){.visit = visit_root, .context = copier});
+    update_remembered(copier, &mutator->remembered);
+    drain(copier);
+}
+
+static struct copier copier_for(struct memgc_heap *heap, struct worker *worker, enum mode mode)
+{
+    return (struct copier){
+        .mode = mode,
+        .first_young = heap->nursery.start + WORD_BYTES,
+        .young_bytes = heap->nursery.bytes,
+        .black = major_is_marking(&heap->major),
+        .runs = &worker->runs,
+        .heap = heap,
+    };
+}
+
+static void copy_job(struct memgc_heap *heap, struct worker *worker, void *context)
+{
+    struct collection *collection = context;
+    struct copier copier = copier_for(heap, worker, collection->mode);
+    gang_join(&heap->gang);
+
+    /* A thread's own objects are the ones in its cache. */
+    claim_roots(&copier, worker->mutator);
+    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+        claim_roots(&copier, mutator);
+    if (!atomic_exchange(&collection->scanners_claimed, true)) {
+        roots_visit_scanners(heap,
+                             &(struct memgc_visitor){.visit = visit_root, .context = &copier});
+        update_remembered(&copier, &heap->remembered);
+        drain(&copier);
+    }
+
+    uintptr_t gift[GANG_GIFT_ITEMS];
+    for (size_t count; (count = gang_wait(&heap->gang, gift)) > 0; drain(&copier))
+        while (count > 0)
+            push(&copier, (word *)gift[--count]);
+    atomic_fetch_add(&collection->promoted_words, copier.promoted_words);
+}
+
+static void update_object(void *object, void *copier)
+{
+    object_each_slot(object, update_root, copier);
+}
+
+/* Stands in for remembered sets that could not grow. */
+static void update_everything_old(struct copier *copier)
+{
+    heap_publish_runs(copier->heap);
+    space_each_object(&copier->heap->space, update_object, copier);
+    roots_visit_handles(copier->heap,
+                        &(struct memgc_visitor){.visit = visit_root, .context = copier});
+    drain(copier);
+}
+
+size_t minor_collect(struct mutator *leader)
+{
+    struct memgc_heap *heap = leader->heap;
+    bool checking = heap->options.stress || heap->options.verify;
+    bool shared = world_workers(heap) > 1 &&
+                  (heap->nursery.last_promoted_words >= SHARE_FROM_WORDS || checking);
+    struct collection collection = {.mode = shared ? SHARED : ALONE};
+    if (heap->options.stress || probe_promotion_enabled())
+        collection.mode = CAREFUL;
+    struct copier copier = copier_for(heap, &heap->workers[0], collection.mode);
+
+    if (atomic_exchange(&heap->remembered_too_few, false))
+        update_everything_old(&copier);
+    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+        atomic_store(&mutator->roots_claimed, false);
+    world_work(heap, copy_job, &collection, shared);
+
+    weaks_update_young(heap);
+    finalizers_revive_young(leader,
+                            &(struct memgc_visitor){.visit = visit_root, .context = &copier});
+    drain(&copier);
+    weaks_drop_young(heap);
+    watches_sweep_young(leader);
+    nursery_empty(heap);
+    return copier.promoted_words + atomic_load(&collection.promoted_words);
+}

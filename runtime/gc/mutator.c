@@ -1,0 +1,206 @@
+#include "runtime/gc/mutator.h"
+
+#include "runtime/gc/collect.h"
+#include "runtime/gc/mark.h"
+#include "runtime/gc/stats.h"
+#include "sdt/probes.h"
+
+#include <errno.h>
+
+/* Four times what an 8 MiB C stack can hold. Only the pages in use cost memory. */
+enum { MAX_LOCALS = 4 << 20 };
+
+#define MUTATOR_BYTES (sizeof(struct mutator) + MAX_LOCALS * sizeof(void *))
+
+int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
+{
+    if (pthread_getspecific(heap->thread_key))
+        return heap_fail(EEXIST, "this thread is attached to the heap already");
+    struct mutator *self = os_map(MUTATOR_BYTES);
+    if (!self || pthread_setspecific(heap->thread_key, self) != 0) {
+        os_unmap(self, MUTATOR_BYTES);
+        return heap_fail(ENOMEM, "no memory for a mutator");
+    }
+    self->heap = heap;
+    self->thread = pthread_self();
+    self->locals = (void **)(self + 1);
+    self->chunk_end = self->counted_to = heap->nursery.start;
+    self->inline_part = (struct memgc_mutator){
+        .cursor_ = heap->nursery.start,
+        .limit_ = 0, /* the first safepoint sees any pause that did not see this mutator */
+        .nursery_ = heap->nursery.start,
+        .nursery_bytes_ = heap->nursery.bytes,
+        .roots_top_ = self->locals,
+        .roots_end_ = self->locals + MAX_LOCALS,
+    };
+    atomic_init(&self->interrupted, true);
+    recording_join(self);
+
+    world_enter(heap);
+    profile_join(self);
+    heap_lock(heap);
+    self->next = heap->mutators;
+    heap->mutators = self;
+    heap_unlock(heap);
+    *out = &self->inline_part;
+    return 0;
+}
+
+void mutator_remove(struct mutator *mutator)
+{
+    struct memgc_heap *heap = mutator->heap;
+    mutator_settle(mutator);
+    heap_lock(heap);
+    struct mutator **link = &heap->mutators;
+    while (*link != mutator)
+        link = &(*link)->next;
+    *link = mutator->next;
+
+    stats_report_allocation(mutator);
+    if (!stack_append(&heap->remembered, mutator->remembered.items, mutator->remembered.count))
+        atomic_store(&heap->remembered_too_few, true);
+    mark_adopt(heap, &mutator->grey);
+    finalizers_leave(mutator);
+    profile_leave(mutator);
+    heap_unlock(heap);
+
+    stack_free(&mutator->remembered);
+    stack_free(&mutator->grey);
+    os_unmap(mutator, MUTATOR_BYTES);
+}
+
+void mutator_thread_ended(void *mutator)
+{
+    struct mutator *self = mutator;
+    struct memgc_heap *heap = self->heap;
+    if (self->blocked)
+        world_enter(heap);
+    mutator_remove(self);
+    world_leave(heap);
+}
+
+void memgc_detach(struct memgc_mutator *mutator)
+{
+    struct mutator *self = mutator_of(mutator);
+    mutator_check(self);
+    if (self->profile.running || self->finalizers.running)
+        os_fatal("memgc_detach() is called inside a callback");
+    mutator->roots_top_ = self->locals;
+    self->postponed = 0;
+    mutator_run_callbacks(self);
+    pthread_setspecific(self->heap->thread_key, NULL);
+    mutator_thread_ended(self);
+}
+
+void mutator_check(const struct mutator *self)
+{
+    if (!pthread_equal(self->thread, pthread_self()))
+        os_fatal("a mutator is used by a thread that is not its own");
+    if (self->blocked)
+        os_fatal("a mutator is used inside a blocking section");
+    /* No pause gets under way while this thread runs, unless it is the leader. */
+    if (atomic_load(&self->heap->world.running.value) == 0)
+        os_fatal("a mutator is used inside a listener or a scanner");
+}
+
+void mutator_interrupt(struct mutator *mutator)
+{
+    /* In this order; mutator_arm() is the other side. */
+    atomic_store(&mutator->interrupted, true);
+    __atomic_store_n(&mutator->inline_part.limit_, 0, __ATOMIC_SEQ_CST);
+}
+
+void mutator_settle(struct mutator *mutator)
+{
+    size_t words = (mutator->inline_part.cursor_ - mutator->counted_to) / WORD_BYTES;
+    mutator->counted_to = mutator->inline_part.cursor_;
+    mutator->unreported_words += words;
+    mutator->recording.sampler.gap_words -= words;
+    if (!mutator->profile.running)
+        mutator->profile.sampler.gap_words -= words;
+}
+
+void mutator_arm(struct mutator *self)
+{
+    mutator_settle(self);
+    uint64_t gap_words = self->recording.sampler.gap_words;
+    if (!self->profile.running)
+        gap_words = min_size(gap_words, self->profile.sampler.gap_words);
+    if (probe_allocation_enabled() || self->heap->options.stress)
+        gap_words = 0;
+    uintptr_t limit = min_size(self->counted_to + gap_words * WORD_BYTES, self->chunk_end);
+    if (self->wanted_cause || mutator_has_callbacks(self))
+        limit = 0;
+
+    /* This store may erase another thread's zero, but then its flag is seen. */
+    __atomic_store_n(&self->inline_part.limit_, limit, __ATOMIC_SEQ_CST);
+    if (atomic_load(&self->interrupted))
+        __atomic_store_n(&self->inline_part.limit_, 0, __ATOMIC_RELAXED);
+}
+
+bool mutator_has_callbacks(const struct mutator *self)
+{
+    return (self->profile.due.first || (self->finalizers.due && !self->finalizers.running)) &&
+           !self->postponed && !self->profile.running;
+}
+
+void mutator_run_callbacks(struct mutator *self)
+{
+    while (mutator_has_callbacks(self)) {
+        if (self->profile.due.first)
+            profile_run_next(self);
+        else
+            finalizers_run_next(self);
+    }
+}
+
+void mutator_safepoint(struct mutator *self)
+{
+    mutator_check(self);
+    mutator_settle(self);
+    if (atomic_load(&self->interrupted)) {
+        atomic_store(&self->interrupted, false);
+        world_yield(self);
+    }
+    if (self->wanted_cause)
+        collect_if_first(self, self->wanted_cause);
+    recording_poll(self);
+    mutator_run_callbacks(self);
+}
+
+void memgc_poll_slow_(struct memgc_mutator *mutator)
+{
+    mutator_safepoint(mutator_of(mutator));
+    mutator_arm(mutator_of(mutator));
+}
+
+void memgc_blocking_begin(struct memgc_mutator *mutator)
+{
+    struct mutator *self = mutator_of(mutator);
+    mutator_check(self);
+    self->blocked = true;
+    __atomic_store_n(&mutator->limit_, 0, __ATOMIC_RELAXED); /* so that misuse is caught */
+    world_leave(self->heap);
+}
+
+void memgc_blocking_end(struct memgc_mutator *mutator)
+{
+    struct mutator *self = mutator_of(mutator);
+    if (!self->blocked)
+        os_fatal("memgc_blocking_end() is called outside a blocking section");
+    world_enter(self->heap);
+    self->blocked = false;
+    mutator_arm(self);
+}
+
+void memgc_postpone_begin(struct memgc_mutator *mutator)
+{
+    mutator_of(mutator)->postponed++;
+}
+
+void memgc_postpone_end(struct memgc_mutator *mutator)
+{
+    if (mutator_of(mutator)->postponed-- == 0)
+        os_fatal("memgc_postpone_end() is called without memgc_postpone_begin()");
+    memgc_poll_slow_(mutator);
+}

@@ -1,0 +1,37 @@
+/* A mutator's life, and its one limit word.
+ *
+ * Everything that should take a thread off the inline paths does so by lowering its limit: a pause,
+ * callbacks that are due, the next sample, a tracer on the allocation probe. So the inline paths
+ * test nothing else. A slow path begins with mutator_safepoint() and ends with mutator_arm().
+ */
+#ifndef RUNTIME_GC_MUTATOR_H
+#define RUNTIME_GC_MUTATOR_H
+
+#include "runtime/gc/heap.h"
+
+/* Sends the mutator to the slow path soon. Threads: any that holds the heap's lock, and its own. */
+void mutator_interrupt(struct mutator *mutator);
+
+/* Counts what the inline path has allocated. This must come before any change to the samplers. */
+void mutator_settle(struct mutator *mutator);
+
+/* Aborts with a message unless the calling thread may use this mutator now. */
+void mutator_check(const struct mutator *self);
+
+/* Parks, collects and runs callbacks, as far as each is wanted. */
+void mutator_safepoint(struct mutator *self);
+
+bool mutator_has_callbacks(const struct mutator *self);
+void mutator_run_callbacks(struct mutator *self);
+
+/* Sets the limit as high as it may be. */
+void mutator_arm(struct mutator *self);
+
+/* Leaves what the mutator holds to the heap, and frees it. The caller keeps the count of running
+ * threads right, and no pause is in progress but its own. */
+void mutator_remove(struct mutator *mutator);
+
+/* The destructor of the heap's thread key. */
+void mutator_thread_ended(void *mutator);
+
+#endif

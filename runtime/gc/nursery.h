@@ -1,0 +1,71 @@
+/* The nursery: one range of addresses, which mutators take a chunk at a time.
+ *
+ * A minor collection comes when the budget is spent. Direct old allocation and outside memory are
+ * charged to it too, so that they also drive the collector. Invariant: the old space has promised
+ * room for a copy of every chunk that has been granted.
+ */
+#ifndef RUNTIME_GC_NURSERY_H
+#define RUNTIME_GC_NURSERY_H
+
+#include "runtime/gc/object.h"
+#include "runtime/gc/os.h"
+
+struct memgc_heap;
+struct mutator;
+
+struct nursery {
+    uintptr_t start;
+    size_t bytes;
+    size_t chunk_bytes;
+
+    /* The heap's lock guards the rest. */
+    _Alignas(OS_CACHE_LINE_BYTES) size_t granted_from; /* offsets from `start` */
+    size_t granted_to;
+    size_t touched_bytes;
+    size_t budget_words;
+    size_t spent_words;
+    size_t last_promoted_words;
+};
+
+/* Any reference may be asked about. */
+static inline bool nursery_holds(const struct nursery *nursery, const void *value)
+{
+    return (uintptr_t)value - WORD_BYTES - nursery->start < nursery->bytes &&
+           (uintptr_t)value % WORD_BYTES == 0;
+}
+
+static inline size_t nursery_granted_bytes(const struct nursery *nursery)
+{
+    return nursery->granted_to - nursery->granted_from;
+}
+
+/* Returns whether the budget is now spent. */
+static inline bool nursery_charge(struct nursery *nursery, size_t words)
+{
+    nursery->spent_words += words;
+    return nursery->spent_words >= nursery->budget_words;
+}
+
+bool nursery_create(struct memgc_heap *heap);
+void nursery_free(struct nursery *nursery);
+
+enum nursery_refill {
+    NURSERY_REFILLED,
+    NURSERY_FULL,     /* a minor collection would help */
+    NURSERY_NO_MEMORY /* it is empty, and the old space can promise nothing */
+};
+
+/* Gives the mutator a zeroed chunk. */
+enum nursery_refill nursery_refill(struct mutator *self);
+
+/* After a minor collection, takes every chunk back. */
+void nursery_empty(struct memgc_heap *heap);
+
+/* Sets the next budget, so that if objects survive as they just did, each worker has about
+ * `wanted_words` to promote. */
+void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t wanted_words);
+
+void nursery_each_object(const struct nursery *nursery, void (*visit)(void *object, void *context),
+                         void *context);
+
+#endif

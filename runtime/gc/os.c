@@ -1,0 +1,134 @@
+#include "runtime/gc/os.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Sleeping and being woken costs about this much, so spinning for as long at most doubles a wait's
+ * cost. */
+enum { SPIN_NS = 50 * 1000 };
+
+enum { STEPS_BEFORE_YIELD = 256 };
+
+static size_t whole_pages(size_t bytes)
+{
+    size_t page = (size_t)getpagesize();
+    return (bytes + page - 1) & -page;
+}
+
+void *os_map(size_t bytes)
+{
+    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+void *os_map_aligned(size_t bytes)
+{
+    bytes = whole_pages(bytes);
+    char *wide = os_map(bytes + OS_HUGE_PAGE_BYTES);
+    if (!wide)
+        return NULL;
+    size_t before = -(uintptr_t)wide % OS_HUGE_PAGE_BYTES;
+    char *start = wide + before;
+    os_unmap(wide, before);
+    os_unmap(start + bytes, OS_HUGE_PAGE_BYTES - before);
+    if (bytes >= OS_HUGE_PAGE_BYTES)
+        madvise(start, bytes, MADV_HUGEPAGE);
+    return start;
+}
+
+void os_unmap(void *start, size_t bytes)
+{
+    if (start && bytes)
+        munmap(start, bytes);
+}
+
+void os_release(void *start, size_t bytes)
+{
+    size_t before = whole_pages((uintptr_t)start) - (uintptr_t)start;
+    if (bytes <= before)
+        return;
+    start = (char *)start + before;
+    bytes = (bytes - before) & -(size_t)getpagesize();
+    madvise(start, bytes, MADV_DONTNEED);
+}
+
+uint64_t os_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+unsigned os_processors(void)
+{
+    cpu_set_t set;
+    if (sched_getaffinity(0, sizeof set, &set) == 0)
+        return (unsigned)CPU_COUNT(&set);
+    return CPU_SETSIZE; /* the set was too small for them */
+}
+
+void os_relax(unsigned *steps)
+{
+    if (++*steps % STEPS_BEFORE_YIELD == 0) {
+        sched_yield();
+        return;
+    }
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+}
+
+static void sleep_on(struct beacon *beacon, unsigned seen, uint64_t deadline_ns)
+{
+    struct timespec deadline = {deadline_ns / 1000000000, deadline_ns % 1000000000};
+    int saved_errno = errno;
+    /* Either beacon_add() sees this sleeper, or the kernel sees the new value. */
+    atomic_fetch_add(&beacon->sleepers, 1);
+    syscall(SYS_futex, &beacon->value, FUTEX_WAIT_BITSET_PRIVATE, seen,
+            deadline_ns == OS_NO_DEADLINE ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+    atomic_fetch_sub(&beacon->sleepers, 1);
+    errno = saved_errno;
+}
+
+bool beacon_wait(struct beacon *beacon, unsigned seen, bool spin, uint64_t deadline_ns)
+{
+    uint64_t spin_until_ns = spin ? os_now_ns() + SPIN_NS : 0;
+    for (unsigned steps = 0; atomic_load(&beacon->value) == seen;) {
+        uint64_t now_ns = os_now_ns();
+        if (now_ns >= deadline_ns)
+            return false;
+        if (now_ns < spin_until_ns)
+            os_relax(&steps);
+        else
+            sleep_on(beacon, seen, deadline_ns);
+    }
+    return true;
+}
+
+void beacon_add(struct beacon *beacon, int amount)
+{
+    atomic_fetch_add(&beacon->value, (unsigned)amount);
+    if (atomic_load(&beacon->sleepers))
+        syscall(SYS_futex, &beacon->value, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+void os_fatal(const char *format, ...)
+{
+    /* A stopped thread may hold the lock of stderr. */
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    dprintf(STDERR_FILENO, "memgc: %s\n", message);
+    abort();
+}

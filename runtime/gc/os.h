@@ -1,0 +1,44 @@
+/* All that the collector asks of the system. It never calls malloc, so it does not show up in a
+ * profile of malloc, and may itself serve as one. */
+#ifndef RUNTIME_GC_OS_H
+#define RUNTIME_GC_OS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { OS_HUGE_PAGE_BYTES = 2 << 20, OS_CACHE_LINE_BYTES = 64 };
+
+#define OS_NO_DEADLINE UINT64_MAX
+
+/* Zeroed memory that costs nothing until it is touched, or NULL. */
+void *os_map(size_t bytes);
+/* The same, aligned to OS_HUGE_PAGE_BYTES, and in huge pages if it fills one. */
+void *os_map_aligned(size_t bytes);
+void os_unmap(void *start, size_t bytes);
+/* Gives back the pages of a range that stays mapped. */
+void os_release(void *start, size_t bytes);
+
+uint64_t os_now_ns(void);
+unsigned os_processors(void);
+
+/* One step of a busy wait; `steps` counts them. It gives the processor up when they are many. */
+void os_relax(unsigned *steps);
+
+/* A number that threads can wait on. */
+struct beacon {
+    atomic_uint value;
+    atomic_uint sleepers;
+};
+
+/* Waits until the value is not `seen`, and returns false if the deadline comes first. `spin` says
+ * that the wait should be short and that there is a processor to spare. */
+bool beacon_wait(struct beacon *beacon, unsigned seen, bool spin, uint64_t deadline_ns);
+/* Adds to the value, and wakes those who wait. */
+void beacon_add(struct beacon *beacon, int amount);
+
+/* For broken invariants and misuse. */
+_Noreturn __attribute__((format(printf, 1, 2))) void os_fatal(const char *format, ...);
+
+#endif

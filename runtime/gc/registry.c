@@ -1,0 +1,149 @@
+#include "runtime/gc/registry.h"
+
+#include "runtime/gc/mutator.h"
+
+#include <sched.h>
+
+enum { FIRST_PATIENCE_NS = 10 * 1000 * 1000, LOCK_TRIES = 1000 };
+
+static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct memgc_heap *heaps;
+
+/* Set on the thread that is forking. It holds every lock, so the other handlers of the fork must
+ * not wait for one. */
+static _Thread_local bool forking;
+
+/* The calling thread's mutator, unless it has none or is in a blocking section. */
+static struct mutator *running_mutator(struct memgc_heap *heap)
+{
+    struct mutator *self = pthread_getspecific(heap->thread_key);
+    return self && !self->blocked ? self : NULL;
+}
+
+static void resume_up_to(const struct memgc_heap *end)
+{
+    for (struct memgc_heap *heap = heaps; heap != end; heap = heap->next)
+        world_resume(heap, running_mutator(heap));
+}
+
+static bool stop_all(uint64_t patience_ns)
+{
+    for (struct memgc_heap *heap = heaps; heap; heap = heap->next) {
+        if (!world_stop_before(heap, running_mutator(heap), os_now_ns() + patience_ns)) {
+            resume_up_to(heap);
+            return false;
+        }
+    }
+    return true;
+}
+
+static struct mutator *mutator_that_must_yield(void)
+{
+    for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
+        if (running_mutator(heap) && atomic_load(&heap->world.stopping))
+            return running_mutator(heap);
+    return NULL;
+}
+
+/* The child gets heaps in which no thread is in the middle of anything. A thread that holds up one
+ * of these pauses may be waiting for the registry, or in another of them, so after a while
+ * everything is let go and tried again. */
+static void before_fork(void)
+{
+    for (uint64_t patience_ns = FIRST_PATIENCE_NS;; patience_ns += FIRST_PATIENCE_NS) {
+        pthread_mutex_lock(&registry_lock);
+        if (stop_all(patience_ns))
+            break;
+        struct mutator *self = mutator_that_must_yield();
+        pthread_mutex_unlock(&registry_lock);
+        if (self)
+            world_yield(self);
+        else
+            sched_yield();
+    }
+    for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
+        heap_lock(heap);
+    forking = true;
+}
+
+static void after_fork_in_parent(void)
+{
+    forking = false;
+    for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
+        heap_unlock(heap);
+    resume_up_to(NULL);
+    pthread_mutex_unlock(&registry_lock);
+}
+
+static void after_fork_in_child(void)
+{
+    forking = false;
+    for (struct memgc_heap *heap = heaps; heap; heap = heap->next) {
+        heap_unlock(heap);
+        heap->world = (struct world){0};
+        struct mutator *self = pthread_getspecific(heap->thread_key);
+        for (struct mutator *mutator = heap->mutators, *next; mutator; mutator = next) {
+            next = mutator->next;
+            if (mutator != self)
+                mutator_remove(mutator);
+        }
+        if (self) { /* or the child would sample the same words as its parent */
+            mutator_settle(self);
+            recording_join(self);
+            profile_join(self);
+        }
+    }
+    resume_up_to(NULL);
+    pthread_mutex_unlock(&registry_lock);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+void registry_add(struct memgc_heap *heap)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&registry_lock);
+    heap->next = heaps;
+    heaps = heap;
+    pthread_mutex_unlock(&registry_lock);
+}
+
+void registry_remove(struct memgc_heap *heap)
+{
+    pthread_mutex_lock(&registry_lock);
+    struct memgc_heap **link = &heaps;
+    while (*link && *link != heap)
+        link = &(*link)->next;
+    if (!*link)
+        os_fatal("memgc_heap_destroy() is given something that is not a heap");
+    *link = heap->next;
+    pthread_mutex_unlock(&registry_lock);
+}
+
+void registry_interrupt_all(void)
+{
+    if (forking)
+        return; /* the pauses have interrupted them */
+    pthread_mutex_lock(&registry_lock);
+    for (struct memgc_heap *heap = heaps; heap; heap = heap->next) {
+        heap_lock(heap);
+        for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+            mutator_interrupt(mutator);
+        heap_unlock(heap);
+    }
+    pthread_mutex_unlock(&registry_lock);
+}
+
+void registry_try_each(void (*visit)(struct memgc_heap *heap))
+{
+    for (unsigned tries = 0; pthread_mutex_trylock(&registry_lock) != 0; sched_yield())
+        if (++tries == LOCK_TRIES)
+            return;
+    for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
+        visit(heap);
+    pthread_mutex_unlock(&registry_lock);
+}

@@ -1,0 +1,16 @@
+/* The heaps of the process, for what concerns them all: a fork, the exit, a change of recording. */
+#ifndef RUNTIME_GC_REGISTRY_H
+#define RUNTIME_GC_REGISTRY_H
+
+#include "runtime/gc/heap.h"
+
+void registry_add(struct memgc_heap *heap);
+void registry_remove(struct memgc_heap *heap);
+
+/* Sends every mutator of every heap to its slow path. */
+void registry_interrupt_all(void);
+
+/* Does nothing if the registry stays busy, as it would if this interrupted a change to it. */
+void registry_try_each(void (*visit)(struct memgc_heap *heap));
+
+#endif

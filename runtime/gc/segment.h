@@ -1,0 +1,134 @@
+/* The layout of the old space.
+ *
+ * A segment is an aligned huge page: a header, then 62 blocks. A span is a row of blocks that is
+ * cut into cells of one size. An object too big for a segment gets a longer one to itself.
+ *
+ * The header has two bitmaps, each with a bit for every word, which is set only for the first word
+ * of a cell. One shows what the last major collection found alive, and the next collection marks
+ * in the other. Then they trade places, so sweeping never reads an object.
+ */
+#ifndef RUNTIME_GC_SEGMENT_H
+#define RUNTIME_GC_SEGMENT_H
+
+#include "runtime/gc/object.h"
+#include "runtime/gc/os.h"
+
+enum {
+    BLOCK_WORDS = 4096,
+    BLOCK_BYTES = BLOCK_WORDS * WORD_BYTES,
+    BLOCK_BITMAP_WORDS = BLOCK_WORDS / 64,
+    SEGMENT_BYTES = OS_HUGE_PAGE_BYTES,
+    SEGMENT_BLOCKS = 62,
+    SEGMENT_WORDS = SEGMENT_BLOCKS * BLOCK_WORDS,
+};
+
+#define SEGMENT_ALL_BLOCKS ((UINT64_C(1) << SEGMENT_BLOCKS) - 1)
+
+/* A cell holds an object if its live bit is set, or if it lies before the frontier of a span that
+ * has been swept. */
+struct span {
+    struct span *next; /* with free cells, in the same size class */
+    size_t cell_words;
+    uint32_t frontier_words;
+    uint32_t epoch;     /* the space's, if the span has been swept since the last marking */
+    uint8_t size_class; /* 0 for a span of one big cell */
+    uint8_t blocks;
+    uint8_t first_block; /* set for each block of the span; the rest only for the first */
+};
+
+struct segment {
+    struct segment *next;
+    struct segment *next_roomy, **back_roomy; /* among those with as long a row of free blocks */
+    uint64_t free_blocks;                     /* a bit for each */
+    uint64_t held_blocks;                     /* those that have pages behind them */
+    size_t huge_bytes;                        /* the length of an oversized segment, or 0 */
+    uint64_t *notes;                          /* lent to the search for root paths */
+    struct span spans[SEGMENT_BLOCKS];
+    _Alignas(OS_CACHE_LINE_BYTES) uint64_t bitmaps[2][SEGMENT_BLOCKS * BLOCK_BITMAP_WORDS];
+    word data[];
+};
+
+_Static_assert(sizeof(struct segment) + sizeof(word[SEGMENT_WORDS]) == SEGMENT_BYTES,
+               "the header fills two blocks");
+
+/* For a cell, or for anything in a segment's header. */
+static inline struct segment *segment_of(const void *address)
+{
+    return (struct segment *)((uintptr_t)address & -(uintptr_t)SEGMENT_BYTES);
+}
+
+/* A cell's index in its segment's data, and so in the bitmaps. */
+static inline size_t cell_index(const word *cell)
+{
+    return ((uintptr_t)cell % SEGMENT_BYTES - sizeof(struct segment)) / WORD_BYTES;
+}
+
+static inline uint64_t *cell_bitmap_word(const word *cell, unsigned bitmap)
+{
+    return &segment_of(cell)->bitmaps[bitmap][cell_index(cell) / 64];
+}
+
+static inline uint64_t cell_bit(const word *cell)
+{
+    return UINT64_C(1) << (uintptr_t)cell / WORD_BYTES % 64;
+}
+
+static inline bool cell_test(const word *cell, unsigned bitmap)
+{
+    return __atomic_load_n(cell_bitmap_word(cell, bitmap), __ATOMIC_RELAXED) & cell_bit(cell);
+}
+
+/* Sets the bit, and returns whether it was clear. `shared` says that other threads may be setting
+ * bits near it; no other data is ordered by them. */
+ALWAYS_INLINE bool cell_set(const word *cell, unsigned bitmap, bool shared)
+{
+    uint64_t *bits = cell_bitmap_word(cell, bitmap);
+    uint64_t bit = cell_bit(cell);
+    uint64_t before = shared ? __atomic_load_n(bits, __ATOMIC_RELAXED) : *bits;
+    if (before & bit)
+        return false;
+    if (shared)
+        return !(__atomic_fetch_or(bits, bit, __ATOMIC_RELAXED) & bit);
+    *bits = before | bit;
+    return true;
+}
+
+static inline struct span *span_of(const word *cell)
+{
+    struct segment *segment = segment_of(cell);
+    return &segment->spans[segment->spans[cell_index(cell) / BLOCK_WORDS].first_block];
+}
+
+static inline word *span_start(const struct span *span)
+{
+    return segment_of(span)->data + (size_t)span->first_block * BLOCK_WORDS;
+}
+
+static inline uint64_t *span_bitmap(const struct span *span, unsigned bitmap)
+{
+    return segment_of(span)->bitmaps[bitmap] + (size_t)span->first_block * BLOCK_BITMAP_WORDS;
+}
+
+static inline size_t span_cells(const struct span *span)
+{
+    return span->size_class ? (uint32_t)span->blocks * BLOCK_WORDS / (uint32_t)span->cell_words : 1;
+}
+
+static inline uint64_t block_mask(unsigned first, unsigned count)
+{
+    return ((UINT64_C(1) << count) - 1) << first;
+}
+
+/* The first span that begins at or after `block`, or NULL. `block` is not inside a span. */
+static inline struct span *segment_span_from(struct segment *segment, unsigned block)
+{
+    uint64_t used = (~segment->free_blocks & SEGMENT_ALL_BLOCKS) >> block;
+    return used ? &segment->spans[block + (unsigned)__builtin_ctzll(used)] : NULL;
+}
+
+static inline struct span *span_after(const struct span *span)
+{
+    return segment_span_from(segment_of(span), span->first_block + span->blocks);
+}
+
+#endif

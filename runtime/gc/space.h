@@ -1,0 +1,77 @@
+/* The old space: objects that never move, in cells of a size class.
+ *
+ * Allocation bumps through a run of free cells, and finds the next run in the span's live bitmap.
+ * It passes over a span once between two sweeps, so it has no bits to set.
+ */
+#ifndef RUNTIME_GC_SPACE_H
+#define RUNTIME_GC_SPACE_H
+
+#include "runtime/gc/blocks.h"
+
+#include <pthread.h>
+
+/* Sizes up to 16 words have a class each. Above that there are eight to each doubling, so rounding
+ * wastes less than an eighth. */
+enum { CLASS_MAX_WORDS = 16384, CLASS_COUNT = 97, YOUNG_CLASS_COUNT = 49 };
+
+static inline unsigned size_class_of(size_t words)
+{
+    if (__builtin_expect(words <= 16, 1))
+        return (unsigned)words;
+    unsigned shift = 60 - (unsigned)__builtin_clzll(words - 1);
+    return 8 * shift + (unsigned)((words - 1) >> shift) + 1;
+}
+
+struct run {
+    word *cursor, *end;
+    size_t cell_words;
+    struct span *span;
+};
+
+/* One worker's place in each size class. */
+struct runs {
+    struct run of_class[CLASS_COUNT];
+};
+
+/* Outside a pause, the heap's lock guards all of this. */
+struct space {
+    pthread_mutex_t promotion_lock; /* guards `blocks` and `partial` among workers */
+    struct blocks blocks;
+    struct span *partial[CLASS_COUNT]; /* swept spans with free cells */
+    uint32_t epoch;                    /* counts markings; its parity picks the bitmaps */
+    size_t object_words;               /* in objects that are not yet found dead */
+};
+
+static inline unsigned space_live_bitmap(const struct space *space)
+{
+    return space->epoch & 1;
+}
+
+static inline unsigned space_mark_bitmap(const struct space *space)
+{
+    return ~space->epoch & 1;
+}
+
+static inline bool space_is_marked(const struct space *space, const void *object)
+{
+    return cell_test(cell_of(object), space_mark_bitmap(space));
+}
+
+/* The most blocks that `workers` can fill with copies of `young_words`. */
+size_t space_blocks_for_promotion(size_t young_words, unsigned workers);
+
+/* Refills an empty run during a minor collection, from promised blocks if need be. */
+void space_refill_for_promotion(struct space *space, struct run *run, unsigned size_class);
+
+/* Returns a cell with its contents undefined, unless it has a segment to itself and is zeroed.
+ * Returns NULL if that takes more than `room_bytes` of new blocks, or the system refuses. */
+word *space_allocate(struct space *space, struct runs *runs, size_t words, size_t room_bytes);
+
+/* Brings the frontiers of these runs' spans up to date, as the next two functions need. */
+void space_publish_runs(struct runs *runs);
+/* `cell` is any word of a segment's data. */
+bool space_holds_object(const struct space *space, const word *cell);
+void space_each_object(struct space *space, void (*visit)(void *object, void *context),
+                       void *context);
+
+#endif

@@ -1,0 +1,27 @@
+/* Each event goes to the counters, the probes and the listener from this one place, so that they
+ * always agree. A function that begins something returns the time, and one that ends something
+ * with a start returns the duration.
+ */
+#ifndef RUNTIME_GC_STATS_H
+#define RUNTIME_GC_STATS_H
+
+#include "runtime/gc/heap.h"
+
+/* Moves the mutator's count of words to the heap's. */
+void stats_report_allocation(struct mutator *mutator);
+
+uint64_t stats_minor_began(struct memgc_heap *heap, const char *cause);
+void stats_minor_ended(struct memgc_heap *heap, uint64_t start_ns, size_t promoted_words,
+                       const char *cause);
+void stats_major_began(struct memgc_heap *heap);
+void stats_major_ended(struct memgc_heap *heap);
+uint64_t stats_slice_began(struct memgc_heap *heap);
+uint64_t stats_slice_ended(struct memgc_heap *heap, uint64_t start_ns, size_t work_words);
+uint64_t stats_pause_ended(struct memgc_heap *heap, const char *cause);
+
+void stats_lost_sample(struct memgc_heap *heap);
+
+/* For MEMGC_STATS. */
+void stats_print(struct memgc_heap *heap);
+
+#endif

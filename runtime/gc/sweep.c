@@ -1,0 +1,83 @@
+#include "runtime/gc/sweep.h"
+
+#include <string.h>
+
+/* What these cost, in words that could be marked in the same time. */
+enum { SWEEP_SEGMENT_WORDS = 8 * 1024, RELEASE_SEGMENT_WORDS = 64 * 1024 };
+
+void sweep_begin(struct space *space)
+{
+    space->epoch++;
+    memset(space->partial, 0, sizeof space->partial);
+    space->blocks.unswept = space->blocks.segments;
+    space->blocks.segments = NULL;
+}
+
+/* The cells that were taken before this marking, and are not marked. */
+static void poison_dead_cells(const struct space *space, const struct span *span)
+{
+    word *start = span_start(span);
+    word *cell = start;
+    for (size_t left = span_cells(span); left > 0; left--, cell += span->cell_words) {
+        bool taken =
+            cell < start + span->frontier_words || cell_test(cell, space_mark_bitmap(space));
+        if (taken && !cell_test(cell, space_live_bitmap(space)))
+            poison(cell, span->cell_words);
+    }
+}
+
+static void sweep_span(struct space *space, struct span *span)
+{
+    size_t bitmap_words = span->size_class ? span->blocks * BLOCK_BITMAP_WORDS : 1;
+    const uint64_t *live = span_bitmap(span, space_live_bitmap(space));
+    size_t live_cells = 0;
+    for (size_t i = 0; i < bitmap_words; i++)
+        if (live[i])
+            live_cells += (size_t)__builtin_popcountll(live[i]);
+    memset(span_bitmap(span, space_mark_bitmap(space)), 0, bitmap_words * sizeof *live);
+
+    span->epoch = space->epoch;
+    span->frontier_words = 0;
+    if (live_cells == 0) {
+        blocks_give(&space->blocks, span);
+    } else if (live_cells < span_cells(span)) {
+        span->next = space->partial[span->size_class];
+        space->partial[span->size_class] = span;
+    }
+}
+
+static size_t sweep_segment(struct space *space, const struct sweep_policy *policy,
+                            struct segment *segment)
+{
+    for (struct span *span = segment_span_from(segment, 0); span; span = span_after(span)) {
+        if (span->epoch == space->epoch)
+            continue; /* made since the marking */
+        if (policy->poison && !segment->huge_bytes)
+            poison_dead_cells(space, span);
+        sweep_span(space, span);
+    }
+
+    struct blocks *blocks = &space->blocks;
+    bool empty = segment->free_blocks == SEGMENT_ALL_BLOCKS;
+    if (empty && (segment->huge_bytes || blocks->held_bytes > policy->keep_bytes)) {
+        size_t segments = max_size(segment->huge_bytes / SEGMENT_BYTES, 1);
+        blocks_unmap(blocks, segment);
+        return segments * RELEASE_SEGMENT_WORDS;
+    }
+    /* Trimming breaks up a huge page, so it waits for a larger excess. */
+    bool trim = blocks->held_bytes / 2 > policy->keep_bytes &&
+                (segment->free_blocks & segment->held_blocks);
+    blocks_keep(blocks, segment, trim);
+    return trim ? RELEASE_SEGMENT_WORDS : SWEEP_SEGMENT_WORDS;
+}
+
+size_t sweep_some(struct space *space, const struct sweep_policy *policy, size_t budget_words)
+{
+    size_t cost_words = 0;
+    while (!sweep_is_done(space) && cost_words < budget_words) {
+        struct segment *segment = space->blocks.unswept;
+        space->blocks.unswept = segment->next;
+        cost_words += sweep_segment(space, policy, segment);
+    }
+    return cost_words;
+}

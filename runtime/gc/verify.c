@@ -1,0 +1,121 @@
+#include "runtime/gc/verify.h"
+
+#include "runtime/gc/census.h"
+#include "runtime/gc/mutator.h"
+
+struct check {
+    struct memgc_heap *heap;
+    const struct census *census;
+    /* Returns what is wrong with a reference to this object, or NULL. */
+    const char *(*fault)(const struct check *check, const void *target);
+    void *holder;
+    size_t old_words;
+};
+
+static const char *fault_if_missing(const struct check *check, const void *target)
+{
+    if (census_has(check->census, target))
+        return NULL;
+    if (heap_is_young(check->heap, target))
+        return "which has moved or died: was it stored without the barrier, or not rooted?";
+    return "which is no object of this heap: was it freed for want of a root?";
+}
+
+static const char *fault_if_unmarked(const struct check *check, const void *target)
+{
+    if (space_is_marked(&check->heap->space, target))
+        return NULL;
+    return "which is about to be freed: was a reference to it overwritten without the barrier?";
+}
+
+static void check_root(struct memgc_visitor *visitor, reference *slot)
+{
+    const struct check *check = visitor->context;
+    const char *fault = is_object(*slot) ? check->fault(check, *slot) : NULL;
+    if (fault && visitor->name)
+        os_fatal("root \"%s\" refers to %p, %s", visitor->name, *slot, fault);
+    if (fault)
+        os_fatal("the rooted variable at %p refers to %p, %s", (void *)slot, *slot, fault);
+}
+
+static void check_slot(reference *slot, void *context)
+{
+    const struct check *check = context;
+    const char *fault = is_object(*slot) ? check->fault(check, *slot) : NULL;
+    if (!fault)
+        return;
+    const struct memgc_type *type = memgc_type_of(check->holder);
+    for (size_t i = 0; i < type->field_count; i++)
+        if (slot == object_field(check->holder, type, i))
+            os_fatal("%s.%s at %p refers to %p, %s", type->name, type->fields[i].name,
+                     check->holder, *slot, fault);
+    os_fatal("%s[%td] at %p refers to %p, %s", type->name,
+             slot - object_elements(check->holder, type), check->holder, *slot, fault);
+}
+
+static void check_header(const struct memgc_heap *heap, void *object)
+{
+    word header = *cell_of(object);
+    bool young = heap_is_young(heap, object);
+    size_t most_words = young ? YOUNG_MAX_WORDS : span_of(cell_of(object))->cell_words;
+    if (header_is_forward(header) || !header_type(header) ||
+        header >> MEMGC_SIZE_SHIFT_ > most_words)
+        os_fatal("the header of the object at %p is damaged: was the one before it overrun?",
+                 object);
+}
+
+static void check_young_header(void *object, void *heap)
+{
+    check_header(heap, object);
+}
+
+static void check_object(void *object, void *context)
+{
+    struct check *check = context;
+    check_header(check->heap, object);
+    check->holder = object;
+    object_each_slot(object, check_slot, check);
+}
+
+void verify_references(struct memgc_heap *heap)
+{
+    nursery_each_object(&heap->nursery, check_young_header, heap);
+    struct census census;
+    if (census_take(&census, heap)) {
+        struct check check = {.heap = heap, .census = &census, .fault = fault_if_missing};
+        roots_visit_all(heap, &(struct memgc_visitor){.visit = check_root, .context = &check});
+        nursery_each_object(&heap->nursery, check_object, &check);
+        space_each_object(&heap->space, check_object, &check);
+    }
+    census_close(&census);
+}
+
+static void check_if_marked(void *object, void *context)
+{
+    struct check *check = context;
+    if (!space_is_marked(&check->heap->space, object))
+        return;
+    check_object(object, check);
+    check->old_words += object_words(object);
+}
+
+void verify_marks(struct memgc_heap *heap)
+{
+    struct check check = {.heap = heap, .fault = fault_if_unmarked};
+    heap_publish_runs(heap);
+    roots_visit_all(heap, &(struct memgc_visitor){.visit = check_root, .context = &check});
+    space_each_object(&heap->space, check_if_marked, &check);
+    size_t counted_words = atomic_load(&heap->major.marked_words) + heap->space.object_words -
+                           heap->major.snapshot_words;
+    if (check.old_words != counted_words)
+        os_fatal("%zu words are marked, but %zu were counted", check.old_words, counted_words);
+}
+
+void memgc_verify(struct memgc_mutator *mutator)
+{
+    struct mutator *self = mutator_of(mutator);
+    mutator_check(self);
+    world_stop(self);
+    verify_references(self->heap);
+    world_resume(self->heap, self);
+}

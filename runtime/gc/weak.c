@@ -1,0 +1,80 @@
+#include "runtime/gc/weak.h"
+
+#include "runtime/gc/allocate.h"
+#include "runtime/gc/mark.h"
+#include "runtime/gc/minor.h"
+
+#include <memgc/lifetime.h>
+
+struct memgc_weak {
+    void *target;
+    struct memgc_weak *next;
+};
+
+static const struct memgc_type weak_type = {.name = "weak", .size = sizeof(struct memgc_weak)};
+
+struct memgc_weak *memgc_weak_new(struct memgc_mutator *mutator, void *target)
+{
+    struct memgc_heap *heap = mutator_of(mutator)->heap;
+    memgc_scope scope = memgc_scope_open(mutator);
+    memgc_root(mutator, &target);
+    struct memgc_weak *weak =
+        allocate(mutator_of(mutator), &weak_type, 0, false, __builtin_return_address(0));
+    memgc_scope_close(mutator, scope);
+    if (!weak)
+        return NULL;
+    heap_lock(heap);
+    *weak = (struct memgc_weak){target, heap->weaks.young};
+    heap->weaks.young = weak;
+    heap_unlock(heap);
+    return weak;
+}
+
+void *memgc_weak_get(struct memgc_mutator *mutator, const struct memgc_weak *weak)
+{
+    struct mutator *self = mutator_of(mutator);
+    struct memgc_heap *heap = self->heap;
+    void *target = weak->target;
+    /* The target may have been unreachable when the snapshot was taken. */
+    if (major_is_marking(&heap->major) && is_object(target) && !heap_is_young(heap, target))
+        mark_shade(heap, &self->grey, target);
+    return target;
+}
+
+void weaks_update_young(struct memgc_heap *heap)
+{
+    for (struct memgc_weak *weak = heap->weaks.young; weak; weak = weak->next) {
+        struct memgc_weak *copy = minor_survivor(heap, weak);
+        (copy ? copy : weak)->target = minor_survivor(heap, weak->target);
+    }
+}
+
+void weaks_drop_young(struct memgc_heap *heap)
+{
+    while (heap->weaks.young) {
+        struct memgc_weak *weak = minor_survivor(heap, heap->weaks.young);
+        heap->weaks.young = heap->weaks.young->next;
+        if (weak && is_object(weak->target)) {
+            weak->next = heap->weaks.old;
+            heap->weaks.old = weak;
+        }
+    }
+}
+
+void weaks_update_old(struct memgc_heap *heap)
+{
+    for (struct memgc_weak *weak = heap->weaks.old; weak; weak = weak->next)
+        if (!space_is_marked(&heap->space, weak->target))
+            weak->target = NULL;
+}
+
+void weaks_drop_old(struct memgc_heap *heap)
+{
+    for (struct memgc_weak **link = &heap->weaks.old; *link;) {
+        struct memgc_weak *weak = *link;
+        if (weak->target && space_is_marked(&heap->space, weak))
+            link = &weak->next;
+        else
+            *link = weak->next;
+    }
+}

@@ -1,0 +1,180 @@
+#include "runtime/gc/world.h"
+
+#include "runtime/gc/mutator.h"
+
+#include <time.h>
+
+static void help(struct memgc_heap *heap, struct worker *worker)
+{
+    struct world *world = &heap->world;
+    heap_lock(heap);
+    world_job *job = world->job;
+    void *context = world->job_context;
+    if (job)
+        beacon_add(&world->helping, 1);
+    heap_unlock(heap);
+    if (!job)
+        return;
+    recording_collecting(heap, true);
+    job(heap, worker, context);
+    recording_collecting(heap, false);
+    beacon_add(&world->helping, -1);
+}
+
+/* Waits out the pause, and releases the lock. The leader counts the thread as running again, so it
+ * is sure to get a turn before the next pause. */
+static void park_and_unlock(struct memgc_heap *heap, struct mutator *self)
+{
+    struct world *world = &heap->world;
+    unsigned pause = atomic_load(&world->resumed.value);
+    unsigned news = atomic_load(&world->news.value);
+    bool spin = !world->crowded;
+    struct worker *worker = NULL;
+    if (self && world->workers < heap->options.workers) {
+        worker = &heap->workers[world->workers++];
+        worker->mutator = self;
+    }
+    world->parked++;
+    if (self)
+        beacon_add(&world->running, -1);
+    heap_unlock(heap);
+
+    while (worker) {
+        beacon_wait(&world->news, news, spin, OS_NO_DEADLINE);
+        news = atomic_load(&world->news.value);
+        if (atomic_load(&world->resumed.value) != pause)
+            return;
+        help(heap, worker);
+    }
+    beacon_wait(&world->resumed, pause, false, OS_NO_DEADLINE);
+}
+
+void world_enter(struct memgc_heap *heap)
+{
+    heap_lock(heap);
+    if (atomic_load(&heap->world.stopping)) {
+        park_and_unlock(heap, NULL);
+        return;
+    }
+    beacon_add(&heap->world.running, 1);
+    heap_unlock(heap);
+}
+
+void world_leave(struct memgc_heap *heap)
+{
+    /* The lock keeps the heap from being destroyed under a thread that is detaching. */
+    heap_lock(heap);
+    beacon_add(&heap->world.running, -1);
+    heap_unlock(heap);
+}
+
+void world_yield(struct mutator *self)
+{
+    struct memgc_heap *heap = self->heap;
+    if (!atomic_load(&heap->world.stopping))
+        return;
+    heap_lock(heap);
+    if (atomic_load(&heap->world.stopping))
+        park_and_unlock(heap, self);
+    else
+        heap_unlock(heap);
+}
+
+static bool wait_for_zero(struct beacon *beacon, bool spin, uint64_t deadline_ns)
+{
+    for (unsigned count; (count = atomic_load(&beacon->value)) != 0;)
+        if (!beacon_wait(beacon, count, spin, deadline_ns))
+            return false;
+    return true;
+}
+
+static bool lead_and_unlock(struct memgc_heap *heap, struct mutator *self, uint64_t deadline_ns)
+{
+    struct world *world = &heap->world;
+    bool crowded = atomic_load(&world->running.value) > heap->options.workers;
+    world->crowded = crowded;
+    world->stop_ns = os_now_ns();
+    world->workers = 1;
+    heap->workers[0].mutator = self;
+    atomic_store(&world->stopping, true);
+    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+        mutator_interrupt(mutator);
+    if (self)
+        beacon_add(&world->running, -1);
+    heap_unlock(heap);
+    return wait_for_zero(&world->running, !crowded, deadline_ns);
+}
+
+bool world_try_stop(struct mutator *self)
+{
+    struct memgc_heap *heap = self->heap;
+    heap_lock(heap);
+    if (!atomic_load(&heap->world.stopping))
+        return lead_and_unlock(heap, self, OS_NO_DEADLINE);
+    park_and_unlock(heap, self);
+    return false;
+}
+
+void world_stop(struct mutator *self)
+{
+    while (!world_try_stop(self))
+        continue;
+}
+
+bool world_stop_before(struct memgc_heap *heap, struct mutator *self, uint64_t deadline_ns)
+{
+    for (;;) {
+        if (pthread_mutex_trylock(&heap->lock) == 0) {
+            if (!atomic_load(&heap->world.stopping))
+                break;
+            heap_unlock(heap);
+            if (self)
+                return false; /* that pause waits for this thread */
+        }
+        if (os_now_ns() >= deadline_ns)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+    }
+    if (lead_and_unlock(heap, self, deadline_ns))
+        return true;
+    world_resume(heap, self);
+    return false;
+}
+
+void world_resume(struct memgc_heap *heap, struct mutator *self)
+{
+    struct world *world = &heap->world;
+    heap_lock(heap);
+    beacon_add(&world->running, (int)world->parked + (self != NULL));
+    world->parked = 0;
+    atomic_store(&world->stopping, false);
+    beacon_add(&world->resumed, 1);
+    beacon_add(&world->news, 1);
+    heap_unlock(heap);
+}
+
+unsigned world_workers(struct memgc_heap *heap)
+{
+    return heap->world.workers;
+}
+
+static void post(struct memgc_heap *heap, world_job *job, void *context)
+{
+    heap_lock(heap);
+    heap->world.job = job;
+    heap->world.job_context = context;
+    heap_unlock(heap);
+}
+
+void world_work(struct memgc_heap *heap, world_job *job, void *context, bool shared)
+{
+    if (shared) {
+        post(heap, job, context);
+        beacon_add(&heap->world.news, 1);
+    }
+    job(heap, &heap->workers[0], context);
+    if (shared) {
+        post(heap, NULL, NULL);
+        wait_for_zero(&heap->world.helping, true, OS_NO_DEADLINE);
+    }
+}

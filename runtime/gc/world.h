@@ -1,0 +1,60 @@
+/* Stopping and restarting the mutators, without signals.
+ *
+ * A thread that wants a pause becomes its leader, interrupts the others, and waits until none is
+ * running. Those park at their next safepoint, and the first few stay at hand as workers. A thread
+ * in a blocking section does not count as running, and parks if it comes back during a pause.
+ */
+#ifndef RUNTIME_GC_WORLD_H
+#define RUNTIME_GC_WORLD_H
+
+#include "runtime/gc/os.h"
+
+struct memgc_heap;
+struct mutator;
+struct worker;
+
+typedef void world_job(struct memgc_heap *heap, struct worker *worker, void *context);
+
+/* The heap's lock guards the plain members, also in a pause. */
+struct world {
+    atomic_bool stopping;
+    bool crowded; /* more threads were running than there are workers */
+    unsigned parked;
+    unsigned workers; /* handed out in this pause, the leader's included */
+    uint64_t stop_ns; /* when this pause was asked for */
+    world_job *job;
+    void *job_context;
+
+    struct beacon running; /* how many */
+    struct beacon helping; /* how many are in the job, besides the leader */
+    struct beacon resumed; /* counts pauses */
+    struct beacon news;    /* counts jobs and pauses */
+};
+
+/* The calling thread starts, or ceases, to count as running. */
+void world_enter(struct memgc_heap *heap);
+void world_leave(struct memgc_heap *heap);
+
+/* Parks if a pause has been asked for. */
+void world_yield(struct mutator *self);
+
+/* Makes a running mutator the leader of a pause. If another thread was first, it parks through
+ * that pause instead, and returns false. */
+bool world_try_stop(struct mutator *self);
+void world_stop(struct mutator *self);
+
+/* The same for a thread that must not wait for ever. It never parks, and `self` is NULL unless it
+ * is a running mutator. */
+bool world_stop_before(struct memgc_heap *heap, struct mutator *self, uint64_t deadline_ns);
+
+/* `self` is as it was when the world was stopped. */
+void world_resume(struct memgc_heap *heap, struct mutator *self);
+
+/* For the leader: how many threads, itself included, can take part in a job. */
+unsigned world_workers(struct memgc_heap *heap);
+
+/* Runs the job on the leader and, if `shared`, on those workers that get to it in time. Returns
+ * when all have left it. */
+void world_work(struct memgc_heap *heap, world_job *job, void *context, bool shared);
+
+#endif

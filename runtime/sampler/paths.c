@@ -1,0 +1,247 @@
+#include "runtime/sampler/paths.h"
+
+#include "runtime/gc/census.h"
+#include "runtime/sampler/shape.h"
+#include "runtime/sampler/shielded.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* The search is breadth first, for the shortest paths, until this many steps wait. It is then depth
+ * first, which needs far less memory. */
+enum { WIDE_STEPS = 64 * 1024 };
+
+enum { BATCH_STEPS = 16, ELEMENTS_AT_ONCE = 256 };
+
+/* Each word of the heap has two bits of notes. */
+enum { SEEN = 1, WANTED = 2, NOTES_PER_WORD = 32 };
+
+struct step {
+    void *object;
+    struct shape *shape; /* of the object that refers to this one; its own, once it is begun */
+    uint32_t run;
+    uint32_t field;
+    size_t next_element; /* 0 until the object is begun */
+};
+
+enum { STEP_ITEMS = sizeof(struct step) / sizeof(uintptr_t) };
+
+struct finding {
+    const void *object;
+    const struct shape *shape;
+};
+
+struct search {
+    struct memgc_heap *heap;
+    struct census census;
+    struct shapes shapes;
+    struct stack notes; /* the nursery's, and then each segment's */
+    struct stack steps;
+    size_t first_step;  /* the items before it are done */
+    struct stack table; /* of findings, by open addressing */
+    size_t table_slots;
+    bool incomplete;
+};
+
+static uint64_t *note_word(const struct search *search, const void *object)
+{
+    const word *cell = cell_of(object);
+    if (heap_is_young(search->heap, object))
+        return search->notes.items +
+               ((uintptr_t)cell - search->heap->nursery.start) / WORD_BYTES / NOTES_PER_WORD;
+    return segment_of(cell)->notes + cell_index(cell) / NOTES_PER_WORD;
+}
+
+static uint64_t note_bit(const void *object, unsigned note)
+{
+    return (uint64_t)note << 2 * ((uintptr_t)cell_of(object) / WORD_BYTES % NOTES_PER_WORD);
+}
+
+static bool make_notes(struct search *search)
+{
+    const struct stack *segments = &search->census.segments;
+    size_t young_items = search->heap->nursery.granted_to / WORD_BYTES / NOTES_PER_WORD;
+    size_t segment_items = SEGMENT_WORDS / NOTES_PER_WORD;
+    if (!stack_reserve(&search->notes, young_items + segments->count * segment_items))
+        return false;
+    for (size_t i = 0; i < segments->count; i++)
+        ((struct segment *)segments->items[i])->notes =
+            search->notes.items + young_items + i * segment_items;
+    return true;
+}
+
+static struct finding *finding_for(const struct search *search, const void *object)
+{
+    struct finding *table = (struct finding *)search->table.items;
+    size_t slot = (uintptr_t)object * UINT64_C(0x9e3779b97f4a7c15) >> 24;
+    while (table[slot %= search->table_slots].object && table[slot].object != object)
+        slot++;
+    return &table[slot];
+}
+
+static bool count_wanted(struct watch *watch, void *context)
+{
+    (void)watch;
+    ((struct search *)context)->table_slots += 2;
+    return true;
+}
+
+static bool note_wanted(struct watch *watch, void *context)
+{
+    *note_word(context, watch->object) |= note_bit(watch->object, WANTED);
+    finding_for(context, watch->object)->object = watch->object;
+    return true;
+}
+
+static void push(struct search *search, const struct step *step)
+{
+    struct stack *steps = &search->steps;
+    if (steps->capacity - steps->count < STEP_ITEMS && !stack_reserve(steps, STEP_ITEMS)) {
+        search->incomplete = true;
+        return;
+    }
+    memcpy(steps->items + steps->count, step, sizeof *step);
+    steps->count += STEP_ITEMS;
+}
+
+static inline void reach(struct search *search, void *value, struct shape *from, unsigned field,
+                         uint32_t run)
+{
+    if (!is_object(value))
+        return;
+    uint64_t *notes = note_word(search, value);
+    if (*notes & note_bit(value, SEEN))
+        return;
+    *notes |= note_bit(value, SEEN);
+    push(search, &(struct step){value, from, run, field, 0});
+}
+
+/* Finds the object's shape and follows its fields. Returns false if memory is short. */
+static bool begin(struct search *search, struct step *step, const struct memgc_type *type)
+{
+    if (step->shape->type == type) {
+        shape_repeat(step->shape, step->field, ++step->run);
+    } else {
+        step->shape = shape_after(&search->shapes, step->shape, step->field, type);
+        step->run = 0;
+        if (!step->shape)
+            return false;
+    }
+    if (*note_word(search, step->object) & note_bit(step->object, WANTED))
+        finding_for(search, step->object)->shape = step->shape;
+    for (size_t i = 0; i < type->field_count; i++)
+        reach(search, *object_field(step->object, type, i), step->shape,
+              (unsigned)min_size(i, SHAPE_ELEMENT), step->run);
+    return true;
+}
+
+static void take(struct search *search, struct step *step)
+{
+    const struct memgc_type *type = memgc_type_of(step->object);
+    if (step->next_element == 0 && !begin(search, step, type)) {
+        search->incomplete = true;
+        return;
+    }
+    size_t from = step->next_element, length = object_element_refs(step->object, type);
+    step->next_element = min_size(from + ELEMENTS_AT_ONCE, length);
+    if (step->next_element < length)
+        push(search, step);
+    for (size_t i = from; i < step->next_element; i++)
+        reach(search, object_elements(step->object, type)[i], step->shape, SHAPE_ELEMENT,
+              step->run);
+}
+
+static size_t next_batch(struct search *search, struct step batch[BATCH_STEPS])
+{
+    struct stack *steps = &search->steps;
+    size_t waiting = (steps->count - search->first_step) / STEP_ITEMS;
+    size_t count = min_size(waiting, BATCH_STEPS);
+    if (count == 0)
+        return 0;
+    if (search->first_step > steps->count / 2) {
+        memmove(steps->items, steps->items + search->first_step, waiting * sizeof *batch);
+        steps->count -= search->first_step;
+        search->first_step = 0;
+    }
+    if (waiting < WIDE_STEPS) {
+        memcpy(batch, steps->items + search->first_step, count * sizeof *batch);
+        search->first_step += count * STEP_ITEMS;
+    } else {
+        steps->count -= count * STEP_ITEMS;
+        memcpy(batch, steps->items + steps->count, count * sizeof *batch);
+    }
+    return count;
+}
+
+static void take_all_steps(struct search *search)
+{
+    struct step batch[BATCH_STEPS];
+    for (size_t count; (count = next_batch(search, batch)) > 0;) {
+        for (size_t i = 0; i < count; i++)
+            __builtin_prefetch(cell_of(batch[i].object));
+        for (size_t i = 0; i < count; i++)
+            take(search, &batch[i]);
+    }
+}
+
+/* Local variables come and go, so they explain only what no named root does. */
+static void visit_root(struct memgc_visitor *visitor, reference *slot)
+{
+    struct search *search = visitor->context;
+    if (!visitor->name)
+        take_all_steps(search);
+    if (!census_has(&search->census, *slot))
+        return;
+    struct shape *root = shape_of_root(&search->shapes, visitor->name);
+    if (root)
+        reach(search, *slot, root, 0, 0);
+    else
+        search->incomplete = true;
+}
+
+static void search_from_roots(struct search *search, enum paths_trust trust)
+{
+    struct memgc_visitor visitor = {.visit = visit_root, .context = search};
+    if (trust == PATHS_TRUST_ROOTS) {
+        roots_visit_all(search->heap, &visitor);
+    } else {
+        roots_visit_handles(search->heap, &visitor);
+        if (!shielded_visit_roots(search->heap, &visitor))
+            search->incomplete = true;
+    }
+    take_all_steps(search);
+}
+
+static bool report(struct watch *watch, void *context)
+{
+    const struct search *search = context;
+    const struct shape *shape = finding_for(search, watch->object)->shape;
+    char text[SINK_PATH_BYTES] = "(the search for its root was cut short)";
+    if (shape)
+        shape_format(shape, text, sizeof text);
+    search->heap->recording.sink->path(((struct recorded *)watch)->token,
+                                       shape || search->incomplete ? text : NULL);
+    return true;
+}
+
+void paths_report(struct memgc_heap *heap, enum paths_trust trust)
+{
+    int saved_errno = errno;
+    struct search search = {.heap = heap, .table_slots = 1};
+    watches_filter(heap, &recorded_watcher, count_wanted, &search);
+    if (census_take(&search.census, heap) && make_notes(&search) &&
+        stack_reserve(&search.table, search.table_slots * sizeof(struct finding) / WORD_BYTES)) {
+        watches_filter(heap, &recorded_watcher, note_wanted, &search);
+        if (search.table_slots > 1)
+            search_from_roots(&search, trust);
+        heap->recording.sink->paths_begin(heap);
+        watches_filter(heap, &recorded_watcher, report, &search);
+        heap->recording.sink->paths_end(heap);
+    }
+    census_close(&search.census);
+    slab_free(&search.shapes.records);
+    stack_free(&search.notes);
+    stack_free(&search.steps);
+    stack_free(&search.table);
+    errno = saved_errno;
+}

@@ -1,0 +1,14 @@
+benchmarks += bench/collector/run.sh
+EXTRA_DIST += bench/collector/binary_trees.ml
+
+bench_memory = bench/collector/pauses.c bench/collector/memory.h bench/collector/memory-boehm.h \
+	bench/collector/memory-malloc.h bench/collector/memory-memgc.h
+
+noinst_PROGRAMS += bench/binary-trees
+bench_programs += bench/gcbench bench/cache
+bench_binary_trees_SOURCES = bench/collector/binary-trees.c $(bench_memory)
+bench_binary_trees_LDADD = runtime/libcollector.la
+bench_gcbench_SOURCES = bench/collector/gcbench.c $(bench_memory)
+bench_gcbench_LDADD = runtime/libcollector.la
+bench_cache_SOURCES = bench/collector/cache.c $(bench_memory)
+bench_cache_LDADD = runtime/libcollector.la

@@ -42,17 +42,35 @@ static void catch_signals(void)
     sigaction(SIGHUP, &action, NULL);
 }
 
+/* An installed tree may have been moved, so the folder beside the command comes first. */
+static char *find_script_folder(void)
+{
+    char *self = must(realpath("/proc/self/exe", NULL));
+    char *beside = must_format("%.*s../share/memgc", (int)(basename(self) - self), self);
+    free(self);
+    if (access(beside, F_OK) == 0)
+        return beside;
+    free(beside);
+    if (access(PKGDATADIR, F_OK) != 0)
+        cli_fatal("the scripts are not installed in " PKGDATADIR "; give the path of one");
+    return must_strdup(PKGDATADIR);
+}
+
 static char *find_script(const char *name)
 {
-    bool is_path = strchr(name, '/') != NULL;
+    if (strchr(name, '/') != NULL) {
+        if (access(name, R_OK) != 0)
+            cli_fatal("%s: %m", name);
+        return must_strdup(name);
+    }
+
     const char *dot = strrchr(name, '.');
-    const char *suffix = dot != NULL && strcmp(dot, ".bt") == 0 ? "" : ".bt";
-    char *path = is_path ? must_strdup(name) : must_format(PKGDATADIR "/%s%s", name, suffix);
-    if (access(path, R_OK) == 0)
-        return path;
-    if (is_path || access(PKGDATADIR, F_OK) != 0)
-        cli_fatal("%s: %m", path);
-    cli_usage_error("there is no script '%s': the scripts are " SCRIPT_NAMES, name);
+    char *folder = find_script_folder();
+    char *path = must_format("%s/%s%s", folder, name, dot && strcmp(dot, ".bt") == 0 ? "" : ".bt");
+    free(folder);
+    if (access(path, R_OK) != 0)
+        cli_usage_error("there is no script '%s': the scripts are " SCRIPT_NAMES, name);
+    return path;
 }
 
 /* A file that cannot be opened, as in a container, is left for bpftrace to judge. */

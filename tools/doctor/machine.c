@@ -2,6 +2,7 @@
 
 #include "tools/cli/memory.h"
 
+#include <ctype.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <stdio.h>
@@ -92,10 +93,16 @@ static bool is_capable(const char *root, int capability)
     return (status_field(root, "CapEff:", 16) >> capability & 1) != 0;
 }
 
-static bool in_group(const char *name)
+static bool in_group(const char *root, const char *name)
 {
     const struct group *group = getgrnam(name);
-    return group != NULL && group_member(group->gr_gid);
+    char *line = line_with(root, "/proc/self/status", "Groups:");
+    bool found = false;
+    char *rest = line;
+    for (const char *word; group != NULL && (word = strsep(&rest, " \t")) != NULL;)
+        found |= isdigit(*word) && strtoul(word, NULL, 10) == group->gr_gid;
+    free(line);
+    return found;
 }
 
 static bool is_locked_down(const char *root, const char *level)
@@ -164,7 +171,7 @@ static void check_stap_privileges(const char *root, struct verdict *verdict)
     if (is_root(root) && !is_capable(root, CAP_SYS_MODULE))
         verdict_block(verdict, "root may not load modules here, as in a container",
                       "run stap on the host, with -x PID");
-    else if (!is_root(root) && !(in_group("stapusr") && in_group("stapdev")))
+    else if (!is_root(root) && !(in_group(root, "stapusr") && in_group(root, "stapdev")))
         verdict_block(verdict, "stap needs privileges that you lack",
                       "run it through sudo, or join the groups stapusr and stapdev");
 }

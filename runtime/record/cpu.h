@@ -1,0 +1,15 @@
+/* Samples the processor time of each thread, for `memgc record --cpu`. */
+#ifndef RUNTIME_RECORD_CPU_H
+#define RUNTIME_RECORD_CPU_H
+
+#include <stdint.h>
+
+/* Samples the calling thread and those that are created later; with 0, none. Call it once in each
+ * process, the child of a fork included. */
+void memgc_cpu_start(uint64_t period_ns);
+
+/* Takes the signal back if glibc has claimed it, as that does for the first thread that it makes.
+ * It costs nothing otherwise. */
+void memgc_cpu_keep_signal(void);
+
+#endif

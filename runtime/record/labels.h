@@ -1,0 +1,19 @@
+/* The calling thread's labels. Setting one sends nothing: each sample carries a copy of them all. */
+#ifndef RUNTIME_RECORD_LABELS_H
+#define RUNTIME_RECORD_LABELS_H
+
+#include "runtime/record/messages.h"
+
+struct labels {
+    size_t count;
+    size_t bytes;
+    /* Key, value, key..., each with its NUL. Keys are sorted, so equal sets have equal bytes. */
+    char text[MESSAGE_LABELS_BYTES];
+};
+
+extern THREAD_LOCAL struct labels memgc_labels;
+
+/* As memgc_record_label(). */
+int memgc_labels_set(const char *key, const char *value);
+
+#endif

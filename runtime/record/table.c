@@ -1,0 +1,70 @@
+#include "runtime/record/table.h"
+
+#include <sys/mman.h>
+
+enum { FIRST_CAPACITY = 256 };
+
+/* Linear probing, at most half full. Returns the key's entry, or the free one where it belongs. */
+static struct table_entry *probe(const struct table *table, uint64_t key)
+{
+    size_t mask = table->capacity - 1;
+    size_t i = hash_word(key) & mask;
+    while (table->entries[i].key != key && table->entries[i].key != 0)
+        i = (i + 1) & mask;
+    return &table->entries[i];
+}
+
+struct table_entry *memgc_table_find(const struct table *table, uint64_t key)
+{
+    struct table_entry *entry = table->count > 0 ? probe(table, key) : NULL;
+    return entry && entry->key != 0 ? entry : NULL;
+}
+
+static bool grow(struct table *table)
+{
+    struct table grown = {.capacity = table->capacity ? table->capacity * 2 : FIRST_CAPACITY,
+                          .count = table->count};
+    grown.entries = mmap(NULL, grown.capacity * sizeof *grown.entries, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (grown.entries == MAP_FAILED)
+        return false;
+    for (size_t i = 0; i < table->capacity; i++)
+        if (table->entries[i].key != 0)
+            *probe(&grown, table->entries[i].key) = table->entries[i];
+    memgc_table_clear(table);
+    *table = grown;
+    return true;
+}
+
+bool memgc_table_put(struct table *table, uint64_t key, uint64_t value)
+{
+    if (table->count >= table->capacity / 2 && !grow(table))
+        return false;
+    struct table_entry *entry = probe(table, key);
+    table->count += entry->key == 0 && key != 0;
+    *entry = (struct table_entry){key, value};
+    return true;
+}
+
+/* Closes the gap with later entries whose search passes through it, so no tombstone is needed. */
+void memgc_table_remove(struct table *table, struct table_entry *entry)
+{
+    size_t mask = table->capacity - 1;
+    size_t gap = entry - table->entries;
+    for (size_t i = (gap + 1) & mask; table->entries[i].key != 0; i = (i + 1) & mask) {
+        size_t home = hash_word(table->entries[i].key) & mask;
+        if (((i - home) & mask) >= ((i - gap) & mask)) {
+            table->entries[gap] = table->entries[i];
+            gap = i;
+        }
+    }
+    table->entries[gap].key = 0;
+    table->count--;
+}
+
+void memgc_table_clear(struct table *table)
+{
+    if (table->entries)
+        munmap(table->entries, table->capacity * sizeof *table->entries);
+    *table = (struct table){0};
+}

@@ -11,6 +11,7 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/completion/memgc
 
 include tools/cli/local.mk
+include tools/record/local.mk
 include tools/symbols/local.mk
 include tools/bpftrace/local.mk
 include tools/doctor/local.mk

@@ -2,10 +2,10 @@
  * runs, and the kernel raises the signal on the way back to user code, so no blocking call is
  * interrupted. The program's own timers, ITIMER_PROF among them, are left alone.
  *
- * The signal is the one that glibc reserves for setuid() across threads. glibc does not let a program
- * handle, block or wait for it, so every signal that the program can name is still its own, and
- * threads that block them all are sampled too. glibc's handler passes over what glibc did not send,
- * and ours hands it the rest.
+ * The signal is the one that glibc reserves for setuid() across threads. glibc does not let a
+ * program handle, block or wait for it, so every signal that the program can name is still its own,
+ * and threads that block them all are sampled too. glibc's handler passes over what glibc did not
+ * send, and ours hands it the rest.
  */
 #include "runtime/record/cpu.h"
 
@@ -43,7 +43,8 @@ static signal_handler *_Atomic glibc_handler;
 static atomic_bool glibc_has_claimed;
 static pthread_key_t timer_key; /* holds a thread's timer, plus one */
 
-static void exchange_action(int signal, const struct kernel_action *action, struct kernel_action *old)
+static void exchange_action(int signal, const struct kernel_action *action,
+                            struct kernel_action *old)
 {
     syscall(SYS_rt_sigaction, signal, action, old, sizeof action->mask);
 }
@@ -78,8 +79,8 @@ void memgc_cpu_keep_signal(void)
         claim_signal();
 }
 
-/* A handler returns through a stub of glibc's, which debuggers and unwinders know. We learn of it by
- * having glibc set another signal's action to what it is already. */
+/* A handler returns through a stub of glibc's, which debuggers and unwinders know. We learn of it
+ * by having glibc set another signal's action to what it is already. */
 static void prepare_action(void)
 {
     struct sigaction unchanged;

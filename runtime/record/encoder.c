@@ -73,7 +73,8 @@ static bool read_allocation(struct encoder *encoder, unsigned lane,
     if (!read_stack(encoder, lane, message, &out->stack) ||
         !require(encoder, message->heap <= SINK_EXTERNAL && header->ticket != 0, -EBADMSG))
         return false;
-    out->samples = encoder->thin ? encoder->thin(encoder, message->samples) : message->samples;
+    out->samples =
+        encoder->thin ? encoder->thin(encoder->thin_context, message->samples) : message->samples;
     if (out->samples == 0)
         return false;
     out->words = message->words;
@@ -158,8 +159,8 @@ static bool read_pause(struct encoder *encoder, const struct pause_message *mess
 }
 
 /* Replaces an owner's part of a sum. An owner with nothing is forgotten, as heaps come and go. */
-static void replace_part(struct encoder *encoder, struct table *parts, uint64_t *sum, uint64_t owner,
-                         uint64_t bytes)
+static void replace_part(struct encoder *encoder, struct table *parts, uint64_t *sum,
+                         uint64_t owner, uint64_t bytes)
 {
     uint64_t key = ~owner; /* an owner may be NULL */
     struct table_entry *old = memgc_table_find(parts, key);

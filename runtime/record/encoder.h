@@ -15,7 +15,8 @@ struct encoder {
     /* Shows a notice to the user. May be NULL. */
     void (*show_notice)(const char *text);
     /* Returns how many of a block's samples to keep. May be NULL. */
-    uint64_t (*thin)(struct encoder *encoder, uint64_t samples);
+    uint64_t (*thin)(void *context, uint64_t samples);
+    void *thin_context;
 
     /* The first failure, after which nothing is written: the writer's, -ENOMEM, or -EBADMSG for a
      * message that no producer would send. */
@@ -61,7 +62,8 @@ static inline bool encoder_block_is_young(uint64_t value)
 void memgc_encoder_consume(void *context, unsigned lane, struct pool_header *header);
 
 /* Adds an event that no message stands for. */
-void memgc_encoder_write(struct encoder *encoder, uint64_t time_ns, struct memgc_trace_event *event);
+void memgc_encoder_write(struct encoder *encoder, uint64_t time_ns,
+                         struct memgc_trace_event *event);
 /* Shows a line to the user, and keeps it in the trace. */
 void memgc_encoder_notice(struct encoder *encoder, const char *text);
 

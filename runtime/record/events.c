@@ -74,7 +74,8 @@ static void check_thread_name(uint64_t now_ns, bool in_handler)
     errno = saved_errno;
     uint64_t hash = hash_bytes(name, sizeof name);
     if ((hash != thread.name_hash || now_ns - thread.name_sent_ns > NAME_REPEAT_NS) &&
-        send_text(&(struct draft){.in_handler = in_handler}, MESSAGE_THREAD, 0, name, sizeof name)) {
+        send_text(&(struct draft){.in_handler = in_handler}, MESSAGE_THREAD, 0, name,
+                  sizeof name)) {
         thread.name_hash = hash;
         thread.name_sent_ns = now_ns;
     }

@@ -43,7 +43,8 @@ static int open_locked(const char *path, int flags, struct stat *status)
 int memgc_file_open(struct trace_file *file, const char *path, int flags)
 {
     *file = (struct trace_file){.descriptor = -1};
-    size_t length = path[0] != '/' && getcwd(file->path, sizeof file->path) ? strlen(file->path) : 0;
+    size_t length =
+        path[0] != '/' && getcwd(file->path, sizeof file->path) ? strlen(file->path) : 0;
     size_t room = sizeof file->path - length;
     if ((size_t)snprintf(file->path + length, room, "%s%s", length ? "/" : "", path) >= room)
         return -ENAMETOOLONG;

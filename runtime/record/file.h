@@ -1,7 +1,8 @@
 /* The file that a trace is written to.
  *
- * It grows by whole packets, so it can be read at any time. Locks on single bytes, which say nothing
- * of the data there, let other processes talk to its writer with no other right than to read it:
+ * It grows by whole packets, so it can be read at any time. Locks on single bytes, which say
+ * nothing of the data there, let other processes talk to its writer with no other right than to
+ * read it:
  *
  *   FILE_LOCK_WRITER          written: a recorder has the file
  *   FILE_LOCK_ASKED + N       read: somebody wants root paths, and N is the time in microseconds
@@ -32,8 +33,8 @@ struct trace_file {
 
 /* All of these return 0 or -errno. */
 
-/* Opens and locks the file, and leaves its contents for now. `flags` may be O_EXCL. -EBUSY says that
- * another recorder has it. */
+/* Opens and locks the file, and leaves its contents for now. `flags` may be O_EXCL. -EBUSY says
+ * that another recorder has it. */
 int memgc_file_open(struct trace_file *file, const char *path, int flags);
 /* Creates the file of another process or image: FIRST.PID, or else FIRST.PID.2 and so on. It never
  * replaces one. -ESPIPE says that the first is a pipe or a device, and can have no siblings. */
@@ -43,8 +44,9 @@ int memgc_file_empty(struct trace_file *file);
 /* Resumes short writes, and raises no signal. */
 int memgc_file_write(int descriptor, const void *data, size_t bytes);
 
-/* A memgc_trace_output, whose context is the file. After a failure it leaves only whole packets. If the program has closed the descriptor, it opens the
- * file again, and writes nothing to whatever has that number now. */
+/* A memgc_trace_output, whose context is the file. After a failure it leaves only whole packets. If
+ * the program has closed the descriptor, it opens the file again, and writes nothing to whatever
+ * has that number now. */
 int memgc_file_append(void *context, const void *packet, size_t bytes);
 int memgc_file_close(struct trace_file *file);
 

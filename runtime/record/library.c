@@ -17,12 +17,16 @@ const struct record_host *memgc_host_in_use(void)
     if (host)
         return host;
 
-    /* A weak reference would be bound to nothing when some executables are linked. */
+    /* dlsym() may call a malloc() of the program's own, which may call us. A weak reference would
+     * not, but is bound to nothing when some executables are linked. */
+    if (!recorder_enter())
+        return &memgc_host;
     int saved_errno = errno;
     const struct record_host *(*preloaded)(void) = dlsym(RTLD_DEFAULT, "memgc_record_host_1");
     if (!preloaded)
         dlerror();
     errno = saved_errno;
+    recorder_leave();
     return found = preloaded ? preloaded() : &memgc_host;
 }
 

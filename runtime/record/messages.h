@@ -21,7 +21,8 @@ struct channel {
     /* These are the producers'. */
     _Atomic uint64_t dropped_cpu_samples;
     _Atomic int64_t own_bytes;
-    atomic_bool abandoned; /* the reader stood still for so long that they gave up */
+    atomic_int child_error; /* why a child of a fork could not join, as -errno */
+    atomic_bool abandoned;  /* the reader stood still for so long that they gave up */
 
     struct pool pool;
 };

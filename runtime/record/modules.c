@@ -72,8 +72,8 @@ static void find_number(struct module *module)
     for (size_t i = 0; i < PLACE_MODULES; i++) {
         size_t number = 1 + (fingerprint + i) % (PLACE_MODULES - 1);
         uint64_t found = numbers[number].fingerprint;
-        if ((!found && atomic_compare_exchange_strong(&numbers[number].fingerprint, &found,
-                                                      fingerprint)) ||
+        if ((!found &&
+             atomic_compare_exchange_strong(&numbers[number].fingerprint, &found, fingerprint)) ||
             found == fingerprint) {
             module->number = number;
             return;
@@ -128,7 +128,8 @@ static bool read_mapped_path(uintptr_t address, char line[static PATH_MAX])
     const char *path = NULL;
     char buffer[256];
     size_t length = 0;
-    for (long got; maps >= 0 && !path && (got = syscall(SYS_read, maps, buffer, sizeof buffer)) > 0;)
+    for (long got;
+         maps >= 0 && !path && (got = syscall(SYS_read, maps, buffer, sizeof buffer)) > 0;)
         for (long i = 0; i < got && !path; i++) {
             if (buffer[i] == '\n') {
                 line[length] = '\0';
@@ -163,8 +164,8 @@ static void find_program(void)
             high = segment->p_vaddr + segment->p_memsz;
         }
     uintptr_t bias = object.dlfo_link_map->l_addr;
-    program =
-        (struct module){.start = bias + low, .bytes = high - low, .bias = bias, .name = program_path};
+    program = (struct module){
+        .start = bias + low, .bytes = high - low, .bias = bias, .name = program_path};
 
     /* Where no loader was mapped, the kernel may have run the loader itself. */
     long length = getauxval(AT_BASE) == 0 ? 0

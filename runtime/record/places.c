@@ -38,9 +38,8 @@ static void *find(const struct table *table, uint64_t key)
     return entry ? (void *)entry->value : NULL;
 }
 
-const struct places_module *memgc_places_add_module(struct places *places,
-                                                    const struct module_message *message,
-                                                    bool *is_new)
+const struct places_module *
+memgc_places_add_module(struct places *places, const struct module_message *message, bool *is_new)
 {
     const struct places_module *known = find(&places->modules, message->number);
     *is_new = !known;

@@ -34,9 +34,8 @@ struct places {
 /* Both return NULL if memory runs out. What they return lasts until memgc_places_clear(). */
 
 /* Two threads may send one module; then *is_new is false the second time. */
-const struct places_module *memgc_places_add_module(struct places *places,
-                                                    const struct module_message *message,
-                                                    bool *is_new);
+const struct places_module *
+memgc_places_add_module(struct places *places, const struct module_message *message, bool *is_new);
 const struct memgc_trace_location *memgc_places_find(struct places *places, uint64_t place);
 
 /* Returns false if memory runs out. */

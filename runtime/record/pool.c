@@ -100,7 +100,8 @@ struct run {
 static void peek(struct pool_reader *reader, struct run *run)
 {
     uint64_t tail = reader->tails[run->lane];
-    run->ticket = tail == run->head ? UINT64_MAX : message_at(reader->pool, run->lane, tail)->ticket;
+    run->ticket =
+        tail == run->head ? UINT64_MAX : message_at(reader->pool, run->lane, tail)->ticket;
 }
 
 /* Consumes the run's messages up to the ticket `last`. */

@@ -112,14 +112,17 @@ static void join(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     bool entered = recorder_enter();
 
-    struct welcome welcome;
-    bool joined = shake_hands(&welcome) == 0;
-    if (joined) {
+    struct welcome welcome = {0};
+    int error = shake_hands(&welcome);
+    /* A child still has its parent's channel. */
+    if (error && error != -ECANCELED && memgc_process.channel)
+        memgc_process.channel->child_error = error;
+    if (!error) {
         supervisor = welcome.supervisor;
         memgc_process_attach(&outlet);
         memgc_process_set_rate(welcome.rate);
     }
-    memgc_cpu_start(joined ? welcome.cpu_period_ns : 0);
+    memgc_cpu_start(error ? 0 : welcome.cpu_period_ns);
 
     if (entered)
         recorder_leave();

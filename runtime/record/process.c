@@ -230,7 +230,8 @@ static void *wait_for_room(unsigned *lane, size_t bytes)
     struct channel *channel = memgc_process.channel;
     struct pool_gate *gate = &memgc_process.producers->gate;
     uint64_t tickets = 0;
-    uint64_t naps = 0; /* not time: the whole process may be stopped for as long as its user likes */
+    uint64_t naps =
+        0; /* not time: the whole process may be stopped for as long as its user likes */
 
     /* With no pool, this is a child that the fork handlers have not seen. */
     while (process_is_sending() && gate->pool) {

@@ -78,8 +78,8 @@ struct draft {
     struct message *message;
 };
 
-/* Returns room for `bytes`, with the `struct message` filled in. Waits for room unless in a handler.
- * Returns NULL if there is none, or no trace. */
+/* Returns room for `bytes`, with the `struct message` filled in. Waits for room unless in a
+ * handler. Returns NULL if there is none, or no trace. */
 void *memgc_draft_begin(struct draft *draft, enum message_kind kind, size_t bytes);
 /* `end` is the first byte that is not part of the message. Returns the ticket. */
 uint64_t memgc_draft_send(struct draft *draft, const void *end);

@@ -15,7 +15,7 @@ struct table {
     struct table_entry {
         uint64_t key;
         uint64_t value;
-    } *entries;
+    } * entries;
     size_t capacity;
     size_t count;
 };

@@ -48,8 +48,8 @@ void memgc_record_free(const void *block);
 void memgc_record_free_range(const void *start, size_t bytes);
 
 /* Tags this thread's later allocations; a NULL value removes the key. Both strings are copied.
- * Returns 0; -EINVAL for an empty key; or -E2BIG, with nothing changed, if the thread's labels would
- * be more than 16, or take more than 256 bytes with their NULs. */
+ * Returns 0; -EINVAL for an empty key; or -E2BIG, with nothing changed, if the thread's labels
+ * would be more than 16, or take more than 256 bytes with their NULs. */
 int memgc_record_label(const char *key, const char *value);
 
 /* Asks each libmemgc heap for the paths from its roots to its sampled blocks, which `memgc why`

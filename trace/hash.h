@@ -16,7 +16,7 @@ static inline uint64_t hash_number(uint64_t value)
 static inline uint64_t hash_bytes(const void *key, size_t length)
 {
     const uint8_t *bytes = key;
-    uint64_t hash = length;
+    uint64_t hash = hash_number(length);
     uint64_t word = 0;
     for (size_t i = 0; i < length; i++) {
         word = word << 8 | bytes[i];

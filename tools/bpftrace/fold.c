@@ -1,6 +1,6 @@
 /* bpftrace prints an entry of the map as follows, innermost frame first, and then the total:
  *
- *     @folded[SITE,
+ *     @folded[SITE-ADDRESS, SITE,
  *         FRAME+OFFSET
  *         ...
  *     , TYPE]: BYTES
@@ -17,6 +17,8 @@
 
 struct folder {
     FILE *out;
+    struct addresses *addresses;
+    uint64_t site_address;
     char *site; /* NULL between entries */
     /* The site's callers so far, each followed by ';'. NULL until the site's own frame is met: the
      * frames before it are the allocator's, and a stack without it has lost its way. */
@@ -47,17 +49,38 @@ static char *without_separators(char *name)
     return name;
 }
 
-static void add_frame(struct folder *folder, char *frame)
+/* bpftrace gives "NAME+OFFSET", "NAME" or an address. Returns a new string. */
+static char *function_of(const struct folder *folder, const char *text)
 {
-    cut_at_last(frame, '+');
-    without_separators(frame);
+    uint64_t address = addresses_parse(text, NULL);
+    const char *found = address != 0 ? addresses_name(folder->addresses, address) : NULL;
+    char *name = must_strdup(found != NULL ? found : text);
+    char *plus = strrchr(name, '+');
+    if (plus != NULL && plus[1] != '\0' && plus[1 + strspn(plus + 1, "0123456789")] == '\0')
+        *plus = '\0';
+    return without_separators(name);
+}
+
+static void begin_entry(struct folder *folder, char *keys)
+{
+    char *site;
+    folder->site_address = strtoull(keys, &site, 10);
+    cut_at_last(site, ',');
+    folder->site = function_of(folder, site + strspn(site, ", "));
+}
+
+static void add_frame(struct folder *folder, const char *frame)
+{
+    char *function = function_of(folder, frame);
     if (folder->callers != NULL) {
-        char *longer = must_format("%s;%s", frame, folder->callers);
+        char *longer = must_format("%s;%s", function, folder->callers);
         free(folder->callers);
         folder->callers = longer;
-    } else if (strcmp(frame, folder->site) == 0) {
+    } else if (addresses_parse(frame, NULL) == folder->site_address ||
+               strcmp(function, folder->site) == 0) {
         folder->callers = must_strdup("");
     }
+    free(function);
 }
 
 static void end_entry(struct folder *folder, char *type)
@@ -80,8 +103,7 @@ static void fold_line(struct folder *folder, char *line)
 {
     char *rest;
     if ((rest = after(line, "@folded[")) != NULL) {
-        cut_at_last(rest, ',');
-        folder->site = must_strdup(without_separators(rest));
+        begin_entry(folder, rest);
     } else if ((rest = after(line, "@folded_total:")) != NULL) {
         uint64_t total_bytes = strtoull(rest, NULL, 10);
         if (total_bytes > folder->listed_bytes)
@@ -93,9 +115,9 @@ static void fold_line(struct folder *folder, char *line)
     }
 }
 
-void fold_copy(FILE *in, FILE *out)
+void fold_copy(FILE *in, FILE *out, struct addresses *addresses)
 {
-    struct folder folder = {.out = out};
+    struct folder folder = {.out = out, .addresses = addresses};
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, in) > 0) {

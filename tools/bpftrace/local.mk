@@ -1,4 +1,5 @@
 tools_memgc_SOURCES += \
+	tools/bpftrace/addresses.c tools/bpftrace/addresses.h \
 	tools/bpftrace/bpftrace_command.c \
 	tools/bpftrace/fold.c tools/bpftrace/fold.h \
 	tools/bpftrace/tracee.c tools/bpftrace/tracee.h \

@@ -3,6 +3,7 @@
 #include "tools/bpftrace/fold.h"
 #include "tools/cli/memory.h"
 #include "tools/cli/message.h"
+#include "tools/cli/text.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -28,20 +29,42 @@ static _Noreturn void execute(const struct tracer *tracer, pid_t target, int out
     _exit(EXIT_FAILURE);
 }
 
+/* An address stands alone as a frame, or is the key of a map. */
+static void copy_line(const struct tracer *tracer, char *line)
+{
+    char *start = line + (*line == '@' ? strcspn(line, "[") : 0);
+    start += strspn(start, "[ ");
+    char *end = start;
+    uint64_t address = addresses_parse(start, &end);
+    bool is_bare = address != 0 && (*end == '\n' || *end == ']');
+    const char *name = is_bare ? addresses_name(tracer->addresses, address) : NULL;
+    if (name != NULL) {
+        fwrite(line, 1, start - line, tracer->out);
+        text_print(tracer->out, name);
+    }
+    fputs(name != NULL ? end : line, tracer->out);
+}
+
+static void copy_lines(const struct tracer *tracer)
+{
+    char *line = NULL;
+    size_t capacity = 0;
+    /* bpftrace prints empty lines even for a map that has been cleared. */
+    for (bool was_empty = false; getline(&line, &capacity, tracer->in) > 0;) {
+        if (*line != '\n' || !was_empty)
+            copy_line(tracer, line);
+        was_empty = *line == '\n';
+    }
+    free(line);
+}
+
 static void *copy_output(void *argument)
 {
     struct tracer *tracer = argument;
-    if (tracer->folds) {
-        fold_copy(tracer->in, tracer->out);
-        return NULL;
-    }
-    /* bpftrace prints an empty line even for a map that has been cleared. */
-    int newlines = 1;
-    for (int byte; (byte = getc(tracer->in)) != EOF;) {
-        newlines = byte == '\n' ? newlines + 1 : 0;
-        if (newlines <= 2)
-            putc(byte, tracer->out);
-    }
+    if (tracer->folds)
+        fold_copy(tracer->in, tracer->out, tracer->addresses);
+    else
+        copy_lines(tracer);
     return NULL;
 }
 
@@ -49,6 +72,7 @@ static bool reap(struct tracer *tracer)
 {
     int status;
     fclose(tracer->in);
+    addresses_destroy(tracer->addresses);
     return waitpid(tracer->pid, &status, 0) > 0 && status == 0;
 }
 
@@ -61,6 +85,7 @@ bool tracer_attach(struct tracer *tracer, pid_t target)
         execute(tracer, target, ends[1]);
     close(ends[1]);
     tracer->in = must(fdopen(ends[0], "r"));
+    tracer->addresses = addresses_create(target);
 
     char *line = NULL;
     size_t capacity = 0;

@@ -2,6 +2,8 @@
 #ifndef TOOLS_BPFTRACE_TRACER_H
 #define TOOLS_BPFTRACE_TRACER_H
 
+#include "tools/bpftrace/addresses.h"
+
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -16,6 +18,7 @@ struct tracer {
 
     pid_t pid;
     FILE *in;
+    struct addresses *addresses;
     pthread_t copier;
 };
 

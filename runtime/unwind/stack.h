@@ -37,7 +37,8 @@ stack_word(uintptr_t address)
 static inline bool stack_read(struct window *window, uintptr_t address, uintptr_t *value)
 {
     uintptr_t end = address + sizeof *value;
-    if (!window_holds(window, address, end) && !memgc_unwind_reach(window, address, end))
+    if (!address ||
+        (!window_holds(window, address, end) && !memgc_unwind_reach(window, address, end)))
         return false;
     *value = stack_word(address);
     return true;

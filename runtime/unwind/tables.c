@@ -169,8 +169,9 @@ bool memgc_unwind_find_fde(const struct dl_find_object *module, uintptr_t addres
 {
     if (module->dlfo_eh_frame)
         return search_index(module->dlfo_eh_frame, address, fde);
-    bool is_static = module->dlfo_link_map == module_at(AT_ENTRY) && !module->dlfo_link_map->l_ld;
-    return is_static && scan_section(find_static_eh_frame(module->dlfo_link_map), address, fde);
+    const struct link_map *program = module_at(AT_ENTRY);
+    bool is_static = program && program == module->dlfo_link_map && !program->l_ld;
+    return is_static && scan_section(find_static_eh_frame(program), address, fde);
 }
 
 /* The loader lists the program first and adds at the end what dlopen() brings. So the modules up to

@@ -21,17 +21,16 @@ enum {
 __attribute__((always_inline)) static inline uintptr_t arch_capture(uintptr_t *registers)
 {
     uintptr_t pc;
-    __asm__ volatile("mov %%rbx, 8 * 3(%1)\n\t"
-                     "mov %%rbp, 8 * 6(%1)\n\t"
-                     "mov %%rsp, 8 * 7(%1)\n\t"
-                     "mov %%r12, 8 * 12(%1)\n\t"
-                     "mov %%r13, 8 * 13(%1)\n\t"
-                     "mov %%r14, 8 * 14(%1)\n\t"
-                     "mov %%r15, 8 * 15(%1)\n\t"
+    __asm__ volatile("mov %%rbx, 8 * 3(%2)\n\t"
+                     "mov %%rbp, 8 * 6(%2)\n\t"
+                     "mov %%rsp, 8 * 7(%2)\n\t"
+                     "mov %%r12, 8 * 12(%2)\n\t"
+                     "mov %%r13, 8 * 13(%2)\n\t"
+                     "mov %%r14, 8 * 14(%2)\n\t"
+                     "mov %%r15, 8 * 15(%2)\n\t"
                      "lea 0(%%rip), %0"
-                     : "=a"(pc)
-                     : "r"(registers)
-                     : "memory");
+                     : "=a"(pc), "=m"(*(uintptr_t(*)[REGISTER_COUNT])registers)
+                     : "r"(registers));
     return pc;
 }
 

@@ -70,7 +70,7 @@ void elf_file_close(struct elf_file *file)
     elf_file_detach(file);
     elf_end(file->elf);
     free(file->path);
-    *file = (struct elf_file){0};
+    memset(file, 0, sizeof *file);
 }
 
 const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)

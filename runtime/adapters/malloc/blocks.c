@@ -19,6 +19,13 @@ enum {
     MIN_SLOTS = 256, /* a page */
 };
 
+/* What the kernel wipes must have its pages to itself. */
+#ifdef __x86_64__
+enum { LARGEST_PAGE_BYTES = 4 << 10 };
+#else
+enum { LARGEST_PAGE_BYTES = 64 << 10 };
+#endif
+
 struct slot {
     const void *block; /* NULL if the slot is empty */
     sink_token token;
@@ -32,11 +39,11 @@ struct shard {
     size_t count;
 };
 
-_Alignas(BLOCKS_LARGEST_PAGE_BYTES) _Atomic uint8_t blocks_filter[1 << BLOCKS_FILTER_BITS];
+_Alignas(LARGEST_PAGE_BYTES) _Atomic uint8_t blocks_filter[1 << BLOCKS_FILTER_BITS];
 
-static _Alignas(BLOCKS_LARGEST_PAGE_BYTES) union {
+static _Alignas(LARGEST_PAGE_BYTES) union {
     struct shard shards[1 << SHARD_BITS];
-    char whole_pages[BLOCKS_LARGEST_PAGE_BYTES];
+    char whole_pages[LARGEST_PAGE_BYTES];
 } table;
 
 /* Signal handlers must not call free(), but some do and get away with it. */

@@ -12,10 +12,7 @@
 
 #include "runtime/sink.h"
 
-enum {
-    BLOCKS_FILTER_BITS = 18,
-    BLOCKS_LARGEST_PAGE_BYTES = 1 << 16,
-};
+enum { BLOCKS_FILTER_BITS = 18 };
 
 /* For each hash of an address, how many live samples have it. A count that reaches its maximum
  * stays there. Relaxed loads will do: whatever hands a block to another thread orders them. */

@@ -36,12 +36,12 @@ SLOW_PATH void free_slowly(void *block)
     next.free(block);
 }
 
-EXPORT void free(void *block)
+EXPORT void free(void *ptr)
 {
-    if (blocks_may_hold(block))
-        free_slowly(block);
+    if (blocks_may_hold(ptr))
+        free_slowly(ptr);
     else
-        next.free(block);
+        next.free(ptr);
 }
 
 SLOW_PATH void *calloc_slowly(size_t count, size_t size, const void *caller)
@@ -52,11 +52,11 @@ SLOW_PATH void *calloc_slowly(size_t count, size_t size, const void *caller)
 }
 
 /* If the product overflows, the call fails and no block is recorded. */
-EXPORT void *calloc(size_t count, size_t size)
+EXPORT void *calloc(size_t nmemb, size_t size)
 {
-    if (sampling_charge(count * size))
-        return next.calloc(count, size);
-    return calloc_slowly(count, size, CALLER);
+    if (sampling_charge(nmemb * size))
+        return next.calloc(nmemb, size);
+    return calloc_slowly(nmemb, size, CALLER);
 }
 
 /* A resize is a death and a birth. The old block leaves the table first, because another thread can
@@ -84,22 +84,22 @@ SLOW_PATH void *realloc_slowly(void *old, size_t size, const void *caller)
     return end_resize(old, token, next.realloc(old, size), size, caller);
 }
 
-EXPORT void *realloc(void *old, size_t size)
+EXPORT void *realloc(void *ptr, size_t size)
 {
-    if (sampling_charge(size) && (!old || !blocks_may_hold(old)))
-        return next.realloc(old, size);
-    return realloc_slowly(old, size, CALLER);
+    if (sampling_charge(size) && (!ptr || !blocks_may_hold(ptr)))
+        return next.realloc(ptr, size);
+    return realloc_slowly(ptr, size, CALLER);
 }
 
 /* glibc's calls realloc(), which does the accounting. */
-EXPORT void *reallocarray(void *old, size_t count, size_t size)
+EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
 {
     sampling_begin();
     size_t bytes;
-    if (next.reallocarray_is_wrapper || __builtin_mul_overflow(count, size, &bytes))
-        return next.reallocarray(old, count, size);
-    sink_token token = untrack(old);
-    return end_resize(old, token, next.reallocarray(old, count, size), bytes, CALLER);
+    if (next.reallocarray_is_wrapper || __builtin_mul_overflow(nmemb, size, &bytes))
+        return next.reallocarray(ptr, nmemb, size);
+    sink_token token = untrack(ptr);
+    return end_resize(ptr, token, next.reallocarray(ptr, nmemb, size), bytes, CALLER);
 }
 
 /* The remaining functions charge for a block once they have it, unless the budget shows that the
@@ -140,11 +140,11 @@ EXPORT void *aligned_alloc(size_t alignment, size_t size)
     return finish(call, next.aligned_alloc(alignment, size), requested_size(alignment, size));
 }
 
-EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
     struct call call = begin(CALLER);
-    int error = next.posix_memalign(block, alignment, size);
-    finish(call, error ? NULL : *block, requested_size(alignment, size));
+    int error = next.posix_memalign(memptr, alignment, size);
+    finish(call, error ? NULL : *memptr, requested_size(alignment, size));
     return error;
 }
 

@@ -141,6 +141,8 @@ bool next_is_entry_point(uintptr_t address)
 
 bool next_may_be_nested(uintptr_t address)
 {
+    if (allocator_code.start == libc.start)
+        return false;
     return span_holds(allocator_code, address) || span_holds(libc, address) ||
            span_holds(loader, address);
 }

@@ -58,8 +58,8 @@ static inline void next_ensure(void)
 /* Whether a return address lies in an `operator new`, in this library, or in an allocator's. */
 bool next_is_entry_point(uintptr_t address);
 
-/* Whether it lies in the allocator's library, libc or the loader. A call from there may come from
- * deep inside the allocator, as when jemalloc starts a thread while it holds its locks. */
+/* Whether a call from there may come from deep inside the allocator, as when jemalloc has libc
+ * start a thread while it holds its locks. glibc's own allocator does no such thing. */
 bool next_may_be_nested(uintptr_t address);
 
 /* A function of the library that malloc() is in, or NULL. */

@@ -10,6 +10,9 @@
 #include "runtime/unwind/unwind.h"
 #include "sdt/probes.h"
 
+/* Between the seeds of one thread and the next. Any large odd number would do. */
+#define SEED_STRIDE UINT64_C(0xd1342543de82ef95)
+
 THREAD_LOCAL struct sampling_thread sampling_thread;
 
 /* Its gap is out of date between slow calls: the budget has the true one. */
@@ -125,7 +128,7 @@ static void record(void *block, uint64_t words, uint64_t samples, const void *ca
 static uint64_t count_samples(uint64_t words, double rate)
 {
     if (sampler.rate != rate)
-        geometric_start(&sampler, rate, next_seed += UINT64_C(0xd1342543de82ef95));
+        geometric_start(&sampler, rate, atomic_fetch_add(&next_seed, SEED_STRIDE));
     else
         sampler.gap_words = sampling_thread.budget_bytes / 8;
     uint64_t samples = geometric_take(&sampler, words);

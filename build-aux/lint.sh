@@ -36,5 +36,8 @@ each '\.(c|cc|h)$' clang-format --dry-run --Werror || status=1
 tidy '\.c$' gnu11 || status=1
 tidy '\.cc$' gnu++17 || status=1
 each '\.sh$|^bootstrap$|^tools/completion/|^\.ci/run$' shellcheck || status=1
+each '\.py$' flake8 || status=1
+each '\.py$' mypy --strict --cache-dir=/dev/null || status=1
+each '\.lua$' luacheck --quiet || status=1
 each '^man/.*\.[1-8][a-z]*$' mandoc -Tlint -Wwarning || status=1
 exit "$status"

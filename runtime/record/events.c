@@ -81,23 +81,17 @@ static void check_thread_name(uint64_t now_ns, bool in_handler)
     }
 }
 
-/* Where a stack comes from: exactly one of these is set. */
+/* Where a native stack comes from: exactly one of these is set. */
 struct stack_source {
     const void *caller;
     const void *ucontext;
-    const struct recorder_stack *given;
 };
 
 static size_t capture(const struct stack_source *source, uintptr_t *places, bool *cut)
 {
     if (source->ucontext)
         return memgc_unwind_from_signal(source->ucontext, places, RECORDER_MAX_DEPTH, cut);
-    if (!source->given)
-        return memgc_unwind_from_caller(source->caller, places, RECORDER_MAX_DEPTH, cut);
-    for (size_t i = 0; i < source->given->depth; i++)
-        places[i] = source->given->keys[i] | PLACE_KEY;
-    *cut = source->given->cut;
-    return source->given->depth;
+    return memgc_unwind_from_caller(source->caller, places, RECORDER_MAX_DEPTH, cut);
 }
 
 /* Writes the part of the captured stack that differs from the lane's last. */
@@ -126,7 +120,7 @@ static struct sample_message *begin_sample(struct draft *draft, enum message_kin
         struct lane_stack *stack = &memgc_process.producers->stacks[draft->lane];
         bool cut;
         size_t depth = capture(source, stack->scratch, &cut);
-        uintptr_t stranger = source->given ? 0 : memgc_modules_place(stack->scratch, depth);
+        uintptr_t stranger = memgc_modules_place(stack->scratch, depth);
         if (!stranger) {
             message->cut = cut;
             write_difference(message, stack, depth);
@@ -155,23 +149,22 @@ static uint64_t send_sample(struct draft *draft, const char *type, size_t labels
     return ticket;
 }
 
-static sink_token send_allocation(const struct sink_block *block, const struct stack_source *source)
+static sink_token send_allocation(struct draft *draft, const struct sink_block *block)
 {
-    struct draft draft = {0};
-    struct sample_message *message = begin_sample(&draft, MESSAGE_ALLOCATION, source);
-    if (!message)
-        return 0;
+    struct sample_message *message = (struct sample_message *)draft->message;
     message->words = block->words;
     message->samples = block->samples;
     message->heap = block->heap;
-    return send_sample(&draft, block->type, memgc_labels.bytes);
+    return send_sample(draft, block->type, memgc_labels.bytes);
 }
 
 static sink_token allocate(const struct sink_block *block)
 {
-    if (memgc_process_rate() == 0)
+    struct draft draft = {0};
+    if (memgc_process_rate() == 0 ||
+        !begin_sample(&draft, MESSAGE_ALLOCATION, &(struct stack_source){.caller = block->caller}))
         return 0;
-    return send_allocation(block, &(struct stack_source){.caller = block->caller});
+    return send_allocation(&draft, block);
 }
 
 void memgc_events_cpu_sample(const void *ucontext, uint64_t period_ns)
@@ -219,17 +212,46 @@ static bool send_location(uint64_t key, const struct recorder_location *location
 
 /* The cache has two entries for a key, so that two keys of one hot stack seldom evict each other.
  * A key that is described twice costs only time. */
-static void describe_once(const struct recorder_stack *stack, uintptr_t key)
+static _Atomic uint64_t *known_pair(uintptr_t key)
 {
-    uint64_t place = key | PLACE_KEY;
-    _Atomic uint64_t *pair =
-        &memgc_process.producers->known_keys[hash_word(key) % (PROCESS_KNOWN_KEYS / 2) * 2];
-    if (pair[0] == place || pair[1] == place)
-        return;
+    return &memgc_process.producers->known_keys[hash_word(key) % (PROCESS_KNOWN_KEYS / 2) * 2];
+}
+
+static inline bool is_known(uintptr_t key)
+{
+    _Atomic uint64_t *pair = known_pair(key);
+    return pair[0] == (key | PLACE_KEY) || pair[1] == (key | PLACE_KEY);
+}
+
+static void describe(const struct recorder_stack *stack, uintptr_t key)
+{
     struct recorder_location location = {0};
     stack->describe(key, &location);
-    if (send_location(place, &location))
-        pair[1] = atomic_exchange(&pair[0], place);
+    _Atomic uint64_t *pair = known_pair(key);
+    if (send_location(key | PLACE_KEY, &location))
+        pair[1] = atomic_exchange(&pair[0], key | PLACE_KEY);
+}
+
+/* The same as write_difference(), straight from an adapter's keys. Those that the lane's last stack
+ * shares were described for that one. If `check` finds another that has not been, nothing changes,
+ * and the result is the number of keys that are not shared; else it is 0. */
+static size_t write_given(struct sample_message *message, struct lane_stack *last,
+                          const uintptr_t *keys, size_t depth, bool check)
+{
+    size_t shorter = depth < last->depth ? depth : last->depth;
+    size_t kept = 0;
+    while (kept < shorter && last->last[kept] == (keys[depth - 1 - kept] | PLACE_KEY))
+        kept++;
+    size_t fresh = depth - kept;
+    for (size_t i = 0; check && i < fresh; i++)
+        if (!is_known(keys[i]))
+            return fresh;
+    for (size_t i = 0; i < fresh; i++)
+        message->places[i] = last->last[kept + i] = keys[fresh - 1 - i] | PLACE_KEY;
+    message->kept = kept;
+    message->fresh = fresh;
+    last->depth = depth;
+    return 0;
 }
 
 sink_token memgc_recorder_allocate_at(const struct sink_block *block,
@@ -237,14 +259,24 @@ sink_token memgc_recorder_allocate_at(const struct sink_block *block,
 {
     if (!process_is_sending() || memgc_process_rate() == 0)
         return 0;
-    struct recorder_stack kept = *stack;
-    if (kept.depth > RECORDER_MAX_DEPTH) {
-        kept.depth = RECORDER_MAX_DEPTH;
-        kept.cut = true;
+    size_t depth = stack->depth < RECORDER_MAX_DEPTH ? stack->depth : RECORDER_MAX_DEPTH;
+    for (bool check = true;; check = false) {
+        struct draft draft = {0};
+        struct sample_message *message =
+            memgc_draft_begin(&draft, MESSAGE_ALLOCATION, SAMPLE_BYTES);
+        if (!message)
+            return 0;
+        struct lane_stack *last = &memgc_process.producers->stacks[draft.lane];
+        size_t fresh = write_given(message, last, stack->keys, depth, check);
+        if (fresh == 0) {
+            message->cut = stack->cut || depth < stack->depth;
+            return send_allocation(&draft, block);
+        }
+        memgc_draft_cancel(&draft);
+        for (size_t i = 0; i < fresh; i++)
+            if (!is_known(stack->keys[i]))
+                describe(stack, stack->keys[i]);
     }
-    for (size_t i = 0; i < kept.depth; i++)
-        describe_once(&kept, kept.keys[i]);
-    return send_allocation(block, &(struct stack_source){.given = &kept});
 }
 
 void memgc_recorder_notice(const char *text)

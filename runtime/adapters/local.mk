@@ -14,3 +14,5 @@ runtime_adapters_libmemgc_preload_la_LIBADD = runtime/librecorder-preload.la \
 # separate-code: exports_withdraw() changes the protection of the symbol table's pages.
 runtime_adapters_libmemgc_preload_la_LDFLAGS = -module -avoid-version -shared \
 	-Wl,-z,now,-z,separate-code,-z,nodelete
+
+include runtime/adapters/runtimes.mk

@@ -6,6 +6,7 @@
 #include "runtime/adapters/malloc/blocks.h"
 #include "runtime/adapters/malloc/exports.h"
 #include "runtime/adapters/malloc/usage.h"
+#include "runtime/adapters/ocaml/ocaml.h"
 #include "runtime/sampler/geometric.h"
 #include "runtime/unwind/unwind.h"
 #include "sdt/probes.h"
@@ -147,6 +148,8 @@ static void take(void *block, size_t size, const void *caller)
     uint64_t words = size > 0 ? (size - 1) / 8 + 1 : 1;
     uint64_t samples = count_samples(words, rate);
     if (samples == 0 || (recorded_rate == 0 && !probe_sample_enabled()))
+        return;
+    if (ocaml_holds_heap(caller))
         return;
     const void *site = site_of(caller);
     probe_sample(words, samples, "malloc", (uint64_t)(1 / rate + 0.5), (uintptr_t)site);

@@ -1,0 +1,147 @@
+/* A collection is usually one pause, from its start to the end of reclaiming, and each pause is a
+ * slice. In incremental mode there is no start event, and marking may be given up for now, which
+ * shows as the world restarting before marking has ended.
+ *
+ * The sink is never called while the world is stopped, as a stopped thread may be inside it.
+ */
+#include "runtime/adapters/boehm/collections.h"
+
+#include "runtime/adapters/boehm/blocks.h"
+#include "runtime/record/adapter.h"
+#include "sdt/probes.h"
+
+#include <errno.h>
+#include <time.h>
+
+_Atomic libgc_listener boehm_programs_listener;
+
+/* libgc's lock guards both. */
+static struct {
+    uint64_t sequence; /* 0 between collections */
+    uint64_t used_words_before;
+    uint64_t duration_ns; /* of its earlier pauses */
+} collection;
+
+static struct {
+    enum { RUNNING, PREPARING, MARKING, MARKED } stage;
+    uint64_t start_ns;
+    uint64_t sequence;
+} stop;
+
+static uint64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+static uint64_t heap_words(void)
+{
+    return libgc.GC_get_heap_size() / sizeof(void *);
+}
+
+/* libgc sweeps lazily, so this counts whole every page that holds a live block. */
+static uint64_t used_words(void)
+{
+    return heap_words() - libgc.GC_get_free_bytes() / sizeof(void *);
+}
+
+static void begin_pause(void)
+{
+    if (collection.sequence == 0) {
+        collection.sequence = libgc.GC_get_gc_no() + 1;
+        collection.used_words_before = used_words();
+        collection.duration_ns = 0;
+        probe_major_collection__entry(heap_words(), collection.sequence, "unknown");
+    }
+    stop.sequence++;
+    probe_major_slice__entry(heap_words(), stop.sequence);
+    memgc_record_sink()->collecting(true);
+    stop.stage = PREPARING;
+    stop.start_ns = now_ns();
+}
+
+static void end_pause(bool ends_collection)
+{
+    bool whole = ends_collection && collection.duration_ns == 0;
+    struct sink_pause pause = {
+        .size = sizeof pause,
+        .kind = whole ? SINK_PAUSE_MAJOR : SINK_PAUSE_SLICE,
+        .start_ns = stop.start_ns,
+        .duration_ns = now_ns() - stop.start_ns,
+    };
+    stop.stage = RUNNING;
+    collection.duration_ns += pause.duration_ns;
+    probe_major_slice__return(0, pause.duration_ns, heap_words(), stop.sequence);
+
+    const struct sink *sink = memgc_record_sink();
+    sink->collecting(false);
+    sink->pause(&pause);
+}
+
+static void end_collection(void)
+{
+    uint64_t live_words = used_words();
+    uint64_t before = collection.used_words_before;
+    probe_major_collection__return(live_words, before > live_words ? before - live_words : 0,
+                                   collection.duration_ns, heap_words(), collection.sequence);
+    collection.sequence = 0;
+
+    boehm_blocks_sweep();
+    memgc_record_sink()->usage(&(struct sink_usage){
+        .size = sizeof(struct sink_usage),
+        .owner = &libgc,
+        .held_bytes = libgc.GC_get_heap_size(),
+        .free_bytes = libgc.GC_get_free_bytes(),
+    });
+}
+
+/* `stage` is the one that `stop` is about to enter. If it has been there already, libgc gave the
+ * last pause up without a word, and when is not known. */
+static void begin_or_continue_pause(unsigned stage)
+{
+    if (stop.stage == RUNNING)
+        begin_pause();
+    else if (stop.stage >= stage)
+        stop.start_ns = now_ns();
+    stop.stage = stage;
+}
+
+static void follow(enum libgc_event event)
+{
+    switch (event) {
+    case LIBGC_START:
+        begin_or_continue_pause(PREPARING);
+        break;
+    case LIBGC_PRE_STOP_WORLD:
+        if (stop.stage == RUNNING)
+            begin_pause();
+        break;
+    case LIBGC_MARK_START:
+        begin_or_continue_pause(MARKING);
+        break;
+    case LIBGC_MARK_END:
+        stop.stage = MARKED;
+        break;
+    case LIBGC_POST_START_WORLD:
+        if (stop.stage == MARKING)
+            end_pause(false);
+        break;
+    case LIBGC_RECLAIM_END:
+        end_pause(true);
+        end_collection();
+        break;
+    default:
+        break;
+    }
+}
+
+void boehm_on_event(enum libgc_event event)
+{
+    int saved_errno = errno;
+    follow(event);
+    errno = saved_errno;
+    libgc_listener listener = boehm_programs_listener;
+    if (listener)
+        listener(event);
+}

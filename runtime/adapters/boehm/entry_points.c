@@ -1,0 +1,195 @@
+/* Stands in for libgc's allocators, and samples what they return.
+ *
+ * A block counts as its size in the heap, as in libgc's own total. Programs that allocate inline
+ * take whole free lists; those blocks count when the list is taken.
+ */
+#include "runtime/adapters/boehm/blocks.h"
+#include "runtime/adapters/boehm/collections.h"
+#include "runtime/adapters/boehm/libgc.h"
+#include "runtime/record/adapter.h"
+#include "runtime/sampler/geometric.h"
+#include "sdt/probes.h"
+
+#define CALLER __builtin_return_address(0)
+
+/* All zero in a new thread, so that its first block takes the slow path, which starts it. */
+static THREAD_LOCAL struct geometric sampler;
+
+/* Another library's constructor may call before ours has run. */
+static inline void find_libgc(void)
+{
+    if (__builtin_expect(!atomic_load_explicit(&libgc.found, memory_order_acquire), 0))
+        libgc_find();
+}
+
+static const char *kind_name(int kind)
+{
+    static const char *const names[] = {"atomic", "normal", "uncollectable"};
+    return (size_t)kind < sizeof names / sizeof *names ? names[kind] : "custom";
+}
+
+static double probe_rate(void)
+{
+    static _Atomic double rate;
+    if (rate == 0)
+        rate = geometric_probe_rate();
+    return rate;
+}
+
+/* With nothing to record, sampling goes on at the probe's rate, as a tracer may attach at any time.
+ */
+__attribute__((noinline)) static void sample(void *block, uint64_t words, const char *type,
+                                             const void *caller)
+{
+    const struct sink *sink = memgc_record_sink();
+    double recording_rate = sink->rate();
+    double rate = recording_rate > 0 ? recording_rate : probe_rate();
+    if (sampler.rate != rate)
+        geometric_start(&sampler, rate, geometric_seed());
+    uint64_t samples = geometric_take(&sampler, words);
+    if (samples == 0)
+        return;
+
+    probe_sample(words, samples, type, (uint64_t)(1 / rate + 0.5), (uintptr_t)caller);
+    sink_token token = sink->allocate(&(struct sink_block){
+        .size = sizeof(struct sink_block),
+        .words = words,
+        .samples = samples,
+        .heap = SINK_EXTERNAL,
+        .type = type,
+        .caller = caller,
+    });
+    if (token)
+        boehm_blocks_add(libgc.GC_base(block), token);
+}
+
+static inline void count_words(void *block, uint64_t words, const char *type, const void *caller)
+{
+    if (__builtin_expect(words <= sampler.gap_words, 1))
+        sampler.gap_words -= words;
+    else
+        sample(block, words, type, caller);
+}
+
+static inline uint64_t words_of(const void *block)
+{
+    return libgc.GC_size(block) / sizeof(void *);
+}
+
+static inline void count_block(void *block, const char *type, const void *caller)
+{
+    if (block && libgc_is_program(caller))
+        count_words(block, words_of(block), type, caller);
+}
+
+/* The blocks of a list are of one size, and are linked through their first words. */
+static void count_list(void *list, const char *type, const void *caller)
+{
+    if (!list || !libgc_is_program(caller))
+        return;
+    uint64_t words = words_of(list);
+    for (void **block = list; block; block = *block)
+        count_words(block, words, type, caller);
+}
+
+/* An aligned block may lie far inside the one that libgc knows. */
+static void count_aligned(void *block, const void *caller)
+{
+    if (libgc_is_program(caller))
+        count_block(libgc.GC_base(block), "normal", caller);
+}
+
+#define EXPORTED __attribute__((visibility("default")))
+
+#define ALLOCATOR(name, type, parameters, ...)  \
+    EXPORTED void *name parameters;             \
+    void *name parameters                       \
+    {                                           \
+        find_libgc();                           \
+        void *result = libgc.name(__VA_ARGS__); \
+        count_block(result, type, CALLER);      \
+        return result;                          \
+    }
+#define OTHER(name, result, parameters) EXPORTED result name parameters;
+#include "runtime/adapters/boehm/entry_points.def"
+#undef ALLOCATOR
+#undef OTHER
+
+void *GC_memalign(size_t alignment, size_t size)
+{
+    find_libgc();
+    void *block = libgc.GC_memalign(alignment, size);
+    count_aligned(block, CALLER);
+    return block;
+}
+
+int GC_posix_memalign(void **block, size_t alignment, size_t size)
+{
+    find_libgc();
+    int error = libgc.GC_posix_memalign(block, alignment, size);
+    if (error == 0)
+        count_aligned(*block, CALLER);
+    return error;
+}
+
+void *GC_malloc_many(size_t size)
+{
+    find_libgc();
+    void *list = libgc.GC_malloc_many(size);
+    count_list(list, "normal", CALLER);
+    return list;
+}
+
+void GC_generic_malloc_many(size_t size, int kind, void **list)
+{
+    find_libgc();
+    libgc.GC_generic_malloc_many(size, kind, list);
+    count_list(*list, kind_name(kind), CALLER);
+}
+
+/* The old block is taken out first: once libgc has freed it, another thread may get its address. */
+void *GC_realloc(void *block, size_t size)
+{
+    find_libgc();
+    sink_token token = boehm_blocks_take(block);
+    void *result = libgc.GC_realloc(block, size);
+    bool kept = result == block || (!result && size > 0);
+    if (token && kept)
+        boehm_blocks_add(block, token);
+    else if (token)
+        memgc_record_sink()->release(token);
+    if (!kept)
+        count_block(result, "resized", CALLER);
+    return result;
+}
+
+void GC_free(void *block)
+{
+    find_libgc();
+    sink_token token = boehm_blocks_take(block);
+    if (token)
+        memgc_record_sink()->release(token);
+    libgc.GC_free(block);
+}
+
+/* libgc has room for one listener, so ours calls the program's. */
+void GC_set_on_collection_event(libgc_listener listener)
+{
+    find_libgc();
+    boehm_programs_listener = listener;
+    if (!libgc.watched)
+        libgc.GC_set_on_collection_event(listener);
+}
+
+libgc_listener GC_get_on_collection_event(void)
+{
+    return boehm_programs_listener;
+}
+
+void GC_register_has_static_roots_callback(libgc_root_filter filter)
+{
+    find_libgc();
+    libgc_programs_root_filter = filter;
+    if (!libgc.watched)
+        libgc.GC_register_has_static_roots_callback(filter);
+}

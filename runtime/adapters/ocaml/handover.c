@@ -1,0 +1,82 @@
+/* Memprof has one user at a time: while we are it, the program's `start` would raise and its `stop`
+ * would not. Nothing tells beforehand whether it will call them, since they are linked into every
+ * program that uses Gc. The calls do not go through the loader either, so both are diverted.
+ */
+#include "runtime/adapters/ocaml/handover.h"
+
+#include "runtime/adapters/ocaml/caml.h"
+#include "runtime/adapters/ocaml/diversion.h"
+#include "runtime/record/adapter.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+
+enum owner { OURS, CHANGING, PROGRAMS, STUCK };
+
+static _Atomic enum owner owner = OURS;
+static struct diversion start_diversion;
+static struct diversion stop_diversion;
+
+/* `start` comes back last, so that no domain reaches it while our profile runs. */
+static bool give_up(void)
+{
+    if (!diversion_end(&stop_diversion))
+        return false;
+    caml_memprof_stop(CAML_UNIT);
+    /* OCaml 5 goes on telling of the blocks of a stopped profile. */
+    memgc_recorder_notice(
+        caml_memprof_sample_young
+            ? "the program uses Gc.Memprof itself, so its allocations from then on are not recorded"
+            : "the program uses Gc.Memprof itself, so its allocations and deaths from then on are "
+              "not recorded, and what was live then seems to stay so");
+    return diversion_end(&start_diversion);
+}
+
+/* May collect. */
+static bool hand_over(void)
+{
+    enum owner expected = OURS;
+    if (atomic_compare_exchange_strong(&owner, &expected, CHANGING))
+        owner = give_up() ? PROGRAMS : STUCK;
+    /* The domain that is at it may need this one to take part in a collection. */
+    while (owner == CHANGING) {
+        caml_enter_blocking_section_no_pending();
+        sched_yield();
+        caml_leave_blocking_section();
+    }
+    return owner == PROGRAMS;
+}
+
+static _Noreturn void raise_stuck(void)
+{
+    caml_failwith("Gc.Memprof: memgc is using it, and may no longer restore the program's code");
+}
+
+static caml_value program_starts(caml_value rate, caml_value depth, caml_value tracker)
+{
+    caml_register_global_root(&rate);
+    caml_register_global_root(&tracker);
+    bool handed_over = hand_over();
+    caml_remove_global_root(&tracker);
+    caml_remove_global_root(&rate);
+    if (!handed_over)
+        raise_stuck();
+    return caml_memprof_start(rate, depth, tracker);
+}
+
+static caml_value program_stops(caml_value unit)
+{
+    if (!hand_over())
+        raise_stuck();
+    return caml_memprof_stop(unit);
+}
+
+bool ocaml_handover_arm(void)
+{
+    if (!diversion_begin(&start_diversion, caml_memprof_start, program_starts))
+        return false;
+    if (diversion_begin(&stop_diversion, caml_memprof_stop, program_stops))
+        return true;
+    diversion_end(&start_diversion);
+    return false;
+}

@@ -1,0 +1,10 @@
+/* For machines on which memgc cannot make OCaml closures. */
+#include "runtime/adapters/ocaml/memprof.h"
+
+#include "runtime/record/adapter.h"
+
+void ocaml_memprof_start(void)
+{
+    memgc_recorder_notice("the allocations of OCaml programs are sampled on x86-64 alone, so only "
+                          "pauses are recorded here");
+}

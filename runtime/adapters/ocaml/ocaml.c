@@ -1,0 +1,90 @@
+/* Recognises an OCaml program, and starts what its runtime allows. */
+#include "runtime/adapters/ocaml/ocaml.h"
+
+#include "runtime/adapters/malloc/exports.h"
+#include "runtime/adapters/ocaml/caml.h"
+#include "runtime/adapters/ocaml/collections.h"
+#include "runtime/adapters/ocaml/counters.h"
+#include "runtime/adapters/ocaml/memprof.h"
+#include "runtime/adapters/ocaml/pauses.h"
+#include "runtime/record/adapter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Compilers inline and tail-call differently, so any of these may be malloc's caller. */
+static const char *const heap_functions[] = {
+    "caml_alloc_for_heap",
+    "caml_stat_alloc_aligned_noexc",
+    "caml_stat_alloc_noexc",
+    "caml_shared_try_alloc",
+};
+
+enum { HEAP_FUNCTIONS = sizeof heap_functions / sizeof *heap_functions };
+
+/* Written by the constructor. */
+static struct export heap_code[HEAP_FUNCTIONS];
+static struct export start_up_code;
+static ssize_t (*next_readlink)(const char *path, char *buffer, size_t size);
+
+/* The runtime is in the executable, or else in a library. */
+static struct export find_function(const char *name)
+{
+    struct export found = exports_find_earlier(name);
+    return found.address ? found : exports_find_next(name);
+}
+
+static bool contains(struct export function, const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)function.address < function.bytes;
+}
+
+bool ocaml_holds_heap(const void *caller)
+{
+    for (size_t i = 0; i < HEAP_FUNCTIONS; i++)
+        if (contains(heap_code[i], caller))
+            return true;
+    return false;
+}
+
+/* The runtime reads /proc/self/exe once its collector is up, just before it runs any OCaml code.
+ * It has no hook for that moment, which is the one at which to start sampling. */
+__attribute__((visibility("default"))) ssize_t readlink(const char *path, char *buf, size_t len)
+{
+    if (contains(start_up_code, __builtin_return_address(0))) {
+        int saved_errno = errno;
+        start_up_code.bytes = 0;
+        ocaml_memprof_start();
+        errno = saved_errno;
+    }
+    /* Some allocators call this before any constructor has run. */
+    return next_readlink ? next_readlink(path, buf, len) : readlinkat(AT_FDCWD, path, buf, len);
+}
+
+static const char *why_no_samples(void)
+{
+    if (!caml_c_call)
+        return "this is OCaml bytecode, so its pauses are recorded but not its allocations; "
+               "build it with ocamlopt for those";
+    if (!camlgc_counters_known() || !(caml_memprof_track_young || caml_memprof_sample_young))
+        return "the allocations of this version of OCaml cannot be sampled, so only its pauses "
+               "are recorded; use 4.12 to 4.14, or 5.3 or later";
+    return NULL;
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    next_readlink = exports_find_next("readlink").address;
+    if (!camlgc_has_hooks())
+        return;
+
+    for (size_t i = 0; i < HEAP_FUNCTIONS; i++)
+        heap_code[i] = find_function(heap_functions[i]);
+    ocaml_pauses_start();
+    const char *obstacle = why_no_samples();
+    if (obstacle)
+        memgc_recorder_notice(obstacle);
+    else
+        start_up_code = find_function("caml_executable_name");
+}

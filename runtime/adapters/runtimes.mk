@@ -1,0 +1,34 @@
+# The OCaml and Boehm adapters, which are part of the preloaded library.
+
+camlgc_sources = runtime/adapters/ocaml/collections.c runtime/adapters/ocaml/counters.c
+camlgc_headers = runtime/adapters/ocaml/caml.h runtime/adapters/ocaml/collections.h \
+	runtime/adapters/ocaml/counters.h
+
+runtime_adapters_libmemgc_preload_la_SOURCES += $(camlgc_sources) $(camlgc_headers) \
+	runtime/adapters/ocaml/memprof.h \
+	runtime/adapters/ocaml/ocaml.c runtime/adapters/ocaml/ocaml.h \
+	runtime/adapters/ocaml/pauses.c runtime/adapters/ocaml/pauses.h \
+	runtime/adapters/boehm/entry_points.def runtime/adapters/boehm/entry_points.c \
+	runtime/adapters/boehm/blocks.c runtime/adapters/boehm/blocks.h \
+	runtime/adapters/boehm/collections.c runtime/adapters/boehm/collections.h \
+	runtime/adapters/boehm/libgc.c runtime/adapters/boehm/libgc.h
+if X86_64
+runtime_adapters_libmemgc_preload_la_SOURCES += \
+	runtime/adapters/ocaml/closure_x86_64.S runtime/adapters/ocaml/memprof.c \
+	runtime/adapters/ocaml/diversion.h runtime/adapters/ocaml/diversion_x86_64.c \
+	runtime/adapters/ocaml/handover.c runtime/adapters/ocaml/handover.h
+else
+runtime_adapters_libmemgc_preload_la_SOURCES += runtime/adapters/ocaml/memprof_none.c
+endif
+
+# The camlgc probes alone, to link into an OCaml program. It is an object file because nothing
+# refers to it, so the linker would take nothing from an archive.
+if ENABLE_SDT
+camlgcdir = $(pkglibdir)
+camlgc_DATA = runtime/adapters/camlgc.o
+CLEANFILES += $(camlgc_DATA)
+
+runtime/adapters/camlgc.o: $(camlgc_sources) $(camlgc_headers) runtime/sink.h sdt/probes.h \
+		sdt/probes.def config.h
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(COMPILE) -fPIC -fno-lto -r -nostdlib -o $@ $(filter %.c,$^)
+endif

@@ -20,10 +20,10 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t tick_due_ns;
 
-/* All under the lock. */
+/* All are written under the lock. */
 static struct {
-    bool started; /* by this process or an ancestor, and not yet stopped */
-    pid_t pid;
+    atomic_bool started; /* by this process or an ancestor, and not yet stopped */
+    _Atomic pid_t pid;
     double rate;
     bool unattended;
     int error;
@@ -53,6 +53,12 @@ static void end_turn(struct turn turn)
     if (turn.entered)
         recorder_leave();
     errno = turn.saved_errno;
+}
+
+/* Not so in the child of a vfork() or a _Fork(), which has neither our file nor a sound lock. */
+static bool is_started_here(void)
+{
+    return trace.started && trace.pid == getpid();
 }
 
 static void show_notice(const char *text)
@@ -117,6 +123,8 @@ static int read_pool(bool tick)
     if (!trace.recording)
         return error;
     uint64_t now_ns = monotonic_ns();
+    if (tick)
+        memgc_recording_measure(trace.recording);
     memgc_recording_drain(trace.recording);
     if (tick) {
         memgc_recording_tick(trace.recording, now_ns);
@@ -131,8 +139,7 @@ static void tend(uint64_t now_ns, bool urgent)
     if ((!urgent && !tick) || pthread_mutex_trylock(&lock) != 0)
         return;
     struct turn turn = begin_turn();
-    /* The pid differs in the child of a vfork(), whose descriptors and files are not ours. */
-    if (trace.started && !trace.error && trace.pid == getpid()) {
+    if (is_started_here() && !trace.error) {
         trace.error = read_pool(tick);
         if (trace.error)
             memgc_process_abandon();
@@ -204,7 +211,7 @@ static int start(const char *path, double rate, bool unattended)
 
 static int stop_locked(bool exiting)
 {
-    if (!trace.started || trace.pid != getpid())
+    if (!is_started_here())
         return -ENOTCONN;
     trace.started = false;
     memgc_process_detach();
@@ -242,7 +249,8 @@ __attribute__((destructor(101))) static void stop_at_exit(void)
         return;
     if (process_is_sending())
         memgc_process_poll_usage(UINT64_MAX);
-    stop_because(true);
+    if (is_started_here())
+        stop_because(true);
 }
 
 static void set_paused(bool paused)

@@ -93,18 +93,23 @@ static uint64_t own_bytes(const struct recording *recording)
     return bytes;
 }
 
-static void write_usage(struct recording *recording, uint64_t now_ns)
+void memgc_recording_measure(struct recording *recording)
 {
     char status[4096];
     read_proc(recording->pid, "status", status, sizeof status);
-    struct memgc_trace_usage usage = {
+    recording->measured = (struct memgc_trace_usage){
         .anonymous_bytes = status_bytes(status, "\nRssAnon:"),
         .file_bytes = status_bytes(status, "\nRssFile:"),
         .shared_bytes = status_bytes(status, "\nRssShmem:"),
-        .own_bytes = own_bytes(recording),
-        .held_bytes = recording->encoder.held_bytes,
-        .free_bytes = recording->encoder.free_bytes,
     };
+}
+
+static void write_usage(struct recording *recording, uint64_t now_ns)
+{
+    struct memgc_trace_usage usage = recording->measured;
+    usage.own_bytes = own_bytes(recording);
+    usage.held_bytes = recording->encoder.held_bytes;
+    usage.free_bytes = recording->encoder.free_bytes;
     /* A process that has ended has no such lines. */
     if (usage.anonymous_bytes == 0 || memcmp(&usage, &recording->usage, sizeof usage) == 0)
         return;

@@ -15,6 +15,7 @@ struct recording {
     pid_t pid;
 
     uint64_t tick_due_ns;
+    struct memgc_trace_usage measured;
     struct memgc_trace_usage usage; /* as last written */
     uint64_t dropped_cpu_samples;   /* likewise */
 
@@ -38,8 +39,10 @@ int memgc_recording_start(struct recording *recording, struct channel *channel,
 /* Encodes the messages that have been committed, and returns how many there were. */
 size_t memgc_recording_drain(struct recording *recording);
 
-/* Measures the process, sees to requests, and puts all that is encoded in the file. Call it after a
- * drain, once tick_due_ns has come; `now_ns` is from before that drain. */
+/* Once tick_due_ns has come: note the time, measure, drain, and then tick with that time. So the
+ * figures follow the events that led to them, however long the drain takes. A tick writes them,
+ * puts all that is encoded in the file, and sees to requests. */
+void memgc_recording_measure(struct recording *recording);
 void memgc_recording_tick(struct recording *recording, uint64_t now_ns);
 
 /* 0, or the failure that has ended the trace, as -errno. */

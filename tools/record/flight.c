@@ -237,7 +237,9 @@ void flight_drain(struct flight *flight)
         catch_up(flight);
         /* A program that outruns us keeps us here. The tick's events take the last message's time.
          */
-        if (is_full(flight))
+        if (is_full(flight)) {
+            memgc_recording_measure(recording);
             memgc_recording_tick(recording, 0);
+        }
     }
 }

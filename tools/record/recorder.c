@@ -319,5 +319,6 @@ void recorder_run(struct job *job, int listener, int line)
         ;
     while (has_sessions(&recorder))
         serve(&recorder, GRACE_MS);
+    settle_first(&recorder, true);
     free(recorder.clients);
 }

@@ -130,10 +130,13 @@ static void follow(struct session *session)
         session->channel->doorbell = 0;
         bool last = session->end;
         uint64_t now_ns = monotonic_ns();
+        bool tick = now_ns >= recording->tick_due_ns;
+        if (tick)
+            memgc_recording_measure(recording);
         drain(session);
         if (last || memgc_recording_error(recording))
             return;
-        if (now_ns >= recording->tick_due_ns) {
+        if (tick) {
             memgc_recording_tick(recording, now_ns);
             read_image(session->start.pid, session->image);
         }

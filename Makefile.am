@@ -8,6 +8,8 @@ AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARNING_FLAGS) \
 	-Wstrict-prototypes -Wmissing-prototypes
 AM_CXXFLAGS = -std=gnu++17 -pthread $(WARNING_FLAGS)
 
+AM_DISTCHECK_CONFIGURE_FLAGS = --disable-system-tests
+
 bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
@@ -28,6 +30,8 @@ EXTRA_DIST = .clang-format .clang-tidy .shellcheckrc build-aux/lint.sh
 
 # Check programs, which also run under the sanitizers and on aarch64.
 unit_tests =
+# Check programs that need too much memory for that.
+large_tests =
 # Shell scripts that drive the built programs.
 script_tests =
 # Shell scripts that need more than the build does: tracers, browsers, other runtimes.

@@ -54,6 +54,11 @@ AS_IF([test "$enable_tools" = yes], [
 ])
 AM_CONDITIONAL([ENABLE_TOOLS], [test "$enable_tools" = yes])
 
+AC_ARG_ENABLE([system-tests],
+  [AS_HELP_STRING([--disable-system-tests],
+                  [leave out of make check what needs tracers, a browser or other runtimes])])
+AM_CONDITIONAL([SYSTEM_TESTS], [test "$enable_system_tests" != no])
+
 MEMGC_OPTIONAL_PKG([zlib], [ZLIB], [gzip files], [zlib1g-dev], [zlib-devel], [zlib])
 MEMGC_OPTIONAL_PKG([zstd], [ZSTD], [zstd files], [libzstd-dev], [libzstd-devel], [libzstd])
 MEMGC_OPTIONAL_PKG([ncurses], [NCURSES], [the full-screen view of memgc top],

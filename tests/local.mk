@@ -7,8 +7,13 @@ SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)' \
 	CC='$(CC)' CXX='$(CXX)';
 
-TESTS = $(system_tests) $(script_tests) $(unit_tests)
-check_PROGRAMS += $(unit_tests)
+# The slowest come first, so that a parallel run ends sooner.
+TESTS =
+if SYSTEM_TESTS
+TESTS += $(system_tests) $(large_tests)
+endif
+TESTS += $(script_tests) $(unit_tests)
+check_PROGRAMS += $(unit_tests) $(large_tests)
 EXTRA_DIST += $(system_tests) $(script_tests) tests/support/tap.sh
 
 # A unit test defines add_tests() and links $(unit_libs), which has main().
@@ -23,11 +28,7 @@ check-unit: $(BUILT_SOURCES)
 	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) $(unit_tests)
 	$(AM_V_at)rm -f $(unit_tests:=.log)
 	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) $(TEST_SUITE_LOG) TEST_LOGS='$(unit_tests:=.log)'
-
-# Leaves out the tests that need more than the build does.
-check-quick:
-	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) check system_tests=
-.PHONY: check-unit check-quick
+.PHONY: check-unit
 
 include tests/gc/local.mk
 include tests/sampler/local.mk

@@ -87,6 +87,12 @@ void os_relax(unsigned *steps)
 #endif
 }
 
+void os_nap(void)
+{
+    /* Unlike nanosleep(), this is no cancellation point. */
+    beacon_wait(&(struct beacon){0}, 0, false, os_now_ns() + SPIN_NS);
+}
+
 static void sleep_on(struct beacon *beacon, unsigned seen, uint64_t deadline_ns)
 {
     struct timespec deadline = {deadline_ns / 1000000000, deadline_ns % 1000000000};

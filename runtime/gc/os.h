@@ -26,6 +26,9 @@ unsigned os_processors(void);
 /* One step of a busy wait; `steps` counts them. It gives the processor up when they are many. */
 void os_relax(unsigned *steps);
 
+/* Sleeps just long enough for another thread to take a lock. */
+void os_nap(void);
+
 /* A number that threads can wait on. */
 struct beacon {
     atomic_uint value;

@@ -2,9 +2,7 @@
 
 #include "runtime/gc/mutator.h"
 
-#include <sched.h>
-
-enum { FIRST_PATIENCE_NS = 10 * 1000 * 1000, LOCK_TRIES = 1000 };
+enum { FIRST_PATIENCE_NS = 1000 * 1000, LOCK_TRIES = 1000 };
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct memgc_heap *heaps;
@@ -59,7 +57,7 @@ static void before_fork(void)
         if (self)
             world_yield(self);
         else
-            sched_yield();
+            os_nap();
     }
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
         heap_lock(heap);
@@ -140,7 +138,7 @@ void registry_interrupt_all(void)
 
 void registry_try_each(void (*visit)(struct memgc_heap *heap))
 {
-    for (unsigned tries = 0; pthread_mutex_trylock(&registry_lock) != 0; sched_yield())
+    for (unsigned tries = 0; pthread_mutex_trylock(&registry_lock) != 0; os_nap())
         if (++tries == LOCK_TRIES)
             return;
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next)

@@ -2,8 +2,6 @@
 
 #include "runtime/gc/mutator.h"
 
-#include <time.h>
-
 static void help(struct memgc_heap *heap, struct worker *worker)
 {
     struct world *world = &heap->world;
@@ -133,7 +131,7 @@ bool world_stop_before(struct memgc_heap *heap, struct mutator *self, uint64_t d
         }
         if (os_now_ns() >= deadline_ns)
             return false;
-        nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+        os_nap();
     }
     if (lead_and_unlock(heap, self, deadline_ns))
         return true;

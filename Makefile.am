@@ -26,7 +26,8 @@ dist_man_MANS =
 dist_doc_DATA = README.md LICENSE
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS) $(pkgconfig_DATA)
-EXTRA_DIST = .clang-format .clang-tidy .shellcheckrc build-aux/lint.sh
+EXTRA_DIST = .clang-format .clang-tidy .shellcheckrc bootstrap build-aux/check.sh \
+	build-aux/lint.sh build-aux/packages.sh build-aux/packages.txt
 
 # Check programs, which also run under the sanitizers and on aarch64.
 unit_tests =

@@ -42,6 +42,7 @@ stage_address() {
 
 stage_aarch64() {
     local triplet=aarch64-linux-gnu root=$MEMGC_CACHE/arm64
+    local emulator="qemu-aarch64 -L /usr/$triplet"
     if ! command -v "$triplet-gcc" >/dev/null || ! command -v qemu-aarch64 >/dev/null; then
         echo "$triplet-gcc or qemu-aarch64 is not installed"
         return "$SKIP_STATUS"
@@ -50,7 +51,7 @@ stage_aarch64() {
         configure --host=$triplet --disable-tools --disable-dependency-tracking \
             --without-{zlib,zstd,ncurses,libiberty,boehm} --with-check CFLAGS='-O2 -g1' \
             CHECK_CFLAGS=' ' CHECK_LIBS="-L$root/usr/lib/$triplet -lcheck_pic -lsubunit -lm" &&
-        make && make check-unit LOG_COMPILER="qemu-aarch64 -L /usr/$triplet"
+        make && TEST_EMULATOR=$emulator make check-unit LOG_COMPILER="$emulator"
 }
 
 # One pass covers the tarball, clang, the build without probes and the one without extras.

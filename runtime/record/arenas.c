@@ -1,12 +1,13 @@
 /* Samples the blocks of a program's own allocators.
  *
  * A table maps the address of each sampled block to its token. Nearly every block that is freed is
- * not in it, and a filter says so without the lock.
+ * not in it, and a filter says so without the lock. The allocator may be the program's malloc(), so
+ * calls from inside the recorder are passed over.
  */
 #include <memgc/record.h>
 
-#include "runtime/record/adapter.h"
 #include "runtime/record/host.h"
+#include "runtime/record/process.h"
 #include "runtime/record/table.h"
 #include "runtime/sampler/geometric.h"
 
@@ -55,7 +56,7 @@ __attribute__((noinline)) void memgc_record_alloc(const void *block, size_t byte
 {
     const struct sink *sink = memgc_host_in_use()->sink;
     double rate = sink->rate();
-    if (rate == 0 || !block)
+    if (rate == 0 || !block || memgc_recorder_inside)
         return;
     if (rate != sampler.rate)
         geometric_start(&sampler, rate, geometric_seed());
@@ -78,7 +79,8 @@ __attribute__((noinline)) void memgc_record_alloc(const void *block, size_t byte
 
 void memgc_record_free(const void *block)
 {
-    if (atomic_load_explicit(filter_slot((uintptr_t)block), memory_order_relaxed) == 0)
+    if (atomic_load_explicit(filter_slot((uintptr_t)block), memory_order_relaxed) == 0 ||
+        memgc_recorder_inside)
         return;
     pthread_mutex_lock(&lock);
     struct table_entry *entry = memgc_table_find(&tokens, (uintptr_t)block);
@@ -103,10 +105,9 @@ void memgc_record_free_range(const void *start, size_t bytes)
 /* The parent's tokens mean nothing here, and another thread may have been changing the table. */
 static void start_afresh(void)
 {
-    if (pthread_mutex_trylock(&lock) == 0)
+    if (process_recover_lock(&lock))
         memgc_table_clear(&tokens);
     tokens = (struct table){0};
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (size_t i = 0; i < FILTER_SLOTS; i++)
         if (filter[i] != 0)
             filter[i] = 0;

@@ -27,7 +27,9 @@ const struct record_host *memgc_host_in_use(void)
         dlerror();
     errno = saved_errno;
     recorder_leave();
-    return found = preloaded ? preloaded() : &memgc_host;
+    host = preloaded ? preloaded() : &memgc_host;
+    found = host;
+    return host;
 }
 
 const struct sink *memgc_record_sink(void)

@@ -74,8 +74,9 @@ static void report_failure(int error)
 
 static void forget_recording(void)
 {
-    munmap(trace.recording, sizeof *trace.recording);
-    trace.recording = NULL;
+    struct recording *recording = trace.recording;
+    trace.recording = NULL; /* first, since another thread may fork */
+    munmap(recording, sizeof *recording);
 }
 
 static int finish_recording(void)
@@ -92,6 +93,7 @@ static int start_recording(const char *path)
         mmap(NULL, sizeof *recording, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (recording == MAP_FAILED)
         return -ENOMEM;
+    recording->file.descriptor = -1;
     trace.recording = recording;
     int error = path ? memgc_file_open(&recording->file, path, 0)
                      : memgc_file_open_sibling(&recording->file, &trace.first, trace.pid);
@@ -162,16 +164,13 @@ static void attach(void)
 
 static void forked(void)
 {
-    /* A thread that was having its turn has left the tables in no state to be freed. */
-    bool consistent = pthread_mutex_trylock(&lock) == 0;
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    if (trace.recording && consistent) {
-        memgc_encoder_clear(&trace.recording->encoder);
+    /* The writer is not freed: the allocator's own fork handler may not have run yet. */
+    bool consistent = process_recover_lock(&lock);
+    if (trace.recording) {
+        if (consistent)
+            memgc_encoder_clear(&trace.recording->encoder);
         memgc_file_close(&trace.recording->file);
         forget_recording();
-    } else if (trace.recording) {
-        memgc_file_close(&trace.recording->file);
-        trace.recording = NULL;
     }
 
     bool follow = trace.started && !trace.error;

@@ -176,7 +176,7 @@ void memgc_process_poll_usage(uint64_t now_ns)
 
 void memgc_recorder_count_own(int64_t bytes)
 {
-    int64_t total = own_bytes += bytes;
+    int64_t total = atomic_fetch_add(&own_bytes, bytes) + bytes;
     if (process_is_sending() && memgc_process.producers->gate.pool)
         memgc_process.channel->own_bytes = total;
 }

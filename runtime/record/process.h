@@ -8,6 +8,8 @@
 
 #include "runtime/record/messages.h"
 
+#include <pthread.h>
+
 /* Who reads the channel: `memgc record`, or an encoder in this process. */
 struct outlet {
     /* Called after each message that is not a signal handler's, and now and then besides.
@@ -70,6 +72,16 @@ void memgc_process_tend(void);
 
 /* Calls the adapters' usage hooks if they are due, or in any case with `now_ns` UINT64_MAX. */
 void memgc_process_poll_usage(uint64_t now_ns);
+
+/* For the child of a fork. Frees a lock, and returns false if another thread was holding it, so
+ * that what it guards may be in pieces. */
+static inline bool process_recover_lock(pthread_mutex_t *lock)
+{
+    if (pthread_mutex_trylock(lock) == 0)
+        return pthread_mutex_unlock(lock) == 0;
+    pthread_mutex_init(lock, NULL);
+    return false;
+}
 
 /* A message that is being written. */
 struct draft {

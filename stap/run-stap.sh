@@ -22,7 +22,7 @@ fi
 stap_runs_here() {
     [[ -e /proc/modules && -d ${SYSTEMTAP_RELEASE:-/lib/modules/$(uname -r)/build} ]] || return 1
     echo "Trying ${stap[*]} on this machine's kernel." >&2
-    [[ $("${stap[@]}" -c /bin/true -e 'probe process.end { print("ran") }' 2>/dev/null) == ran ]]
+    [[ $("${stap[@]}" -c /bin/true -e 'probe process.end { print("ran") }' 2>/dev/null) == ran* ]]
 }
 
 if stap_runs_here; then

@@ -64,6 +64,10 @@ test_slow_pauses_leaves_out_the_short_ones() {
     assert_equal "$(grep . out)" "pauses of 600000000 us or more"
 }
 
+has_idle_line_after() {
+    awk -v line="$1" 'NR > line && $4 + $5 == 0 { idle = 1 } END { exit !idle }' out
+}
+
 test_gcstat_adds_up_when_bpftrace_itself_attaches_in_the_middle_of_a_collection() {
     need_bpftrace
     start_waiting "$shared" 3 2000
@@ -72,8 +76,7 @@ test_gcstat_adds_up_when_bpftrace_itself_attaches_in_the_middle_of_a_collection(
     wait_until grep -q ALLOC out
     kill -USR1 "$program"
     wait_until grep -q 'done' program
-    wait_until awk -v before="$(wc -l <out)" 'NR > before + 1 && $4 + $5 == 0 { idle = 1 }
-                                              END { exit !idle }' out
+    wait_until has_idle_line_after $(($(wc -l <out) + 1))
     kill -USR1 "$program"
     wait "$tracer" "$program"
     assert_no_match WARNING tracer

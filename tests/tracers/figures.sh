@@ -9,7 +9,7 @@ static=$BUILDDIR/tests/tracers/workload
 shared=$BUILDDIR/tests/tracers/workload-shared
 
 counter() {
-    awk -v name="$1" '$1 == "memgc:" && $2 == name { print $3; found = 1 } END { exit !found }' err ||
+    awk -v name="$1" '$1 == "memgc:" && $2 == name { print $3 }' err | grep . ||
         fail "the runtime printed no counter $1: $(<err)"
 }
 
@@ -18,7 +18,8 @@ collected_words() {
     echo $(($(counter allocated_words) - $(counter recent_words)))
 }
 
-# total PATTERN FIELD: adds up a field of the lines that match. NF is the last, and 0 counts the lines.
+# total PATTERN FIELD: adds up a field of the lines that match. NF is the last field, and 0 counts
+# the lines.
 total() {
     awk -v field="$2" "/$1/"' { sum += field == 0 ? 1 : field == "NF" ? $NF : $field }
                        END { printf "%.0f\n", sum }' out

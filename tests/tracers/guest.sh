@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # Tests under real stap, which share one boot of the guest.
 #
-# Each test runs twice. In the rehearsal it gets as far as its one call of under_stap, which leaves a
-# job. Then the jobs' modules are compiled here, on every core, and the guest runs them all. In the
+# Each test runs twice. In the rehearsal it gets as far as its one call of under_stap, which leaves
+# a job. Then the jobs' modules are compiled here, on every core, and the guest runs them all. In the
 # second run under_stap hands over the job's output, and the test goes on to its assertions.
 
 vm=$SRCDIR/stap/stap-vm.sh
@@ -65,7 +65,8 @@ run_jobs() {
 
     # The first module also fills stap's cache of facts about the kernel, for the others.
     "$vm" --host bash "$job" compile "${folders[0]}"
-    printf '%s\0' "${folders[@]:1}" | "$vm" --host xargs -0 -r -n 1 -P "$(nproc)" bash "$job" compile
+    printf '%s\0' "${folders[@]:1}" |
+        "$vm" --host xargs -0 -r -n 1 -P "$(nproc)" bash "$job" compile
     "$vm" bash "$job" run "${folders[@]}" | tar -x -C "$jobs"
 }
 

@@ -5,4 +5,3 @@ tools_doctor_libmachine_la_SOURCES = \
 
 tools_memgc_SOURCES += tools/doctor/doctor_command.c tools/doctor/program.c tools/doctor/program.h
 tools_memgc_LDADD += tools/doctor/libmachine.la
-AM_CPPFLAGS += -DPKGLIBDIR='"$(pkglibdir)"'

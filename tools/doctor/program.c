@@ -5,6 +5,7 @@
 #include "tools/doctor/machine.h"
 #include "tools/elf/gc_probes.h"
 #include "tools/elf/libraries.h"
+#include "tools/record/environment.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -133,19 +134,34 @@ void program_check_recording(const struct program *program, struct verdict *verd
                       "record a plain copy of it, or record as its owner");
 }
 
+static bool has_probes(const char *path)
+{
+    struct binary binary;
+    if (binary_open(&binary, path) != NULL)
+        return false;
+    bool present = gc_probes_present(&binary);
+    binary_close(&binary);
+    return present;
+}
+
 void program_check_probes(const struct program *program, struct verdict *verdict)
 {
     static const char problem[] = "the program has none of memgc's probes";
     if (!check_processor(program, verdict) || program->probes_in != NULL)
         return;
+
+    char *preload = record_find_preload();
     if (program->uses_libmemgc)
         verdict_block(verdict, "the program's libmemgc was built without probes",
                       "build memgc with ./configure --enable-sdt");
-    else if (program->is_dynamic && !program->raises_privileges)
-        verdict_block(verdict, problem,
-                      "for malloc, OCaml or Boehm, preload them into the program and into stap:\n"
-                      "LD_PRELOAD=%s",
-                      PKGLIBDIR "/libmemgc-preload.so");
-    else
+    else if (!program->is_dynamic || program->raises_privileges)
         verdict_block(verdict, problem, "none can be preloaded either: use a plain, dynamic build");
+    else if (preload == NULL || !has_probes(preload))
+        verdict_block(verdict, problem, "install a memgc built with --enable-sdt, to preload them");
+    else
+        verdict_block(verdict, problem,
+                      "for malloc, OCaml or Boehm, preload them (and set this for stap itself):\n"
+                      "LD_PRELOAD=%s",
+                      preload);
+    free(preload);
 }

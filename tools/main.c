@@ -30,7 +30,7 @@ static void print_overview(FILE *stream)
             "\n%sCommands:%s\n",
             bold, plain, bold, plain);
     for (const struct command *const *command = commands; *command; command++)
-        fprintf(stream, "  %-8s%s\n", (*command)->name, (*command)->summary);
+        fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
     fprintf(stream,
             "\n%sExamples:%s\n"
             "  memgc record -o app.ctf -- ./app\n"

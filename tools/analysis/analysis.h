@@ -58,11 +58,12 @@ struct block {
      * or else 0. It belongs to MEASURE_PEAK if this is still the serial at the end of the file. */
     uint64_t peak_serial;
     uint32_t row;
-    uint32_t tag;               /* starts at 0; for the one observer that follows root paths */
     enum memgc_trace_heap heap; /* where it was born */
     bool promoted;
-    bool died;     /* or was found unreachable */
-    bool restated; /* older than a flight recorder's window: not ALLOCATED nor PROMOTED */
+    bool reached;     /* a snapshot of root paths has shown it */
+    bool unreachable; /* a snapshot has shown that it is garbage, which ends it */
+    bool died;        /* or is unreachable */
+    bool restated;    /* older than a flight recorder's window: not ALLOCATED nor PROMOTED */
 };
 
 /* The file that is being read, or the last one. Filters do not touch these figures. */
@@ -80,6 +81,7 @@ struct file_summary {
 struct summary {
     struct weight weights[MEASURE_COUNT];
     size_t files;
+    size_t incomplete_files; /* cut short, damaged or unreadable; set by analysis_read() */
     uint64_t duration_us; /* in which any of the processes was recorded; set at each file's end */
     uint64_t process_us;  /* the sum over the processes; likewise */
     bool has_minor_heap;
@@ -109,7 +111,7 @@ struct observer {
     void (*event)(void *context, const struct memgc_trace_event *event);
     void (*block_promoted)(void *context, const struct block *block);
     /* A snapshot shows the path by which the block is reached. */
-    void (*block_reached)(void *context, struct block *block, const char *path);
+    void (*block_reached)(void *context, const struct block *block, const char *path);
     /* At a block's death, or for a survivor at the end of its file. */
     void (*block_ended)(void *context, const struct block *block);
     void (*cpu_sampled)(void *context, uint32_t row, const struct memgc_trace_event *event);

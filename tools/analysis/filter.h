@@ -19,6 +19,10 @@ void filter_destroy(struct filter *filter);
 void filter_parse_option(struct filter *filter, const struct cli_args *args);
 /* Whether any option was given. */
 bool filter_is_active(const struct filter *filter);
+/* Exits if an option was given that CPU samples would pass unasked, such as --type. */
+void filter_expect_cpu_options(const struct filter *filter);
+/* Exits if an option was given that can judge a block only once it has ended. */
+void filter_refuse_lifetimes(const struct filter *filter);
 
 /* The rest is for the analysis. Times are since the trace began. */
 

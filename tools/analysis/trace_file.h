@@ -27,6 +27,9 @@ enum trace_outcome {
     TRACE_UNREADABLE, /* there is nothing to show */
 };
 
+/* After NULL: whether the trace was whole, and has been read to its end. */
+bool trace_file_is_whole(const struct trace_file *file);
+
 /* Says what was wrong with the file, if anything was. */
 enum trace_outcome trace_file_close(struct trace_file *file);
 

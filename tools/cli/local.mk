@@ -9,3 +9,4 @@ tools_cli_libcli_la_SOURCES = \
 	tools/cli/text.c tools/cli/text.h \
 	tools/cli/units.c tools/cli/units.h
 tools_cli_libcli_la_LIBADD = $(JANSSON_LIBS) -lm
+tools_memgc_LDADD += tools/cli/libcli.la

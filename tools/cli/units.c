@@ -92,6 +92,16 @@ bool parse_rate(const char *text, double *rate)
     return *rate <= 1;
 }
 
+bool parse_percent(const char *text, double *share)
+{
+    static const struct unit percent[] = {{"%", 0.01}, {0}};
+    long double value;
+    if (!parse_quantity(text, strlen(text), percent, &value))
+        return false;
+    *share = (double)value;
+    return isfinite(*share);
+}
+
 static _Noreturn void reject(const struct cli_args *args, const char *wanted)
 {
     cli_usage_error("--%s takes %s, not '%s'", args->option->name, wanted, args->value);
@@ -119,6 +129,14 @@ double cli_rate(const struct cli_args *args)
     if (!parse_rate(args->value, &rate))
         reject(args, "a number from 0 to 1, such as 1e-4 or 1/10000");
     return rate;
+}
+
+double cli_share(const struct cli_args *args)
+{
+    double share;
+    if (!parse_rate(args->value, &share))
+        reject(args, "a share such as 0.5% or 0.005");
+    return share;
 }
 
 uint64_t cli_count(const struct cli_args *args, uint64_t least, uint64_t most)

@@ -16,6 +16,8 @@ bool parse_size(const char *text, uint64_t *bytes);
 bool parse_duration(const char *text, uint64_t *ns);
 /* From 0 to 1: 1e-4, 0.0001, 1/10000 or 0.01%. */
 bool parse_rate(const char *text, double *rate);
+/* 12.5% gives 0.125. The sign is needed. */
+bool parse_percent(const char *text, double *share);
 /* A whole number: 10000 or 1e4. */
 bool parse_count(const char *text, uint64_t *count);
 
@@ -23,6 +25,7 @@ bool parse_count(const char *text, uint64_t *count);
 uint64_t cli_size(const struct cli_args *args);
 uint64_t cli_duration_ns(const struct cli_args *args);
 double cli_rate(const struct cli_args *args);
+double cli_share(const struct cli_args *args); /* typed as a rate is */
 uint64_t cli_count(const struct cli_args *args, uint64_t least, uint64_t most);
 
 /* Returned by value, for use in place: printf("%s", human_bytes(n).text). */

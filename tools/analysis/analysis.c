@@ -1,0 +1,220 @@
+/* Takes in events, and keeps the figures that belong to no row. */
+#include "tools/analysis/naming.h"
+#include "tools/analysis/state.h"
+#include "tools/cli/memory.h"
+#include "tools/cli/message.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+static void add_note(void *context, const char *text)
+{
+    struct analysis_state *state = context;
+    struct summary *summary = &state->public.summary;
+    const char *note = intern_text(&state->notes, text);
+    if (state->notes.count > summary->note_count) {
+        summary->notes =
+            must_grow(summary->notes, &state->note_capacity, state->notes.count, sizeof note);
+        summary->notes[summary->note_count++] = note;
+    }
+}
+
+struct analysis *analysis_create(const struct filter *filter, enum analysis_depth depth)
+{
+    struct analysis_state *state = must_alloc(1, sizeof *state);
+    if (!filter)
+        filter = state->no_filter = filter_create();
+    state->filter = filter;
+    state->filtering = filter_is_active(filter);
+    state->naming = naming_create(&state->public.stacks, filter, depth, add_note, state);
+    return &state->public;
+}
+
+void analysis_destroy(struct analysis *analysis)
+{
+    struct analysis_state *state = (struct analysis_state *)analysis;
+    blocks_free(state);
+    rows_free(state);
+    naming_destroy(state->naming);
+    stacks_free(&analysis->stacks);
+    filter_destroy(state->no_filter);
+    interner_free(&state->notes);
+    free(analysis->summary.notes);
+    free(state->spans);
+    free(state);
+}
+
+void analysis_observe(struct analysis *analysis, const struct observer *observer, void *context)
+{
+    struct analysis_state *state = (struct analysis_state *)analysis;
+    if (state->observer_count == MAX_OBSERVERS)
+        abort();
+    state->observers[state->observer_count].calls = observer;
+    state->observers[state->observer_count++].context = context;
+}
+
+static void begin_file(struct analysis_state *state, struct memgc_trace_info info)
+{
+    analysis_end_file(&state->public);
+    /* The reader's strings go when the file is closed. */
+    info.executable = intern_text(&state->texts, info.executable);
+    info.host = intern_text(&state->texts, info.host);
+    info.parameters = intern_text(&state->texts, info.parameters);
+    info.context = intern_text(&state->texts, info.context);
+
+    struct file_summary *file = &state->public.file;
+    *file = (struct file_summary){.info = info, .peak_serial = file->peak_serial + 1};
+    state->public.summary.files++;
+    state->sample_bytes = info.rate > 0 ? (double)info.word_bits / 8 / info.rate : 0;
+    state->paused_until_ns = 0;
+    state->in_file = true;
+}
+
+static void add_cpu_sample(struct analysis_state *state, const struct memgc_trace_event *event)
+{
+    state->public.summary.cut_stacks += event->cpu_sample.stack.cut;
+    uint32_t row = rows_find(state, event);
+    if (row == NO_ROW)
+        return;
+    double ns = (double)event->cpu_sample.period_ns;
+    const struct weight weight = {.samples = 1, .ns = ns, .variance = ns * ns};
+    rows_credit(state, row, MEASURE_CPU, &weight);
+    if (event->cpu_sample.in_collector)
+        rows_credit(state, row, MEASURE_COLLECTOR, &weight);
+    NOTIFY(state, cpu_sampled, row, event);
+}
+
+static void add_pause(struct analysis_state *state, const struct memgc_trace_pause *pause)
+{
+    struct summary *summary = &state->public.summary;
+    summary->pauses++;
+    summary->longest_pause_ns = MAX(summary->longest_pause_ns, pause->duration_ns);
+    uint64_t end_ns = pause->start_ns + pause->duration_ns;
+    if (end_ns > state->paused_until_ns) {
+        summary->paused_ns += end_ns - MAX(pause->start_ns, state->paused_until_ns);
+        state->paused_until_ns = end_ns;
+    }
+}
+
+static void add_drops(struct memgc_trace_drops *total, const struct memgc_trace_drops *drops)
+{
+    total->samples += drops->samples;
+    total->cpu_samples += drops->cpu_samples;
+    total->other_events += drops->other_events;
+}
+
+void analysis_add(struct analysis *analysis, const struct memgc_trace_event *event)
+{
+    struct analysis_state *state = (struct analysis_state *)analysis;
+    if (event->kind == MEMGC_TRACE_INFO)
+        begin_file(state, event->info);
+    analysis->file.now_us = MAX(analysis->file.now_us, event->time_us);
+
+    switch (event->kind) {
+    case MEMGC_TRACE_ALLOCATION:
+        analysis->summary.has_minor_heap |= event->allocation.heap == MEMGC_TRACE_MINOR;
+        analysis->summary.cut_stacks += event->allocation.stack.cut;
+        blocks_allocate(state, event);
+        break;
+    case MEMGC_TRACE_PROMOTION:
+        blocks_promote(state, event->block);
+        break;
+    case MEMGC_TRACE_DEATH:
+        blocks_release(state, event);
+        break;
+    case MEMGC_TRACE_PATH:
+        blocks_follow_path(state, event);
+        break;
+    case MEMGC_TRACE_WINDOW:
+        analysis->file.window_us = event->time_us;
+        blocks_start_window(state);
+        break;
+    case MEMGC_TRACE_CPU_SAMPLE:
+        add_cpu_sample(state, event);
+        break;
+    case MEMGC_TRACE_PAUSE:
+        add_pause(state, &event->pause);
+        break;
+    case MEMGC_TRACE_THREAD:
+        rows_name_thread(state, &event->thread);
+        break;
+    case MEMGC_TRACE_DROPS:
+        add_drops(&analysis->summary.drops, &event->drops);
+        break;
+    case MEMGC_TRACE_NOTE:
+        add_note(state, event->note);
+        break;
+    default:
+        break;
+    }
+    NOTIFY(state, event, event);
+}
+
+/* Processes may run side by side or days apart, so their duration is that of the union. */
+static void add_span(struct analysis_state *state, struct span span)
+{
+    struct summary *summary = &state->public.summary;
+    state->spans = must_grow(state->spans, &state->span_capacity, summary->files, sizeof span);
+    size_t place = summary->files - 1;
+    for (; place > 0 && state->spans[place - 1].start_us > span.start_us; place--)
+        state->spans[place] = state->spans[place - 1];
+    state->spans[place] = span;
+
+    summary->process_us += span.end_us - span.start_us;
+    summary->duration_us = 0;
+    uint64_t covered_us = 0;
+    for (size_t i = 0; i < summary->files; i++) {
+        if (state->spans[i].end_us > covered_us) {
+            summary->duration_us +=
+                state->spans[i].end_us - MAX(state->spans[i].start_us, covered_us);
+            covered_us = state->spans[i].end_us;
+        }
+    }
+}
+
+void analysis_end_file(struct analysis *analysis)
+{
+    struct analysis_state *state = (struct analysis_state *)analysis;
+    if (!state->in_file)
+        return;
+    state->in_file = false;
+    const struct file_summary *file = &analysis->file;
+    add_span(state, (struct span){file->info.start_us + file->window_us,
+                                  file->info.start_us + file->now_us});
+    blocks_end_file(state);
+    NOTIFY(state, file_ended);
+    rows_end_file(state);
+}
+
+static enum trace_outcome read_file(struct analysis *analysis, const char *path)
+{
+    struct trace_file *file = trace_file_open(path, TRACE_FILE_WHOLE);
+    if (!file) {
+        analysis->summary.incomplete_files++;
+        return TRACE_UNREADABLE;
+    }
+    for (const struct memgc_trace_event *event; (event = trace_file_next(file));)
+        analysis_add(analysis, event);
+    analysis_end_file(analysis);
+    analysis->summary.incomplete_files += !trace_file_is_whole(file);
+    return trace_file_close(file);
+}
+
+enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, int count)
+{
+    const struct summary *summary = &analysis->summary;
+    bool all_read = true;
+    for (int i = 0; i < count; i++)
+        all_read &= read_file(analysis, paths[i]) == TRACE_READ;
+
+    for (size_t i = 0; i < summary->note_count; i++)
+        cli_warning("%s", summary->notes[i]);
+    if (summary->drops.samples > 0)
+        cli_warning("the recorder dropped %" PRIu64 " allocation samples, so sizes are too low",
+                    summary->drops.samples);
+    if (summary->drops.cpu_samples > 0)
+        cli_warning("the recorder dropped %" PRIu64 " CPU samples", summary->drops.cpu_samples);
+    if (summary->drops.other_events > 0)
+        cli_warning("the recorder dropped %" PRIu64 " other events", summary->drops.other_events);
+    return summary->files == 0 ? TRACE_UNREADABLE : all_read ? TRACE_READ : TRACE_DAMAGED;
+}

@@ -1,0 +1,174 @@
+/* Finds the row for an event: one for each stack, type, thread and set of labels. */
+#include "tools/analysis/naming.h"
+#include "tools/analysis/state.h"
+#include "tools/cli/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct known_thread {
+    struct thread thread;
+    bool admitted; /* by the filter, under its present name */
+    struct known_thread *next;
+};
+
+static struct known_thread *find_thread(struct analysis_state *state, uint64_t id)
+{
+    uint32_t number = map_get(&state->file_thread_index, id);
+    if (number)
+        return state->file_threads[number - 1];
+
+    struct known_thread *known = must_alloc(1, sizeof *known);
+    known->thread = (struct thread){.pid = state->public.file.info.pid, .id = id};
+    known->admitted = filter_admits_thread(state->filter, id, NULL);
+    known->next = state->threads;
+    state->threads = known;
+
+    number = state->file_thread_index.count + 1;
+    state->file_threads =
+        must_grow(state->file_threads, &state->file_thread_capacity, number, sizeof known);
+    state->file_threads[number - 1] = known;
+    map_set(&state->file_thread_index, id, number);
+    return known;
+}
+
+const struct thread *analysis_thread(struct analysis *analysis, uint64_t id)
+{
+    return &find_thread((struct analysis_state *)analysis, id)->thread;
+}
+
+void rows_name_thread(struct analysis_state *state, const struct memgc_trace_thread *thread)
+{
+    struct known_thread *known = find_thread(state, thread->id);
+    known->thread.name = intern_text(&state->texts, thread->name);
+    known->admitted = filter_admits_thread(state->filter, thread->id, thread->name);
+}
+
+static const struct known_thread *thread_of(struct analysis_state *state,
+                                            const struct memgc_trace_event *event)
+{
+    if (state->public.file.info.version < 3)
+        return find_thread(state, event->kind == MEMGC_TRACE_ALLOCATION ? event->allocation.thread
+                                                                        : event->cpu_sample.thread);
+    const struct known_thread *known = find_thread(state, event->domain);
+    if (!known->thread.name) {
+        char *name = must_format("domain %u", event->domain);
+        rows_name_thread(state, &(struct memgc_trace_thread){event->domain, name});
+        free(name);
+    }
+    return known;
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+    return strcmp(((const struct memgc_trace_label *)left)->key,
+                  ((const struct memgc_trace_label *)right)->key);
+}
+
+static const struct label_set *find_labels(struct analysis_state *state,
+                                           const struct memgc_trace_label *labels, size_t count)
+{
+    static const struct label_set none;
+    if (count == 0)
+        return &none;
+
+    union {
+        struct label_set set;
+        char room[sizeof none + MEMGC_TRACE_MAX_LABELS * sizeof *labels];
+    } key = {.set.count = count};
+    for (size_t i = 0; i < count; i++)
+        key.set.labels[i] = (struct memgc_trace_label){intern_text(&state->texts, labels[i].key),
+                                                       intern_text(&state->texts, labels[i].value)};
+    qsort(key.set.labels, count, sizeof *labels, compare_labels);
+    uint32_t number = intern(&state->label_sets, &key, sizeof none + count * sizeof *labels);
+    return (const struct label_set *)interned_key(&state->label_sets, number);
+}
+
+/* Numbers all of a row's key but its stack. That seldom changes from one event to the next. */
+static uint32_t number_origin(struct analysis_state *state, const struct row *row)
+{
+    struct last_origin *last = &state->last_origin;
+    if (row->type != last->type || row->thread != last->thread || row->labels != last->labels) {
+        const void *key[] = {row->type, row->thread, row->labels};
+        *last = (struct last_origin){row->type, row->thread, row->labels,
+                                     intern(&state->origins, key, sizeof key)};
+    }
+    return last->number;
+}
+
+static uint32_t find_row(struct analysis_state *state, stack_id stack, const struct thread *thread,
+                         const struct memgc_trace_allocation *block)
+{
+    struct analysis *analysis = &state->public;
+    if (analysis->row_count == state->row_capacity) {
+        /* Not must_grow(), whose zeros would touch pages that may never be used. */
+        state->row_capacity = 2 * state->row_capacity + 64;
+        analysis->rows = must_realloc(analysis->rows, state->row_capacity, sizeof *analysis->rows);
+    }
+    struct row *row = &analysis->rows[analysis->row_count];
+    row->stack = stack;
+    row->thread = thread;
+    row->type = block && block->type ? intern_text(&state->texts, block->type) : NULL;
+    row->labels = find_labels(state, block ? block->labels : NULL, block ? block->label_count : 0);
+
+    uint64_t key = (uint64_t)number_origin(state, row) << 32 | stack;
+    uint32_t number = map_get(&state->rows_by_key, key);
+    if (number == 0) {
+        memset(row->weights, 0, sizeof row->weights);
+        number = ++analysis->row_count;
+        map_set(&state->rows_by_key, key, number);
+    }
+    return number - 1;
+}
+
+uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event *event)
+{
+    const struct memgc_trace_allocation *block =
+        event->kind == MEMGC_TRACE_ALLOCATION ? &event->allocation : NULL;
+    const struct known_thread *known = thread_of(state, event);
+    unsigned word_bytes = state->public.file.info.word_bits / 8;
+    if (state->filtering &&
+        (!known->admitted || !filter_admits_time(state->filter, event->time_us) ||
+         (block && !filter_admits_block(state->filter, block, word_bytes)))) {
+        naming_skip_stack(state->naming, event);
+        return NO_ROW;
+    }
+    stack_id stack = naming_find_stack(state->naming, event);
+    return stack == STACK_ROOT ? NO_ROW : find_row(state, stack, &known->thread, block);
+}
+
+void rows_credit(struct analysis_state *state, uint32_t row, enum measure measure,
+                 const struct weight *weight)
+{
+    weight_add(&state->public.rows[row].weights[measure], weight);
+    weight_add(&state->public.summary.weights[measure], weight);
+}
+
+void rows_debit(struct analysis_state *state, uint32_t row, enum measure measure,
+                const struct weight *weight)
+{
+    weight_subtract(&state->public.rows[row].weights[measure], weight);
+    weight_subtract(&state->public.summary.weights[measure], weight);
+}
+
+void rows_end_file(struct analysis_state *state)
+{
+    map_free(&state->file_thread_index);
+    naming_end_file(state->naming);
+}
+
+void rows_free(struct analysis_state *state)
+{
+    while (state->threads) {
+        struct known_thread *next = state->threads->next;
+        free(state->threads);
+        state->threads = next;
+    }
+    free(state->file_threads);
+    free(state->public.rows);
+    map_free(&state->file_thread_index);
+    map_free(&state->rows_by_key);
+    interner_free(&state->origins);
+    interner_free(&state->label_sets);
+    interner_free(&state->texts);
+}

@@ -1,0 +1,75 @@
+#include "tools/views/lifetimes.h"
+
+#include "tools/cli/memory.h"
+#include "tools/views/histogram.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { SHORT_US = 1000, PRECISION_BITS = 2 };
+
+struct group_lifetimes {
+    struct histogram died_us;
+    double short_bytes;
+    double surviving_bytes;
+};
+
+struct lifetimes {
+    struct groups *groups;
+    struct group_lifetimes *by_group;
+    size_t capacity;
+};
+
+static void block_ended(void *context, const struct block *block)
+{
+    struct lifetimes *lifetimes = context;
+    group_id id = groups_of_row(lifetimes->groups, block->row);
+    if (id >= lifetimes->capacity)
+        lifetimes->by_group = must_grow(lifetimes->by_group, &lifetimes->capacity, id + 1,
+                                        sizeof *lifetimes->by_group);
+    struct group_lifetimes *group = &lifetimes->by_group[id];
+    if (!block->died) {
+        group->surviving_bytes += block->weight.bytes;
+        return;
+    }
+    uint64_t lifetime_us = block->end_us - block->born_us;
+    histogram_add(&group->died_us, PRECISION_BITS, lifetime_us, block->weight.bytes);
+    if (block->heap == MEMGC_TRACE_MINOR ? !block->promoted : lifetime_us < SHORT_US)
+        group->short_bytes += block->weight.bytes;
+}
+
+struct lifetimes *lifetimes_observe(struct analysis *analysis, struct groups *groups)
+{
+    static const struct observer observer = {.block_ended = block_ended};
+    struct lifetimes *lifetimes = must_alloc(1, sizeof *lifetimes);
+    lifetimes->groups = groups;
+    analysis_observe(analysis, &observer, lifetimes);
+    return lifetimes;
+}
+
+void lifetimes_destroy(struct lifetimes *lifetimes)
+{
+    for (size_t i = 0; i < lifetimes->capacity; i++)
+        histogram_free(&lifetimes->by_group[i].died_us);
+    free(lifetimes->by_group);
+    free(lifetimes);
+}
+
+double lifetimes_percentile_ns(const struct lifetimes *lifetimes, group_id id, double share)
+{
+    if (id >= lifetimes->capacity)
+        return INFINITY;
+    const struct group_lifetimes *group = &lifetimes->by_group[id];
+    double bytes = share * (group->died_us.weight + group->surviving_bytes);
+    if (bytes > group->died_us.weight)
+        return INFINITY;
+    return 1000 * histogram_value_at(&group->died_us, bytes);
+}
+
+double lifetimes_short_share(const struct lifetimes *lifetimes, group_id id)
+{
+    if (id >= lifetimes->capacity || lifetimes->by_group[id].short_bytes == 0)
+        return 0;
+    const struct group_lifetimes *group = &lifetimes->by_group[id];
+    return group->short_bytes / (group->died_us.weight + group->surviving_bytes);
+}

@@ -1,0 +1,124 @@
+#include "tools/views/rss.h"
+
+#include "tools/cli/memory.h"
+#include "tools/views/view.h"
+
+#include <math.h>
+
+enum part { PART_LIVE, PART_FREE, PART_MAPPED, PART_OWN, PART_REST, PART_TOTAL, PART_COUNT };
+
+static const struct {
+    const char *key;
+    const char *meaning;
+} parts[PART_COUNT] = {
+    [PART_LIVE] = {"live_bytes", "live blocks, as sampled"},
+    [PART_FREE] = {"free_bytes", "free space held by the collector or allocator"},
+    [PART_MAPPED] = {"mapped_bytes", "mapped files and shared memory"},
+    [PART_OWN] = {"own_bytes", "memgc's own"},
+    [PART_REST] = {"unexplained_bytes", "the rest: stacks, data, overheads, other mappings"},
+    [PART_TOTAL] = {"rss_bytes", "resident in all"},
+};
+
+struct breakdown {
+    double bytes[PART_COUNT];
+};
+
+struct rss {
+    const struct analysis *analysis;
+    bool seen;
+    bool free_is_known;
+    struct breakdown file_peak;
+    struct breakdown file_end;
+    struct breakdown peak; /* summed over the files, as is `end` */
+    struct breakdown end;
+};
+
+static struct breakdown break_down(const struct memgc_trace_usage *usage, double live_bytes)
+{
+    struct breakdown breakdown;
+    double *bytes = breakdown.bytes;
+    double shared = (double)usage->shared_bytes;
+    bytes[PART_TOTAL] = (double)usage->anonymous_bytes + (double)usage->file_bytes + shared;
+    bytes[PART_LIVE] = live_bytes;
+    bytes[PART_FREE] = (double)usage->free_bytes;
+    bytes[PART_OWN] = (double)usage->own_bytes;
+    /* Most of the recorder's memory is its pool, which is shared. */
+    bytes[PART_MAPPED] = (double)usage->file_bytes + fmax(shared - bytes[PART_OWN], 0);
+    bytes[PART_REST] = bytes[PART_TOTAL];
+    for (int part = 0; part < PART_REST; part++)
+        bytes[PART_REST] -= bytes[part];
+    return breakdown;
+}
+
+static void event(void *context, const struct memgc_trace_event *event)
+{
+    struct rss *rss = context;
+    if (event->kind != MEMGC_TRACE_USAGE)
+        return;
+    rss->seen = true;
+    rss->free_is_known |= event->usage.held_bytes > 0;
+    rss->file_end = break_down(&event->usage, rss->analysis->file.live_bytes);
+    if (rss->file_end.bytes[PART_TOTAL] > rss->file_peak.bytes[PART_TOTAL])
+        rss->file_peak = rss->file_end;
+}
+
+static void file_ended(void *context)
+{
+    struct rss *rss = context;
+    for (int part = 0; part < PART_COUNT; part++) {
+        rss->peak.bytes[part] += rss->file_peak.bytes[part];
+        rss->end.bytes[part] += rss->file_end.bytes[part];
+    }
+    rss->file_peak = rss->file_end = (struct breakdown){0};
+}
+
+struct rss *rss_observe(struct analysis *analysis)
+{
+    static const struct observer observer = {.event = event, .file_ended = file_ended};
+    struct rss *rss = must_alloc(1, sizeof *rss);
+    rss->analysis = analysis;
+    analysis_observe(analysis, &observer, rss);
+    return rss;
+}
+
+void rss_destroy(struct rss *rss)
+{
+    free(rss);
+}
+
+void rss_print(const struct rss *rss)
+{
+    if (!rss->seen)
+        return;
+    view_heading("Where RSS went");
+    view_dim_line("%11s %11s", "at its peak", "at the end");
+    for (int part = 0; part < PART_COUNT; part++) {
+        if (part == PART_FREE && !rss->free_is_known)
+            printf("%11s %11s  %s\n", "unknown", "unknown", parts[part].meaning);
+        else
+            printf("%11s %11s  %s\n", human_bytes(rss->peak.bytes[part]).text,
+                   human_bytes(rss->end.bytes[part]).text, parts[part].meaning);
+    }
+    if (rss->peak.bytes[PART_REST] < 0 || rss->end.bytes[PART_REST] < 0)
+        view_dim_line("A rest below zero is sampling error, or memory that is allocated but not "
+                      "resident.");
+}
+
+static json_t *breakdown_json(const struct rss *rss, const struct breakdown *breakdown)
+{
+    json_t *object = json_object();
+    for (int part = 0; part < PART_COUNT; part++) {
+        bool known = part != PART_FREE || rss->free_is_known;
+        json_object_set_new(object, parts[part].key,
+                            known ? json_rounded(breakdown->bytes[part]) : json_null());
+    }
+    return object;
+}
+
+json_t *rss_json(const struct rss *rss)
+{
+    if (!rss->seen)
+        return json_null();
+    return json_pack("{so so}", "peak", breakdown_json(rss, &rss->peak), "end",
+                     breakdown_json(rss, &rss->end));
+}

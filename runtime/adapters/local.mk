@@ -13,6 +13,7 @@ runtime_adapters_libmemgc_preload_la_LIBADD = runtime/librecorder-preload.la \
 # now: binding on first use would run the loader inside malloc(), on a stack that may be tiny.
 # separate-code: exports_withdraw() changes the protection of the symbol table's pages.
 runtime_adapters_libmemgc_preload_la_LDFLAGS = -module -avoid-version -shared \
-	-Wl,-z,now,-z,separate-code,-z,nodelete
+	-Wl,-z,now,-z,separate-code,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/runtime/record/preload.map
 
 include runtime/adapters/runtimes.mk

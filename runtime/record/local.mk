@@ -23,6 +23,7 @@ noinst_LTLIBRARIES += runtime/librecorder-preload.la
 runtime_librecorder_preload_la_SOURCES = runtime/record/preload.c \
 	runtime/record/cpu.c runtime/record/cpu.h
 runtime_librecorder_preload_la_LIBADD = runtime/librecorder.la
+EXTRA_DIST += runtime/record/preload.map
 
 lib_LTLIBRARIES += runtime/libmemgc-record.la
 runtime_libmemgc_record_la_SOURCES = runtime/record/library.c runtime/record/arenas.c

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,11 +40,13 @@ struct shard {
     size_t count;
 };
 
-_Alignas(LARGEST_PAGE_BYTES) _Atomic uint8_t blocks_filter[1 << BLOCKS_FILTER_BITS];
+_Alignas(LARGEST_PAGE_BYTES) _Atomic uint64_t
+    blocks_filter[roundup(BLOCKS_HASHES / 8, LARGEST_PAGE_BYTES) / 8];
 
-static _Alignas(LARGEST_PAGE_BYTES) union {
+static struct {
+    /* How many live samples have each hash. A count that reaches its maximum stays there. */
+    _Alignas(LARGEST_PAGE_BYTES) uint8_t counts[BLOCKS_HASHES];
     struct shard shards[1 << SHARD_BITS];
-    char whole_pages[LARGEST_PAGE_BYTES];
 } table;
 
 /* Signal handlers must not call free(), but some do and get away with it. */
@@ -76,10 +79,14 @@ static void unlock_shard(struct shard *shard)
 
 static void adjust_filter(const void *block, int change)
 {
-    _Atomic uint8_t *counter = &blocks_filter[blocks_hash(block)];
-    uint8_t count = atomic_load_explicit(counter, memory_order_relaxed);
-    if (count != UINT8_MAX)
-        atomic_store_explicit(counter, count + change, memory_order_relaxed);
+    uint32_t hash = blocks_hash(block);
+    uint8_t *count = &table.counts[hash];
+    if (*count == UINT8_MAX)
+        return;
+    *count += change;
+    if (*count == (change > 0))
+        atomic_fetch_xor_explicit(&blocks_filter[hash / 64], UINT64_C(1) << hash % 64,
+                                  memory_order_relaxed);
 }
 
 static size_t home_of(const struct shard *shard, const void *block)

@@ -12,23 +12,25 @@
 
 #include "runtime/sink.h"
 
-enum { BLOCKS_FILTER_BITS = 18 };
+enum { BLOCKS_HASHES = 1 << 18 };
 
-/* For each hash of an address, how many live samples have it. A count that reaches its maximum
- * stays there. Relaxed loads will do: whatever hands a block to another thread orders them. */
-extern _Atomic uint8_t blocks_filter[1 << BLOCKS_FILTER_BITS] __attribute__((visibility("hidden")));
+/* A bit for each hash of an address, set while some live sample has it. It is as dense as this
+ * because every free() reads it: with a byte for each, cache misses were most of our cost. Relaxed
+ * loads will do, since whatever hands a block to another thread orders them. */
+extern _Atomic uint64_t blocks_filter[] __attribute__((visibility("hidden")));
 
 /* Neighbouring blocks share the filter's cache lines, as they do their own. */
 static inline uint32_t blocks_hash(const void *block)
 {
-    return (uint32_t)(uintptr_t)block >> 4 & ((1 << BLOCKS_FILTER_BITS) - 1);
+    return (uintptr_t)block / 16 % BLOCKS_HASHES;
 }
 
 /* The whole cost of freeing a block that was not sampled, bar a few false alarms. */
 static inline bool blocks_may_hold(const void *block)
 {
-    return __builtin_expect(
-        atomic_load_explicit(&blocks_filter[blocks_hash(block)], memory_order_relaxed) != 0, 0);
+    uint32_t hash = blocks_hash(block);
+    uint64_t bits = atomic_load_explicit(&blocks_filter[hash / 64], memory_order_relaxed);
+    return __builtin_expect(bits >> hash % 64 & 1, 0);
 }
 
 /* Called once, before the others. */

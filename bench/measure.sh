@@ -57,7 +57,9 @@ instructions() {
             break
         fi
     done
-    "${wrapper[@]}" valgrind --tool=cachegrind --cache-sim=no --log-file="$SCRATCH/valgrind" \
+    # Cachegrind counts a `rep stosb` once for each byte, so memset() is told not to use it.
+    GLIBC_TUNABLES=glibc.cpu.x86_rep_stosb_threshold=0x7fffffff \
+        "${wrapper[@]}" valgrind --tool=cachegrind --cache-sim=no --log-file="$SCRATCH/valgrind" \
         --cachegrind-out-file="$SCRATCH/cachegrind" "$@" >/dev/null
     awk '$1 == "summary:" { print $2 }' "$SCRATCH/cachegrind"
 }

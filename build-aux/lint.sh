@@ -32,6 +32,14 @@ tidy() {
     return "$status"
 }
 
+# Debian keeps eslint's modules where only its own build of Node.js looks for them.
+lint_javascript() {
+    NODE_PATH=/usr/share/nodejs each '\.m?js$' eslint --format unix || return
+    if grep -Eq '\.(m?js|ts)$' < <(printf '%s\n' "${files[@]}"); then
+        tsc --project .
+    fi
+}
+
 status=0
 each '\.(c|cc|h)$' clang-format --dry-run --Werror || status=1
 tidy '\.c$' gnu11 || status=1
@@ -40,5 +48,6 @@ each '\.sh$|^bootstrap$|^tools/completion/|^\.ci/run$' shellcheck || status=1
 each '\.py$' flake8 || status=1
 each '\.py$' mypy --strict --cache-dir=/dev/null || status=1
 each '\.lua$' luacheck --quiet || status=1
+lint_javascript || status=1
 each '^man/.*\.[1-8][a-z]*$' mandoc -Tlint -Wwarning || status=1
 exit "$status"

@@ -15,6 +15,7 @@ include tools/bpftrace/local.mk
 include tools/doctor/local.mk
 include tools/elf/local.mk
 include tools/views/local.mk
+include tools/export/local.mk
 
 # The libraries that the others use come last.
 include tools/analysis/local.mk

@@ -1,0 +1,312 @@
+/* What a reader can do with the HTML page, by mouse and by keyboard. page.sh runs this in an empty
+ * folder. write-trace.c tells what is in each trace. */
+import { deepEqual, equal, match, notEqual, ok } from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, statSync } from "node:fs";
+import { Browser } from "./browser.mjs";
+
+const { BUILDDIR, CHROMIUM = "chromium", ONLY = "", SHARED } = process.env;
+const SAMPLE_BYTES = 8000;
+
+const browser = new Browser(CHROMIUM, "profile");
+
+/** @type {[string, () => Promise<string | void>][]} a case returns text to say why it is skipped */
+const cases = [];
+
+/** @param {string} name
+ * @param {() => Promise<string | void>} body */
+function test(name, body) {
+    if (name.match(ONLY)) {
+        cases.push([name, body]);
+    }
+}
+
+/** @param {...string} args */
+function memgc(...args) {
+    return execFileSync("memgc", args, { encoding: "utf8", stdio: "pipe", maxBuffer: 1e8 });
+}
+
+/** @param {...string} args for write-trace */
+function trace(...args) {
+    const path = `${args.join("-")}.ctf`;
+    const writer = `${BUILDDIR}/tests/export/write-trace`;
+    execFileSync("sh", ["-c", `"$@" >${path}`, "sh", writer, ...args], {});
+    return path;
+}
+
+/** @param {string[]} args for memgc export
+ * @param {Parameters<Browser["open"]>[1]} [screen] */
+async function open(args, screen) {
+    memgc("export", "--format", "html", "-o", "page.html", ...args);
+    await browser.open("page.html", screen);
+}
+
+/** @param {string} selector */
+async function text(selector) {
+    return (await browser.texts(selector)).join("\n");
+}
+
+/** The exact figures that the elements give on hover.
+ * @param {string} selector */
+function figures(selector) {
+    return browser.evaluate(query => [...document.querySelectorAll(query)]
+        .map(found => Number(String(found.getAttribute("title")).replace(/\D/g, ""))), selector);
+}
+
+async function total() {
+    return (await figures("#total strong"))[0];
+}
+
+/** @param {string} label */
+function chooseView(label) {
+    return browser.click("#views span", label);
+}
+
+/** @param {number} from
+ * @param {number} to fractions of the run */
+async function dragRange(from, to) {
+    await browser.drag(await browser.locate("#brush", { across: from }),
+        await browser.locate("#brush", { across: to }));
+}
+
+/** @param {string} selector */
+async function tabTo(selector) {
+    for (let presses = 0; presses < 30; presses++) {
+        await browser.press("Tab");
+        if (await browser.evaluate(query => !!document.querySelector(`${query}:focus`), selector)) {
+            return;
+        }
+    }
+    throw new Error(`Tab does not reach ${selector}`);
+}
+
+/** Compares each view with memgc report: its total, its number of sites and the largest of those.
+ * @param {string[]} args */
+async function assertAgreesWithReport(args) {
+    await open(args);
+    for (const label of (await browser.texts("#views span")).filter(other => other !== "CPU")) {
+        /** @type {{total_bytes: number, sites: {bytes: number}[]}} */
+        const report = JSON.parse(memgc("report", "--json", "--by", label.toLowerCase(), ...args));
+        await chooseView(label);
+        equal(await total(), report.total_bytes);
+        equal(parseInt((await text("#sites-text")).replace(",", "")), report.sites.length);
+        deepEqual(await figures("td.amount"), report.sites.slice(0, 25).map(site => site.bytes));
+    }
+}
+
+test("every view agrees with memgc report", async () => {
+    await assertAgreesWithReport([trace("service")]);
+    deepEqual(await browser.texts("#views span"), ["Allocated", "Live", "Peak", "Promoted", "CPU"]);
+    await chooseView("CPU");
+    match(await text("#total"), /^1\.00 s .* of CPU time$/);
+});
+
+test("several traces add up as they do in memgc report", async () => {
+    await assertAgreesWithReport([trace("service"), trace("sprawl", "5000")]);
+    match(await text("#origin"), /2 traces/);
+});
+
+test("a compiler's trace agrees with memgc report", async () => {
+    const path = `${SHARED}/traces/upstream-ocamlopt-v1.ctf`;
+    if (!existsSync(path)) {
+        return `${path} is absent`;
+    }
+    await assertAgreesWithReport([path]);
+    await browser.press("/", "s");
+    match(await text("#flame-text"), /that match\.$/); // no frame was left out
+});
+
+test("a long trace loses detail, but no bytes, to keep the page small", async () => {
+    await assertAgreesWithReport([trace("sprawl", "300000")]);
+    ok(statSync("page.html").size < 6.5e6);
+    await browser.press("/", "f");
+    match(await text("#flame-text"), /are not searched/);
+});
+
+test("the summary gives the figures of the run", async () => {
+    await open([trace("service")]);
+    equal(await text("h1"), "service");
+    deepEqual(await browser.texts("#summary .figure"), [
+        "10.0 s", "13.4 MiB ±4.7%", "4.96 MiB ±7.7%", "2.67 MiB ±10%", "1.91 MiB ±12%", "8.00 ms",
+    ]);
+    match(await text("#summary"), /at 5\.97 s.*41 pauses, 0\.2% of the time/);
+    match(await text("#legend li"), /^remember:50\n[^]*RSS\nminor pause\nmajor pause$/);
+});
+
+test("a site's error is the interval of memgc report", async () => {
+    await open([trace("service")]);
+    /** @type {{sites: Record<string, number>[]}} */
+    const { sites } = JSON.parse(memgc("report", "--json", trace("service")));
+    const mib = (/** @type {number} */ bytes) => `${(bytes / 2 ** 20).toFixed(2)} MiB`;
+    const tips = await browser.evaluate(() =>
+        [...document.querySelectorAll("td.error")].map(cell => cell.getAttribute("title")));
+    deepEqual(tips.slice(0, 3),
+        sites.slice(0, 3).map(site => `${mib(site.bytes_low)} to ${mib(site.bytes_high)}`));
+});
+
+test("dragging a range filters the graph and the table", async () => {
+    await open([trace("service")]);
+    await dragRange(0.55, 0.3);
+    match(await text("#range-text"), /^3\.0\d s to 5\.5\d s · 10 pauses/);
+    deepEqual(await browser.texts("td.function"), ["build_index", "parse_request", "remember"]);
+    ok(!(await browser.texts(".box")).includes("load_config"));
+
+    await chooseView("Live");
+    deepEqual(await browser.texts("td.function"), ["build_index", "remember"]);
+    equal((await figures("td.amount"))[0], 400 * SAMPLE_BYTES);
+
+    // The burst is freed at 6 s.
+    await browser.drag(await browser.locate("#range-to"),
+        await browser.locate("#brush", { across: 0.7 }));
+    match(await text("#range-text"), /^3\.0\d s to 7\.0\d s/);
+    deepEqual(await browser.texts("td.function"), ["remember"]);
+
+    await browser.click("#range-clear");
+    equal(await total(), 350 * SAMPLE_BYTES);
+});
+
+test("hovering tells the figures under the pointer", async () => {
+    await open([trace("service")]);
+    await browser.hover(await browser.locate("#brush", { across: 0.75 }));
+    match(await text("#tooltip div"), /^7\.5\d s\n2\.\d\d MiB live\n10\.\d MiB RSS\n.*8\.00 ms$/);
+    await browser.hover(await browser.locate(".box", { text: "remember" }));
+    equal(await text("#tooltip div"), "remember\n1.91 MiB (14.3%)\nsession.c");
+});
+
+test("a click zooms the graph, and the zoom outlasts a change of view", async () => {
+    await open([trace("service")]);
+    await browser.click(".box", "serve");
+    deepEqual(await browser.texts(".box"), ["all", "main", "serve", "parse_request", "remember"]);
+    await chooseView("Live");
+    deepEqual(await browser.texts(".box"), ["all", "main", "serve", "remember"]);
+    await browser.click("#zoom-clear");
+    ok((await browser.texts(".box")).includes("load_config"));
+});
+
+test("a search marks the graph and narrows the table", async () => {
+    await open([trace("service")]);
+    await browser.press("/", ..."REMEM");
+    deepEqual(await browser.texts(".box.match"), ["remember"]);
+    deepEqual(await browser.texts("td.function"), ["remember"]);
+    match(await text("#flame-text"), /^1\.91 MiB \(14\.3%\)/);
+
+    // Every frame matches, and each stack still counts once.
+    await browser.press("Escape", ...".c");
+    match(await text("#flame-text"), /\(100\.0%\)/);
+    await browser.press("(");
+    equal(await text("#flame-text"), "No stack matches.");
+});
+
+test("the table sorts, grows, and leads to a site's callers", async () => {
+    await open([trace("service")]);
+    const names = ["build_index", "load_config", "parse_request", "remember"];
+    await browser.click("th.function button");
+    deepEqual(await browser.texts("td.function"), names);
+    await browser.click("th.function button");
+    deepEqual(await browser.texts("td.function"), names.reverse());
+    await browser.click("td button", "remember");
+    deepEqual(await browser.texts(".box"), ["all", "remember", "serve", "main"]);
+
+    await open([trace("sprawl", "5000")]);
+    await browser.click("#sites-more");
+    equal((await browser.texts("tbody tr")).length, 100);
+});
+
+test("the keyboard alone does everything", async () => {
+    await open([trace("service")]);
+    await tabTo("#range-from");
+    await browser.press("PageUp", "PageUp", "ArrowRight", "Tab", "PageDown");
+    match(await text("#range-text"), /^2\.\d\d s to 8\.\d\d s/);
+    ok(!(await browser.texts("td.function")).includes("load_config"));
+    await browser.press("Escape");
+
+    await tabTo("#views input");
+    await browser.press("ArrowRight");
+    equal(await total(), 350 * SAMPLE_BYTES);
+
+    await tabTo("#flame");
+    await browser.press("ArrowDown", "ArrowDown", "ArrowRight", "Enter");
+    equal(await text("#flame-detail"), "load_config · 781 KiB (28.6%) · config.c");
+    deepEqual(await browser.texts(".box"), ["all", "main", "load_config"]);
+    await browser.press("Escape");
+    ok((await browser.texts(".box")).includes("serve"));
+
+    await tabTo("th.amount button");
+    await browser.press("Enter");
+    await tabTo("td button");
+    await browser.press("Enter", "ArrowDown");
+    match(await text("#flame-detail"), /^main · 781 KiB/);
+});
+
+test("the theme follows the system until it is switched", async () => {
+    const background = () =>
+        browser.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    await open([trace("service")], { theme: "light" });
+    const light = await background();
+    await open([trace("service")], { theme: "dark" });
+    notEqual(await background(), light);
+    await browser.click("#theme");
+    equal(await background(), light);
+});
+
+test("nothing sticks out of a narrow window", async () => {
+    for (const name of ["service", "hostile"]) {
+        await open([trace(name)], { width: 360 });
+        ok(await browser.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
+    }
+});
+
+test("hostile names stay text", async () => {
+    await open([trace("hostile")]);
+    equal(await text("h1"), "<img src=x onerror=alert(1)>\\xff");
+    const names = await browser.texts("td.function");
+    for (const name of ["</script><script>alert(1)</script>", "<!--<script>", "bad\\xff\\xc0utf8",
+        "\\x1b[31mred", 'quote"back\\slash', "@DATA@ %s café"]) {
+        ok(names.includes(name), `${name} is not among ${names}`);
+        ok((await browser.texts(".box")).includes(name));
+    }
+    equal(await browser.evaluate(() => document.querySelectorAll("script, img").length), 2);
+    match(await text(".warning"), /dropped 3 samples/);
+});
+
+test("a stack of 20,025 frames can be followed to its end", async () => {
+    await open([trace("deep")]);
+    await browser.click(".box", "all");
+    await browser.press("End");
+    match(await text("#flame-detail"), /^bottom/);
+    const boxes = await browser.texts(".box");
+    ok(boxes.includes("bottom") && boxes.length < 100);
+});
+
+test("an empty trace gives a page that says so", async () => {
+    await open([trace("empty")]);
+    equal(await text("#flame-text"), "Nothing to show.");
+    deepEqual(await browser.texts("#pauses, #sites"), []);
+    await dragRange(0.2, 0.8);
+    equal(await total(), 0);
+    ok(!/NaN|Infinity|undefined/.test(await text("main")));
+});
+
+test("the page says when its trace was cut short or filtered", async () => {
+    execFileSync("sh", ["-c", `head -c 20000 ${trace("service")} >cut.ctf`], {});
+    await open(["--focus", "remember", "cut.ctf"]);
+    match(await text(".warning"), /cut short/);
+    match(await text("#origin"), /filtered/);
+});
+
+async function runCases() {
+    console.log(`1..${cases.length}`);
+    await browser.attach();
+    for (const [index, [name, body]] of cases.entries()) {
+        try {
+            const skipped = await body();
+            deepEqual(browser.faults.splice(0), []);
+            console.log(`ok ${index + 1} - ${name}${skipped ? ` # SKIP ${skipped}` : ""}`);
+        } catch (error) {
+            const story = [/** @type {Error} */ (error).stack, ...browser.faults.splice(0)];
+            console.log(`not ok ${index + 1} - ${name}\n${story.join("\n").replace(/^/gm, "# ")}`);
+        }
+    }
+}
+
+runCases().finally(() => browser.close());

@@ -7,6 +7,7 @@
 #define SDT_PROBES_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #ifndef SDT_PROVIDER
@@ -25,6 +26,18 @@
 #define SDT_PASTE(provider, name) provider##_##name##_semaphore
 #define SDT_SEMAPHORE(provider, name) SDT_PASTE(provider, name)
 
+/* A tracer cannot take a page fault, so a string that the program has never read would be lost to
+ * it. Probes have at most five arguments. */
+static inline void sdt_touch(const char *text)
+{
+    if (text)
+        (void)*(const volatile char *)text;
+}
+
+#define SDT_TOUCH(value) sdt_touch(_Generic((value), const char * : (value), default : NULL))
+#define SDT_TOUCH_ALL(a, b, c, d, e, ...) \
+    (SDT_TOUCH(a), SDT_TOUCH(b), SDT_TOUCH(c), SDT_TOUCH(d), SDT_TOUCH(e))
+
 /* A semaphore is weak and hidden, so each executable or library has exactly one. */
 #define PROBE(name, parameters, ...)                                                               \
     __attribute__((weak, used, visibility("hidden"),                                               \
@@ -35,6 +48,8 @@
     }                                                                                              \
     __attribute__((always_inline)) static inline void probe_##name parameters                      \
     {                                                                                              \
+        if (probe_##name##_enabled())                                                              \
+            SDT_TOUCH_ALL(__VA_ARGS__, 0, 0, 0, 0);                                                \
         STAP_PROBEV(SDT_PROVIDER, name, __VA_ARGS__);                                              \
     }
 

@@ -174,6 +174,15 @@ bool memgc_unwind_find_fde(const struct dl_find_object *module, uintptr_t addres
     return is_static && scan_section(find_static_eh_frame(program), address, fde);
 }
 
+/* The loader has tables for all but its entry point, which runs the libraries' constructors. And
+ * only makecontext() and its like make a function "return" to the start of another. */
+bool memgc_unwind_is_stack_start(const struct dl_find_object *module, uintptr_t return_address)
+{
+    struct fde fde;
+    return module->dlfo_link_map == module_at(AT_BASE) ||
+           (memgc_unwind_find_fde(module, return_address, &fde) && fde.start == return_address);
+}
+
 /* The loader lists the program first and adds at the end what dlopen() brings. So the modules up to
  * the loader's own are never unloaded, and that part of the list can be read without its lock. */
 static bool is_permanent(const struct link_map *module)

@@ -15,9 +15,13 @@ struct fde {
     bool is_signal_frame;
 };
 
-/* Both of these may change errno. */
+/* All of these may change errno. */
 
 bool memgc_unwind_find_fde(const struct dl_find_object *module, uintptr_t address, struct fde *fde);
+
+/* Whether a return address that has no FDE is the true end of a stack, rather than code that we
+ * cannot get past. */
+bool memgc_unwind_is_stack_start(const struct dl_find_object *module, uintptr_t return_address);
 
 enum { IDENTITY_NONE, IDENTITY_PERMANENT };
 

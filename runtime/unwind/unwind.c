@@ -98,8 +98,11 @@ static enum step step_decoded(struct walk *walk, const struct dl_find_object *mo
     struct fde fde;
     struct row row;
     uintptr_t address = walk->at.pc - 1;
-    if (!memgc_unwind_find_fde(module, address, &fde))
-        return step_bare_signal_frame(walk);
+    if (!memgc_unwind_find_fde(module, address, &fde)) {
+        if (step_bare_signal_frame(walk) == STEP_DONE)
+            return STEP_DONE;
+        return memgc_unwind_is_stack_start(module, walk->at.pc) ? STEP_OUTERMOST : STEP_FAILED;
+    }
     if (!memgc_unwind_find_row(&fde, address, &row))
         return STEP_FAILED;
     if (cache && !fde.is_signal_frame)

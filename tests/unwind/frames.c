@@ -182,6 +182,23 @@ START_TEST(says_cut_exactly_when_frames_do_not_fit)
     capacity = ORACLE_CAPACITY;
 }
 
+/* The loader calls this, from its own entry point. */
+static bool cut_at_start_up = true;
+
+static void capture_at_start_up(void)
+{
+    keep_frame(capture());
+    cut_at_start_up = captured.cut;
+}
+
+__attribute__((section(".preinit_array"),
+               used)) static void (*const start_up)(void) = capture_at_start_up;
+
+START_TEST(a_stack_that_begins_in_the_loader_is_whole)
+{
+    ck_assert(!cut_at_start_up);
+}
+
 START_TEST(gives_a_caller_that_is_not_on_the_stack_alone)
 {
     uintptr_t frames[8];
@@ -276,6 +293,7 @@ START_TEST(walks_a_coroutine_to_its_start)
         makecontext(&coroutine, run_coroutine, 0);
         swapcontext(&back, &coroutine);
         ck_assert_uint_gt(depth_in_handler, 10);
+        ck_assert(!captured.cut);
         ck_assert_uint_gt(agreed_depth(), 0);
     }
 }
@@ -339,6 +357,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, agrees_with_libgcc_on_random_chains_of_frames);
     tcase_add_test(tests, agrees_in_threads_that_share_the_cache);
     tcase_add_test(tests, says_cut_exactly_when_frames_do_not_fit);
+    tcase_add_test(tests, a_stack_that_begins_in_the_loader_is_whole);
     tcase_add_test(tests, gives_a_caller_that_is_not_on_the_stack_alone);
     tcase_add_test(tests, crosses_a_signal_frame);
     tcase_add_test(tests, crosses_from_an_alternate_signal_stack);

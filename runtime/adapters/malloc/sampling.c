@@ -74,11 +74,17 @@ static void warn_if_hidden(void)
     struct export hider = exports_find_earlier("malloc");
     if (!hider.address)
         return;
+    if (!hider.module->l_prev) {
+        memgc_recorder_notice(
+            "the program has a malloc of its own, so its blocks are not seen: link "
+            "the allocator as a shared library, or use libmemgc-record");
+        return;
+    }
     char text[512];
     snprintf(text, sizeof text,
-             "%.300s has a malloc of its own, which cannot be watched: link the allocator as a "
-             "shared library, or report its blocks through libmemgc-record",
-             hider.module->l_name[0] ? hider.module->l_name : "the program");
+             "%.300s comes before memgc's library in LD_PRELOAD, so its blocks are not seen: put "
+             "it last, or preload it into memgc itself",
+             hider.module->l_name);
     memgc_recorder_notice(text);
 }
 

@@ -1,0 +1,21 @@
+EXTRA_DIST += tests/malloc/support.h tests/malloc/support.sh tests/malloc/own-malloc.c \
+	tests/malloc/plugin.c tests/malloc/private-new.cc
+
+if HAVE_CHECK
+unit_tests += tests/malloc/blocks
+tests_malloc_blocks_SOURCES = tests/malloc/blocks.c runtime/adapters/malloc/blocks.c
+tests_malloc_blocks_CFLAGS = $(AM_CFLAGS)
+tests_malloc_blocks_LDADD = $(unit_libs)
+endif
+
+if ENABLE_TOOLS
+script_tests += tests/malloc/counts.sh tests/malloc/harmless.sh
+system_tests += tests/malloc/programs.sh
+check_PROGRAMS += tests/malloc/both tests/malloc/exceptions tests/malloc/family \
+	tests/malloc/heap tests/malloc/places
+tests_malloc_both_LDADD = runtime/libcollector.la
+tests_malloc_exceptions_SOURCES = tests/malloc/exceptions.cc
+tests_malloc_family_SOURCES = tests/malloc/family.cc
+tests_malloc_family_CXXFLAGS = $(AM_CXXFLAGS) -fsized-deallocation
+tests_malloc_places_LDFLAGS = -Wl,--enable-new-dtags,-rpath,plugins
+endif

@@ -1,0 +1,25 @@
+if HAVE_CHECK
+unit_tests += tests/record/pool tests/record/file tests/record/encoder tests/record/library
+tests_record_pool_LDADD = runtime/libencoder.la $(unit_libs)
+tests_record_file_SOURCES = tests/record/file.c tests/record/scratch.h
+tests_record_file_LDADD = runtime/libencoder.la $(unit_libs)
+tests_record_encoder_LDADD = runtime/libencoder.la trace/libcodec.la $(unit_libs)
+tests_record_library_SOURCES = tests/record/library.c tests/record/scratch.h
+tests_record_library_LDADD = runtime/libmemgc-record.la $(unit_libs)
+tests_record_library_LDFLAGS = -static-libtool-libs
+endif
+
+system_tests += tests/record/model.sh
+EXTRA_DIST += tests/record/pool.pml tests/record/support.sh
+
+if ENABLE_TOOLS
+script_tests += tests/record/command.sh tests/record/processes.sh tests/record/faults.sh \
+	tests/record/flight.sh tests/record/inside.sh
+check_PROGRAMS += tests/record/subject tests/record/spinner tests/record/embedder \
+	tests/record/embedder-shared
+tests_record_embedder_LDADD = runtime/libcollector.la runtime/libmemgc-record.la
+tests_record_embedder_LDFLAGS = -static-libtool-libs
+tests_record_embedder_shared_SOURCES = tests/record/embedder.c
+tests_record_embedder_shared_LDADD = runtime/libmemgc.la runtime/libmemgc-record.la
+tests_record_embedder_shared_LDFLAGS = -no-install
+endif

@@ -1,0 +1,59 @@
+#!/bin/bash
+# memgc record --max-size.
+# shellcheck source=tests/record/support.sh
+source "$(dirname "$0")/support.sh"
+
+# serve FILE REQUESTS LEAK-EVERY [OPTION...]
+serve() {
+    MEMGC_SEED=1 assert_status 137 memgc record -o "$1" "${@:4}" subject serve "$2" "$3"
+    sed -i '/Killed/d' err
+}
+
+live_sites() {
+    memgc report --by live --json "$1" | jq -c '[.sites[] | [.function, .line, .bytes]] | sort'
+}
+
+test_after_a_hundred_times_the_limit_and_a_kill_the_live_bytes_are_the_same() {
+    serve all.ctf 200000 1000 --rate 0.5
+    serve t.ctf 200000 1000 --rate 0.5 --max-size 96K
+    assert_equal "$(<err)" ''
+    assert_between "$(wc -c <all.ctf)" $((100 * 96 * 1024)) 1e9
+    assert_between "$(wc -c <t.ctf)" 1 $((96 * 1024))
+    assert_whole t.ctf
+    assert_equal "$(live_sites t.ctf)" "$(live_sites all.ctf)"
+    assert_equal "$(memgc report --by live --json t.ctf | jq -r '.sites[0].function')" leak_slowly
+    assert_between "$(total objects churn_blocks t.ctf)" 50 10000
+    assert_equal "$(ls -A)" "$(ls)"
+}
+
+test_the_file_is_a_valid_trace_within_the_limit_whenever_it_is_read() {
+    memgc record --rate 1 --max-size 200K -o t.ctf subject wait-then-flood >out &
+    wait_until test -e ready
+    wait_until holds 100 t.ctf
+    touch go
+    until has_ended $!; do
+        cat t.ctf >copy.ctf
+        assert_between "$(wc -c <copy.ctf)" 1 $((200 * 1024))
+        assert_equal "$(kept copy.ctf)" 100
+    done
+    wait $!
+}
+
+test_live_blocks_that_do_not_fit_are_thinned_without_bias() {
+    serve t.ctf 50000 1 --rate 1 --max-size 128K
+    assert_one_warning 'sampling rate has been lowered'
+    assert_between "$(wc -c <t.ctf)" 1 $((128 * 1024))
+    # Over 1,000 samples are left, so 15% is more than 4.7 standard deviations.
+    assert_between "$(total samples leak_slowly --by live t.ctf)" 1000 100000
+    assert_between "$(total bytes leak_slowly --by live t.ctf)" 8.5e6 11.5e6
+}
+
+test_a_link_and_the_mode_of_the_file_are_kept() {
+    touch real.ctf
+    chmod 640 real.ctf
+    ln -s real.ctf t.ctf
+    serve t.ctf 5000 1000 --rate 1 --max-size 64K
+    assert_equal "$(readlink t.ctf) $(stat -c %a real.ctf) $(kept real.ctf)" 'real.ctf 640 30'
+}
+
+run_tests

@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# What the tests of recording share.
+# shellcheck source=tests/support/tap.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../support/tap.sh"
+
+export PATH="$BUILDDIR/tests/record:$PATH"
+
+# record COMMAND...: records every block into t.ctf.
+record() {
+    memgc record --rate 1 -o t.ctf -- "$@"
+}
+
+# total KEY FUNCTION REPORT-ARGUMENT...: adds up a key of the function's sites.
+total() {
+    memgc report --json "${@:3}" |
+        jq --arg key "$1" --arg name "$2" '[.sites[] | select(.function == $name)[$key]] | add // 0'
+}
+
+# kept FILE...: counts the blocks of keep_blocks() that are live at the end.
+kept() {
+    total objects keep_blocks --by live "$@"
+}
+
+# assert_whole FILE...: each is a finished trace, in which nothing was dropped.
+assert_whole() {
+    local file
+    for file; do
+        memgc info --json "$file" >info.json 2>info.err
+        assert_no_match 'cut short|damaged' info.err
+        assert_equal "$(jq .dropped_samples info.json)" 0
+    done
+}
+
+is_whole() {
+    (assert_whole "$@") &>/dev/null
+}
+
+# holds COUNT FILE: the traces FILE*, whole or not, have that many kept blocks by now.
+holds() {
+    [[ $(kept "$2"* 2>/dev/null) == "$1" ]]
+}
+
+# limited KIB COMMAND...: runs it under a limit on file size.
+limited() (
+    ulimit -f "$1"
+    "${@:2}"
+)
+
+# assert_one_warning PATTERN: the file `err` has one line, which matches.
+assert_one_warning() {
+    assert_match "^memgc: warning: .*$1" err
+    assert_equal "$(wc -l <err)" 1
+}
+
+has_ended() {
+    [[ ! -e /proc/$1 ]] || grep -q '^State:.Z' "/proc/$1/status"
+}
+
+# recorder_of SUPERVISOR: prints the pid of the child that is not the program.
+recorder_of() {
+    cat /proc/[0-9]*/stat 2>/dev/null | awk -v parent="$1" '$2 == "(memgc)" && $4 == parent { print $1 }'
+}
+
+# assert_exits PID STATUS
+assert_exits() {
+    local status=0
+    wait "$1" || status=$?
+    assert_equal "$status" "$2"
+}

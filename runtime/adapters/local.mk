@@ -15,5 +15,6 @@ runtime_adapters_libmemgc_preload_la_LIBADD = runtime/librecorder-preload.la \
 runtime_adapters_libmemgc_preload_la_LDFLAGS = -module -avoid-version -shared \
 	-Wl,-z,now,-z,separate-code,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/runtime/record/preload.map
+EXTRA_runtime_adapters_libmemgc_preload_la_DEPENDENCIES = runtime/record/preload.map
 
 include runtime/adapters/runtimes.mk

@@ -15,7 +15,7 @@ enum {
     /* The file is found to be full after a packet has gone out, with the next one begun. */
     MARGIN_BYTES = 36 * 1024,
     /* Beyond this, the program waits. */
-    MAX_BACKLOG_WORDS = 64 * 1024 * 1024 / sizeof(uint64_t),
+    MAX_BACKLOG_WORDS = 24 * 1024 * 1024 / sizeof(uint64_t),
     /* With fewer blocks than this, it is not they that fill the file. */
     FEWEST_BLOCKS = 64,
 };

@@ -193,7 +193,8 @@ static void *run(void *argument)
     if (memgc_recording_start(recording, session->channel, &subject) == 0) {
         send_welcome(session);
         follow(session);
-        note_what_was_missed(session);
+        if (!memgc_recording_error(recording))
+            note_what_was_missed(session);
     }
     finish(recording);
     flight_clear(&session->flight);

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,8 +29,10 @@ static bool record_self(const char *trace, const char *log)
 
     pid_t pid;
     int status;
+    struct stat file;
     bool recorded = posix_spawn(&pid, self, &files, NULL, arguments, environ) == 0 &&
-                    waitpid(pid, &status, 0) == pid && status == 0 && access(trace, F_OK) == 0;
+                    waitpid(pid, &status, 0) == pid && status == 0 && stat(trace, &file) == 0 &&
+                    file.st_size > 0;
     posix_spawn_file_actions_destroy(&files);
     free(self);
     return recorded;

@@ -13,6 +13,7 @@ dist_completion_DATA = tools/completion/memgc
 include tools/record/local.mk
 include tools/bpftrace/local.mk
 include tools/doctor/local.mk
+include tools/top/local.mk
 include tools/elf/local.mk
 include tools/views/local.mk
 include tools/export/local.mk

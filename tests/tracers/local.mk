@@ -18,7 +18,8 @@ script_tests += tests/tracers/definitions.sh
 system_tests += tests/tracers/stap.sh
 
 if ENABLE_TOOLS
-system_tests += tests/tracers/bpftrace.sh
+script_tests += tests/tracers/doctor.sh
+system_tests += tests/tracers/bpftrace.sh tests/tracers/guide.sh tests/tracers/top.sh
 
 if HAVE_CHECK
 unit_tests += tests/tracers/machine_test

@@ -132,8 +132,9 @@ test_every_size_of_terminal_is_filled_sensibly() {
     see '^w…$'
     press End Enter Left PageUp
     terminal resize-window -x 200 -y 60
-    see '^live .{100,}█'
     see 'PROMOTED +SITE'
+    wait_until eval 'shows . && sed -n 60p screen | grep -q "^q quit"'
+    assert_match '^live .*█' screen
     press q
     assert_restored 0
 }

@@ -1,7 +1,7 @@
 /* cache [MEGABYTES]
  *
- * A hash table with that much live data, which serves ten requests for each entry. Every request
- * builds a short-lived reply from a random entry, and every third replaces that entry. So the old
+ * A hash table with that much live data, which serves four requests for each entry. Every request
+ * builds a short-lived reply from a random entry, and every second replaces that entry. So the old
  * data is changed and turned over all the time, which is hard on a generational collector.
  */
 #include "bench/collector/memory.h"
@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { VALUE_BYTES = 96, VALUE_SPREAD = 128, ENTRIES_PER_BUCKET = 2, REQUESTS_PER_ENTRY = 10 };
+enum { VALUE_BYTES = 96, VALUE_SPREAD = 128, ENTRIES_PER_BUCKET = 2, REQUESTS_PER_ENTRY = 4 };
 
 struct entry {
     struct entry *next;
@@ -92,7 +92,7 @@ int main(int argc, char **argv)
     for (size_t request = 0; request < entries * REQUESTS_PER_ENTRY; request++) {
         uint64_t key = next_random() % entries;
         digest += get(memory, key);
-        if (request % 3 == 0)
+        if (request % 2 == 0)
             put(memory, key);
     }
     printf("%ld\n", digest);

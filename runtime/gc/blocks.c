@@ -74,6 +74,25 @@ bool blocks_promise(struct blocks *blocks, size_t count)
     return true;
 }
 
+static void open_segment(struct blocks *blocks, struct segment *segment)
+{
+    segment->free_blocks = segment->held_blocks = SEGMENT_ALL_BLOCKS;
+    blocks->held_bytes += SEGMENT_BYTES;
+    blocks_keep(blocks, segment, false);
+}
+
+void blocks_warm(struct blocks *blocks, size_t wanted, pthread_mutex_t *lock)
+{
+    size_t untouched = blocks->untouched.count;
+    if (untouched == 0 || blocks->free - untouched * SEGMENT_BLOCKS >= wanted)
+        return;
+    struct segment *segment = (struct segment *)stack_pop(&blocks->untouched);
+    pthread_mutex_unlock(lock);
+    os_populate(segment, SEGMENT_BYTES);
+    pthread_mutex_lock(lock);
+    open_segment(blocks, segment);
+}
+
 /* The tightest fit, so that emptier segments get the chance to empty altogether. */
 static struct segment *find_room(struct blocks *blocks, size_t count)
 {
@@ -82,13 +101,8 @@ static struct segment *find_room(struct blocks *blocks, size_t count)
             return blocks->roomy[row];
     if (!blocks->untouched.count && !map_segment(blocks))
         return NULL;
-
-    struct segment *segment = (struct segment *)stack_pop(&blocks->untouched);
-    segment->free_blocks = segment->held_blocks = SEGMENT_ALL_BLOCKS;
-    segment->next = blocks->segments;
-    blocks->segments = segment;
-    blocks->held_bytes += SEGMENT_BYTES;
-    return segment;
+    open_segment(blocks, (struct segment *)stack_pop(&blocks->untouched));
+    return blocks->roomy[SEGMENT_BLOCKS];
 }
 
 static struct span *take_row(struct blocks *blocks, size_t count)

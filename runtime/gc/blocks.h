@@ -9,6 +9,8 @@
 #include "runtime/gc/segment.h"
 #include "runtime/gc/stack.h"
 
+#include <pthread.h>
+
 struct blocks {
     struct segment *segments; /* those that do not wait to be swept */
     struct segment *unswept;
@@ -22,6 +24,10 @@ struct blocks {
 
 /* Sets `count` blocks aside for promotion, in place of the last promise. */
 bool blocks_promise(struct blocks *blocks, size_t count);
+
+/* Unless `wanted` free blocks have pages already, faults one more segment in, so that a pause need
+ * not. The caller's lock is let go meanwhile, so no pause may begin before this returns. */
+void blocks_warm(struct blocks *blocks, size_t wanted, pthread_mutex_t *lock);
 
 /* These return a span with only its extent filled in. */
 struct span *blocks_take_promised(struct blocks *blocks);

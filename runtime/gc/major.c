@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* What one worker does in a pause. Each takes a millisecond or two. */
-enum { SLICE_WORDS = 768 * 1024, PROMOTION_WORDS = 512 * 1024 };
+enum { SLICE_WORDS = 256 * 1024, PROMOTION_WORDS = 384 * 1024 };
 
 /* Under stress, slices are tiny so that the program runs in every state of the marking. */
 enum { STRESS_SLICE_WORDS = 32 };
@@ -17,7 +17,7 @@ enum { STRESS_SLICE_WORDS = 32 };
 enum { RUNWAY_DIVISOR = 4 };
 
 /* A small heap's headroom, in nurseries. */
-enum { MIN_HEADROOM_NURSERIES = 2 };
+enum { MIN_HEADROOM_NURSERIES = 4 };
 
 /* Work is also owed for this share of all allocation, so that a collection ends even if nothing
  * is promoted. */

@@ -1,17 +1,20 @@
 #include "runtime/gc/mark.h"
 
 /* Objects wait in a queue this long after they are prefetched, to hide the memory's latency. */
-enum { QUEUE_LENGTH = 16 };
+enum { QUEUE_LENGTH = 32 };
 
-/* The cost of scanning an object is its references and this much more, in words. */
-enum { OBJECT_COST_WORDS = 4 };
+/* An item costs its references and this much more, in words. */
+enum { ITEM_COST_WORDS = 4 };
 
 /* A worker looks up after this much work, to share it out and to count it. */
 enum { ROUND_WORDS = 2048 };
 
-/* A long array is scanned in parts. A grey item has the number of the next part in its top bits,
- * above the object's address. */
+/* An item of work is an object's address with a number in the top bits. 0 says that the object was
+ * merely seen: its mark is tested when it leaves the queue, by when that too has been prefetched.
+ * Any other number says that it is marked, and which part of it is to be scanned. */
 enum { PART_SHIFT = 48, MAX_PARTS = 0xffff, MIN_PART_SLOTS = 256 };
+
+#define ONE_PART (UINT64_C(1) << PART_SHIFT)
 
 struct slice {
     size_t budget_words;
@@ -29,15 +32,16 @@ struct marker {
 
 static void *item_object(uintptr_t item)
 {
-    return (void *)(item & ((UINT64_C(1) << PART_SHIFT) - 1));
+    return (void *)(item % ONE_PART);
 }
 
 /* An item that no stack has room for is found again by its mark. */
 static __attribute__((cold)) void overflow(struct memgc_heap *heap, uintptr_t item)
 {
     atomic_store(&heap->major.overflowed, true);
-    if (item >> PART_SHIFT == 0)
-        atomic_fetch_add(&heap->major.marked_words, object_words((void *)item));
+    void *object = item_object(item);
+    if (cell_set(cell_of(object), space_mark_bitmap(&heap->space), true) || item / ONE_PART == 1)
+        atomic_fetch_add(&heap->major.marked_words, object_words(object));
 }
 
 ALWAYS_INLINE void push(struct memgc_heap *heap, struct stack *grey, uintptr_t item)
@@ -57,7 +61,7 @@ static void push_all(struct memgc_heap *heap, struct stack *grey, const uintptr_
 void mark_shade(struct memgc_heap *heap, struct stack *grey, void *object)
 {
     if (cell_set(cell_of(object), space_mark_bitmap(&heap->space), true))
-        push(heap, grey, (uintptr_t)object);
+        push(heap, grey, (uintptr_t)object + ONE_PART);
 }
 
 static void shade_root(reference *slot, void *context)
@@ -83,9 +87,9 @@ void mark_adopt(struct memgc_heap *heap, struct stack *grey)
     grey->count = 0;
 }
 
-ALWAYS_INLINE void shade(struct marker *marker, void *value)
+ALWAYS_INLINE void see(struct marker *marker, void *value)
 {
-    if (is_object(value) && cell_set(cell_of(value), marker->bitmap, marker->shared))
+    if (is_object(value))
         push(marker->heap, marker->grey, (uintptr_t)value);
 }
 
@@ -95,13 +99,13 @@ ALWAYS_INLINE size_t scan_elements(struct marker *marker, uintptr_t item,
     void *object = item_object(item);
     size_t length = object_element_refs(object, type);
     size_t part_slots = MIN_PART_SLOTS + length / MAX_PARTS;
-    size_t from = (item >> PART_SHIFT) * part_slots;
+    size_t from = (item / ONE_PART - 1) * part_slots;
     size_t to = min_size(from + part_slots, length);
     if (to < length)
-        push(marker->heap, marker->grey, item + (UINT64_C(1) << PART_SHIFT));
+        push(marker->heap, marker->grey, item + ONE_PART);
     const reference *slots = object_elements(object, type);
     for (size_t i = from; i < to; i++)
-        shade(marker, slots[i]);
+        see(marker, slots[i]);
     return to - from;
 }
 
@@ -109,14 +113,19 @@ ALWAYS_INLINE size_t scan_elements(struct marker *marker, uintptr_t item,
 ALWAYS_INLINE size_t scan(struct marker *marker, uintptr_t item)
 {
     void *object = item_object(item);
+    size_t cost_words = ITEM_COST_WORDS;
+    if (item < ONE_PART) {
+        if (!cell_set(cell_of(object), marker->bitmap, marker->shared))
+            return cost_words;
+        item += ONE_PART;
+    }
     const struct memgc_type *type = memgc_type_of(object);
-    size_t cost_words = OBJECT_COST_WORDS;
-    if (item >> PART_SHIFT == 0) {
+    if (item / ONE_PART == 1) {
         marker->marked_words += object_words(object);
         cost_words += type->field_count;
         const struct memgc_field *field = type->fields;
         for (size_t left = type->field_count; left > 0; left--, field++)
-            shade(marker, *(reference *)((char *)object + field->offset));
+            see(marker, *(reference *)((char *)object + field->offset));
     }
     if (type->element == MEMGC_REFS)
         cost_words += scan_elements(marker, item, type);
@@ -133,7 +142,8 @@ ALWAYS_INLINE size_t scan_round_as(struct marker *outer, size_t budget_words, bo
         while (queued - scanned < QUEUE_LENGTH && marker.grey->count && cost_words < budget_words) {
             uintptr_t item = stack_pop(marker.grey);
             __builtin_prefetch(cell_of(item_object(item)));
-            __builtin_prefetch((word *)item_object(item) + 2);
+            __builtin_prefetch(cell_bitmap_word(cell_of(item_object(item)), marker.bitmap));
+            __builtin_prefetch((word *)item_object(item) + 1);
             queue[queued++ % QUEUE_LENGTH] = item;
         }
         if (scanned == queued)

@@ -1,8 +1,8 @@
 /* Marking, from a snapshot of the roots at the beginning.
  *
  * It runs only in pauses and with the nursery empty, so it meets neither a young reference nor a
- * running mutator. An object is grey from when it is marked until it is scanned; it is then on
- * some stack, unless `major.overflowed` says that one could not grow.
+ * running mutator. An object that has been reached and not yet scanned is grey. It is then on some
+ * stack, or else it is marked and `major.overflowed` says that a stack could not grow.
  */
 #ifndef RUNTIME_GC_MARK_H
 #define RUNTIME_GC_MARK_H

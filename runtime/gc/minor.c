@@ -241,8 +241,8 @@ size_t minor_collect(struct mutator *leader)
 {
     struct memgc_heap *heap = leader->heap;
     bool checking = heap->options.stress || heap->options.verify;
-    bool shared = world_workers(heap) > 1 &&
-                  (heap->nursery.last_promoted_words >= SHARE_FROM_WORDS || checking);
+    bool shared =
+        world_workers(heap) > 1 && (heap->nursery.expected_words >= SHARE_FROM_WORDS || checking);
     struct collection collection = {.mode = shared ? SHARED : ALONE};
     if (heap->options.stress || probe_promotion_enabled())
         collection.mode = CAREFUL;

@@ -64,6 +64,7 @@ enum nursery_refill nursery_refill(struct mutator *self)
     heap_lock(heap);
     stats_report_allocation(self);
     enum nursery_refill result = grant(heap, &chunk);
+    blocks_warm(&heap->space.blocks, heap->nursery.expected_words / BLOCK_WORDS, &heap->lock);
     heap_unlock(heap);
     if (result == NURSERY_REFILLED) {
         memset((void *)chunk, 0, heap->nursery.chunk_bytes);
@@ -92,13 +93,15 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t w
     struct nursery *nursery = &heap->nursery;
     unsigned workers = world_workers(heap);
     size_t words = min_size(heap->options.nursery_bytes * workers, nursery->bytes) / WORD_BYTES;
+    size_t spent_words = max_size(min_size(nursery->spent_words, words), promoted_words);
+    nursery->expected_words = 0;
     if (promoted_words > 0) {
-        size_t paced_words = min_size(nursery->spent_words, words) * wanted_words / promoted_words;
+        size_t paced_words = spent_words * wanted_words / promoted_words;
         words = min_size(words, max_size(paced_words, MIN_BUDGET_WORDS) * workers);
+        nursery->expected_words = (words + words / 8) * promoted_words / spent_words;
     }
     nursery->budget_words = words;
     nursery->spent_words = 0;
-    nursery->last_promoted_words = promoted_words;
 }
 
 void nursery_each_object(const struct nursery *nursery, void (*visit)(void *object, void *context),

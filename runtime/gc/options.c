@@ -167,7 +167,7 @@ int options_resolve(const struct memgc_options *given, struct options *options)
     *options = (struct options){
         .nursery_bytes = values[NURSERY] ? values[NURSERY] : 8 * MIB,
         .limit_bytes = values[LIMIT] ? values[LIMIT] : SIZE_MAX,
-        .growth_percent = values[GROWTH] ? values[GROWTH] : 100,
+        .growth_percent = values[GROWTH] ? values[GROWTH] : 50,
         .workers =
             values[WORKERS] ? values[WORKERS] : min_size(os_processors(), DEFAULT_MAX_WORKERS),
         .verify = values[VERIFY],

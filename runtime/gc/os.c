@@ -51,6 +51,11 @@ void os_unmap(void *start, size_t bytes)
         munmap(start, bytes);
 }
 
+void os_populate(void *start, size_t bytes)
+{
+    madvise(start, bytes, MADV_POPULATE_WRITE);
+}
+
 void os_release(void *start, size_t bytes)
 {
     size_t before = whole_pages((uintptr_t)start) - (uintptr_t)start;

@@ -17,6 +17,8 @@ void *os_map(size_t bytes);
 /* The same, aligned to OS_HUGE_PAGE_BYTES, and in huge pages if it fills one. */
 void *os_map_aligned(size_t bytes);
 void os_unmap(void *start, size_t bytes);
+/* Faults a range in, if the kernel can do that at one go. */
+void os_populate(void *start, size_t bytes);
 /* Gives back the pages of a range that stays mapped. */
 void os_release(void *start, size_t bytes);
 

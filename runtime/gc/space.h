@@ -8,8 +8,6 @@
 
 #include "runtime/gc/blocks.h"
 
-#include <pthread.h>
-
 /* Sizes up to 16 words have a class each. Above that there are eight to each doubling, so rounding
  * wastes less than an eighth. */
 enum { CLASS_MAX_WORDS = 16384, CLASS_COUNT = 97, YOUNG_CLASS_COUNT = 49 };

@@ -35,8 +35,8 @@ START_TEST(each_variable_sets_its_option)
 {
     ck_assert_uint_eq(resolved_with("MEMGC_LIMIT", "1.5G").limit_bytes, 1536UL * MIB);
     ck_assert_uint_eq(resolved_with("MEMGC_LIMIT", "0").limit_bytes, SIZE_MAX);
-    ck_assert_uint_eq(resolved_with("MEMGC_GROWTH", "50%").growth_percent, 50);
-    ck_assert_uint_eq(resolved_with("MEMGC_GROWTH", "").growth_percent, 100);
+    ck_assert_uint_eq(resolved_with("MEMGC_GROWTH", "75%").growth_percent, 75);
+    ck_assert_uint_eq(resolved_with("MEMGC_GROWTH", "").growth_percent, 50);
     ck_assert_uint_eq(resolved_with("MEMGC_WORKERS", "3").workers, 3);
     ck_assert(resolved_with("MEMGC_VERIFY", "Yes").verify);
     ck_assert(resolved_with("MEMGC_STRESS", "1").stress);

@@ -53,7 +53,7 @@ struct memgc_options {
     size_t size;             /* sizeof(struct memgc_options) */
     size_t nursery_bytes;    /* MEMGC_NURSERY: for each thread that runs; 8 MiB */
     size_t limit_bytes;      /* MEMGC_LIMIT: none */
-    unsigned growth_percent; /* MEMGC_GROWTH: room beyond the live data; 100 */
+    unsigned growth_percent; /* MEMGC_GROWTH: room beyond the live data; 50 */
     unsigned workers;        /* MEMGC_WORKERS: threads that collect at once; one a processor */
     uint64_t flags;          /* MEMGC_VERIFY, MEMGC_STRESS */
     /* Runs while every thread is stopped, so it must be brief and must not use the heap. */

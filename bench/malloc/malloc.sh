@@ -11,7 +11,7 @@
 
 declare -A instruction_targets=([lua]='< 4.5' [sqlite]='< 1.5')
 record=(memgc record -o "$SCRATCH/trace")
-jemalloc=(env LD_PRELOAD=libjemalloc.so.2)
+jemalloc=libjemalloc.so.2
 
 # Runs `instructions` with a scratch folder of its own, so that several can run at once.
 count_as() {
@@ -29,12 +29,12 @@ measure_instructions() {
     wait $!
     result "extra instructions, %" %.2f "$(extra_percent memgc plain)" ${1:+"$1"}
 
-    if [[ -n $("${jemalloc[@]}" MALLOC_CONF=prof:true env true 2>&1) ]]; then
+    if [[ -n $(LD_PRELOAD=$jemalloc MALLOC_CONF=prof:true env true 2>&1) ]]; then
         echo "skipped: jemalloc with its profiler is not installed"
         return
     fi
-    count_as jemalloc "${jemalloc[@]}" -- &
-    count_as profiler "${jemalloc[@]}" MALLOC_CONF=prof:true,lg_prof_sample:16 --
+    LD_PRELOAD=$jemalloc count_as jemalloc &
+    LD_PRELOAD=$jemalloc MALLOC_CONF=prof:true,lg_prof_sample:16 count_as profiler
     wait $!
     result "  jemalloc's profiler at 64 KiB, over plain jemalloc, %" %.2f \
         "$(extra_percent profiler jemalloc)"

@@ -62,7 +62,7 @@ static void minor_begins(struct domain *domain, int slot)
     domain->at_minor = now;
 
     if (listening && domain->slice_depth == 0)
-        listening->pause_begins(slot, SINK_PAUSE_MINOR);
+        listening->pause_begins(slot);
     if (fires_probes())
         probe_minor_collection__entry(domain->minor_allocated_words, now.minor_sequence, "unknown");
     domain->minor_start_ns = now_ns();
@@ -101,7 +101,7 @@ static void slice_begins(struct domain *domain, int slot)
     domain->nested_promoted_words = 0;
 
     if (listening)
-        listening->pause_begins(slot, SINK_PAUSE_SLICE);
+        listening->pause_begins(slot);
     if (probe_major_slice__entry_enabled() && fires_probes())
         probe_major_slice__entry(camlgc_heap().words, domain->slice_sequence);
     domain->slice_start_ns = now_ns();

@@ -10,7 +10,7 @@
 /* Both are called inside a hook, with camlgc_domain_slot(). A domain's pauses never overlap: what
  * the runtime begins during one is part of it. */
 struct camlgc_listener {
-    void (*pause_begins)(int slot, enum sink_pause_kind kind);
+    void (*pause_begins)(int slot);
     void (*pause_ends)(int slot, const struct sink_pause *pause);
 };
 

@@ -6,6 +6,7 @@
 
 #include "runtime/adapters/ocaml/caml.h"
 #include "runtime/adapters/ocaml/diversion.h"
+#include "runtime/adapters/ocaml/pauses.h"
 #include "runtime/record/adapter.h"
 
 #include <sched.h>
@@ -23,6 +24,7 @@ static bool give_up(void)
     if (!diversion_end(&stop_diversion))
         return false;
     caml_memprof_stop(CAML_UNIT);
+    ocaml_pauses_expect_callbacks(false);
     /* OCaml 5 goes on telling of the blocks of a stopped profile. */
     memgc_recorder_notice(
         caml_memprof_sample_young

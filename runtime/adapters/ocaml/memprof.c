@@ -133,13 +133,14 @@ static caml_value on_major_allocation(caml_value allocation)
 static caml_value on_promotion(caml_value token)
 {
     sink->promote(caml_to_integer(token));
-    ocaml_pauses_note_promotion();
+    ocaml_pauses_note_fate();
     return keep_tracking(caml_to_integer(token));
 }
 
 static caml_value on_death(caml_value token)
 {
     sink->release(caml_to_integer(token));
+    ocaml_pauses_note_fate();
     return CAML_UNIT;
 }
 
@@ -186,7 +187,9 @@ void ocaml_memprof_start(void)
     /* One entry more than is kept shows that a stack was cut. */
     caml_memprof_start((caml_value)&rate.value, caml_of_integer(RECORDER_MAX_DEPTH + 1),
                        (caml_value)tracker.closures);
-    if (!ocaml_handover_arm()) {
+    if (ocaml_handover_arm()) {
+        ocaml_pauses_expect_callbacks(true);
+    } else {
         caml_memprof_stop(CAML_UNIT);
         memgc_recorder_notice(
             "only the pauses of this OCaml program are recorded: to share "

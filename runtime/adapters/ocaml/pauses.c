@@ -1,6 +1,6 @@
-/* A trace blames a pause on the promotions that come before it, but Memprof tells of promotions
- * only once the collection is over, all in one run. So a minor pause is held back until the first
- * event after that run, or else until the next minor collection or the end of its domain.
+/* A trace blames a pause on the promotions that come before it, but Memprof tells of promotions and
+ * deaths only at the next safe point, all in one run. So a pause that promoted is held back until
+ * the first event after that run. Readers expect pauses in order, so later ones wait behind it.
  */
 #include "runtime/adapters/ocaml/pauses.h"
 
@@ -11,25 +11,27 @@
 
 #include <stdatomic.h>
 
-enum { USAGE_INTERVAL_NS = 20 * 1000 * 1000 };
+enum { USAGE_INTERVAL_NS = 20 * 1000 * 1000, MAX_HELD = 8 };
 
-/* Owned by the thread that holds the domain. At exit another may take the pause, by `full`. */
+/* Owned by the thread that holds the domain. At exit another may take the pauses, by `count`. */
 struct held {
-    struct sink_pause pause;
-    atomic_bool full;
-    bool promotions_came;
+    struct sink_pause pauses[MAX_HELD];
+    atomic_size_t count;
+    bool callbacks_ran;
 };
 
 static struct held held[CAMLGC_MAX_DOMAINS];
+static atomic_bool expecting_callbacks;
 static const struct sink *sink;
 static caml_hook next_domain_ends;
 static THREAD_LOCAL bool domain_is_ending;
 
-static void let_go(struct held *slot)
+static void let_go(struct held *domain)
 {
-    if (atomic_exchange(&slot->full, false))
-        sink->pause(&slot->pause);
-    slot->promotions_came = false;
+    size_t count = atomic_exchange(&domain->count, 0);
+    for (size_t i = 0; i < count; i++)
+        sink->pause(&domain->pauses[i]);
+    domain->callbacks_ran = false;
 }
 
 /* The malloc adapter reports what the heap has from malloc as held, but cannot see into it. */
@@ -48,36 +50,42 @@ static void report_usage(uint64_t now_ns)
     });
 }
 
-static void pause_begins(int slot, enum sink_pause_kind kind)
+static void pause_begins(int slot)
 {
-    if (kind == SINK_PAUSE_MINOR || held[slot].promotions_came)
+    if (held[slot].callbacks_ran)
         let_go(&held[slot]);
     sink->collecting(true);
 }
 
 static void pause_ends(int slot, const struct sink_pause *pause)
 {
+    struct held *domain = &held[slot];
     sink->collecting(false);
-    if (pause->kind == SINK_PAUSE_MINOR && pause->promoted_words > 0 && !domain_is_ending) {
-        held[slot].pause = *pause;
-        held[slot].full = true;
-    } else {
-        sink->pause(pause);
-    }
+    if (pause->promoted_words > 0)
+        let_go(domain);
+    domain->pauses[domain->count] = *pause;
+    if (++domain->count == MAX_HELD || domain->pauses[0].promoted_words == 0 || domain_is_ending ||
+        !expecting_callbacks)
+        let_go(domain);
     report_usage(pause->start_ns);
 }
 
-void ocaml_pauses_note_promotion(void)
+void ocaml_pauses_expect_callbacks(bool expected)
+{
+    expecting_callbacks = expected;
+}
+
+void ocaml_pauses_note_fate(void)
 {
     int slot = camlgc_domain_slot();
     if (slot >= 0)
-        held[slot].promotions_came = true;
+        held[slot].callbacks_ran = true;
 }
 
 void ocaml_pauses_note_allocation(void)
 {
     int slot = camlgc_domain_slot();
-    if (slot >= 0 && held[slot].promotions_came)
+    if (slot >= 0 && held[slot].callbacks_ran)
         let_go(&held[slot]);
 }
 
@@ -93,7 +101,7 @@ static void domain_ends(void)
 static void forget_held(void)
 {
     for (int slot = 0; slot < CAMLGC_MAX_DOMAINS; slot++)
-        held[slot].full = false;
+        held[slot].count = 0;
 }
 
 __attribute__((destructor)) static void let_all_go(void)

@@ -2,11 +2,17 @@
 #ifndef RUNTIME_ADAPTERS_OCAML_PAUSES_H
 #define RUNTIME_ADAPTERS_OCAML_PAUSES_H
 
+#include <stdbool.h>
+
 /* Call it before the runtime starts. */
 void ocaml_pauses_start(void);
 
-/* Memprof's callbacks call these: the first after a promotion, the second before an allocation. */
-void ocaml_pauses_note_promotion(void);
+/* Says whether Memprof is sampling for us. */
+void ocaml_pauses_expect_callbacks(bool expected);
+
+/* Memprof's callbacks call these: the first after a promotion or a death, the second before an
+ * allocation. */
+void ocaml_pauses_note_fate(void);
 void ocaml_pauses_note_allocation(void);
 
 #endif

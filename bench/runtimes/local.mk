@@ -1,0 +1,1 @@
+benchmarks += bench/runtimes/runtimes.sh

@@ -1,0 +1,5 @@
+(* The work of Sites, on one thread. *)
+
+let () =
+  Sites.work ();
+  Sites.report ()

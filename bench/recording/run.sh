@@ -17,7 +17,7 @@ count_instructions() {
         recorded=$(instructions memgc record --rate "$rate" -o "$trace" -- bench/binary-trees 17)
         result "extra instructions at rate $rate, %" %.2f "100 * ($recorded / $plain - 1)" "< $limit"
         memgc info --json "$(largest "$trace"*)" >"$SCRATCH/info"
-        result "  samples taken" %d "$(jq .samples "$SCRATCH/info")" '> 0'
+        result "  samples taken" %d "$(jq .total_samples "$SCRATCH/info")" '> 0'
         result "  samples dropped" %d "$(jq .dropped_samples "$SCRATCH/info")" '== 0'
     done
 }
@@ -31,12 +31,14 @@ measure_sizes() {
     done
 }
 
-# cover NAME RATE COMMAND...: rate 1 gives the true bytes of the five largest sites.
+# cover NAME RATE COMMAND...: rate 1 gives the true bytes. A site that gets no sample gets no
+# interval, so only those that expect ten or more are counted.
 cover() {
     local name=$1 rate=$2 trace=$SCRATCH/covered.ctf seed covered
     shift 2
     memgc record --rate 1 -o "$trace" -- "$@" >/dev/null
-    memgc report --json "$trace" | jq '.sites[:5]' >"$SCRATCH/truth"
+    memgc report --json "$trace" |
+        jq --argjson rate "$rate" '.sites | map(select(.samples * $rate >= 10))' >"$SCRATCH/truth"
     for ((seed = 1; seed <= 200; seed++)); do
         MEMGC_SEED=$seed memgc record --rate "$rate" -o "$trace" -- "$@" >/dev/null
         memgc report --json "$trace"

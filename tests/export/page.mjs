@@ -106,6 +106,30 @@ test("several traces add up as they do in memgc report", async () => {
     match(await text("#origin"), /2 traces/);
 });
 
+test("a child process has its true place in time", async () => {
+    await open([trace("service"), trace("child")]);
+    await dragRange(0.45, 0.65);
+    await browser.press("/", ..."convert");
+    deepEqual(await figures("td.amount"), [100 * SAMPLE_BYTES]);
+    await browser.hover(await browser.locate("#brush", { across: 0.55 }));
+    match(await text("#tooltip div"), /^56\.\d MiB RSS$/m);
+    await browser.hover(await browser.locate("#brush", { across: 0.9 }));
+    match(await text("#tooltip div"), /^11\.\d MiB RSS$/m);
+});
+
+test("a flight recording begins at its window", async () => {
+    await assertAgreesWithReport([trace("flight")]);
+    equal((await browser.texts("#summary .figure"))[0], "2.00 s");
+    match(await text("#origin"), /the first 24\.0 h were not kept/);
+    deepEqual(await browser.texts("#pauses"), []);
+});
+
+test("--by picks the first view", async () => {
+    await open(["--by", "peak", trace("service")]);
+    equal(await text("#views :checked + span"), "Peak");
+    match(await text("#total"), /^4\.96 MiB .* live at the peak$/);
+});
+
 test("a compiler's trace agrees with memgc report", async () => {
     const path = `${SHARED}/traces/upstream-ocamlopt-v1.ctf`;
     if (!existsSync(path)) {
@@ -127,9 +151,10 @@ test("the summary gives the figures of the run", async () => {
     await open([trace("service")]);
     equal(await text("h1"), "service");
     deepEqual(await browser.texts("#summary .figure"), [
-        "10.0 s", "13.4 MiB ±4.7%", "4.96 MiB ±7.7%", "2.67 MiB ±10%", "1.91 MiB ±12%", "8.00 ms",
+        "10.0 s", "13.4 MiB ±5%", "4.96 MiB ±8%", "2.67 MiB ±11%", "1.91 MiB ±13%",
+        "0.2% of the time",
     ]);
-    match(await text("#summary"), /at 5\.97 s.*41 pauses, 0\.2% of the time/);
+    match(await text("#summary"), /at 5\.97 s.*41 pauses, up to 8\.00 ms/);
     match(await text("#legend li"), /^remember:50\n[^]*RSS\nminor pause\nmajor pause$/);
 });
 
@@ -266,7 +291,7 @@ test("hostile names stay text", async () => {
         ok((await browser.texts(".box")).includes(name));
     }
     equal(await browser.evaluate(() => document.querySelectorAll("script, img").length), 2);
-    match(await text(".warning"), /dropped 3 samples/);
+    match(await text("#warnings"), /dropped 3 samples/);
 });
 
 test("a stack of 20,025 frames can be followed to its end", async () => {
@@ -280,17 +305,21 @@ test("a stack of 20,025 frames can be followed to its end", async () => {
 
 test("an empty trace gives a page that says so", async () => {
     await open([trace("empty")]);
-    equal(await text("#flame-text"), "Nothing to show.");
-    deepEqual(await browser.texts("#pauses, #sites"), []);
+    match(await text("#warnings"), /^Nothing was sampled/);
+    deepEqual(await browser.texts("section"), []);
+    ok(!/NaN|Infinity|undefined/.test(await text("main")));
+
+    await open(["--focus", "nowhere", trace("service")]);
+    equal(await text("#warnings"), "No sample passes the filters.");
     await dragRange(0.2, 0.8);
-    equal(await total(), 0);
+    equal(await text("#flame-text"), "Nothing to show.");
     ok(!/NaN|Infinity|undefined/.test(await text("main")));
 });
 
 test("the page says when its trace was cut short or filtered", async () => {
     execFileSync("sh", ["-c", `head -c 20000 ${trace("service")} >cut.ctf`], {});
     await open(["--focus", "remember", "cut.ctf"]);
-    match(await text(".warning"), /cut short/);
+    match(await text("#warnings"), /cut short/);
     match(await text("#origin"), /filtered/);
 });
 

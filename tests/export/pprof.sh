@@ -27,7 +27,8 @@ pprof_total() {
 test_the_four_heap_types_have_the_totals_of_the_report() {
     export_profile service
     pprof -raw >raw
-    assert_match '^alloc_objects/count alloc_space/bytes.dflt. inuse_objects/count inuse_space/bytes$' raw
+    assert_equal "$(grep ^alloc_objects raw)" \
+        'alloc_objects/count alloc_space/bytes[dflt] inuse_objects/count inuse_space/bytes'
     assert_match '^PeriodType: space bytes$' raw
     assert_match '^Period: 8000$' raw
     assert_match '^Time: 2023-11-1[45] ' raw
@@ -71,7 +72,8 @@ test_stacks_keep_their_order_files_and_lines() {
 test_labels_types_and_threads_are_tags() {
     export_profile service
     local pair
-    for pair in tenant=zenith:400000 tenant=acme:1600000 type=request:8000000 thread=service:800000; do
+    for pair in tenant=zenith:400000 tenant=acme:1600000 type=request:8000000 \
+        thread=service:800000; do
         pprof -top -unit=B -tagfocus="${pair%:*}" >top
         assert_match "accounting for ${pair#*:}B" top
     done

@@ -1,6 +1,6 @@
 /* Writes one of the traces that the export tests read to standard output.
  *
- *   write-trace service | hostile | deep | empty | sprawl ALLOCATIONS
+ *   write-trace service | child | flight | hostile | deep | empty | sprawl ALLOCATIONS
  *
  * Every sample stands for 8,000 bytes.
  */
@@ -138,6 +138,27 @@ static void write_service(void)
     }
 }
 
+/* Begins 5 s after the service, and takes a second to make 100 blocks and 50 MB of RSS. */
+static void write_child(void)
+{
+    struct memgc_trace_stack stack = STACK(at("convert", "child.c", 1));
+    put((struct memgc_trace_event){MEMGC_TRACE_USAGE, .usage = {.anonymous_bytes = 50000000}});
+    for (int i = 0; i < 100; i++) {
+        now_us += 10000;
+        allocate((struct memgc_trace_allocation){.stack = stack});
+    }
+}
+
+/* A flight recording: one block that is a day old, and a window of two seconds. */
+static void write_flight(void)
+{
+    allocate((struct memgc_trace_allocation){.stack = STACK(at("old", "flight.c", 1))});
+    now_us = UINT64_C(86400000000);
+    put((struct memgc_trace_event){.kind = MEMGC_TRACE_WINDOW});
+    now_us += 2000000;
+    allocate((struct memgc_trace_allocation){.stack = STACK(at("recent", "flight.c", 2))});
+}
+
 static const char hostile_program[] = "/bin/<img src=x onerror=alert(1)>\xff";
 
 /* Every name tries to end the text that it stands in. */
@@ -221,13 +242,17 @@ int main(int argc, char **argv)
         .rate = 1e-3,
         .word_bits = 64,
         .pid = MAIN_THREAD,
-        .start_us = UINT64_C(1700000000000000),
+        .start_us = UINT64_C(1700000000000000) + (strcmp(name, "child") == 0 ? 5000000 : 0),
         .executable = strcmp(name, "hostile") == 0 ? hostile_program : "/usr/bin/service",
     };
     put((struct memgc_trace_event){MEMGC_TRACE_INFO, .info = info});
 
     if (strcmp(name, "service") == 0)
         write_service();
+    else if (strcmp(name, "child") == 0)
+        write_child();
+    else if (strcmp(name, "flight") == 0)
+        write_flight();
     else if (strcmp(name, "hostile") == 0)
         write_hostile();
     else if (strcmp(name, "deep") == 0)

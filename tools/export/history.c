@@ -4,14 +4,33 @@
 #include "tools/export/export.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Past this many cells, slices are fewer, which slows the growth of memory on a long trace. */
 enum { MANY_CELLS = 1 << 21, FEW_SLICES = 64 };
 
-static uint64_t since_window(const struct history *history, uint64_t time_us)
+/* The longest gap between the traces of one run, which exec leaves. */
+enum { LONGEST_GAP_US = 1000000 };
+
+/* Where a time of the present file falls in the history. */
+static uint64_t placed(const struct history *history, uint64_t time_us)
 {
     uint64_t window_us = history->analysis->file.window_us;
-    return time_us > window_us ? time_us - window_us : 0;
+    uint64_t since_us = time_us > window_us ? time_us - window_us : 0;
+    return history->file_offset_us + MIN(since_us, UINT64_MAX - history->file_offset_us);
+}
+
+static void begin_file(struct history *history)
+{
+    history->file_timeline = (struct timeline){0};
+    history->file_offset_us = 0;
+    if (history->file_count == 0)
+        return;
+    const struct file_summary *file = &history->analysis->file;
+    uint64_t origin_us = history->files[0].start_us + history->files[0].window_us;
+    uint64_t start_us = file->info.start_us + file->window_us;
+    if (start_us > origin_us && start_us - origin_us <= history->timeline.end_us + LONGEST_GAP_US)
+        history->file_offset_us = start_us - origin_us;
 }
 
 static void follow_event(void *context, const struct memgc_trace_event *event)
@@ -19,15 +38,14 @@ static void follow_event(void *context, const struct memgc_trace_event *event)
     struct history *history = context;
     struct timeline *timeline = &history->file_timeline;
     const struct file_summary *file = &history->analysis->file;
-    uint64_t now_us = since_window(history, file->now_us);
 
     if (event->kind == MEMGC_TRACE_INFO || event->kind == MEMGC_TRACE_WINDOW)
-        *timeline = (struct timeline){0};
-    timeline_set(timeline, now_us, TIMELINE_LIVE, file->live_bytes);
+        begin_file(history);
+    timeline_advance(timeline, placed(history, file->now_us), file->live_bytes);
     if (event->kind == MEMGC_TRACE_USAGE)
-        timeline_set(timeline, now_us, TIMELINE_RSS, export_resident_bytes(&event->usage));
+        timeline_read_rss(timeline, export_resident_bytes(&event->usage));
     if (event->kind == MEMGC_TRACE_PAUSE) {
-        timeline_add_pause(timeline, since_window(history, event->pause.start_ns / 1000),
+        timeline_add_pause(timeline, placed(history, event->pause.start_ns / 1000),
                            event->pause.kind, event->pause.duration_ns);
     }
 }
@@ -35,17 +53,17 @@ static void follow_event(void *context, const struct memgc_trace_event *event)
 static void add_block(struct history *history, enum measure measure, const struct block *block)
 {
     struct cells *cells = &history->cells;
-    cells_reach(cells, since_window(history, history->analysis->file.now_us),
+    cells_reach(cells, placed(history, history->analysis->file.now_us),
                 cells->count < MANY_CELLS ? CELLS_MAX_SLICES : FEW_SLICES);
     struct cell cell = {
         .weight = block->weight,
         .stack = history->analysis->rows[block->row].stack,
-        .born = since_window(history, block->born_us) >> cells->shift,
+        .born = placed(history, block->born_us) >> cells->shift,
         .died = CELL_SURVIVED,
         .measure = measure,
     };
     if (measure == MEASURE_LIVE && block->died)
-        cell.died = since_window(history, block->end_us) >> cells->shift;
+        cell.died = placed(history, block->end_us) >> cells->shift;
     cells_add(cells, &cell);
 }
 
@@ -99,7 +117,7 @@ static void end_file(void *context)
         .rate = file->info.rate,
         .start_us = file->info.start_us,
         .window_us = file->window_us,
-        .peak_us = since_window(history, file->peak_us),
+        .peak_us = placed(history, file->peak_us),
     };
 }
 

@@ -1,6 +1,8 @@
 /* Follows an analysis, and keeps what the page needs and rows do not tell: when things happened.
  *
- * Times are since the start of each file, or of its window if a flight recorder wrote it.
+ * Times are since the start of the first file, or of its window if a flight recorder wrote it. A
+ * file that begins while those before it go on, as a child process does, has its true place. Any
+ * other is another run, and is laid over them from the start.
  */
 #ifndef TOOLS_EXPORT_HISTORY_H
 #define TOOLS_EXPORT_HISTORY_H
@@ -25,6 +27,7 @@ struct history {
     const struct analysis *analysis;
     size_t file_capacity;
     struct timeline file_timeline;
+    uint64_t file_offset_us;
     /* The ended blocks that were live at one peak, which may yet be outdone. */
     struct block *peak_blocks;
     size_t peak_count;

@@ -36,14 +36,29 @@ static void extend(struct timeline *timeline, uint64_t time_us)
         timeline->end_us = time_us;
 }
 
-void timeline_set(struct timeline *timeline, uint64_t time_us, enum timeline_level level,
-                  double bytes)
+static void set_level(struct timeline *timeline, enum timeline_level level, double bytes)
 {
-    extend(timeline, time_us);
     double *highest = &timeline->points[timeline_point_count(timeline) - 1].highest[level];
     timeline->levels[level] = bytes;
     if (bytes > *highest)
         *highest = bytes;
+}
+
+void timeline_advance(struct timeline *timeline, uint64_t time_us, double live_bytes)
+{
+    extend(timeline, time_us);
+    set_level(timeline, TIMELINE_LIVE, live_bytes);
+}
+
+void timeline_read_rss(struct timeline *timeline, double bytes)
+{
+    double before = timeline->levels[TIMELINE_RSS];
+    size_t first = timeline->rss_read_us >> timeline->shift;
+    size_t span = timeline_point_count(timeline) - 1 - first;
+    for (size_t i = 1; before > 0 && i <= span; i++)
+        timeline->points[first + i].highest[TIMELINE_RSS] = before + (bytes - before) * i / span;
+    timeline->rss_read_us = timeline->end_us;
+    set_level(timeline, TIMELINE_RSS, bytes);
 }
 
 void timeline_add_pause(struct timeline *timeline, uint64_t start_us,
@@ -55,14 +70,14 @@ void timeline_add_pause(struct timeline *timeline, uint64_t start_us,
                &(struct timeline_pauses){1, duration_ns, duration_ns});
 }
 
-/* A part that ends early stays at its last levels, since what was live at the end of a trace counts
- * as live in the sum. */
+/* What was live at the end of a trace stays live in the sum, as it does in a report. Its RSS ends
+ * with it. */
 void timeline_add(struct timeline *sum, struct timeline *part)
 {
+    part->levels[TIMELINE_RSS] = 0;
     extend(sum, part->end_us);
     extend(part, sum->end_us);
-    for (int level = 0; level < TIMELINE_LEVELS; level++)
-        sum->levels[level] += part->levels[level];
+    sum->levels[TIMELINE_LIVE] += part->levels[TIMELINE_LIVE];
     for (size_t i = 0; i < TIMELINE_POINTS; i++) {
         for (int level = 0; level < TIMELINE_LEVELS; level++)
             sum->points[i].highest[level] += part->points[i].highest[level];

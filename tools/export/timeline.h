@@ -28,12 +28,14 @@ struct timeline {
     unsigned shift; /* a point covers 2^shift microseconds */
     uint64_t end_us;
     double levels[TIMELINE_LEVELS]; /* at end_us */
+    uint64_t rss_read_us;
     struct timeline_point points[TIMELINE_POINTS];
 };
 
-/* Moves the end to a time, unless it is already later, and sets a level from there on. */
-void timeline_set(struct timeline *timeline, uint64_t time_us, enum timeline_level level,
-                  double bytes);
+/* Moves the end to a time, unless it is already later, and sets live bytes from there on. */
+void timeline_advance(struct timeline *timeline, uint64_t time_us, double live_bytes);
+/* Adds a reading at the end. RSS is read only now and then, so a line joins it to the last. */
+void timeline_read_rss(struct timeline *timeline, double bytes);
 void timeline_add_pause(struct timeline *timeline, uint64_t start_us,
                         enum memgc_trace_pause_kind kind, uint64_t duration_ns);
 /* Extends the shorter to the end of the longer, and adds `part` to `sum` point by point. */

@@ -25,11 +25,11 @@ const DIRECTIONS = [
     { label: "Bottom up", build: callerTree },
 ];
 
-/** A warm hue that is the same for all the functions of a file.
+/** A warm hue that a function keeps wherever it appears.
  * @param {Call} call */
 function hueOf(call) {
     let hash = 0;
-    for (const character of call.file || call.name) {
+    for (const character of call.name) {
         hash = (hash * 31 + character.charCodeAt(0)) % 9973;
     }
     return 6 + (hash % 42);

@@ -67,7 +67,8 @@ export function trimZeros(figure) {
     return figure.replace(/\.0+ |(\.\d*[1-9])0+ /, "$1 ");
 }
 
-/** @param {number} fraction */
+/** Rounded up, as in memgc report, so that no estimate passes for exact.
+ * @param {number} fraction */
 export function formatError(fraction) {
-    return `±${(100 * fraction).toFixed(fraction < 0.0995 ? 1 : 0)}%`;
+    return fraction > 0 ? `±${Math.ceil(100 * fraction)}%` : "";
 }

@@ -3,7 +3,7 @@ import { Brush } from "./brush.js";
 import { byId, element, radioGroup } from "./dom.js";
 import { Flame } from "./flame.js";
 import { formatError, plural } from "./format.js";
-import { VIEWS, data, isWholeRun, relativeError, select } from "./profile.js";
+import { VIEWS, data, hasSamples, isWholeRun, relativeError, select } from "./profile.js";
 import { Search } from "./search.js";
 import { SiteTable } from "./sites.js";
 import { showSummary } from "./summary.js";
@@ -27,9 +27,9 @@ function setUpTheme() {
 function showTotal({ view, total }, range) {
     const figure = element("strong", "", view.format(total.amount));
     figure.title = plural(total.amount, view.unit);
-    const error = total.amount > 0 ? ` ${formatError(relativeError(total))}` : "";
+    const error = formatError(relativeError(total));
     const meaning = isWholeRun(range) ? view.whole : view.ranged;
-    byId("total").replaceChildren(figure, element("span", "quiet", `${error} ${meaning}`));
+    byId("total").replaceChildren(figure, element("span", "quiet", ` ${error} ${meaning}`));
 }
 
 /** The views that the trace has something for. An empty live view is news, so it stays. */
@@ -72,5 +72,8 @@ function setUpViews() {
 
 setUpTheme();
 showSummary();
-showTimeline();
-setUpViews();
+if (hasSamples() || data.pauses.length > 0 || data.rss.some(bytes => bytes > 0)) {
+    byId("explorer").hidden = false;
+    showTimeline();
+    setUpViews();
+}

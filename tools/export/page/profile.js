@@ -69,7 +69,7 @@ export const data = JSON.parse(byId("data").textContent || "");
 
 /** @type {Frame[]} */
 export const frames = data.frames.map(([name, file, line]) => ({
-    name: data.names[name],
+    name: data.names[name] || "<unknown>",
     file: data.names[file],
     line,
 }));
@@ -122,6 +122,10 @@ export const VIEWS = [
     },
 ];
 
+export function hasSamples() {
+    return VIEWS.some(view => data.cells[view.name].length > 0);
+}
+
 /** @param {Range} range */
 export function isWholeRun(range) {
     return range.from === WHOLE_RUN.from && range.to === WHOLE_RUN.to;
@@ -144,9 +148,9 @@ export function frameOf(stack) {
     return frames[data.stacks[2 * stack + 1]];
 }
 
-/** @param {Frame} frame */
-export function sourceOf(frame) {
-    return frame.line > 0 ? `${frame.file}:${frame.line}` : frame.file;
+/** @param {{file: string, line?: number}} place */
+export function sourceOf({ file, line }) {
+    return line ? `${file}:${line}` : file;
 }
 
 /** @param {Weight} weight

@@ -1,5 +1,5 @@
 /* Looking for text in the names of functions and files, whatever its case. */
-import { frameOf, frames, parentOf } from "./profile.js";
+import { frameOf, frames, parentOf, sourceOf } from "./profile.js";
 
 export class Search {
     /** @param {string} text */
@@ -9,9 +9,8 @@ export class Search {
 
     /** An empty search matches everything.
      * @param {{name: string, file: string, line?: number}} place */
-    matches({ name, file, line }) {
-        const source = line ? `${file}:${line}` : file;
-        return name.toLowerCase().includes(this.text) || source.toLowerCase().includes(this.text);
+    matches(place) {
+        return [place.name, sourceOf(place)].some(text => text.toLowerCase().includes(this.text));
     }
 
     /** The amount in the stacks that have a match anywhere, each counted once.

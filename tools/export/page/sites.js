@@ -16,10 +16,16 @@ import { interval, relativeError, sourceOf } from "./profile.js";
 
 const FIRST_ROWS = 25;
 
+/** With only the last folder, so that a long path does not push the file out of sight.
+ * @param {Site} site */
+function shortSource(site) {
+    return sourceOf(site.frame).split("/").slice(-2).join("/");
+}
+
 /** @type {Column[]} */
 const COLUMNS = [
     { name: "function", title: "Function", key: site => site.frame.name },
-    { name: "source", title: "Source", key: site => sourceOf(site.frame) },
+    { name: "source", title: "Source", key: shortSource },
     { name: "amount", title: "Size", key: site => site.amount },
     { name: "error", title: "Error (95%)", key: relativeError },
     { name: "share", title: "Share", key: site => site.amount },
@@ -92,7 +98,7 @@ export class SiteTable {
         /** @type {[content: Node | string, tip?: string][]} in the order of COLUMNS */
         const contents = [
             [button, site.frame.name],
-            [sourceOf(site.frame), sourceOf(site.frame)],
+            [shortSource(site), sourceOf(site.frame)],
             [view.format(site.amount), plural(site.amount, view.unit)],
             [formatError(relativeError(site)), `${low} to ${high}`],
             [formatShare(site.amount, total.amount)],

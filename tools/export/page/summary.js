@@ -1,11 +1,16 @@
 /* The head of the page: what was recorded, and the figures of the whole run. */
 import { byId, element } from "./dom.js";
 import { formatBytes, formatError, formatShare, formatTime, plural } from "./format.js";
-import { VIEWS, WHOLE_RUN, data, relativeError, select, sumPauses } from "./profile.js";
+import { VIEWS, WHOLE_RUN, data, hasSamples, relativeError, select, sumPauses } from "./profile.js";
+
+const NAMED_PROGRAMS = 3;
+const NO_SAMPLES = "Nothing was sampled. A higher rate finds smaller amounts of allocation.";
 
 function showOrigin() {
-    const programs = new Set(data.traces.map(trace => trace.program.replace(/.*\//, "")));
-    const title = [...programs].filter(Boolean).join(", ") || "Unnamed program";
+    const names = data.traces.map(trace => trace.program.replace(/.*\//, "") || "<unknown>");
+    const programs = [...new Set(names)];
+    const rest = programs.splice(NAMED_PROGRAMS).length;
+    const title = programs.join(", ") + (rest > 0 ? ` and ${rest} more` : "");
     byId("program").textContent = title;
     document.title = `${title} · memgc`;
 
@@ -14,7 +19,7 @@ function showOrigin() {
     byId("origin").textContent = [
         date && `${date.slice(0, 10)} ${date.slice(11, 16)} UTC`,
         data.traces.length > 1
-            ? `${data.traces.length} traces added up, each from its own start`
+            ? `${data.traces.length} traces added up`
             : rate > 0 && `one sample in ${plural(Math.round(1 / rate), "word")}`,
         skipped > 0 && `the first ${formatTime(skipped)} were not kept`,
         data.filtered && "filtered, but for the timeline's totals",
@@ -26,11 +31,12 @@ function showWarnings() {
         data.incomplete > 0 && "A trace was cut short or damaged. This is what could be read.",
         data.droppedSamples > 0 &&
             `The recording dropped ${plural(data.droppedSamples, "sample")}, so totals may be low.`,
+        !hasSamples() && (data.filtered ? "No sample passes the filters." : NO_SAMPLES),
         ...data.notes,
     ];
     for (const warning of warnings) {
         if (warning) {
-            byId("warnings").append(element("p", "warning", warning));
+            byId("warnings").append(element("p", "", warning));
         }
     }
 }
@@ -49,7 +55,7 @@ function addFigure(title, figure, note) {
 
 /** @param {import("./profile.js").Weight} weight */
 function estimate(weight) {
-    const error = weight.amount > 0 ? formatError(relativeError(weight)) : "";
+    const error = formatError(relativeError(weight));
     return [formatBytes(weight.amount), " ", element("small", "", error)];
 }
 
@@ -73,7 +79,8 @@ export function showSummary() {
 
     const pauses = sumPauses(0, Infinity);
     if (pauses.count > 0) {
-        addFigure("Longest pause", [formatTime(pauses.longest)],
-            `${plural(pauses.count, "pause")}, ${formatShare(data.pausedShare, 1)} of the time`);
+        const share = [formatShare(data.pausedShare, 1), " ", element("small", "", "of the time")];
+        addFigure("Paused", share,
+            `${plural(pauses.count, "pause")}, up to ${formatTime(pauses.longest)}`);
     }
 }

@@ -243,6 +243,14 @@ test_a_signal_is_passed_to_the_command() {
     assert_equal "$status" 9
 }
 
+test_a_closed_pipe_ends_it_quietly_and_tidily() {
+    mkdir tmp
+    TMPDIR=$PWD/tmp memgc top --interval 100ms -- "$workload" 1 1 --wait 2>err | head -n 2 >out
+    assert_match '^workload .* running' out
+    assert_no_match 'error' err
+    assert_equal "$(ls tmp)" ""
+}
+
 test_bad_input_is_explained() {
     echo 'This is not a trace, though it is long enough to be taken for the start of one.' >text
     assert_status 1 memgc top text

@@ -9,13 +9,14 @@
 #include "tools/top/terminal.h"
 #endif
 
+#include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
 enum { OPTION_BY = OPTION_LONG, OPTION_INTERVAL, OPTION_RATE };
-enum { DEFAULT_INTERVAL_US = 1000000, LEAST_INTERVAL_US = 100000, EXIT_SIGNAL_BASE = 128 };
+enum { DEFAULT_INTERVAL_US = 1000000, LEAST_INTERVAL_US = 100000 };
 enum { FILE_PATIENCE_MS = 1000, POLL_MS = 50 };
 
 struct request {
@@ -32,6 +33,7 @@ static void start(struct top *top, const struct request *request, int output)
 /* Returns the command's status if it has ended by itself. */
 static int finish(struct top *top)
 {
+    int write_error = errno;
     int status = EXIT_SUCCESS;
     if (top->watch != NULL && watch_close(top->watch) != TRACE_READ)
         status = EXIT_FAILURE;
@@ -40,7 +42,8 @@ static int finish(struct top *top)
             status = top->launch->status;
         launch_finish(top->launch);
     }
-    return top_signal() != 0 ? EXIT_SIGNAL_BASE + top_signal() : status;
+    errno = write_error;
+    return status;
 }
 
 static int show(struct top *top, const struct request *request)
@@ -97,7 +100,13 @@ static int run(struct cli_args *args)
     } else if ((top.watch = open_patiently(args->operands[0])) == NULL) {
         return EXIT_FAILURE;
     }
-    return show(&top, &request);
+
+    int status = show(&top, &request);
+    if (top_signal() != 0) {
+        signal(top_signal(), SIG_DFL);
+        raise(top_signal());
+    }
+    return status;
 }
 
 static const struct cli_option options[] = {

@@ -40,6 +40,20 @@ lint_javascript() {
     fi
 }
 
+# The compiler is OCaml's linter. What needs OCaml 5 gets the same warnings when a test builds it.
+ocaml_warnings() {
+    local objects file status=0
+    objects=$(mktemp -d)
+    for file in tests/runtimes/sites.ml "${files[@]}"; do
+        if [[ $file == *.ml ]] && ! grep -q 'Domain\.' "$file"; then
+            ocamlc -c -w +a-4-40-42-70 -warn-error +a -I +threads -I "$objects" \
+                -o "$objects/$(basename "$file" .ml).cmo" "$file" || status=1
+        fi
+    done
+    rm -r "$objects"
+    return "$status"
+}
+
 status=0
 each '\.(c|cc|h)$' clang-format --dry-run --Werror || status=1
 tidy '\.c$' gnu11 || status=1
@@ -49,5 +63,6 @@ each '\.py$' flake8 || status=1
 each '\.py$' mypy --strict --cache-dir=/dev/null || status=1
 each '\.lua$' luacheck --quiet || status=1
 lint_javascript || status=1
+ocaml_warnings || status=1
 each '^man/.*\.[1-8][a-z]*$' mandoc -Tlint -Wwarning || status=1
 exit "$status"

@@ -1,1 +1,2 @@
 dist_doc_DATA += docs/tracers.md
+dist_doc_DATA += docs/ocaml.md

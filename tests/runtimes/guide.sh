@@ -42,7 +42,7 @@ test_the_dune_recipe_links_the_probes_in() {
     prepare
     need dune
     echo '(lang dune 2.0)' >dune-project
-    blocks dune >dune
+    printf '%s\n' "$(blocks dune)" >./dune
     dune build --root . --profile release ./app.exe
     _build/default/app.exe
     memgc probes _build/default/app.exe >out

@@ -20,3 +20,4 @@ EXTRA_trace_libmemgc_trace_la_DEPENDENCIES = trace/libmemgc-trace.map
 pkginclude_HEADERS += trace/include/memgc/trace.h
 pkgconfig_DATA += trace/memgc-trace.pc
 EXTRA_DIST += trace/libmemgc-trace.map trace/memgc-trace.pc.in
+dist_pkgdata_DATA += trace/memgc.tsdl

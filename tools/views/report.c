@@ -126,7 +126,7 @@ static void print_text(struct report *report)
         flat_print(&report->groups, report->lifetimes, report->measure, report->limit);
 
     if (report->measure != MEASURE_CPU && !report->as_tree) {
-        leaks_print(report->leaks, report->limit);
+        leaks_print(report->leaks, report->limit - report->limit / 2);
         rss_print(report->rss);
     }
 }

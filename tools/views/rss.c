@@ -11,7 +11,7 @@ static const struct {
     const char *key;
     const char *meaning;
 } parts[PART_COUNT] = {
-    [PART_LIVE] = {"live_bytes", "live blocks, as sampled"},
+    [PART_LIVE] = {"live_bytes", "sampled blocks that had not been freed"},
     [PART_FREE] = {"free_bytes", "free space held by the collector or allocator"},
     [PART_MAPPED] = {"mapped_bytes", "mapped files and shared memory"},
     [PART_OWN] = {"own_bytes", "memgc's own"},
@@ -40,13 +40,13 @@ static struct breakdown break_down(const struct memgc_trace_usage *usage, double
     double shared = (double)usage->shared_bytes;
     bytes[PART_TOTAL] = (double)usage->anonymous_bytes + (double)usage->file_bytes + shared;
     bytes[PART_LIVE] = live_bytes;
-    bytes[PART_FREE] = (double)usage->free_bytes;
     bytes[PART_OWN] = (double)usage->own_bytes;
     /* Most of the recorder's memory is its pool, which is shared. */
     bytes[PART_MAPPED] = (double)usage->file_bytes + fmax(shared - bytes[PART_OWN], 0);
-    bytes[PART_REST] = bytes[PART_TOTAL];
-    for (int part = 0; part < PART_REST; part++)
-        bytes[PART_REST] -= bytes[part];
+    double left = bytes[PART_TOTAL] - live_bytes - bytes[PART_MAPPED] - bytes[PART_OWN];
+    /* A collector tells of its free space as a pause ends, and new blocks then take some of it. */
+    bytes[PART_FREE] = fmin((double)usage->free_bytes, fmax(left, 0));
+    bytes[PART_REST] = left - bytes[PART_FREE];
     return breakdown;
 }
 
@@ -91,7 +91,7 @@ void rss_print(const struct rss *rss)
     if (!rss->seen)
         return;
     view_heading("Where RSS went");
-    view_dim_line("%11s %11s", "at its peak", "at the end");
+    view_dim_line("%11s %11s", "at its peak", "last seen");
     for (int part = 0; part < PART_COUNT; part++) {
         if (part == PART_FREE && !rss->free_is_known)
             printf("%11s %11s  %s\n", "unknown", "unknown", parts[part].meaning);

@@ -185,13 +185,16 @@ static fault get_allocation(struct memgc_trace_reader *reader, struct cursor *in
         return "a block is sampled though the rate is zero";
 
     reader->event.kind = MEMGC_TRACE_ALLOCATION;
-    *allocation = (struct memgc_trace_allocation){
-        .block = reader->next_block++ & BLOCK_MASK,
-        .words = words,
-        .samples = samples,
-        .heap = (enum memgc_trace_heap)heap,
-        .has_header = heap != MEMGC_TRACE_EXTERNAL,
-    };
+    /* Member by member: a compound literal is cleared first, which shows in a profile. */
+    allocation->block = reader->next_block++ & BLOCK_MASK;
+    allocation->words = words;
+    allocation->samples = samples;
+    allocation->heap = (enum memgc_trace_heap)heap;
+    allocation->has_header = heap != MEMGC_TRACE_EXTERNAL;
+    allocation->stack.cut = false;
+    allocation->thread = allocation->label_count = 0;
+    allocation->type = NULL;
+    allocation->labels = NULL;
     fault problem = memgc_stack_decode(&reader->domain->stacks, &reader->locations, in,
                                        common_prefix, code_count, &allocation->stack);
     if (problem || !reader->info.extended)

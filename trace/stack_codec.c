@@ -146,7 +146,7 @@ static fault make_room(struct stack_decoder *decoder, size_t depth)
 
 /* Adds to the decoder's stack. */
 static fault decode_codes(struct stack_decoder *decoder, const struct table *locations,
-                          struct cursor *in, uint64_t code_count)
+                          struct cursor *restrict in, uint64_t code_count)
 {
     size_t depth = decoder->depth;
     unsigned last = 0;

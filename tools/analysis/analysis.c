@@ -49,6 +49,7 @@ void analysis_observe(struct analysis *analysis, const struct observer *observer
     struct analysis_state *state = (struct analysis_state *)analysis;
     if (state->observer_count == MAX_OBSERVERS)
         abort();
+    state->events_observed |= observer->event != NULL;
     state->observers[state->observer_count].calls = observer;
     state->observers[state->observer_count++].context = context;
 }
@@ -103,30 +104,14 @@ static void add_drops(struct memgc_trace_drops *total, const struct memgc_trace_
     total->other_events += drops->other_events;
 }
 
-void analysis_add(struct analysis *analysis, const struct memgc_trace_event *event)
+static void add_extra(struct analysis_state *state, const struct memgc_trace_event *event)
 {
-    struct analysis_state *state = (struct analysis_state *)analysis;
-    if (event->kind == MEMGC_TRACE_INFO)
-        begin_file(state, event->info);
-    analysis->file.now_us = MAX(analysis->file.now_us, event->time_us);
-
     switch (event->kind) {
-    case MEMGC_TRACE_ALLOCATION:
-        analysis->summary.has_minor_heap |= event->allocation.heap == MEMGC_TRACE_MINOR;
-        analysis->summary.cut_stacks += event->allocation.stack.cut;
-        blocks_allocate(state, event);
-        break;
-    case MEMGC_TRACE_PROMOTION:
-        blocks_promote(state, event->block);
-        break;
-    case MEMGC_TRACE_DEATH:
-        blocks_release(state, event);
-        break;
     case MEMGC_TRACE_PATH:
         blocks_follow_path(state, event);
         break;
     case MEMGC_TRACE_WINDOW:
-        analysis->file.window_us = event->time_us;
+        state->public.file.window_us = event->time_us;
         blocks_start_window(state);
         break;
     case MEMGC_TRACE_CPU_SAMPLE:
@@ -139,7 +124,7 @@ void analysis_add(struct analysis *analysis, const struct memgc_trace_event *eve
         rows_name_thread(state, &event->thread);
         break;
     case MEMGC_TRACE_DROPS:
-        add_drops(&analysis->summary.drops, &event->drops);
+        add_drops(&state->public.summary.drops, &event->drops);
         break;
     case MEMGC_TRACE_NOTE:
         add_note(state, event->note);
@@ -147,7 +132,32 @@ void analysis_add(struct analysis *analysis, const struct memgc_trace_event *eve
     default:
         break;
     }
-    NOTIFY(state, event, event);
+    NOTIFY(state, extra_event, event);
+}
+
+void analysis_add(struct analysis *analysis, const struct memgc_trace_event *event)
+{
+    struct analysis_state *state = (struct analysis_state *)analysis;
+    struct file_summary *file = &analysis->file;
+    file->now_us = MAX(file->now_us, event->time_us);
+
+    if (event->kind == MEMGC_TRACE_ALLOCATION) {
+        file->allocations++;
+        file->last_allocation_us = file->now_us;
+        analysis->summary.has_minor_heap |= event->allocation.heap == MEMGC_TRACE_MINOR;
+        analysis->summary.cut_stacks += event->allocation.stack.cut;
+        blocks_allocate(state, event);
+    } else if (event->kind == MEMGC_TRACE_DEATH) {
+        blocks_release(state, event);
+    } else if (event->kind == MEMGC_TRACE_PROMOTION) {
+        blocks_promote(state, event->block);
+    } else if (event->kind == MEMGC_TRACE_INFO) {
+        begin_file(state, event->info);
+    } else {
+        add_extra(state, event);
+    }
+    if (state->events_observed)
+        NOTIFY(state, event, event);
 }
 
 /* Processes may run side by side or days apart, so their duration is that of the union. */

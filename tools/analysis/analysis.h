@@ -71,6 +71,8 @@ struct file_summary {
     struct memgc_trace_info info;
     uint64_t window_us; /* where a flight recorder's window starts; else 0 */
     uint64_t now_us;    /* the latest event */
+    uint64_t allocations;
+    uint64_t last_allocation_us;
     double live_bytes;
     double peak_bytes;
     uint64_t peak_us;
@@ -109,6 +111,8 @@ struct analysis {
 struct observer {
     /* Every event, MEMGC_TRACE_INFO included, once the analysis has taken it in. */
     void (*event)(void *context, const struct memgc_trace_event *event);
+    /* The same, but only for memgc's own kinds, which are few. */
+    void (*extra_event)(void *context, const struct memgc_trace_event *event);
     void (*block_promoted)(void *context, const struct block *block);
     /* A snapshot shows the path by which the block is reached. */
     void (*block_reached)(void *context, const struct block *block, const char *path);

@@ -9,42 +9,15 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static struct live_block *add_slot(struct live_blocks *live, uint64_t number)
-{
-    uint32_t slot = live->first_free;
-    if (slot) {
-        live->first_free = live->slots[slot].next_free;
-    } else {
-        slot = ++live->count;
-        if (slot >= live->capacity) {
-            live->capacity = 2 * live->capacity + 64;
-            live->slots = must_realloc(live->slots, live->capacity, sizeof *live->slots);
-        }
-    }
-    map_set(&live->by_number, number, slot);
-    return &live->slots[slot];
-}
-
-static void free_slot(struct live_blocks *live, uint32_t slot)
-{
-    live->slots[slot].use = SLOT_FREE;
-    live->slots[slot].next_free = live->first_free;
-    live->first_free = slot;
-}
-
-static struct live_block *find_slot(const struct live_blocks *live, uint64_t number)
-{
-    uint32_t slot = map_get(&live->by_number, number);
-    return slot ? &live->slots[slot] : NULL;
-}
-
 /* Domains flush when they please, so in format 3 a block's fate may be read before its birth. */
-static struct live_block *await_block(struct analysis_state *state, uint64_t number)
+static struct live_block *find_or_await(struct analysis_state *state, uint64_t number)
 {
-    if (state->public.file.info.version < 3)
-        return NULL;
-    struct live_block *live = add_slot(&state->live, number);
-    *live = (struct live_block){.use = SLOT_AWAITED, .block.row = NO_ROW};
+    struct live_block *live = live_blocks_find(&state->live, number);
+    if (live || state->public.file.info.version < 3)
+        return live;
+    live = live_blocks_add(&state->live, number);
+    live->use = SLOT_AWAITED;
+    live->block = (struct block){.row = NO_ROW};
     return live;
 }
 
@@ -111,9 +84,10 @@ static void end_block(struct analysis_state *state, struct live_block *live, uin
     bool admitted =
         !state->filtering || filter_admits_life(state->filter, block->born_us, block->end_us, died);
     if (died || !admitted) {
-        rows_debit(state, block->row, MEASURE_LIVE, &block->weight);
+        const struct weight weight = block->weight;
+        rows_debit(state, block->row, MEASURE_LIVE, &weight);
         if (is_young(block))
-            rows_debit(state, block->row, MEASURE_YOUNG, &block->weight);
+            rows_debit(state, block->row, MEASURE_YOUNG, &weight);
     }
 
     if (admitted) {
@@ -148,72 +122,68 @@ static void bury(struct analysis_state *state, struct live_block *live, uint64_t
     live->block.weight.samples = 0;
 }
 
+static void give_birth(struct analysis_state *state, struct live_block *live,
+                       const struct memgc_trace_event *event)
+{
+    uint32_t row = rows_find(state, event);
+    live->use = SLOT_LIVE;
+    live->born_after = state->public.file.peak_serial;
+    live->block = (struct block){.weight = weigh(state, &event->allocation),
+                                 .born_us = event->time_us,
+                                 .row = row,
+                                 .heap = event->allocation.heap};
+    set_live_samples(state, state->live_samples + event->allocation.samples);
+    if (row == NO_ROW)
+        return;
+    const struct weight weight = live->block.weight;
+    rows_credit(state, row, MEASURE_ALLOCATED, &weight);
+    rows_credit(state, row, MEASURE_LIVE, &weight);
+    if (is_young(&live->block))
+        rows_credit(state, row, MEASURE_YOUNG, &weight);
+}
+
 void blocks_allocate(struct analysis_state *state, const struct memgc_trace_event *event)
 {
-    const struct memgc_trace_allocation *allocation = &event->allocation;
+    uint64_t number = event->allocation.block;
     bool may_be_awaited = state->public.file.info.version >= 3;
-    struct live_block *live = may_be_awaited ? find_slot(&state->live, allocation->block) : NULL;
-    bool awaited = live && live->use == SLOT_AWAITED;
-    bool promoted = awaited && live->block.promoted;
-    bool died = awaited && live->block.died;
-    uint64_t died_us = died ? live->block.end_us : 0;
-    if (!awaited)
-        live = add_slot(&state->live, allocation->block);
-
-    *live = (struct live_block){
-        .use = SLOT_LIVE,
-        .born_after = state->public.file.peak_serial,
-        .block = {.weight = weigh(state, allocation),
-                  .born_us = event->time_us,
-                  .row = rows_find(state, event),
-                  .heap = allocation->heap},
-    };
-    struct block *block = &live->block;
-    set_live_samples(state, state->live_samples + allocation->samples);
-    if (block->row != NO_ROW) {
-        rows_credit(state, block->row, MEASURE_ALLOCATED, &block->weight);
-        rows_credit(state, block->row, MEASURE_LIVE, &block->weight);
-        if (is_young(block))
-            rows_credit(state, block->row, MEASURE_YOUNG, &block->weight);
+    struct live_block *live = may_be_awaited ? live_blocks_find(&state->live, number) : NULL;
+    if (!live || live->use != SLOT_AWAITED) {
+        give_birth(state, live_blocks_add(&state->live, number), event);
+        return;
     }
 
-    if (promoted)
-        promote(state, block);
-    if (died) {
-        bury(state, live, died_us);
-        free_slot(&state->live, map_take(&state->live.by_number, allocation->block));
+    const struct block fate = live->block;
+    give_birth(state, live, event);
+    if (fate.promoted)
+        promote(state, &live->block);
+    if (fate.died) {
+        bury(state, live, fate.end_us);
+        live_blocks_remove(&state->live, live);
     }
 }
 
 void blocks_promote(struct analysis_state *state, uint64_t number)
 {
-    struct live_block *live = find_slot(&state->live, number);
-    if (!live)
-        live = await_block(state, number);
+    struct live_block *live = find_or_await(state, number);
     if (live)
         promote(state, &live->block);
 }
 
 void blocks_release(struct analysis_state *state, const struct memgc_trace_event *event)
 {
-    uint32_t slot = map_take(&state->live.by_number, event->block);
-    struct live_block *live = slot ? &state->live.slots[slot] : await_block(state, event->block);
-    if (!live)
-        return;
-    if (live->use == SLOT_LIVE) {
+    struct live_block *live = find_or_await(state, event->block);
+    if (live && live->use == SLOT_LIVE) {
         bury(state, live, event->time_us);
-        free_slot(&state->live, slot);
-        return;
+        live_blocks_remove(&state->live, live);
+    } else if (live) {
+        live->block.died = true;
+        live->block.end_us = event->time_us;
     }
-    live->block.died = true;
-    live->block.end_us = event->time_us;
-    if (slot)
-        map_set(&state->live.by_number, event->block, slot);
 }
 
 void blocks_follow_path(struct analysis_state *state, const struct memgc_trace_event *event)
 {
-    struct live_block *live = find_slot(&state->live, event->path.block);
+    struct live_block *live = live_blocks_find(&state->live, event->path.block);
     if (!live || live->use != SLOT_LIVE)
         return;
     live->block.reached |= event->path.text != NULL;
@@ -250,10 +220,8 @@ void blocks_end_file(struct analysis_state *state)
 
 void blocks_free(struct analysis_state *state)
 {
-    free(state->live.slots);
-    map_free(&state->live.by_number);
+    live_blocks_free(&state->live);
     free(state->peak_shares);
-    state->live = (struct live_blocks){0};
     state->peak_shares = NULL;
     state->peak_share_capacity = 0;
     state->live_samples = state->peak_samples = 0;

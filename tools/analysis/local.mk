@@ -3,6 +3,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/analysis.c tools/analysis/analysis.h \
 	tools/analysis/blocks.c tools/analysis/rows.c tools/analysis/state.h \
 	tools/analysis/filter.c tools/analysis/filter.h \
+	tools/analysis/live_blocks.c tools/analysis/live_blocks.h \
 	tools/analysis/map.c tools/analysis/map.h \
 	tools/analysis/naming.c tools/analysis/naming.h \
 	tools/analysis/resolver.c tools/analysis/resolver.h \

@@ -6,15 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { NEIGHBOURS = 16 };
+
 /* Open addressing with linear probing, at most half full. */
 struct __attribute__((packed, aligned(4))) map_entry {
     uint64_t key;
     uint32_t value; /* 0 in an empty entry */
 };
 
+/* Keys often come in order, so neighbours are kept together, and share lines of the cache. */
 static size_t home_of(const struct map *map, uint64_t key)
 {
-    return hash_number(key) & (map->capacity - 1);
+    return (hash_number(key / NEIGHBOURS) + key % NEIGHBOURS) & (map->capacity - 1);
 }
 
 /* Where the key is, or the empty entry where it would go. */

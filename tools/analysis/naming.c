@@ -21,6 +21,7 @@ struct place {
     uint8_t matches; /* FILTER_FOCUS and FILTER_IGNORE */
     uint16_t step_count;
     uint32_t first_step;
+    stack_id site; /* for walk_top(): the site, where this location alone decides it */
 };
 
 /* What the outermost few locations of a stack come to. */
@@ -93,8 +94,7 @@ static bool is_allocator(const char *function)
     return strncmp(function, "memgc_", strlen("memgc_")) == 0 || symbols_is_allocator(function);
 }
 
-static const struct place *learn_place(struct naming *naming,
-                                       const struct memgc_trace_location *location)
+static struct place *learn_place(struct naming *naming, const struct memgc_trace_location *location)
 {
     size_t count;
     const struct memgc_trace_frame *frames = resolver_frames(naming->resolver, location, &count);
@@ -117,8 +117,8 @@ static const struct place *learn_place(struct naming *naming,
     return &naming->places[location->index];
 }
 
-static const struct place *find_place(struct naming *naming,
-                                      const struct memgc_trace_location *location)
+static inline struct place *find_place(struct naming *naming,
+                                       const struct memgc_trace_location *location)
 {
     if (location->index < naming->place_capacity && naming->places[location->index].known)
         return &naming->places[location->index];
@@ -154,7 +154,8 @@ static const struct memgc_trace_stack *stack_of(const struct memgc_trace_event *
 }
 
 /* Returns the event's trail, valid as far as its stack is unchanged. */
-static struct trail *follow_trail(struct naming *naming, const struct memgc_trace_event *event)
+static inline struct trail *follow_trail(struct naming *naming,
+                                         const struct memgc_trace_event *event)
 {
     size_t index = event->kind == MEMGC_TRACE_ALLOCATION ? event->domain + 1 : 0;
     if (index >= naming->trail_capacity)
@@ -184,33 +185,36 @@ static struct level walk_whole(struct naming *naming, struct trail *trail,
     return level;
 }
 
-/* Finds a site without looking at its callers. Returns false if it is not near the top. */
-static bool walk_top(struct naming *naming, const struct memgc_trace_stack *stack,
-                     struct level *level)
+/* Finds an allocation's site without looking at its callers, if it is near the top. */
+static stack_id walk_top(struct naming *naming, const struct memgc_trace_stack *stack)
 {
     enum { NEAR = 8 };
     for (size_t i = 1; i <= MIN(stack->depth, NEAR); i++) {
-        struct level one = descend(naming, (struct level){0}, stack->locations[stack->depth - i]);
-        level->site = one.site;
-        if (level->whole == STACK_ROOT)
-            level->whole = one.whole;
-        if (level->site != STACK_ROOT)
-            return true;
+        const struct memgc_trace_location *location = stack->locations[stack->depth - i];
+        struct place *place = find_place(naming, location);
+        if (place->site == STACK_ROOT)
+            place->site = descend(naming, (struct level){0}, location).site;
+        if (place->site != STACK_ROOT)
+            return place->site;
     }
-    return false;
+    return STACK_ROOT;
 }
 
 stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event *event)
 {
     struct trail *trail = follow_trail(naming, event);
-    struct level level = {0};
-    if (naming->walks_whole_stacks || !walk_top(naming, stack_of(event), &level)) {
-        level = walk_whole(naming, trail, stack_of(event));
-        if (!filter_admits_stack(naming->filter, level.matches))
-            return STACK_ROOT;
+    bool is_allocation = event->kind == MEMGC_TRACE_ALLOCATION;
+    if (is_allocation && !naming->walks_whole_stacks) {
+        stack_id site = walk_top(naming, stack_of(event));
+        if (site != STACK_ROOT)
+            return site;
     }
+
+    struct level level = walk_whole(naming, trail, stack_of(event));
+    if (!filter_admits_stack(naming->filter, level.matches))
+        return STACK_ROOT;
     /* Time that is spent in an allocator is the allocator's own. */
-    if (event->kind == MEMGC_TRACE_ALLOCATION && level.site != STACK_ROOT)
+    if (is_allocation && level.site != STACK_ROOT)
         return level.site;
     return level.whole != STACK_ROOT ? level.whole : placeholder(naming, "<unknown>");
 }

@@ -47,11 +47,15 @@ void rows_name_thread(struct analysis_state *state, const struct memgc_trace_thr
 static const struct known_thread *thread_of(struct analysis_state *state,
                                             const struct memgc_trace_event *event)
 {
-    if (state->public.file.info.version < 3)
-        return find_thread(state, event->kind == MEMGC_TRACE_ALLOCATION ? event->allocation.thread
-                                                                        : event->cpu_sample.thread);
-    const struct known_thread *known = find_thread(state, event->domain);
-    if (!known->thread.name) {
+    bool has_domains = state->public.file.info.version >= 3;
+    uint64_t id = has_domains                             ? event->domain
+                  : event->kind == MEMGC_TRACE_ALLOCATION ? event->allocation.thread
+                                                          : event->cpu_sample.thread;
+    if (state->last_thread && state->last_thread->thread.id == id)
+        return state->last_thread;
+
+    const struct known_thread *known = state->last_thread = find_thread(state, id);
+    if (has_domains && !known->thread.name) {
         char *name = must_format("domain %u", event->domain);
         rows_name_thread(state, &(struct memgc_trace_thread){event->domain, name});
         free(name);
@@ -84,41 +88,43 @@ static const struct label_set *find_labels(struct analysis_state *state,
     return (const struct label_set *)interned_key(&state->label_sets, number);
 }
 
-/* Numbers all of a row's key but its stack. That seldom changes from one event to the next. */
-static uint32_t number_origin(struct analysis_state *state, const struct row *row)
+static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, const char *type,
+                                const struct thread *thread, const struct label_set *labels)
 {
-    struct last_origin *last = &state->last_origin;
-    if (row->type != last->type || row->thread != last->thread || row->labels != last->labels) {
-        const void *key[] = {row->type, row->thread, row->labels};
-        *last = (struct last_origin){row->type, row->thread, row->labels,
-                                     intern(&state->origins, key, sizeof key)};
-    }
-    return last->number;
-}
+    const void *origin[] = {type, thread, labels};
+    uint64_t key = (uint64_t)intern(&state->origins, origin, sizeof origin) << 32 | stack;
+    uint32_t number = map_get(&state->rows_by_key, key);
+    if (number)
+        return number - 1;
 
-static uint32_t find_row(struct analysis_state *state, stack_id stack, const struct thread *thread,
-                         const struct memgc_trace_allocation *block)
-{
     struct analysis *analysis = &state->public;
     if (analysis->row_count == state->row_capacity) {
         /* Not must_grow(), whose zeros would touch pages that may never be used. */
         state->row_capacity = 2 * state->row_capacity + 64;
         analysis->rows = must_realloc(analysis->rows, state->row_capacity, sizeof *analysis->rows);
     }
-    struct row *row = &analysis->rows[analysis->row_count];
-    row->stack = stack;
-    row->thread = thread;
-    row->type = block && block->type ? intern_text(&state->texts, block->type) : NULL;
-    row->labels = find_labels(state, block ? block->labels : NULL, block ? block->label_count : 0);
+    analysis->rows[analysis->row_count++] =
+        (struct row){.stack = stack, .type = type, .thread = thread, .labels = labels};
+    map_set(&state->rows_by_key, key, analysis->row_count);
+    return analysis->row_count - 1;
+}
 
-    uint64_t key = (uint64_t)number_origin(state, row) << 32 | stack;
-    uint32_t number = map_get(&state->rows_by_key, key);
-    if (number == 0) {
-        memset(row->weights, 0, sizeof row->weights);
-        number = ++analysis->row_count;
-        map_set(&state->rows_by_key, key, number);
+/* `block` is NULL for a CPU sample. A stack mostly has the row that it had last time. */
+static uint32_t find_row(struct analysis_state *state, stack_id stack, const struct thread *thread,
+                         const struct memgc_trace_allocation *block)
+{
+    const char *type = block ? block->type : NULL;
+    const struct label_set *labels =
+        find_labels(state, block ? block->labels : NULL, block ? block->label_count : 0);
+    uint32_t *recent = &state->recent_rows[stack % RECENT_ROWS];
+    if (*recent < state->public.row_count) {
+        const struct row *row = &state->public.rows[*recent];
+        if (row->stack == stack && row->thread == thread && row->labels == labels &&
+            (type && row->type ? strcmp(type, row->type) == 0 : type == row->type))
+            return *recent;
     }
-    return number - 1;
+    type = type ? intern_text(&state->texts, type) : NULL;
+    return *recent = find_or_add_row(state, stack, type, thread, labels);
 }
 
 uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event *event)
@@ -137,23 +143,10 @@ uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event 
     return stack == STACK_ROOT ? NO_ROW : find_row(state, stack, &known->thread, block);
 }
 
-void rows_credit(struct analysis_state *state, uint32_t row, enum measure measure,
-                 const struct weight *weight)
-{
-    weight_add(&state->public.rows[row].weights[measure], weight);
-    weight_add(&state->public.summary.weights[measure], weight);
-}
-
-void rows_debit(struct analysis_state *state, uint32_t row, enum measure measure,
-                const struct weight *weight)
-{
-    weight_subtract(&state->public.rows[row].weights[measure], weight);
-    weight_subtract(&state->public.summary.weights[measure], weight);
-}
-
 void rows_end_file(struct analysis_state *state)
 {
     map_free(&state->file_thread_index);
+    state->last_thread = NULL;
     naming_end_file(state->naming);
 }
 

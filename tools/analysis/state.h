@@ -2,32 +2,11 @@
 #ifndef TOOLS_ANALYSIS_STATE_H
 #define TOOLS_ANALYSIS_STATE_H
 
-#include "tools/analysis/analysis.h"
+#include "tools/analysis/live_blocks.h"
 
-enum { MAX_OBSERVERS = 8 };
+enum { MAX_OBSERVERS = 8, RECENT_ROWS = 4096 };
 
 #define NO_ROW UINT32_MAX
-
-/* A block that has not died. One that the filter rejects is kept too, for the file's own figures.
- */
-struct live_block {
-    struct block block;  /* its row is NO_ROW if it is rejected, or has ended */
-    uint64_t born_after; /* the file's peak_serial before it was born */
-    enum {
-        SLOT_FREE,
-        SLOT_LIVE,
-        SLOT_AWAITED, /* another domain has told its fate, and its allocation is yet to come */
-    } use;
-    uint32_t next_free;
-};
-
-struct live_blocks {
-    struct live_block *slots; /* slot 0 is unused */
-    size_t count;
-    size_t capacity;
-    uint32_t first_free;
-    struct map by_number;
-};
 
 /* The ended blocks of a row that were live at the peak with this serial. */
 struct peak_share {
@@ -51,23 +30,20 @@ struct analysis_state {
         void *context;
     } observers[MAX_OBSERVERS];
     size_t observer_count;
+    bool events_observed; /* most are not, and the search for an observer would show */
 
     /* rows.c */
     size_t row_capacity;
     struct map rows_by_key;
-    struct interner origins;
+    struct interner origins; /* numbers all of a row's key but its stack */
     struct interner label_sets;
     struct interner texts;
     struct known_thread *threads; /* of all files, newest first */
     struct known_thread **file_threads;
     size_t file_thread_capacity;
     struct map file_thread_index;
-    struct last_origin {
-        const char *type;
-        const struct thread *thread;
-        const struct label_set *labels;
-        uint32_t number;
-    } last_origin;
+    struct known_thread *last_thread;
+    uint32_t recent_rows[RECENT_ROWS]; /* by stack; guesses, to be checked */
 
     /* blocks.c */
     struct live_blocks live;
@@ -97,14 +73,23 @@ struct analysis_state {
 
 /* The row of an allocation or a CPU sample, or NO_ROW if the filter rejects it. It must see all. */
 uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event *event);
-/* Adds to a row and to the totals, or takes from them. */
-void rows_credit(struct analysis_state *state, uint32_t row, enum measure measure,
-                 const struct weight *weight);
-void rows_debit(struct analysis_state *state, uint32_t row, enum measure measure,
-                const struct weight *weight);
 void rows_name_thread(struct analysis_state *state, const struct memgc_trace_thread *thread);
 void rows_end_file(struct analysis_state *state);
 void rows_free(struct analysis_state *state);
+
+static inline void rows_credit(struct analysis_state *state, uint32_t row, enum measure measure,
+                               const struct weight *weight)
+{
+    weight_add(&state->public.rows[row].weights[measure], weight);
+    weight_add(&state->public.summary.weights[measure], weight);
+}
+
+static inline void rows_debit(struct analysis_state *state, uint32_t row, enum measure measure,
+                              const struct weight *weight)
+{
+    weight_subtract(&state->public.rows[row].weights[measure], weight);
+    weight_subtract(&state->public.summary.weights[measure], weight);
+}
 
 void blocks_allocate(struct analysis_state *state, const struct memgc_trace_event *event);
 void blocks_promote(struct analysis_state *state, uint64_t number);

@@ -16,7 +16,7 @@ struct weight {
     double variance; /* of bytes or ns */
 };
 
-static inline void weight_add(struct weight *sum, const struct weight *part)
+static inline void weight_add(struct weight *restrict sum, const struct weight *restrict part)
 {
     sum->samples += part->samples;
     sum->bytes += part->bytes;
@@ -24,7 +24,7 @@ static inline void weight_add(struct weight *sum, const struct weight *part)
     sum->variance += part->variance;
 }
 
-static inline void weight_subtract(struct weight *sum, const struct weight *part)
+static inline void weight_subtract(struct weight *restrict sum, const struct weight *restrict part)
 {
     sum->samples -= part->samples;
     sum->bytes -= part->bytes;

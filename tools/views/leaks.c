@@ -44,8 +44,6 @@ struct leaks {
     struct group_growth *by_group;
     size_t capacity;
     int spacing_bits; /* instant k is at k << spacing_bits microseconds into the window */
-    uint64_t allocations;
-    uint64_t last_allocation_us;
 };
 
 static uint64_t into_window(const struct leaks *leaks, uint64_t time_us)
@@ -80,15 +78,6 @@ static void reach(struct leaks *leaks, uint64_t time_us)
     }
 }
 
-static void event(void *context, const struct memgc_trace_event *event)
-{
-    struct leaks *leaks = context;
-    if (event->kind == MEMGC_TRACE_ALLOCATION) {
-        leaks->allocations++;
-        leaks->last_allocation_us = leaks->analysis->file.now_us;
-    }
-}
-
 static void block_ended(void *context, const struct block *block)
 {
     struct leaks *leaks = context;
@@ -112,9 +101,9 @@ static void block_ended(void *context, const struct block *block)
         return;
     series->went[gone] += block->weight.bytes;
     if (block->heap != MEMGC_TRACE_EXTERNAL && !block->reached) {
-        if (series->swept_after != leaks->allocations)
+        if (series->swept_after != leaks->analysis->file.allocations)
             series->swept_bytes = 0;
-        series->swept_after = leaks->allocations;
+        series->swept_after = leaks->analysis->file.allocations;
         series->swept_bytes += block->weight.bytes;
     }
 }
@@ -163,7 +152,7 @@ static void file_ended(void *context)
     struct leaks *leaks = context;
     /* The run ends at its last allocation, which leaves out a program's tidying up; but not so
      * early that a heap that was filled and then left alone seems to have grown throughout. */
-    uint64_t run_us = MAX(into_window(leaks, leaks->last_allocation_us),
+    uint64_t run_us = MAX(into_window(leaks, leaks->analysis->file.last_allocation_us),
                           into_window(leaks, leaks->analysis->file.now_us) / 2);
     reach(leaks, leaks->analysis->file.now_us);
     size_t last = run_us ? (run_us - 1) >> leaks->spacing_bits : 0;
@@ -175,9 +164,10 @@ static void file_ended(void *context)
         struct series *series = group->series;
         struct weight growth;
         if (series && last >= LEAST_INSTANTS &&
-            measure_growth(series, last,
-                           series->swept_after == leaks->allocations ? series->swept_bytes : 0,
-                           &growth)) {
+            measure_growth(
+                series, last,
+                series->swept_after == leaks->analysis->file.allocations ? series->swept_bytes : 0,
+                &growth)) {
             weight_add(&group->growth, &growth);
             group->bytes_per_second += growth.bytes / seconds;
         }
@@ -185,13 +175,11 @@ static void file_ended(void *context)
         group->series = NULL;
     }
     leaks->spacing_bits = 0;
-    leaks->last_allocation_us = 0;
 }
 
 struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups)
 {
-    static const struct observer observer = {
-        .event = event, .block_ended = block_ended, .file_ended = file_ended};
+    static const struct observer observer = {.block_ended = block_ended, .file_ended = file_ended};
     struct leaks *leaks = must_alloc(1, sizeof *leaks);
     leaks->analysis = analysis;
     leaks->groups = groups;

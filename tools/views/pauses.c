@@ -110,7 +110,7 @@ static void add_pause(struct pauses *pauses, const struct memgc_trace_pause *pau
     kind->longest[place] = blame(pauses, pause);
 }
 
-static void event(void *context, const struct memgc_trace_event *event)
+static void extra_event(void *context, const struct memgc_trace_event *event)
 {
     if (event->kind == MEMGC_TRACE_PAUSE)
         add_pause(context, &event->pause);
@@ -267,7 +267,7 @@ static void print_json(const struct pauses *pauses)
 static int run(struct cli_args *args)
 {
     static const struct observer observer = {
-        .event = event, .block_promoted = block_promoted, .file_ended = forget_pending};
+        .extra_event = extra_event, .block_promoted = block_promoted, .file_ended = forget_pending};
     struct pauses pauses = {.limit = DEFAULT_LIMIT};
     bool json = false;
     for (int key; (key = cli_next_option(args));) {

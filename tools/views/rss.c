@@ -50,7 +50,7 @@ static struct breakdown break_down(const struct memgc_trace_usage *usage, double
     return breakdown;
 }
 
-static void event(void *context, const struct memgc_trace_event *event)
+static void extra_event(void *context, const struct memgc_trace_event *event)
 {
     struct rss *rss = context;
     if (event->kind != MEMGC_TRACE_USAGE)
@@ -74,7 +74,7 @@ static void file_ended(void *context)
 
 struct rss *rss_observe(struct analysis *analysis)
 {
-    static const struct observer observer = {.event = event, .file_ended = file_ended};
+    static const struct observer observer = {.extra_event = extra_event, .file_ended = file_ended};
     struct rss *rss = must_alloc(1, sizeof *rss);
     rss->analysis = analysis;
     analysis_observe(analysis, &observer, rss);

@@ -107,7 +107,7 @@ static void keep_snapshot(struct why *why, uint64_t heap)
     why->open = (struct snapshot){0};
 }
 
-static void event(void *context, const struct memgc_trace_event *event)
+static void extra_event(void *context, const struct memgc_trace_event *event)
 {
     struct why *why = context;
     if (event->kind == MEMGC_TRACE_PATHS_BEGIN) {
@@ -292,7 +292,7 @@ static void parse_options(struct why *why, struct cli_args *args)
 
 static int run(struct cli_args *args)
 {
-    static const struct observer observer = {.event = event,
+    static const struct observer observer = {.extra_event = extra_event,
                                              .block_reached = block_reached,
                                              .block_ended = block_ended,
                                              .file_ended = file_ended};

@@ -9,9 +9,9 @@
 
 enum { MAX_WATCHERS = 8 }; /* of each kind; there are four sources */
 
-/* How long a producer sleeps when the pool is full, and how long it bears with no progress at all.
- * Reading the symbols of a huge program can stop the encoder for seconds. */
-#define NAP_NS 250000
+/* How long a producer first sleeps when the pool is full, and how long it bears with no progress at
+ * all. Reading the symbols of a huge program can stop the encoder for seconds. */
+#define FIRST_NAP_NS 200000
 #define PATIENCE_NS UINT64_C(20000000000)
 
 /* An allocator may have to walk its free lists to report, so that is held to 0.5% of the time. */
@@ -51,12 +51,19 @@ static void run_callbacks(callbacks list)
     errno = saved_errno;
 }
 
-static void nap(void)
+/* Sleeps the longer, the longer it has waited. Returns false once patience has run out. It adds up
+ * its naps and reads no clock, since the whole process may be stopped for as long as its user
+ * likes. */
+static bool nap(uint64_t *waited_ns)
 {
-    /* nanosleep() would be a point of cancellation. */
     int saved_errno = errno;
-    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    uint64_t nap_ns = FIRST_NAP_NS + *waited_ns / 64;
+    struct timespec left = {.tv_nsec = nap_ns};
+    while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR) /* no cancellation here */
+        ;
     errno = saved_errno;
+    *waited_ns += nap_ns;
+    return *waited_ns < PATIENCE_NS;
 }
 
 /* Maps over `address`, unless that is NULL. */
@@ -73,12 +80,9 @@ static void *map_at(void *address, size_t bytes, int descriptor)
 
 static bool wait_for_stragglers(void)
 {
-    uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
-    while (!memgc_pool_close(&memgc_process.producers->gate)) {
-        if (monotonic_ns() > deadline_ns)
+    for (uint64_t waited_ns = 0; !memgc_pool_close(&memgc_process.producers->gate);)
+        if (!nap(&waited_ns))
             return false;
-        nap();
-    }
     return true;
 }
 
@@ -229,9 +233,7 @@ static void *wait_for_room(unsigned *lane, size_t bytes)
 {
     struct channel *channel = memgc_process.channel;
     struct pool_gate *gate = &memgc_process.producers->gate;
-    uint64_t tickets = 0;
-    uint64_t naps =
-        0; /* not time: the whole process may be stopped for as long as its user likes */
+    uint64_t tickets = 0, waited_ns = 0;
 
     /* With no pool, this is a child that the fork handlers have not seen. */
     while (process_is_sending() && gate->pool) {
@@ -241,11 +243,10 @@ static void *wait_for_room(unsigned *lane, size_t bytes)
             return room;
         if (tickets != channel->pool.tickets) {
             tickets = channel->pool.tickets;
-            naps = 0;
-        } else if (++naps > PATIENCE_NS / NAP_NS && memgc_process_abandon()) {
-            channel->abandoned = true;
+            waited_ns = 0;
         }
-        nap();
+        if (!nap(&waited_ns) && memgc_process_abandon())
+            channel->abandoned = true;
     }
     return NULL;
 }

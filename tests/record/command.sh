@@ -76,6 +76,23 @@ test_the_trace_can_be_read_while_it_grows() {
     wait $!
 }
 
+has_resident_set() {
+    memgc dump --extra t.ctf >dump 2>/dev/null
+    grep -Eq 'usage anonymous=[1-9][0-9]* file=[1-9][0-9]* shared=[1-9][0-9]* own=[1-9]' dump
+}
+
+test_the_trace_has_the_resident_set_the_thread_and_the_build_id() {
+    need readelf
+    start_waiting
+    wait_until has_resident_set
+    touch go
+    wait "$supervisor"
+    assert_match " thread $(<ready) subject$" dump
+    local build_id
+    build_id=$(readelf -n "$(command -v subject)" | awk '/Build ID/ { print $3 }')
+    assert_match " module build_id=$build_id /.*/subject$" dump
+}
+
 test_a_command_that_cannot_run_leaves_the_files_as_they_were() {
     assert_status 127 record ./absent
     assert_match 'cannot run ./absent: No such file' err

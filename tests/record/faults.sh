@@ -21,17 +21,9 @@ test_a_kill_of_the_whole_process_group_leaves_every_event() {
     assert_equal "$(kept t.ctf)" 100
 }
 
-# start_waiting: sets `supervisor` and `program`.
-start_waiting() {
-    memgc record --rate 1 -o t.ctf subject wait-then-flood >out 2>err &
-    supervisor=$!
-    wait_until test -e ready
-    program=$(<ready)
-}
-
 test_a_dead_recorder_costs_one_warning() {
     start_waiting
-    kill -KILL "$(recorder_of "$supervisor")"
+    kill -KILL "$recorder"
     touch go
     assert_exits "$supervisor" 0
     assert_equal "$(<out)" finished
@@ -51,23 +43,19 @@ test_a_dead_supervisor_costs_one_warning_and_no_event() {
 
 test_with_both_dead_the_program_gives_the_one_warning() {
     start_waiting
-    local recorder
-    recorder=$(recorder_of "$supervisor")
     kill -STOP "$recorder"
     wait_until grep -q '^State:.T' "/proc/$recorder/status"
     kill -KILL "$supervisor"
     wait_until has_ended "$supervisor"
     kill -KILL "$recorder"
     touch go
-    wait_until has_ended "$program"
+    wait_until has_ended "$(<ready)"
     assert_equal "$(<out)" finished
     assert_one_warning 'recorder has died'
 }
 
 test_a_recorder_that_is_left_behind_ends_its_traces_on_sigterm() {
     start_waiting
-    local recorder
-    recorder=$(recorder_of "$supervisor")
     kill -KILL "$supervisor"
     wait_until test -s err
     kill -TERM "$recorder"

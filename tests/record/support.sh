@@ -56,9 +56,15 @@ has_ended() {
     [[ ! -e /proc/$1 ]] || grep -q '^State:.Z' "/proc/$1/status"
 }
 
-# recorder_of SUPERVISOR: prints the pid of the child that is not the program.
-recorder_of() {
-    cat /proc/[0-9]*/stat 2>/dev/null | awk -v parent="$1" '$2 == "(memgc)" && $4 == parent { print $1 }'
+# start_waiting: records a program up to where it waits for the file `go`. Sets `supervisor`
+# and `recorder`.
+start_waiting() {
+    memgc record --rate 1 -o t.ctf subject wait-then-flood >out 2>err &
+    supervisor=$!
+    wait_until test -e ready
+    # shellcheck disable=SC2034 # the tests read it
+    recorder=$(cat /proc/[0-9]*/stat 2>/dev/null |
+        awk -v parent="$supervisor" '$2 == "(memgc)" && $4 == parent { print $1 }')
 }
 
 # assert_exits PID STATUS

@@ -128,18 +128,18 @@ static void follow(struct session *session)
     for (;;) {
         /* Whatever is said after this rings again, and whatever was said before is drained. */
         session->channel->doorbell = 0;
-        bool last = session->end;
+        bool last = session->end || session->channel->abandoned;
         uint64_t now_ns = monotonic_ns();
         bool tick = now_ns >= recording->tick_due_ns;
-        if (tick)
-            memgc_recording_measure(recording);
-        drain(session);
-        if (last || memgc_recording_error(recording))
-            return;
         if (tick) {
-            memgc_recording_tick(recording, now_ns);
+            memgc_recording_measure(recording);
             read_image(session->start.pid, session->image);
         }
+        drain(session);
+        if (last || recording->encoder.error || recording->reader.corrupt)
+            return;
+        if (tick)
+            memgc_recording_tick(recording, now_ns);
         sleep_until(session->channel, recording->tick_due_ns);
     }
 }

@@ -42,4 +42,5 @@ include tests/export/local.mk
 include tests/elf/local.mk
 include tests/runtimes/local.mk
 include tests/tracers/local.mk
+include tests/examples/local.mk
 include tests/package/local.mk

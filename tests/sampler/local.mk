@@ -13,3 +13,7 @@ tests_sampler_callbacks_LDADD = $(gc_test_libs)
 tests_sampler_handoffs_LDADD = $(unit_libs)
 EXTRA_tests_sampler_handoffs_DEPENDENCIES = $(sampler_programs:=$(EXEEXT))
 endif
+
+script_tests += tests/sampler/paths.sh
+check_PROGRAMS += tests/sampler/rooted
+tests_sampler_rooted_LDADD = runtime/libcollector.la

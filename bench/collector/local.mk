@@ -12,3 +12,8 @@ bench_gcbench_SOURCES = bench/collector/gcbench.c $(bench_memory)
 bench_gcbench_LDADD = runtime/libcollector.la
 bench_cache_SOURCES = bench/collector/cache.c $(bench_memory)
 bench_cache_LDADD = runtime/libcollector.la
+
+bench_programs += bench/root-paths
+bench_root_paths_SOURCES = bench/collector/root-paths.c
+bench_root_paths_LDADD = runtime/libcollector.la runtime/libmemgc-record.la
+bench_root_paths_LDFLAGS = -static-libtool-libs

@@ -72,7 +72,7 @@ result "speed, over libgc's" %.2f "${seconds[boehm]} / ${seconds[memgc]}" '> 1'
 result "peak RSS, over libgc's" %.2f "${peak_kib[memgc]} / ${peak_kib[boehm]}" '<= 1.2'
 
 heading "A changing cache, 1 GB live"
-ROUNDS=3 compare cache 1000
+ROUNDS=${CACHE_ROUNDS:-3} compare cache 1000
 result "speed, over libgc's" %.2f "${seconds[boehm]} / ${seconds[memgc]}" '> 1'
 result "peak RSS, over libgc's" %.2f "${peak_kib[memgc]} / ${peak_kib[boehm]}" '<= 1.2'
 result "99th percentile of pauses, ms" %.2f "$(pause memgc p99_ms)" '< 5'
@@ -89,6 +89,11 @@ race one "bench/binary-trees 19 1" two "bench/binary-trees 19 2" many "bench/bin
 result "throughput of 2 threads, over that of 1" %.2f \
     "2 * ${seconds[one]} / ${seconds[two]}" '>= 1.6'
 result "throughput of 16 threads, over that of 1" %.2f "16 * ${seconds[one]} / ${seconds[many]}"
+
+heading "Root paths in a heap of 1 GB"
+read -r full snapshot < <(MEMGC_TRACE=$SCRATCH/paths.ctf bench/root-paths)
+result "a full collection, s" %.2f "$full"
+result "a snapshot's time, over that" %.2f "$snapshot / $full" '<= 3'
 
 heading "Probes with no tracer attached"
 mkdir "$SCRATCH/plain"

@@ -3,3 +3,4 @@ dist_man_MANS += man/memgc-bpftrace.1 man/memgc-doctor.1 man/memgc-probes.7 man/
 dist_man_MANS += man/memgc-malloc.7
 dist_man_MANS += man/memgc-record.1 man/memgc-record.3
 dist_man_MANS += man/memgc-export.1
+dist_man_MANS += man/memgc.3 man/memgc-profile.3

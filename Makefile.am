@@ -27,7 +27,8 @@ dist_doc_DATA = README.md LICENSE
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS) $(pkgconfig_DATA)
 EXTRA_DIST = .clang-format .clang-tidy .shellcheckrc bootstrap build-aux/check.sh \
-	build-aux/lint.sh build-aux/packages.sh build-aux/packages.txt
+	build-aux/lint.sh build-aux/packages.sh build-aux/packages.txt \
+	build-aux/seal-archive.sh
 
 # Check programs, which also run under the sanitizers and on aarch64.
 unit_tests =
@@ -45,6 +46,12 @@ bench_programs =
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) -e 's|@prefix[@]|$(prefix)|' \
 		-e 's|@libdir[@]|$(libdir)|' -e 's|@includedir[@]|$(includedir)|' \
 		-e 's|@VERSION[@]|$(VERSION)|' $< >$@
+
+install-exec-hook:
+	for library in $(notdir $(lib_LTLIBRARIES:.la=.a)); do \
+		test ! -e "$(DESTDIR)$(libdir)/$$library" || CC='$(CC)' AR='$(AR)' OBJCOPY='$(OBJCOPY)' \
+			$(srcdir)/build-aux/seal-archive.sh "$(DESTDIR)$(libdir)/$$library" || exit; \
+	done
 
 # FILES names the files to check; the default is all of them.
 lint: config.h

@@ -18,6 +18,7 @@ AC_PROG_CXX
 AM_PROG_AS
 AM_PROG_AR
 AC_PROG_AWK
+AC_CHECK_TOOL([OBJCOPY], [objcopy], [objcopy])
 LT_INIT([pic-only])
 m4_ifndef([PKG_PROG_PKG_CONFIG],
           [m4_fatal([pkg.m4 is missing: install pkg-config (Debian) or pkgconf (Fedora)])])

@@ -9,8 +9,7 @@
  */
 #include "runtime/record/cpu.h"
 
-#include "runtime/record/events.h"
-#include "runtime/record/messages.h"
+#include "runtime/record/samples.h"
 #include "runtime/record/table.h"
 
 #include <dlfcn.h>
@@ -54,7 +53,7 @@ static void take_sample(int signal, siginfo_t *info, void *ucontext)
     int saved_errno = errno;
     if (info->si_code == SI_TIMER)
         /* The kernel looks at these clocks once a tick, so several periods may have passed. */
-        memgc_events_cpu_sample(ucontext, sample_period_ns * (1 + (uint64_t)info->si_overrun));
+        memgc_samples_cpu(ucontext, sample_period_ns * (1 + (uint64_t)info->si_overrun));
     else if (glibc_handler)
         glibc_handler(signal, info, ucontext);
     errno = saved_errno;

@@ -12,10 +12,12 @@ runtime_libencoder_la_SOURCES = runtime/record/messages.h runtime/record/handsha
 noinst_LTLIBRARIES += runtime/librecorder.la
 runtime_librecorder_la_SOURCES = runtime/record/adapter.h runtime/record/host.h \
 	runtime/record/events.c runtime/record/events.h \
+	runtime/record/keys.c \
 	runtime/record/labels.c runtime/record/labels.h \
 	runtime/record/local.c \
 	runtime/record/modules.c runtime/record/modules.h \
 	runtime/record/process.c runtime/record/process.h \
+	runtime/record/samples.c runtime/record/samples.h \
 	runtime/record/warning.c runtime/record/warning.h
 runtime_librecorder_la_LIBADD = runtime/libencoder.la trace/libcodec.la
 

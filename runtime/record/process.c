@@ -297,3 +297,14 @@ char *memgc_draft_text(char *out, const char *text, size_t size)
     out[length] = '\0';
     return out + length + 1;
 }
+
+bool memgc_draft_send_text(struct draft *draft, enum message_kind kind, uint64_t subject,
+                           const char *text, size_t size)
+{
+    struct text_message *message = memgc_draft_begin(draft, kind, sizeof *message + size);
+    if (!message)
+        return false;
+    message->subject = subject;
+    memgc_draft_send(draft, size ? memgc_draft_text(message->text, text, size) : message->text);
+    return true;
+}

@@ -100,4 +100,8 @@ void memgc_draft_cancel(struct draft *draft);
 /* Copies at most `size` bytes, NUL included, and returns their end. NULL is copied as "". */
 char *memgc_draft_text(char *out, const char *text, size_t size);
 
+/* Begins and sends a text_message, which has no text if `size` is 0. Returns whether it went. */
+bool memgc_draft_send_text(struct draft *draft, enum message_kind kind, uint64_t subject,
+                           const char *text, size_t size);
+
 #endif

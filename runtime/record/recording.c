@@ -80,7 +80,8 @@ static uint64_t status_bytes(const char *status, const char *field)
     return line ? strtoull(line + strlen(field), NULL, 10) * 1024 : 0;
 }
 
-/* The part of the pool that has been touched, and what the adapters have counted. */
+/* The part of the pool that has been touched, what the adapters have counted, and in a process that
+ * records itself the one table of the encoder that grows with the heap. */
 static uint64_t own_bytes(const struct recording *recording)
 {
     int64_t counted = recording->channel->own_bytes;
@@ -90,6 +91,8 @@ static uint64_t own_bytes(const struct recording *recording)
         uint64_t used = recording->reader.tails[lane];
         bytes += used < POOL_LANE_BYTES ? (used + page_bytes - 1) & -page_bytes : POOL_LANE_BYTES;
     }
+    if (recording->pid == getpid())
+        bytes += recording->encoder.blocks.capacity * sizeof(struct table_entry);
     return bytes;
 }
 

@@ -59,8 +59,8 @@ static const char *obstacle_in_elf(Elf *elf)
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
         if (segment.p_type == PT_INTERP)
             return NULL;
-    return "it is statically linked, so no library can be preloaded; link it dynamically, or with "
-           "libmemgc-record";
+    return "it is statically linked, so no library can be preloaded; link it dynamically, or link "
+           "libmemgc-record and set MEMGC_TRACE";
 }
 
 static const char *obstacle_in(const char *path)

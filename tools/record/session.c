@@ -160,7 +160,8 @@ static void note_what_was_missed(struct session *session)
     if (error)
         note_failure(session, "a child process could not reach the recorder", error);
 
-    if (session->end == SESSION_EXITED && strcmp(session->image, session->first_image) != 0) {
+    if (session->end == SESSION_EXITED && session->first_image[0] &&
+        strcmp(session->image, session->first_image) != 0) {
         char *reason = obstacles_explain(session->image, true);
         memgc_encoder_notice(&session->recording.encoder, reason);
         free(reason);

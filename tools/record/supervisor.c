@@ -182,15 +182,16 @@ static int wait_for_program(pid_t program, pid_t *recorder)
     }
 }
 
-static void wait_for_traces(int line, const struct inheritance *inheritance)
+static void wait_for_traces(int line)
 {
     /* This may take a while, and the user may give up on it. The recorder goes on. */
     sigset_t impatient;
     sigfillset(&impatient);
     while (sigtimedwait(&impatient, NULL, &(struct timespec){0}) > 0)
         ;
-    if (!sigismember(&inheritance->mask, SIGINT))
-        sigdelset(&impatient, SIGINT);
+    sigdelset(&impatient, SIGHUP);
+    sigdelset(&impatient, SIGINT);
+    sigdelset(&impatient, SIGTERM);
     sigprocmask(SIG_SETMASK, &impatient, NULL);
 
     char byte = 0;
@@ -217,7 +218,7 @@ void supervise(struct job *job)
     pid_t recorder = start_recorder(job, listener, &line);
     int status = wait_for_program(job->program, &recorder);
     if (recorder > 0)
-        wait_for_traces(line, &inheritance);
+        wait_for_traces(line);
 
     if (WIFSIGNALED(status)) {
         prctl(PR_SET_DUMPABLE, 0); /* our core would replace the program's */

@@ -77,8 +77,8 @@ test_the_trace_can_be_read_while_it_grows() {
 }
 
 has_resident_set() {
-    memgc dump --extra t.ctf >dump 2>/dev/null
-    grep -Eq 'usage anonymous=[1-9][0-9]* file=[1-9][0-9]* shared=[1-9][0-9]* own=[1-9]' dump
+    memgc dump --extra t.ctf >records 2>/dev/null
+    grep -Eq 'usage anonymous=[1-9][0-9]* file=[1-9][0-9]* shared=[1-9][0-9]* own=[1-9]' records
 }
 
 test_the_trace_has_the_resident_set_the_thread_and_the_build_id() {
@@ -87,10 +87,10 @@ test_the_trace_has_the_resident_set_the_thread_and_the_build_id() {
     wait_until has_resident_set
     touch go
     wait "$supervisor"
-    assert_match " thread $(<ready) subject$" dump
+    assert_match " thread $(<ready) subject$" records
     local build_id
     build_id=$(readelf -n "$(command -v subject)" | awk '/Build ID/ { print $3 }')
-    assert_match " module build_id=$build_id /.*/subject$" dump
+    assert_match " module build_id=$build_id /.*/subject$" records
 }
 
 test_a_command_that_cannot_run_leaves_the_files_as_they_were() {

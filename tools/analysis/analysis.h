@@ -74,6 +74,8 @@ struct file_summary {
     uint64_t allocations;
     uint64_t last_allocation_us;
     double live_bytes;
+    double young_bytes;   /* the part of that which is in the minor heap */
+    double garbage_bytes; /* in other heaps: found unreachable, and not yet freed */
     double peak_bytes;
     uint64_t peak_us;
     uint64_t peak_serial; /* rises with each new peak, and never repeats across files */

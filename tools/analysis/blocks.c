@@ -53,6 +53,15 @@ static void set_live_samples(struct analysis_state *state, uint64_t samples)
     }
 }
 
+/* Takes a block out of the file's parts with -1 before it changes, and puts it back with 1. */
+static void count_in_parts(struct file_summary *file, const struct block *block, double sign)
+{
+    if (is_young(block) && !block->unreachable)
+        file->young_bytes += sign * block->weight.bytes;
+    else if (!is_young(block) && block->unreachable)
+        file->garbage_bytes += sign * block->weight.bytes;
+}
+
 static void take_back_birth(struct analysis_state *state, const struct block *block)
 {
     if (block->restated)
@@ -105,7 +114,9 @@ static void end_block(struct analysis_state *state, struct live_block *live, uin
 static void promote(struct analysis_state *state, struct block *block)
 {
     bool was_young = is_young(block);
+    count_in_parts(&state->public.file, block, -1);
     block->promoted = true;
+    count_in_parts(&state->public.file, block, 1);
     if (block->row == NO_ROW || !was_young)
         return;
     rows_debit(state, block->row, MEASURE_YOUNG, &block->weight);
@@ -122,6 +133,13 @@ static void bury(struct analysis_state *state, struct live_block *live, uint64_t
     live->block.weight.samples = 0;
 }
 
+static void release(struct analysis_state *state, struct live_block *live, uint64_t time_us)
+{
+    bury(state, live, time_us);
+    count_in_parts(&state->public.file, &live->block, -1);
+    live_blocks_remove(&state->live, live);
+}
+
 static void give_birth(struct analysis_state *state, struct live_block *live,
                        const struct memgc_trace_event *event)
 {
@@ -133,6 +151,7 @@ static void give_birth(struct analysis_state *state, struct live_block *live,
                                  .row = row,
                                  .heap = event->allocation.heap};
     set_live_samples(state, state->live_samples + event->allocation.samples);
+    count_in_parts(&state->public.file, &live->block, 1);
     if (row == NO_ROW)
         return;
     const struct weight weight = live->block.weight;
@@ -156,10 +175,8 @@ void blocks_allocate(struct analysis_state *state, const struct memgc_trace_even
     give_birth(state, live, event);
     if (fate.promoted)
         promote(state, &live->block);
-    if (fate.died) {
-        bury(state, live, fate.end_us);
-        live_blocks_remove(&state->live, live);
-    }
+    if (fate.died)
+        release(state, live, fate.end_us);
 }
 
 void blocks_promote(struct analysis_state *state, uint64_t number)
@@ -173,8 +190,7 @@ void blocks_release(struct analysis_state *state, const struct memgc_trace_event
 {
     struct live_block *live = find_or_await(state, event->block);
     if (live && live->use == SLOT_LIVE) {
-        bury(state, live, event->time_us);
-        live_blocks_remove(&state->live, live);
+        release(state, live, event->time_us);
     } else if (live) {
         live->block.died = true;
         live->block.end_us = event->time_us;
@@ -184,14 +200,18 @@ void blocks_release(struct analysis_state *state, const struct memgc_trace_event
 void blocks_follow_path(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     struct live_block *live = live_blocks_find(&state->live, event->path.block);
-    if (!live || live->use != SLOT_LIVE)
+    if (!live || live->use != SLOT_LIVE || live->block.unreachable)
         return;
-    live->block.reached |= event->path.text != NULL;
-    live->block.unreachable = !event->path.text;
-    if (!event->path.text)
-        bury(state, live, event->time_us);
-    else if (live->block.row != NO_ROW)
-        NOTIFY(state, block_reached, &live->block, event->path.text);
+    if (event->path.text) {
+        live->block.reached = true;
+        if (live->block.row != NO_ROW)
+            NOTIFY(state, block_reached, &live->block, event->path.text);
+        return;
+    }
+    count_in_parts(&state->public.file, &live->block, -1);
+    live->block.unreachable = true;
+    count_in_parts(&state->public.file, &live->block, 1);
+    bury(state, live, event->time_us);
 }
 
 void blocks_start_window(struct analysis_state *state)

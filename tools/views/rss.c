@@ -5,14 +5,24 @@
 
 #include <math.h>
 
-enum part { PART_LIVE, PART_FREE, PART_MAPPED, PART_OWN, PART_REST, PART_TOTAL, PART_COUNT };
+enum part {
+    PART_LIVE,
+    PART_GARBAGE,
+    PART_FREE,
+    PART_MAPPED,
+    PART_OWN,
+    PART_REST,
+    PART_TOTAL,
+    PART_COUNT
+};
 
 static const struct {
     const char *key;
     const char *meaning;
 } parts[PART_COUNT] = {
-    [PART_LIVE] = {"live_bytes", "sampled blocks that had not been freed"},
-    [PART_FREE] = {"free_bytes", "free space held by the collector or allocator"},
+    [PART_LIVE] = {"live_bytes", "live blocks, as sampled"},
+    [PART_GARBAGE] = {"garbage_bytes", "garbage that a snapshot found"},
+    [PART_FREE] = {"free_bytes", "free space that the collector or allocator holds"},
     [PART_MAPPED] = {"mapped_bytes", "mapped files and shared memory"},
     [PART_OWN] = {"own_bytes", "memgc's own"},
     [PART_REST] = {"unexplained_bytes", "the rest: stacks, data, overheads, other mappings"},
@@ -27,38 +37,61 @@ struct rss {
     const struct analysis *analysis;
     bool seen;
     bool free_is_known;
+    bool has_snapshot;
     struct breakdown file_peak;
     struct breakdown file_end;
     struct breakdown peak; /* summed over the files, as is `end` */
     struct breakdown end;
 };
 
-static struct breakdown break_down(const struct memgc_trace_usage *usage, double live_bytes)
+/* The minor heap is left out, since a collector counts the whole of that as free. */
+static double old_bytes(const struct file_summary *file)
+{
+    return fmax(file->live_bytes - file->young_bytes, 0);
+}
+
+static struct breakdown break_down(const struct memgc_trace_usage *usage,
+                                   const struct file_summary *file)
 {
     struct breakdown breakdown;
     double *bytes = breakdown.bytes;
     double shared = (double)usage->shared_bytes;
     bytes[PART_TOTAL] = (double)usage->anonymous_bytes + (double)usage->file_bytes + shared;
-    bytes[PART_LIVE] = live_bytes;
+    bytes[PART_LIVE] = old_bytes(file);
+    bytes[PART_GARBAGE] = file->garbage_bytes;
     bytes[PART_OWN] = (double)usage->own_bytes;
     /* Most of the recorder's memory is its pool, which is shared. */
     bytes[PART_MAPPED] = (double)usage->file_bytes + fmax(shared - bytes[PART_OWN], 0);
-    double left = bytes[PART_TOTAL] - live_bytes - bytes[PART_MAPPED] - bytes[PART_OWN];
-    /* A collector tells of its free space as a pause ends, and new blocks then take some of it. */
+
+    double left = bytes[PART_TOTAL] - bytes[PART_LIVE] - bytes[PART_GARBAGE] - bytes[PART_MAPPED] -
+                  bytes[PART_OWN];
+    /* Free space is told of only now and then, and not all of it need be resident. */
     bytes[PART_FREE] = fmin((double)usage->free_bytes, fmax(left, 0));
     bytes[PART_REST] = left - bytes[PART_FREE];
     return breakdown;
 }
 
+/* The snapshot at exit comes just after the last look at the resident set, and tells how much of
+ * what then seemed live was not. */
+static void take_out_garbage(struct breakdown *breakdown, const struct file_summary *file)
+{
+    double garbage = fmax(breakdown->bytes[PART_LIVE] - old_bytes(file), 0);
+    breakdown->bytes[PART_LIVE] -= garbage;
+    breakdown->bytes[PART_GARBAGE] += garbage;
+}
+
 static void extra_event(void *context, const struct memgc_trace_event *event)
 {
     struct rss *rss = context;
-    if (event->kind != MEMGC_TRACE_USAGE)
-        return;
-    rss->seen = true;
-    rss->free_is_known |= event->usage.held_bytes > 0;
-    rss->file_end = break_down(&event->usage, rss->analysis->file.live_bytes);
-    if (rss->file_end.bytes[PART_TOTAL] > rss->file_peak.bytes[PART_TOTAL])
+    if (event->kind == MEMGC_TRACE_USAGE) {
+        rss->seen = true;
+        rss->free_is_known |= event->usage.held_bytes > 0;
+        rss->file_end = break_down(&event->usage, &rss->analysis->file);
+    } else if (event->kind == MEMGC_TRACE_PATHS_END) {
+        rss->has_snapshot = true;
+        take_out_garbage(&rss->file_end, &rss->analysis->file);
+    }
+    if (rss->file_end.bytes[PART_TOTAL] >= rss->file_peak.bytes[PART_TOTAL])
         rss->file_peak = rss->file_end;
 }
 
@@ -95,7 +128,7 @@ void rss_print(const struct rss *rss)
     for (int part = 0; part < PART_COUNT; part++) {
         if (part == PART_FREE && !rss->free_is_known)
             printf("%11s %11s  %s\n", "unknown", "unknown", parts[part].meaning);
-        else
+        else if (part != PART_GARBAGE || rss->has_snapshot)
             printf("%11s %11s  %s\n", human_bytes(rss->peak.bytes[part]).text,
                    human_bytes(rss->end.bytes[part]).text, parts[part].meaning);
     }

@@ -4,3 +4,5 @@ dist_man_MANS += man/memgc-malloc.7
 dist_man_MANS += man/memgc-record.1 man/memgc-record.3
 dist_man_MANS += man/memgc-export.1
 dist_man_MANS += man/memgc.3 man/memgc-profile.3
+dist_man_MANS += man/memgc.1 man/memgc-diff.1 man/memgc-dump.1 man/memgc-info.1 \
+	man/memgc-pauses.1 man/memgc-report.1 man/memgc-why.1 man/memgc-trace.3 man/memgc-trace.5

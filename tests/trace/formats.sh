@@ -165,4 +165,11 @@ test_a_file_of_another_kind_is_named_as_such() {
     done
 }
 
+test_the_manuals_example_builds_and_counts_right() {
+    sed -n '/^#include <errno.h>/,/^\.Ed/{/^\.Ed/d; s/\\e/\\/; p}' "$SRCDIR/man/memgc-trace.3" >count.c
+    ${CC:-cc} -Wall -Werror -I"$SRCDIR/trace/include" -o count count.c \
+        "$BUILDDIR/trace/.libs/libcodec.a"
+    assert_equal "$(./count <"$SAMPLE")" $((11688 * 8000))
+}
+
 run_tests

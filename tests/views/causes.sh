@@ -1,0 +1,159 @@
+#!/bin/bash
+# memgc pauses, why and diff, on traces whose truth is known.
+# shellcheck source=tests/views/support.sh
+source "$(dirname "$0")/support.sh"
+
+test_pauses_are_counted_and_ranked_by_kind() {
+    awk 'BEGIN { print "info 1"
+                 for (i = 1; i <= 100; i++) {
+                     print "at", i * 1000
+                     print "pause minor", i * 1000000 - 200000, (i * 37 % 100 + 1) * 1000, 0, "full"
+                 }
+                 print "at 200000\npause major 150000000 44950000 0 requested" }' | compose t
+    assert_equal "$(query '.kinds.minor | [.count, .total_ns, .p50_ns, .p90_ns, .p99_ns, .max_ns]' pauses t)" \
+        '[100,5050000,50000,90000,99000,100000]'
+    assert_equal "$(query '[.kinds[].longest | map(.duration_ns)]' pauses -n 3 t)" \
+        '[[100000,99000,98000],[],[44950000]]'
+    assert_equal "$(query '[.pauses, .paused_share]' pauses t)" '[101,0.25]'
+    memgc pauses t >out
+    assert_match '^minor +100 +5.05 ms +2.5% +50.0 us +90.0 us +99.0 us +100 us$' out
+    assert_match '^ +45.0 ms +150 ms +0 B +requested$' out
+}
+
+test_pauses_that_overlap_count_once_in_the_share_of_time() {
+    compose t <<<$'info 1\nat 10\npause minor 1000 4000 0 a\npause minor 2000 4000 0 b'
+    assert_equal "$(query '[.paused_ns, .paused_share]' pauses t)" '[5000,0.5]'
+}
+
+test_a_pause_is_blamed_on_the_blocks_that_were_promoted_in_it() {
+    compose t <<'END'
+        info 1
+        major 999 1000 cache
+        minor 29 30 steady
+        promote 1
+        pause minor 0 100 30 full
+        minor 9 10 steady
+        minor 19 20 spike
+        minor 99 100 brief
+        promote 2
+        promote 3
+        free 4
+        pause minor 1000 900 30 full
+END
+    assert_equal "$(query '[.kinds.minor.longest[] | [.sites[] | .function, .bytes]]' pauses t)" \
+        '[["spike",160,"steady",80],["steady",240]]'
+    assert_equal "$(query '[.sites[] | .function, .bytes]' pauses t)" '["steady",320,"spike",160]'
+    memgc pauses t >out
+    assert_match '66.7% +spike' out
+    assert_no_match 'cache|brief' out
+}
+
+test_pauses_says_that_memtrace_records_none() {
+    assert_status 0 memgc pauses "$SRCDIR/tests/trace/data/words-v1.ctf"
+    assert_match 'memtrace does not record them' out
+    assert_match 'Promoted in all pauses' out
+}
+
+two_heaps() {
+    compose "$1" <<'END'
+        info 1
+        major 9 10 session
+        major 19 20 session
+        major 4 5 session
+        major 29 30 page
+        major 99 100 dropped
+        major 1 2 other_heap
+        snapshot 1
+        path 0 root "old"
+        path 4 root "old"
+        done 1
+        snapshot 2
+        path 5 root "second"
+        done 2
+        snapshot 1
+        path 0 root "sessions" → entry.next ×412
+        path 1 root "sessions" → entry.next ×412
+        path 2 root "current"
+        path 3 root "cache"
+        path 4
+        done 1
+        free 0
+        free 1
+        snapshot 2
+        path 5 root "unfinished"
+END
+}
+
+test_why_merges_equal_paths_of_each_heaps_last_whole_snapshot() {
+    two_heaps t
+    assert_equal "$(query '[.sites[] | [.function, .bytes, (.paths[] | .path, .bytes)]]' why t)" \
+        "$(jq -c . <<<'[["session", 280, "root \"sessions\" → entry.next ×412", 240, "root \"current\"", 40],
+            ["page", 240, "root \"cache\"", 240], ["other_heap", 16, "root \"second\"", 16]]')"
+    assert_equal "$(query '[.total_bytes, .unreachable_bytes, .heaps]' why t t)" '[1072,1600,4]'
+    assert_equal "$(query '[.sites[].function]' why --focus page t)" '["page"]'
+    memgc why --paths 1 t >out
+    assert_match '^ +240 B  root "sessions" → entry.next ×412$' out
+    assert_match '^ +40 B  by 1 more' out
+}
+
+test_why_explains_itself_when_there_is_nothing_to_ask_or_to_show() {
+    compose t <<<$'info 1\nmalloc 1 1 f'
+    assert_status 0 memgc why --refresh t
+    assert_match 'is not being recorded' err
+    assert_match 'no root paths' err
+    assert_status 2 memgc why --min-lifetime 1s t
+}
+
+two_builds() {
+    compose old <<'END'
+        info 1e-4
+        malloc 1 1000 grows:10
+        malloc 1 1000 wobbles
+        malloc 1 400 shrinks
+        malloc 1 100 same
+END
+    compose new <<'END'
+        info 2e-4
+        malloc 1 3000 grows:12
+        malloc 1 2060 wobbles
+        malloc 1 200 shrinks
+        malloc 1 200 same
+        malloc 1 40 added
+END
+}
+
+test_diff_marks_changes_within_the_noise() {
+    two_builds
+    assert_equal "$(query '[.sites[] | [.function, .change_bytes, .significant]]' diff old new)" \
+        '[["grows",40000000,true],["shrinks",-24000000,true],["added",1600000,true],["wobbles",2400000,false]]'
+    memgc diff old new >out
+    assert_match '\+38.1 MiB +\+50% .* grew +grows' out
+    assert_match ' -22.9 MiB +-75% .* shrank +shrinks' out
+    assert_match ' new .* grew +added' out
+    assert_match ' noise +wobbles' out
+    assert_equal "$(query '[.total.change_bytes, .sites]' diff old old)" '[0,[]]'
+}
+
+test_diff_keeps_the_two_sides_apart_in_every_measure() {
+    compose old <<<$'info 1\nmalloc 5 5 f\nmalloc 2 2 f\nfree 0\ncpu 70 f'
+    compose new <<<$'info 1\nmalloc 3 3 f\nfree 0\nmalloc 1 1 f\ncpu 20 f'
+    assert_equal "$(query '.total | [.old_bytes, .new_bytes]' diff --by peak old new)" '[56,24]'
+    assert_equal "$(query '.total | [.old_bytes, .new_bytes]' diff --by live old new)" '[16,8]'
+    assert_equal "$(query '.total | [.old_ns, .new_ns]' diff --by cpu old new)" '[70,20]'
+}
+
+test_a_threshold_fails_only_on_growth_beyond_it_and_beyond_the_noise() {
+    two_builds
+    assert_status 3 memgc diff --threshold 9% old new
+    assert_match 'grew by 19.1 MiB, which is over the threshold of 9%' err
+    assert_status 3 memgc diff --threshold 19M old new
+    assert_status 0 memgc diff --threshold 11% old new
+    assert_status 0 memgc diff --threshold 20MiB old new
+    assert_status 0 memgc diff --threshold 0 new old
+    assert_status 0 memgc diff --threshold 0 --focus wobbles old new
+    assert_status 2 memgc diff --threshold 5 old new
+    assert_status 1 memgc diff --threshold 5% old absent
+    assert_equal "$(<out)" ''
+}
+
+run_tests

@@ -16,9 +16,8 @@ workload() {
             ".read '$workloads/index.sql'")
         ;;
     clang)
-        local flags=(-O2 -S -o -)
-        (($2 == 100)) || flags=(-fsyntax-only)
-        workload=(clang++ "${flags[@]}" "$workloads/templates.cc")
+        workload=(clang++ -O2 -S -o - "$workloads/templates.cc")
+        (($2 == 100)) || workload+=(-DSMALL)
         ;;
     esac
 }

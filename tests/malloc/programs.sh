@@ -35,8 +35,7 @@ test_python() {
 }
 
 test_clang() {
-    printf '#include <map>\nint at(std::map<int, int> &map) { return map[1]; }\n' >small.cc
-    workload=(clang++ -O2 -S -o - small.cc)
+    workload clang 10
     check_workload
 }
 

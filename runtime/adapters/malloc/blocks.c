@@ -65,8 +65,9 @@ static struct shard *lock_shard(const void *block)
     if (holds_lock)
         return NULL;
     holds_lock = true;
-    /* Blocks that are aligned alike must still spread over all the shards. */
-    struct shard *shard = &table.shards[blocks_hash(block) * 0x9e3779b1 >> (32 - SHARD_BITS)];
+    /* A word of the filter belongs to one shard. Blocks that are aligned alike must still spread.
+     */
+    struct shard *shard = &table.shards[blocks_hash(block) / 64 * 0x9e3779b1 >> (32 - SHARD_BITS)];
     pthread_mutex_lock(&shard->lock);
     return shard;
 }
@@ -84,14 +85,18 @@ static void adjust_filter(const void *block, int change)
     if (*count == UINT8_MAX)
         return;
     *count += change;
-    if (*count == (change > 0))
-        atomic_fetch_xor_explicit(&blocks_filter[hash / 64], UINT64_C(1) << hash % 64,
-                                  memory_order_relaxed);
+    _Atomic uint64_t *word = &blocks_filter[hash / 64];
+    uint64_t bit = UINT64_C(1) << hash % 64,
+             bits = atomic_load_explicit(word, memory_order_relaxed);
+    atomic_store_explicit(word, *count > 0 ? bits | bit : bits & ~bit, memory_order_relaxed);
 }
 
+/* At rate 1 the table is far larger than the caches, so close neighbours get neighbouring slots. */
 static size_t home_of(const struct shard *shard, const void *block)
 {
-    return (uintptr_t)block * UINT64_C(0xd6e8feb86659fd93) >> 32 & (shard->capacity - 1);
+    uintptr_t address = (uintptr_t)block;
+    size_t start = address / 512 * UINT64_C(0xd6e8feb86659fd93) >> 32;
+    return (start + address % 512 / 64) & (shard->capacity - 1);
 }
 
 /* The block's slot, or the empty one where it would go. */

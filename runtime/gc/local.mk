@@ -51,6 +51,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/weak.c runtime/gc/weak.h \
 	runtime/gc/world.c runtime/gc/world.h \
 	runtime/sampler/block.h \
+	runtime/sampler/notes.c runtime/sampler/notes.h \
 	runtime/sampler/paths.c runtime/sampler/paths.h \
 	runtime/sampler/profile.c runtime/sampler/profile.h \
 	runtime/sampler/recording.c runtime/sampler/recording.h \

@@ -42,7 +42,6 @@ struct segment {
     uint64_t free_blocks;                     /* a bit for each */
     uint64_t held_blocks;                     /* those that have pages behind them */
     size_t huge_bytes;                        /* the length of an oversized segment, or 0 */
-    uint64_t *notes;                          /* lent to the search for root paths */
     struct span spans[SEGMENT_BLOCKS];
     _Alignas(OS_CACHE_LINE_BYTES) uint64_t bitmaps[2][SEGMENT_BLOCKS * BLOCK_BITMAP_WORDS];
     word data[];

@@ -1,6 +1,6 @@
 #include "runtime/sampler/paths.h"
 
-#include "runtime/gc/census.h"
+#include "runtime/sampler/notes.h"
 #include "runtime/sampler/shape.h"
 #include "runtime/sampler/shielded.h"
 
@@ -11,10 +11,10 @@
  * first, which needs far less memory. */
 enum { WIDE_STEPS = 64 * 1024 };
 
-enum { BATCH_STEPS = 16, ELEMENTS_AT_ONCE = 256 };
+enum { BATCH_STEPS = 64, ELEMENTS_AT_ONCE = 256 };
 
-/* Each word of the heap has two bits of notes. */
-enum { SEEN = 1, WANTED = 2, NOTES_PER_WORD = 32 };
+/* The notes on an object. */
+enum { SEEN = 1, WANTED = 2 };
 
 struct step {
     void *object;
@@ -35,40 +35,13 @@ struct search {
     struct memgc_heap *heap;
     struct census census;
     struct shapes shapes;
-    struct stack notes; /* the nursery's, and then each segment's */
+    struct notes notes;
     struct stack steps;
     size_t first_step;  /* the items before it are done */
     struct stack table; /* of findings, by open addressing */
     size_t table_slots;
     bool incomplete;
 };
-
-static uint64_t *note_word(const struct search *search, const void *object)
-{
-    const word *cell = cell_of(object);
-    if (heap_is_young(search->heap, object))
-        return search->notes.items +
-               ((uintptr_t)cell - search->heap->nursery.start) / WORD_BYTES / NOTES_PER_WORD;
-    return segment_of(cell)->notes + cell_index(cell) / NOTES_PER_WORD;
-}
-
-static uint64_t note_bit(const void *object, unsigned note)
-{
-    return (uint64_t)note << 2 * ((uintptr_t)cell_of(object) / WORD_BYTES % NOTES_PER_WORD);
-}
-
-static bool make_notes(struct search *search)
-{
-    const struct stack *segments = &search->census.segments;
-    size_t young_items = search->heap->nursery.granted_to / WORD_BYTES / NOTES_PER_WORD;
-    size_t segment_items = SEGMENT_WORDS / NOTES_PER_WORD;
-    if (!stack_reserve(&search->notes, young_items + segments->count * segment_items))
-        return false;
-    for (size_t i = 0; i < segments->count; i++)
-        ((struct segment *)segments->items[i])->notes =
-            search->notes.items + young_items + i * segment_items;
-    return true;
-}
 
 static struct finding *finding_for(const struct search *search, const void *object)
 {
@@ -88,12 +61,13 @@ static bool count_wanted(struct watch *watch, void *context)
 
 static bool note_wanted(struct watch *watch, void *context)
 {
-    *note_word(context, watch->object) |= note_bit(watch->object, WANTED);
-    finding_for(context, watch->object)->object = watch->object;
+    struct search *search = context;
+    *notes_word(&search->notes, watch->object) |= notes_bit(watch->object, WANTED);
+    finding_for(search, watch->object)->object = watch->object;
     return true;
 }
 
-static void push(struct search *search, const struct step *step)
+static inline void push(struct search *search, const struct step *step)
 {
     struct stack *steps = &search->steps;
     if (steps->capacity - steps->count < STEP_ITEMS && !stack_reserve(steps, STEP_ITEMS)) {
@@ -107,27 +81,27 @@ static void push(struct search *search, const struct step *step)
 static inline void reach(struct search *search, void *value, struct shape *from, unsigned field,
                          uint32_t run)
 {
-    if (!is_object(value))
-        return;
-    uint64_t *notes = note_word(search, value);
-    if (*notes & note_bit(value, SEEN))
-        return;
-    *notes |= note_bit(value, SEEN);
-    push(search, &(struct step){value, from, run, field, 0});
+    if (is_object(value))
+        push(search, &(struct step){value, from, run, field, 0});
 }
 
-/* Finds the object's shape and follows its fields. Returns false if memory is short. */
+/* Finds the object's shape and follows its fields. Returns false if there is no more to do. */
 static bool begin(struct search *search, struct step *step, const struct memgc_type *type)
 {
+    uint64_t *notes = notes_word(&search->notes, step->object);
+    if (*notes & notes_bit(step->object, SEEN))
+        return false;
+    *notes |= notes_bit(step->object, SEEN);
     if (step->shape->type == type) {
         shape_repeat(step->shape, step->field, ++step->run);
     } else {
         step->shape = shape_after(&search->shapes, step->shape, step->field, type);
         step->run = 0;
+        search->incomplete |= !step->shape;
         if (!step->shape)
             return false;
     }
-    if (*note_word(search, step->object) & note_bit(step->object, WANTED))
+    if (*notes & notes_bit(step->object, WANTED))
         finding_for(search, step->object)->shape = step->shape;
     for (size_t i = 0; i < type->field_count; i++)
         reach(search, *object_field(step->object, type, i), step->shape,
@@ -138,10 +112,8 @@ static bool begin(struct search *search, struct step *step, const struct memgc_t
 static void take(struct search *search, struct step *step)
 {
     const struct memgc_type *type = memgc_type_of(step->object);
-    if (step->next_element == 0 && !begin(search, step, type)) {
-        search->incomplete = true;
+    if (step->next_element == 0 && !begin(search, step, type))
         return;
-    }
     size_t from = step->next_element, length = object_element_refs(step->object, type);
     step->next_element = min_size(from + ELEMENTS_AT_ONCE, length);
     if (step->next_element < length)
@@ -177,8 +149,10 @@ static void take_all_steps(struct search *search)
 {
     struct step batch[BATCH_STEPS];
     for (size_t count; (count = next_batch(search, batch)) > 0;) {
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
             __builtin_prefetch(cell_of(batch[i].object));
+            __builtin_prefetch(notes_word(&search->notes, batch[i].object));
+        }
         for (size_t i = 0; i < count; i++)
             take(search, &batch[i]);
     }
@@ -229,7 +203,7 @@ void paths_report(struct memgc_heap *heap, enum paths_trust trust)
     int saved_errno = errno;
     struct search search = {.heap = heap, .table_slots = 1};
     watches_filter(heap, &recorded_watcher, count_wanted, &search);
-    if (census_take(&search.census, heap) && make_notes(&search) &&
+    if (census_take(&search.census, heap) && notes_create(&search.notes, &search.census) &&
         stack_reserve(&search.table, search.table_slots * sizeof(struct finding) / WORD_BYTES)) {
         watches_filter(heap, &recorded_watcher, note_wanted, &search);
         if (search.table_slots > 1)
@@ -240,7 +214,7 @@ void paths_report(struct memgc_heap *heap, enum paths_trust trust)
     }
     census_close(&search.census);
     slab_free(&search.shapes.records);
-    stack_free(&search.notes);
+    notes_free(&search.notes);
     stack_free(&search.steps);
     stack_free(&search.table);
     errno = saved_errno;

@@ -148,13 +148,13 @@ test_the_library_is_found_under_a_prefix_that_has_been_moved() {
         MAKEFLAGS='' make -s -C "$BUILDDIR" --eval 'where: ; @echo $(bindir) $(pkglibdir)' where
     )
     install -D "$BUILDDIR/tools/memgc" "a place$bindir/memgc"
-    install -D -t "a place$pkglibdir" "$BUILDDIR/runtime/adapters/.libs/libmemgc-preload.so"
+    install -D -t "a place$pkglibdir" "$PRELOAD"
     "a place$bindir/memgc" record -o t.ctf --rate 1 grep -m1 preload /proc/self/maps >out
     assert_match '/a place/' out
 }
 
 test_the_library_does_nothing_without_a_recorder() {
-    LD_PRELOAD=$BUILDDIR/runtime/adapters/.libs/libmemgc-preload.so MEMGC_TRACE=t.ctf \
+    LD_PRELOAD=$PRELOAD MEMGC_TRACE=t.ctf \
         MEMGC_RECORDER=$(printf '%048d' 0) assert_status 0 subject flood
     assert_equal "$(echo ./*) $(<out) $(<err)" './err ./out finished '
 }

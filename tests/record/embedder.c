@@ -43,6 +43,7 @@ SITE static void keep_arena_blocks(void)
     static char arena[10][64];
     for (int i = 0; i < 10; i++)
         memgc_record_alloc(arena[i], sizeof arena[i], "slot");
+    __asm__ volatile(""); /* after a tail call, main() would be the site */
 }
 
 SITE static void keep_blocks(void)

@@ -126,10 +126,9 @@ test_a_static_program_is_explained_there_and_then_and_in_its_trace() {
 }
 
 test_a_setuid_program_is_explained() {
-    cp "$(command -v id)" .
-    { chown 65534 id && chmod u+s id && [[ $(./id -u) == 65534 ]]; } || skip 'cannot use setuid here'
-    assert_status 0 record ./id -u
-    assert_equal "$(<out)" 65534
+    copy_as_setuid subject
+    assert_status 0 record ./subject flood
+    assert_equal "$(<out)" finished
     assert_one_warning 'setuid'
 }
 

@@ -37,7 +37,7 @@ test_with_the_preloaded_library_there_is_one_trace_that_has_everything() {
 }
 
 test_a_program_that_records_itself_can_have_its_mallocs_too() {
-    LD_PRELOAD=$BUILDDIR/runtime/adapters/.libs/libmemgc-preload.so MEMGC_TRACE=t.ctf embedder
+    LD_PRELOAD=$PRELOAD MEMGC_TRACE=t.ctf embedder
     assert_whole t.ctf
     assert_equal "$(sources t.ctf)" '1000 10 100'
 }
@@ -58,9 +58,7 @@ test_a_failure_leaves_the_result_and_costs_one_warning() {
 }
 
 test_a_setuid_program_ignores_the_environment() {
-    cp "$(command -v id)" "$(command -v embedder)" .
-    { chown 65534 id embedder && chmod u+s id embedder && [[ $(./id -u) == 65534 ]]; } ||
-        skip 'cannot use setuid here'
+    copy_as_setuid embedder
     chmod 777 .
     MEMGC_TRACE=t.ctf assert_status 0 ./embedder
     [[ ! -e t.ctf && ! -s err ]]

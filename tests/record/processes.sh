@@ -83,7 +83,7 @@ test_more_threads_than_lanes_lose_nothing_and_are_named() {
 
 test_a_program_under_valgrind_is_recorded() {
     need valgrind
-    valgrind -q --tool=none subject keep 1 || skip 'valgrind cannot read this build'
+    LD_PRELOAD=$PRELOAD valgrind -q --tool=none subject keep 1 || skip 'valgrind cannot read this build'
     record valgrind -q --tool=none subject keep 77
     assert_equal "$(kept t.ctf*)" 77
 }

@@ -4,6 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../support/tap.sh"
 
 export PATH="$BUILDDIR/tests/record:$PATH"
+export PRELOAD=$BUILDDIR/runtime/adapters/.libs/libmemgc-preload.so
 
 # record COMMAND...: records every block into t.ctf.
 record() {
@@ -50,6 +51,13 @@ limited() (
 assert_one_warning() {
     assert_match "^memgc: warning: .*$1" err
     assert_equal "$(wc -l <err)" 1
+}
+
+# copy_as_setuid COMMAND: copies it here, to run as another user.
+copy_as_setuid() {
+    ((UID == 0)) || skip 'needs root'
+    install -o 65534 -m 4755 "$(command -v id)" "$(command -v "$1")" . || skip 'cannot change owners'
+    [[ $(./id -u) == 65534 ]] || skip 'this file system ignores setuid'
 }
 
 has_ended() {

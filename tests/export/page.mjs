@@ -190,6 +190,19 @@ test("dragging a range filters the graph and the table", async () => {
     equal(await total(), 350 * SAMPLE_BYTES);
 });
 
+test("a range holds what --from and --to select", async () => {
+    const path = trace("sprawl", "5000");
+    await open([path]);
+    await dragRange(0.25, 0.6);
+    const [from, to] = await browser.evaluate(() => [...document.querySelectorAll(".handle")]
+        .map(handle => Number(handle.getAttribute("aria-valuenow"))));
+    const last = `${to - 1000}ns`;
+    const range = ["--json", "--from", `${from}ns`, "--to", last, path];
+    equal(await total(), JSON.parse(memgc("report", ...range)).total_bytes);
+    await chooseView("Live");
+    equal(await total(), JSON.parse(memgc("report", "--live-at", last, ...range)).total_bytes);
+});
+
 test("hovering tells the figures under the pointer", async () => {
     await open([trace("service")]);
     await browser.hover(await browser.locate("#brush", { across: 0.75 }));

@@ -203,7 +203,7 @@ static void write_deep(void)
         stack[i] = pair[i % 2];
     stack[DEEP_FRAMES - 1] = at("bottom", "deep.c", 3);
     now_us = 1000;
-    allocate((struct memgc_trace_allocation){.stack = {stack, DEEP_FRAMES}});
+    allocate((struct memgc_trace_allocation){.stack = {stack, .depth = DEEP_FRAMES}});
 }
 
 /* A random walk through 500 functions, which meets new stacks for as long as it goes on. */
@@ -229,7 +229,7 @@ static void write_sprawl(unsigned long allocations)
         size_t slot = i < LIVE ? i : (size_t)nrand48(seed) % LIVE;
         if (i >= LIVE)
             release(live[slot]);
-        live[slot] = allocate((struct memgc_trace_allocation){.stack = {stack, depth}});
+        live[slot] = allocate((struct memgc_trace_allocation){.stack = {stack, .depth = depth}});
     }
 }
 

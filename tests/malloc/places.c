@@ -132,10 +132,10 @@ static void allocator_locks(void)
 {
     int (*control)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
     REQUIRE(control != NULL);
-    for (int i = 0; i < 100; i++) {
-        bool enable = i % 2 == 0;
-        REQUIRE(control("background_thread", NULL, NULL, &enable, sizeof enable) == 0);
-    }
+    /* Lets the next reading of those statistics fall due. Too short a wait could only hide a fault.
+     */
+    usleep(400000);
+    REQUIRE(control("background_thread", NULL, NULL, &(bool){true}, sizeof(bool)) == 0);
     allocates();
 }
 

@@ -62,7 +62,7 @@ static void put(allocator *memory, uint64_t key)
 
 static long get(allocator *memory, uint64_t key)
 {
-    char *reply = NEW(memory, &bytes_type, VALUE_BYTES);
+    unsigned char *reply = NEW(memory, &bytes_type, VALUE_BYTES);
     memcpy(reply, (*find(key))->value, VALUE_BYTES);
     long digest = reply[key % VALUE_BYTES];
     if (MUST_FREE)

@@ -27,9 +27,9 @@ check_user_program() {
         assert_between "$(jq .total_bytes report.json)" 9e6 23e6
     done
     if built_with ENABLE_SDT; then
-        memgc probes ./user >probes
-        assert_match 'minor_collection__entry' probes
-        assert_match '"start"' probes
+        memgc probes ./user >listing
+        assert_match 'minor_collection__entry' listing
+        assert_match '"start"' listing
     fi
 }
 

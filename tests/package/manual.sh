@@ -22,8 +22,8 @@ test_each_subcommand_has_a_page_with_all_its_flags() {
     need memgc
     local command commands
     commands=$(sed -n 's/^COMMAND(\(.*\))$/\1/p' "$SRCDIR/tools/commands.def")
-    sed 's/^/memgc-/' <<<"$commands" | assert_documented "$SRCDIR/man/memgc.1"
     for command in $commands; do
+        assert_documented "$SRCDIR/man/memgc.1" <<<"memgc-$command"
         # Filters are shared, and are described once, with the report.
         memgc "$command" --help | sed -nE 's/^ +(-., )?--([a-z-]+).*/-\2/p' |
             assert_documented "$SRCDIR/man/memgc"{,"-$command",-report}.1

@@ -2,13 +2,20 @@
 
 #include <sys/mman.h>
 
-enum { FIRST_CAPACITY = 256 };
+enum { FIRST_CAPACITY = 256, NEIGHBOURS = 16 };
+
+/* Tokens are consecutive, and blocks that are born together tend to die together. Keeping a few
+ * neighbours side by side saves most of the cache misses. */
+static size_t home_of(const struct table *table, uint64_t key)
+{
+    return (hash_word(key / NEIGHBOURS) + key % NEIGHBOURS) & (table->capacity - 1);
+}
 
 /* Linear probing, at most half full. Returns the key's entry, or the free one where it belongs. */
 static struct table_entry *probe(const struct table *table, uint64_t key)
 {
     size_t mask = table->capacity - 1;
-    size_t i = hash_word(key) & mask;
+    size_t i = home_of(table, key);
     while (table->entries[i].key != key && table->entries[i].key != 0)
         i = (i + 1) & mask;
     return &table->entries[i];
@@ -52,7 +59,7 @@ void memgc_table_remove(struct table *table, struct table_entry *entry)
     size_t mask = table->capacity - 1;
     size_t gap = entry - table->entries;
     for (size_t i = (gap + 1) & mask; table->entries[i].key != 0; i = (i + 1) & mask) {
-        size_t home = hash_word(table->entries[i].key) & mask;
+        size_t home = home_of(table, table->entries[i].key);
         if (((i - home) & mask) >= ((i - gap) & mask)) {
             table->entries[gap] = table->entries[i];
             gap = i;

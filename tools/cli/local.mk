@@ -5,6 +5,7 @@ tools_cli_libcli_la_SOURCES = \
 	tools/cli/memory.c tools/cli/memory.h \
 	tools/cli/message.c tools/cli/message.h \
 	tools/cli/output.c tools/cli/output.h \
+	tools/cli/path.c tools/cli/path.h \
 	tools/cli/suggest.c tools/cli/suggest.h \
 	tools/cli/text.c tools/cli/text.h \
 	tools/cli/units.c tools/cli/units.h

@@ -1,6 +1,7 @@
 #include "tools/doctor/machine.h"
 
 #include "tools/cli/memory.h"
+#include "tools/cli/path.h"
 
 #include <ctype.h>
 #include <grp.h>
@@ -49,26 +50,9 @@ static bool mentions(const char *root, const char *path, const char *text)
     return found;
 }
 
-char *machine_find_command(const char *root, const char *name)
-{
-    const char *path = getenv("PATH");
-    char *folders = must_strdup(path != NULL ? path : "/usr/bin:/bin");
-    char *rest = folders;
-    char *found = NULL;
-    for (const char *folder; found == NULL && (folder = strsep(&rest, ":")) != NULL;) {
-        char *whole = must_format("%s%s/%s", root, *folder != '\0' ? folder : ".", name);
-        struct stat status;
-        if (stat(whole, &status) == 0 && S_ISREG(status.st_mode) && access(whole, X_OK) == 0)
-            found = must_strdup(whole + strlen(root));
-        free(whole);
-    }
-    free(folders);
-    return found;
-}
-
 static bool is_installed(const char *root, const char *command)
 {
-    char *path = machine_find_command(root, command);
+    char *path = path_find_command(root, command);
     bool found = path != NULL;
     free(path);
     return found;
@@ -185,7 +169,7 @@ void machine_check_stap(const char *root, struct verdict *verdict)
         return;
     }
 
-    char *stap = machine_find_command(root, "stap");
+    char *stap = path_find_command(root, "stap");
     if (stap == NULL)
         verdict_block(verdict, "stap is not installed", INSTALL("systemtap", "systemtap"));
     else

@@ -1,8 +1,7 @@
 /* Whether the kernel, the installed packages and the user's privileges let a tracer run.
  *
  * Only files are read: nothing is compiled, loaded or mounted. `root` goes before every path, and
- * is
- * "" for this machine.
+ * is "" for this machine.
  */
 #ifndef TOOLS_DOCTOR_MACHINE_H
 #define TOOLS_DOCTOR_MACHINE_H
@@ -11,8 +10,5 @@
 
 void machine_check_stap(const char *root, struct verdict *verdict);
 void machine_check_bpftrace(const char *root, struct verdict *verdict);
-
-/* The path of a command as a shell would find it, without `root`, in a new string; or NULL. */
-char *machine_find_command(const char *root, const char *name);
 
 #endif

@@ -2,55 +2,13 @@
 
 #include "tools/cli/memory.h"
 #include "tools/cli/message.h"
-#include "tools/doctor/machine.h"
+#include "tools/elf/executable.h"
 #include "tools/elf/gc_probes.h"
 #include "tools/elf/libraries.h"
 #include "tools/record/environment.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/xattr.h>
-#include <unistd.h>
-
-#ifdef __x86_64__
-enum { OUR_MACHINE = EM_X86_64 };
-#else
-enum { OUR_MACHINE = EM_AARCH64 };
-#endif
-
-static char *find_program(const char *name)
-{
-    char *found = strchr(name, '/') == NULL ? machine_find_command("", name) : NULL;
-    return found != NULL ? found : must_strdup(name);
-}
-
-/* Takes `path`, and returns it unless the file begins with "#!". */
-static char *interpreter_or_self(char *path)
-{
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    if (file == NULL)
-        return path;
-
-    char first[256], second[256];
-    int words = fscanf(file, "#!%255s%*[ \t]%255s", first, second);
-    fclose(file);
-    if (words < 1)
-        return path;
-    free(path);
-    return find_program(words == 2 && strcmp(basename(first), "env") == 0 ? second : first);
-}
-
-static bool has_interpreter(Elf *elf)
-{
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++) {
-        if (segment.p_type == PT_INTERP)
-            return true;
-    }
-    return false;
-}
 
 static bool names_symbol(Elf *elf, const char *section_name, const char *symbol)
 {
@@ -74,19 +32,9 @@ static void read_file(const char *name, const struct binary *binary, void *conte
                               names_symbol(binary->elf, ".strtab", "memgc_heap_create");
 }
 
-static bool raises_privileges(int fd)
-{
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return false;
-    return ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
-           ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid()) ||
-           (getuid() != 0 && fgetxattr(fd, "security.capability", NULL, 0) > 0);
-}
-
 void program_read(struct program *program, const char *name)
 {
-    char *path = interpreter_or_self(find_program(name));
+    char *path = executable_find(name);
     struct binary binary;
     const char *problem = binary_open(&binary, path);
     if (problem != NULL)
@@ -97,10 +45,9 @@ void program_read(struct program *program, const char *name)
 
     *program = (struct program){
         .path = must_strdup(binary.path),
-        .is_dynamic = has_interpreter(binary.elf),
-        .is_foreign =
-            binary.header.e_machine != OUR_MACHINE || binary.header.e_ident[EI_CLASS] != ELFCLASS64,
-        .raises_privileges = raises_privileges(binary.fd),
+        .is_dynamic = !executable_is_static(&binary),
+        .is_foreign = executable_is_foreign(&binary),
+        .raises_privileges = executable_raises_privileges(binary.path),
     };
     read_file(binary.path, &binary, program);
     if (!program->is_foreign)

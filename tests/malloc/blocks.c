@@ -1,6 +1,9 @@
 /* The table of live samples, against a plain array. */
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "runtime/adapters/malloc/blocks.h"
 #include "runtime/record/adapter.h"
@@ -13,6 +16,22 @@ static _Atomic int64_t own_bytes;
 void memgc_recorder_count_own(int64_t bytes)
 {
     own_bytes += bytes;
+}
+
+/* Stands in for the table's syscall(). ThreadSanitizer must see memory go from one shard to the
+ * next, or it takes the new owner's writes for a race with the old one's. */
+long map_through_libc(long number, ...);
+
+long map_through_libc(long number, ...)
+{
+    va_list arguments;
+    va_start(arguments, number);
+    void *address = va_arg(arguments, void *);
+    size_t bytes = va_arg(arguments, size_t);
+    va_end(arguments);
+    if (number == SYS_munmap)
+        return munmap(address, bytes);
+    return (long)mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 /* Half are neighbours, and half share a few counters of the filter until those stick. */

@@ -23,7 +23,8 @@ int main(void)
 {
     struct memgc_heap *heap;
     struct memgc_mutator *mutator;
-    REQUIRE(memgc_heap_create(NULL, &heap) == 0 && memgc_attach(heap, &mutator) == 0);
+    REQUIRE(memgc_heap_create(NULL, &heap) == 0);
+    REQUIRE(memgc_attach(heap, &mutator) == 0);
     makes_garbage(mutator);
     leaks();
 }

@@ -283,15 +283,20 @@ static void run_coroutine(void)
     depth_in_handler = run_chain(test_seed(), 10, capture);
 }
 
+NOINLINE static void switch_to_new_coroutine(void)
+{
+    ucontext_t coroutine, back;
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = map_stack(), .ss_size = STACK_BYTES};
+    coroutine.uc_link = &back;
+    makecontext(&coroutine, run_coroutine, 0);
+    swapcontext(&back, &coroutine);
+}
+
 START_TEST(walks_a_coroutine_to_its_start)
 {
     for (int i = 0; i < 3; i++) {
-        ucontext_t coroutine, back;
-        getcontext(&coroutine);
-        coroutine.uc_stack = (stack_t){.ss_sp = map_stack(), .ss_size = STACK_BYTES};
-        coroutine.uc_link = &back;
-        makecontext(&coroutine, run_coroutine, 0);
-        swapcontext(&back, &coroutine);
+        switch_to_new_coroutine();
         ck_assert_uint_gt(depth_in_handler, 10);
         ck_assert(!captured.cut);
         ck_assert_uint_gt(agreed_depth(), 0);

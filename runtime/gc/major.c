@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-/* What one worker does in a pause. Each takes a millisecond or two. */
+/* What one worker does in a pause. Each takes a millisecond or two. A program that asks for a
+ * larger nursery than usual has chosen longer pauses, so they grow with it. */
 enum { SLICE_WORDS = 256 * 1024, PROMOTION_WORDS = 384 * 1024 };
 
 /* Under stress, slices are tiny so that the program runs in every state of the marking. */
@@ -26,6 +27,11 @@ enum { ALLOCATION_DIVISOR = 8 };
 static size_t old_words(const struct memgc_heap *heap)
 {
     return heap->space.object_words + heap->major.external_words;
+}
+
+static size_t scaled(const struct memgc_heap *heap, size_t words)
+{
+    return words * max_size(heap->options.nursery_bytes / OPTIONS_NURSERY_BYTES, 1);
 }
 
 /* Words of work for each word by which the old space grows. */
@@ -144,7 +150,7 @@ static void run_slice(struct mutator *leader, size_t budget_words, bool tight, c
 static size_t slice_budget(struct memgc_heap *heap, bool forced)
 {
     struct major *major = &heap->major;
-    size_t usual_words = (size_t)SLICE_WORDS * world_workers(heap);
+    size_t usual_words = scaled(heap, SLICE_WORDS) * world_workers(heap);
     size_t owed_words = major->grown_words * work_ratio(heap);
     if (major->phase == MAJOR_IDLE) /* the minor collection was not sized to share its pause */
         owed_words = min_size(owed_words, usual_words / 4);
@@ -185,5 +191,6 @@ void major_collect_fully(struct mutator *leader, const char *cause)
 
 size_t major_promotion_allowance(const struct memgc_heap *heap)
 {
-    return heap->major.phase == MAJOR_IDLE ? PROMOTION_WORDS : SLICE_WORDS / work_ratio(heap);
+    bool idle = heap->major.phase == MAJOR_IDLE;
+    return scaled(heap, idle ? PROMOTION_WORDS : SLICE_WORDS / work_ratio(heap));
 }

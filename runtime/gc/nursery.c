@@ -11,6 +11,9 @@ enum { MAX_CHUNK_BYTES = 32 * 1024, MIN_CHUNK_BYTES = YOUNG_MAX_WORDS * WORD_BYT
 /* Below this, the fixed cost of a pause would begin to count. */
 enum { MIN_BUDGET_WORDS = 32 * 1024 };
 
+/* A program that allocates less than this is spared a huge page that it may never need. */
+enum { MIN_WARM_BLOCKS = 4 };
+
 bool nursery_create(struct memgc_heap *heap)
 {
     const struct options *options = &heap->options;
@@ -22,7 +25,9 @@ bool nursery_create(struct memgc_heap *heap)
            (nursery->chunk_bytes > share / 16 || options->stress))
         nursery->chunk_bytes /= 2;
     nursery->bytes = bytes - bytes % nursery->chunk_bytes;
-    nursery->budget_words = share / WORD_BYTES;
+    /* Until it is known better, everything is taken to survive. */
+    nursery->budget_words = min_size(share / WORD_BYTES, major_promotion_allowance(heap));
+    nursery->expected_words = nursery->budget_words;
     nursery->start = (uintptr_t)os_map_aligned(nursery->bytes);
     return nursery->start != 0;
 }
@@ -50,6 +55,17 @@ static enum nursery_refill grant(struct memgc_heap *heap, uintptr_t *chunk)
     return NURSERY_REFILLED;
 }
 
+/* Page faults are the larger part of promotion into new memory, so they are taken beforehand. */
+static void warm_old_space(struct memgc_heap *heap)
+{
+    const struct nursery *nursery = &heap->nursery;
+    size_t young_blocks = nursery_granted_bytes(nursery) / BLOCK_BYTES;
+    size_t wanted = young_blocks * (nursery->expected_words / BLOCK_WORDS) /
+                    (nursery->budget_words / BLOCK_WORDS + 1);
+    if (wanted >= MIN_WARM_BLOCKS)
+        blocks_warm(&heap->space.blocks, wanted + wanted / 8, &heap->lock);
+}
+
 static void set_chunk(struct mutator *mutator, uintptr_t start, size_t bytes)
 {
     mutator->inline_part.cursor_ = mutator->counted_to = start;
@@ -64,7 +80,7 @@ enum nursery_refill nursery_refill(struct mutator *self)
     heap_lock(heap);
     stats_report_allocation(self);
     enum nursery_refill result = grant(heap, &chunk);
-    blocks_warm(&heap->space.blocks, heap->nursery.expected_words / BLOCK_WORDS, &heap->lock);
+    warm_old_space(heap);
     heap_unlock(heap);
     if (result == NURSERY_REFILLED) {
         memset((void *)chunk, 0, heap->nursery.chunk_bytes);
@@ -98,7 +114,7 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t w
     if (promoted_words > 0) {
         size_t paced_words = spent_words * wanted_words / promoted_words;
         words = min_size(words, max_size(paced_words, MIN_BUDGET_WORDS) * workers);
-        nursery->expected_words = (words + words / 8) * promoted_words / spent_words;
+        nursery->expected_words = words * promoted_words / spent_words;
     }
     nursery->budget_words = words;
     nursery->spent_words = 0;

@@ -24,7 +24,7 @@ struct nursery {
     size_t touched_bytes;
     size_t budget_words;
     size_t spent_words;
-    size_t expected_words; /* to be promoted, on the generous side */
+    size_t expected_words; /* to be promoted, if the budget is spent */
 };
 
 /* Any reference may be asked about. */

@@ -165,7 +165,7 @@ int options_resolve(const struct memgc_options *given, struct options *options)
             return error;
     }
     *options = (struct options){
-        .nursery_bytes = values[NURSERY] ? values[NURSERY] : 8 * MIB,
+        .nursery_bytes = values[NURSERY] ? values[NURSERY] : OPTIONS_NURSERY_BYTES,
         .limit_bytes = values[LIMIT] ? values[LIMIT] : SIZE_MAX,
         .growth_percent = values[GROWTH] ? values[GROWTH] : 50,
         .workers =

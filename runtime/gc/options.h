@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+enum { OPTIONS_NURSERY_BYTES = 8 << 20 }; /* the default */
+
 struct options {
     size_t nursery_bytes;
     size_t limit_bytes; /* SIZE_MAX if there is none */

@@ -73,6 +73,18 @@ START_TEST(the_heap_grows_by_what_the_option_allows)
 }
 END_TEST
 
+START_TEST(a_larger_nursery_promotes_less_of_a_window_that_slides)
+{
+    enum { LISTS = 128, PAIRS = 1024, ROUNDS = 32 * LISTS }; /* 4 MiB alive, of 128 */
+    open_heap((struct memgc_options){.nursery_bytes = 32 * MIB, .workers = 1});
+    struct pair **lists = memgc_new_array(self, &refs_type, LISTS);
+    memgc_root(self, &lists);
+    for (int i = 0; i < ROUNDS; i++)
+        MEMGC_SET(self, lists[i % LISTS], make_list(PAIRS));
+    ck_assert_uint_lt(stats_now().promoted_words, stats_now().allocated_words / 5);
+}
+END_TEST
+
 START_TEST(a_stream_of_huge_objects_is_freed_as_it_goes)
 {
     open_heap((struct memgc_options){.nursery_bytes = 256 * KIB, .listener = hear});
@@ -119,6 +131,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_listener_and_the_statistics_agree);
     tcase_add_test(tests, large_objects_count_toward_the_nursery_budget);
     tcase_add_loop_test(tests, the_heap_grows_by_what_the_option_allows, 0, 2);
+    tcase_add_test(tests, a_larger_nursery_promotes_less_of_a_window_that_slides);
     tcase_add_test(tests, a_stream_of_huge_objects_is_freed_as_it_goes);
     tcase_add_test(tests, stores_alone_ask_for_a_collection_before_the_remembered_set_grows_long);
     tcase_add_test(tests, a_full_collection_frees_what_died_during_an_incremental_one);

@@ -119,6 +119,7 @@ struct extra_reader {
     unsigned next_form;
     uint64_t record_us;
     struct predictions predictions;
+    bool has_types; /* until one is corrected, every prediction is still none */
     bool type_corrected;
     uint16_t type;
     struct text {

@@ -222,7 +222,7 @@ fault memgc_extra_get_record(struct extra_reader *extra, const struct extra_tabl
         break;
     case FORM_TYPE: /* which prediction it corrects is not known until the stack is */
         extra->type = get_slot(extra, &extra->in);
-        extra->type_corrected = true;
+        extra->type_corrected = extra->has_types = true;
         break;
     case FORM_LABELS:
         *predicted_labels(predictions) = get_slot(extra, &extra->in);
@@ -260,11 +260,13 @@ fault memgc_extra_get_allocation(struct extra_reader *extra,
     if (predictions->flags & FLAG_ODD_HEADER)
         allocation->has_header = allocation->heap == MEMGC_TRACE_EXTERNAL;
 
-    uint16_t *type = predicted_type(predictions, &allocation->stack);
-    if (extra->type_corrected)
-        *type = extra->type;
-    extra->type_corrected = false;
-    allocation->type = extra->texts[*type].bytes;
+    if (extra->has_types) {
+        uint16_t *type = predicted_type(predictions, &allocation->stack);
+        if (extra->type_corrected)
+            *type = extra->type;
+        extra->type_corrected = false;
+        allocation->type = extra->texts[*type].bytes;
+    }
 
     unsigned labels = *predicted_labels(predictions);
     allocation->labels = extra->labels;

@@ -11,15 +11,16 @@ ROUNDS=3 race flat "memgc report $SCRATCH/trace" tree "memgc report --tree calle
 result 'flat report, MB/s' %.0f "100 / ${seconds[flat]}" '>= 75'
 result 'tree of callers, MB/s' %.0f "100 / ${seconds[tree]}"
 
-# rss_at_1_gb OPTION...: the trace comes through a pipe, to spare the disk.
-rss_at_1_gb() {
-    bench/decoder/synthesize 1000 | command time -f %M -o "$SCRATCH/rss" memgc report "$@" - >/dev/null
-    cat "$SCRATCH/rss"
-}
+# The long trace goes to both through pipes, to spare the disk.
+mkfifo "$SCRATCH/pipe"
+command time -f %M -o "$SCRATCH/tree.kib" memgc report --tree callers "$SCRATCH/pipe" >/dev/null &
+bench/decoder/synthesize 1000 | tee "$SCRATCH/pipe" |
+    command time -f %M -o "$SCRATCH/flat.kib" memgc report - >/dev/null
+wait $!
 result 'flat report, peak RSS in MiB at 100 MB' %.1f "${peak_kib[flat]} / 1024"
-result '  at 1 GB, as a multiple of that' %.2f "$(rss_at_1_gb) / ${peak_kib[flat]}" '< 1.2'
+result '  at 1 GB, as a multiple of that' %.2f "$(<"$SCRATCH/flat.kib") / ${peak_kib[flat]}" '< 1.2'
 result 'tree of callers, peak RSS in MiB at 100 MB' %.1f "${peak_kib[tree]} / 1024"
-result '  at 1 GB, as a multiple of that' %.2f "$(rss_at_1_gb --tree callers) / ${peak_kib[tree]}" '< 1.2'
+result '  at 1 GB, as a multiple of that' %.2f "$(<"$SCRATCH/tree.kib") / ${peak_kib[tree]}" '< 1.2'
 
 # coverage WHAT COMMAND...: $SCRATCH/truth has the true bytes by function. A function that gets no
 # sample has no interval, which counts as a miss.
@@ -33,7 +34,7 @@ coverage() {
         | 100 * ([.[].sites[] | select(.bytes_low <= $bytes[.function] and $bytes[.function] <= .bytes_high)]
                  | length) / (length * ($bytes | length))' "$SCRATCH/reports")
     result "$1, $(jq length "$SCRATCH/truth") sites, %" %.1f "$percent" '>= 92'
-    result '' %.1f "$percent" '<= 98'
+    result '  the same' %.1f "$percent" '<= 98'
 }
 
 heading "How often the 95% intervals hold the true bytes, over $SEEDS seeds"

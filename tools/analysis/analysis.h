@@ -23,7 +23,7 @@ enum measure {
     MEASURE_PEAK, /* live when the process's heap was largest; set at the end of each file */
     MEASURE_PROMOTED,
     MEASURE_CPU,
-    MEASURE_YOUNG,     /* the part of LIVE that is in the minor heap, and may well be garbage */
+    MEASURE_YOUNG,     /* the part of LIVE in the minor heap, perhaps garbage; set as PEAK is */
     MEASURE_COLLECTOR, /* the part of CPU that was spent in a collector */
     MEASURE_COUNT,
 };

@@ -92,12 +92,10 @@ static void end_block(struct analysis_state *state, struct live_block *live, uin
     block->died = died;
     bool admitted =
         !state->filtering || filter_admits_life(state->filter, block->born_us, block->end_us, died);
-    if (died || !admitted) {
-        const struct weight weight = block->weight;
-        rows_debit(state, block->row, MEASURE_LIVE, &weight);
-        if (is_young(block))
-            rows_debit(state, block->row, MEASURE_YOUNG, &weight);
-    }
+    if (died || !admitted)
+        rows_debit(state, block->row, MEASURE_LIVE, &block->weight);
+    else if (is_young(block))
+        rows_credit(state, block->row, MEASURE_YOUNG, &block->weight);
 
     if (admitted) {
         uint64_t serial = state->public.file.peak_serial;
@@ -119,7 +117,6 @@ static void promote(struct analysis_state *state, struct block *block)
     count_in_parts(&state->public.file, block, 1);
     if (block->row == NO_ROW || !was_young)
         return;
-    rows_debit(state, block->row, MEASURE_YOUNG, &block->weight);
     if (!block->restated)
         rows_credit(state, block->row, MEASURE_PROMOTED, &block->weight);
     NOTIFY(state, block_promoted, block);
@@ -157,8 +154,6 @@ static void give_birth(struct analysis_state *state, struct live_block *live,
     const struct weight weight = live->block.weight;
     rows_credit(state, row, MEASURE_ALLOCATED, &weight);
     rows_credit(state, row, MEASURE_LIVE, &weight);
-    if (is_young(&live->block))
-        rows_credit(state, row, MEASURE_YOUNG, &weight);
 }
 
 void blocks_allocate(struct analysis_state *state, const struct memgc_trace_event *event)
@@ -216,7 +211,7 @@ void blocks_follow_path(struct analysis_state *state, const struct memgc_trace_e
 
 void blocks_start_window(struct analysis_state *state)
 {
-    for (size_t slot = 1; slot <= state->live.count; slot++) {
+    for (size_t slot = 0; slot < state->live.count; slot++) {
         struct live_block *live = &state->live.slots[slot];
         if (live->use == SLOT_LIVE && live->block.row != NO_ROW) {
             take_back_birth(state, &live->block);
@@ -228,7 +223,7 @@ void blocks_start_window(struct analysis_state *state)
 void blocks_end_file(struct analysis_state *state)
 {
     const struct file_summary *file = &state->public.file;
-    for (size_t slot = 1; slot <= state->live.count; slot++)
+    for (size_t slot = 0; slot < state->live.count; slot++)
         if (state->live.slots[slot].use == SLOT_LIVE)
             end_block(state, &state->live.slots[slot], file->now_us, false);
 

@@ -1,14 +1,14 @@
 /* The blocks that have not died, by their numbers.
  *
- * Most blocks die before many more are born, so the latest are found in a ring. Only those that
- * outlive a turn of it are hashed.
+ * Most blocks die before many more are born, so the latest are kept in a ring, which is read and
+ * written nearly in order. Only those that outlive a turn of it are moved out, and hashed.
  */
 #ifndef TOOLS_ANALYSIS_LIVE_BLOCKS_H
 #define TOOLS_ANALYSIS_LIVE_BLOCKS_H
 
 #include "tools/analysis/analysis.h"
 
-enum { LIVE_RING = 1 << 14 };
+enum { LIVE_RING = 1 << 13 };
 
 /* One that the filter rejects is kept too, for the file's own figures. */
 struct live_block {
@@ -25,15 +25,14 @@ struct live_block {
 
 /* A zeroed struct is an empty one. */
 struct live_blocks {
-    struct live_block *slots; /* from 1 to `count` */
+    struct live_block *slots; /* the ring, and then the older blocks */
     size_t count;
     size_t capacity;
-    uint32_t first_free;
+    uint32_t first_free; /* among the older; 0 if there is none */
     struct map older;
-    uint32_t ring[LIVE_RING];
 };
 
-/* Sets only the block's `number`. Every other block may move. */
+/* The caller must set all of the block but its `number`. Every other block may move. */
 struct live_block *live_blocks_add(struct live_blocks *live, uint64_t number);
 void live_blocks_remove(struct live_blocks *live, struct live_block *block);
 /* Leaves an empty table. */
@@ -41,9 +40,12 @@ void live_blocks_free(struct live_blocks *live);
 
 static inline struct live_block *live_blocks_find(const struct live_blocks *live, uint64_t number)
 {
-    uint32_t slot = live->ring[number % LIVE_RING];
-    if (slot == 0 || live->slots[slot].number != number)
-        slot = map_get(&live->older, number);
+    if (live->count == 0)
+        return NULL;
+    struct live_block *block = &live->slots[number % LIVE_RING];
+    if (block->number == number && block->use != SLOT_FREE)
+        return block;
+    uint32_t slot = map_get(&live->older, number);
     return slot ? &live->slots[slot] : NULL;
 }
 

@@ -46,7 +46,7 @@ static inline bool grouping_is_by_frame(enum grouping grouping)
 
 group_id groups_of_row(struct groups *groups, uint32_t row);
 /* By line, unless the grouping is another by frame. */
-group_id groups_of_frame(struct groups *groups, frame_id frame);
+group_id groups_of_frame(struct groups *groups, frame_id id);
 
 /* Sets each group's weights from the rows as they now stand. */
 void groups_add_up(struct groups *groups);

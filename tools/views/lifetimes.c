@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { SHORT_US = 1000, PRECISION_BITS = 2 };
+enum { SHORT_US = 1000, PRECISION_BITS = 2, BATCH = 256 };
 
 struct group_lifetimes {
     struct histogram died_us;
@@ -18,29 +18,50 @@ struct lifetimes {
     struct groups *groups;
     struct group_lifetimes *by_group;
     size_t capacity;
+    /* To count a life is to miss the cache. In a batch, the processor waits for many at once. */
+    struct life {
+        uint32_t row;
+        bool died;
+        bool is_short;
+        uint64_t length_us;
+        double bytes;
+    } batch[BATCH];
+    size_t batch_count;
 };
+
+static void count_batch(void *context)
+{
+    struct lifetimes *lifetimes = context;
+    for (size_t i = 0; i < lifetimes->batch_count; i++) {
+        const struct life *life = &lifetimes->batch[i];
+        group_id id = groups_of_row(lifetimes->groups, life->row);
+        if (id >= lifetimes->capacity)
+            lifetimes->by_group = must_grow(lifetimes->by_group, &lifetimes->capacity, id + 1,
+                                            sizeof *lifetimes->by_group);
+        struct group_lifetimes *group = &lifetimes->by_group[id];
+        if (life->died)
+            histogram_add(&group->died_us, PRECISION_BITS, life->length_us, life->bytes);
+        else
+            group->surviving_bytes += life->bytes;
+        group->short_bytes += life->is_short * life->bytes;
+    }
+    lifetimes->batch_count = 0;
+}
 
 static void block_ended(void *context, const struct block *block)
 {
     struct lifetimes *lifetimes = context;
-    group_id id = groups_of_row(lifetimes->groups, block->row);
-    if (id >= lifetimes->capacity)
-        lifetimes->by_group = must_grow(lifetimes->by_group, &lifetimes->capacity, id + 1,
-                                        sizeof *lifetimes->by_group);
-    struct group_lifetimes *group = &lifetimes->by_group[id];
-    if (!block->died) {
-        group->surviving_bytes += block->weight.bytes;
-        return;
-    }
-    uint64_t lifetime_us = block->end_us - block->born_us;
-    histogram_add(&group->died_us, PRECISION_BITS, lifetime_us, block->weight.bytes);
-    if (block->heap == MEMGC_TRACE_MINOR ? !block->promoted : lifetime_us < SHORT_US)
-        group->short_bytes += block->weight.bytes;
+    uint64_t length_us = block->end_us - block->born_us;
+    bool brief = block->heap == MEMGC_TRACE_MINOR ? !block->promoted : length_us < SHORT_US;
+    lifetimes->batch[lifetimes->batch_count++] = (struct life){
+        block->row, block->died, block->died && brief, length_us, block->weight.bytes};
+    if (lifetimes->batch_count == BATCH)
+        count_batch(lifetimes);
 }
 
 struct lifetimes *lifetimes_observe(struct analysis *analysis, struct groups *groups)
 {
-    static const struct observer observer = {.block_ended = block_ended};
+    static const struct observer observer = {.block_ended = block_ended, .file_ended = count_batch};
     struct lifetimes *lifetimes = must_alloc(1, sizeof *lifetimes);
     lifetimes->groups = groups;
     analysis_observe(analysis, &observer, lifetimes);

@@ -31,7 +31,7 @@ test_the_leak_guide_finds_what_it_says() {
     run_session docs/finding-a-leak.md
     assert_match 'iB/s.* log_in ' out
     assert_match 'root "sessions" → table.buckets → entry.next ×15624 → entry.value' out
-    assert_match 'iB/s.* initech' out
+    assert_match 'iB/s.*=initech' out
     assert_match '% +write_audit_entry' out
 }
 

@@ -79,6 +79,18 @@ static word *take_young(struct mutator *self, size_t words)
     return cell;
 }
 
+static word *take(struct mutator *self, size_t words, bool pinned)
+{
+    word *(*attempt)(struct mutator *, size_t) =
+        pinned || words > YOUNG_MAX_WORDS ? take_old : take_young;
+    word *cell = attempt(self, words);
+    if (cell || !finalizers_are_due(self) || !mutator_has_callbacks(self))
+        return cell;
+    /* The last collection could not free what waited for a finaliser. */
+    mutator_run_callbacks(self);
+    return attempt(self, words);
+}
+
 static void announce(struct mutator *self, void *object, size_t words, const void *caller)
 {
     const struct sampled_block block = {object, words, MEMGC_SOURCE_HEAP, caller};
@@ -93,10 +105,9 @@ static void announce(struct mutator *self, void *object, size_t words, const voi
 static void *finish(struct mutator *self, void *object)
 {
     if (self->wanted_cause || mutator_has_callbacks(self)) {
-        memgc_scope scope = memgc_scope_open(&self->inline_part);
-        memgc_root(&self->inline_part, &object);
+        mutator_hold(self, object);
         mutator_safepoint(self);
-        memgc_scope_close(&self->inline_part, scope);
+        object = mutator_unhold(self);
     }
     if (object && !heap_is_young(self->heap, object))
         barrier_remember_fields(self, object);
@@ -118,8 +129,7 @@ void *allocate(struct mutator *self, const struct memgc_type *type, size_t lengt
 
     size_t bytes = type->size + length * (type->element == MEMGC_REFS ? WORD_BYTES : 1);
     size_t words = 1 + (bytes + WORD_BYTES - 1) / WORD_BYTES;
-    word *cell =
-        pinned || words > YOUNG_MAX_WORDS ? take_old(self, words) : take_young(self, words);
+    word *cell = take(self, words, pinned);
     if (!cell)
         return finish(self, NULL);
     *cell = header_make(type, words, bytes);

@@ -8,9 +8,15 @@
 /* Slots before a minor collection is asked for; this bounds its pause. */
 enum { REMEMBERED_SOFT_LIMIT = 32 * 1024 };
 
+/* A thread that stores and never polls may fill a thirty-second of the heap's limit with its set.
+ */
+enum { LIMIT_BYTES_PER_SLOT = 32 * WORD_BYTES };
+
 static void remember(struct mutator *self, reference *slot)
 {
-    if (!stack_push(&self->remembered, (uintptr_t)slot))
+    size_t most =
+        max_size(self->heap->options.limit_bytes / LIMIT_BYTES_PER_SLOT, REMEMBERED_SOFT_LIMIT);
+    if (self->remembered.count > most || !stack_push(&self->remembered, (uintptr_t)slot))
         atomic_store(&self->heap->remembered_too_few, true);
     if (self->remembered.count == REMEMBERED_SOFT_LIMIT) {
         self->wanted_cause = "remembered set full";

@@ -105,6 +105,19 @@ static struct segment *find_room(struct blocks *blocks, size_t count)
     return blocks->roomy[SEGMENT_BLOCKS];
 }
 
+static void trim_segment(struct blocks *blocks, struct segment *segment)
+{
+    uint64_t idle = segment->free_blocks & segment->held_blocks;
+    segment->held_blocks &= ~idle;
+    blocks->held_bytes -= count_bits(idle) * BLOCK_BYTES;
+    while (idle) {
+        unsigned first = (unsigned)__builtin_ctzll(idle);
+        unsigned count = (unsigned)__builtin_ctzll(~(idle >> first));
+        os_release(segment->data + (size_t)first * BLOCK_WORDS, (size_t)count * BLOCK_BYTES);
+        idle &= ~block_mask(first, count);
+    }
+}
+
 static struct span *take_row(struct blocks *blocks, size_t count)
 {
     struct segment *segment = find_room(blocks, count);
@@ -118,6 +131,8 @@ static struct span *take_row(struct blocks *blocks, size_t count)
     segment->held_blocks |= row;
     segment->free_blocks &= ~row;
     relist(blocks, segment);
+    if (blocks->frugal && longest_row(segment->free_blocks) < count)
+        trim_segment(blocks, segment);
     for (size_t i = 0; i < count; i++)
         segment->spans[first + i] = (struct span){.first_block = first, .blocks = count};
     return &segment->spans[first];
@@ -158,19 +173,6 @@ void blocks_give(struct blocks *blocks, struct span *span)
     segment->free_blocks |= block_mask(span->first_block, span->blocks);
     blocks->free += span->blocks;
     blocks->used_bytes -= segment->huge_bytes ? segment->huge_bytes : span->blocks * BLOCK_BYTES;
-}
-
-static void trim_segment(struct blocks *blocks, struct segment *segment)
-{
-    uint64_t idle = segment->free_blocks & segment->held_blocks;
-    segment->held_blocks &= ~idle;
-    blocks->held_bytes -= count_bits(idle) * BLOCK_BYTES;
-    while (idle) {
-        unsigned first = (unsigned)__builtin_ctzll(idle);
-        unsigned count = (unsigned)__builtin_ctzll(~(idle >> first));
-        os_release(segment->data + (size_t)first * BLOCK_WORDS, (size_t)count * BLOCK_BYTES);
-        idle &= ~block_mask(first, count);
-    }
 }
 
 void blocks_keep(struct blocks *blocks, struct segment *segment, bool trim)

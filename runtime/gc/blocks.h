@@ -16,6 +16,7 @@ struct blocks {
     struct segment *unswept;
     struct segment *roomy[SEGMENT_BLOCKS + 1]; /* by their longest row of free blocks */
     struct stack untouched;                    /* segments that are mapped and no more */
+    bool frugal; /* release the end of a segment that is too short for one more large object */
     size_t free;
     size_t promised;
     size_t used_bytes; /* in spans */

@@ -34,7 +34,6 @@ void collect_stopped(struct mutator *leader, enum memgc_collection collection, c
     struct memgc_heap *heap = leader->heap;
     int saved_errno = errno;
     recording_collecting(heap, true);
-    finalizers_adopt_orphans(leader);
     profile_adopt_orphans(leader);
 
     struct sink_pause pause = {.size = sizeof pause, .kind = SINK_PAUSE_MINOR, .cause = cause};

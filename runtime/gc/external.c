@@ -1,5 +1,5 @@
-/* Memory outside the heap that an object holds. It paces the collector as if it were part of the
- * object, but does not count toward the heap's limit. */
+#include "runtime/gc/external.h"
+
 #include "runtime/gc/mutator.h"
 
 #include <errno.h>
@@ -39,6 +39,27 @@ static void died(struct mutator *leader, struct watch *watch)
 }
 
 static const struct watcher external_watcher = {promoted, died};
+
+struct tally {
+    const struct space *space;
+    size_t words;
+};
+
+static bool tally_if_marked(struct watch *watch, void *context)
+{
+    struct tally *tally = context;
+    if (space_is_marked(tally->space, watch->object))
+        tally->words += words_for(((struct external *)watch)->bytes);
+    return true;
+}
+
+size_t external_marked_words(struct memgc_heap *heap)
+{
+    struct tally tally = {.space = &heap->space};
+    if (heap->major.external_words > 0)
+        watches_filter(heap, &external_watcher, tally_if_marked, &tally);
+    return tally.words;
+}
 
 static bool declare(struct mutator *self, void *object, size_t bytes)
 {

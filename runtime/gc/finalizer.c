@@ -38,38 +38,48 @@ int memgc_finalizer_add(struct memgc_mutator *mutator, void *object, memgc_final
     return finalizer ? 0 : -ENOMEM;
 }
 
-/* Visits the finalisers that have become due since `end` was the first. That comes after all are
- * chosen, or an object with two finalisers would look alive to the second. */
-static void revive(struct mutator *leader, const struct finalizer *end,
-                   struct memgc_visitor *reviver)
+static void leave_unclaimed(struct finalizers *all, struct finalizer **list)
 {
-    for (struct finalizer *due = leader->finalizers.due; due != end; due = due->next)
-        reviver->visit(reviver, &due->object);
+    while (*list)
+        move_first(list, &all->unclaimed);
+    atomic_store(&all->has_unclaimed, all->unclaimed != NULL);
+}
+
+/* This comes after all the dead are chosen, or an object with two finalisers would look alive to
+ * the second. */
+static void revive(struct mutator *leader, struct finalizer *dead, struct memgc_visitor *reviver)
+{
+    for (struct finalizer *finalizer = dead; finalizer; finalizer = finalizer->next)
+        reviver->visit(reviver, &finalizer->object);
+    if (leader->finalizers.running || leader->profile.running || leader->postponed)
+        leave_unclaimed(&leader->heap->finalizers, &dead);
+    while (dead)
+        move_first(&dead, &leader->finalizers.due);
 }
 
 void finalizers_revive_young(struct mutator *leader, struct memgc_visitor *reviver)
 {
     struct finalizers *all = &leader->heap->finalizers;
-    const struct finalizer *end = leader->finalizers.due;
+    struct finalizer *dead = NULL;
     while (all->young) {
         void *survivor = minor_survivor(leader->heap, all->young->object);
         if (survivor)
             all->young->object = survivor;
-        move_first(&all->young, survivor ? &all->old : &leader->finalizers.due);
+        move_first(&all->young, survivor ? &all->old : &dead);
     }
-    revive(leader, end, reviver);
+    revive(leader, dead, reviver);
 }
 
 void finalizers_revive_old(struct mutator *leader, struct memgc_visitor *reviver)
 {
-    const struct finalizer *end = leader->finalizers.due;
+    struct finalizer *dead = NULL;
     for (struct finalizer **link = &leader->heap->finalizers.old; *link;) {
         if (space_is_marked(&leader->heap->space, (*link)->object))
             link = &(*link)->next;
         else
-            move_first(link, &leader->finalizers.due);
+            move_first(link, &dead);
     }
-    revive(leader, end, reviver);
+    revive(leader, dead, reviver);
 }
 
 static void visit_list(struct finalizer *list, struct memgc_visitor *visitor)
@@ -81,7 +91,7 @@ static void visit_list(struct finalizer *list, struct memgc_visitor *visitor)
 void finalizers_visit_due(struct memgc_heap *heap, struct memgc_visitor *visitor)
 {
     visitor->name = "finalizer queue";
-    visit_list(heap->finalizers.orphans, visitor);
+    visit_list(heap->finalizers.unclaimed, visitor);
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next) {
         visit_list(mutator->finalizers.due, visitor);
         visit_list(mutator->finalizers.running, visitor);
@@ -94,8 +104,28 @@ static void retire_running(struct mutator *mutator)
     mutator->finalizers.running = NULL;
 }
 
+bool finalizers_are_due(const struct mutator *self)
+{
+    return !self->finalizers.running &&
+           (self->finalizers.due || atomic_load(&self->heap->finalizers.has_unclaimed));
+}
+
+static void claim_all(struct mutator *self)
+{
+    struct finalizers *all = &self->heap->finalizers;
+    heap_lock(self->heap);
+    self->finalizers.due = all->unclaimed;
+    all->unclaimed = NULL;
+    atomic_store(&all->has_unclaimed, false);
+    heap_unlock(self->heap);
+}
+
 void finalizers_run_next(struct mutator *self)
 {
+    if (!self->finalizers.due) {
+        claim_all(self);
+        return;
+    }
     move_first(&self->finalizers.due, &self->finalizers.running);
     const struct finalizer *finalizer = self->finalizers.running;
     finalizer->finalize(&self->inline_part, finalizer->object, finalizer->context);
@@ -108,12 +138,5 @@ void finalizers_leave(struct mutator *mutator)
 {
     if (mutator->finalizers.running)
         retire_running(mutator);
-    while (mutator->finalizers.due)
-        move_first(&mutator->finalizers.due, &mutator->heap->finalizers.orphans);
-}
-
-void finalizers_adopt_orphans(struct mutator *leader)
-{
-    while (leader->heap->finalizers.orphans)
-        move_first(&leader->heap->finalizers.orphans, &leader->finalizers.due);
+    leave_unclaimed(&mutator->heap->finalizers, &mutator->finalizers.due);
 }

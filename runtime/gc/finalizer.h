@@ -1,14 +1,18 @@
 /* Finalisers. An object that is found dead is revived, and stays a root until its finaliser has
- * returned. That is run by the leader of the pause, or of a later one if that thread ends first.
+ * returned. The leader of the pause runs that if it can. If it is busy with callbacks already, any
+ * thread does, so that no thread can make such objects faster than they are finalised.
  */
 #ifndef RUNTIME_GC_FINALIZER_H
 #define RUNTIME_GC_FINALIZER_H
 
 #include "runtime/gc/roots.h"
 
+#include <stdatomic.h>
+
 struct finalizers {
     struct finalizer *young, *old;
-    struct finalizer *orphans; /* due, but their thread has gone */
+    struct finalizer *unclaimed; /* due, for any thread to run */
+    atomic_bool has_unclaimed;
     struct slab records;
 };
 
@@ -23,10 +27,11 @@ void finalizers_revive_young(struct mutator *leader, struct memgc_visitor *reviv
 void finalizers_revive_old(struct mutator *leader, struct memgc_visitor *reviver);
 
 void finalizers_visit_due(struct memgc_heap *heap, struct memgc_visitor *visitor);
+/* Whether this thread has one to run, unless its callbacks are held back. */
+bool finalizers_are_due(const struct mutator *self);
 void finalizers_run_next(struct mutator *self);
 
 /* With the heap's lock. */
 void finalizers_leave(struct mutator *mutator);
-void finalizers_adopt_orphans(struct mutator *leader);
 
 #endif

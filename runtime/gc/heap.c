@@ -53,6 +53,7 @@ int memgc_heap_create(const struct memgc_options *given, struct memgc_heap **out
     if (!heap)
         return heap_fail(ENOMEM, "no memory for a heap");
     heap->options = options;
+    heap->space.blocks.frugal = options.limit_bytes != SIZE_MAX;
     pthread_mutex_init(&heap->lock, NULL);
     pthread_mutex_init(&heap->space.promotion_lock, NULL);
 

@@ -19,6 +19,9 @@
 #include "runtime/sampler/profile.h"
 #include "runtime/sampler/recording.h"
 
+/* Two for an allocation, in a profile's callback, in a finaliser, in another allocation. */
+enum { MUTATOR_MAX_HELD = 6 };
+
 /* Its thread owns it while it runs, and the leader does in a pause. */
 struct mutator {
     struct memgc_mutator inline_part;
@@ -32,12 +35,16 @@ struct mutator {
     atomic_bool interrupted;  /* any thread; see mutator_interrupt() */
     const char *wanted_cause; /* of a collection that this thread asks for */
     bool blocked;
+    bool ending;
     unsigned postponed;
 
     void **locals;             /* addresses of rooted variables, up to inline_part.roots_top_ */
     struct stack remembered;   /* slots outside the nursery that may point into it */
     struct stack grey;         /* objects that the barrier has marked */
     atomic_bool roots_claimed; /* by a worker of the current minor collection */
+
+    void *held[MUTATOR_MAX_HELD]; /* see mutator_hold() */
+    unsigned held_count;
 
     struct finalizer_thread finalizers;
     struct profile_thread profile;

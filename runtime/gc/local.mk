@@ -26,7 +26,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/blocks.c runtime/gc/blocks.h \
 	runtime/gc/census.c runtime/gc/census.h \
 	runtime/gc/collect.c runtime/gc/collect.h \
-	runtime/gc/external.c \
+	runtime/gc/external.c runtime/gc/external.h \
 	runtime/gc/finalizer.c runtime/gc/finalizer.h \
 	runtime/gc/gang.c runtime/gc/gang.h \
 	runtime/gc/heap.c runtime/gc/heap.h \

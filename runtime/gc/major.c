@@ -1,5 +1,6 @@
 #include "runtime/gc/major.h"
 
+#include "runtime/gc/external.h"
 #include "runtime/gc/mark.h"
 #include "runtime/gc/stats.h"
 #include "runtime/gc/sweep.h"
@@ -43,7 +44,7 @@ static size_t work_ratio(const struct memgc_heap *heap)
 void major_set_pace(struct memgc_heap *heap, size_t live_words)
 {
     const struct options *options = &heap->options;
-    size_t headroom = max_size(live_words / 100 * options->growth_percent,
+    size_t headroom = max_size(heap->major.reachable_words / 100 * options->growth_percent,
                                MIN_HEADROOM_NURSERIES * options->nursery_bytes / WORD_BYTES);
     /* Near the limit, begin early enough to end in slices, but not so early as to never rest. */
     size_t limit_words =
@@ -80,6 +81,7 @@ static void end_marking(struct mutator *leader)
     heap->space.object_words -= major->freed_words;
     major_set_pace(heap, marked_words + major->external_words);
 
+    stack_clear(&heap->workers[0].grey);
     heap_publish_runs(heap);
     for (unsigned i = 0; i < heap->options.workers; i++)
         memset(&heap->workers[i].runs, 0, sizeof heap->workers[i].runs);
@@ -114,6 +116,7 @@ static size_t advance(struct mutator *leader, size_t budget_words, bool tight)
         return cost_words;
     if (major->phase == MAJOR_MARK) {
         struct memgc_visitor visitor = mark_visitor(heap);
+        major->reachable_words = atomic_load(&major->marked_words) + external_marked_words(heap);
         weaks_update_old(heap);
         finalizers_revive_old(leader, &visitor);
         major->phase = MAJOR_MARK_REVIVED;

@@ -30,6 +30,7 @@ struct major {
     atomic_size_t marked_words;
     atomic_bool overflowed;
     size_t freed_words;
+    size_t reachable_words; /* the headroom follows this, which leaves out what was revived */
 
     size_t trigger_words;
     size_t target_words;

@@ -84,7 +84,7 @@ struct memgc_visitor mark_visitor(struct memgc_heap *heap)
 void mark_adopt(struct memgc_heap *heap, struct stack *grey)
 {
     push_all(heap, &heap->workers[0].grey, grey->items, grey->count);
-    grey->count = 0;
+    stack_clear(grey);
 }
 
 ALWAYS_INLINE void see(struct marker *marker, void *value)

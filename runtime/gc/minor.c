@@ -174,7 +174,7 @@ static void update_remembered(struct copier *copier, struct stack *slots)
         if (i % PREFETCH_SLOTS == 0)
             drain(copier);
     }
-    slots->count = 0;
+    stack_clear(slots);
 }
 
 static void claim_roots(struct copier *copier, struct mutator *mutator)

@@ -69,14 +69,33 @@ void mutator_remove(struct mutator *mutator)
     os_unmap(mutator, MUTATOR_BYTES);
 }
 
+static void remove_self(struct mutator *self)
+{
+    struct memgc_heap *heap = self->heap;
+    mutator_remove(self);
+    world_leave(heap);
+}
+
 void mutator_thread_ended(void *mutator)
 {
     struct mutator *self = mutator;
-    struct memgc_heap *heap = self->heap;
     if (self->blocked)
-        world_enter(heap);
-    mutator_remove(self);
-    world_leave(heap);
+        world_enter(self->heap);
+    self->blocked = false;
+    self->inline_part.roots_top_ = self->locals;
+    self->held_count = 0;
+    mutator_settle(self);
+    heap_lock(self->heap);
+    finalizers_leave(self);
+    profile_leave(self);
+    heap_unlock(self->heap);
+    mutator_interrupt(self);
+
+    /* A destructor of the program's may be about to detach, so this waits for the next round. */
+    bool first_round = !self->ending;
+    self->ending = true;
+    if (!first_round || pthread_setspecific(self->heap->thread_key, self) != 0)
+        remove_self(self);
 }
 
 void memgc_detach(struct memgc_mutator *mutator)
@@ -89,7 +108,7 @@ void memgc_detach(struct memgc_mutator *mutator)
     self->postponed = 0;
     mutator_run_callbacks(self);
     pthread_setspecific(self->heap->thread_key, NULL);
-    mutator_thread_ended(self);
+    remove_self(self);
 }
 
 void mutator_check(const struct mutator *self)
@@ -101,6 +120,18 @@ void mutator_check(const struct mutator *self)
     /* No pause gets under way while this thread runs, unless it is the leader. */
     if (atomic_load(&self->heap->world.running.value) == 0)
         os_fatal("a mutator is used inside a listener or a scanner");
+}
+
+void mutator_hold(struct mutator *self, void *value)
+{
+    if (self->held_count == MUTATOR_MAX_HELD)
+        os_fatal("a callback was left by longjmp or an exception");
+    self->held[self->held_count++] = value;
+}
+
+void *mutator_unhold(struct mutator *self)
+{
+    return self->held[--self->held_count];
 }
 
 void mutator_interrupt(struct mutator *mutator)
@@ -140,8 +171,8 @@ void mutator_arm(struct mutator *self)
 
 bool mutator_has_callbacks(const struct mutator *self)
 {
-    return (self->profile.due.first || (self->finalizers.due && !self->finalizers.running)) &&
-           !self->postponed && !self->profile.running;
+    return (self->profile.due.first || finalizers_are_due(self)) && !self->postponed &&
+           !self->profile.running;
 }
 
 void mutator_run_callbacks(struct mutator *self)

@@ -24,6 +24,11 @@ void mutator_safepoint(struct mutator *self);
 bool mutator_has_callbacks(const struct mutator *self);
 void mutator_run_callbacks(struct mutator *self);
 
+/* Roots a value for the library's own use, last in and first out. A variable on the C stack would
+ * not do, because a callback may end the thread. */
+void mutator_hold(struct mutator *self, void *value);
+void *mutator_unhold(struct mutator *self);
+
 /* Sets the limit as high as it may be. */
 void mutator_arm(struct mutator *self);
 

@@ -116,6 +116,7 @@ void roots_visit_locals(struct mutator *mutator, struct memgc_visitor *visitor)
     visitor->name = NULL;
     for (void **local = mutator->locals; local < mutator->inline_part.roots_top_; local++)
         visitor->visit(visitor, *local);
+    memgc_visit(visitor, mutator->held, mutator->held_count);
 }
 
 void roots_visit_handles(struct memgc_heap *heap, struct memgc_visitor *visitor)

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { FIRST_CAPACITY = 512 };
+enum { FIRST_CAPACITY = 512, KEPT_CAPACITY = 64 * 1024 };
 
 bool stack_reserve(struct stack *stack, size_t more)
 {
@@ -32,6 +32,13 @@ bool stack_append(struct stack *stack, const uintptr_t *items, size_t count)
         memcpy(stack->items + stack->count, items, count * sizeof *items);
     stack->count += count;
     return true;
+}
+
+void stack_clear(struct stack *stack)
+{
+    stack->count = 0;
+    if (stack->capacity > KEPT_CAPACITY)
+        stack_free(stack);
 }
 
 void stack_free(struct stack *stack)

@@ -15,6 +15,8 @@ struct stack {
 /* Makes room for `more` items. Like all that adds items, it returns false if memory is short. */
 bool stack_reserve(struct stack *stack, size_t more);
 bool stack_append(struct stack *stack, const uintptr_t *items, size_t count);
+/* Empties the stack, and frees its memory if a burst has made that large. */
+void stack_clear(struct stack *stack);
 void stack_free(struct stack *stack);
 
 static inline bool stack_push(struct stack *stack, uintptr_t item)

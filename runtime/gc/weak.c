@@ -3,6 +3,7 @@
 #include "runtime/gc/allocate.h"
 #include "runtime/gc/mark.h"
 #include "runtime/gc/minor.h"
+#include "runtime/gc/mutator.h"
 
 #include <memgc/lifetime.h>
 
@@ -15,12 +16,11 @@ static const struct memgc_type weak_type = {.name = "weak", .size = sizeof(struc
 
 struct memgc_weak *memgc_weak_new(struct memgc_mutator *mutator, void *target)
 {
-    struct memgc_heap *heap = mutator_of(mutator)->heap;
-    memgc_scope scope = memgc_scope_open(mutator);
-    memgc_root(mutator, &target);
-    struct memgc_weak *weak =
-        allocate(mutator_of(mutator), &weak_type, 0, false, __builtin_return_address(0));
-    memgc_scope_close(mutator, scope);
+    struct mutator *self = mutator_of(mutator);
+    struct memgc_heap *heap = self->heap;
+    mutator_hold(self, target);
+    struct memgc_weak *weak = allocate(self, &weak_type, 0, false, __builtin_return_address(0));
+    target = mutator_unhold(self);
     if (!weak)
         return NULL;
     heap_lock(heap);

@@ -201,6 +201,7 @@ void profile_leave(struct mutator *mutator)
      * callback can run on no other thread. */
     if (mutator->profile.running)
         abandon(mutator->profile.running);
+    mutator->profile.running = NULL;
     while (mutator->profile.due.first) {
         struct tracked *tracked = dequeue(&mutator->profile.due);
         if (tracked->stage == STAGE_NEW)

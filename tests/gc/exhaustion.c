@@ -1,6 +1,8 @@
 /* The heap's limit, and a system that refuses memory. This is linked with --wrap=mmap. */
 #include "tests/gc/model.h"
 
+#include "runtime/gc/heap.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <memgc/profile.h>
@@ -61,6 +63,35 @@ START_TEST(at_the_limit_scattered_free_cells_are_used)
         MEMGC_SET(self, pair->next, pair->next->next);
     ck_assert_int_eq(fill(&second), count / 2);
     assert_list(second, count / 2);
+}
+END_TEST
+
+START_TEST(the_limit_holds_for_objects_that_fill_half_a_segment)
+{
+    enum { LIMIT = 32 * MIB };
+    open_heap((struct memgc_options){.limit_bytes = LIMIT});
+    size_t count = 0;
+    for (void *buffer; (buffer = memgc_new_array(self, &bytes_type, MIB)); count++)
+        memgc_handle_new(self, "buffer", buffer);
+    ck_assert_uint_gt(count, 24);
+    ck_assert_uint_le(stats_now().heap_words * 8, LIMIT);
+}
+END_TEST
+
+START_TEST(a_burst_of_stores_is_remembered_within_the_limit_and_leaves_nothing_behind)
+{
+    enum { SLOTS = 400000 };
+    open_heap((struct memgc_options){.limit_bytes = _i ? 8 * MIB : 0});
+    const struct stack *remembered = &mutator_of(self)->remembered;
+    struct pair **array = memgc_new_array(self, &refs_type, SLOTS);
+    memgc_root(self, &array);
+    struct pair *young = cons(7, NULL);
+    for (int i = 0; i < SLOTS; i++)
+        MEMGC_SET(self, array[i], young);
+    ck_assert_uint_le(remembered->count, _i ? SLOTS / 10 : SLOTS);
+    memgc_collect(self, MEMGC_MINOR);
+    ck_assert_uint_lt(remembered->capacity, SLOTS / 4);
+    ck_assert(array[0] != young && array[SLOTS - 1] == array[0]);
 }
 END_TEST
 
@@ -188,6 +219,9 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, at_the_limit_allocation_fails_and_the_heap_stays_usable);
     tcase_add_test(tests, at_the_limit_scattered_free_cells_are_used);
+    tcase_add_test(tests, the_limit_holds_for_objects_that_fill_half_a_segment);
+    tcase_add_loop_test(
+        tests, a_burst_of_stores_is_remembered_within_the_limit_and_leaves_nothing_behind, 0, 2);
     tcase_add_loop_test(tests, each_request_to_the_system_can_fail_without_harm, 0, 2);
     tcase_add_test(tests, marking_and_remembering_need_no_memory);
     tcase_add_loop_test(tests, freed_memory_goes_back_to_the_system, 0, 2);

@@ -179,8 +179,73 @@ START_TEST(outside_memory_brings_collections_forward)
 }
 END_TEST
 
+START_TEST(garbage_that_waits_for_finalizers_does_not_earn_the_heap_more_room)
+{
+    enum { BUFFERS = 4000, BUFFER_BYTES = 64 * KIB };
+    open_heap((struct memgc_options){.nursery_bytes = 256 * KIB, .growth_percent = 400});
+    memgc_root(self, &rooted);
+    for (int i = 0; i < BUFFERS; i++) {
+        rooted = memgc_new_pinned(self, &pair_type, _i ? 0 : BUFFER_BYTES);
+        memgc_external_add(self, rooted, _i ? BUFFER_BYTES : 0);
+        memgc_finalizer_add(self, rooted, count, NULL);
+    }
+    ck_assert_int_gt(finalized, BUFFERS - 200);
+    ck_assert_uint_gt(stats_now().major_collections, 50);
+}
+END_TEST
+
+START_TEST(at_the_limit_finalizers_run_before_an_allocation_fails)
+{
+    open_heap((struct memgc_options){.limit_bytes = 8 * MIB});
+    for (int i = 0; i < 5; i++) {
+        void *buffer = memgc_new_array(self, &bytes_type, 4 * MIB);
+        ck_assert_ptr_nonnull(buffer);
+        memgc_finalizer_add(self, buffer, count, NULL);
+    }
+}
+END_TEST
+
+static atomic_bool collected, adopted;
+
+static void note_adoption(struct memgc_mutator *mutator, void *object, void *context)
+{
+    (void)mutator, (void)object, (void)context;
+    atomic_store(&adopted, true);
+}
+
+static void collect_and_wait(struct memgc_mutator *mutator, void *object, void *context)
+{
+    (void)object, (void)context;
+    memgc_finalizer_add(mutator, make_list(1), note_adoption, NULL);
+    memgc_collect(mutator, MEMGC_MINOR);
+    atomic_store(&collected, true);
+    await(&adopted);
+}
+
+static void finalize_slowly(void *unused)
+{
+    (void)unused;
+    memgc_finalizer_add(self, make_list(1), collect_and_wait, NULL);
+    memgc_collect(self, MEMGC_MINOR);
+}
+
+START_TEST(a_thread_that_is_busy_with_a_finalizer_leaves_new_ones_to_others)
+{
+    open_with_roots();
+    pthread_t thread = start_thread(finalize_slowly, NULL);
+    await(&collected);
+    memgc_poll(self);
+    ck_assert(atomic_load(&adopted));
+    join_thread(thread);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, garbage_that_waits_for_finalizers_does_not_earn_the_heap_more_room,
+                        0, 2);
+    tcase_add_test(tests, at_the_limit_finalizers_run_before_an_allocation_fails);
+    tcase_add_test(tests, a_thread_that_is_busy_with_a_finalizer_leaves_new_ones_to_others);
     tcase_add_loop_test(tests, a_weak_reference_follows_its_target_and_then_is_cleared, 0, 2);
     tcase_add_test(tests, a_weak_reference_to_an_immediate_lasts);
     tcase_add_test(tests, reading_a_weak_reference_during_marking_keeps_the_target);

@@ -60,6 +60,29 @@ START_TEST(what_a_thread_stored_outlives_it_though_it_never_detached)
 }
 END_TEST
 
+static pthread_key_t own_key;
+
+static void detach_at_end(void *mutator)
+{
+    assert_list(make_list(5000), 5000);
+    memgc_detach(mutator);
+}
+
+static void leave_it_to_the_key(void *unused)
+{
+    pthread_setspecific(own_key, self);
+    pthread_exit(unused);
+}
+
+START_TEST(a_destructor_of_the_programs_own_may_use_the_heap_and_detach)
+{
+    open_checked_heap();
+    ck_assert_int_eq(pthread_key_create(&own_key, detach_at_end), 0);
+    join_thread(start_thread(leave_it_to_the_key, NULL));
+    ck_assert_uint_eq(stats_now().allocated_words, 5000 * PAIR_WORDS);
+}
+END_TEST
+
 static void make_lists(void *rounds)
 {
     for (long i = 0; i < *(long *)rounds; i++)
@@ -127,6 +150,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_thread_that_blocks_or_polls_lets_others_collect, 0, 2);
     tcase_add_test(tests, a_thread_attaches_once);
     tcase_add_test(tests, what_a_thread_stored_outlives_it_though_it_never_detached);
+    tcase_add_test(tests, a_destructor_of_the_programs_own_may_use_the_heap_and_detach);
     tcase_add_test(tests, no_word_goes_uncounted_as_threads_come_and_go);
     tcase_add_test(tests, a_forked_child_goes_on_with_the_heap_while_other_threads_allocate);
 }

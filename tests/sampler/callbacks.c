@@ -249,6 +249,47 @@ START_TEST(a_thread_may_end_inside_a_callback)
 }
 END_TEST
 
+static atomic_bool unwound, collected;
+
+static bool end_thread_while_blocked(struct log *log, enum callback callback,
+                                     const struct memgc_allocation *allocation)
+{
+    (void)log, (void)callback, (void)allocation;
+    memgc_blocking_begin(self);
+    pthread_exit(NULL);
+}
+
+static void trample_the_stack(void *unused)
+{
+    (void)unused;
+    volatile uintptr_t words[512];
+    for (size_t i = 0; i < 512; i++)
+        words[i] = 8;
+    for (atomic_store(&unwound, words[0] != 0); !atomic_load(&collected);)
+        sched_yield();
+}
+
+static void allocate_and_clean_up(void *unused)
+{
+    pthread_cleanup_push(trample_the_stack, unused);
+    memgc_weak_new(self, NULL);
+    pthread_cleanup_pop(0);
+}
+
+START_TEST(a_thread_that_ends_in_a_blocked_callback_leaves_no_root_on_its_stack)
+{
+    open_checked_heap();
+    first.hook = end_thread_while_blocked;
+    log_start(&first, 1);
+    pthread_t thread = start_thread(allocate_and_clean_up, NULL);
+    await(&unwound);
+    memgc_collect(self, MEMGC_FULL);
+    atomic_store(&collected, true);
+    join_thread(thread);
+    ck_assert_uint_eq(live_words_after_full_collection(), 0);
+}
+END_TEST
+
 static void allocate_some(void *unused)
 {
     (void)unused;
@@ -324,6 +365,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests,
                    a_new_thread_joins_and_runs_callbacks_in_parallel_and_its_blocks_outlive_it);
     tcase_add_loop_test(tests, a_thread_may_end_inside_a_callback, 0, CALLBACKS);
+    tcase_add_test(tests, a_thread_that_ends_in_a_blocked_callback_leaves_no_root_on_its_stack);
     tcase_add_test(tests, many_threads_keep_the_counts_exact_and_each_block_in_order);
     tcase_add_test(tests, stop_reaches_a_thread_that_is_running);
 }

@@ -22,10 +22,9 @@ MEMGC_API_ void *memgc_weak_get(struct memgc_mutator *mutator, const struct memg
  * may use the heap freely, and may make the object reachable again. It must return. */
 typedef void memgc_finalizer(struct memgc_mutator *mutator, void *object, void *context);
 
-/* Has `finalize` called once after the object is found unreachable, by the thread that caused that
- * collection, at a safepoint. Objects that die together are finalised in no set order.
- * Returns 0 or -ENOMEM.
- * Collects: no.
+/* Has `finalize` called once after the object is found unreachable, at a safepoint of the thread
+ * that caused that collection or, if that thread is holding callbacks back, of any. Objects that
+ * die together are finalised in no set order. Returns 0 or -ENOMEM. Collects: no.
  */
 MEMGC_API_ int memgc_finalizer_add(struct memgc_mutator *mutator, void *object,
                                    memgc_finalizer *finalize, void *context);

@@ -12,6 +12,9 @@ const char memgc_fault_no_memory[] = "out of memory";
 /* Block numbers are OCaml's integers, and wrap as those do. */
 #define BLOCK_MASK (UINT64_MAX >> 1)
 
+/* Each domain keeps its last stack, and a few bytes can make that very deep. */
+enum { MAX_KEPT_FRAMES = 64 * MEMGC_TRACE_MAX_DEPTH };
+
 /* Each domain of format 3 is a stream of its own. The other formats have just the one. */
 struct domain {
     uint64_t epoch_us; /* of its last event */
@@ -31,6 +34,7 @@ struct memgc_trace_reader {
     struct domain *domain;        /* the open packet's; NULL between packets */
     uint64_t next_block;
     uint64_t foreign_packets;
+    size_t kept_frames;
     bool ended;
     int error; /* once it is set, every call returns it */
     char problem[160];
@@ -195,8 +199,13 @@ static fault get_allocation(struct memgc_trace_reader *reader, struct cursor *in
     allocation->thread = allocation->label_count = 0;
     allocation->type = NULL;
     allocation->labels = NULL;
-    fault problem = memgc_stack_decode(&reader->domain->stacks, &reader->locations, in,
-                                       common_prefix, code_count, &allocation->stack);
+    struct stack_decoder *stacks = &reader->domain->stacks;
+    size_t capacity = stacks->capacity;
+    fault problem = memgc_stack_decode(stacks, &reader->locations, in, common_prefix, code_count,
+                                       &allocation->stack);
+    reader->kept_frames += stacks->capacity - capacity;
+    if (reader->kept_frames > MAX_KEPT_FRAMES)
+        return "the domains' stacks together pass the limit of 64 of the deepest";
     if (problem || !reader->info.extended)
         return problem;
     return memgc_extra_get_allocation(&reader->extra, allocation);

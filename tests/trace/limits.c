@@ -2,6 +2,7 @@
 #include "tests/support/unit.h"
 #include "tests/trace/buffer.h"
 #include "trace/extra.h"
+#include "trace/hash.h"
 
 #include <errno.h>
 #include <math.h>
@@ -251,6 +252,35 @@ START_TEST(a_record_of_an_unknown_type_is_passed_over)
 }
 END_TEST
 
+static int compare_numbers(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* A writer takes texts with one hash for one text. */
+START_TEST(texts_that_differ_only_in_length_or_low_bits_have_different_hashes)
+{
+    enum { LONGEST = 12 };
+    static uint64_t hashes[2 << LONGEST];
+    size_t count = 0;
+    for (size_t length = 0; length <= LONGEST; length++) {
+        for (unsigned bits = 0; bits < 1U << length; bits++) {
+            uint8_t text[LONGEST] = {0};
+            for (size_t i = 0; i < length; i++)
+                text[i] = bits >> i & 1;
+            hashes[count++] = hash_bytes(text, length);
+        }
+    }
+    qsort(hashes, count, sizeof *hashes, compare_numbers);
+    size_t repeats = 0;
+    for (size_t i = 1; i < count; i++)
+        repeats += hashes[i] == hashes[i - 1];
+    ck_assert_uint_eq(repeats, 0);
+}
+END_TEST
+
 /* Each allocation is from another thread and site than the last, and has the shortest encoding. */
 static size_t size_of_busy_trace(bool with_extras)
 {
@@ -302,5 +332,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, time_that_goes_back_stands_still);
     tcase_add_test(tests, an_output_that_fails_is_never_called_again);
     tcase_add_test(tests, a_record_of_an_unknown_type_is_passed_over);
+    tcase_add_test(tests, texts_that_differ_only_in_length_or_low_bits_have_different_hashes);
     tcase_add_test(tests, threads_types_and_labels_add_under_a_fifth);
 }

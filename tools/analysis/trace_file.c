@@ -21,10 +21,22 @@ struct trace_file {
     enum trace_file_mode mode;
     struct source *source;
     struct memgc_trace_reader *reader;
-    int status; /* of the last read */
+    bool being_recorded; /* when it was opened */
+    int status;          /* of the last read */
     uint64_t events;
     uint64_t next_progress_ms;
 };
+
+bool trace_is_being_recorded(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1};
+    bool locked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    close(fd);
+    return locked;
+}
 
 static uint64_t clock_ms(void)
 {
@@ -60,6 +72,7 @@ struct trace_file *trace_file_open(const char *path, enum trace_file_mode mode)
     file->name = must_strdup(strcmp(path, "-") == 0 ? "standard input" : path);
     file->mode = mode;
     file->source = source_create(fd, mode == TRACE_FILE_FOLLOW);
+    file->being_recorded = source_size(file->source) > 0 && trace_is_being_recorded(path);
     file->next_progress_ms = clock_ms() + PROGRESS_DELAY_MS;
     if (memgc_trace_reader_create(source_read, file->source, &file->reader) != 0)
         must(NULL);
@@ -115,7 +128,10 @@ static enum trace_outcome explain(const struct trace_file *file)
         problem = source_problem(file->source);
 
     if (file->events > 0 && file->status == -ENODATA) {
-        cli_warning("%s: %s, or is still being written; read up to there", file->name, problem);
+        if (file->being_recorded)
+            cli_warning("%s: it is still being recorded; read as far as it goes", file->name);
+        else
+            cli_warning("%s: %s; read up to the cut", file->name, problem);
         return TRACE_READ;
     }
     if (file->events > 0) {

@@ -4,6 +4,9 @@
 
 #include <memgc/trace.h>
 
+/* Whether a recorder holds its lock on the file. */
+bool trace_is_being_recorded(const char *path);
+
 struct trace_file;
 
 enum trace_file_mode {

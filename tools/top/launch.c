@@ -107,7 +107,7 @@ static struct traces list_traces(const struct launch *launch)
         char *path = must_format("%s/%s", launch->folder, names[i]->d_name);
         struct stat status;
         off_t bytes = stat(path, &status) == 0 ? status.st_size : 0;
-        traces.items[i] = (struct trace){path, bytes, watch_is_recorded(path)};
+        traces.items[i] = (struct trace){path, bytes, trace_is_being_recorded(path)};
         traces.any_recorded |= traces.items[i].is_recorded;
         free(names[i]);
     }

@@ -3,7 +3,6 @@
 #include "tools/cli/memory.h"
 #include "tools/cli/message.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,17 +18,6 @@ uint64_t watch_clock_us(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
-
-bool watch_is_recorded(const char *path)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1};
-    bool locked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-    close(fd);
-    return locked;
 }
 
 static void forget_marks(struct watch *watch)
@@ -151,7 +139,7 @@ static void advance_time(struct watch *watch, bool was_waiting)
 bool watch_update(struct watch *watch)
 {
     /* Asked before reading: if nobody is writing now, the read will find all that there is. */
-    bool recorded = watch_is_recorded(watch->path);
+    bool recorded = trace_is_being_recorded(watch->path);
     struct stat status;
     bool exists = stat(watch->path, &status) == 0;
     bool fresh = exists && time(NULL) - status.st_mtime < QUIET_SECONDS;

@@ -48,9 +48,6 @@ bool watch_update(struct watch *watch);
 double watch_per_second(const struct watch *watch, double amount);
 double watch_row_rate(const struct watch *watch, size_t row);
 
-/* Whether a recorder of memgc's has the file open. */
-bool watch_is_recorded(const char *path);
-
 uint64_t watch_clock_us(void);
 
 #endif

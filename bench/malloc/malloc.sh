@@ -2,8 +2,8 @@
 # What `memgc record` costs real malloc programs, beside heaptrack and jemalloc's profiler.
 #
 # Wall times are of the full workloads. The runs under valgrind and heaptrack do PERCENT of the
-# work, 10 by default. WORKLOADS picks some of the programs.
-: "${ROUNDS:=3}" "${PERCENT:=10}" "${WORKLOADS:=lua sqlite python clang}"
+# work, 5 by default. WORKLOADS picks some of the programs.
+: "${ROUNDS:=3}" "${PERCENT:=5}" "${WORKLOADS:=lua sqlite python clang}"
 # shellcheck source=bench/measure.sh
 . "$(dirname "$0")/../measure.sh"
 # shellcheck source=bench/malloc/workloads.sh

@@ -39,8 +39,9 @@ static bool unread_is_within(struct pool_gate *gate, unsigned index, size_t byte
     struct pool_lane *lane = &gate->lanes[index];
     if (lane->head - lane->tail <= bytes)
         return true;
+    struct pool *pool = gate->pool;
     /* Pairs with the release in read_run(): the reader is done with what we will overwrite. */
-    lane->tail = atomic_load_explicit(&gate->pool->marks[index].tail, memory_order_acquire);
+    lane->tail = atomic_load_explicit(&pool->marks[index].tail, memory_order_acquire);
     return lane->head - lane->tail <= bytes;
 }
 

@@ -52,7 +52,7 @@ struct pool {
 
 /* The producers' side, which is private to their process. Zeros are a closed gate. */
 struct pool_gate {
-    struct pool *pool;
+    struct pool *_Atomic pool;
     struct pool_lane {
         alignas(POOL_CACHE_LINE) atomic_int state;
         uint64_t head; /* this and `tail` belong to whoever holds the lane */

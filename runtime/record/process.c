@@ -66,12 +66,16 @@ static bool nap(uint64_t *waited_ns)
     return *waited_ns < PATIENCE_NS;
 }
 
-/* Maps over `address`, unless that is NULL. */
+/* Maps over `address`, unless that is NULL. A thread that is late for the last trace may be using
+ * an atomic there, and gets the old page or the new. ThreadSanitizer would take mmap() for a plain
+ * write that races with it, so the kernel is called directly. */
 static void *map_at(void *address, size_t bytes, int descriptor)
 {
-    int flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
-    void *memory = mmap(address, bytes, PROT_READ | PROT_WRITE, flags | (address ? MAP_FIXED : 0),
-                        descriptor, 0);
+    const long access = PROT_READ | PROT_WRITE;
+    long flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+    void *memory = address ? (void *)syscall(SYS_mmap, address, bytes, access, flags | MAP_FIXED,
+                                             (long)descriptor, 0L)
+                           : mmap(NULL, bytes, access, flags, descriptor, 0);
     if (memory == MAP_FAILED)
         return NULL;
     madvise(memory, bytes, MADV_NOHUGEPAGE);
@@ -181,7 +185,7 @@ void memgc_process_poll_usage(uint64_t now_ns)
 void memgc_recorder_count_own(int64_t bytes)
 {
     int64_t total = atomic_fetch_add(&own_bytes, bytes) + bytes;
-    if (process_is_sending() && memgc_process.producers->gate.pool)
+    if (process_is_sending() && atomic_load(&memgc_process.producers->gate.pool))
         memgc_process.channel->own_bytes = total;
 }
 
@@ -236,7 +240,7 @@ static void *wait_for_room(unsigned *lane, size_t bytes)
     uint64_t tickets = 0, waited_ns = 0;
 
     /* With no pool, this is a child that the fork handlers have not seen. */
-    while (process_is_sending() && gate->pool) {
+    while (process_is_sending() && atomic_load(&gate->pool)) {
         current_outlet->tend(monotonic_ns(), true);
         void *room = memgc_pool_reserve(gate, lane, bytes);
         if (room)

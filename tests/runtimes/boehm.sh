@@ -105,6 +105,23 @@ EOF
     assert_equal "$(figure heard)" "$(figure collections)"
 }
 
+test_weak_references_to_what_the_program_lacks_stay_null() {
+    local flag
+    cat >weak.c <<'EOF'
+#include <stddef.h>
+__attribute__((weak)) void *GC_malloc(size_t), *_Znwm(size_t);
+void *(*volatile in_data)(size_t) = GC_malloc;
+int main(void)
+{
+    return GC_malloc || _Znwm || in_data;
+}
+EOF
+    for flag in -Wl,-z,now -Wl,-z,norelro -no-pie; do
+        cc -fPIC "$flag" -o weak weak.c
+        record ./weak
+    done
+}
+
 # Most of what guile allocates, it takes inline from free lists.
 test_guile_is_estimated_within_5_percent() {
     need guile

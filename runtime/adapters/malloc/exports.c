@@ -12,6 +12,9 @@ struct tables {
     const char *names;
     const Elf64_Half *versions;
     const uint32_t *gnu_hash, *sysv_hash;
+    const Elf64_Rela *relocations;
+    size_t relocation_count;
+    size_t relative_count; /* these come first, and name no symbol */
 };
 
 static struct tables read_tables(const struct link_map *module)
@@ -31,6 +34,12 @@ static struct tables read_tables(const struct link_map *module)
             tables.gnu_hash = address;
         else if (entry->d_tag == DT_HASH)
             tables.sysv_hash = address;
+        else if (entry->d_tag == DT_RELA)
+            tables.relocations = address;
+        else if (entry->d_tag == DT_RELASZ)
+            tables.relocation_count = value / sizeof(Elf64_Rela);
+        else if (entry->d_tag == DT_RELACOUNT)
+            tables.relative_count = value;
     }
     return tables;
 }
@@ -110,17 +119,76 @@ struct export exports_find_next(const char *name)
     return search(this_library()->l_next, NULL, name);
 }
 
-struct export exports_find_earlier(const char *name)
+static const struct link_map *first_module(void)
 {
     const struct link_map *first = this_library();
     while (first->l_prev)
         first = first->l_prev;
-    return search(first, this_library(), name);
+    return first;
+}
+
+struct export exports_find_earlier(const char *name)
+{
+    return search(first_module(), this_library(), name);
+}
+
+/* How the loader has left the page around an address of a module's data, or -1 if it is no data. */
+static int protection_at(const struct link_map *module, void *address)
+{
+    struct dl_find_object found;
+    if (_dl_find_object(address, &found) != 0 || memcmp(found.dlfo_map_start, ELFMAG, SELFMAG) != 0)
+        return -1;
+    const Elf64_Ehdr *file = found.dlfo_map_start;
+    const Elf64_Phdr *segment = (const void *)((const char *)file + file->e_phoff);
+    uintptr_t offset = (uintptr_t)address - module->l_addr;
+    int protection = -1;
+    for (size_t i = 0; i < file->e_phnum; i++, segment++) {
+        uintptr_t end = segment->p_vaddr + segment->p_memsz;
+        if (offset < segment->p_vaddr || offset >= end)
+            continue;
+        if (segment->p_type == PT_GNU_RELRO && offset < (end & -getauxval(AT_PAGESZ)))
+            return PROT_READ;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
+            protection = PROT_READ | PROT_WRITE;
+    }
+    return protection;
+}
+
+static void clear_reference(const struct link_map *module, uintptr_t *reference)
+{
+    int protection = protection_at(module, reference);
+    void *page = (void *)((uintptr_t)reference & -getauxval(AT_PAGESZ));
+    if (protection == PROT_READ && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0)
+        return;
+    if (protection >= 0)
+        *reference = 0;
+    if (protection == PROT_READ)
+        mprotect(page, 1, PROT_READ);
+}
+
+/* Code tests a weak reference to learn whether a function is there. */
+static void unbind_weak_references(const struct link_map *module, const char *const *names,
+                                   size_t count)
+{
+    const struct link_map *self = this_library();
+    struct tables tables = read_tables(module);
+    for (size_t r = tables.relative_count; r < tables.relocation_count; r++) {
+        const Elf64_Rela *relocation = &tables.relocations[r];
+        const Elf64_Sym *wanted = &tables.symbols[ELF64_R_SYM(relocation->r_info)];
+        if (wanted->st_shndx != SHN_UNDEF || ELF64_ST_BIND(wanted->st_info) != STB_WEAK)
+            continue;
+        const char *name = tables.names + wanted->st_name;
+        const Elf64_Sym *ours = find_symbol(self, name);
+        uintptr_t *reference = (uintptr_t *)(module->l_addr + relocation->r_offset);
+        for (size_t i = 0; ours && i < count; i++)
+            if (strcmp(names[i], name) == 0 && *reference == self->l_addr + ours->st_value)
+                clear_reference(module, reference);
+    }
 }
 
 /* The loader passes over a symbol whose value is 0. This library is linked with its code on pages
  * of their own, so the table's pages are plain read-only data. */
-void exports_withdraw(const char *const *names, size_t count)
+static void hide_symbols(const char *const *names, size_t count)
 {
     const struct link_map *self = this_library();
     Elf64_Sym *table = read_tables(self).symbols, *last = table;
@@ -139,4 +207,11 @@ void exports_withdraw(const char *const *names, size_t count)
             symbol->st_value = 0;
     }
     mprotect(start, bytes, PROT_READ);
+}
+
+void exports_withdraw(const char *const *names, size_t count)
+{
+    for (const struct link_map *module = first_module(); module && count; module = module->l_next)
+        unbind_weak_references(module, names, count);
+    hide_symbols(names, count);
 }

@@ -25,8 +25,9 @@ struct export exports_find_next(const char *name);
 /* A definition that comes before this library's, and hides it. */
 struct export exports_find_earlier(const char *name);
 
-/* Stops exporting these names, so that what is loaded from now on binds as if this library did not
- * define them. It does nothing where the system forbids the change, and changes errno. */
+/* Makes it as if this library did not define these names, for what is loaded from now on and for
+ * the weak references of what has been. It does nothing where the system forbids the change, and
+ * changes errno. */
 void exports_withdraw(const char *const *names, size_t count);
 
 #endif

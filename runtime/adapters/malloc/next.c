@@ -23,8 +23,8 @@ static void free_first(void *block)
 
 struct next next = {.free = free_first};
 
-/* These three stand in for what the process lacks. They are reached only through a weak reference,
- * or where the name could not be withdrawn. There is no C++ runtime to throw with. */
+/* These three stand in for what the process lacks. They are reached only before their names are
+ * withdrawn, or where those cannot be. There is no C++ runtime to throw with. */
 
 static void *spare_new(size_t size, uintptr_t second, uintptr_t third)
 {

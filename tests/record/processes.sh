@@ -30,6 +30,14 @@ test_a_shell_script_adds_up() {
     assert_equal "$(kept t.ctf*)" 1111
 }
 
+test_a_view_of_a_wrappers_trace_alone_points_to_the_others() {
+    record env subject keep 1000
+    assert_status 0 memgc report t.ctf
+    assert_one_warning 'most of its run is in t\.ctf\.\*'
+    assert_status 0 memgc report t.ctf*
+    assert_equal "$(<err)" ''
+}
+
 test_traces_of_an_earlier_run_are_pointed_out_and_kept() {
     echo old >t.ctf.123
     assert_status 0 record subject keep 1

@@ -3,9 +3,12 @@
 #include "tools/analysis/state.h"
 #include "tools/cli/memory.h"
 #include "tools/cli/message.h"
+#include "tools/cli/path.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 static void add_note(void *context, const char *text)
 {
@@ -210,6 +213,17 @@ static enum trace_outcome read_file(struct analysis *analysis, const char *path)
     return trace_file_close(file);
 }
 
+/* Where the command was a wrapper, the first trace is the wrapper's and holds next to nothing. */
+static void warn_if_mostly_elsewhere(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return;
+    struct siblings siblings = path_find_siblings(path);
+    if (siblings.bytes > (uint64_t)status.st_size)
+        cli_warning("%s is only the first process; most of its run is in %s.*", path, path);
+}
+
 enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, int count)
 {
     const struct summary *summary = &analysis->summary;
@@ -217,6 +231,10 @@ enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, 
     for (int i = 0; i < count; i++)
         all_read &= read_file(analysis, paths[i]) == TRACE_READ;
 
+    /* Whoever names more files than `memgc diff` takes, or a sibling, knows of the others. */
+    if (count == 1 || (count == 2 && !strstr(paths[1], paths[0]) && !strstr(paths[0], paths[1])))
+        for (int i = 0; i < count; i++)
+            warn_if_mostly_elsewhere(paths[i]);
     for (size_t i = 0; i < summary->note_count; i++)
         cli_warning("%s", summary->notes[i]);
     if (summary->drops.samples > 0)

@@ -2,6 +2,9 @@
 
 #include "tools/cli/memory.h"
 
+#include <dirent.h>
+#include <libgen.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -22,4 +25,32 @@ char *path_find_command(const char *root, const char *name)
     }
     free(folders);
     return found;
+}
+
+static bool is_sibling(const char *name, const char *first)
+{
+    size_t length = strlen(first);
+    return strncmp(name, first, length) == 0 && name[length] == '.' && name[length + 1] &&
+           name[length + strspn(name + length, ".0123456789")] == '\0';
+}
+
+struct siblings path_find_siblings(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *first = slash ? slash + 1 : path;
+    char *copy = must_strdup(path);
+    DIR *folder = opendir(dirname(copy));
+    free(copy);
+
+    struct siblings siblings = {0};
+    struct stat status;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (is_sibling(entry->d_name, first) &&
+            fstatat(dirfd(folder), entry->d_name, &status, 0) == 0) {
+            siblings.count++;
+            siblings.bytes += status.st_size;
+        }
+    }
+    if (folder)
+        closedir(folder);
+    return siblings;
 }

@@ -1,16 +1,14 @@
 #include "tools/cli/command.h"
 #include "runtime/record/recording.h"
 #include "runtime/sampler/geometric.h"
-#include "tools/cli/memory.h"
 #include "tools/cli/message.h"
+#include "tools/cli/path.h"
 #include "tools/cli/units.h"
 #include "tools/record/flight.h"
 #include "tools/record/supervisor.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <unistd.h>
 
 #define DEFAULT_OUTPUT "memgc.ctf"
@@ -75,28 +73,13 @@ static void fill_closed_streams(void)
         close(descriptor);
 }
 
-static bool is_sibling(const char *name, const char *first)
-{
-    size_t length = strlen(first);
-    return strncmp(name, first, length) == 0 && name[length] == '.' && name[length + 1] &&
-           name[length + strspn(name + length, ".0123456789")] == '\0';
-}
-
 /* They may be something that the user wants to keep, so they are not removed. */
 static void warn_of_old_siblings(const struct job *job)
 {
-    char *path = must_strdup(job->file.path);
-    const char *first = strrchr(job->file.path, '/');
-    DIR *directory = first && job->file.regular ? opendir(dirname(path)) : NULL;
-    size_t count = 0;
-    for (struct dirent *entry; directory && (entry = readdir(directory));)
-        count += is_sibling(entry->d_name, first + 1);
+    size_t count = job->file.regular ? path_find_siblings(job->file.path).count : 0;
     if (count > 0)
         cli_warning("%zu older %s named like %s.PID, and would be read with this run's traces",
                     count, count == 1 ? "file is" : "files are", job->output);
-    if (directory)
-        closedir(directory);
-    free(path);
 }
 
 /* Returns whether the file is new. */

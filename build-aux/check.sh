@@ -68,7 +68,7 @@ run_stage() {
     local name=$1 folder=$top/build/check/$1 started=$SECONDS status=0 passes failures skips
     rm -rf "$folder" && mkdir -p "$folder" || exit
     (cd "$folder" && "stage_$name") >"$folder.log" 2>&1 </dev/null || status=$?
-    passes=$(grep -ac '^PASS: ' "$folder.log")
+    passes=$(grep -a '^PASS: ' "$folder.log" | sort -u | wc -l)
     failures=$(grep -a '^\(FAIL\|ERROR\): .* [-0-9]' "$folder.log" | sort -u | wc -l)
     skips=$(grep -a '^SKIP: .* # SKIP' "$folder.log" | sort -u | tee "$folder.skips" | wc -l)
     if ((status == SKIP_STATUS)); then
@@ -76,7 +76,7 @@ run_stage() {
         tail -n 1 "$folder.log"
     elif ((status != 0)); then
         failures=$((failures > 0 ? failures : 1))
-        grep -av -e '^PASS: ' -e '^ok ' -e '^  CC' "$folder.log" | tail -n 300
+        grep -av -e '^PASS: ' -e '^ok ' -e '^  CC' -e '^checking ' "$folder.log" | tail -n 200
     elif ((passes == 0)); then
         passes=1
     fi

@@ -3,7 +3,8 @@
 TEST_EXTENSIONS = .sh
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 SH_LOG_DRIVER = $(LOG_DRIVER)
-SH_LOG_COMPILER = bash
+# A shell cannot undo the ignoring of signals that nohup or a background job has left it with.
+SH_LOG_COMPILER = env --default-signal bash
 AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)' \
 	CC='$(CC)' CXX='$(CXX)';
 

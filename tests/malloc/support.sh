@@ -22,7 +22,7 @@ run() {
     local rate=$1
     shift
     need jq
-    LD_PRELOAD=${allocator-} "$@" >expected
+    LD_PRELOAD=${allocator-} timeout -k 1 120 "$@" >expected
     rm -f trace*
     LD_PRELOAD=${allocator-} timeout -k 1 120 memgc record -o trace --rate "$rate" -- "$@" \
         >out 2>err || fail "status $?: $(<err)"

@@ -26,9 +26,7 @@ kept() {
 assert_whole() {
     local file
     for file; do
-        memgc info --json "$file" >info.json 2>info.err
-        assert_no_match 'cut short|damaged' info.err
-        assert_equal "$(jq .dropped_samples info.json)" 0
+        assert_equal "$(memgc info --json "$file" | jq -c '[.complete, .dropped_samples]')" '[true,0]'
     done
 }
 

@@ -157,8 +157,14 @@ const struct memgc_trace_event *story_next(struct story *story)
     *event = (struct memgc_trace_event){.time_us = time_us};
 
     if (++story->told == 1) {
-        *event = (struct memgc_trace_event){.info = {0.125, 64, 4242, any_number(story),
-                                                     "/bin/teller", "host", "s=1", "a context"}};
+        *event = (struct memgc_trace_event){.info = {.rate = 0.125,
+                                                     .word_bits = 64,
+                                                     .pid = 4242,
+                                                     .start_us = any_number(story),
+                                                     .executable = "/bin/teller",
+                                                     .host = "host",
+                                                     .parameters = "s=1",
+                                                     .context = "a context"}};
     } else if (story->told == story->length) {
         event->kind = MEMGC_TRACE_END;
     } else if (story->blocks == 0 || below(story, 2)) {

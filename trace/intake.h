@@ -1,5 +1,4 @@
-/* Takes packets from a reader's input, one at a time, and checks what can be checked of each alone.
- */
+/* Takes packets from a reader's input, and checks what can be checked of each alone. */
 #ifndef TRACE_INTAKE_H
 #define TRACE_INTAKE_H
 

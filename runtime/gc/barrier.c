@@ -8,8 +8,7 @@
 /* Slots before a minor collection is asked for; this bounds its pause. */
 enum { REMEMBERED_SOFT_LIMIT = 32 * 1024 };
 
-/* A thread that stores and never polls may fill a thirty-second of the heap's limit with its set.
- */
+/* A thread that stores and never polls may fill 1/32 of the heap's limit with its set. */
 enum { LIMIT_BYTES_PER_SLOT = 32 * WORD_BYTES };
 
 static void remember(struct mutator *self, reference *slot)

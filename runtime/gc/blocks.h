@@ -32,8 +32,7 @@ void blocks_warm(struct blocks *blocks, size_t wanted, pthread_mutex_t *lock);
 
 /* These return a span with only its extent filled in. */
 struct span *blocks_take_promised(struct blocks *blocks);
-/* NULL if the system refuses. More than SEGMENT_BLOCKS make an oversized segment, which is zeroed.
- */
+/* NULL if the system refuses. More than SEGMENT_BLOCKS make an oversized, zeroed segment. */
 struct span *blocks_take(struct blocks *blocks, size_t count);
 
 /* After giving spans of a segment back, the caller must call blocks_keep() or blocks_unmap(). */

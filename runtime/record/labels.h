@@ -1,5 +1,4 @@
-/* The calling thread's labels. Setting one sends nothing: each sample carries a copy of them all.
- */
+/* The calling thread's labels. Setting one sends nothing: each sample carries a copy. */
 #ifndef RUNTIME_RECORD_LABELS_H
 #define RUNTIME_RECORD_LABELS_H
 

@@ -7,8 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* Ticks come at a quarter of the trace's age, within these bounds, so a short run has a curve too.
- */
+/* Ticks come at a quarter of the trace's age, within these bounds, so a short run has a curve. */
 #define SHORTEST_TICK_NS UINT64_C(2000000)
 #define LONGEST_TICK_NS UINT64_C(100000000)
 

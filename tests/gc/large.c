@@ -1,5 +1,4 @@
-/* Shapes that would overflow a recursive collector, or a mark stack with an entry for each field.
- */
+/* Shapes that would overflow a recursive collector, or a mark stack with an entry per field. */
 #include "tests/gc/support.h"
 
 START_TEST(a_list_of_ten_million_cells_survives)

@@ -132,8 +132,7 @@ static void allocator_locks(void)
 {
     int (*control)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
     REQUIRE(control != NULL);
-    /* Lets the next reading of those statistics fall due. Too short a wait could only hide a fault.
-     */
+    /* Lets their next reading fall due. Too short a wait could only hide a fault. */
     usleep(400000);
     REQUIRE(control("background_thread", NULL, NULL, &(bool){true}, sizeof(bool)) == 0);
     allocates();

@@ -1,5 +1,4 @@
-/* A subcommand is one struct. Its table of options feeds the parser, --help and completion alike.
- */
+/* A subcommand is one struct. Its table of options feeds the parser, --help and completion. */
 #ifndef TOOLS_CLI_COMMAND_H
 #define TOOLS_CLI_COMMAND_H
 

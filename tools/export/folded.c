@@ -13,8 +13,7 @@
 
 enum { OUTPUT_BUFFER_BYTES = 256 * 1024 };
 
-/* The stacks again, with the lines of one function as one. A call's frame is the number of a name.
- */
+/* The stacks again, with the lines of one function as one. A frame is the number of a name. */
 struct tree {
     struct interner names;
     struct stacks calls;

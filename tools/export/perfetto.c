@@ -8,8 +8,7 @@
 
 #include <inttypes.h>
 
-/* Live bytes change at every event. In each such interval only the highest and the last are kept.
- */
+/* Live bytes change at every event. Each such interval keeps only the highest and the last. */
 enum { COUNTER_INTERVAL_US = 1000 };
 
 struct reading {

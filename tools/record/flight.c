@@ -235,8 +235,7 @@ void flight_drain(struct flight *flight)
         if (error)
             recording->encoder.error = error;
         catch_up(flight);
-        /* A program that outruns us keeps us here. The tick's events take the last message's time.
-         */
+        /* A program that outruns us keeps us here. The tick takes the last message's time. */
         if (is_full(flight)) {
             memgc_recording_measure(recording);
             memgc_recording_tick(recording, 0);

@@ -1,9 +1,9 @@
 /* What `memgc record` has been asked to do. It does it in three processes:
  *
- *   the supervisor  is the one that the user started. It relays signals, and exits as the program
- * did. the program     is its child. the recorder    is another child, in a session of its own. It
- * writes the traces, and outlives a kill of the other two, or their exit if they leave a daemon
- * behind.
+ * - The supervisor is the one that the user started. It relays signals, and exits as the program.
+ * - The program is its child.
+ * - The recorder is another child, in a session of its own. It writes the traces, and outlives a
+ *   kill of the other two, or their exit if they leave a daemon behind.
  */
 #ifndef TOOLS_RECORD_JOB_H
 #define TOOLS_RECORD_JOB_H

@@ -20,8 +20,7 @@
 
 enum {
     /* A daemon's parent may exit before its child has connected, so the recorder stays this long
-     * after the last process that it knows. It also gives the first this long before it asks why.
-     */
+     * after the last process that it knows. The first gets as long before it is missed. */
     GRACE_MS = 2000,
     /* How often processes are looked for, on a kernel that has no pidfd. */
     FALLBACK_POLL_MS = 20,

@@ -31,8 +31,7 @@ struct session_totals {
 /* Takes over the file and the connection. Returns NULL after a warning. */
 struct session *session_start(const struct session_start *start);
 
-/* Has the thread encode what is left, and finish the trace. It also finishes by itself if it fails.
- */
+/* Has the thread encode what is left, and finish the trace, as it does unasked if it fails. */
 void session_end(struct session *session, enum session_end reason);
 
 /* If the thread has finished, adds to `totals`, frees the session and returns true. */

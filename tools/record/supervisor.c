@@ -61,8 +61,7 @@ static pid_t start_program(char **command, const struct inheritance *inheritance
     return error ? -1 : pid;
 }
 
-/* Closes all but standard error and `count` others, so that only the program holds its pipes open.
- */
+/* Closes all but standard error and `count` others, so that only the program holds its pipes. */
 static void close_all_but(const int *kept, size_t count)
 {
     int null = open("/dev/null", O_RDWR);

@@ -45,8 +45,7 @@ const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section,
 
 bool elf_file_has_dwarf(const struct elf_file *file);
 
-/* Tries the build id, then the debug link of `stripped`, which need not be open, then the servers.
- */
+/* Tries the build id, the debug link of `stripped`, which need not be open, and the servers. */
 bool debug_search_open(struct debug_search *search, const struct elf_file *stripped,
                        struct build_id id, struct elf_file *found);
 

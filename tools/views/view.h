@@ -31,8 +31,7 @@ struct human view_error(const struct weight *weight);
 /* Both, for running text: "1.20 MiB ±3%". */
 struct human view_estimate(enum measure measure, const struct weight *weight);
 
-/* Sets `samples`, and then `bytes`, `bytes_low`, `bytes_high` and `objects`, or the like for `ns`.
- */
+/* Sets `samples`, then `bytes`, `bytes_low`, `bytes_high` and `objects`, or the like for `ns`. */
 void view_json_weight(json_t *object, enum measure measure, const struct weight *weight);
 
 /* "Allocated bytes", "CPU time" and so on. */

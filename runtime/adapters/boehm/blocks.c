@@ -1,5 +1,4 @@
-/* libgc's lock guards the table, which keeps it whole across any fork that libgc itself survives.
- */
+/* libgc's lock guards the table, which keeps it whole across any fork that libgc survives. */
 #include "runtime/adapters/boehm/blocks.h"
 
 #include "runtime/adapters/boehm/libgc.h"

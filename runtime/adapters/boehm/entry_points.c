@@ -36,8 +36,7 @@ static double probe_rate(void)
     return rate;
 }
 
-/* With nothing to record, sampling goes on at the probe's rate, as a tracer may attach at any time.
- */
+/* With nothing to record, sampling goes on at the probe's rate, since a tracer may attach. */
 __attribute__((noinline)) static void sample(void *block, uint64_t words, const char *type,
                                              const void *caller)
 {

@@ -65,8 +65,7 @@ static struct shard *lock_shard(const void *block)
     if (holds_lock)
         return NULL;
     holds_lock = true;
-    /* A word of the filter belongs to one shard. Blocks that are aligned alike must still spread.
-     */
+    /* A word of the filter belongs to one shard. Blocks aligned alike must still spread. */
     struct shard *shard = &table.shards[blocks_hash(block) / 64 * 0x9e3779b1 >> (32 - SHARD_BITS)];
     pthread_mutex_lock(&shard->lock);
     return shard;

@@ -45,8 +45,7 @@ extern HIDDEN struct next {
     bool found;
 } next;
 
-/* Keeps errno. The first call comes before there is a second thread, since starting one allocates.
- */
+/* Keeps errno. The first call precedes any second thread, since starting one allocates. */
 void next_find(void);
 
 static inline void next_ensure(void)

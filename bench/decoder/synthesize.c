@@ -83,11 +83,12 @@ static void run_cycle(uint64_t first_block)
         if (i % 16 == 0)
             at = skewed_below(STACKS - 8);
         const struct stack *stack = &stacks[at + below(8)];
-        put((struct memgc_trace_event){MEMGC_TRACE_ALLOCATION,
-                                       .allocation = {.words = 1 + below(6),
-                                                      .samples = 1,
-                                                      .has_header = true,
-                                                      .stack = {stack->locations, stack->depth}}});
+        put((struct memgc_trace_event){
+            MEMGC_TRACE_ALLOCATION,
+            .allocation = {.words = 1 + below(6),
+                           .samples = 1,
+                           .has_header = true,
+                           .stack = {.locations = stack->locations, .depth = stack->depth}}});
     }
     for (uint64_t block = first_block; block < first_block + YOUNG; block++) {
         if (below(8) > 0) {

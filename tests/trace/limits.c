@@ -40,7 +40,10 @@ static struct memgc_trace_event allocation_at(const struct memgc_trace_location 
 {
     return (struct memgc_trace_event){
         .kind = MEMGC_TRACE_ALLOCATION,
-        .allocation = {.words = 2, .samples = 1, .has_header = true, .stack = {locations, depth}}};
+        .allocation = {.words = 2,
+                       .samples = 1,
+                       .has_header = true,
+                       .stack = {.locations = locations, .depth = depth}}};
 }
 
 static const struct memgc_trace_event *get(enum memgc_trace_kind kind)

@@ -29,6 +29,14 @@ static size_t run_minor(struct mutator *leader, const char *cause)
     return promoted_words;
 }
 
+static size_t count_remembered(const struct memgc_heap *heap)
+{
+    size_t slots = heap->remembered.count;
+    for (const struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+        slots += mutator->remembered.count;
+    return slots;
+}
+
 void collect_stopped(struct mutator *leader, enum memgc_collection collection, const char *cause)
 {
     struct memgc_heap *heap = leader->heap;
@@ -37,6 +45,7 @@ void collect_stopped(struct mutator *leader, enum memgc_collection collection, c
     profile_adopt_orphans(leader);
 
     struct sink_pause pause = {.size = sizeof pause, .kind = SINK_PAUSE_MINOR, .cause = cause};
+    size_t slots = count_remembered(heap);
     pause.promoted_words = run_minor(leader, cause);
     if (collection == MEMGC_FULL) {
         major_collect_fully(leader, cause);
@@ -44,7 +53,7 @@ void collect_stopped(struct mutator *leader, enum memgc_collection collection, c
     } else if (major_step(leader, collection == MEMGC_SLICE, cause)) {
         pause.kind = SINK_PAUSE_SLICE;
     }
-    nursery_set_budget(heap, pause.promoted_words, major_promotion_allowance(heap));
+    nursery_set_budget(heap, pause.promoted_words, slots, major_promotion_allowance(heap));
 
     pause.start_ns = heap->world.stop_ns;
     pause.duration_ns = stats_pause_ended(heap, cause);

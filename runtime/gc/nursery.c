@@ -9,7 +9,10 @@
 enum { MAX_CHUNK_BYTES = 32 * 1024, MIN_CHUNK_BYTES = YOUNG_MAX_WORDS * WORD_BYTES };
 
 /* Below this, the fixed cost of a pause would begin to count. */
-enum { MIN_BUDGET_WORDS = 32 * 1024 };
+enum { MIN_BUDGET_WORDS = 16 * 1024 };
+
+/* A remembered slot misses the cache, and so costs as much as promoting this many words. */
+enum { SLOT_COST_WORDS = 32 };
 
 /* A program that allocates less than this is spared a huge page that it may never need. */
 enum { MIN_WARM_BLOCKS = 4 };
@@ -104,7 +107,8 @@ void nursery_empty(struct memgc_heap *heap)
     blocks_promise(&heap->space.blocks, 0);
 }
 
-void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t wanted_words)
+void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
+                        size_t wanted_words)
 {
     struct nursery *nursery = &heap->nursery;
     unsigned workers = world_workers(heap);
@@ -112,7 +116,8 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t w
     size_t spent_words = max_size(min_size(nursery->spent_words, words), promoted_words);
     nursery->expected_words = 0;
     if (promoted_words > 0) {
-        size_t paced_words = spent_words * wanted_words / promoted_words;
+        size_t paced_words =
+            spent_words * wanted_words / (promoted_words + slots * SLOT_COST_WORDS);
         words = min_size(words, max_size(paced_words, MIN_BUDGET_WORDS) * workers);
         nursery->expected_words = words * promoted_words / spent_words;
     }

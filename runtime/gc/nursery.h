@@ -61,9 +61,10 @@ enum nursery_refill nursery_refill(struct mutator *self);
 /* After a minor collection, takes every chunk back. */
 void nursery_empty(struct memgc_heap *heap);
 
-/* Sets the next budget, so that if objects survive as they just did, each worker has about
- * `wanted_words` to promote. */
-void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t wanted_words);
+/* Sets the next budget, so that if objects survive and slots are remembered as they just were, each
+ * worker has about as much to do as in promoting `wanted_words`. */
+void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
+                        size_t wanted_words);
 
 void nursery_each_object(const struct nursery *nursery, void (*visit)(void *object, void *context),
                          void *context);

@@ -15,10 +15,10 @@ static void note_segment(struct segment *segment, void *context)
         census->failed = true;
 }
 
-/* Too big if the object lies outside the granted chunks. */
+/* Too big if the object lies outside the open lanes. */
 static size_t young_index(const struct nursery *nursery, const void *object)
 {
-    return ((uintptr_t)cell_of(object) - nursery->start - nursery->granted_from) / WORD_BYTES;
+    return ((uintptr_t)cell_of(object) - nursery->start) / WORD_BYTES;
 }
 
 static void note_young(void *object, void *context)
@@ -33,10 +33,10 @@ bool census_take(struct census *census, struct memgc_heap *heap)
     *census = (struct census){.heap = heap};
     heap_publish_runs(heap);
     blocks_each_segment(&heap->space.blocks, note_segment, census);
-    size_t young_words = nursery_granted_bytes(&heap->nursery) / WORD_BYTES;
+    size_t young_words = nursery_open_bytes(&heap->nursery) / WORD_BYTES;
     if (census->failed || !stack_reserve(&census->young, young_words / 64))
         return false;
-    nursery_each_object(&heap->nursery, note_young, census);
+    nursery_each_object(heap, note_young, census);
     if (census->segments.count)
         qsort(census->segments.items, census->segments.count, sizeof(uintptr_t), compare_addresses);
     return true;
@@ -49,7 +49,7 @@ bool census_has(const struct census *census, const void *value)
         return false;
     if (heap_is_young(heap, value)) {
         size_t index = young_index(&heap->nursery, value);
-        return index < nursery_granted_bytes(&heap->nursery) / WORD_BYTES &&
+        return index < nursery_open_bytes(&heap->nursery) / WORD_BYTES &&
                census->young.items[index / 64] >> index % 64 & 1;
     }
     const word *cell = cell_of(value);

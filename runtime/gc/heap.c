@@ -96,7 +96,7 @@ size_t heap_room_bytes(const struct memgc_heap *heap)
 {
     /* What is young counts twice: where it is, and where it may be copied to. */
     size_t taken =
-        heap->nursery.bytes + nursery_granted_bytes(&heap->nursery) + heap->space.blocks.used_bytes;
+        heap->nursery.bytes + heap->nursery.granted_bytes + heap->space.blocks.used_bytes;
     return heap->options.limit_bytes - min_size(taken, heap->options.limit_bytes);
 }
 

@@ -29,6 +29,7 @@ struct mutator {
     struct mutator *next;
     pthread_t thread;
 
+    unsigned lane; /* modulo the number that are open */
     uintptr_t chunk_end;
     uintptr_t counted_to;     /* allocation up to here has been counted, and passed to samplers */
     size_t unreported_words;  /* counted, but not yet in the heap's statistics */
@@ -57,6 +58,7 @@ struct worker {
     _Alignas(OS_CACHE_LINE_BYTES) struct runs runs;
     struct stack grey;
     struct mutator *mutator; /* of the thread that has it in this pause */
+    struct lane lane;        /* the nursery's of the same number; the heap's lock guards it */
 };
 
 struct memgc_heap {

@@ -18,8 +18,8 @@ enum { STRESS_SLICE_WORDS = 32 };
 /* A collection begins with this share of the headroom left. */
 enum { RUNWAY_DIVISOR = 4 };
 
-/* A small heap's headroom, in nurseries. More threads fill it sooner. */
-enum { MIN_HEADROOM_NURSERIES = 2, HEADROOM_NURSERIES_PER_WORKER = 2 };
+/* A small heap's headroom, for each thread that is filling it. */
+enum { MIN_HEADROOM_NURSERIES = 4 };
 
 /* Work is also owed for this share of all allocation, so that a collection ends even if nothing
  * is promoted. */
@@ -44,8 +44,7 @@ static size_t work_ratio(const struct memgc_heap *heap)
 void major_set_pace(struct memgc_heap *heap, size_t live_words)
 {
     const struct options *options = &heap->options;
-    size_t nurseries =
-        MIN_HEADROOM_NURSERIES + HEADROOM_NURSERIES_PER_WORKER * max_size(world_workers(heap), 1);
+    size_t nurseries = MIN_HEADROOM_NURSERIES * max_size(world_workers(heap), 1);
     size_t headroom = max_size(heap->major.reachable_words / 100 * options->growth_percent,
                                nurseries * options->nursery_bytes / WORD_BYTES);
     /* Near the limit, begin early enough to end in slices, but not so early as to never rest. */

@@ -27,7 +27,9 @@ bool nursery_create(struct memgc_heap *heap)
     while (nursery->chunk_bytes > MIN_CHUNK_BYTES &&
            (nursery->chunk_bytes > share / 16 || options->stress))
         nursery->chunk_bytes /= 2;
-    nursery->bytes = bytes - bytes % nursery->chunk_bytes;
+    nursery->lane_bytes = share - share % nursery->chunk_bytes;
+    nursery->bytes = bytes / share * nursery->lane_bytes;
+    nursery->open_lanes = 1;
     /* Until it is known better, everything is taken to survive. */
     nursery->budget_words = min_size(share / WORD_BYTES, major_promotion_allowance(heap));
     nursery->expected_words = nursery->budget_words;
@@ -40,20 +42,44 @@ void nursery_free(struct nursery *nursery)
     os_unmap((void *)nursery->start, nursery->bytes);
 }
 
-static enum nursery_refill grant(struct memgc_heap *heap, uintptr_t *chunk)
+static uintptr_t lane_start(const struct nursery *nursery, unsigned index)
 {
+    return nursery->start + index * nursery->lane_bytes;
+}
+
+/* The thread's own lane or the next that has room; -1 if none has. */
+static int lane_with_room(const struct mutator *self)
+{
+    const struct nursery *nursery = &self->heap->nursery;
+    for (unsigned i = 0; i < nursery->open_lanes; i++) {
+        unsigned index = (self->lane + i) % nursery->open_lanes;
+        if (self->heap->workers[index].lane.granted_to < nursery->lane_bytes)
+            return (int)index;
+    }
+    return -1;
+}
+
+static enum nursery_refill grant(struct mutator *self, uintptr_t *chunk)
+{
+    struct memgc_heap *heap = self->heap;
     struct nursery *nursery = &heap->nursery;
-    if (nursery->spent_words >= nursery->budget_words || nursery->granted_to == nursery->bytes)
+    int index = lane_with_room(self);
+    if (nursery->spent_words >= nursery->budget_words || index < 0)
         return NURSERY_FULL;
-    size_t young_words = (nursery_granted_bytes(nursery) + nursery->chunk_bytes) / WORD_BYTES;
+    size_t young_words = (nursery->granted_bytes + nursery->chunk_bytes) / WORD_BYTES;
     if (heap_room_bytes(heap) < nursery->chunk_bytes ||
         !blocks_promise(&heap->space.blocks,
                         space_blocks_for_promotion(young_words, heap->options.workers)))
-        return nursery_granted_bytes(nursery) ? NURSERY_FULL : NURSERY_NO_MEMORY;
+        return nursery->granted_bytes ? NURSERY_FULL : NURSERY_NO_MEMORY;
 
-    *chunk = nursery->start + nursery->granted_to;
-    nursery->granted_to += nursery->chunk_bytes;
-    nursery->touched_bytes = max_size(nursery->touched_bytes, nursery->granted_to);
+    struct lane *lane = &heap->workers[index].lane;
+    *chunk = lane_start(nursery, index) + lane->granted_to;
+    lane->granted_to += nursery->chunk_bytes;
+    nursery->granted_bytes += nursery->chunk_bytes;
+    if (lane->granted_to > lane->touched_to) {
+        lane->touched_to = lane->granted_to;
+        nursery->touched_bytes += nursery->chunk_bytes;
+    }
     nursery_charge(nursery, nursery->chunk_bytes / WORD_BYTES);
     return NURSERY_REFILLED;
 }
@@ -62,7 +88,7 @@ static enum nursery_refill grant(struct memgc_heap *heap, uintptr_t *chunk)
 static void warm_old_space(struct memgc_heap *heap)
 {
     const struct nursery *nursery = &heap->nursery;
-    size_t young_blocks = nursery_granted_bytes(nursery) / BLOCK_BYTES;
+    size_t young_blocks = nursery->granted_bytes / BLOCK_BYTES;
     size_t wanted = young_blocks * (nursery->expected_words / BLOCK_WORDS) /
                     (nursery->budget_words / BLOCK_WORDS + 1);
     if (wanted >= MIN_WARM_BLOCKS)
@@ -82,7 +108,7 @@ enum nursery_refill nursery_refill(struct mutator *self)
     mutator_settle(self);
     heap_lock(heap);
     stats_report_allocation(self);
-    enum nursery_refill result = grant(heap, &chunk);
+    enum nursery_refill result = grant(self, &chunk);
     warm_old_space(heap);
     heap_unlock(heap);
     if (result == NURSERY_REFILLED) {
@@ -92,19 +118,38 @@ enum nursery_refill nursery_refill(struct mutator *self)
     return result;
 }
 
+static void empty_lane(struct memgc_heap *heap, unsigned index)
+{
+    struct lane *lane = &heap->workers[index].lane;
+    if (heap->options.stress)
+        poison((word *)(lane_start(&heap->nursery, index) + lane->granted_from),
+               (lane->granted_to - lane->granted_from) / WORD_BYTES);
+    /* Under stress the next objects go further on, so that a stale reference meets the poison. */
+    if (!heap->options.stress || lane->granted_to > heap->nursery.lane_bytes / 2)
+        lane->granted_to = 0;
+    lane->granted_from = lane->granted_to;
+}
+
 void nursery_empty(struct memgc_heap *heap)
 {
     struct nursery *nursery = &heap->nursery;
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
         set_chunk(mutator, nursery->start, 0);
-    if (heap->options.stress)
-        poison((word *)(nursery->start + nursery->granted_from),
-               nursery_granted_bytes(nursery) / WORD_BYTES);
-    /* Under stress the next objects go further on, so that a stale reference meets the poison. */
-    if (!heap->options.stress || nursery->granted_to > nursery->bytes / 2)
-        nursery->granted_to = 0;
-    nursery->granted_from = nursery->granted_to;
+    for (unsigned i = 0; i < nursery->open_lanes; i++)
+        empty_lane(heap, i);
+    nursery->granted_bytes = 0;
     blocks_promise(&heap->space.blocks, 0);
+}
+
+/* While the same threads keep running, each gets the same lane again. */
+static void open_lanes(struct memgc_heap *heap)
+{
+    struct nursery *nursery = &heap->nursery;
+    nursery->open_lanes = min_size(world_workers(heap), nursery->bytes / nursery->lane_bytes);
+    unsigned next = 0;
+    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+        if (!mutator->blocked)
+            mutator->lane = next++;
 }
 
 void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
@@ -112,7 +157,8 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t s
 {
     struct nursery *nursery = &heap->nursery;
     unsigned workers = world_workers(heap);
-    size_t words = min_size(heap->options.nursery_bytes * workers, nursery->bytes) / WORD_BYTES;
+    open_lanes(heap);
+    size_t words = nursery_open_bytes(nursery) / WORD_BYTES;
     size_t spent_words = max_size(min_size(nursery->spent_words, words), promoted_words);
     nursery->expected_words = 0;
     if (promoted_words > 0) {
@@ -125,13 +171,17 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t s
     nursery->spent_words = 0;
 }
 
-void nursery_each_object(const struct nursery *nursery, void (*visit)(void *object, void *context),
+void nursery_each_object(const struct memgc_heap *heap, void (*visit)(void *object, void *context),
                          void *context)
 {
-    for (size_t at = nursery->granted_from; at < nursery->granted_to; at += nursery->chunk_bytes) {
-        word *cell = (word *)(nursery->start + at);
-        word *end = cell + nursery->chunk_bytes / WORD_BYTES;
-        for (; cell < end && *cell; cell += object_words(cell + 1))
-            visit(cell + 1, context);
+    const struct nursery *nursery = &heap->nursery;
+    for (unsigned i = 0; i < nursery->open_lanes; i++) {
+        const struct lane *lane = &heap->workers[i].lane;
+        for (size_t at = lane->granted_from; at < lane->granted_to; at += nursery->chunk_bytes) {
+            word *cell = (word *)(lane_start(nursery, i) + at);
+            word *end = cell + nursery->chunk_bytes / WORD_BYTES;
+            for (; cell < end && *cell; cell += object_words(cell + 1))
+                visit(cell + 1, context);
+        }
     }
 }

@@ -1,5 +1,8 @@
 /* The nursery: one range of addresses, which mutators take a chunk at a time.
  *
+ * The range has a lane for each worker. A thread takes from its own lane while that lasts, and so
+ * gets memory that is in its own processor's cache, and not in another's.
+ *
  * A minor collection comes when the budget is spent. Direct old allocation and outside memory are
  * charged to it too, so that they also drive the collector. Invariant: the old space has promised
  * room for a copy of every chunk that has been granted.
@@ -13,14 +16,22 @@
 struct memgc_heap;
 struct mutator;
 
+/* All are offsets from the lane's start. */
+struct lane {
+    size_t granted_from;
+    size_t granted_to;
+    size_t touched_to;
+};
+
 struct nursery {
     uintptr_t start;
     size_t bytes;
+    size_t lane_bytes;
     size_t chunk_bytes;
+    unsigned open_lanes; /* the first so many are in use until the next pause */
 
     /* The heap's lock guards the rest. */
-    _Alignas(OS_CACHE_LINE_BYTES) size_t granted_from; /* offsets from `start` */
-    size_t granted_to;
+    _Alignas(OS_CACHE_LINE_BYTES) size_t granted_bytes;
     size_t touched_bytes;
     size_t budget_words;
     size_t spent_words;
@@ -34,9 +45,10 @@ static inline bool nursery_holds(const struct nursery *nursery, const void *valu
            (uintptr_t)value % WORD_BYTES == 0;
 }
 
-static inline size_t nursery_granted_bytes(const struct nursery *nursery)
+/* Every young object lies within this much of the start. */
+static inline size_t nursery_open_bytes(const struct nursery *nursery)
 {
-    return nursery->granted_to - nursery->granted_from;
+    return nursery->open_lanes * nursery->lane_bytes;
 }
 
 /* Returns whether the budget is now spent. */
@@ -61,12 +73,13 @@ enum nursery_refill nursery_refill(struct mutator *self);
 /* After a minor collection, takes every chunk back. */
 void nursery_empty(struct memgc_heap *heap);
 
-/* Sets the next budget, so that if objects survive and slots are remembered as they just were, each
- * worker has about as much to do as in promoting `wanted_words`. */
+/* Opens a lane for each worker, and sets the next budget, so that if objects survive and slots are
+ * remembered as they just were, each worker has about as much to do as in promoting `wanted_words`.
+ */
 void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
                         size_t wanted_words);
 
-void nursery_each_object(const struct nursery *nursery, void (*visit)(void *object, void *context),
+void nursery_each_object(const struct memgc_heap *heap, void (*visit)(void *object, void *context),
                          void *context);
 
 #endif

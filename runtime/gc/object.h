@@ -81,14 +81,16 @@ static inline size_t object_element_refs(const void *object, const struct memgc_
     return type->element == MEMGC_REFS ? object_words(object) - 1 - type->size / WORD_BYTES : 0;
 }
 
-/* Calls `visit` on each of the object's references. Being inlined, it calls it directly. */
+/* Calls `visit` on each of the object's references. Being inlined, it calls it directly.
+ * The last field comes first: a visitor with a stack then goes down the first field first, and lays
+ * its copies out in the order in which programs tend to walk them. */
 ALWAYS_INLINE void object_each_slot(void *object, void (*visit)(reference *slot, void *context),
                                     void *context)
 {
     const struct memgc_type *type = memgc_type_of(object);
-    const struct memgc_field *field = type->fields;
-    for (size_t left = type->field_count; left > 0; left--, field++)
-        visit((reference *)((char *)object + field->offset), context);
+    const struct memgc_field *fields = type->fields;
+    for (size_t left = type->field_count; left > 0; left--)
+        visit((reference *)((char *)object + fields[left - 1].offset), context);
     if (type->element != MEMGC_REFS)
         return;
     reference *slot = object_elements(object, type);

@@ -79,12 +79,12 @@ static void check_object(void *object, void *context)
 
 void verify_references(struct memgc_heap *heap)
 {
-    nursery_each_object(&heap->nursery, check_young_header, heap);
+    nursery_each_object(heap, check_young_header, heap);
     struct census census;
     if (census_take(&census, heap)) {
         struct check check = {.heap = heap, .census = &census, .fault = fault_if_missing};
         roots_visit_all(heap, &(struct memgc_visitor){.visit = check_root, .context = &check});
-        nursery_each_object(&heap->nursery, check_object, &check);
+        nursery_each_object(heap, check_object, &check);
         space_each_object(&heap->space, check_object, &check);
     }
     census_close(&census);

@@ -4,7 +4,7 @@ bool notes_create(struct notes *notes, const struct census *census)
 {
     const struct nursery *nursery = &census->heap->nursery;
     const struct stack *segments = &census->segments;
-    size_t young_count = (nursery->granted_to + SEGMENT_BYTES - 1) / SEGMENT_BYTES;
+    size_t young_count = (nursery_open_bytes(nursery) + SEGMENT_BYTES - 1) / SEGMENT_BYTES;
     uintptr_t lowest = nursery->start, highest = nursery->start + young_count * SEGMENT_BYTES;
     if (segments->count) {
         lowest = min_size(lowest, segments->items[0]);

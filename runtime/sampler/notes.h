@@ -1,10 +1,10 @@
-/* Two bits for each object of a heap, kept outside it, for the length of a census. */
+/* A bit for each object of a heap, kept outside it, for the length of a census. */
 #ifndef RUNTIME_SAMPLER_NOTES_H
 #define RUNTIME_SAMPLER_NOTES_H
 
 #include "runtime/gc/census.h"
 
-enum { NOTES_PER_WORD = 32, NOTE_WORDS_PER_SEGMENT = SEGMENT_BYTES / WORD_BYTES / NOTES_PER_WORD };
+enum { NOTES_PER_WORD = 64, NOTE_WORDS_PER_SEGMENT = SEGMENT_BYTES / WORD_BYTES / NOTES_PER_WORD };
 
 /* The nursery is aligned like a segment, so it is treated as a row of them. */
 struct notes {
@@ -26,10 +26,9 @@ static inline uint64_t *notes_word(const struct notes *notes, const void *object
            offset % SEGMENT_BYTES / WORD_BYTES / NOTES_PER_WORD;
 }
 
-/* `note` is 1 or 2. */
-static inline uint64_t notes_bit(const void *object, unsigned note)
+static inline uint64_t notes_bit(const void *object)
 {
-    return (uint64_t)note << 2 * ((uintptr_t)cell_of(object) / WORD_BYTES % NOTES_PER_WORD);
+    return UINT64_C(1) << (uintptr_t)cell_of(object) / WORD_BYTES % NOTES_PER_WORD;
 }
 
 #endif

@@ -13,10 +13,10 @@ enum { WIDE_STEPS = 64 * 1024 };
 
 enum { BATCH_STEPS = 64, ELEMENTS_AT_ONCE = 256 };
 
-/* The notes on an object. */
-enum { SEEN = 1, WANTED = 2 };
+/* The filter has a word for each slot of the table, so few objects that are not there pass it. */
+enum { FILTER_BITS = 64 };
 
-struct step {
+struct __attribute__((may_alias)) step {
     void *object;
     struct shape *shape; /* of the object that refers to this one; its own, once it is begun */
     uint32_t run;
@@ -35,46 +35,74 @@ struct search {
     struct memgc_heap *heap;
     struct census census;
     struct shapes shapes;
-    struct notes notes;
+    struct notes seen;
     struct stack steps;
-    size_t first_step;  /* the items before it are done */
-    struct stack table; /* of findings, by open addressing */
-    size_t table_slots;
+    size_t first_step;   /* the items before it are done */
+    struct stack table;  /* of findings, by open addressing */
+    size_t table_slots;  /* a power of two */
+    struct stack filter; /* a bit for the hash of each object in the table */
     bool incomplete;
 };
+
+static size_t hash_of(const void *object)
+{
+    return (uintptr_t)object * UINT64_C(0x9e3779b97f4a7c15) >> 24;
+}
 
 static struct finding *finding_for(const struct search *search, const void *object)
 {
     struct finding *table = (struct finding *)search->table.items;
-    size_t slot = (uintptr_t)object * UINT64_C(0x9e3779b97f4a7c15) >> 24;
-    while (table[slot %= search->table_slots].object && table[slot].object != object)
+    size_t slot = hash_of(object) / FILTER_BITS;
+    while (table[slot &= search->table_slots - 1].object && table[slot].object != object)
         slot++;
     return &table[slot];
 }
 
-static bool count_wanted(struct watch *watch, void *context)
+static uintptr_t *filter_word(const struct search *search, const void *object)
+{
+    return &search->filter.items[hash_of(object) / FILTER_BITS & (search->table_slots - 1)];
+}
+
+static bool may_be_wanted(const struct search *search, const void *object)
+{
+    return *filter_word(search, object) >> hash_of(object) % FILTER_BITS & 1;
+}
+
+static bool count_wanted(struct watch *watch, void *count)
 {
     (void)watch;
-    ((struct search *)context)->table_slots += 2;
+    ++*(size_t *)count;
     return true;
 }
 
 static bool note_wanted(struct watch *watch, void *context)
 {
     struct search *search = context;
-    *notes_word(&search->notes, watch->object) |= notes_bit(watch->object, WANTED);
+    *filter_word(search, watch->object) |= UINT64_C(1) << hash_of(watch->object) % FILTER_BITS;
     finding_for(search, watch->object)->object = watch->object;
     return true;
 }
 
-static inline void push(struct search *search, const struct step *step)
+static bool make_table(struct search *search, size_t wanted)
+{
+    for (search->table_slots = 1; search->table_slots <= wanted + wanted / 2;)
+        search->table_slots *= 2;
+    size_t table_words = search->table_slots * sizeof(struct finding) / WORD_BYTES;
+    if (!stack_reserve(&search->table, table_words) ||
+        !stack_reserve(&search->filter, search->table_slots))
+        return false;
+    watches_filter(search->heap, &recorded_watcher, note_wanted, search);
+    return true;
+}
+
+static inline void push(struct search *search, struct step step)
 {
     struct stack *steps = &search->steps;
     if (steps->capacity - steps->count < STEP_ITEMS && !stack_reserve(steps, STEP_ITEMS)) {
         search->incomplete = true;
         return;
     }
-    memcpy(steps->items + steps->count, step, sizeof *step);
+    *(struct step *)(steps->items + steps->count) = step;
     steps->count += STEP_ITEMS;
 }
 
@@ -82,16 +110,16 @@ static inline void reach(struct search *search, void *value, struct shape *from,
                          uint32_t run)
 {
     if (is_object(value))
-        push(search, &(struct step){value, from, run, field, 0});
+        push(search, (struct step){value, from, run, field, 0});
 }
 
 /* Finds the object's shape and follows its fields. Returns false if there is no more to do. */
 static bool begin(struct search *search, struct step *step, const struct memgc_type *type)
 {
-    uint64_t *notes = notes_word(&search->notes, step->object);
-    if (*notes & notes_bit(step->object, SEEN))
+    uint64_t *notes = notes_word(&search->seen, step->object);
+    if (*notes & notes_bit(step->object))
         return false;
-    *notes |= notes_bit(step->object, SEEN);
+    *notes |= notes_bit(step->object);
     if (step->shape->type == type) {
         shape_repeat(step->shape, step->field, ++step->run);
     } else {
@@ -101,7 +129,7 @@ static bool begin(struct search *search, struct step *step, const struct memgc_t
         if (!step->shape)
             return false;
     }
-    if (*notes & notes_bit(step->object, WANTED))
+    if (may_be_wanted(search, step->object)) /* a slot with no object is never read */
         finding_for(search, step->object)->shape = step->shape;
     for (size_t i = 0; i < type->field_count; i++)
         reach(search, *object_field(step->object, type, i), step->shape,
@@ -117,7 +145,7 @@ static void take(struct search *search, struct step *step)
     size_t from = step->next_element, length = object_element_refs(step->object, type);
     step->next_element = min_size(from + ELEMENTS_AT_ONCE, length);
     if (step->next_element < length)
-        push(search, step);
+        push(search, *step);
     for (size_t i = from; i < step->next_element; i++)
         reach(search, object_elements(step->object, type)[i], step->shape, SHAPE_ELEMENT,
               step->run);
@@ -145,15 +173,27 @@ static size_t next_batch(struct search *search, struct step batch[BATCH_STEPS])
     return count;
 }
 
+static bool matters(const struct search *search, const void *object)
+{
+    const struct memgc_type *type = memgc_type_of(object);
+    return type->field_count || type->element == MEMGC_REFS || may_be_wanted(search, object);
+}
+
 static void take_all_steps(struct search *search)
 {
     struct step batch[BATCH_STEPS];
     for (size_t count; (count = next_batch(search, batch)) > 0;) {
-        for (size_t i = 0; i < count; i++) {
-            __builtin_prefetch(cell_of(batch[i].object));
-            __builtin_prefetch(notes_word(&search->notes, batch[i].object));
-        }
         for (size_t i = 0; i < count; i++)
+            __builtin_prefetch(cell_of(batch[i].object));
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (matters(search, batch[i].object)) {
+                __builtin_prefetch(notes_word(&search->seen, batch[i].object));
+                __builtin_prefetch((word *)batch[i].object + 1);
+                batch[kept++] = batch[i];
+            }
+        }
+        for (size_t i = 0; i < kept; i++)
             take(search, &batch[i]);
     }
 }
@@ -201,12 +241,12 @@ static bool report(struct watch *watch, void *context)
 void paths_report(struct memgc_heap *heap, enum paths_trust trust)
 {
     int saved_errno = errno;
-    struct search search = {.heap = heap, .table_slots = 1};
-    watches_filter(heap, &recorded_watcher, count_wanted, &search);
-    if (census_take(&search.census, heap) && notes_create(&search.notes, &search.census) &&
-        stack_reserve(&search.table, search.table_slots * sizeof(struct finding) / WORD_BYTES)) {
-        watches_filter(heap, &recorded_watcher, note_wanted, &search);
-        if (search.table_slots > 1)
+    struct search search = {.heap = heap};
+    size_t wanted = 0;
+    watches_filter(heap, &recorded_watcher, count_wanted, &wanted);
+    if (census_take(&search.census, heap) && notes_create(&search.seen, &search.census) &&
+        make_table(&search, wanted)) {
+        if (wanted > 0)
             search_from_roots(&search, trust);
         heap->recording.sink->paths_begin(heap);
         watches_filter(heap, &recorded_watcher, report, &search);
@@ -214,8 +254,9 @@ void paths_report(struct memgc_heap *heap, enum paths_trust trust)
     }
     census_close(&search.census);
     slab_free(&search.shapes.records);
-    notes_free(&search.notes);
+    notes_free(&search.seen);
     stack_free(&search.steps);
     stack_free(&search.table);
+    stack_free(&search.filter);
     errno = saved_errno;
 }

@@ -9,6 +9,7 @@ trap 'rm -rf "$SCRATCH"' EXIT
 export SRCDIR BUILDDIR PATH="$BUILDDIR/tools:$PATH" LC_ALL=C.UTF-8
 
 : "${ROUNDS:=5}"
+# shellcheck disable=SC2034 # the scripts that source this file read them
 declare -A seconds peak_kib
 
 heading() {
@@ -25,24 +26,29 @@ calculate() {
     awk "BEGIN { printf \"$1\", ($2) }"
 }
 
+# Prints the line of its input whose first number is the median.
+median() {
+    sort -n | awk '{ lines[NR] = $0 } END { print lines[int((NR + 1) / 2)] }'
+}
+
 # race NAME COMMAND [NAME COMMAND]...
 # Runs the shell commands in turn, ROUNDS times over, so that all meet the same noise. Leaves the
-# best time of each in seconds[NAME], and that run's peak RSS in peak_kib[NAME] and its output in
+# median time of each in seconds[NAME], that run's peak RSS in peak_kib[NAME], and the output in
 # $SCRATCH/NAME.out.
 race() {
-    local runners=("$@") round i name start elapsed
+    local runners=("$@") round i name start
+    rm -f "$SCRATCH"/*.runs
     for ((round = 0; round < ROUNDS; round++)); do
         for ((i = 0; i < $#; i += 2)); do
             name=${runners[i]} start=$EPOCHREALTIME
-            command time -f %M -o "$SCRATCH/rss" sh -c "${runners[i + 1]}" >"$SCRATCH/out"
-            elapsed=$(calculate %.3f "$EPOCHREALTIME - $start")
-            if ((round == 0 || $(calculate %d "$elapsed < ${seconds[$name]:-0}"))); then
-                seconds[$name]=$elapsed
-                # shellcheck disable=SC2034 # the scripts that source this file read it
-                peak_kib[$name]=$(<"$SCRATCH/rss")
-                mv "$SCRATCH/out" "$SCRATCH/$name.out"
-            fi
+            command time -f %M -o "$SCRATCH/rss" sh -c "${runners[i + 1]}" >"$SCRATCH/$name.out"
+            echo "$(calculate %.3f "$EPOCHREALTIME - $start") $(<"$SCRATCH/rss")" \
+                >>"$SCRATCH/$name.runs"
         done
+    done
+    for ((i = 0; i < $#; i += 2)); do
+        name=${runners[i]}
+        read -r "seconds[$name]" "peak_kib[$name]" < <(median <"$SCRATCH/$name.runs")
     done
 }
 

@@ -15,7 +15,7 @@ build_peers() {
 build_ocaml() {
     local prefix
     for prefix in ${OCAML_PREFIXES//:/ }; do
-        [[ $("$prefix/bin/ocamlopt" -version) == 5.3* ]] || continue
+        [[ $(<"$prefix/lib/ocaml/VERSION") == 5.3* ]] || continue
         cp "$here/binary_trees.ml" "$SCRATCH"
         (cd "$SCRATCH" && PATH=$prefix/bin:$PATH OCAMLLIB=$prefix/lib/ocaml \
             ocamlopt binary_trees.ml -o binary-trees-ocaml)
@@ -41,8 +41,7 @@ compare() {
 
 # pause NAME KEY: that figure from the median run of the cache.
 pause() {
-    grep -o "$2 [0-9.]*" "$SCRATCH/cache-$1.pauses" | cut -d ' ' -f 2 | sort -n |
-        awk '{ runs[NR] = $1 } END { print runs[int((NR + 1) / 2)] }'
+    grep -o "$2 [0-9.]*" "$SCRATCH/cache-$1.pauses" | cut -d ' ' -f 2 | median
 }
 
 if ! pkg-config --exists bdw-gc; then
@@ -80,12 +79,16 @@ result "longest pause, ms" %.2f "$(pause memgc longest_ms)"
 result "libgc's longest pause, ms" %.2f "$(pause boehm longest_ms)"
 result "longest pause, over libgc's" %.3f \
     "$(pause memgc longest_ms) / $(pause boehm longest_ms)" '< 0.1'
-race small "bench/cache 100"
+race small "bench/cache 100" small_malloc "$SCRATCH/cache-malloc 100"
 result "time with 1 GB live, over that with 100 MB" %.1f \
     "${seconds[memgc]} / ${seconds[small]}" '<= 12'
+result "  the same on malloc" %.1f "${seconds[malloc]} / ${seconds[small_malloc]}"
+result "  the same in instructions" %.1f \
+    "$(instructions bench/cache 1000) / $(instructions bench/cache 100)" '<= 12'
 
 heading "Binary trees in each of several threads"
-race one "bench/binary-trees 19 1" two "bench/binary-trees 19 2" many "bench/binary-trees 19 16"
+ROUNDS=$((3 * ROUNDS)) race one "bench/binary-trees 19 1" two "bench/binary-trees 19 2"
+ROUNDS=1 race many "bench/binary-trees 19 16"
 result "throughput of 2 threads, over that of 1" %.2f \
     "2 * ${seconds[one]} / ${seconds[two]}" '>= 1.6'
 result "throughput of 16 threads, over that of 1" %.2f "16 * ${seconds[one]} / ${seconds[many]}"

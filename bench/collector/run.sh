@@ -15,7 +15,7 @@ build_peers() {
 build_ocaml() {
     local prefix
     for prefix in ${OCAML_PREFIXES//:/ }; do
-        [[ $(<"$prefix/lib/ocaml/VERSION") == 5.3* ]] || continue
+        [[ $(OCAMLLIB=$prefix/lib/ocaml "$prefix/bin/ocamlopt" -version) == 5.3* ]] || continue
         cp "$here/binary_trees.ml" "$SCRATCH"
         (cd "$SCRATCH" && PATH=$prefix/bin:$PATH OCAMLLIB=$prefix/lib/ocaml \
             ocamlopt binary_trees.ml -o binary-trees-ocaml)

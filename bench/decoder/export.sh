@@ -2,7 +2,6 @@
 # How fast memgc export writes each format, and how large the page gets.
 #
 # The target is for the largest of memtrace's example traces, which is not the project's to ship.
-# memtrace 0.2.3's flamegraph tool reads it at 0.89 MB/s on the machine of docs/benchmarks.md.
 # shellcheck source=bench/measure.sh
 . "$(dirname "$0")/../measure.sh"
 
@@ -29,7 +28,7 @@ measure() {
 
 heading "Export: the OCaml compiler, 84,270 allocations"
 if [[ -r $SHARED/traces/upstream-ocamlopt-v1.ctf ]]; then
-    measure "$SHARED/traces/upstream-ocamlopt-v1.ctf" '> 8.9'
+    measure "$SHARED/traces/upstream-ocamlopt-v1.ctf" '>= 13'
 else
     echo "skipped: $SHARED/traces/upstream-ocamlopt-v1.ctf is absent"
 fi

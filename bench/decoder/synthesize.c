@@ -50,6 +50,7 @@ static void make_stacks(void)
         place->frame = (struct memgc_trace_frame){place->function, place->file, .line = 1 + i % 50};
         place->location = (struct memgc_trace_location){i + 1, &place->frame, .frame_count = 1};
     }
+    stacks[0] = (struct stack){{&places[0].location}, 1};
     for (size_t i = 1; i < STACKS; i++) {
         struct stack *stack = &stacks[i];
         *stack = stacks[i - 1];

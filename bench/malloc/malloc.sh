@@ -3,7 +3,7 @@
 #
 # Wall times are of the full workloads. The runs under valgrind and heaptrack do PERCENT of the
 # work, 5 by default. WORKLOADS picks some of the programs.
-: "${ROUNDS:=3}" "${PERCENT:=5}" "${WORKLOADS:=lua sqlite python clang}"
+: "${ROUNDS:=7}" "${PERCENT:=5}" "${WORKLOADS:=lua sqlite python clang}"
 # shellcheck source=bench/measure.sh
 . "$(dirname "$0")/../measure.sh"
 # shellcheck source=bench/malloc/workloads.sh
@@ -27,6 +27,7 @@ measure_instructions() {
     count_as plain &
     count_as memgc "${record[@]}" --
     wait $!
+    rm "$SCRATCH"/trace*
     result "extra instructions, %" %.2f "$(extra_percent memgc plain)" ${1:+"$1"}
 
     if [[ -n $(LD_PRELOAD=$jemalloc MALLOC_CONF=prof:true env true 2>&1) ]]; then
@@ -56,7 +57,7 @@ measure_default_rate() {
 }
 
 measure_beside_heaptrack() {
-    ROUNDS=1 race exact "${record[*]@Q} --rate 1 -- ${workload[*]@Q} 2>/dev/null" \
+    race exact "${record[*]@Q} --rate 1 -- ${workload[*]@Q} 2>/dev/null" \
         heaptrack "heaptrack -o '$SCRATCH/heaptrack' ${workload[*]@Q} 2>/dev/null"
     result "wall time at rate 1 over heaptrack's (${seconds[heaptrack]} s)" %.2f \
         "${seconds[exact]} / ${seconds[heaptrack]}" '< 1'

@@ -1,4 +1,2 @@
-dist_doc_DATA += docs/tracers.md
-dist_doc_DATA += docs/ocaml.md
-dist_doc_DATA += docs/report.png
-dist_doc_DATA += docs/architecture.md docs/embedding.md docs/finding-a-leak.md
+dist_doc_DATA += docs/architecture.md docs/benchmarks.md docs/embedding.md \
+	docs/finding-a-leak.md docs/ocaml.md docs/report.png docs/tracers.md

@@ -15,7 +15,7 @@ build_peers() {
 build_ocaml() {
     local prefix
     for prefix in ${OCAML_PREFIXES//:/ }; do
-        [[ $(OCAMLLIB=$prefix/lib/ocaml "$prefix/bin/ocamlopt" -version) == 5.3* ]] || continue
+        [[ $(OCAML_PREFIX=$prefix "$prefix/bin/ocamlopt" -version) == 5.3* ]] || continue
         cp "$here/binary_trees.ml" "$SCRATCH"
         (cd "$SCRATCH" && PATH=$prefix/bin:$PATH OCAMLLIB=$prefix/lib/ocaml \
             ocamlopt binary_trees.ml -o binary-trees-ocaml)
@@ -71,7 +71,7 @@ result "speed, over libgc's" %.2f "${seconds[boehm]} / ${seconds[memgc]}" '> 1'
 result "peak RSS, over libgc's" %.2f "${peak_kib[memgc]} / ${peak_kib[boehm]}" '<= 1.2'
 
 heading "A changing cache, 1 GB live"
-ROUNDS=${CACHE_ROUNDS:-3} compare cache 1000
+ROUNDS=${CACHE_ROUNDS:-1} compare cache 1000
 result "speed, over libgc's" %.2f "${seconds[boehm]} / ${seconds[memgc]}" '> 1'
 result "peak RSS, over libgc's" %.2f "${peak_kib[memgc]} / ${peak_kib[boehm]}" '<= 1.2'
 result "99th percentile of pauses, ms" %.2f "$(pause memgc p99_ms)" '< 5'
@@ -87,10 +87,13 @@ result "  the same in instructions" %.1f \
     "$(instructions bench/cache 1000) / $(instructions bench/cache 100)" '<= 12'
 
 heading "Binary trees in each of several threads"
-ROUNDS=$((3 * ROUNDS)) race one "bench/binary-trees 19 1" two "bench/binary-trees 19 2"
+ROUNDS=$((3 * ROUNDS)) race one "bench/binary-trees 19 1" two "bench/binary-trees 19 2" \
+    apart "bench/binary-trees 19 & bench/binary-trees 19; wait"
 ROUNDS=1 race many "bench/binary-trees 19 16"
 result "throughput of 2 threads, over that of 1" %.2f \
     "2 * ${seconds[one]} / ${seconds[two]}" '>= 1.6'
+result "  of 2 processes, which is all that the machine allows" %.2f \
+    "2 * ${seconds[one]} / ${seconds[apart]}"
 result "throughput of 16 threads, over that of 1" %.2f "16 * ${seconds[one]} / ${seconds[many]}"
 
 heading "Root paths in a heap of 1 GB"

@@ -26,8 +26,8 @@ START_TEST(clones_and_versions_take_the_name_of_the_function)
 
 START_TEST(paths_are_joined_and_lose_their_dots)
 {
-    expect(names_path("/work/build", "../src/./a.c"), "/work/src/a.c");
-    expect(names_path("/work", "/usr/bin/../include//b.h"), "/usr/include/b.h");
+    expect(names_path("/project/build", "../src/./a.c"), "/project/src/a.c");
+    expect(names_path("/project", "/usr/bin/../include//b.h"), "/usr/include/b.h");
     expect(names_path("/", "../../.hidden/..c"), "/.hidden/..c");
     expect(names_path("./libio", "./libio/c.c"), "./libio/c.c");
     expect(names_path(NULL, "/.."), "/");

@@ -58,6 +58,8 @@ test_garbage_that_is_found_only_at_the_end_is_no_leak() {
 test_tidying_up_at_exit_does_not_hide_growth() {
     assert_equal "$(suspects 1e-4 'held[i] = new("malloc", "freed")' \
         'print "at 12000000"; for (i in held) print "free", held[i]')" '["freed"]'
+    memgc report t >out
+    assert_match 'until the program tidied up' out
     assert_equal "$(suspects 1e-4 'held[i] = new("major", "destroyed")' 'print "snapshot 1"
         for (i in held) print "path", held[i], "root"
         print "done 1"; for (i in held) print "free", held[i]')" '["destroyed"]'

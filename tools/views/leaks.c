@@ -213,15 +213,19 @@ void leaks_print(const struct leaks *leaks, size_t limit)
         view_dim_line("%11s %-*s %11s  %s", "growth", VIEW_ERROR_COLUMNS, "", "live at end",
                       groups_noun(leaks->groups));
     }
+    bool any_freed = false;
     for (size_t i = 0; i < MIN(count, limit); i++) {
         group_id id = list[i].group;
+        double live_bytes = leaks->groups->items[id].weights[MEASURE_LIVE].bytes;
+        any_freed |= live_bytes == 0;
         int used = printf("%9s/s %s %11s  ", human_bytes(leaks->by_group[id].bytes_per_second).text,
-                          view_error(&list[i].weight).text,
-                          human_bytes(leaks->groups->items[id].weights[MEASURE_LIVE].bytes).text);
+                          view_error(&list[i].weight).text, human_bytes(live_bytes).text);
         groups_print(leaks->groups, id, used);
     }
     if (count > limit)
         view_dim_line("and %zu more", count - limit);
+    if (any_freed)
+        view_dim_line("What has nothing live at the end grew until the program tidied up.");
     free(list);
 }
 

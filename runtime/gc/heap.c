@@ -58,7 +58,8 @@ int memgc_heap_create(const struct memgc_options *given, struct memgc_heap **out
     pthread_mutex_init(&heap->space.promotion_lock, NULL);
 
     if (!nursery_create(heap))
-        error = heap_fail(ENOMEM, "no memory for a nursery of %zu bytes", heap->nursery.bytes);
+        error = heap_fail(ENOMEM, "no memory for a nursery of %zu bytes in all, for %u workers",
+                          heap->nursery.bytes, heap->options.workers);
     else if (pthread_key_create(&heap->thread_key, mutator_thread_ended) != 0)
         error = heap_fail(ENOMEM, "no thread-specific key is left for a heap");
     if (error) {

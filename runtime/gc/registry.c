@@ -18,46 +18,39 @@ static struct mutator *running_mutator(struct memgc_heap *heap)
     return self && !self->blocked ? self : NULL;
 }
 
-static void resume_up_to(const struct memgc_heap *end)
-{
-    for (struct memgc_heap *heap = heaps; heap != end; heap = heap->next)
-        world_resume(heap, running_mutator(heap));
-}
-
 static bool stop_all(uint64_t patience_ns)
 {
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next) {
-        if (!world_stop_before(heap, running_mutator(heap), os_now_ns() + patience_ns)) {
-            resume_up_to(heap);
+        if (!world_stop_before(heap, NULL, os_now_ns() + patience_ns)) {
+            for (struct memgc_heap *stopped = heaps; stopped != heap; stopped = stopped->next)
+                world_resume(stopped, NULL);
             return false;
         }
     }
     return true;
 }
 
-static struct mutator *mutator_that_must_yield(void)
+/* The calling thread counts as running again. */
+static void resume_all(void)
 {
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
-        if (running_mutator(heap) && atomic_load(&heap->world.stopping))
-            return running_mutator(heap);
-    return NULL;
+        world_resume(heap, running_mutator(heap));
 }
 
-/* The child gets heaps in which no thread is in the middle of anything. A thread that holds up one
- * of these pauses may be waiting for the registry, or in another of them, so after a while
+/* The child gets heaps in which no thread is in the middle of anything. The forking thread waits as
+ * a blocked one does, and so holds up neither a collection nor another fork. A thread that holds up
+ * one of these pauses may be waiting for the registry, or in another of them, so after a while
  * everything is let go and tried again. */
 static void before_fork(void)
 {
-    for (uint64_t patience_ns = FIRST_PATIENCE_NS;; patience_ns += FIRST_PATIENCE_NS) {
-        pthread_mutex_lock(&registry_lock);
-        if (stop_all(patience_ns))
-            break;
-        struct mutator *self = mutator_that_must_yield();
+    pthread_mutex_lock(&registry_lock);
+    for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
+        if (running_mutator(heap))
+            world_leave(heap);
+    for (uint64_t tries = 1; !stop_all(tries * FIRST_PATIENCE_NS); tries++) {
         pthread_mutex_unlock(&registry_lock);
-        if (self)
-            world_yield(self);
-        else
-            os_nap();
+        os_nap();
+        pthread_mutex_lock(&registry_lock);
     }
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
         heap_lock(heap);
@@ -69,7 +62,7 @@ static void after_fork_in_parent(void)
     forking = false;
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
         heap_unlock(heap);
-    resume_up_to(NULL);
+    resume_all();
     pthread_mutex_unlock(&registry_lock);
 }
 
@@ -91,7 +84,7 @@ static void after_fork_in_child(void)
             profile_join(self);
         }
     }
-    resume_up_to(NULL);
+    resume_all();
     pthread_mutex_unlock(&registry_lock);
 }
 

@@ -145,6 +145,37 @@ START_TEST(a_forked_child_goes_on_with_the_heap_while_other_threads_allocate)
 }
 END_TEST
 
+static void fork_again_and_again(void *unused)
+{
+    (void)unused;
+    struct pair *list = make_list(100);
+    memgc_root(self, &list);
+    for (int i = 0; i < 10; i++) {
+        churn(32 * KIB);
+        pid_t child = fork();
+        if (child == 0)
+            _exit(list->value != 99);
+        int status;
+        memgc_blocking_begin(self);
+        ck_assert_int_eq(waitpid(child, &status, 0), child);
+        memgc_blocking_end(self);
+        ck_assert_int_eq(status, 0);
+    }
+    assert_list(list, 100);
+}
+
+START_TEST(several_threads_may_fork_at_once)
+{
+    enum { THREADS = 4 };
+    open_heap((struct memgc_options){.nursery_bytes = 64 * KIB});
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        threads[i] = start_thread(fork_again_and_again, NULL);
+    for (int i = 0; i < THREADS; i++)
+        join_thread(threads[i]);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_thread_that_blocks_or_polls_lets_others_collect, 0, 2);
@@ -153,4 +184,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_destructor_of_the_programs_own_may_use_the_heap_and_detach);
     tcase_add_test(tests, no_word_goes_uncounted_as_threads_come_and_go);
     tcase_add_test(tests, a_forked_child_goes_on_with_the_heap_while_other_threads_allocate);
+    tcase_add_test(tests, several_threads_may_fork_at_once);
 }

@@ -110,6 +110,16 @@ test_a_program_built_with_a_sanitizer_runs_and_is_counted() {
     assert_equal "$(sites '^by_' | grep -c ' 10 10000$')" 20
 }
 
+test_a_leak_checker_still_finds_the_last_block() {
+    need gcc
+    gcc -fsanitize=address -x c -o leak - <<<'void *malloc(unsigned long);
+        int main(void) { malloc(8); }' 2>err || skip "gcc has no ASan here"
+    ./leak 2>err || true
+    grep -q 'detected memory leaks' err || skip "LeakSanitizer does not work here"
+    assert_status 1 memgc record --rate 1 -o trace ./leak
+    assert_match 'detected memory leaks' err
+}
+
 test_a_site_in_rust_is_outside_the_allocator() {
     need rustc
     built_with HAVE_LIBIBERTY || skip "built without libiberty"

@@ -118,8 +118,8 @@ static inline struct call begin(const void *caller)
 
 static inline void *finish(struct call call, void *block, size_t size)
 {
-    if (!block || sampling_thread.budget_bytes != call.budget_bytes ||
-        sampling_thread.last_block == block || sampling_charge(size))
+    if (!block || sampling_thread.budget_bytes != call.budget_bytes || sampling_has_seen(block) ||
+        sampling_charge(size))
         return block;
     sampling_refund(size);
     return sampling_end(block, size, call.caller);

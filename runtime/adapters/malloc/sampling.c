@@ -165,10 +165,10 @@ static void take(void *block, size_t size, const void *caller)
 
 void *sampling_end(void *block, size_t size, const void *caller)
 {
-    if (block && block != sampling_thread.last_block && recorder_enter()) {
+    if (block && !sampling_has_seen(block) && recorder_enter()) {
         take(block, size, caller);
         recorder_leave();
-        sampling_thread.last_block = block;
+        sampling_thread.last_block = ~(uintptr_t)block;
     }
     return block;
 }

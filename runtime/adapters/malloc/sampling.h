@@ -22,7 +22,8 @@
 struct sampling_thread {
     /* A multiple of 8. It starts at 0, so a thread's first call takes the slow path. */
     uint64_t budget_bytes;
-    const void *last_block; /* the latest that sampling_end() has seen */
+    /* The latest that sampling_end() has seen, inverted, or a leak checker would find it here. */
+    uintptr_t last_block;
 };
 
 extern HIDDEN THREAD_LOCAL struct sampling_thread sampling_thread;
@@ -49,7 +50,12 @@ static inline void sampling_refund(size_t size)
 static inline void sampling_begin(void)
 {
     next_ensure();
-    sampling_thread.last_block = NULL;
+    sampling_thread.last_block = 0;
+}
+
+static inline bool sampling_has_seen(const void *block)
+{
+    return sampling_thread.last_block == ~(uintptr_t)block;
 }
 
 /* Returns `block`, which is NULL if the allocation failed. */

@@ -92,7 +92,10 @@ void memgc_record_free(const void *block)
 void memgc_record_free_range(const void *start, size_t bytes)
 {
     const struct sink *sink = memgc_host_in_use()->sink;
+    int saved_errno = errno;
     pthread_mutex_lock(&lock);
+    memgc_table_trim(&tokens);
+    errno = saved_errno;
     for (size_t i = 0; i < tokens.capacity && tokens.count > 0; i++) {
         /* A removal may move a later entry here. */
         struct table_entry *entry = &tokens.entries[i];

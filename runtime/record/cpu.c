@@ -72,10 +72,20 @@ static void claim_signal(void)
     exchange_action(SAMPLE_SIGNAL, &our_action, NULL);
 }
 
-void memgc_cpu_keep_signal(void)
+/* glibc claims the signal as it makes its first thread. Returns whether it was taken back. */
+static bool keep_signal(void)
 {
-    if (sample_period_ns && !glibc_has_claimed && !__libc_single_threaded)
-        claim_signal();
+    if (!sample_period_ns || glibc_has_claimed || __libc_single_threaded)
+        return false;
+    claim_signal();
+    return glibc_has_claimed;
+}
+
+void memgc_cpu_check_signal(void)
+{
+    if (keep_signal())
+        memgc_recorder_notice("CPU samples are missing from when glibc started a thread of its "
+                              "own, as for aio or a timer, until the next allocation was sampled");
 }
 
 /* A handler returns through a stub of glibc's, which debuggers and unwinders know. We learn of it
@@ -164,7 +174,7 @@ static struct launch *wrap_launch(struct launch launch)
 __attribute__((noinline)) static void arrive(struct launch *launch)
 {
     free(launch);
-    memgc_cpu_keep_signal();
+    keep_signal();
     start_timer();
 }
 
@@ -198,7 +208,7 @@ static int launched(struct launch *launch, int error)
 {
     if (error)
         free(launch);
-    memgc_cpu_keep_signal();
+    keep_signal();
     return error;
 }
 

@@ -8,8 +8,8 @@
  * process, the child of a fork included. */
 void memgc_cpu_start(uint64_t period_ns);
 
-/* Takes the signal back if glibc has claimed it, as that does for the first thread that it makes.
- * It costs nothing otherwise. */
-void memgc_cpu_keep_signal(void);
+/* Takes the signal back, with a notice, if glibc has claimed it for a thread that we did not see it
+ * make. It costs nothing otherwise. */
+void memgc_cpu_check_signal(void);
 
 #endif

@@ -81,7 +81,7 @@ static void forget_recording(void)
 
 static int finish_recording(void)
 {
-    int error = memgc_recording_finish(trace.recording);
+    int error = memgc_recording_finish(trace.recording, monotonic_ns());
     forget_recording();
     return error;
 }
@@ -125,10 +125,12 @@ static int read_pool(bool tick)
     if (!trace.recording)
         return error;
     uint64_t now_ns = monotonic_ns();
+    struct memgc_trace_usage usage = {0};
     if (tick)
-        memgc_recording_measure(trace.recording);
+        usage = memgc_recording_measure(trace.recording);
     memgc_recording_drain(trace.recording);
     if (tick) {
+        memgc_recording_write_usage(trace.recording, now_ns, usage);
         memgc_recording_tick(trace.recording, now_ns);
         tick_due_ns = trace.recording->tick_due_ns;
     }
@@ -214,6 +216,7 @@ static int stop_locked(bool exiting)
         return -ENOTCONN;
     trace.started = false;
     memgc_process_detach();
+    memgc_process_pause(false);
     bool reported = trace.error && trace.unattended;
     if (!trace.error)
         trace.error = read_pool(true);

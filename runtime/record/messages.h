@@ -9,13 +9,18 @@
 #include "runtime/record/adapter.h"
 #include "runtime/record/pool.h"
 
+#include <limits.h>
+#include <linux/futex.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 struct channel {
     /* A robust futex that the recorder's thread holds, so the kernel marks it if that dies. */
     alignas(POOL_CACHE_LINE) _Atomic uint32_t reader;
-    _Atomic uint32_t doorbell; /* a futex; 1 asks the reader to come */
+    _Atomic uint32_t doorbell;   /* a futex; 1 asks the reader to come */
+    _Atomic uint32_t meter_bell; /* a futex; 1 asks for a reading of the resident set */
     _Atomic uint64_t path_requests;
 
     /* These are the producers'. */
@@ -32,6 +37,21 @@ static inline uint64_t monotonic_ns(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* These two change errno. */
+
+static inline void bell_set(_Atomic uint32_t *bell, uint32_t value)
+{
+    *bell = value;
+    syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX);
+}
+
+/* Sleeps while the bell holds `value`, until `due_ns` at most. It may wake early. */
+static inline void bell_wait(_Atomic uint32_t *bell, uint32_t value, uint64_t due_ns)
+{
+    struct timespec due = {.tv_sec = due_ns / 1000000000, .tv_nsec = due_ns % 1000000000};
+    syscall(SYS_futex, bell, FUTEX_WAIT_BITSET, value, &due, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
 /* One entry of a stack is a word: an adapter's key, or a module's number above a return address

@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { HANDSHAKE_TIMEOUT_SECONDS = 20 };
+enum { HANDSHAKE_TIMEOUT_SECONDS = 20, LAST_READING_PATIENCE_NS = 50 * 1000 * 1000 };
 
 /* A copy, since programs clear and overwrite their environment. */
 static struct invitation invitation;
@@ -29,7 +29,7 @@ static bool recorder_is_dead(void)
 static void tend(uint64_t now_ns, bool urgent)
 {
     (void)now_ns;
-    memgc_cpu_keep_signal();
+    memgc_cpu_check_signal();
     _Atomic uint32_t *doorbell = &memgc_process.channel->doorbell;
     if (recorder_is_dead()) {
         /* One warning: the supervisor gives it if it can. */
@@ -145,6 +145,16 @@ __attribute__((constructor(102))) static void join_once(void)
     memgc_warning_prepare();
     join();
     memgc_process_alert();
+}
+
+/* Nothing can be learnt of the resident set once the process has gone. */
+__attribute__((destructor(102))) static void await_last_reading(void)
+{
+    if (!process_is_sending() || memgc_process.channel->reader == 0 || recorder_is_dead())
+        return;
+    memgc_cpu_check_signal();
+    bell_set(&memgc_process.channel->meter_bell, 1);
+    bell_wait(&memgc_process.channel->meter_bell, 1, monotonic_ns() + LAST_READING_PATIENCE_NS);
 }
 
 /* The adapters must reach this definition even if the program exports libmemgc-record's, which

@@ -95,20 +95,20 @@ static uint64_t own_bytes(const struct recording *recording)
     return bytes;
 }
 
-void memgc_recording_measure(struct recording *recording)
+struct memgc_trace_usage memgc_recording_measure(const struct recording *recording)
 {
     char status[4096];
     read_proc(recording->pid, "status", status, sizeof status);
-    recording->measured = (struct memgc_trace_usage){
+    return (struct memgc_trace_usage){
         .anonymous_bytes = status_bytes(status, "\nRssAnon:"),
         .file_bytes = status_bytes(status, "\nRssFile:"),
         .shared_bytes = status_bytes(status, "\nRssShmem:"),
     };
 }
 
-static void write_usage(struct recording *recording, uint64_t now_ns)
+void memgc_recording_write_usage(struct recording *recording, uint64_t time_ns,
+                                 struct memgc_trace_usage usage)
 {
-    struct memgc_trace_usage usage = recording->measured;
     usage.own_bytes = own_bytes(recording);
     usage.held_bytes = recording->encoder.held_bytes;
     usage.free_bytes = recording->encoder.free_bytes;
@@ -116,7 +116,7 @@ static void write_usage(struct recording *recording, uint64_t now_ns)
     if (usage.anonymous_bytes == 0 || memcmp(&usage, &recording->usage, sizeof usage) == 0)
         return;
     recording->usage = usage;
-    memgc_encoder_write(&recording->encoder, now_ns,
+    memgc_encoder_write(&recording->encoder, time_ns,
                         &(struct memgc_trace_event){.kind = MEMGC_TRACE_USAGE, .usage = usage});
 }
 
@@ -149,17 +149,20 @@ static void serve_requests(struct recording *recording)
     }
 }
 
+uint64_t memgc_recording_next_tick_ns(const struct recording *recording)
+{
+    uint64_t now_ns = monotonic_ns();
+    uint64_t period_ns = SHORTEST_TICK_NS + (now_ns - recording->encoder.start_ns) / 4;
+    return now_ns + (period_ns < LONGEST_TICK_NS ? period_ns : LONGEST_TICK_NS);
+}
+
 void memgc_recording_tick(struct recording *recording, uint64_t now_ns)
 {
-    write_usage(recording, now_ns);
     write_drops(recording, now_ns);
     flush(recording);
     if (!recording->encoder.error)
         serve_requests(recording);
-
-    uint64_t end_ns = monotonic_ns();
-    uint64_t period_ns = SHORTEST_TICK_NS + (end_ns - recording->encoder.start_ns) / 4;
-    recording->tick_due_ns = end_ns + (period_ns < LONGEST_TICK_NS ? period_ns : LONGEST_TICK_NS);
+    recording->tick_due_ns = memgc_recording_next_tick_ns(recording);
 }
 
 int memgc_recording_error(const struct recording *recording)
@@ -189,12 +192,11 @@ const char *memgc_recording_strerror(int error)
     }
 }
 
-int memgc_recording_finish(struct recording *recording)
+int memgc_recording_finish(struct recording *recording, uint64_t end_ns)
 {
-    uint64_t now_ns = monotonic_ns();
-    write_drops(recording, now_ns);
+    write_drops(recording, end_ns);
     if (!memgc_recording_error(recording)) {
-        memgc_encoder_write(&recording->encoder, now_ns,
+        memgc_encoder_write(&recording->encoder, end_ns,
                             &(struct memgc_trace_event){.kind = MEMGC_TRACE_END});
     } else if (recording->encoder.writer) {
         /* What came before the failure is good, and the writer may not be what failed. */

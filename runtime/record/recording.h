@@ -15,7 +15,6 @@ struct recording {
     pid_t pid;
 
     uint64_t tick_due_ns;
-    struct memgc_trace_usage measured;
     struct memgc_trace_usage usage; /* as last written */
     uint64_t dropped_cpu_samples;   /* likewise */
 
@@ -39,11 +38,15 @@ int memgc_recording_start(struct recording *recording, struct channel *channel,
 /* Encodes the messages that have been committed, and returns how many there were. */
 size_t memgc_recording_drain(struct recording *recording);
 
-/* Once tick_due_ns has come: note the time, measure, drain, and then tick with that time. So the
- * figures follow the events that led to them, however long the drain takes. A tick writes them,
- * puts all that is encoded in the file, and sees to requests. */
-void memgc_recording_measure(struct recording *recording);
+/* Reads the resident set; any thread may. Write it after the events that led to it. */
+struct memgc_trace_usage memgc_recording_measure(const struct recording *recording);
+void memgc_recording_write_usage(struct recording *recording, uint64_t time_ns,
+                                 struct memgc_trace_usage usage);
+
+/* Due at tick_due_ns, after a drain: puts all that is encoded in the file, and sees to requests. */
 void memgc_recording_tick(struct recording *recording, uint64_t now_ns);
+/* When a tick that ended now would have the next; any thread may ask. */
+uint64_t memgc_recording_next_tick_ns(const struct recording *recording);
 
 /* 0, or the failure that has ended the trace, as -errno. */
 int memgc_recording_error(const struct recording *recording);
@@ -52,7 +55,7 @@ const char *memgc_recording_strerror(int error);
 
 /* Marks the trace as whole, unless the producers have abandoned it. Then releases it, and returns
  * 0 or the failure. */
-int memgc_recording_finish(struct recording *recording);
+int memgc_recording_finish(struct recording *recording, uint64_t end_ns);
 /* Frees memory and closes the file, and writes nothing. */
 int memgc_recording_release(struct recording *recording);
 

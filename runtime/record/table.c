@@ -27,25 +27,25 @@ struct table_entry *memgc_table_find(const struct table *table, uint64_t key)
     return entry && entry->key != 0 ? entry : NULL;
 }
 
-static bool grow(struct table *table)
+static bool resize(struct table *table, size_t capacity)
 {
-    struct table grown = {.capacity = table->capacity ? table->capacity * 2 : FIRST_CAPACITY,
-                          .count = table->count};
-    grown.entries = mmap(NULL, grown.capacity * sizeof *grown.entries, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (grown.entries == MAP_FAILED)
+    struct table resized = {.capacity = capacity, .count = table->count};
+    resized.entries = mmap(NULL, resized.capacity * sizeof *resized.entries, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (resized.entries == MAP_FAILED)
         return false;
     for (size_t i = 0; i < table->capacity; i++)
         if (table->entries[i].key != 0)
-            *probe(&grown, table->entries[i].key) = table->entries[i];
+            *probe(&resized, table->entries[i].key) = table->entries[i];
     memgc_table_clear(table);
-    *table = grown;
+    *table = resized;
     return true;
 }
 
 bool memgc_table_put(struct table *table, uint64_t key, uint64_t value)
 {
-    if (table->count >= table->capacity / 2 && !grow(table))
+    if (table->count >= table->capacity / 2 &&
+        !resize(table, table->capacity ? table->capacity * 2 : FIRST_CAPACITY))
         return false;
     struct table_entry *entry = probe(table, key);
     table->count += entry->key == 0 && key != 0;
@@ -67,6 +67,15 @@ void memgc_table_remove(struct table *table, struct table_entry *entry)
     }
     table->entries[gap].key = 0;
     table->count--;
+}
+
+void memgc_table_trim(struct table *table)
+{
+    size_t capacity = table->capacity;
+    while (capacity > FIRST_CAPACITY && table->count < capacity / 16)
+        capacity /= 2;
+    if (capacity < table->capacity)
+        resize(table, capacity);
 }
 
 void memgc_table_clear(struct table *table)

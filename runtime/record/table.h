@@ -25,6 +25,8 @@ struct table_entry *memgc_table_find(const struct table *table, uint64_t key);
 /* Adds a key, or changes its value. Returns false if memory runs out. */
 bool memgc_table_put(struct table *table, uint64_t key, uint64_t value);
 void memgc_table_remove(struct table *table, struct table_entry *entry);
+/* Gives back memory if most of the table is empty. */
+void memgc_table_trim(struct table *table);
 void memgc_table_clear(struct table *table);
 
 static inline uint64_t hash_word(uint64_t word)

@@ -167,6 +167,16 @@ test_cpu_samples_find_each_thread_and_disturb_nothing() {
     assert_between "$(total ns spin_200_in_a_child --by cpu t.ctf.*)" 120e6 300e6
 }
 
+test_the_resident_set_is_read_at_exit_however_short_the_run() {
+    memgc record -o t.ctf subject swell
+    assert_between "$(memgc report --json t.ctf | jq .rss.end.rss_bytes)" 40e6 60e6
+}
+
+test_cpu_samples_that_a_thread_of_glibc_costs_are_owned_up_to() {
+    assert_status 0 memgc record --cpu 100 -o t.ctf subject use-a-timer-thread
+    assert_match 'CPU samples are missing' err
+}
+
 test_cpu_time_in_the_collector_is_set_apart() {
     memgc record --cpu 1000 -o t.ctf "$BUILDDIR/bench/binary-trees" 16 >/dev/null
     memgc report --by cpu --json t.ctf >report.json

@@ -56,4 +56,29 @@ test_a_link_and_the_mode_of_the_file_are_kept() {
     assert_equal "$(readlink t.ctf) $(stat -c %a real.ctf) $(kept real.ctf)" 'real.ctf 640 30'
 }
 
+test_a_recorder_that_lags_sets_each_reading_of_rss_beside_its_own_blocks() {
+    assert_status 137 memgc record --rate 1 --max-size 128K -o t.ctf subject swell die
+    assert_between "$(memgc report --json t.ctf | jq .rss.end.unexplained_bytes)" -8e6 8e6
+}
+
+test_a_trace_that_is_moved_goes_on_under_its_new_name() {
+    memgc record --rate 1 --max-size 200K -o t.ctf subject wait-then-flood >out &
+    wait_until test -e ready
+    mv t.ctf moved.ctf
+    touch go
+    wait $!
+    assert_whole moved.ctf
+    assert_equal "$(kept moved.ctf)" 100
+}
+
+test_only_the_latest_of_the_processes_that_ended_keep_their_traces() {
+    # shellcheck disable=SC2016 # the inner shell expands it
+    assert_status 0 memgc record --rate 1 --max-size 64K -o t.ctf \
+        sh -c 'for i in $(seq 80); do subject keep 0; done; subject keep 7; :'
+    assert_one_warning 'ended long ago are removed'
+    assert_between "$(cat t.ctf.* | wc -c)" 1 $((4 * 64 * 1024))
+    assert_between "$(find . -name 't.ctf.*' | wc -l)" 10 64
+    assert_equal "$(kept t.ctf*)" 7
+}
+
 run_tests

@@ -174,6 +174,18 @@ START_TEST(a_pause_hides_allocations_but_not_deaths)
 }
 END_TEST
 
+START_TEST(a_pause_ends_with_its_trace)
+{
+    start();
+    memgc_record_pause();
+    stop_and_read();
+    start();
+    memgc_record_alloc(arena, 8, "seen");
+    stop_and_read();
+    ck_assert_str_eq(seen.text, "seen/1\n");
+}
+END_TEST
+
 START_TEST(a_block_of_an_earlier_trace_does_not_die_in_a_later_one)
 {
     start();
@@ -383,6 +395,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, sizes_are_rounded_up_to_words_and_a_range_ends_its_blocks);
     tcase_add_test(tests, a_range_ends_every_one_of_many_blocks);
     tcase_add_test(tests, a_pause_hides_allocations_but_not_deaths);
+    tcase_add_test(tests, a_pause_ends_with_its_trace);
     tcase_add_test(tests, a_block_of_an_earlier_trace_does_not_die_in_a_later_one);
     tcase_add_test(tests, labels_are_set_replaced_and_removed_within_their_limits);
     tcase_add_test(tests, a_collectors_events_reach_the_trace_in_order);

@@ -261,6 +261,23 @@ static void serve(void)
     raise(SIGKILL);
 }
 
+/* Makes 40 MB resident, a block at a time. With an argument, it is then killed. */
+static void swell(void)
+{
+    for (int i = 0; i < 40000; i++)
+        escape(memset(fill_cache(1000), 1, 1000));
+    if (arguments[2])
+        raise(SIGKILL);
+}
+
+/* glibc makes the process's first thread for this timer. */
+static void use_a_timer_thread(void)
+{
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD};
+    check(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0, "timer_create");
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -280,6 +297,8 @@ int main(int argc, char **argv)
         {"scribble", scribble},
         {"serve", serve},
         {"spawn-and-exec", spawn_and_exec},
+        {"swell", swell},
+        {"use-a-timer-thread", use_a_timer_thread},
         {"wait-then-flood", wait_then_flood},
     };
     arguments = argv;

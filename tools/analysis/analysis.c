@@ -91,6 +91,7 @@ static void add_cpu_sample(struct analysis_state *state, const struct memgc_trac
 static void add_pause(struct analysis_state *state, const struct memgc_trace_pause *pause)
 {
     struct summary *summary = &state->public.summary;
+    state->public.file.pauses++;
     summary->pauses++;
     summary->longest_pause_ns = MAX(summary->longest_pause_ns, pause->duration_ns);
     uint64_t end_ns = pause->start_ns + pause->duration_ns;
@@ -173,7 +174,8 @@ static void add_span(struct analysis_state *state, struct span span)
         state->spans[place] = state->spans[place - 1];
     state->spans[place] = span;
 
-    summary->process_us += span.end_us - span.start_us;
+    if (state->public.file.pauses > 0)
+        summary->collected_us += span.end_us - span.start_us;
     summary->duration_us = 0;
     uint64_t covered_us = 0;
     for (size_t i = 0; i < summary->files; i++) {
@@ -222,6 +224,7 @@ static void warn_if_mostly_elsewhere(const char *path)
     struct siblings siblings = path_find_siblings(path);
     if (siblings.bytes > (uint64_t)status.st_size)
         cli_warning("%s is only the first process; most of its run is in %s.*", path, path);
+    siblings_free(&siblings);
 }
 
 enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, int count)

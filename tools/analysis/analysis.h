@@ -73,6 +73,7 @@ struct file_summary {
     uint64_t now_us;    /* the latest event */
     uint64_t allocations;
     uint64_t last_allocation_us;
+    uint64_t pauses;
     double live_bytes;
     double young_bytes;   /* the part of that which is in the minor heap */
     double garbage_bytes; /* in other heaps: found unreachable, and not yet freed */
@@ -86,8 +87,8 @@ struct summary {
     struct weight weights[MEASURE_COUNT];
     size_t files;
     size_t incomplete_files; /* cut short, damaged or unreadable; set by analysis_read() */
-    uint64_t duration_us; /* in which any of the processes was recorded; set at each file's end */
-    uint64_t process_us;  /* the sum over the processes; likewise */
+    uint64_t duration_us;  /* in which any of the processes was recorded; set at each file's end */
+    uint64_t collected_us; /* the sum over the processes that had pauses; likewise */
     bool has_minor_heap;
     uint64_t pauses;
     uint64_t paused_ns; /* pauses that overlap count once */

@@ -42,15 +42,26 @@ struct siblings path_find_siblings(const char *path)
     free(copy);
 
     struct siblings siblings = {0};
+    size_t capacity = 0;
     struct stat status;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         if (is_sibling(entry->d_name, first) &&
             fstatat(dirfd(folder), entry->d_name, &status, 0) == 0) {
-            siblings.count++;
+            siblings.paths =
+                must_grow(siblings.paths, &capacity, siblings.count + 1, sizeof *siblings.paths);
+            siblings.paths[siblings.count++] =
+                must_format("%s%s", path, entry->d_name + strlen(first));
             siblings.bytes += status.st_size;
         }
     }
     if (folder)
         closedir(folder);
     return siblings;
+}
+
+void siblings_free(struct siblings *siblings)
+{
+    while (siblings->count > 0)
+        free(siblings->paths[--siblings->count]);
+    free(siblings->paths);
 }

@@ -11,10 +11,12 @@ char *path_find_command(const char *root, const char *name);
 
 /* The files that are named as the traces of further processes are, PATH.PID and PATH.PID.N. */
 struct siblings {
+    char **paths;
     size_t count;
     uint64_t bytes;
 };
 
 struct siblings path_find_siblings(const char *path);
+void siblings_free(struct siblings *siblings);
 
 #endif

@@ -54,7 +54,7 @@ static void print_summary(FILE *out, const struct export_job *job)
             job->filtered, summary->incomplete_files);
     fprintf(out, "\"droppedSamples\":%" PRIu64 ",\"pausedShare\":%g,\"notes\":[",
             summary->drops.samples + summary->drops.cpu_samples,
-            summary->paused_ns / (1e3 * fmax(summary->process_us, 1)));
+            summary->paused_ns / (1e3 * fmax(summary->collected_us, 1)));
     for (size_t i = 0; i < summary->note_count; i++) {
         begin_item(out, i);
         export_quote(out, summary->notes[i]);

@@ -76,7 +76,9 @@ static void fill_closed_streams(void)
 /* They may be something that the user wants to keep, so they are not removed. */
 static void warn_of_old_siblings(const struct job *job)
 {
-    size_t count = job->file.regular ? path_find_siblings(job->file.path).count : 0;
+    struct siblings siblings = path_find_siblings(job->file.path);
+    size_t count = job->file.regular ? siblings.count : 0;
+    siblings_free(&siblings);
     if (count > 0)
         cli_warning("%zu older %s named like %s.PID, and would be read with this run's traces",
                     count, count == 1 ? "file is" : "files are", job->output);

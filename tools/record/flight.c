@@ -28,9 +28,13 @@ bool flight_can_replace(const struct trace_file *file)
     return can;
 }
 
-void flight_start(struct flight *flight, struct recording *recording, uint64_t max_bytes)
+void flight_start(struct flight *flight, struct recording *recording, uint64_t max_bytes,
+                  pool_consumer *encode, void *context)
 {
-    *flight = (struct flight){.recording = recording, .full_bytes = max_bytes - MARGIN_BYTES};
+    *flight = (struct flight){.recording = recording,
+                              .encode = encode,
+                              .encode_context = context,
+                              .full_bytes = max_bytes - MARGIN_BYTES};
     geometric_start(&flight->thinner, 1, 0);
 }
 
@@ -61,7 +65,7 @@ static void consume(void *context, unsigned lane, struct pool_header *message)
     if (is_full(flight))
         postpone(flight, lane, message);
     else
-        memgc_encoder_consume(&flight->recording->encoder, lane, message);
+        flight->encode(flight->encode_context, lane, message);
 }
 
 static void keep_up(void *context)
@@ -77,7 +81,7 @@ static void catch_up(struct flight *flight)
         uint64_t *entry = flight->backlog + flight->backlog_start;
         struct pool_header *message = (struct pool_header *)(entry + 1);
         flight->backlog_start += message->bytes / sizeof(uint64_t) + 2;
-        memgc_encoder_consume(&flight->recording->encoder, entry[0], message);
+        flight->encode(flight->encode_context, entry[0], message);
     }
     if (flight->backlog_start * 2 >= flight->backlog_end && flight->backlog_start > 0) {
         flight->backlog_end -= flight->backlog_start;
@@ -216,12 +220,11 @@ static int compact(struct flight *flight)
     int error = memgc_trace_flush(flight->recording->encoder.writer);
     if (error)
         return error;
-    char *path = realpath(flight->recording->file.path, NULL);
-    struct stat status;
-    if (!path || stat(path, &status) != 0 || status.st_ino != flight->recording->file.inode)
-        error = -ESTALE;
-    else
-        error = replace_file(flight, path);
+    /* Where the file is now, since it may have been moved. */
+    char *link = must_format("/proc/self/fd/%d", flight->recording->file.descriptor);
+    char *path = realpath(link, NULL);
+    error = path ? replace_file(flight, path) : -errno;
+    free(link);
     free(path);
     return error;
 }
@@ -236,9 +239,7 @@ void flight_drain(struct flight *flight)
             recording->encoder.error = error;
         catch_up(flight);
         /* A program that outruns us keeps us here. The tick takes the last message's time. */
-        if (is_full(flight)) {
-            memgc_recording_measure(recording);
+        if (is_full(flight))
             memgc_recording_tick(recording, 0);
-        }
     }
 }

@@ -14,6 +14,8 @@ enum { FLIGHT_LEAST_BYTES = 64 * 1024 };
 
 struct flight {
     struct recording *recording;
+    pool_consumer *encode;
+    void *encode_context;
     uint64_t full_bytes;
 
     /* If the live blocks alone do not fit, the trace's rate is lowered: this keeps its share of
@@ -28,8 +30,9 @@ struct flight {
 /* Whether a new file can take this one's place. */
 bool flight_can_replace(const struct trace_file *file);
 
-void flight_start(struct flight *flight, struct recording *recording, uint64_t max_bytes);
-/* Stands in for memgc_recording_drain(). */
+void flight_start(struct flight *flight, struct recording *recording, uint64_t max_bytes,
+                  pool_consumer *encode, void *context);
+/* Passes the committed messages to `encode`, making room in the file as need be. */
 void flight_drain(struct flight *flight);
 void flight_clear(struct flight *flight);
 

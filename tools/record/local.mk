@@ -1,7 +1,9 @@
 noinst_LTLIBRARIES += tools/librecord.la
 tools_librecord_la_SOURCES = tools/record/command.c tools/record/job.h \
+	tools/record/archive.c tools/record/archive.h \
 	tools/record/environment.c tools/record/environment.h \
 	tools/record/flight.c tools/record/flight.h \
+	tools/record/meter.c tools/record/meter.h \
 	tools/record/names.c tools/record/names.h \
 	tools/record/notices.c tools/record/notices.h \
 	tools/record/obstacles.c tools/record/obstacles.h \

@@ -44,6 +44,7 @@ struct recorder {
     bool first_is_settled; /* FILE has been given a trace, be it an empty one */
     bool program_ended;
     struct session_totals totals;
+    struct archive archive;
 };
 
 static void remove_client(struct recorder *recorder, struct client *client)
@@ -141,7 +142,7 @@ static void reap_sessions(struct recorder *recorder)
     eventfd_read(recorder->descriptors[WATCH_FINISHED], &count);
     for (size_t i = recorder->client_count; i-- > 0;) {
         struct client *client = &recorder->clients[i];
-        if (client->session && session_reap(client->session, &recorder->totals))
+        if (client->session && session_reap(client->session, &recorder->totals, &recorder->archive))
             remove_client(recorder, client);
     }
 }
@@ -296,6 +297,7 @@ void recorder_run(struct job *job, int listener, int line)
     sigaddset(&terminate, SIGTERM);
     struct recorder recorder = {
         .job = job,
+        .archive.max_bytes = job->max_bytes,
         .descriptors = {[WATCH_LISTENER] = listener,
                         [WATCH_LINE] = line,
                         [WATCH_SIGNALS] = signalfd(-1, &terminate, SFD_CLOEXEC),
@@ -319,5 +321,6 @@ void recorder_run(struct job *job, int listener, int line)
     while (has_sessions(&recorder))
         serve(&recorder, GRACE_MS);
     settle_first(&recorder, true);
+    archive_free(&recorder.archive);
     free(recorder.clients);
 }

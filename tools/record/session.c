@@ -3,6 +3,7 @@
 #include "runtime/record/recording.h"
 #include "tools/cli/memory.h"
 #include "tools/record/flight.h"
+#include "tools/record/meter.h"
 #include "tools/record/names.h"
 #include "tools/record/notices.h"
 #include "tools/record/obstacles.h"
@@ -22,12 +23,14 @@ struct session {
     struct session_start start;
     pthread_t thread;
     _Atomic enum session_end end; /* 0 until then */
+    uint64_t end_ns;              /* set before `end` is */
     atomic_bool finished;
 
     int memory; /* the channel's descriptor, until it is sent */
     struct channel *channel;
     struct recording recording;
     struct flight flight;
+    struct meter *meter;
 
     /* What /proc says that the process runs: at first, and when last seen. */
     char first_image[PATH_MAX];
@@ -107,19 +110,20 @@ static void read_image(pid_t pid, char image[static PATH_MAX])
     }
 }
 
+static void encode(void *context, unsigned lane, struct pool_header *header)
+{
+    struct session *session = context;
+    if (header->bytes >= sizeof(struct message))
+        meter_write(session->meter, ((struct message *)header)->time_ns);
+    memgc_encoder_consume(&session->recording.encoder, lane, header);
+}
+
 static void drain(struct session *session)
 {
     if (session->start.job->max_bytes)
         flight_drain(&session->flight);
     else
-        memgc_recording_drain(&session->recording);
-}
-
-static void sleep_until(struct channel *channel, uint64_t due_ns)
-{
-    struct timespec due = {.tv_sec = due_ns / 1000000000, .tv_nsec = due_ns % 1000000000};
-    syscall(SYS_futex, &channel->doorbell, FUTEX_WAIT_BITSET, 0, &due, NULL,
-            FUTEX_BITSET_MATCH_ANY);
+        memgc_pool_read(&session->recording.reader, encode, session);
 }
 
 static void follow(struct session *session)
@@ -131,16 +135,15 @@ static void follow(struct session *session)
         bool last = session->end || session->channel->abandoned;
         uint64_t now_ns = monotonic_ns();
         bool tick = now_ns >= recording->tick_due_ns;
-        if (tick) {
-            memgc_recording_measure(recording);
+        if (tick)
             read_image(session->start.pid, session->image);
-        }
         drain(session);
+        meter_write(session->meter, now_ns);
         if (last || recording->encoder.error || recording->reader.corrupt)
             return;
         if (tick)
             memgc_recording_tick(recording, now_ns);
-        sleep_until(session->channel, recording->tick_due_ns);
+        bell_wait(&session->channel->doorbell, 0, recording->tick_due_ns);
     }
 }
 
@@ -168,9 +171,9 @@ static void note_what_was_missed(struct session *session)
     }
 }
 
-static void finish(struct recording *recording)
+static void finish(struct recording *recording, uint64_t end_ns)
 {
-    int error = memgc_recording_finish(recording);
+    int error = memgc_recording_finish(recording, end_ns);
     if (error) {
         char *what = must_format("%s is cut short", recording->file.path);
         notice_failure(error, what);
@@ -189,15 +192,19 @@ static void *run(void *argument)
 
     recording->encoder.show_notice = notice;
     recording->encoder.places.resolve = names_resolve;
-    flight_start(&session->flight, recording, start->job->max_bytes);
+    flight_start(&session->flight, recording, start->job->max_bytes, encode, session);
     struct recording_subject subject = {start->pid, start->executable, start->job->rate};
     if (memgc_recording_start(recording, session->channel, &subject) == 0) {
+        session->meter = meter_start(recording);
+        if (!session->meter)
+            note_failure(session, "the resident set is not measured", -errno);
         send_welcome(session);
         follow(session);
+        meter_stop(session->meter);
         if (!memgc_recording_error(recording))
             note_what_was_missed(session);
     }
-    finish(recording);
+    finish(recording, session->end ? session->end_ns : monotonic_ns());
     flight_clear(&session->flight);
 
     session->finished = true;
@@ -236,12 +243,12 @@ struct session *session_start(const struct session_start *start)
 
 void session_end(struct session *session, enum session_end reason)
 {
+    session->end_ns = monotonic_ns();
     session->end = reason;
-    session->channel->doorbell = 1;
-    syscall(SYS_futex, &session->channel->doorbell, FUTEX_WAKE, 1);
+    bell_set(&session->channel->doorbell, 1);
 }
 
-bool session_reap(struct session *session, struct session_totals *totals)
+bool session_reap(struct session *session, struct session_totals *totals, struct archive *archive)
 {
     if (!session->finished)
         return false;
@@ -250,6 +257,9 @@ bool session_reap(struct session *session, struct session_totals *totals)
     totals->traces += session->recording.file.bytes > 0;
     totals->bytes += session->recording.file.bytes;
     totals->blocks += session->recording.encoder.next_block;
+    /* What the command itself becomes, by exec, is never removed. */
+    if (archive->max_bytes && session->start.pid != session->start.job->program)
+        archive_add(archive, &session->recording.file);
     destroy(session);
     return true;
 }
@@ -263,6 +273,6 @@ void session_write_empty(const struct job *job, const char *reason)
     struct recording_subject subject = {job->program, job->command[0], job->rate};
     memgc_recording_start(recording, &silence, &subject);
     memgc_encoder_notice(&recording->encoder, reason);
-    finish(recording);
+    finish(recording, monotonic_ns());
     free(recording);
 }

@@ -3,6 +3,7 @@
 #ifndef TOOLS_RECORD_SESSION_H
 #define TOOLS_RECORD_SESSION_H
 
+#include "tools/record/archive.h"
 #include "tools/record/job.h"
 
 struct session;
@@ -34,8 +35,9 @@ struct session *session_start(const struct session_start *start);
 /* Has the thread encode what is left, and finish the trace, as it does unasked if it fails. */
 void session_end(struct session *session, enum session_end reason);
 
-/* If the thread has finished, adds to `totals`, frees the session and returns true. */
-bool session_reap(struct session *session, struct session_totals *totals);
+/* If the thread has finished, adds to `totals` and `archive`, frees the session and returns true.
+ */
+bool session_reap(struct session *session, struct session_totals *totals, struct archive *archive);
 
 /* Gives the job's own file a trace that holds nothing but a notice, which is also shown. */
 void session_write_empty(const struct job *job, const char *reason);

@@ -126,7 +126,7 @@ static double percentile_ns(const struct kind *kind, size_t which)
 
 static double share_of_run(const struct pauses *pauses, double ns)
 {
-    double run_ns = 1000.0 * (double)pauses->analysis->summary.process_us;
+    double run_ns = 1000.0 * (double)pauses->analysis->summary.collected_us;
     return ns > 0 ? ns / fmax(run_ns, ns) : 0;
 }
 
@@ -194,7 +194,7 @@ static void print_promoters(const struct pauses *pauses)
 static void print_text(const struct pauses *pauses)
 {
     const struct summary *summary = &pauses->analysis->summary;
-    view_field("Duration", "%s", human_duration(1000.0 * (double)summary->process_us).text);
+    view_field("Duration", "%s", human_duration(1000.0 * (double)summary->duration_us).text);
     if (summary->pauses == 0) {
         view_field("Pauses", "none; %s",
                    pauses->analysis->file.info.extended
@@ -255,8 +255,9 @@ static void print_json(const struct pauses *pauses)
         json_object_set_new(kinds, view_pause_kind(k), kind_json(pauses, &pauses->kinds[k]));
     size_t count;
     struct ranked *list = groups_rank(&pauses->groups, MEASURE_PROMOTED, &count);
-    json_print(json_pack("{so so so sf so so}", "duration_ns",
-                         json_rounded(1000.0 * (double)summary->process_us), "pauses",
+    json_print(json_pack("{sI so so so sf so so}", "incomplete_files",
+                         (json_int_t)summary->incomplete_files, "duration_ns",
+                         json_rounded(1000.0 * (double)summary->duration_us), "pauses",
                          json_rounded((double)summary->pauses), "paused_ns",
                          json_rounded((double)summary->paused_ns), "paused_share",
                          share_of_run(pauses, (double)summary->paused_ns), "kinds", kinds, "sites",
@@ -274,7 +275,7 @@ static int run(struct cli_args *args)
         if (key == OPTION_JSON)
             json = true;
         else
-            pauses.limit = cli_count(args, 1, MAX_LIMIT);
+            pauses.limit = MIN(view_limit(args), MAX_LIMIT);
     }
     cli_expect_operands(args, 1, INT_MAX, "trace file");
 

@@ -61,7 +61,7 @@ static void print_time(const struct summary *summary)
     double paused_ns = (double)summary->paused_ns;
     if (summary->pauses > 0)
         view_field("Pauses", "%" PRIu64 ", taking %s of the time; the longest %s", summary->pauses,
-                   human_percent(paused_ns / 1000 / (double)summary->process_us).text,
+                   human_percent(paused_ns / 1000 / (double)summary->collected_us).text,
                    human_duration((double)summary->longest_pause_ns).text);
 
     const struct weight *cpu = &summary->weights[MEASURE_CPU];

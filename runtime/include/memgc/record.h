@@ -28,7 +28,7 @@ struct memgc_record_options {
  * -EINVAL for bad options; or the error from opening or writing the file. */
 int memgc_record_start(const char *path, const struct memgc_record_options *options);
 
-/* Ends the trace, as exit() would. Returns 0; -ENOTCONN if this process has started none; or the
+/* Ends the trace, and any pause. Returns 0; -ENOTCONN if this process has started none; or the
  * error that cut the trace short, such as -ENOSPC. */
 int memgc_record_stop(void);
 

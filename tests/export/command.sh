@@ -40,6 +40,8 @@ test_bad_usage_is_named_and_writes_nothing() {
     assert_match 'trace file' err
     assert_status 2 memgc export --format perfetto --focus serve -o a.txt service.ctf
     assert_match 'neither --by nor filters' err
+    assert_status 2 memgc export --format folded --by cpu --type x -o a.txt service.ctf
+    assert_match 'not to CPU samples' err
     [[ ! -e a.txt ]]
 }
 
@@ -48,7 +50,16 @@ test_a_trace_is_never_replaced_by_its_export() {
     cp service.ctf copy.ctf
     ln -s service.ctf link
     assert_status 2 memgc export --format html -o link service.ctf
+    assert_status 2 memgc export --format html -o service.ctf - <link
+    assert_status 2 memgc export --format html -o service.ctf copy.ctf
     cmp service.ctf copy.ctf
+}
+
+test_standard_output_is_appended_to_under_any_name() {
+    trace service
+    echo kept >log
+    memgc export --format folded -o /dev/stdout service.ctf >>log
+    assert_equal "$(<log)" "$(echo kept && memgc export --format folded service.ctf)"
 }
 
 test_a_trace_may_come_from_a_pipe() {

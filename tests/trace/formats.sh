@@ -97,6 +97,9 @@ test_gzip_is_read_and_its_faults_are_named() {
 
 test_zstd_is_read_and_its_faults_are_named() {
     check_compressor zstd HAVE_ZSTD
+    zstd -c "$SAMPLE" | head -c 200 >stub
+    assert_status 1 memgc info stub
+    assert_match 'compressed data is cut short' err
 }
 
 test_a_cut_trace_is_read_up_to_the_cut_with_a_warning() {
@@ -151,13 +154,14 @@ test_a_file_of_another_kind_is_named_as_such() {
     echo '{"sites": []}' >json
     printf '\x00\x01\x02\x03\x04' >binary
     head -c 20 "$SAMPLE" >header
+    memgc export --format pprof -o pprof "$SAMPLE"
     : >empty
     cat "$SAMPLE" >later
     overwrite later 28 '\x04'
     declare -A says=([text]='it is text, not a' [json]='it is JSON' [empty]='it is empty'
         [binary]='not a memtrace or memgc trace' [header]='cut short at byte 20'
         [later]="none of memtrace's formats 1 to 3" ["$BUILDDIR/tools/memgc"]='an ELF binary'
-        [.]='it is a directory' [absent]='No such file')
+        [pprof]='a pprof profile' [.]='it is a directory' [absent]='No such file')
     for file in "${!says[@]}"; do
         assert_status 1 memgc report "$file"
         assert_match "${says[$file]}" err

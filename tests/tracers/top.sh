@@ -251,6 +251,16 @@ test_a_closed_pipe_ends_it_quietly_and_tidily() {
     assert_equal "$(ls tmp)" ""
 }
 
+test_a_cut_or_empty_file_is_read_as_the_report_reads_it() {
+    head -c -20 "$SRCDIR/tests/trace/data/every-record.ctf" >cut
+    : >empty
+    touch -d '1 minute ago' empty
+    assert_status 0 memgc top cut
+    assert_match 'cut short' err
+    assert_status 1 memgc top empty
+    assert_match 'it is empty' err
+}
+
 test_bad_input_is_explained() {
     echo 'This is not a trace, though it is long enough to be taken for the start of one.' >text
     assert_status 1 memgc top text

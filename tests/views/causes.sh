@@ -156,4 +156,39 @@ test_a_threshold_fails_only_on_growth_beyond_it_and_beyond_the_noise() {
     assert_equal "$(<out)" ''
 }
 
+test_no_samples_at_a_low_rate_are_not_an_exact_zero() {
+    compose old <<<'info 1e-4'
+    compose new <<<$'info 1\nmalloc 3000 3000 f'
+    assert_status 0 memgc diff --threshold 5% old new
+    assert_match ' noise +f' out
+}
+
+test_a_threshold_on_nothing_fails() {
+    two_builds
+    assert_status 1 memgc diff --threshold 5% --focus renamed old new
+    assert_match 'nothing to hold to the threshold' err
+    assert_status 1 memgc diff --threshold 5% --by cpu old new
+    assert_status 0 memgc diff --focus renamed old new
+    assert_match 'new has no allocation samples that pass the filters' err
+}
+
+test_diff_can_add_up_the_processes_of_each_side() {
+    local name
+    for name in old new; do
+        compose "$name" <<<'info 1'
+    done
+    for name in old.7 new.8 new.8.2; do
+        compose "$name" <<<$'info 1\nmalloc 5 5 f'
+    done
+    assert_equal "$(query '.total | [.old_bytes, .new_bytes]' diff --all-processes old new)" '[40,80]'
+    assert_status 1 memgc diff --threshold 5% old new
+    assert_status 3 memgc diff --threshold 5% --all-processes old new
+}
+
+test_a_process_with_no_collector_does_not_dilute_the_share_of_pauses() {
+    compose shell <<<$'info 1\nat 1000'
+    compose program <<<$'info 1\nat 1000\npause minor 0 250000 0 full'
+    assert_equal "$(query '[.duration_ns, .paused_share]' pauses shell program)" '[1000000,0.25]'
+}
+
 run_tests

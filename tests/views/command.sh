@@ -55,6 +55,10 @@ test_bad_usage_exits_with_2_and_names_the_mistake() {
     refused "did you mean 'pauses'" PAUSE
     refused "unknown command 'frobnicate'$" frobnicate
     refused "did you mean '--json'" report --jsno t
+    refused "'--js'; did you mean '--json'" report --js t
+    refused "'--lim'; did you mean '--limit'" report t --lim 3
+    refused "'--lim'; did you mean '--limit'" report --lim=3 t
+    refused '--limit does not apply to a tree' report --tree callers -n 3 t
     refused "unknown option '-x'" report -x t
     refused '--by needs a value' report t --by
     refused '--json takes no value' report --json=yes t

@@ -236,10 +236,30 @@ test_blocks_from_before_a_flight_recorders_window_count_only_as_live() {
         malloc 2 2 new
         at 10000000
 END
+    assert_equal "$(query .window_start_ns info t)" 9000000000
     assert_equal "$(functions t)" 'new=2'
     assert_equal "$(functions --by promoted t)" ''
     assert_equal "$(functions --by live t)" 'old=5 new=2'
     assert_match 'the last 1.00 s of 10.0 s' <(memgc report t)
+}
+
+test_survivors_from_before_a_window_do_not_lengthen_lifetimes() {
+    compose t <<<$'info 1\nmalloc 9 9 f\nat 9000\nwindow\nmalloc 1 1 f\nat 9010\nfree 1'
+    assert_equal "$(query '.sites[0] | [.lifetime_p50_ns, .short_lived_share]' report t)" '[10000,1]'
+}
+
+test_a_filter_on_blocks_leaves_cpu_time_out() {
+    compose t <<<$'info 1\nmalloc 1 1 f\ncpu 70 f'
+    assert_equal "$(query .summary.cpu_ns report t)" 70
+    assert_equal "$(query .summary.cpu_ns report --heap external t)" 0
+}
+
+test_a_label_that_no_block_has_is_named() {
+    compose t <<<$'info 1\nlabels tenant=a\nmalloc 1 1 f'
+    assert_status 0 memgc report --group-label tenent t
+    assert_match "no block has the label 'tenent'" err
+    assert_status 0 memgc report --group-label tenant t
+    assert_equal "$(<err)" ''
 }
 
 test_losses_and_the_recorders_notes_are_shown() {

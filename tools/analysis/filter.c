@@ -237,6 +237,11 @@ bool filter_admits_stack(const struct filter *filter, unsigned matches)
     return !(matches & FILTER_IGNORE) && (!filter->focus || (matches & FILTER_FOCUS));
 }
 
+bool filter_admits_cpu_samples(const struct filter *filter)
+{
+    return !filter->block_option;
+}
+
 bool filter_admits_time(const struct filter *filter, uint64_t time_us)
 {
     return holds(filter->time_us, time_us);

@@ -19,7 +19,7 @@ void filter_destroy(struct filter *filter);
 void filter_parse_option(struct filter *filter, const struct cli_args *args);
 /* Whether any option was given. */
 bool filter_is_active(const struct filter *filter);
-/* Exits if an option was given that CPU samples would pass unasked, such as --type. */
+/* Exits if an option was given that no CPU sample can pass, such as --type. */
 void filter_expect_cpu_options(const struct filter *filter);
 /* Exits if an option was given that can judge a block only once it has ended. */
 void filter_refuse_lifetimes(const struct filter *filter);
@@ -34,6 +34,8 @@ bool filter_looks_at_frames(const struct filter *filter);
 /* `matches` is the union over a stack's frames. */
 bool filter_admits_stack(const struct filter *filter, unsigned matches);
 
+/* False if an option was given that applies only to blocks. */
+bool filter_admits_cpu_samples(const struct filter *filter);
 bool filter_admits_time(const struct filter *filter, uint64_t time_us);
 bool filter_admits_thread(const struct filter *filter, uint64_t id, const char *name);
 /* By size, heap, type and labels. */

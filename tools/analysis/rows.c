@@ -135,7 +135,8 @@ uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event 
     unsigned word_bytes = state->public.file.info.word_bits / 8;
     if (state->filtering &&
         (!known->admitted || !filter_admits_time(state->filter, event->time_us) ||
-         (block && !filter_admits_block(state->filter, block, word_bytes)))) {
+         !(block ? filter_admits_block(state->filter, block, word_bytes)
+                 : filter_admits_cpu_samples(state->filter)))) {
         naming_skip_stack(state->naming, event);
         return NO_ROW;
     }

@@ -120,6 +120,11 @@ struct source *source_create(int fd, bool follow)
     return source;
 }
 
+void source_stop_following(struct source *source)
+{
+    source->follow = false;
+}
+
 void source_destroy(struct source *source)
 {
 #ifdef HAVE_ZLIB
@@ -207,8 +212,12 @@ const char *source_kind(const struct source *source)
         {"\301\374\037\301", "a big-endian CTF stream"},
         {"{", "JSON"},
         {"<", "HTML or XML"},
+        {"\211PNG", "a PNG image"},
         {"\n\004\010", "a pprof profile"},
     };
+    /* As memgc writes one, it begins with the empty string of its table. */
+    if (source->head_bytes >= 2 && memcmp(source->head, "\062", 2) == 0)
+        return "a pprof profile";
     for (size_t i = 0; i < LENGTH_OF(kinds); i++)
         if (strncmp(source->head, kinds[i].magic, strlen(kinds[i].magic)) == 0)
             return kinds[i].kind;

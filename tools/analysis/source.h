@@ -8,6 +8,7 @@ struct source;
 
 /* Takes the descriptor. With `follow`, the end of a regular file gives -EAGAIN. */
 struct source *source_create(int fd, bool follow);
+void source_stop_following(struct source *source);
 void source_destroy(struct source *source);
 
 /* Its context is the source. */

@@ -38,6 +38,22 @@ bool trace_is_being_recorded(const char *path)
     return locked;
 }
 
+bool trace_is_at(const char *path)
+{
+    struct stat status;
+    int fd =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    static const char magic[] = {'\xc1', '\x1f', '\xfc', '\xc1'};
+    char head[sizeof magic];
+    struct source *source = source_create(fd, false);
+    bool found = source_read(source, head, sizeof head) == sizeof head &&
+                 memcmp(head, magic, sizeof magic) == 0;
+    source_destroy(source);
+    return found;
+}
+
 static uint64_t clock_ms(void)
 {
     struct timespec now;
@@ -109,6 +125,13 @@ bool trace_file_may_grow(const struct trace_file *file)
     return file->status == -EAGAIN && file->mode == TRACE_FILE_FOLLOW;
 }
 
+void trace_file_stop_following(struct trace_file *file)
+{
+    file->mode = TRACE_FILE_QUIET;
+    file->being_recorded = false;
+    source_stop_following(file->source);
+}
+
 bool trace_file_is_whole(const struct trace_file *file)
 {
     return file->status == 0 && !source_is_cut(file->source);
@@ -126,6 +149,8 @@ static enum trace_outcome explain(const struct trace_file *file)
         problem = "it is a pipe that does not block";
     if (file->status == -EIO && source_problem(file->source))
         problem = source_problem(file->source);
+    if (file->status == -ENODATA && file->events == 0 && source_is_cut(file->source))
+        problem = "its compressed data is cut short, before anything can be read";
 
     if (file->events > 0 && file->status == -ENODATA) {
         if (file->being_recorded)

@@ -6,6 +6,8 @@
 
 /* Whether a recorder holds its lock on the file. */
 bool trace_is_being_recorded(const char *path);
+/* Whether the path is of a regular file that begins as a trace, compressed or not. */
+bool trace_is_at(const char *path);
 
 struct trace_file;
 
@@ -22,6 +24,8 @@ struct trace_file *trace_file_open(const char *path, enum trace_file_mode mode);
 const struct memgc_trace_event *trace_file_next(struct trace_file *file);
 /* After NULL: whether to try again later. Only a file that is followed says so. */
 bool trace_file_may_grow(const struct trace_file *file);
+/* Nobody is writing: from now on the end of the file is its end. */
+void trace_file_stop_following(struct trace_file *file);
 
 /* From best to worst. */
 enum trace_outcome {

@@ -31,7 +31,8 @@ static const struct cli_option *find_option(const struct command *command, int k
     return option;
 }
 
-static int call_getopt(const struct cli_args *args)
+/* Sets *long_index only for an option that was given by name. */
+static int call_getopt(const struct cli_args *args, int *long_index)
 {
     struct option names[MAX_OPTIONS + 1] = {0};
     char letters[2 * MAX_OPTIONS + 3] = "";
@@ -47,7 +48,29 @@ static int call_getopt(const struct cli_args *args)
                 *letter++ = ':';
         }
     }
-    return getopt_long(args->argc, args->argv, letters, names, NULL);
+    return getopt_long(args->argc, args->argv, letters, names, long_index);
+}
+
+static _Noreturn void reject_name(const struct cli_args *args, char *typed)
+{
+    typed[strcspn(typed, "=")] = '\0';
+    struct suggestion suggestion = {.typed = typed + strspn(typed, "-")};
+    const struct cli_option *option;
+    for (int i = 0; (option = cli_option_at(args->command, i)); i++)
+        suggestion_offer(&suggestion, option->name);
+    if (suggestion.best)
+        cli_usage_error("unknown option '%s'; did you mean '--%s'?", typed, suggestion.best);
+    cli_usage_error("unknown option '%s'", typed);
+}
+
+/* getopt_long() takes these, and a script that used one would break when a flag was added. */
+static void reject_abbreviation(const struct cli_args *args)
+{
+    const char *typed = args->argv[optind - (optarg == args->argv[optind - 1] ? 2 : 1)];
+    size_t length = strcspn(typed, "=");
+    if (length < strlen("--") + strlen(args->option->name))
+        cli_usage_error("unknown option '%.*s'; did you mean '--%s'?", (int)length, typed,
+                        args->option->name);
 }
 
 static _Noreturn void reject_option(const struct cli_args *args)
@@ -58,15 +81,7 @@ static _Noreturn void reject_option(const struct cli_args *args)
                         option->argument ? "needs a value" : "takes no value");
     if (optopt)
         cli_usage_error("unknown option '-%c'", optopt);
-
-    char *typed = args->argv[optind - 1];
-    typed[strcspn(typed, "=")] = '\0';
-    struct suggestion suggestion = {.typed = typed + strspn(typed, "-")};
-    for (int i = 0; (option = cli_option_at(args->command, i)); i++)
-        suggestion_offer(&suggestion, option->name);
-    if (suggestion.best)
-        cli_usage_error("unknown option '%s'; did you mean '--%s'?", typed, suggestion.best);
-    cli_usage_error("unknown option '%s'", typed);
+    reject_name(args, args->argv[optind - 1]);
 }
 
 static int find_choice(const struct cli_option *option, const char *value)
@@ -83,7 +98,8 @@ static int find_choice(const struct cli_option *option, const char *value)
 
 int cli_next_option(struct cli_args *args)
 {
-    int key = call_getopt(args);
+    int long_index = -1;
+    int key = call_getopt(args, &long_index);
     if (key == -1) {
         args->operands = args->argv + optind;
         args->operand_count = args->argc - optind;
@@ -95,6 +111,8 @@ int cli_next_option(struct cli_args *args)
 
     args->option = find_option(args->command, key);
     args->value = optarg;
+    if (long_index >= 0)
+        reject_abbreviation(args);
     if (args->option == &help_option) {
         cli_print_help(args->command);
         exit(cli_finish(EXIT_SUCCESS));

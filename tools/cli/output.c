@@ -62,12 +62,24 @@ static FILE *open_temporary(struct output *output, mode_t mode)
     return must(fdopen(fd, "w+"));
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Such as /dev/stdout. The shell may have opened it for appending. */
+static bool is_standard_output(const struct stat *file)
+{
+    struct stat out;
+    return fstat(STDOUT_FILENO, &out) == 0 && is_same_file(file, &out);
+}
+
 bool output_open(struct output *output, const char *path, mode_t mode)
 {
     *output = (struct output){0};
     struct stat old;
     bool exists = stat(path, &old) == 0;
-    if (strcmp(path, "-") == 0) {
+    if (strcmp(path, "-") == 0 || (exists && S_ISREG(old.st_mode) && is_standard_output(&old))) {
         output->stream = stdout;
     } else if (exists && !S_ISREG(old.st_mode)) {
         output->path = must_strdup(path);
@@ -122,6 +134,8 @@ bool output_is_input(const char *output_path, const char *input_path)
 {
     struct stat output;
     struct stat input;
-    return stat(output_path, &output) == 0 && stat(input_path, &input) == 0 &&
-           output.st_dev == input.st_dev && output.st_ino == input.st_ino;
+    bool piped = strcmp(input_path, "-") == 0;
+    return stat(output_path, &output) == 0 && S_ISREG(output.st_mode) &&
+           (piped ? fstat(STDIN_FILENO, &input) : stat(input_path, &input)) == 0 &&
+           is_same_file(&output, &input);
 }

@@ -98,7 +98,8 @@ size_t functions_read(const struct binary *binary, struct function **functions)
     return count;
 }
 
-/* Drops the prefix and the compiler's serial number, and joins modules with dots. */
+/* Drops the prefix and the compiler's serial number, joins modules with dots, and turns $27 and
+ * the like back into the characters that they stand for. */
 static char *ocaml_source_name(const char *symbol)
 {
     char *name = must_strdup(symbol + strlen("caml"));
@@ -108,6 +109,12 @@ static char *ocaml_source_name(const char *symbol)
     for (char *joint = name; (joint = strstr(joint, "__"));) {
         *joint++ = '.';
         memmove(joint, joint + 1, strlen(joint));
+    }
+    for (char *escape = name; (escape = strchr(escape, '$')); escape++) {
+        if (isxdigit((unsigned char)escape[1]) && isxdigit((unsigned char)escape[2])) {
+            *escape = (char)strtoul((char[]){escape[1], escape[2], '\0'}, NULL, 16);
+            memmove(escape + 1, escape + 3, strlen(escape + 3) + 1);
+        }
     }
     return name;
 }

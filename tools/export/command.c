@@ -87,6 +87,11 @@ static void check_request(const struct request *request, char *const *paths)
         if (output_is_input(request->output, *paths))
             cli_usage_error("the output would replace the trace %s", *paths);
     }
+    /* As in `-o app.ctf*`, where the name of the output was forgotten. */
+    if (trace_is_at(request->output))
+        cli_usage_error("the output would replace the trace %s", request->output);
+    if (request->by == MEASURE_CPU)
+        filter_expect_cpu_options(request->filter);
 }
 
 /* What could be read of a damaged trace is worth having, but not at the price of an older file. */

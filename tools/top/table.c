@@ -4,6 +4,7 @@
 #include "tools/cli/text.h"
 #include "tools/cli/units.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -108,7 +109,7 @@ char *table_line(const struct table *table, size_t index, int width)
     char error[16] = "";
     if (entry->live.bytes > 0)
         snprintf(error, sizeof error, "%.0f%%",
-                 100 * weight_error(&entry->live) / entry->live.bytes);
+                 ceil(100 * weight_error(&entry->live) / entry->live.bytes));
 
     const struct frame *frame = &table->analysis->stacks.frames[entry->frame];
     char *name = frame->line == 0 ? must_strdup(frame->function)

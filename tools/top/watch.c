@@ -3,6 +3,7 @@
 #include "tools/cli/memory.h"
 #include "tools/cli/message.h"
 
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -47,11 +48,12 @@ static void make_mark(struct watch *watch)
 struct watch *watch_open(const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0) {
+    bool piped = strcmp(path, "-") == 0;
+    if (!piped && stat(path, &status) != 0) {
         cli_error("%s: %m", path);
         return NULL;
     }
-    if (!S_ISREG(status.st_mode)) {
+    if (piped || !S_ISREG(status.st_mode)) {
         cli_error("%s: only a regular file can be followed", path);
         return NULL;
     }
@@ -70,6 +72,11 @@ struct watch *watch_open(const char *path)
 
 enum trace_outcome watch_close(struct watch *watch)
 {
+    if (!watch->is_growing) {
+        trace_file_stop_following(watch->file);
+        while (trace_file_next(watch->file))
+            continue;
+    }
     forget_marks(watch);
     analysis_destroy(watch->analysis);
     enum trace_outcome outcome = trace_file_close(watch->file);
@@ -147,7 +154,13 @@ bool watch_update(struct watch *watch)
 
     bool was_waiting = watch->is_growing && !watch->is_behind;
     watch->is_behind = read_events(watch);
-    bool has_writer = recorded || (fresh && !watch->analysis->file.info.extended);
+    bool ours = watch->analysis->file.info.extended;
+    bool has_writer = recorded || replaced || (fresh && !ours);
+    /* memtrace takes no lock, so its files may yet go on. */
+    if (ours && !has_writer && trace_file_may_grow(watch->file)) {
+        trace_file_stop_following(watch->file);
+        watch->is_behind = read_events(watch);
+    }
     watch->is_growing = watch->is_behind || (has_writer && trace_file_may_grow(watch->file));
     advance_time(watch, was_waiting);
     return replaced;

@@ -1,6 +1,7 @@
 #include "tools/views/groups.h"
 
 #include "tools/cli/memory.h"
+#include "tools/cli/message.h"
 #include "tools/views/view.h"
 
 #include <inttypes.h>
@@ -99,6 +100,17 @@ void groups_add_up(struct groups *groups)
             weight_add(&groups->items[id].weights[measure],
                        &groups->analysis->rows[row].weights[measure]);
     }
+}
+
+void groups_check_label_key(const struct groups *groups)
+{
+    if (groups->grouping != GROUP_LABEL || !groups->label_key)
+        return;
+    for (size_t row = 0; row < groups->analysis->row_count; row++)
+        if (label_key_of(groups, groups->analysis->rows[row].labels))
+            return;
+    cli_warning("no block has the label '%s'; --group label shows those that there are",
+                groups->label_key);
 }
 
 static int compare_ranked(const void *left, const void *right)

@@ -50,6 +50,8 @@ group_id groups_of_frame(struct groups *groups, frame_id id);
 
 /* Sets each group's weights from the rows as they now stand. */
 void groups_add_up(struct groups *groups);
+/* Warns if the key to group by is on no row. */
+void groups_check_label_key(const struct groups *groups);
 
 /* A group and its weight, in some list of a view's own. */
 struct ranked {

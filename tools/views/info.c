@@ -61,6 +61,7 @@ static void print_json(const struct census *census)
         json_text(info->context), "complete", census->whole);
     set_count(json, "pid", info->pid);
     set_count(json, "start_us", info->start_us);
+    set_count(json, "window_start_ns", 1000 * census->analysis->file.window_us);
     set_count(json, "duration_ns", 1000 * summary->duration_us);
     set_count(json, "alloc_events", census->events[MEMGC_TRACE_ALLOCATION]);
     set_count(json, "promote_events", census->events[MEMGC_TRACE_PROMOTION]);

@@ -51,6 +51,8 @@ static void count_batch(void *context)
 static void block_ended(void *context, const struct block *block)
 {
     struct lifetimes *lifetimes = context;
+    if (block->restated) /* of its generation, only the survivors were kept */
+        return;
     uint64_t length_us = block->end_us - block->born_us;
     bool brief = block->heap == MEMGC_TRACE_MINOR ? !block->promoted : length_us < SHORT_US;
     lifetimes->batch[lifetimes->batch_count++] = (struct life){

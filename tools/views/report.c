@@ -87,6 +87,8 @@ static void parse_options(struct report *report, struct cli_args *args)
     cli_expect_operands(args, 1, INT_MAX, "trace file");
     if (tree_option && !report->as_tree)
         cli_usage_error("--%s needs --tree", tree_option);
+    if (report->as_tree && report->limit && !report->json)
+        cli_usage_error("--limit does not apply to a tree; --depth and --min-share do");
     if (report->measure == MEASURE_CPU)
         filter_expect_cpu_options(report->filter);
 
@@ -103,7 +105,8 @@ static const char *explain_emptiness(const struct report *report)
 {
     const struct summary *summary = &report->analysis->summary;
     if (filter_is_active(report->filter))
-        return "No sample of this kind passes the filters.";
+        return "No sample of this kind passes the filters. A pattern is text or a regular "
+               "expression, not a glob.";
     if (report->measure == MEASURE_CPU)
         return "There are no CPU samples. To take them, record with --cpu 100.";
     if (summary->weights[MEASURE_ALLOCATED].samples == 0)
@@ -163,6 +166,7 @@ static int run(struct cli_args *args)
         analysis_read(report.analysis, args->operands, args->operand_count);
     if (outcome != TRACE_UNREADABLE) {
         groups_add_up(&report.groups);
+        groups_check_label_key(&report.groups);
         (report.json ? print_json : print_text)(&report);
     }
 

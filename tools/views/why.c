@@ -55,6 +55,7 @@ struct why {
     struct snapshot all;
     size_t heap_count;
     uint64_t time_us; /* of the last snapshot */
+    uint64_t end_us;  /* of its file */
 };
 
 static void snapshot_add(struct snapshot *snapshot, group_id group, const char *path,
@@ -131,6 +132,8 @@ static void file_ended(void *context)
         weight_add(&why->all.garbage, &snapshot->garbage);
         snapshot_clear(snapshot);
     }
+    if (why->heaps.count > 0)
+        why->end_us = why->analysis->file.now_us;
     why->heap_count += why->heaps.count;
     map_free(&why->heaps);
     snapshot_clear(&why->open);
@@ -216,7 +219,8 @@ static void print_site(const struct why *why, const struct answer *answer,
 static void print_text(const struct why *why, const struct answer *answer)
 {
     if (why->heap_count == 1)
-        view_field("Snapshot", "at %s", human_duration(1000.0 * (double)why->time_us).text);
+        view_field("Snapshot", "at %s of %s", human_duration(1000.0 * (double)why->time_us).text,
+                   human_duration(1000.0 * (double)why->end_us).text);
     else
         view_field("Snapshots", "the last of each of %zu heaps", why->heap_count);
     view_field("Reachable", "%s", view_estimate(MEASURE_LIVE, &answer->total).text);
@@ -311,9 +315,9 @@ static int run(struct cli_args *args)
         print_text(&why, &answer);
     if (outcome != TRACE_UNREADABLE && why.heap_count == 0)
         cli_warning(
-            "there are no root paths. Only a libmemgc heap gives them: as the program exits, "
-            "or with --refresh while it runs. 'memgc report --by live --tree callers' shows "
-            "who allocated what is live");
+            "there are no root paths. Only a libmemgc heap gives them: with --refresh, after "
+            "memgc_record_snapshot(), or at exit if its other threads are at safepoints. "
+            "'memgc report --by live --tree callers' shows who allocated what is live");
 
     free(answer.sites);
     free(answer.first);

@@ -1,6 +1,6 @@
 /* Reads and writes allocation traces: memtrace's formats 1 to 3, with memgc's extra records.
  *
- * A trace is a sequence of events, and a writer takes the events that a reader gives. The first is
+ * A trace is a sequence of events, which a reader gives and a writer takes. The first is
  * MEMGC_TRACE_INFO. A kind's members never change, but kinds may be added: skip those that you do
  * not know.
  *

@@ -129,6 +129,13 @@ test_what_cannot_be_marked_is_refused_with_the_reason() {
     [[ ! -e marked ]]
 }
 
+test_standard_output_is_refused_under_any_name() {
+    squares
+    assert_status 2 memgc mark -o - program
+    assert_status 2 memgc mark -o /dev/stdout program
+    [[ ! -s out ]]
+}
+
 test_a_failed_write_leaves_nothing_behind() {
     squares
     mkdir folder

@@ -67,11 +67,11 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* Such as /dev/stdout. The shell may have opened it for appending. */
-static bool is_standard_output(const struct stat *file)
+bool output_is_standard(const char *path)
 {
-    struct stat out;
-    return fstat(STDOUT_FILENO, &out) == 0 && is_same_file(file, &out);
+    struct stat file, out;
+    return strcmp(path, "-") == 0 || (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+                                      fstat(STDOUT_FILENO, &out) == 0 && is_same_file(&file, &out));
 }
 
 bool output_open(struct output *output, const char *path, mode_t mode)
@@ -79,7 +79,7 @@ bool output_open(struct output *output, const char *path, mode_t mode)
     *output = (struct output){0};
     struct stat old;
     bool exists = stat(path, &old) == 0;
-    if (strcmp(path, "-") == 0 || (exists && S_ISREG(old.st_mode) && is_standard_output(&old))) {
+    if (output_is_standard(path)) {
         output->stream = stdout;
     } else if (exists && !S_ISREG(old.st_mode)) {
         output->path = must_strdup(path);

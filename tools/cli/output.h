@@ -13,7 +13,7 @@ struct output {
     char *temporary; /* NULL when writing in place */
 };
 
-/* A new file gets `mode` less the umask. "-" is standard output; it, pipes and devices are written
+/* A new file gets `mode` less the umask. Standard output, pipes and devices are written
  * in place. Returns false after a message. */
 bool output_open(struct output *output, const char *path, mode_t mode);
 /* Puts the file in place. If any write failed, keeps the old file, and returns false after a
@@ -21,6 +21,8 @@ bool output_open(struct output *output, const char *path, mode_t mode);
 bool output_commit(struct output *output);
 void output_discard(struct output *output);
 
+/* Whether the path is "-", or names the file that standard output goes to, as /dev/stdout may. */
+bool output_is_standard(const char *path);
 /* Whether two paths name one file, so that an output would replace an input. */
 bool output_is_input(const char *output_path, const char *input_path);
 

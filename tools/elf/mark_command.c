@@ -64,7 +64,7 @@ static struct request read_request(struct cli_args *args)
         cli_usage_error("name the copy with -o OUT");
     if (output_is_input(request.output, request.input))
         cli_usage_error("%s is the input; give the copy another name", request.output);
-    if (strcmp(request.output, "-") == 0 ||
+    if (output_is_standard(request.output) ||
         (stat(request.output, &status) == 0 && !S_ISREG(status.st_mode)))
         cli_usage_error("the copy must be a regular file, which '%s' is not", request.output);
     return request;

@@ -76,7 +76,7 @@ run_stage() {
         tail -n 1 "$folder.log"
     elif ((status != 0)); then
         failures=$((failures > 0 ? failures : 1))
-        grep -av -e '^PASS: ' -e '^ok ' -e '^  CC' -e '^checking ' "$folder.log" | tail -n 200
+        grep -av -e '^PASS: ' -e '^SKIP: ' -e '^ok ' -e '^  CC' -e '^checking ' "$folder.log" | tail -n 200
     elif ((passes == 0)); then
         passes=1
     fi

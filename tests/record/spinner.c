@@ -23,17 +23,22 @@ static void check(bool holds, const char *what)
         err(EXIT_FAILURE, "%s", what);
 }
 
-static long used_ms(void)
+static long clock_ms(clockid_t clock)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* A macro, since an inlined function would be the samples' site. */
-#define SPIN(ms)                                        \
-    for (long end = used_ms() + (ms); used_ms() < end;) \
-        for (volatile int i = 0; i < 200000; i++)
+#define USED_MS clock_ms(CLOCK_THREAD_CPUTIME_ID)
+#define WALL_MS clock_ms(CLOCK_MONOTONIC)
+
+/* A macro, since an inlined function would be the samples' site. A busy kernel may end a thread's
+ * turn when that reads its own clock, so one that read it often could miss every tick. */
+#define SPIN(ms)                                              \
+    for (long end = USED_MS + (ms); USED_MS < end;)           \
+        for (long lap_end = WALL_MS + 10; WALL_MS < lap_end;) \
+            for (volatile int i = 0; i < 200000; i++)
 
 SITE static void *spin_300_with_signals_blocked(void *unused)
 {

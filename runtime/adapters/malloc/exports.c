@@ -172,6 +172,8 @@ static void unbind_weak_references(const struct link_map *module, const char *co
 {
     const struct link_map *self = this_library();
     struct tables tables = read_tables(module);
+    if (!tables.relocations || !tables.symbols || !tables.names)
+        return;
     for (size_t r = tables.relative_count; r < tables.relocation_count; r++) {
         const Elf64_Rela *relocation = &tables.relocations[r];
         const Elf64_Sym *wanted = &tables.symbols[ELF64_R_SYM(relocation->r_info)];

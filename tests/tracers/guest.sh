@@ -12,6 +12,7 @@ vm=$SRCDIR/stap/stap-vm.sh
 # Leaves what stap and the command wrote in the files `out` and `err`. Other options go to stap, and
 # are one word each. With --attach, the command is started first, as `workload --wait` expects, and
 # stap gets -x PID. staprun loads the module, unless --whole asks for stap itself, which is slower.
+# That is for root alone: stap's cache is keyed by user, and the guest's root would compile again.
 under_stap() {
     built_with ENABLE_SDT || skip "built without probes"
     [[ -z $no_guest || -z ${CI:-} ]] || fail "$no_guest"
@@ -34,7 +35,7 @@ write_job() {
     while (($# > 1)); do
         case $1 in
         --attach) attach=true ;;
-        --whole) whole=true ;;
+        --whole) ((EUID != 0)) || whole=true ;;
         -G) globals+=("$2") && shift ;;
         -c) command=$2 && shift ;;
         -*) options+=("$1") ;;

@@ -84,7 +84,7 @@ test_patterns_choose_functions_and_one_that_matches_none_is_an_error() {
 }
 
 test_an_ocaml_name_matches_as_it_is_written_in_the_source() {
-    ${CC:-cc} -x c -o program - <<<'void camlApp__f$27_81(void) {} int main(void) {}'
+    ${CC:-cc} -x c -o program - <<<"void camlApp__f\$27_81(void) {} int main(void) {}"
     memgc mark -m "App.f'" -o marked program
     assert_match '^camlfun camlApp__f' <(notes marked)
 }

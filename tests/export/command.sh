@@ -50,7 +50,7 @@ test_a_trace_is_never_replaced_by_its_export() {
     cp service.ctf copy.ctf
     ln -s service.ctf link
     assert_status 2 memgc export --format html -o link service.ctf
-    assert_status 2 memgc export --format html -o service.ctf - <link
+    assert_status 2 memgc export --format html -o service.ctf - <./link
     assert_status 2 memgc export --format html -o service.ctf copy.ctf
     cmp service.ctf copy.ctf
 }

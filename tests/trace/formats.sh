@@ -97,6 +97,7 @@ test_gzip_is_read_and_its_faults_are_named() {
 
 test_zstd_is_read_and_its_faults_are_named() {
     check_compressor zstd HAVE_ZSTD
+    built_with HAVE_ZSTD || return 0
     zstd -c "$SAMPLE" | head -c 200 >stub
     assert_status 1 memgc info stub
     assert_match 'compressed data is cut short' err

@@ -252,7 +252,7 @@ test_a_closed_pipe_ends_it_quietly_and_tidily() {
 }
 
 test_a_cut_or_empty_file_is_read_as_the_report_reads_it() {
-    head -c -20 "$SRCDIR/tests/trace/data/every-record.ctf" >cut
+    head -c -20 "$SRCDIR/tests/trace/data/every-record.ctf" >./cut
     : >empty
     touch -d '1 minute ago' empty
     assert_status 0 memgc top cut

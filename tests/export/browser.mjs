@@ -32,7 +32,7 @@ export class Browser {
     constructor(program, profile) {
         const asRoot = process.getuid() === 0 ? ["--no-sandbox"] : [];
         this.process = spawn(program, [...FLAGS, ...asRoot, `--user-data-dir=${profile}`], {
-            stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"],
+            stdio: ["ignore", "ignore", "inherit", "pipe", "pipe"],
         });
         this.exited = once(this.process, "exit");
         this.lastId = 0;

@@ -66,6 +66,7 @@ passed=0 failed=0 skipped=0
 # A stage counts its tests, or counts as one if it has none or fails outside them.
 run_stage() {
     local name=$1 folder=$top/build/check/$1 started=$SECONDS status=0 passes failures skips
+    [[ ! -d $folder ]] || chmod -R u+w "$folder" # a distcheck that fails leaves it read-only
     rm -rf "$folder" && mkdir -p "$folder" || exit
     (cd "$folder" && "stage_$name") >"$folder.log" 2>&1 </dev/null || status=$?
     passes=$(grep -a '^PASS: ' "$folder.log" | sort -u | wc -l)

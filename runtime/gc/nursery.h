@@ -74,8 +74,7 @@ enum nursery_refill nursery_refill(struct mutator *self);
 void nursery_empty(struct memgc_heap *heap);
 
 /* Opens a lane for each worker, and sets the next budget, so that if objects survive and slots are
- * remembered as they just were, each worker has about as much to do as in promoting `wanted_words`.
- */
+ * remembered as they just were, each worker has about the work of promoting `wanted_words`. */
 void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
                         size_t wanted_words);
 

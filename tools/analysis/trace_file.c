@@ -4,6 +4,7 @@
 #include "tools/cli/memory.h"
 #include "tools/cli/message.h"
 #include "tools/cli/units.h"
+#include "trace/packet.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,11 +46,9 @@ bool trace_is_at(const char *path)
         stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return false;
-    static const char magic[] = {'\xc1', '\x1f', '\xfc', '\xc1'};
-    char head[sizeof magic];
+    uint32_t magic;
     struct source *source = source_create(fd, false);
-    bool found = source_read(source, head, sizeof head) == sizeof head &&
-                 memcmp(head, magic, sizeof magic) == 0;
+    bool found = source_read(source, &magic, sizeof magic) == sizeof magic && magic == PACKET_MAGIC;
     source_destroy(source);
     return found;
 }

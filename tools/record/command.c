@@ -76,8 +76,10 @@ static void fill_closed_streams(void)
 /* They may be something that the user wants to keep, so they are not removed. */
 static void warn_of_old_siblings(const struct job *job)
 {
+    if (!job->file.regular)
+        return;
     struct siblings siblings = path_find_siblings(job->file.path);
-    size_t count = job->file.regular ? siblings.count : 0;
+    size_t count = siblings.count;
     siblings_free(&siblings);
     if (count > 0)
         cli_warning("%zu older %s named like %s.PID, and would be read with this run's traces",

@@ -35,8 +35,7 @@ struct session *session_start(const struct session_start *start);
 /* Has the thread encode what is left, and finish the trace, as it does unasked if it fails. */
 void session_end(struct session *session, enum session_end reason);
 
-/* If the thread has finished, adds to `totals` and `archive`, frees the session and returns true.
- */
+/* If the thread has finished, adds to `totals` and `archive`, frees it and returns true. */
 bool session_reap(struct session *session, struct session_totals *totals, struct archive *archive);
 
 /* Gives the job's own file a trace that holds nothing but a notice, which is also shown. */

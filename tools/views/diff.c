@@ -77,7 +77,7 @@ static double noise_of(const struct diff *diff, const struct change *change)
         return WEIGHT_Z * sqrt(fmax(change->old.variance + change->new.variance, 0));
     double bytes = (change->old.bytes / old->sample_bytes + change->new.bytes / new->sample_bytes) /
                    (1 / old->sample_bytes + 1 / new->sample_bytes);
-    double spread = old->sample_bytes * (1 - old->rate) + new->sample_bytes *(1 - new->rate);
+    double spread = (1 - old->rate) * old->sample_bytes + (1 - new->rate) * new->sample_bytes;
     return WEIGHT_Z * sqrt(fmax(bytes * spread, 0));
 }
 

@@ -60,10 +60,11 @@ lint: config.h
 .PHONY: lint
 
 include sdt/local.mk
+include base/local.mk
 include trace/local.mk
 include runtime/unwind/local.mk
 include runtime/gc/local.mk
-include runtime/record/local.mk
+include runtime/producer/local.mk
 include runtime/adapters/local.mk
 include tools/local.mk
 include stap/local.mk

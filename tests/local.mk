@@ -31,6 +31,7 @@ check-unit: $(BUILT_SOURCES)
 	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) $(TEST_SUITE_LOG) TEST_LOGS='$(unit_tests:=.log)'
 .PHONY: check-unit
 
+include tests/base/local.mk
 include tests/gc/local.mk
 include tests/sampler/local.mk
 include tests/trace/local.mk

@@ -10,16 +10,16 @@ AM_CPPFLAGS += $(ELFUTILS_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/completion/memgc
 
-include tools/record/local.mk
-include tools/bpftrace/local.mk
-include tools/doctor/local.mk
-include tools/top/local.mk
+include tools/recorder/local.mk
+include tools/commands/bpftrace/local.mk
+include tools/commands/doctor/local.mk
+include tools/commands/top/local.mk
 include tools/elf/local.mk
-include tools/views/local.mk
-include tools/export/local.mk
+include tools/commands/local.mk
+include tools/formats/local.mk
 
 # The libraries that the others use come last.
 include tools/analysis/local.mk
 include tools/symbols/local.mk
-include tools/cli/local.mk
+include tools/support/local.mk
 endif

@@ -1,8 +1,8 @@
 /* The memgc command: finds the subcommand and runs it. */
-#include "tools/cli/command.h"
-#include "tools/cli/message.h"
-#include "tools/cli/suggest.h"
-#include "tools/cli/text.h"
+#include "tools/commands/cli/command.h"
+#include "tools/commands/cli/suggest.h"
+#include "tools/support/message.h"
+#include "tools/support/text.h"
 
 #include <stdio.h>
 #include <string.h>

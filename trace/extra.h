@@ -135,14 +135,14 @@ struct extra_reader {
 
 /* What the records need from the rest of the reader. */
 struct extra_tables {
-    struct table *strings;
-    const struct table *locations;
+    struct word_table *strings;
+    const struct word_table *locations;
 };
 
 void memgc_extra_reader_free(struct extra_reader *extra);
 /* Reads a carrier after its id. `packet_us` is the packet's first time, since the trace began. */
 fault memgc_extra_get_carrier(struct extra_reader *extra, struct recent_names *names,
-                              struct table *strings, struct cursor *in, uint64_t packet_us);
+                              struct word_table *strings, struct cursor *in, uint64_t packet_us);
 /* Reads the record that is due. If that is an event, fills in *event and sets *is_event. */
 fault memgc_extra_get_record(struct extra_reader *extra, const struct extra_tables *tables,
                              struct memgc_trace_event *event, bool *is_event);

@@ -39,7 +39,7 @@ static uint8_t *unstuff(uint8_t *out, const char *name)
 }
 
 fault memgc_extra_get_carrier(struct extra_reader *extra, struct recent_names *names,
-                              struct table *strings, struct cursor *in, uint64_t packet_us)
+                              struct word_table *strings, struct cursor *in, uint64_t packet_us)
 {
     const char *file;
     fault problem = memgc_location_decode_open(names, strings, in, &file);
@@ -89,10 +89,10 @@ static fault define_text(struct extra_reader *extra, struct cursor *in)
     return NULL;
 }
 
-static fault get_address(struct extra_reader *extra, struct table *strings, struct cursor *in)
+static fault get_address(struct extra_reader *extra, struct word_table *strings, struct cursor *in)
 {
-    extra->module.path = memgc_table_intern(strings, get_text_or(extra, in, ""));
-    extra->module.build_id = memgc_table_intern(strings, get_text_or(extra, in, ""));
+    extra->module.path = kept_text(strings, get_text_or(extra, in, ""));
+    extra->module.build_id = kept_text(strings, get_text_or(extra, in, ""));
     extra->offset = get_leb128(in);
     return extra->module.path && extra->module.build_id ? NULL : memgc_fault_no_memory;
 }
@@ -112,7 +112,7 @@ static fault get_pause(const struct extra_reader *extra, struct cursor *in,
     return NULL;
 }
 
-static fault get_cpu_sample(struct extra_reader *extra, const struct table *locations,
+static fault get_cpu_sample(struct extra_reader *extra, const struct word_table *locations,
                             struct cursor *in, struct memgc_trace_cpu_sample *sample)
 {
     sample->thread = add_difference(extra->predictions.thread, get_leb128(in));
@@ -137,7 +137,7 @@ static void get_usage(struct cursor *in, struct memgc_trace_usage *usage)
 }
 
 /* Bytes past the known fields are left for later releases. */
-static fault get_event(struct extra_reader *extra, const struct table *locations,
+static fault get_event(struct extra_reader *extra, const struct word_table *locations,
                        enum record_type type, struct cursor *in, struct memgc_trace_event *event)
 {
     switch (type) {

@@ -1,5 +1,5 @@
+#include "base/hash.h"
 #include "trace/extra.h"
-#include "trace/hash.h"
 
 #include <sys/param.h>
 

@@ -1,14 +1,15 @@
 # libcodec is the whole library, for the command and the recorder to link in.
 noinst_LTLIBRARIES += trace/libcodec.la
 trace_libcodec_la_SOURCES = \
-	trace/bytes.h trace/fault.h trace/hash.h \
+	trace/bytes.h trace/fault.h \
 	trace/extra.h trace/extra_reader.c trace/extra_writer.c \
 	trace/intake.c trace/intake.h \
 	trace/location_codec.c trace/location_codec.h \
 	trace/packet.c trace/packet.h \
 	trace/reader.c trace/writer.c \
 	trace/stack_codec.c trace/stack_codec.h \
-	trace/table.c trace/table.h
+	trace/kept.c trace/kept.h
+trace_libcodec_la_LIBADD = base/libbase.la
 
 lib_LTLIBRARIES += trace/libmemgc-trace.la
 trace_libmemgc_trace_la_SOURCES =

@@ -1,6 +1,6 @@
 #include "trace/location_codec.h"
 
-#include "trace/hash.h"
+#include "base/hash.h"
 
 #include <sys/param.h>
 
@@ -123,18 +123,18 @@ uint8_t *memgc_location_encode_open(struct recent_names *names, uint8_t *out, ui
     return encode_frame(names, out, &frame, MEMGC_TRACE_MAX_TEXT, true);
 }
 
-static fault decode_name(const uint64_t *list, unsigned code, struct table *strings,
+static fault decode_name(const uint64_t *list, unsigned code, struct word_table *strings,
                          struct cursor *in, const char **name)
 {
     if (code == NEW_NAME) {
-        *name = memgc_table_intern(strings, get_string(in));
+        *name = kept_text(strings, get_string(in));
         return *name ? NULL : memgc_fault_no_memory;
     }
     *name = (const char *)(uintptr_t)list[code];
     return *name ? NULL : "a frame repeats a name that has not been given";
 }
 
-static fault decode_frame(struct recent_names *names, struct table *strings, struct cursor *in,
+static fault decode_frame(struct recent_names *names, struct word_table *strings, struct cursor *in,
                           struct memgc_trace_frame *frame, bool open)
 {
     uint64_t bits = get_fixed(in, FRAME_BYTES);
@@ -158,7 +158,8 @@ static fault decode_frame(struct recent_names *names, struct table *strings, str
     return problem;
 }
 
-fault memgc_location_decode(struct recent_names *names, struct table *strings, struct cursor *in,
+fault memgc_location_decode(struct recent_names *names, struct word_table *strings,
+                            struct cursor *in,
                             struct memgc_trace_frame frames[static LOCATION_MAX_FRAMES],
                             size_t *frame_count)
 {
@@ -169,7 +170,7 @@ fault memgc_location_decode(struct recent_names *names, struct table *strings, s
     return problem;
 }
 
-fault memgc_location_decode_open(struct recent_names *names, struct table *strings,
+fault memgc_location_decode_open(struct recent_names *names, struct word_table *strings,
                                  struct cursor *in, const char **file)
 {
     if (get_fixed(in, 1) != 1)

@@ -7,7 +7,7 @@
 
 #include "trace/bytes.h"
 #include "trace/fault.h"
-#include "trace/table.h"
+#include "trace/kept.h"
 
 #include <memgc/trace.h>
 
@@ -34,11 +34,12 @@ uint8_t *memgc_location_encode_open(struct recent_names *names, uint8_t *out, ui
                                     const char *file);
 
 /* Reads the frames that follow an id. Their names are interned in `strings`. */
-fault memgc_location_decode(struct recent_names *names, struct table *strings, struct cursor *in,
+fault memgc_location_decode(struct recent_names *names, struct word_table *strings,
+                            struct cursor *in,
                             struct memgc_trace_frame frames[static LOCATION_MAX_FRAMES],
                             size_t *frame_count);
 /* Reads what memgc_location_encode_open() wrote after the id, and stops at the function's name. */
-fault memgc_location_decode_open(struct recent_names *names, struct table *strings,
+fault memgc_location_decode_open(struct recent_names *names, struct word_table *strings,
                                  struct cursor *in, const char **file);
 
 #endif

@@ -39,9 +39,9 @@ struct memgc_trace_reader {
     int error; /* once it is set, every call returns it */
     char problem[160];
 
-    struct table domains;
-    struct table locations;
-    struct table strings;
+    struct word_table domains;
+    struct word_table locations;
+    struct word_table strings;
     struct intake intake;
     struct extra_reader extra;
 };
@@ -69,9 +69,9 @@ void memgc_trace_reader_destroy(struct memgc_trace_reader *reader)
 {
     if (!reader)
         return;
-    memgc_table_free(&reader->domains, free_domain);
-    memgc_table_free(&reader->locations, free);
-    memgc_table_free(&reader->strings, free);
+    kept_free(&reader->domains, free_domain);
+    kept_free(&reader->locations, free);
+    kept_free(&reader->strings, free);
     memgc_extra_reader_free(&reader->extra);
     free(reader);
 }
@@ -96,11 +96,11 @@ static fault get_info(struct memgc_trace_reader *reader, struct cursor *in)
     uint64_t rate_bits = get_fixed(in, 8);
     memcpy(&info.rate, &rate_bits, sizeof info.rate);
     info.word_bits = get_fixed(in, 1);
-    info.executable = memgc_table_intern(&reader->strings, get_string(in));
-    info.host = memgc_table_intern(&reader->strings, get_string(in));
-    info.parameters = memgc_table_intern(&reader->strings, get_string(in));
+    info.executable = kept_text(&reader->strings, get_string(in));
+    info.host = kept_text(&reader->strings, get_string(in));
+    info.parameters = kept_text(&reader->strings, get_string(in));
     info.pid = get_fixed(in, 8);
-    info.context = memgc_table_intern(&reader->strings, info.version >= 2 ? get_string(in) : "");
+    info.context = kept_text(&reader->strings, info.version >= 2 ? get_string(in) : "");
 
     if (!info.executable || !info.host || !info.parameters || !info.context)
         return memgc_fault_no_memory;
@@ -146,7 +146,7 @@ static fault store_location(struct memgc_trace_reader *reader, uint64_t id,
         .offset = stored->module.path ? reader->extra.offset : 0,
         .index = reader->locations.count,
     };
-    if (memgc_table_add(&reader->locations, id, stored))
+    if (word_table_put(&reader->locations, id, (uintptr_t)stored))
         return NULL;
     free(stored);
     return memgc_fault_no_memory;
@@ -165,7 +165,7 @@ static fault get_location(struct memgc_trace_reader *reader, struct cursor *in)
     fault problem = memgc_location_decode(names, &reader->strings, in, frames, &count);
     if (problem)
         return problem;
-    const struct memgc_trace_location *known = memgc_table_get(&reader->locations, id);
+    const struct memgc_trace_location *known = kept_find(&reader->locations, id);
     if (!known)
         problem = store_location(reader, id, frames, count);
     else if (!has_frames(known, frames, count))
@@ -260,11 +260,11 @@ static fault get_extra(struct memgc_trace_reader *reader, bool *is_event)
 
 static struct domain *find_domain(struct memgc_trace_reader *reader, unsigned number)
 {
-    struct domain *domain = memgc_table_get(&reader->domains, number);
+    struct domain *domain = kept_find(&reader->domains, number);
     if (domain)
         return domain;
     domain = calloc(1, sizeof *domain);
-    if (!domain || !memgc_table_add(&reader->domains, number, domain)) {
+    if (!domain || !word_table_put(&reader->domains, number, (uintptr_t)domain)) {
         free(domain);
         return NULL;
     }

@@ -1,6 +1,6 @@
 #include "trace/stack_codec.h"
 
-#include "trace/hash.h"
+#include "base/hash.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -145,7 +145,7 @@ static fault make_room(struct stack_decoder *decoder, size_t depth)
 }
 
 /* Adds to the decoder's stack. */
-static fault decode_codes(struct stack_decoder *decoder, const struct table *locations,
+static fault decode_codes(struct stack_decoder *decoder, const struct word_table *locations,
                           struct cursor *restrict in, uint64_t code_count)
 {
     size_t depth = decoder->depth;
@@ -155,7 +155,7 @@ static fault decode_codes(struct stack_decoder *decoder, const struct table *loc
         unsigned slot = code >> TAG_BITS;
         unsigned run = code & TAG_MISS;
         if (run == TAG_MISS) {
-            decoder->slots[slot] = memgc_table_get(locations, get_fixed(in, 8));
+            decoder->slots[slot] = kept_find(locations, get_fixed(in, 8));
             run = 0;
         } else if (run == TAG_MANY) {
             run = get_fixed(in, 1);
@@ -182,7 +182,7 @@ static fault decode_codes(struct stack_decoder *decoder, const struct table *loc
     return NULL;
 }
 
-fault memgc_stack_decode(struct stack_decoder *decoder, const struct table *locations,
+fault memgc_stack_decode(struct stack_decoder *decoder, const struct word_table *locations,
                          struct cursor *in, uint64_t common_prefix, uint64_t code_count,
                          struct memgc_trace_stack *stack)
 {

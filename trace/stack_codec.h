@@ -10,8 +10,8 @@
 #define TRACE_STACK_CODEC_H
 
 #include "trace/fault.h"
+#include "trace/kept.h"
 #include "trace/packet.h"
-#include "trace/table.h"
 
 #include <memgc/trace.h>
 
@@ -68,7 +68,7 @@ struct stack_decoder {
 void memgc_stack_decoder_free(struct stack_decoder *decoder);
 bool memgc_stack_passes_check(const struct stack_decoder *decoder, const struct cache_check *check);
 /* `locations` has them by id. Sets all of *stack but `cut`. */
-fault memgc_stack_decode(struct stack_decoder *decoder, const struct table *locations,
+fault memgc_stack_decode(struct stack_decoder *decoder, const struct word_table *locations,
                          struct cursor *in, uint64_t common_prefix, uint64_t code_count,
                          struct memgc_trace_stack *stack);
 

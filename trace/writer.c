@@ -3,8 +3,8 @@
  * An event first makes room for the most that it can take, since encoding changes state that the
  * packet's header describes, and so cannot be begun in one packet and finished in the next.
  */
+#include "base/hash.h"
 #include "trace/extra.h"
-#include "trace/hash.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
  * block in eight promoted. Stacks and live blocks are bounded, so a longer trace has no more of
  * them.
  */
-#include "trace/hash.h"
+#include "base/hash.h"
 
 #include <memgc/trace.h>
 #include <stdio.h>

@@ -2,19 +2,19 @@
 
 pkglib_LTLIBRARIES += runtime/adapters/libmemgc-preload.la
 runtime_adapters_libmemgc_preload_la_SOURCES = \
-	runtime/adapters/malloc/blocks.c runtime/adapters/malloc/blocks.h \
+	runtime/adapters/malloc/live_samples.c runtime/adapters/malloc/live_samples.h \
 	runtime/adapters/malloc/entry.c runtime/adapters/malloc/optional.def \
 	runtime/adapters/malloc/exports.c runtime/adapters/malloc/exports.h \
 	runtime/adapters/malloc/next.c runtime/adapters/malloc/next.h \
 	runtime/adapters/malloc/sampling.c runtime/adapters/malloc/sampling.h \
 	runtime/adapters/malloc/usage.c runtime/adapters/malloc/usage.h
 runtime_adapters_libmemgc_preload_la_LIBADD = runtime/librecorder-preload.la \
-	runtime/libunwinder.la runtime/libgeometric.la
+	runtime/libunwinder.la
 # now: binding on first use would run the loader inside malloc(), on a stack that may be tiny.
 # separate-code: exports_withdraw() changes the protection of the symbol table's pages.
 runtime_adapters_libmemgc_preload_la_LDFLAGS = -module -avoid-version -shared \
 	-Wl,-z,now,-z,separate-code,-z,nodelete \
-	-Wl,--version-script=$(srcdir)/runtime/record/preload.map
-EXTRA_runtime_adapters_libmemgc_preload_la_DEPENDENCIES = runtime/record/preload.map
+	-Wl,--version-script=$(srcdir)/runtime/preload/preload.map
+EXTRA_runtime_adapters_libmemgc_preload_la_DEPENDENCIES = runtime/preload/preload.map
 
 include runtime/adapters/runtimes.mk

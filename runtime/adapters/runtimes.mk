@@ -9,7 +9,7 @@ runtime_adapters_libmemgc_preload_la_SOURCES += $(camlgc_sources) $(camlgc_heade
 	runtime/adapters/ocaml/ocaml.c runtime/adapters/ocaml/ocaml.h \
 	runtime/adapters/ocaml/pauses.c runtime/adapters/ocaml/pauses.h \
 	runtime/adapters/boehm/entry_points.def runtime/adapters/boehm/entry_points.c \
-	runtime/adapters/boehm/blocks.c runtime/adapters/boehm/blocks.h \
+	runtime/adapters/boehm/sampled_objects.c runtime/adapters/boehm/sampled_objects.h \
 	runtime/adapters/boehm/collections.c runtime/adapters/boehm/collections.h \
 	runtime/adapters/boehm/libgc.c runtime/adapters/boehm/libgc.h
 if X86_64

@@ -11,13 +11,13 @@
 #include "runtime/gc/major.h"
 #include "runtime/gc/nursery.h"
 #include "runtime/gc/options.h"
+#include "runtime/gc/profile/profile.h"
+#include "runtime/gc/profile/recorded_objects.h"
 #include "runtime/gc/roots.h"
 #include "runtime/gc/space.h"
 #include "runtime/gc/watch.h"
 #include "runtime/gc/weak.h"
 #include "runtime/gc/world.h"
-#include "runtime/sampler/profile.h"
-#include "runtime/sampler/recording.h"
 
 /* Two for an allocation, in a profile's callback, in a finaliser, in another allocation. */
 enum { MUTATOR_MAX_HELD = 6 };

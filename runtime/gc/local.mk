@@ -12,18 +12,15 @@ pkginclude_HEADERS += \
 	runtime/include/memgc/roots.h \
 	runtime/include/memgc/type.h
 
-noinst_LTLIBRARIES += runtime/libgeometric.la
-runtime_libgeometric_la_SOURCES = runtime/sampler/geometric.c runtime/sampler/geometric.h
-
 # Examples, tests and benchmarks link this, so each is a real executable with the probes inside.
 noinst_LTLIBRARIES += runtime/libcollector.la
-runtime_libcollector_la_LIBADD = runtime/libgeometric.la runtime/libunwinder.la
+runtime_libcollector_la_LIBADD = base/libbase.la runtime/libunwinder.la
 # bpftrace needs frame pointers to get from a probe back to the program.
 runtime_libcollector_la_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
 runtime_libcollector_la_SOURCES = \
 	runtime/gc/allocate.c runtime/gc/allocate.h \
 	runtime/gc/barrier.c runtime/gc/barrier.h \
-	runtime/gc/blocks.c runtime/gc/blocks.h \
+	runtime/gc/segments.c runtime/gc/segments.h \
 	runtime/gc/census.c runtime/gc/census.h \
 	runtime/gc/collect.c runtime/gc/collect.h \
 	runtime/gc/external.c runtime/gc/external.h \
@@ -50,13 +47,13 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/watch.c runtime/gc/watch.h \
 	runtime/gc/weak.c runtime/gc/weak.h \
 	runtime/gc/world.c runtime/gc/world.h \
-	runtime/sampler/block.h \
-	runtime/sampler/notes.c runtime/sampler/notes.h \
-	runtime/sampler/paths.c runtime/sampler/paths.h \
-	runtime/sampler/profile.c runtime/sampler/profile.h \
-	runtime/sampler/recording.c runtime/sampler/recording.h \
-	runtime/sampler/shape.c runtime/sampler/shape.h \
-	runtime/sampler/shielded.c runtime/sampler/shielded.h
+	runtime/gc/profile/sampled_object.h \
+	runtime/gc/profile/object_bitmap.c runtime/gc/profile/object_bitmap.h \
+	runtime/gc/profile/root_paths.c runtime/gc/profile/root_paths.h \
+	runtime/gc/profile/profile.c runtime/gc/profile/profile.h \
+	runtime/gc/profile/recorded_objects.c runtime/gc/profile/recorded_objects.h \
+	runtime/gc/profile/path_shapes.c runtime/gc/profile/path_shapes.h \
+	runtime/gc/profile/shielded_roots.c runtime/gc/profile/shielded_roots.h
 
 lib_LTLIBRARIES += runtime/libmemgc.la
 runtime_libmemgc_la_SOURCES =

@@ -6,7 +6,7 @@
 #ifndef RUNTIME_GC_SPACE_H
 #define RUNTIME_GC_SPACE_H
 
-#include "runtime/gc/blocks.h"
+#include "runtime/gc/segments.h"
 
 /* Sizes up to 16 words have a class each. Above that there are eight to each doubling, so rounding
  * wastes less than an eighth. */

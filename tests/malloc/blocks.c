@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "runtime/adapters/malloc/blocks.h"
-#include "runtime/record/adapter.h"
+#include "runtime/adapters/malloc/live_samples.h"
+#include "runtime/producer/adapter.h"
 #include "tests/support/unit.h"
 
 enum { THREADS = 4, ADDRESSES = 20000, SMALLEST_TABLE_BYTES = 64 * 4096 };

@@ -3,7 +3,7 @@ EXTRA_DIST += tests/malloc/support.h tests/malloc/support.sh tests/malloc/own-ma
 
 if HAVE_CHECK
 unit_tests += tests/malloc/blocks
-tests_malloc_blocks_SOURCES = tests/malloc/blocks.c runtime/adapters/malloc/blocks.c
+tests_malloc_blocks_SOURCES = tests/malloc/blocks.c runtime/adapters/malloc/live_samples.c
 tests_malloc_blocks_CPPFLAGS = $(AM_CPPFLAGS) -Dsyscall=map_through_libc
 tests_malloc_blocks_LDADD = $(unit_libs)
 endif

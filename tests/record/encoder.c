@@ -1,34 +1,9 @@
-/* The encoder's tables, and its defence against a program that writes over the pool. */
-#include "runtime/record/encoder.h"
+/* The encoder, and its defence against a program that writes over the pool. */
+#include "encoder/encoder.h"
 #include "tests/support/unit.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-START_TEST(a_table_agrees_with_an_array)
-{
-    enum { KEYS = 3000 };
-    static uint64_t model[KEYS];
-    struct table table = {0};
-    uint64_t random = test_seed(), faults = 0, count = 0;
-    for (uint64_t step = 1; step <= 200000; step++) {
-        uint64_t key = test_random(&random, KEYS);
-        struct table_entry *entry = memgc_table_find(&table, key);
-        faults += (entry ? entry->value : 0) != model[key];
-        count -= entry != NULL;
-        if (entry && test_random(&random, 3) > 0) {
-            memgc_table_remove(&table, entry);
-            model[key] = 0;
-        } else if (key != 0) {
-            faults += !memgc_table_put(&table, key, model[key] = step);
-            count++;
-        }
-    }
-    ck_assert_uint_eq(faults, 0);
-    ck_assert_uint_eq(table.count, count);
-    memgc_table_clear(&table);
-}
-END_TEST
 
 static struct {
     char bytes[8 << 20];
@@ -105,6 +80,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, a_table_agrees_with_an_array);
     tcase_add_test(tests, nonsense_is_refused_or_leaves_a_trace_that_can_be_read);
 }

@@ -1,4 +1,4 @@
-#include "runtime/record/file.h"
+#include "encoder/output_file.h"
 #include "tests/record/scratch.h"
 #include "tests/support/unit.h"
 

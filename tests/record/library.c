@@ -2,7 +2,7 @@
  * reads it back. */
 #include <memgc/record.h>
 
-#include "runtime/record/adapter.h"
+#include "runtime/producer/adapter.h"
 #include "tests/record/scratch.h"
 #include "tests/support/unit.h"
 

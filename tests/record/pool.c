@@ -1,4 +1,4 @@
-#include "runtime/record/pool.h"
+#include "channel/pool.h"
 #include "tests/support/unit.h"
 
 #include <pthread.h>

@@ -1,4 +1,4 @@
-/* The protocol of runtime/record/pool.c, for spin to try every interleaving of.
+/* The protocol of channel/pool.c, for spin to try every interleaving of.
  *
  * Three producers share two small lanes. Any of them may stop for ever at any step, as a thread that
  * is killed or interrupted by a handler does. Memory is sequentially consistent here; pool.c names

@@ -5,7 +5,7 @@
  */
 #include "tests/sampler/log.h"
 
-#include "runtime/sampler/geometric.h"
+#include "base/geometric.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 /* The edges of the format: what is too large, out of place, or from a later release. */
+#include "base/hash.h"
 #include "tests/support/unit.h"
 #include "tests/trace/buffer.h"
 #include "trace/extra.h"
-#include "trace/hash.h"
 
 #include <errno.h>
 #include <math.h>

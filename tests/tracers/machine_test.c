@@ -1,7 +1,7 @@
 /* The doctor's verdicts, on a machine made of files that is broken in one way at a time. */
 #include "tests/support/unit.h"
-#include "tools/cli/memory.h"
-#include "tools/doctor/machine.h"
+#include "tools/commands/doctor/machine.h"
+#include "tools/support/memory.h"
 
 #include <ftw.h>
 #include <stdio.h>

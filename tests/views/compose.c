@@ -13,9 +13,9 @@
  * A stack is locations between commas, outermost first, after "..." if it is cut. A location is
  * MODULE+OFFSET, or else inlined frames between slashes, each FUNCTION[@FILE][:LINE].
  */
-#include "tools/analysis/map.h"
-#include "tools/cli/memory.h"
-#include "tools/cli/message.h"
+#include "tools/support/map.h"
+#include "tools/support/memory.h"
+#include "tools/support/message.h"
 
 #include <memgc/trace.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
 if ENABLE_TOOLS
 check_PROGRAMS += tests/views/compose
-tests_views_compose_LDADD = tools/analysis/libanalysis.la trace/libcodec.la tools/cli/libcli.la
+tests_views_compose_LDADD = tools/analysis/libanalysis.la trace/libcodec.la tools/support/libcli.la
 script_tests += tests/views/causes.sh tests/views/command.sh tests/views/leaks.sh \
 	tests/views/report.sh
 EXTRA_DIST += tests/views/support.sh
 
 if HAVE_CHECK
 unit_tests += tests/views/units
-tests_views_units_LDADD = tools/analysis/libanalysis.la tools/cli/libcli.la $(unit_libs)
+tests_views_units_LDADD = tools/analysis/libanalysis.la tools/support/libcli.la $(unit_libs)
 endif
 endif

@@ -1,8 +1,8 @@
 /* Quantities as people type them and read them, and the analysis's hash table. */
-#include "tools/cli/units.h"
+#include "tools/support/units.h"
 #include "tests/support/unit.h"
-#include "tools/analysis/map.h"
-#include "tools/cli/memory.h"
+#include "tools/support/map.h"
+#include "tools/support/memory.h"
 
 START_TEST(sizes_mean_the_same_however_they_are_spelled)
 {

@@ -1,9 +1,9 @@
 /* Takes in events, and keeps the figures that belong to no row. */
 #include "tools/analysis/naming.h"
 #include "tools/analysis/state.h"
-#include "tools/cli/memory.h"
-#include "tools/cli/message.h"
-#include "tools/cli/path.h"
+#include "tools/support/memory.h"
+#include "tools/support/message.h"
+#include "tools/support/path.h"
 
 #include <inttypes.h>
 #include <string.h>

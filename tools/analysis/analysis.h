@@ -9,8 +9,8 @@
 
 #include "tools/analysis/filter.h"
 #include "tools/analysis/stacks.h"
-#include "tools/analysis/trace_file.h"
 #include "tools/analysis/weight.h"
+#include "tools/input/trace_file.h"
 
 #include <memgc/trace.h>
 

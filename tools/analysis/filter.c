@@ -1,8 +1,8 @@
 #include "tools/analysis/filter.h"
 
-#include "tools/cli/memory.h"
-#include "tools/cli/message.h"
-#include "tools/cli/units.h"
+#include "tools/support/memory.h"
+#include "tools/support/message.h"
+#include "tools/support/units.h"
 
 #include <regex.h>
 #include <string.h>

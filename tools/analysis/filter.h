@@ -2,7 +2,7 @@
 #ifndef TOOLS_ANALYSIS_FILTER_H
 #define TOOLS_ANALYSIS_FILTER_H
 
-#include "tools/cli/command.h"
+#include "tools/commands/cli/command.h"
 
 #include <memgc/trace.h>
 

@@ -1,6 +1,6 @@
 #include "tools/analysis/live_blocks.h"
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 
 #include <stdlib.h>
 

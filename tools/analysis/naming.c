@@ -1,7 +1,7 @@
 #include "tools/analysis/naming.h"
 
 #include "tools/analysis/resolver.h"
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 #include "tools/symbols/symbols.h"
 
 #include <stdlib.h>

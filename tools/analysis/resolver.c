@@ -1,6 +1,6 @@
 #include "tools/analysis/resolver.h"
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 #include "tools/symbols/symbols.h"
 
 #include <stdlib.h>

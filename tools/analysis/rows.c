@@ -1,7 +1,7 @@
 /* Finds the row for an event: one for each stack, type, thread and set of labels. */
 #include "tools/analysis/naming.h"
 #include "tools/analysis/state.h"
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "tools/analysis/stacks.h"
 
-#include "tools/cli/memory.h"
-#include "tools/cli/message.h"
+#include "tools/support/memory.h"
+#include "tools/support/message.h"
 
 /* Three bytes of a trace can add 256 nodes, so a small file could otherwise take all memory. This
  * many take about 1 GiB. */

@@ -2,7 +2,7 @@
 #ifndef TOOLS_ANALYSIS_STACKS_H
 #define TOOLS_ANALYSIS_STACKS_H
 
-#include "tools/analysis/map.h"
+#include "tools/support/map.h"
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 #include "tools/elf/binary.h"
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

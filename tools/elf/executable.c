@@ -1,7 +1,7 @@
 #include "tools/elf/executable.h"
 
-#include "tools/cli/memory.h"
-#include "tools/cli/path.h"
+#include "tools/support/memory.h"
+#include "tools/support/path.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "tools/elf/functions.h"
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -2,8 +2,8 @@
  * DT_RUNPATH; LD_LIBRARY_PATH; DT_RUNPATH; the cache; the system's folders. */
 #include "tools/elf/libraries.h"
 
-#include "tools/cli/memory.h"
 #include "tools/elf/loader_cache.h"
+#include "tools/support/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

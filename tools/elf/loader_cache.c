@@ -1,6 +1,6 @@
 #include "tools/elf/loader_cache.h"
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 
 #include <stdint.h>
 #include <stdio.h>

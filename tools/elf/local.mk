@@ -7,5 +7,5 @@ tools_memgc_SOURCES += \
 	tools/elf/loader_cache.c tools/elf/loader_cache.h \
 	tools/elf/marked_copy.c tools/elf/marked_copy.h \
 	tools/elf/probes.c tools/elf/probes.h \
-	tools/elf/mark_command.c tools/elf/probes_command.c
+	tools/commands/mark.c tools/commands/probes.c
 tools_memgc_LDADD += $(ELFUTILS_LIBS)

@@ -2,7 +2,7 @@
  * stands. The sections that grow, and the table of sections, are then written anew at its end. */
 #include "tools/elf/marked_copy.h"
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * semaphore's) and three strings (provider, name and arguments). */
 #include "tools/elf/probes.h"
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

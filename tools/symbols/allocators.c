@@ -5,7 +5,7 @@
 
 #include <fnmatch.h>
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 
 static const char *const patterns[] = {
     /* C */

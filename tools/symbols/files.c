@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 
 struct build_id elf_file_build_id(const struct elf_file *file)
 {

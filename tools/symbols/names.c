@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 #include "tools/symbols/symbols.h"
 
 static bool starts_with(const char *text, const char *prefix)

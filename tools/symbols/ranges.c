@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 
 void ranges_add(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t value)
 {

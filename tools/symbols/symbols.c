@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/cli/memory.h"
+#include "tools/support/memory.h"
 #include "tools/symbols/debuginfo.h"
 #include "tools/symbols/names.h"
 #include "tools/symbols/symtab.h"

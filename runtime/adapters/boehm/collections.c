@@ -6,8 +6,8 @@
  */
 #include "runtime/adapters/boehm/collections.h"
 
-#include "runtime/adapters/boehm/blocks.h"
-#include "runtime/record/adapter.h"
+#include "runtime/adapters/boehm/sampled_objects.h"
+#include "runtime/producer/adapter.h"
 #include "sdt/probes.h"
 
 #include <errno.h>

@@ -3,11 +3,11 @@
  * A block counts as its size in the heap, as in libgc's own total. Programs that allocate inline
  * take whole free lists; those blocks count when the list is taken.
  */
-#include "runtime/adapters/boehm/blocks.h"
+#include "base/geometric.h"
 #include "runtime/adapters/boehm/collections.h"
 #include "runtime/adapters/boehm/libgc.h"
-#include "runtime/record/adapter.h"
-#include "runtime/sampler/geometric.h"
+#include "runtime/adapters/boehm/sampled_objects.h"
+#include "runtime/producer/adapter.h"
 #include "sdt/probes.h"
 
 #define CALLER __builtin_return_address(0)

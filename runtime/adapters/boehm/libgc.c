@@ -2,7 +2,7 @@
 
 #include "runtime/adapters/boehm/collections.h"
 #include "runtime/adapters/malloc/exports.h"
-#include "runtime/record/adapter.h"
+#include "runtime/producer/adapter.h"
 
 #include <errno.h>
 #include <link.h>

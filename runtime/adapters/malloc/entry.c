@@ -6,7 +6,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "runtime/adapters/malloc/blocks.h"
+#include "runtime/adapters/malloc/live_samples.h"
 #include "runtime/adapters/malloc/sampling.h"
 
 #define SLOW_PATH __attribute__((noinline)) static

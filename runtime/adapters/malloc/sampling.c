@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "runtime/adapters/malloc/blocks.h"
+#include "base/geometric.h"
 #include "runtime/adapters/malloc/exports.h"
+#include "runtime/adapters/malloc/live_samples.h"
 #include "runtime/adapters/malloc/usage.h"
 #include "runtime/adapters/ocaml/ocaml.h"
-#include "runtime/sampler/geometric.h"
 #include "runtime/unwind/unwind.h"
 #include "sdt/probes.h"
 

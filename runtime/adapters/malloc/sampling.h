@@ -15,7 +15,7 @@
 #define RUNTIME_ADAPTERS_MALLOC_SAMPLING_H
 
 #include "runtime/adapters/malloc/next.h"
-#include "runtime/record/adapter.h"
+#include "runtime/producer/adapter.h"
 
 #define CALLER __builtin_return_address(0)
 

@@ -7,7 +7,7 @@
 #include "runtime/adapters/ocaml/caml.h"
 #include "runtime/adapters/ocaml/diversion.h"
 #include "runtime/adapters/ocaml/pauses.h"
-#include "runtime/record/adapter.h"
+#include "runtime/producer/adapter.h"
 
 #include <sched.h>
 #include <stdatomic.h>

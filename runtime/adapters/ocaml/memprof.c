@@ -4,11 +4,11 @@
  */
 #include "runtime/adapters/ocaml/memprof.h"
 
+#include "base/geometric.h"
 #include "runtime/adapters/ocaml/caml.h"
 #include "runtime/adapters/ocaml/handover.h"
 #include "runtime/adapters/ocaml/pauses.h"
-#include "runtime/record/adapter.h"
-#include "runtime/sampler/geometric.h"
+#include "runtime/producer/adapter.h"
 
 #define SDT_PROVIDER camlgc
 #include "sdt/probes.h"

@@ -1,7 +1,7 @@
 /* For machines on which memgc cannot make OCaml closures. */
 #include "runtime/adapters/ocaml/memprof.h"
 
-#include "runtime/record/adapter.h"
+#include "runtime/producer/adapter.h"
 
 void ocaml_memprof_start(void)
 {

@@ -7,7 +7,7 @@
 #include "runtime/adapters/ocaml/counters.h"
 #include "runtime/adapters/ocaml/memprof.h"
 #include "runtime/adapters/ocaml/pauses.h"
-#include "runtime/record/adapter.h"
+#include "runtime/producer/adapter.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -7,7 +7,7 @@
 #include "runtime/adapters/ocaml/caml.h"
 #include "runtime/adapters/ocaml/collections.h"
 #include "runtime/adapters/ocaml/counters.h"
-#include "runtime/record/adapter.h"
+#include "runtime/producer/adapter.h"
 
 #include <stdatomic.h>
 

@@ -1,0 +1,150 @@
+/* What a recorded process and its encoder say to each other. Both come from one build.
+ *
+ * Producers send raw facts and never encode: the trace's codecs have state, so one encoder owns
+ * them, the ids and the file.
+ */
+#ifndef CHANNEL_MESSAGES_H
+#define CHANNEL_MESSAGES_H
+
+#include "base/futex.h"
+#include "channel/pool.h"
+#include "runtime/producer/adapter.h"
+
+#include <string.h>
+
+struct channel {
+    /* A robust futex that the recorder's thread holds, so the kernel marks it if that dies. */
+    alignas(POOL_CACHE_LINE) _Atomic uint32_t reader;
+    _Atomic uint32_t doorbell;   /* a futex; 1 asks the reader to come */
+    _Atomic uint32_t meter_bell; /* a futex; 1 asks for a reading of the resident set */
+    _Atomic uint64_t path_requests;
+
+    /* These are the producers'. */
+    _Atomic uint64_t dropped_cpu_samples;
+    _Atomic int64_t own_bytes;
+    atomic_int child_error; /* why a child of a fork could not join, as -errno */
+    atomic_bool abandoned;  /* the reader stood still for so long that they gave up */
+
+    struct pool pool;
+};
+
+/* These two change errno. */
+
+static inline void bell_set(_Atomic uint32_t *bell, uint32_t value)
+{
+    *bell = value;
+    futex_wake_all(bell, FUTEX_ANY_PROCESS);
+}
+
+/* Sleeps while the bell holds `value`, until `due_ns` at most. It may wake early. */
+static inline void bell_wait(_Atomic uint32_t *bell, uint32_t value, uint64_t due_ns)
+{
+    futex_wait(bell, FUTEX_ANY_PROCESS, value, due_ns);
+}
+
+/* One entry of a stack is a word: an adapter's key, or a module's number above a return address
+ * less that module's load bias. So it keeps its meaning after dlclose(). Module 0 stands for code
+ * in no module, and has no bias. */
+enum { PLACE_OFFSET_BITS = 48, PLACE_MODULES = 4096 };
+#define PLACE_OFFSET_MASK ((UINT64_C(1) << PLACE_OFFSET_BITS) - 1)
+#define PLACE_KEY (UINT64_C(1) << 62)
+
+enum {
+    MESSAGE_NAME_BYTES = 256,   /* of a type, a function or a file, with its NUL */
+    MESSAGE_LABELS_BYTES = 256, /* of all of a thread's labels */
+    MESSAGE_BUILD_ID_BYTES = 64,
+};
+
+enum message_kind {
+    MESSAGE_ALLOCATION, /* struct sample_message */
+    MESSAGE_CPU,
+    MESSAGE_PROMOTION, /* struct text_message, of a token */
+    MESSAGE_RELEASE,
+    MESSAGE_PATH,
+    MESSAGE_UNREACHABLE,
+    MESSAGE_PATHS_BEGIN, /* struct text_message, of an owner */
+    MESSAGE_PATHS_END,
+    MESSAGE_THREAD, /* struct text_message */
+    MESSAGE_NOTICE,
+    MESSAGE_MODULE,
+    MESSAGE_LOCATION,
+    MESSAGE_PAUSE,
+    MESSAGE_USAGE,
+    MESSAGE_KINDS
+};
+
+struct message {
+    struct pool_header header;
+    uint64_t time_ns;
+};
+
+/* A block's token is the ticket of its message. Tickets start above 0, and go on rising across
+ * forks and traces, so a stale token names nothing. */
+struct sample_message {
+    struct message message;
+    uint64_t words;
+    uint64_t samples; /* for CPU time, nanoseconds */
+    /* The stack is the `kept` outermost places of the lane's last one, then `fresh` more. */
+    uint16_t kept;
+    uint16_t fresh;
+    uint8_t heap; /* for CPU time, whether it was spent in a collector */
+    uint8_t cut;
+    uint16_t labels_bytes;
+    uint64_t places[]; /* outermost first; then key, value, key...; then the type; each with NUL */
+};
+
+struct text_message {
+    struct message message;
+    uint64_t subject;
+    char text[]; /* absent where the kind needs none */
+};
+
+struct module_message {
+    struct message message;
+    uint16_t number;
+    uint16_t build_id_bytes;
+    uint8_t build_id[MESSAGE_BUILD_ID_BYTES];
+    char path[];
+};
+
+struct location_message {
+    struct message message;
+    uint64_t key;
+    uint64_t place; /* what the key stands for, if it has no frames */
+    uint32_t count;
+    struct {
+        uint32_t line;
+        uint32_t first_column;
+        uint32_t last_column;
+    } frames[RECORDER_MAX_INLINED]; /* innermost first */
+    char names[];                   /* function, file, function... */
+};
+
+struct pause_message {
+    struct message message;
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    uint64_t promoted_words;
+    uint8_t kind;
+    char cause[];
+};
+
+struct usage_message {
+    struct message message;
+    uint64_t owner;
+    uint64_t held_bytes;
+    uint64_t free_bytes;
+};
+
+/* Steps over one string of a message that has been read. Past the message's end, there are only
+ * empty ones. */
+static inline const char *message_next_text(const struct message *message, const char **cursor)
+{
+    const char *text = *cursor;
+    if (text >= (const char *)message + message->header.bytes)
+        return "";
+    *cursor += strlen(text) + 1;
+    return text;
+}
+
+#endif

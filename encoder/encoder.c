@@ -1,0 +1,261 @@
+#include "encoder/encoder.h"
+
+#include <assert.h>
+#include <errno.h>
+
+static_assert(+SINK_MINOR == MEMGC_TRACE_MINOR && +SINK_MAJOR == MEMGC_TRACE_MAJOR &&
+                  +SINK_EXTERNAL == MEMGC_TRACE_EXTERNAL,
+              "heaps pass through");
+static_assert(+SINK_PAUSE_MINOR == MEMGC_TRACE_PAUSE_MINOR &&
+                  +SINK_PAUSE_SLICE == MEMGC_TRACE_PAUSE_SLICE &&
+                  +SINK_PAUSE_MAJOR == MEMGC_TRACE_PAUSE_MAJOR,
+              "kinds of pause pass through");
+
+/* Returns `holds`. */
+static bool require(struct encoder *encoder, bool holds, int error)
+{
+    if (!holds && !encoder->error)
+        encoder->error = error;
+    return holds;
+}
+
+static uint64_t since_start_ns(const struct encoder *encoder, uint64_t time_ns)
+{
+    return time_ns > encoder->start_ns ? time_ns - encoder->start_ns : 0;
+}
+
+void memgc_encoder_write(struct encoder *encoder, uint64_t time_ns, struct memgc_trace_event *event)
+{
+    event->time_us = since_start_ns(encoder, time_ns) / 1000;
+    if (!encoder->error)
+        encoder->error = memgc_trace_write(encoder->writer, event);
+}
+
+void memgc_encoder_notice(struct encoder *encoder, const char *text)
+{
+    if (encoder->show_notice)
+        encoder->show_notice(text);
+    memgc_encoder_write(encoder, 0,
+                        &(struct memgc_trace_event){.kind = MEMGC_TRACE_NOTE, .note = text});
+}
+
+/* Each of the read_ functions fills in an event, and returns false if there is none to write. */
+
+static bool read_stack(struct encoder *encoder, unsigned lane, const struct sample_message *message,
+                       struct memgc_trace_stack *out)
+{
+    struct encoder_stack *stack = &encoder->stacks[lane];
+    size_t depth = message->kept + message->fresh;
+    size_t bytes = sizeof *message + message->fresh * sizeof(uint64_t) + message->labels_bytes;
+    if (!require(encoder,
+                 message->kept <= stack->depth && depth <= RECORDER_MAX_DEPTH &&
+                     bytes <= message->message.header.bytes,
+                 -EBADMSG))
+        return false;
+    for (size_t i = message->kept; i < depth; i++) {
+        stack->locations[i] =
+            memgc_places_find(&encoder->places, message->places[i - message->kept]);
+        if (!require(encoder, stack->locations[i], -ENOMEM))
+            return false;
+    }
+    stack->depth = depth;
+    *out = (struct memgc_trace_stack){
+        .locations = stack->locations, .depth = depth, .cut = message->cut};
+    return true;
+}
+
+static bool read_allocation(struct encoder *encoder, unsigned lane,
+                            const struct sample_message *message,
+                            struct memgc_trace_label labels[static MEMGC_TRACE_MAX_LABELS],
+                            struct memgc_trace_allocation *out)
+{
+    const struct pool_header *header = &message->message.header;
+    if (!read_stack(encoder, lane, message, &out->stack) ||
+        !require(encoder, message->heap <= SINK_EXTERNAL && header->ticket != 0, -EBADMSG))
+        return false;
+    out->samples =
+        encoder->thin ? encoder->thin(encoder->thin_context, message->samples) : message->samples;
+    if (out->samples == 0)
+        return false;
+    out->words = message->words;
+    out->heap = message->heap;
+    out->has_header = message->heap != SINK_EXTERNAL;
+    out->thread = header->thread;
+
+    const char *text = (const char *)(message->places + message->fresh);
+    const char *type = text + message->labels_bytes;
+    out->type = *type ? type : NULL;
+    out->labels = labels;
+    for (out->label_count = 0; text < type && out->label_count < MEMGC_TRACE_MAX_LABELS;) {
+        struct memgc_trace_label *label = &labels[out->label_count++];
+        label->key = message_next_text(&message->message, &text);
+        label->value = message_next_text(&message->message, &text);
+    }
+    uint64_t block = encoder_block(encoder->next_block++, message->heap == SINK_MINOR);
+    return require(encoder, word_table_put(&encoder->blocks, header->ticket, block), -ENOMEM);
+}
+
+static bool read_cpu_sample(struct encoder *encoder, unsigned lane,
+                            const struct sample_message *message,
+                            struct memgc_trace_cpu_sample *out)
+{
+    out->thread = message->message.header.thread;
+    out->period_ns = message->samples;
+    out->in_collector = message->heap;
+    return read_stack(encoder, lane, message, &out->stack);
+}
+
+/* A token that names no live block is from before a fork or an earlier trace. */
+static bool read_block_event(struct encoder *encoder, const struct text_message *message,
+                             struct memgc_trace_event *out)
+{
+    struct word_entry *entry = word_table_find(&encoder->blocks, message->subject);
+    if (!entry)
+        return false;
+    uint64_t block = encoder_block_number(entry->value);
+    bool young = encoder_block_is_young(entry->value);
+    switch (message->message.header.kind) {
+    case MESSAGE_RELEASE:
+        out->block = block;
+        word_table_remove(&encoder->blocks, entry);
+        return true;
+    case MESSAGE_PROMOTION:
+        out->block = block;
+        entry->value = encoder_block(block, false);
+        return young;
+    default:
+        out->path.block = block;
+        out->path.text = message->message.header.kind == MESSAGE_PATH ? message->text : NULL;
+        return true;
+    }
+}
+
+static bool read_module(struct encoder *encoder, const struct module_message *message,
+                        struct memgc_trace_module *out)
+{
+    if (!require(encoder, message->number > 0 && message->number < PLACE_MODULES, -EBADMSG))
+        return false;
+    bool is_new;
+    const struct places_module *module =
+        memgc_places_add_module(&encoder->places, message, &is_new);
+    if (!require(encoder, module, -ENOMEM))
+        return false;
+    *out = module->named;
+    return is_new;
+}
+
+static bool read_pause(struct encoder *encoder, const struct pause_message *message,
+                       struct memgc_trace_pause *out)
+{
+    *out = (struct memgc_trace_pause){
+        .kind = message->kind,
+        .start_ns = since_start_ns(encoder, message->start_ns),
+        .duration_ns = message->duration_ns,
+        .promoted_words = message->promoted_words,
+        .thread = message->message.header.thread,
+        .cause = message->cause,
+    };
+    return require(encoder, message->kind <= SINK_PAUSE_MAJOR, -EBADMSG);
+}
+
+/* Replaces an owner's part of a sum. An owner with nothing is forgotten, as heaps come and go. */
+static void replace_part(struct encoder *encoder, struct word_table *parts, uint64_t *sum,
+                         uint64_t owner, uint64_t bytes)
+{
+    uint64_t key = ~owner; /* an owner may be NULL */
+    struct word_entry *old = word_table_find(parts, key);
+    if (old) {
+        *sum -= old->value;
+        word_table_remove(parts, old);
+    }
+    if (bytes > 0 && require(encoder, word_table_put(parts, key, bytes), -ENOMEM))
+        *sum += bytes;
+}
+
+static void note_usage(struct encoder *encoder, const struct usage_message *message)
+{
+    replace_part(encoder, &encoder->held_by_owner, &encoder->held_bytes, message->owner,
+                 message->held_bytes);
+    replace_part(encoder, &encoder->free_by_owner, &encoder->free_bytes, message->owner,
+                 message->free_bytes);
+}
+
+static bool read_message(struct encoder *encoder, unsigned lane, const void *message,
+                         struct memgc_trace_label *labels, struct memgc_trace_event *out)
+{
+    const struct pool_header *header = message;
+    const struct text_message *text = message;
+    switch (header->kind) {
+    case MESSAGE_ALLOCATION:
+        return read_allocation(encoder, lane, message, labels, &out->allocation);
+    case MESSAGE_CPU:
+        return read_cpu_sample(encoder, lane, message, &out->cpu_sample);
+    case MESSAGE_PATHS_BEGIN:
+        encoder->snapshots_begun++;
+        out->heap = text->subject;
+        return true;
+    case MESSAGE_PATHS_END:
+        encoder->snapshots_ended++;
+        out->heap = text->subject;
+        return true;
+    case MESSAGE_THREAD:
+        out->thread = (struct memgc_trace_thread){.id = header->thread, .name = text->text};
+        return true;
+    case MESSAGE_NOTICE:
+        memgc_encoder_notice(encoder, text->text);
+        return false;
+    case MESSAGE_MODULE:
+        return read_module(encoder, message, &out->module);
+    case MESSAGE_LOCATION:
+        require(encoder, memgc_places_add_key(&encoder->places, message), -ENOMEM);
+        return false;
+    case MESSAGE_PAUSE:
+        return read_pause(encoder, message, &out->pause);
+    case MESSAGE_USAGE:
+        note_usage(encoder, message);
+        return false;
+    default:
+        return read_block_event(encoder, text, out);
+    }
+}
+
+static const struct {
+    size_t least_bytes;
+    enum memgc_trace_kind event; /* where the message has one */
+} kinds[MESSAGE_KINDS] = {
+    [MESSAGE_ALLOCATION] = {sizeof(struct sample_message), MEMGC_TRACE_ALLOCATION},
+    [MESSAGE_CPU] = {sizeof(struct sample_message), MEMGC_TRACE_CPU_SAMPLE},
+    [MESSAGE_PROMOTION] = {sizeof(struct text_message), MEMGC_TRACE_PROMOTION},
+    [MESSAGE_RELEASE] = {sizeof(struct text_message), MEMGC_TRACE_DEATH},
+    [MESSAGE_PATH] = {sizeof(struct text_message), MEMGC_TRACE_PATH},
+    [MESSAGE_UNREACHABLE] = {sizeof(struct text_message), MEMGC_TRACE_PATH},
+    [MESSAGE_PATHS_BEGIN] = {sizeof(struct text_message), MEMGC_TRACE_PATHS_BEGIN},
+    [MESSAGE_PATHS_END] = {sizeof(struct text_message), MEMGC_TRACE_PATHS_END},
+    [MESSAGE_THREAD] = {sizeof(struct text_message), MEMGC_TRACE_THREAD},
+    [MESSAGE_NOTICE] = {sizeof(struct text_message), MEMGC_TRACE_NOTE},
+    [MESSAGE_MODULE] = {offsetof(struct module_message, path), MEMGC_TRACE_MODULE},
+    [MESSAGE_LOCATION] = {.least_bytes = offsetof(struct location_message, names)},
+    [MESSAGE_PAUSE] = {offsetof(struct pause_message, cause), MEMGC_TRACE_PAUSE},
+    [MESSAGE_USAGE] = {.least_bytes = sizeof(struct usage_message)},
+};
+
+void memgc_encoder_consume(void *context, unsigned lane, struct pool_header *header)
+{
+    struct encoder *encoder = context;
+    bool fits = header->kind < MESSAGE_KINDS && header->bytes >= kinds[header->kind].least_bytes;
+    if (encoder->error || !require(encoder, fits, -EBADMSG))
+        return;
+    struct memgc_trace_label labels[MEMGC_TRACE_MAX_LABELS];
+    struct memgc_trace_event event;
+    event.kind = kinds[header->kind].event;
+    if (read_message(encoder, lane, header, labels, &event))
+        memgc_encoder_write(encoder, ((struct message *)header)->time_ns, &event);
+}
+
+void memgc_encoder_clear(struct encoder *encoder)
+{
+    word_table_clear(&encoder->blocks);
+    word_table_clear(&encoder->held_by_owner);
+    word_table_clear(&encoder->free_by_owner);
+    memgc_places_clear(&encoder->places);
+}

@@ -1,0 +1,192 @@
+#include "encoder/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Above the numbers that a program is likely to be given, or to ask for. */
+enum { QUIET_DESCRIPTOR = 512 };
+
+int memgc_file_lock(int descriptor, int command, short type, int64_t start, int64_t bytes)
+{
+    struct flock lock = {.l_type = type, .l_start = start, .l_len = bytes};
+    if (fcntl(descriptor, command, &lock) != 0)
+        return errno == EACCES ? -EAGAIN : -errno;
+    return command == F_OFD_GETLK && lock.l_type != F_UNLCK ? -EAGAIN : 0;
+}
+
+/* Returns a descriptor or -errno. A file system that has no locks is used all the same. */
+static int open_locked(const char *path, int flags, struct stat *status)
+{
+    int descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | flags, 0666);
+    if (descriptor < 0)
+        return -errno;
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, QUIET_DESCRIPTOR);
+    if (moved >= 0) {
+        close(descriptor);
+        descriptor = moved;
+    }
+    int error = fstat(descriptor, status) == 0 ? 0 : -errno;
+    if (!error && !S_ISCHR(status->st_mode) &&
+        memgc_file_lock(descriptor, F_OFD_SETLK, F_WRLCK, FILE_LOCK_WRITER, 1) == -EAGAIN)
+        error = -EBUSY;
+    if (error)
+        close(descriptor);
+    return error ? error : descriptor;
+}
+
+int memgc_file_open(struct trace_file *file, const char *path, int flags)
+{
+    *file = (struct trace_file){.descriptor = -1};
+    size_t length =
+        path[0] != '/' && getcwd(file->path, sizeof file->path) ? strlen(file->path) : 0;
+    size_t room = sizeof file->path - length;
+    if ((size_t)snprintf(file->path + length, room, "%s%s", length ? "/" : "", path) >= room)
+        return -ENAMETOOLONG;
+
+    struct stat status = {0};
+    int descriptor = open_locked(path, O_CREAT | flags, &status);
+    if (descriptor < 0)
+        return descriptor;
+    file->descriptor = descriptor;
+    file->regular = S_ISREG(status.st_mode);
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    return 0;
+}
+
+static bool names_a_descriptor(const char *path)
+{
+    static const char *const prefixes[] = {"/dev/std", "/dev/fd/", "/proc/"};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+int memgc_file_open_sibling(struct trace_file *file, const struct trace_file *first, pid_t pid)
+{
+    if (!first->regular || names_a_descriptor(first->path))
+        return -ESPIPE;
+    char path[sizeof first->path + 2 * sizeof ".-2147483648"];
+    int length = sprintf(path, "%s.%d", first->path, pid);
+    int error;
+    for (int image = 2; (error = memgc_file_open(file, path, O_EXCL)) == -EEXIST; image++)
+        sprintf(path + length, ".%d", image);
+    return error;
+}
+
+int memgc_file_empty(struct trace_file *file)
+{
+    return !file->regular || ftruncate(file->descriptor, 0) == 0 ? 0 : -errno;
+}
+
+static bool is_same_file(const struct trace_file *file, const struct stat *status)
+{
+    return status->st_dev == file->device && status->st_ino == file->inode;
+}
+
+static bool is_still_open(const struct trace_file *file)
+{
+    struct stat status;
+    return fstat(file->descriptor, &status) == 0 && is_same_file(file, &status);
+}
+
+static int keep_open(struct trace_file *file)
+{
+    if (is_still_open(file))
+        return 0;
+    struct stat status = {0};
+    int descriptor = file->regular ? open_locked(file->path, O_NONBLOCK, &status) : -EBADF;
+    if (descriptor < 0)
+        return descriptor;
+    if (!is_same_file(file, &status) || (uint64_t)status.st_size != file->bytes) {
+        close(descriptor);
+        return -ESTALE;
+    }
+    file->descriptor = descriptor;
+    return 0;
+}
+
+static int write_all(int descriptor, const char *data, size_t bytes)
+{
+    while (bytes > 0) {
+        ssize_t written = write(descriptor, data, bytes);
+        if (written >= 0) {
+            data += written;
+            bytes -= written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return -errno;
+        }
+    }
+    return 0;
+}
+
+/* A closed pipe and a limit on file size each send the thread a fatal signal. */
+int memgc_file_write(int descriptor, const void *data, size_t bytes)
+{
+    sigset_t signals, mask, pending;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, &mask);
+    sigpending(&pending);
+
+    int error = write_all(descriptor, data, bytes);
+    int raised = error == -EPIPE ? SIGPIPE : error == -EFBIG ? SIGXFSZ : 0;
+    if (raised && !sigismember(&pending, raised)) {
+        sigemptyset(&signals);
+        sigaddset(&signals, raised);
+        sigtimedwait(&signals, NULL, &(struct timespec){0});
+    }
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return error;
+}
+
+int memgc_file_append(void *context, const void *packet, size_t bytes)
+{
+    struct trace_file *file = context;
+    int error = keep_open(file);
+    if (error)
+        return error;
+    error = memgc_file_write(file->descriptor, packet, bytes);
+    if (!error)
+        file->bytes += bytes;
+    else if (file->regular && ftruncate(file->descriptor, file->bytes) != 0)
+        return -errno;
+    return error;
+}
+
+int memgc_file_close(struct trace_file *file)
+{
+    int error = is_still_open(file) && close(file->descriptor) != 0 ? -errno : 0;
+    file->descriptor = -1;
+    return error;
+}
+
+int64_t memgc_file_latest_request(struct trace_file *file, int64_t seen)
+{
+    while (file->regular && seen + 1 < FILE_LOCK_SPAN) {
+        struct flock lock = {.l_type = F_WRLCK,
+                             .l_start = FILE_LOCK_ASKED + seen + 1,
+                             .l_len = FILE_LOCK_SPAN - seen - 1};
+        if (fcntl(file->descriptor, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK ||
+            lock.l_len != 1)
+            break;
+        seen = lock.l_start - FILE_LOCK_ASKED;
+    }
+    return seen;
+}
+
+void memgc_file_answer(struct trace_file *file, int64_t request)
+{
+    if (keep_open(file) == 0)
+        memgc_file_lock(file->descriptor, F_OFD_SETLK, F_WRLCK, FILE_LOCK_ANSWERED, request + 1);
+}

@@ -1,0 +1,216 @@
+#include "encoder/recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* Ticks come at a quarter of the trace's age, within these bounds, so a short run has a curve. */
+#define SHORTEST_TICK_NS UINT64_C(2000000)
+#define LONGEST_TICK_NS UINT64_C(100000000)
+
+/* Reads the start of /proc/PID/NAME, adds a NUL, and returns the length. */
+static size_t read_proc(pid_t pid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = descriptor < 0 ? 0 : read(descriptor, text, size - 1);
+    if (descriptor >= 0)
+        close(descriptor);
+    length = length < 0 ? 0 : length;
+    text[length] = '\0';
+    return length;
+}
+
+static void flush(struct recording *recording)
+{
+    if (!recording->encoder.error)
+        recording->encoder.error = memgc_trace_flush(recording->encoder.writer);
+}
+
+int memgc_recording_start(struct recording *recording, struct channel *channel,
+                          const struct recording_subject *subject)
+{
+    struct encoder *encoder = &recording->encoder;
+    recording->channel = channel;
+    recording->reader.pool = &channel->pool;
+    recording->pid = subject->pid;
+    encoder->error = memgc_file_empty(&recording->file);
+    if (!encoder->error)
+        encoder->error =
+            memgc_trace_writer_create(memgc_file_append, &recording->file, &encoder->writer);
+
+    char command[1024];
+    size_t length = read_proc(subject->pid, "cmdline", command, sizeof command);
+    for (size_t i = 0; i + 1 < length; i++)
+        command[i] = command[i] ? command[i] : ' ';
+    struct utsname system = {0};
+    uname(&system);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    encoder->start_ns = monotonic_ns();
+
+    struct memgc_trace_info info = {
+        .rate = subject->rate,
+        .word_bits = 64,
+        .pid = subject->pid,
+        .start_us = (uint64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000,
+        .executable = subject->executable,
+        .host = system.nodename,
+        .context = command,
+    };
+    memgc_encoder_write(encoder, 0,
+                        &(struct memgc_trace_event){.kind = MEMGC_TRACE_INFO, .info = info});
+    flush(recording);
+    return encoder->error;
+}
+
+size_t memgc_recording_drain(struct recording *recording)
+{
+    return memgc_pool_read(&recording->reader, memgc_encoder_consume, &recording->encoder);
+}
+
+static uint64_t status_bytes(const char *status, const char *field)
+{
+    const char *line = strstr(status, field);
+    return line ? strtoull(line + strlen(field), NULL, 10) * 1024 : 0;
+}
+
+/* The part of the pool that has been touched, what the adapters have counted, and in a process that
+ * records itself the one table of the encoder that grows with the heap. */
+static uint64_t own_bytes(const struct recording *recording)
+{
+    int64_t counted = recording->channel->own_bytes;
+    uint64_t bytes = counted > 0 ? counted : 0;
+    uint64_t page_bytes = getpagesize();
+    for (unsigned lane = 0; lane < POOL_LANES; lane++) {
+        uint64_t used = recording->reader.tails[lane];
+        bytes += used < POOL_LANE_BYTES ? (used + page_bytes - 1) & -page_bytes : POOL_LANE_BYTES;
+    }
+    if (recording->pid == getpid())
+        bytes += recording->encoder.blocks.capacity * sizeof(struct word_entry);
+    return bytes;
+}
+
+struct memgc_trace_usage memgc_recording_measure(const struct recording *recording)
+{
+    char status[4096];
+    read_proc(recording->pid, "status", status, sizeof status);
+    return (struct memgc_trace_usage){
+        .anonymous_bytes = status_bytes(status, "\nRssAnon:"),
+        .file_bytes = status_bytes(status, "\nRssFile:"),
+        .shared_bytes = status_bytes(status, "\nRssShmem:"),
+    };
+}
+
+void memgc_recording_write_usage(struct recording *recording, uint64_t time_ns,
+                                 struct memgc_trace_usage usage)
+{
+    usage.own_bytes = own_bytes(recording);
+    usage.held_bytes = recording->encoder.held_bytes;
+    usage.free_bytes = recording->encoder.free_bytes;
+    /* A process that has ended has no such lines. */
+    if (usage.anonymous_bytes == 0 || memcmp(&usage, &recording->usage, sizeof usage) == 0)
+        return;
+    recording->usage = usage;
+    memgc_encoder_write(&recording->encoder, time_ns,
+                        &(struct memgc_trace_event){.kind = MEMGC_TRACE_USAGE, .usage = usage});
+}
+
+static void write_drops(struct recording *recording, uint64_t now_ns)
+{
+    uint64_t total = recording->channel->dropped_cpu_samples;
+    if (total <= recording->dropped_cpu_samples)
+        return;
+    struct memgc_trace_drops drops = {.cpu_samples = total - recording->dropped_cpu_samples};
+    recording->dropped_cpu_samples = total;
+    memgc_encoder_write(&recording->encoder, now_ns,
+                        &(struct memgc_trace_event){.kind = MEMGC_TRACE_DROPS, .drops = drops});
+}
+
+/* Follows a flush. One request is open at a time, and stands for all that came before it. */
+static void serve_requests(struct recording *recording)
+{
+    const struct encoder *encoder = &recording->encoder;
+    if (recording->answered != recording->asked) {
+        if (encoder->snapshots_begun == recording->snapshots_when_asked ||
+            encoder->snapshots_ended < encoder->snapshots_begun)
+            return;
+        recording->answered = recording->asked;
+        memgc_file_answer(&recording->file, recording->answered);
+    }
+    recording->asked = memgc_file_latest_request(&recording->file, recording->answered);
+    if (recording->asked != recording->answered) {
+        recording->snapshots_when_asked = encoder->snapshots_begun;
+        recording->channel->path_requests++;
+    }
+}
+
+uint64_t memgc_recording_next_tick_ns(const struct recording *recording)
+{
+    uint64_t now_ns = monotonic_ns();
+    uint64_t period_ns = SHORTEST_TICK_NS + (now_ns - recording->encoder.start_ns) / 4;
+    return now_ns + (period_ns < LONGEST_TICK_NS ? period_ns : LONGEST_TICK_NS);
+}
+
+void memgc_recording_tick(struct recording *recording, uint64_t now_ns)
+{
+    write_drops(recording, now_ns);
+    flush(recording);
+    if (!recording->encoder.error)
+        serve_requests(recording);
+    recording->tick_due_ns = memgc_recording_next_tick_ns(recording);
+}
+
+int memgc_recording_error(const struct recording *recording)
+{
+    if (recording->encoder.error)
+        return recording->encoder.error;
+    if (recording->reader.corrupt)
+        return -EBADMSG;
+    return recording->channel->abandoned ? -ETIMEDOUT : 0;
+}
+
+const char *memgc_recording_strerror(int error)
+{
+    switch (error) {
+    case -EBUSY:
+        return "another recorder is writing it";
+    case -EBADMSG:
+        return "the program has written over memgc's memory";
+    case -ETIMEDOUT:
+        return "the recorder stood still, and the program could not wait any longer";
+    case -ESPIPE:
+        return "a pipe or a device takes the trace of the first process only";
+    case -ESTALE:
+        return "the program closed it, and it has been changed since";
+    default:
+        return strerror(-error);
+    }
+}
+
+int memgc_recording_finish(struct recording *recording, uint64_t end_ns)
+{
+    write_drops(recording, end_ns);
+    if (!memgc_recording_error(recording)) {
+        memgc_encoder_write(&recording->encoder, end_ns,
+                            &(struct memgc_trace_event){.kind = MEMGC_TRACE_END});
+    } else if (recording->encoder.writer) {
+        /* What came before the failure is good, and the writer may not be what failed. */
+        memgc_trace_flush(recording->encoder.writer);
+    }
+    int error = memgc_recording_error(recording);
+    int close_error = memgc_recording_release(recording);
+    return error ? error : close_error;
+}
+
+int memgc_recording_release(struct recording *recording)
+{
+    memgc_trace_writer_destroy(recording->encoder.writer);
+    recording->encoder.writer = NULL;
+    memgc_encoder_clear(&recording->encoder);
+    return memgc_file_close(&recording->file);
+}

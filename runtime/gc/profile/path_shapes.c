@@ -1,0 +1,118 @@
+#include "runtime/gc/profile/path_shapes.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Nobody reads a longer path, and the count bounds the search's memory to about 4 MiB. */
+enum { MAX_DEPTH = 12, MAX_SHAPES = 64 * 1024 };
+
+static struct shape *add(struct shapes *shapes, struct shape **list, struct shape contents)
+{
+    struct shape *shape = slab_take(&shapes->records, sizeof *shape);
+    if (shape) {
+        *shape = contents;
+        shape->sibling = *list;
+        *list = shape;
+        shapes->count++;
+    }
+    return shape;
+}
+
+struct shape *shape_of_root(struct shapes *shapes, const char *name)
+{
+    /* Handles of one name tend to come together, and a second shape for a name does no harm. */
+    struct shape *root = shapes->roots;
+    for (int tries = 0; root && tries < 16; tries++, root = root->sibling)
+        if (root->root_name == name)
+            return root;
+    return add(shapes, &shapes->roots, (struct shape){.root_name = name});
+}
+
+struct shape *shape_after(struct shapes *shapes, struct shape *from, unsigned field,
+                          const struct memgc_type *type)
+{
+    if (from->vague)
+        return from;
+    bool vague = from->type && (from->depth >= MAX_DEPTH || shapes->count >= MAX_SHAPES);
+    for (struct shape *child = from->children; child; child = child->sibling)
+        if (child->field == field && (child->type == type || child->vague))
+            return child;
+    return add(shapes, &from->children,
+               (struct shape){.parent = from,
+                              .type = vague ? NULL : type,
+                              .field = (uint16_t)field,
+                              .depth = from->depth + 1,
+                              .vague = vague});
+}
+
+struct text {
+    char *end;
+    size_t room;
+};
+
+/* Adds all of it or, from then on, nothing, so that no character is cut in two. */
+static __attribute__((format(printf, 2, 3))) void append(struct text *text, const char *format, ...)
+{
+    if (text->room == 0)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = (size_t)vsnprintf(text->end, text->room, format, arguments);
+    va_end(arguments);
+    if (length < text->room) {
+        text->end += length;
+        text->room -= length;
+    } else {
+        *text->end = '\0';
+        text->room = 0;
+    }
+}
+
+static void append_repeats(struct text *text, const struct shape *shape)
+{
+    const struct memgc_type *type = shape->type;
+    char separator = '.';
+    append(text, " → %s", type->name);
+    for (size_t i = 0; i < type->field_count && i < 63; i++) {
+        if (shape->repeated_fields >> i & 1) {
+            append(text, "%c%s", separator, type->fields[i].name);
+            separator = '|';
+        }
+    }
+    if (shape->repeated_fields >> 63)
+        append(text, separator == '.' ? "[]" : "|[]");
+    if (shape->longest_run > 1)
+        append(text, " ×%u", shape->longest_run);
+}
+
+static void append_step(struct text *text, const struct memgc_type *type, unsigned field)
+{
+    if (field != SHAPE_ELEMENT)
+        append(text, " → %s.%s", type->name, type->fields[field].name);
+    else if (type->size > 0) /* a plain array says no more than the field that holds it */
+        append(text, " → %s[]", type->name);
+}
+
+static void append_path(struct text *text, const struct shape *shape)
+{
+    if (!shape->parent) {
+        if (shape->root_name)
+            append(text, "root \"%s\"", shape->root_name);
+        else
+            append(text, "local variable");
+        return;
+    }
+    append_path(text, shape->parent);
+    if (shape->parent->type)
+        append_step(text, shape->parent->type, shape->field);
+    if (shape->vague)
+        append(text, " → …");
+    else if (shape->longest_run > 0)
+        append_repeats(text, shape);
+}
+
+void shape_format(const struct shape *shape, char *text, size_t capacity)
+{
+    append_path(&(struct text){text, capacity}, shape);
+}

@@ -1,0 +1,54 @@
+/* The shapes of root paths, as a tree.
+ *
+ * A shape stands for all the objects of one type that are reached from one root through the same
+ * fields. A step to an object of the same type stays in the shape, so a list or a tree of any size
+ * is one shape, and prints as `entry.next ×412`.
+ */
+#ifndef RUNTIME_GC_PROFILE_PATH_SHAPES_H
+#define RUNTIME_GC_PROFILE_PATH_SHAPES_H
+
+#include "runtime/gc/slab.h"
+
+#include <memgc/type.h>
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In the place of a field's index, for a step through an element. */
+enum { SHAPE_ELEMENT = UINT16_MAX };
+
+struct shape {
+    struct shape *parent, *children, *sibling;
+    const struct memgc_type *type; /* NULL for a root */
+    const char *root_name;         /* NULL for the local variables */
+    uint64_t repeated_fields;      /* a bit for each field that leads back into this shape */
+    uint32_t longest_run;          /* of such steps */
+    uint16_t field;                /* of the parent, that leads here */
+    uint8_t depth;
+    bool vague; /* stands for everything too deep or too varied to tell apart */
+};
+
+struct shapes {
+    struct shape *roots;
+    size_t count;
+    struct slab records;
+};
+
+/* These return NULL if memory is short. */
+struct shape *shape_of_root(struct shapes *shapes, const char *name);
+/* The shape of an object of this type that a field of `from` refers to. */
+struct shape *shape_after(struct shapes *shapes, struct shape *from, unsigned field,
+                          const struct memgc_type *type);
+
+/* Notes a step that stayed in the shape, and was the last of `run` in a row. */
+static inline void shape_repeat(struct shape *shape, unsigned field, uint32_t run)
+{
+    shape->repeated_fields |= UINT64_C(1) << (field < 63 ? field : 63);
+    if (run > shape->longest_run)
+        shape->longest_run = run;
+}
+
+/* Writes the path to a shape's objects, cut to fit. */
+void shape_format(const struct shape *shape, char *text, size_t capacity);
+
+#endif

@@ -1,0 +1,262 @@
+#include "runtime/gc/profile/root_paths.h"
+
+#include "runtime/gc/profile/object_bitmap.h"
+#include "runtime/gc/profile/path_shapes.h"
+#include "runtime/gc/profile/shielded_roots.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* The search is breadth first, for the shortest paths, until this many steps wait. It is then depth
+ * first, which needs far less memory. */
+enum { WIDE_STEPS = 64 * 1024 };
+
+enum { BATCH_STEPS = 64, ELEMENTS_AT_ONCE = 256 };
+
+/* The filter has a word for each slot of the table, so few objects that are not there pass it. */
+enum { FILTER_BITS = 64 };
+
+struct __attribute__((may_alias)) step {
+    void *object;
+    struct shape *shape; /* of the object that refers to this one; its own, once it is begun */
+    uint32_t run;
+    uint32_t field;
+    size_t next_element; /* 0 until the object is begun */
+};
+
+enum { STEP_ITEMS = sizeof(struct step) / sizeof(uintptr_t) };
+
+struct finding {
+    const void *object;
+    const struct shape *shape;
+};
+
+struct search {
+    struct memgc_heap *heap;
+    struct census census;
+    struct shapes shapes;
+    struct notes seen;
+    struct stack steps;
+    size_t first_step;   /* the items before it are done */
+    struct stack table;  /* of findings, by open addressing */
+    size_t table_slots;  /* a power of two */
+    struct stack filter; /* a bit for the hash of each object in the table */
+    bool incomplete;
+};
+
+static size_t hash_of(const void *object)
+{
+    return (uintptr_t)object * UINT64_C(0x9e3779b97f4a7c15) >> 24;
+}
+
+static struct finding *finding_for(const struct search *search, const void *object)
+{
+    struct finding *table = (struct finding *)search->table.items;
+    size_t slot = hash_of(object) / FILTER_BITS;
+    while (table[slot &= search->table_slots - 1].object && table[slot].object != object)
+        slot++;
+    return &table[slot];
+}
+
+static uintptr_t *filter_word(const struct search *search, const void *object)
+{
+    return &search->filter.items[hash_of(object) / FILTER_BITS & (search->table_slots - 1)];
+}
+
+static bool may_be_wanted(const struct search *search, const void *object)
+{
+    return *filter_word(search, object) >> hash_of(object) % FILTER_BITS & 1;
+}
+
+static bool count_wanted(struct watch *watch, void *count)
+{
+    (void)watch;
+    ++*(size_t *)count;
+    return true;
+}
+
+static bool note_wanted(struct watch *watch, void *context)
+{
+    struct search *search = context;
+    *filter_word(search, watch->object) |= UINT64_C(1) << hash_of(watch->object) % FILTER_BITS;
+    finding_for(search, watch->object)->object = watch->object;
+    return true;
+}
+
+static bool make_table(struct search *search, size_t wanted)
+{
+    for (search->table_slots = 1; search->table_slots <= wanted + wanted / 2;)
+        search->table_slots *= 2;
+    size_t table_words = search->table_slots * sizeof(struct finding) / WORD_BYTES;
+    if (!stack_reserve(&search->table, table_words) ||
+        !stack_reserve(&search->filter, search->table_slots))
+        return false;
+    watches_filter(search->heap, &recorded_watcher, note_wanted, search);
+    return true;
+}
+
+static inline void push(struct search *search, struct step step)
+{
+    struct stack *steps = &search->steps;
+    if (steps->capacity - steps->count < STEP_ITEMS && !stack_reserve(steps, STEP_ITEMS)) {
+        search->incomplete = true;
+        return;
+    }
+    *(struct step *)(steps->items + steps->count) = step;
+    steps->count += STEP_ITEMS;
+}
+
+static inline void reach(struct search *search, void *value, struct shape *from, unsigned field,
+                         uint32_t run)
+{
+    if (is_object(value))
+        push(search, (struct step){value, from, run, field, 0});
+}
+
+/* Finds the object's shape and follows its fields. Returns false if there is no more to do. */
+static bool begin(struct search *search, struct step *step, const struct memgc_type *type)
+{
+    uint64_t *notes = notes_word(&search->seen, step->object);
+    if (*notes & notes_bit(step->object))
+        return false;
+    *notes |= notes_bit(step->object);
+    if (step->shape->type == type) {
+        shape_repeat(step->shape, step->field, ++step->run);
+    } else {
+        step->shape = shape_after(&search->shapes, step->shape, step->field, type);
+        step->run = 0;
+        search->incomplete |= !step->shape;
+        if (!step->shape)
+            return false;
+    }
+    if (may_be_wanted(search, step->object)) /* a slot with no object is never read */
+        finding_for(search, step->object)->shape = step->shape;
+    for (size_t i = 0; i < type->field_count; i++)
+        reach(search, *object_field(step->object, type, i), step->shape,
+              (unsigned)min_size(i, SHAPE_ELEMENT), step->run);
+    return true;
+}
+
+static void take(struct search *search, struct step *step)
+{
+    const struct memgc_type *type = memgc_type_of(step->object);
+    if (step->next_element == 0 && !begin(search, step, type))
+        return;
+    size_t from = step->next_element, length = object_element_refs(step->object, type);
+    step->next_element = min_size(from + ELEMENTS_AT_ONCE, length);
+    if (step->next_element < length)
+        push(search, *step);
+    for (size_t i = from; i < step->next_element; i++)
+        reach(search, object_elements(step->object, type)[i], step->shape, SHAPE_ELEMENT,
+              step->run);
+}
+
+static size_t next_batch(struct search *search, struct step batch[BATCH_STEPS])
+{
+    struct stack *steps = &search->steps;
+    size_t waiting = (steps->count - search->first_step) / STEP_ITEMS;
+    size_t count = min_size(waiting, BATCH_STEPS);
+    if (count == 0)
+        return 0;
+    if (search->first_step > steps->count / 2) {
+        memmove(steps->items, steps->items + search->first_step, waiting * sizeof *batch);
+        steps->count -= search->first_step;
+        search->first_step = 0;
+    }
+    if (waiting < WIDE_STEPS) {
+        memcpy(batch, steps->items + search->first_step, count * sizeof *batch);
+        search->first_step += count * STEP_ITEMS;
+    } else {
+        steps->count -= count * STEP_ITEMS;
+        memcpy(batch, steps->items + steps->count, count * sizeof *batch);
+    }
+    return count;
+}
+
+static bool matters(const struct search *search, const void *object)
+{
+    const struct memgc_type *type = memgc_type_of(object);
+    return type->field_count || type->element == MEMGC_REFS || may_be_wanted(search, object);
+}
+
+static void take_all_steps(struct search *search)
+{
+    struct step batch[BATCH_STEPS];
+    for (size_t count; (count = next_batch(search, batch)) > 0;) {
+        for (size_t i = 0; i < count; i++)
+            __builtin_prefetch(cell_of(batch[i].object));
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (matters(search, batch[i].object)) {
+                __builtin_prefetch(notes_word(&search->seen, batch[i].object));
+                __builtin_prefetch((word *)batch[i].object + 1);
+                batch[kept++] = batch[i];
+            }
+        }
+        for (size_t i = 0; i < kept; i++)
+            take(search, &batch[i]);
+    }
+}
+
+/* Local variables come and go, so they explain only what no named root does. */
+static void visit_root(struct memgc_visitor *visitor, reference *slot)
+{
+    struct search *search = visitor->context;
+    if (!visitor->name)
+        take_all_steps(search);
+    if (!census_has(&search->census, *slot))
+        return;
+    struct shape *root = shape_of_root(&search->shapes, visitor->name);
+    if (root)
+        reach(search, *slot, root, 0, 0);
+    else
+        search->incomplete = true;
+}
+
+static void search_from_roots(struct search *search, enum paths_trust trust)
+{
+    struct memgc_visitor visitor = {.visit = visit_root, .context = search};
+    if (trust == PATHS_TRUST_ROOTS) {
+        roots_visit_all(search->heap, &visitor);
+    } else {
+        roots_visit_handles(search->heap, &visitor);
+        if (!shielded_visit_roots(search->heap, &visitor))
+            search->incomplete = true;
+    }
+    take_all_steps(search);
+}
+
+static bool report(struct watch *watch, void *context)
+{
+    const struct search *search = context;
+    const struct shape *shape = finding_for(search, watch->object)->shape;
+    char text[SINK_PATH_BYTES] = "(the search for its root was cut short)";
+    if (shape)
+        shape_format(shape, text, sizeof text);
+    search->heap->recording.sink->path(((struct recorded *)watch)->token,
+                                       shape || search->incomplete ? text : NULL);
+    return true;
+}
+
+void paths_report(struct memgc_heap *heap, enum paths_trust trust)
+{
+    int saved_errno = errno;
+    struct search search = {.heap = heap};
+    size_t wanted = 0;
+    watches_filter(heap, &recorded_watcher, count_wanted, &wanted);
+    if (census_take(&search.census, heap) && notes_create(&search.seen, &search.census) &&
+        make_table(&search, wanted)) {
+        if (wanted > 0)
+            search_from_roots(&search, trust);
+        heap->recording.sink->paths_begin(heap);
+        watches_filter(heap, &recorded_watcher, report, &search);
+        heap->recording.sink->paths_end(heap);
+    }
+    census_close(&search.census);
+    slab_free(&search.shapes.records);
+    notes_free(&search.seen);
+    stack_free(&search.steps);
+    stack_free(&search.table);
+    stack_free(&search.filter);
+    errno = saved_errno;
+}

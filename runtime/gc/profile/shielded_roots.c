@@ -1,0 +1,100 @@
+#include "runtime/gc/profile/shielded_roots.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MAX_ROOTS = 4 << 20, PATIENCE_SECONDS = 2 };
+
+struct root_copy {
+    void *value;
+    const char *name;
+};
+
+struct root_copies {
+    size_t count;
+    bool complete;
+    struct root_copy roots[MAX_ROOTS];
+};
+
+static _Noreturn void give_up(int signal)
+{
+    syscall(SYS_exit_group, signal);
+    __builtin_unreachable();
+}
+
+static void copy_root(struct memgc_visitor *visitor, reference *slot)
+{
+    struct root_copies *copies = visitor->context;
+    if (copies->count == MAX_ROOTS)
+        give_up(0);
+    if (is_object(*slot)) {
+        copies->roots[copies->count] = (struct root_copy){*slot, visitor->name};
+        copies->count++;
+    }
+}
+
+/* Every signal is blocked, so none of the program's handlers can run here. */
+static _Noreturn void run_copy(struct memgc_heap *heap, struct root_copies *copies)
+{
+    static const int endings[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGALRM};
+    sigset_t allowed;
+    sigemptyset(&allowed);
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
+        sigaction(endings[i], &(struct sigaction){.sa_handler = give_up}, NULL);
+        sigaddset(&allowed, endings[i]);
+    }
+    pthread_sigmask(SIG_UNBLOCK, &allowed, NULL);
+    close_range(0, ~0U, 0); /* a failed assertion must not be heard */
+    alarm(PATIENCE_SECONDS);
+
+    struct memgc_visitor visitor = {.visit = copy_root, .context = copies};
+    roots_visit_scanners(heap, &visitor);
+    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+        roots_visit_locals(mutator, &visitor);
+    copies->complete = true;
+    give_up(0);
+}
+
+static void copy_roots(struct memgc_heap *heap, struct root_copies *copies)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    /* Unlike fork(), this runs no handlers and names no signal for the parent. */
+    pid_t child = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    if (child == 0)
+        run_copy(heap, copies);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    while (child > 0 && waitpid(child, NULL, __WCLONE) < 0 && errno == EINTR)
+        continue;
+}
+
+static bool has_roots_to_shield(const struct memgc_heap *heap)
+{
+    for (const struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+        if (mutator->inline_part.roots_top_ != mutator->locals)
+            return true;
+    return heap->roots.scanners != NULL;
+}
+
+bool shielded_visit_roots(struct memgc_heap *heap, struct memgc_visitor *visitor)
+{
+    if (!has_roots_to_shield(heap))
+        return true;
+    struct root_copies *copies = mmap(NULL, sizeof *copies, PROT_READ | PROT_WRITE,
+                                      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (copies == MAP_FAILED)
+        return false;
+    copy_roots(heap, copies);
+    for (size_t i = 0; i < copies->count; i++) {
+        visitor->name = copies->roots[i].name;
+        visitor->visit(visitor, &copies->roots[i].value);
+    }
+    bool complete = copies->complete;
+    munmap(copies, sizeof *copies);
+    return complete;
+}

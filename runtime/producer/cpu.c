@@ -1,0 +1,230 @@
+/* Each thread gets a timer on its own processor clock. Such a timer fires only while its thread
+ * runs, and the kernel raises the signal on the way back to user code, so no blocking call is
+ * interrupted. The program's own timers, ITIMER_PROF among them, are left alone.
+ *
+ * The signal is the one that glibc reserves for setuid() across threads. glibc does not let a
+ * program handle, block or wait for it, so every signal that the program can name is still its own,
+ * and threads that block them all are sampled too. glibc's handler passes over what glibc did not
+ * send, and ours hands it the rest.
+ */
+#include "runtime/producer/cpu.h"
+
+#include "base/hash.h"
+#include "runtime/producer/samples.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/single_threaded.h>
+#include <sys/syscall.h>
+#include <threads.h>
+#include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+enum { SAMPLE_SIGNAL = __SIGRTMIN + 1 };
+
+typedef void signal_handler(int signal, siginfo_t *info, void *ucontext);
+
+/* As the kernel has it on x86-64 and aarch64. sigaction() refuses the signal. */
+struct kernel_action {
+    signal_handler *handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+static _Atomic uint64_t sample_period_ns;
+static struct kernel_action our_action;
+static signal_handler *_Atomic glibc_handler;
+static atomic_bool glibc_has_claimed;
+static pthread_key_t timer_key; /* holds a thread's timer, plus one */
+
+static void exchange_action(int signal, const struct kernel_action *action,
+                            struct kernel_action *old)
+{
+    syscall(SYS_rt_sigaction, signal, action, old, sizeof action->mask);
+}
+
+static void take_sample(int signal, siginfo_t *info, void *ucontext)
+{
+    int saved_errno = errno;
+    if (info->si_code == SI_TIMER)
+        /* The kernel looks at these clocks once a tick, so several periods may have passed. */
+        memgc_samples_cpu(ucontext, sample_period_ns * (1 + (uint64_t)info->si_overrun));
+    else if (glibc_handler)
+        glibc_handler(signal, info, ucontext);
+    errno = saved_errno;
+}
+
+static void claim_signal(void)
+{
+    struct kernel_action old = {0};
+    exchange_action(SAMPLE_SIGNAL, NULL, &old);
+    if (old.handler == take_sample)
+        return;
+    if (old.flags & SA_SIGINFO) {
+        glibc_handler = old.handler;
+        glibc_has_claimed = true;
+    }
+    exchange_action(SAMPLE_SIGNAL, &our_action, NULL);
+}
+
+/* glibc claims the signal as it makes its first thread. Returns whether it was taken back. */
+static bool keep_signal(void)
+{
+    if (!sample_period_ns || glibc_has_claimed || __libc_single_threaded)
+        return false;
+    claim_signal();
+    return glibc_has_claimed;
+}
+
+void memgc_cpu_check_signal(void)
+{
+    if (keep_signal())
+        memgc_recorder_notice("CPU samples are missing from when glibc started a thread of its "
+                              "own, as for aio or a timer, until the next allocation was sampled");
+}
+
+/* A handler returns through a stub of glibc's, which debuggers and unwinders know. We learn of it
+ * by having glibc set another signal's action to what it is already. */
+static void prepare_action(void)
+{
+    struct sigaction unchanged;
+    struct kernel_action original, as_glibc_sets_it;
+    exchange_action(SIGUSR1, NULL, &original);
+    sigaction(SIGUSR1, NULL, &unchanged);
+    sigaction(SIGUSR1, &unchanged, NULL);
+    exchange_action(SIGUSR1, &original, &as_glibc_sets_it);
+
+    const unsigned long has_restorer = 0x04000000;
+    our_action = (struct kernel_action){
+        .handler = take_sample,
+        .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | (as_glibc_sets_it.flags & has_restorer),
+        .restorer = as_glibc_sets_it.restorer,
+        .mask = UINT64_MAX, /* no handler of the program may jump out of ours */
+    };
+}
+
+static void start_timer(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
+    event._sigev_un._tid = gettid();
+    int timer;
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0) {
+        memgc_recorder_notice("a thread gets no CPU samples: the system gave it no timer");
+        return;
+    }
+    pthread_setspecific(timer_key, (void *)((intptr_t)timer + 1));
+
+    /* With a random phase, threads that live for less than a period get their share too. */
+    uint64_t period_ns = sample_period_ns;
+    struct itimerspec times = {.it_interval = timespec_of(period_ns),
+                               .it_value = timespec_of(1 + hash_word(monotonic_ns()) % period_ns)};
+    syscall(SYS_timer_settime, timer, 0, &times, NULL);
+}
+
+static void delete_timer(void *value)
+{
+    syscall(SYS_timer_delete, (intptr_t)value - 1);
+}
+
+void memgc_cpu_start(uint64_t period_ns)
+{
+    if (our_action.handler)
+        pthread_setspecific(timer_key, NULL); /* a child inherits no timer */
+    else if (period_ns && pthread_key_create(&timer_key, delete_timer) == 0)
+        prepare_action();
+    sample_period_ns = our_action.handler ? period_ns : 0;
+    if (sample_period_ns) {
+        claim_signal();
+        start_timer();
+    }
+}
+
+/* What a new thread is to run. One of the routines is set. */
+struct launch {
+    void *(*posix_routine)(void *);
+    thrd_start_t c11_routine;
+    void *argument;
+};
+
+/* Returns NULL if the thread is to start with no timer. */
+static struct launch *wrap_launch(struct launch launch)
+{
+    memgc_record_sink(); /* another library's constructor may be here before ours */
+    if (!sample_period_ns)
+        return NULL;
+    bool entered = recorder_enter();
+    struct launch *copy = malloc(sizeof *copy);
+    if (entered)
+        recorder_leave();
+    if (copy)
+        *copy = launch;
+    return copy;
+}
+
+__attribute__((noinline)) static void arrive(struct launch *launch)
+{
+    free(launch);
+    keep_signal();
+    start_timer();
+}
+
+/* These end in a tail call, so that stacks show no frame of ours. */
+
+static void *run_posix_thread(void *wrapped)
+{
+    struct launch launch = *(struct launch *)wrapped;
+    arrive(wrapped);
+    return launch.posix_routine(launch.argument);
+}
+
+static int run_c11_thread(void *wrapped)
+{
+    struct launch launch = *(struct launch *)wrapped;
+    arrive(wrapped);
+    return launch.c11_routine(launch.argument);
+}
+
+static __typeof__(pthread_create) *_Atomic next_pthread_create;
+static __typeof__(thrd_create) *_Atomic next_thrd_create;
+
+/* dlsym() takes the loader's lock, which these calls otherwise do not. So it is done early. */
+__attribute__((constructor)) static void find_next_functions(void)
+{
+    next_thrd_create = dlsym(RTLD_NEXT, "thrd_create");
+    next_pthread_create = dlsym(RTLD_NEXT, "pthread_create");
+}
+
+static int launched(struct launch *launch, int error)
+{
+    if (error)
+        free(launch);
+    keep_signal();
+    return error;
+}
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
+                          void *(*start_routine)(void *), void *arg)
+{
+    if (!next_pthread_create)
+        find_next_functions();
+    struct launch *launch =
+        wrap_launch((struct launch){.posix_routine = start_routine, .argument = arg});
+    if (!launch)
+        return next_pthread_create(thread, attr, start_routine, arg);
+    return launched(launch, next_pthread_create(thread, attr, run_posix_thread, launch));
+}
+
+EXPORT int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
+{
+    if (!next_thrd_create)
+        find_next_functions();
+    struct launch *launch = wrap_launch((struct launch){.c11_routine = func, .argument = arg});
+    if (!launch)
+        return next_thrd_create(thr, func, arg);
+    return launched(launch, next_thrd_create(thr, run_c11_thread, launch));
+}

@@ -1,0 +1,15 @@
+/* Samples the processor time of each thread, for `memgc record --cpu`. */
+#ifndef RUNTIME_PRODUCER_CPU_H
+#define RUNTIME_PRODUCER_CPU_H
+
+#include <stdint.h>
+
+/* Samples the calling thread and those that are created later; with 0, none. Call it once in each
+ * process, the child of a fork included. */
+void memgc_cpu_start(uint64_t period_ns);
+
+/* Takes the signal back, with a notice, if glibc has claimed it for a thread that we did not see it
+ * make. It costs nothing otherwise. */
+void memgc_cpu_check_signal(void);
+
+#endif

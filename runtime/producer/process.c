@@ -1,0 +1,314 @@
+#include "runtime/producer/process.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MAX_WATCHERS = 8 }; /* of each kind; there are four sources */
+
+/* How long a producer first sleeps when the pool is full, and how long it bears with no progress at
+ * all. Reading the symbols of a huge program can stop the encoder for seconds. */
+#define FIRST_NAP_NS 200000
+#define PATIENCE_NS UINT64_C(20000000000)
+
+/* An allocator may have to walk its free lists to report, so that is held to 0.5% of the time. */
+#define USAGE_PERIOD_NS UINT64_C(200000000)
+#define USAGE_TIME_SHARE 200
+
+struct process memgc_process;
+THREAD_LOCAL bool memgc_recorder_inside;
+
+static const struct outlet *_Atomic current_outlet;
+static _Atomic double current_rate;
+static atomic_bool is_paused;
+static _Atomic int64_t own_bytes;
+static _Atomic uint64_t usage_due_ns;
+
+static THREAD_LOCAL uint32_t thread_id;
+static THREAD_LOCAL unsigned last_lane;
+
+/* Lists that only grow, and end at their first NULL. */
+typedef void (*_Atomic callbacks[MAX_WATCHERS])(void);
+static callbacks rate_watchers, usage_watchers, before_fork, in_parent, in_child;
+
+static void add_callback(callbacks list, void (*callback)(void))
+{
+    for (size_t i = 0; i < MAX_WATCHERS && callback; i++) {
+        void (*none)(void) = NULL;
+        if (atomic_compare_exchange_strong(&list[i], &none, callback))
+            return;
+    }
+}
+
+static void run_callbacks(callbacks list)
+{
+    int saved_errno = errno;
+    for (size_t i = 0; i < MAX_WATCHERS && list[i]; i++)
+        list[i]();
+    errno = saved_errno;
+}
+
+/* Sleeps the longer, the longer it has waited. Returns false once patience has run out. It adds up
+ * its naps and reads no clock, since the whole process may be stopped for as long as its user
+ * likes. */
+static bool nap(uint64_t *waited_ns)
+{
+    int saved_errno = errno;
+    uint64_t nap_ns = FIRST_NAP_NS + *waited_ns / 64;
+    struct timespec left = {.tv_nsec = nap_ns};
+    while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR) /* no cancellation here */
+        ;
+    errno = saved_errno;
+    *waited_ns += nap_ns;
+    return *waited_ns < PATIENCE_NS;
+}
+
+/* Maps over `address`, unless that is NULL. A thread that is late for the last trace may be using
+ * an atomic there, and gets the old page or the new. ThreadSanitizer would take mmap() for a plain
+ * write that races with it, so the kernel is called directly. */
+static void *map_at(void *address, size_t bytes, int descriptor)
+{
+    const long access = PROT_READ | PROT_WRITE;
+    long flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+    void *memory = address ? (void *)syscall(SYS_mmap, address, bytes, access, flags | MAP_FIXED,
+                                             (long)descriptor, 0L)
+                           : mmap(NULL, bytes, access, flags, descriptor, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, bytes, MADV_NOHUGEPAGE);
+    return memory;
+}
+
+static bool wait_for_stragglers(void)
+{
+    for (uint64_t waited_ns = 0; !memgc_pool_close(&memgc_process.producers->gate);)
+        if (!nap(&waited_ns))
+            return false;
+    return true;
+}
+
+int memgc_process_map_channel(int descriptor)
+{
+    struct process *process = &memgc_process;
+    if (process->producers && !wait_for_stragglers())
+        return -EBUSY;
+    struct producers *producers = map_at(process->producers, sizeof *producers, -1);
+    if (!producers)
+        return -errno;
+    madvise(producers, sizeof *producers, MADV_WIPEONFORK);
+    if (!process->producers)
+        process->producers = producers;
+
+    uint64_t tickets = process->channel ? process->channel->pool.tickets : 1;
+    struct channel *channel = map_at(process->channel, sizeof *channel, descriptor);
+    if (!channel)
+        return -errno;
+    if (!process->channel)
+        process->channel = channel;
+    channel->pool.tickets = tickets;
+    return 0;
+}
+
+void memgc_process_attach(const struct outlet *outlet)
+{
+    current_outlet = outlet;
+    usage_due_ns = 0;
+    memgc_process.trace++;
+    memgc_process.channel->own_bytes = own_bytes;
+    memgc_pool_open(&memgc_process.producers->gate, &memgc_process.channel->pool);
+    memgc_process.sending = true;
+}
+
+void memgc_process_detach(void)
+{
+    memgc_process.sending = false;
+    current_rate = 0;
+}
+
+bool memgc_process_abandon(void)
+{
+    return atomic_exchange(&memgc_process.sending, false);
+}
+
+void memgc_process_set_rate(double rate)
+{
+    current_rate = rate;
+}
+
+double memgc_process_rate(void)
+{
+    return is_paused ? 0 : current_rate;
+}
+
+void memgc_process_pause(bool paused)
+{
+    is_paused = paused;
+}
+
+void memgc_process_watch_rate(void (*changed)(void))
+{
+    add_callback(rate_watchers, changed);
+}
+
+void memgc_process_alert(void)
+{
+    run_callbacks(rate_watchers);
+}
+
+void memgc_process_tend(void)
+{
+    if (process_is_sending())
+        current_outlet->tend(monotonic_ns(), false);
+}
+
+void memgc_recorder_watch_usage(void (*report)(void))
+{
+    add_callback(usage_watchers, report);
+}
+
+void memgc_process_poll_usage(uint64_t now_ns)
+{
+    uint64_t due_ns = atomic_load_explicit(&usage_due_ns, memory_order_relaxed);
+    if (now_ns < due_ns || !atomic_compare_exchange_strong(&usage_due_ns, &due_ns, UINT64_MAX))
+        return;
+    uint64_t start_ns = monotonic_ns();
+    bool entered = recorder_enter();
+    run_callbacks(usage_watchers);
+    if (entered)
+        recorder_leave();
+    usage_due_ns = start_ns + USAGE_PERIOD_NS + (monotonic_ns() - start_ns) * USAGE_TIME_SHARE;
+}
+
+void memgc_recorder_count_own(int64_t bytes)
+{
+    int64_t total = atomic_fetch_add(&own_bytes, bytes) + bytes;
+    if (process_is_sending() && atomic_load(&memgc_process.producers->gate.pool))
+        memgc_process.channel->own_bytes = total;
+}
+
+void memgc_recorder_watch_forks(const struct recorder_fork_hooks *hooks)
+{
+    add_callback(before_fork, hooks->prepare);
+    add_callback(in_parent, hooks->parent);
+    add_callback(in_child, hooks->child);
+}
+
+static void prepare_fork(void)
+{
+    run_callbacks(before_fork);
+}
+
+static void resume_parent(void)
+{
+    run_callbacks(in_parent);
+}
+
+static void resume_child(void)
+{
+    int saved_errno = errno;
+    memgc_process_detach();
+    thread_id = 0;
+    if (memgc_process.producers) {
+        /* Not every kernel or emulator wipes it, and other threads may have held lanes. */
+        memset(&memgc_process.producers->gate, 0, sizeof(struct pool_gate));
+        if (current_outlet)
+            current_outlet->forked();
+    }
+    run_callbacks(in_child);
+    memgc_process_alert();
+    errno = saved_errno;
+}
+
+/* Ahead of the program's constructors, which may fork. */
+__attribute__((constructor(101))) static void follow_forks(void)
+{
+    bool entered = recorder_enter();
+    pthread_atfork(prepare_fork, resume_parent, resume_child);
+    if (entered)
+        recorder_leave();
+}
+
+/* Waiting beats a biased profile, and a dropped death would read as a leak. If the wait is hopeless
+ * the trace ends here, so all that it holds is true. */
+static void *wait_for_room(unsigned *lane, size_t bytes)
+{
+    struct channel *channel = memgc_process.channel;
+    struct pool_gate *gate = &memgc_process.producers->gate;
+    uint64_t tickets = 0, waited_ns = 0;
+
+    /* With no pool, this is a child that the fork handlers have not seen. */
+    while (process_is_sending() && atomic_load(&gate->pool)) {
+        current_outlet->tend(monotonic_ns(), true);
+        void *room = memgc_pool_reserve(gate, lane, bytes);
+        if (room)
+            return room;
+        if (tickets != channel->pool.tickets) {
+            tickets = channel->pool.tickets;
+            waited_ns = 0;
+        }
+        if (!nap(&waited_ns) && memgc_process_abandon())
+            channel->abandoned = true;
+    }
+    return NULL;
+}
+
+void *memgc_draft_begin(struct draft *draft, enum message_kind kind, size_t bytes)
+{
+    if (!process_is_sending())
+        return NULL;
+    draft->lane = last_lane;
+    struct message *message =
+        memgc_pool_reserve(&memgc_process.producers->gate, &draft->lane, bytes);
+    if (!message && !draft->in_handler)
+        message = wait_for_room(&draft->lane, bytes);
+    if (!message)
+        return NULL;
+
+    if (!draft->in_handler)
+        last_lane = draft->lane;
+    if (thread_id == 0)
+        thread_id = gettid();
+    message->header.kind = kind;
+    message->header.thread = thread_id;
+    message->time_ns = monotonic_ns();
+    return draft->message = message;
+}
+
+uint64_t memgc_draft_send(struct draft *draft, const void *end)
+{
+    struct pool_gate *gate = &memgc_process.producers->gate;
+    uint64_t time_ns = draft->message->time_ns;
+    bool urgent = memgc_pool_is_filling(gate, draft->lane);
+    uint64_t ticket = memgc_pool_commit(gate, draft->lane, (char *)end - (char *)draft->message);
+    if (!draft->in_handler)
+        current_outlet->tend(time_ns, urgent);
+    return ticket;
+}
+
+void memgc_draft_cancel(struct draft *draft)
+{
+    memgc_pool_cancel(&memgc_process.producers->gate, draft->lane);
+}
+
+char *memgc_draft_text(char *out, const char *text, size_t size)
+{
+    size_t length = text ? strnlen(text, size - 1) : 0;
+    if (length > 0)
+        memcpy(out, text, length);
+    out[length] = '\0';
+    return out + length + 1;
+}
+
+bool memgc_draft_send_text(struct draft *draft, enum message_kind kind, uint64_t subject,
+                           const char *text, size_t size)
+{
+    struct text_message *message = memgc_draft_begin(draft, kind, sizeof *message + size);
+    if (!message)
+        return false;
+    message->subject = subject;
+    memgc_draft_send(draft, size ? memgc_draft_text(message->text, text, size) : message->text);
+    return true;
+}

@@ -1,0 +1,107 @@
+/* The recording state of this process, and the way by which its messages leave.
+ *
+ * The channel has one address for the life of the process: each trace maps new memory over the
+ * last one's. A thread that is late for a trace's end therefore never touches unmapped memory.
+ */
+#ifndef RUNTIME_PRODUCER_PROCESS_H
+#define RUNTIME_PRODUCER_PROCESS_H
+
+#include "channel/messages.h"
+
+#include <pthread.h>
+
+/* Who reads the channel: `memgc record`, or an encoder in this process. */
+struct outlet {
+    /* Called after each message that is not a signal handler's, and now and then besides.
+     * `urgent` says that the pool is filling. */
+    void (*tend)(uint64_t now_ns, bool urgent);
+    /* Called in the child of a fork, which has no trace. It may attach one. */
+    void (*forked)(void);
+};
+
+enum { PROCESS_KNOWN_KEYS = 1 << 16 };
+
+/* What the producers remember of one trace. It reads as zeros at the start of the next, and in a
+ * child, even one that was made behind libc's back. */
+struct producers {
+    struct pool_gate gate;
+
+    /* Each belongs to whoever holds the lane of that number. */
+    struct lane_stack {
+        size_t depth;
+        uint64_t last[RECORDER_MAX_DEPTH];     /* as the encoder has it, outermost first */
+        uintptr_t scratch[RECORDER_MAX_DEPTH]; /* innermost first */
+    } stacks[POOL_LANES];
+
+    _Atomic uint64_t known_keys[PROCESS_KNOWN_KEYS]; /* a cache of those that were described */
+};
+
+/* Only process.c writes to this. The pointers are set before `sending` first is. */
+extern struct process {
+    atomic_bool sending;
+    atomic_uint trace; /* counts the traces of this process and its ancestors */
+    struct channel *channel;
+    struct producers *producers;
+} memgc_process;
+
+static inline bool process_is_sending(void)
+{
+    return atomic_load_explicit(&memgc_process.sending, memory_order_acquire);
+}
+
+/* The callers of the next four exclude each other. */
+
+/* Maps a new channel from `descriptor`, or from nothing if that is -1. Returns 0 or -errno. */
+int memgc_process_map_channel(int descriptor);
+/* Starts to send through the channel that was just mapped. */
+void memgc_process_attach(const struct outlet *outlet);
+/* Sets what the sink's rate() returns. Follow it with memgc_process_alert(). */
+void memgc_process_set_rate(double rate);
+void memgc_process_detach(void);
+
+/* Stops sending, because the reader is lost. The sources may be holding their locks, so they are
+ * not told. Returns false if it had been stopped already. Safe in a signal handler. */
+bool memgc_process_abandon(void);
+
+double memgc_process_rate(void);
+void memgc_process_pause(bool paused);
+void memgc_process_watch_rate(void (*changed)(void));
+/* Has every source look again at the rate and at the requests for paths. */
+void memgc_process_alert(void);
+void memgc_process_tend(void);
+
+/* Calls the adapters' usage hooks if they are due, or in any case with `now_ns` UINT64_MAX. */
+void memgc_process_poll_usage(uint64_t now_ns);
+
+/* For the child of a fork. Frees a lock, and returns false if another thread was holding it, so
+ * that what it guards may be in pieces. */
+static inline bool process_recover_lock(pthread_mutex_t *lock)
+{
+    if (pthread_mutex_trylock(lock) == 0)
+        return pthread_mutex_unlock(lock) == 0;
+    pthread_mutex_init(lock, NULL);
+    return false;
+}
+
+/* A message that is being written. */
+struct draft {
+    bool in_handler; /* set by the caller: never wait */
+    unsigned lane;
+    struct message *message;
+};
+
+/* Returns room for `bytes`, with the `struct message` filled in. Waits for room unless in a
+ * handler. Returns NULL if there is none, or no trace. */
+void *memgc_draft_begin(struct draft *draft, enum message_kind kind, size_t bytes);
+/* `end` is the first byte that is not part of the message. Returns the ticket. */
+uint64_t memgc_draft_send(struct draft *draft, const void *end);
+void memgc_draft_cancel(struct draft *draft);
+
+/* Copies at most `size` bytes, NUL included, and returns their end. NULL is copied as "". */
+char *memgc_draft_text(char *out, const char *text, size_t size);
+
+/* Begins and sends a text_message, which has no text if `size` is 0. Returns whether it went. */
+bool memgc_draft_send_text(struct draft *draft, enum message_kind kind, uint64_t subject,
+                           const char *text, size_t size);
+
+#endif

@@ -1,0 +1,4 @@
+if HAVE_CHECK
+unit_tests += tests/base/word_table
+tests_base_word_table_LDADD = base/libbase.la $(unit_libs)
+endif

@@ -1,0 +1,148 @@
+#include "tools/commands/bpftrace/tracer.h"
+
+#include "tools/commands/bpftrace/fold.h"
+#include "tools/support/memory.h"
+#include "tools/support/message.h"
+#include "tools/support/text.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* bpftrace ends after 100 ms without a wake-up, so nudges must be further apart than that. */
+enum { NUDGE_MS = 500, IDLE_POLL_MS = 10, IDLE_POLLS = 200 };
+
+static _Noreturn void execute(const struct tracer *tracer, pid_t target, int out)
+{
+    /* A second SIGINT would kill bpftrace as it prints, so the terminal's must not reach it. */
+    setpgid(0, 0);
+    signal(SIGTTOU, SIG_IGN);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(out, STDOUT_FILENO);
+    execlp("bpftrace", "bpftrace", "-q", "-B", "line", "-p", must_format("%d", target), "--",
+           tracer->script, tracer->argument, NULL);
+    cli_error("cannot run bpftrace: %m");
+    _exit(EXIT_FAILURE);
+}
+
+/* An address stands alone as a frame, or is the key of a map. */
+static void copy_line(const struct tracer *tracer, char *line)
+{
+    char *start = line + (*line == '@' ? strcspn(line, "[") : 0);
+    start += strspn(start, "[ ");
+    char *end = start;
+    uint64_t address = addresses_parse(start, &end);
+    bool is_bare = address != 0 && (*end == '\n' || *end == ']');
+    const char *name = is_bare ? addresses_name(tracer->addresses, address) : NULL;
+    if (name != NULL) {
+        fwrite(line, 1, start - line, tracer->out);
+        text_print(tracer->out, name);
+    }
+    fputs(name != NULL ? end : line, tracer->out);
+}
+
+static void copy_lines(const struct tracer *tracer)
+{
+    char *line = NULL;
+    size_t capacity = 0;
+    /* bpftrace prints empty lines even for a map that has been cleared. */
+    for (bool was_empty = false; getline(&line, &capacity, tracer->in) > 0;) {
+        if (*line != '\n' || !was_empty)
+            copy_line(tracer, line);
+        was_empty = *line == '\n';
+    }
+    free(line);
+}
+
+static void *copy_output(void *argument)
+{
+    struct tracer *tracer = argument;
+    if (tracer->folds)
+        fold_copy(tracer->in, tracer->out, tracer->addresses);
+    else
+        copy_lines(tracer);
+    return NULL;
+}
+
+static bool reap(struct tracer *tracer)
+{
+    int status;
+    fclose(tracer->in);
+    addresses_destroy(tracer->addresses);
+    return waitpid(tracer->pid, &status, 0) > 0 && status == 0;
+}
+
+bool tracer_attach(struct tracer *tracer, pid_t target)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0 || (tracer->pid = fork()) < 0)
+        cli_fatal("cannot start bpftrace: %m");
+    if (tracer->pid == 0)
+        execute(tracer, target, ends[1]);
+    close(ends[1]);
+    tracer->in = must(fdopen(ends[0], "r"));
+    tracer->addresses = addresses_create(target);
+
+    char *line = NULL;
+    size_t capacity = 0;
+    bool attached = getline(&line, &capacity, tracer->in) > 0;
+    setlinebuf(tracer->out);
+    if (attached)
+        fputs(line, tracer->folds ? stderr : tracer->out);
+    free(line);
+
+    if (!attached)
+        reap(tracer);
+    else if (pthread_create(&tracer->copier, NULL, copy_output, tracer) != 0)
+        cli_fatal("cannot start a thread");
+    return attached;
+}
+
+bool tracer_has_ended(const struct tracer *tracer, int timeout_ms)
+{
+    struct pollfd hang_up = {.fd = fileno(tracer->in)};
+    return poll(&hang_up, 1, timeout_ms) > 0;
+}
+
+static bool is_asleep(pid_t pid)
+{
+    char state = '?';
+    char *path = must_format("/proc/%d/stat", pid);
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (file == NULL)
+        return false;
+    bool asleep = fscanf(file, "%*d (%*[^)]) %c", &state) == 1 && state == 'S';
+    fclose(file);
+    return asleep;
+}
+
+/* bpftrace 0.17 takes a signal well only while it waits for events. If it is reading some, it drops
+ * them. If it is between two waits, it does not notice until another is interrupted, and stopping
+ * and continuing it does that with no other effect. */
+static void ask_to_end(const struct tracer *tracer)
+{
+    for (int polls = 0; polls < IDLE_POLLS; polls++) {
+        if (tracer_has_ended(tracer, IDLE_POLL_MS) || is_asleep(tracer->pid))
+            break;
+    }
+    kill(tracer->pid, SIGTERM);
+    while (!tracer_has_ended(tracer, NUDGE_MS)) {
+        siginfo_t stop;
+        kill(tracer->pid, SIGSTOP);
+        waitid(P_PID, tracer->pid, &stop, WSTOPPED | WEXITED | WNOWAIT);
+        kill(tracer->pid, SIGCONT);
+    }
+}
+
+bool tracer_finish(struct tracer *tracer)
+{
+    if (!tracer_has_ended(tracer, 0))
+        ask_to_end(tracer);
+    pthread_join(tracer->copier, NULL);
+    return reap(tracer);
+}

@@ -1,0 +1,35 @@
+/* A running bpftrace, whose output a thread of ours copies. */
+#ifndef TOOLS_COMMANDS_BPFTRACE_TRACER_H
+#define TOOLS_COMMANDS_BPFTRACE_TRACER_H
+
+#include "tools/commands/bpftrace/addresses.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+struct tracer {
+    /* Set by the caller. */
+    const char *script;
+    const char *argument; /* the script's $1, or NULL */
+    bool folds;           /* the script is folded.bt */
+    FILE *out;
+
+    pid_t pid;
+    FILE *in;
+    struct addresses *addresses;
+    pthread_t copier;
+};
+
+/* Returns once the probes are attached to `target`, which the script's first line of output shows.
+ * Returns false if bpftrace ended instead, having said why. */
+bool tracer_attach(struct tracer *tracer, pid_t target);
+
+/* Waits for a while, and says whether bpftrace has ended. */
+bool tracer_has_ended(const struct tracer *tracer, int timeout_ms);
+
+/* Has bpftrace print its results and end, if it has not. Returns whether it succeeded. */
+bool tracer_finish(struct tracer *tracer);
+
+#endif

@@ -1,0 +1,134 @@
+/* memgc doctor: says which ways of watching a program can work, and what would cure the others. */
+#include "tools/commands/cli/command.h"
+#include "tools/commands/doctor/machine.h"
+#include "tools/commands/doctor/program.h"
+#include "tools/support/memory.h"
+#include "tools/support/message.h"
+#include "tools/support/text.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum way { RECORDING, BPFTRACE, STAP, WAYS };
+
+static const char *const titles[WAYS] = {"memgc record", "bpftrace", "stap"};
+
+/* Has this very program record its own --version, with its messages going to `log`. */
+static bool record_self(const char *trace, const char *log)
+{
+    char *self = must(realpath("/proc/self/exe", NULL));
+    char *arguments[] = {self, "record", "-o", (char *)trace, "--", self, "--version", NULL};
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, log, O_WRONLY | O_CREAT, 0600);
+
+    pid_t pid;
+    int status;
+    struct stat file;
+    bool recorded = posix_spawn(&pid, self, &files, NULL, arguments, environ) == 0 &&
+                    waitpid(pid, &status, 0) == pid && status == 0 && stat(trace, &file) == 0 &&
+                    file.st_size > 0;
+    posix_spawn_file_actions_destroy(&files);
+    free(self);
+    return recorded;
+}
+
+static void blame_log(const char *log, struct verdict *verdict)
+{
+    char problem[512] = "a trial recording failed\n";
+    size_t used = strlen(problem);
+    FILE *file = fopen(log, "re");
+    if (file != NULL) {
+        used += fread(problem + used, 1, sizeof problem - used - 1, file);
+        fclose(file);
+    }
+    problem[used - (problem[used - 1] == '\n')] = '\0';
+    verdict_block(verdict, problem,
+                  "mend what that names; if a file is missing, run 'make install'");
+}
+
+/* Recording needs nothing of the kernel's that a file would show, and is cheap to try. */
+static void try_recording(struct verdict *verdict)
+{
+    const char *temporary = getenv("TMPDIR");
+    char *folder = must_format("%s/memgc.XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (mkdtemp(folder) == NULL) {
+        verdict_remark(verdict, "there was nowhere to write a trial recording",
+                       "set TMPDIR to a folder that you can write to");
+        free(folder);
+        return;
+    }
+
+    char *trace = must_format("%s/trace", folder);
+    char *log = must_format("%s/log", folder);
+    if (!record_self(trace, log))
+        blame_log(log, verdict);
+    unlink(trace);
+    unlink(log);
+    rmdir(folder);
+    free(trace);
+    free(log);
+    free(folder);
+}
+
+static void check_program(const char *name, struct verdict verdicts[WAYS])
+{
+    struct program program;
+    program_read(&program, name);
+    text_print(stdout, program.path);
+    if (program.probes_in == NULL) {
+        fputs(" has none of memgc's probes", stdout);
+    } else if (strcmp(program.probes_in, program.path) == 0) {
+        fputs(" has memgc's probes", stdout);
+    } else {
+        fputs(" has memgc's probes, in ", stdout);
+        text_print(stdout, program.probes_in);
+    }
+    fputs("\n\n", stdout);
+
+    program_check_recording(&program, &verdicts[RECORDING]);
+    program_check_probes(&program, &verdicts[BPFTRACE]);
+    program_check_probes(&program, &verdicts[STAP]);
+    program_free(&program);
+}
+
+static int run(struct cli_args *args)
+{
+    while (cli_next_option(args))
+        continue;
+    cli_expect_operands(args, 0, 1, "program");
+
+    struct verdict verdicts[WAYS] = {0};
+    if (args->operand_count == 1)
+        check_program(args->operands[0], verdicts);
+    try_recording(&verdicts[RECORDING]);
+    machine_check_bpftrace("", &verdicts[BPFTRACE]);
+    machine_check_stap("", &verdicts[STAP]);
+
+    bool any_works = false;
+    for (int way = 0; way < WAYS; way++) {
+        if (way > 0)
+            putchar('\n');
+        verdict_print(&verdicts[way], titles[way]);
+        any_works |= verdict_works(&verdicts[way]);
+        verdict_free(&verdicts[way]);
+    }
+    return any_works ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "say whether recording, bpftrace and stap can work here",
+    .usage = "[PROGRAM]",
+    .description =
+        "Looks at this machine, at your privileges and at PROGRAM, which it does not run, "
+        "and gives the cure for each thing that is in the way. It changes nothing.",
+    .examples = "memgc doctor\n"
+                "memgc doctor ./app\n",
+    .run = run,
+};

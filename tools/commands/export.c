@@ -1,0 +1,161 @@
+/* memgc export: picks a format, and sees that its file appears whole or not at all. */
+#include "tools/formats/export.h"
+#include "tools/commands/cli/command.h"
+#include "tools/support/memory.h"
+#include "tools/support/message.h"
+#include "tools/support/output.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum format { FORMAT_PPROF, FORMAT_FOLDED, FORMAT_PERFETTO, FORMAT_HTML, FORMAT_UNKNOWN };
+#define FORMAT_CHOICES "pprof|folded|perfetto|html"
+
+static void (*const exporters[])(struct export_job *) = {
+    [FORMAT_PPROF] = export_pprof,
+    [FORMAT_FOLDED] = export_folded,
+    [FORMAT_PERFETTO] = export_perfetto,
+    [FORMAT_HTML] = export_html,
+};
+
+enum { OPTION_FORMAT = OPTION_LONG, OPTION_BY };
+
+static const struct cli_option options[] = {
+    {"format", OPTION_FORMAT, FORMAT_CHOICES, "what to write (default: as the name of OUT ends)"},
+    {"output", 'o', "OUT", "where to write it (default: standard output)"},
+    {"by", OPTION_BY, MEASURE_CHOICES, "what to weigh stacks by (default: allocated)"},
+    {0},
+};
+
+struct request {
+    enum format format;
+    const char *output;
+    enum measure by;
+    bool by_given;
+    struct filter *filter;
+};
+
+static enum format format_of_name(const char *path)
+{
+    static const struct {
+        const char *suffix;
+        enum format format;
+    } suffixes[] = {
+        {".pprof", FORMAT_PPROF},   {".pb.gz", FORMAT_PPROF}, {".folded", FORMAT_FOLDED},
+        {".json", FORMAT_PERFETTO}, {".html", FORMAT_HTML},   {".htm", FORMAT_HTML},
+    };
+    for (size_t i = 0; i < LENGTH_OF(suffixes); i++) {
+        size_t length = strlen(suffixes[i].suffix);
+        if (strlen(path) >= length &&
+            strcasecmp(path + strlen(path) - length, suffixes[i].suffix) == 0)
+            return suffixes[i].format;
+    }
+    return FORMAT_UNKNOWN;
+}
+
+static void parse_request(struct cli_args *args, struct request *request)
+{
+    for (int key; (key = cli_next_option(args));) {
+        if (key == OPTION_FORMAT) {
+            request->format = args->choice;
+        } else if (key == 'o') {
+            request->output = args->value;
+        } else if (key == OPTION_BY) {
+            request->by = args->choice;
+            request->by_given = true;
+        } else {
+            filter_parse_option(request->filter, args);
+        }
+    }
+    cli_expect_operands(args, 1, INT_MAX, "trace file");
+    if (request->format == FORMAT_UNKNOWN)
+        request->format = format_of_name(request->output);
+}
+
+static void check_request(const struct request *request, char *const *paths)
+{
+    if (request->format == FORMAT_UNKNOWN)
+        cli_usage_error("name a format: --format " FORMAT_CHOICES);
+    if (request->format == FORMAT_PERFETTO &&
+        (request->by_given || filter_is_active(request->filter)))
+        cli_usage_error("a Perfetto trace holds no stacks, so it takes neither --by nor filters");
+    if (request->format != FORMAT_FOLDED && strcmp(request->output, "-") == 0 &&
+        isatty(STDOUT_FILENO))
+        cli_usage_error("this format is not for a terminal: name a file with -o");
+    for (; *paths; paths++) {
+        if (output_is_input(request->output, *paths))
+            cli_usage_error("the output would replace the trace %s", *paths);
+    }
+    /* As in `-o app.ctf*`, where the name of the output was forgotten. */
+    if (trace_is_at(request->output))
+        cli_usage_error("the output would replace the trace %s", request->output);
+    if (request->by == MEASURE_CPU)
+        filter_expect_cpu_options(request->filter);
+}
+
+/* What could be read of a damaged trace is worth having, but not at the price of an older file. */
+static bool finish_output(struct output *output, enum trace_outcome outcome)
+{
+    if (outcome == TRACE_DAMAGED && output->temporary && access(output->path, F_OK) == 0) {
+        cli_note("%s is left as it was; name a new file to export what could be read",
+                 output->path);
+    } else if (outcome != TRACE_UNREADABLE) {
+        return output_commit(output) && outcome == TRACE_READ;
+    }
+    output_discard(output);
+    return false;
+}
+
+static bool write_export(const struct request *request, const struct cli_args *args)
+{
+    struct output output;
+    if (!output_open(&output, request->output, 0666))
+        return false;
+
+    enum analysis_depth depth =
+        request->format == FORMAT_PERFETTO ? ANALYSIS_SITES : ANALYSIS_STACKS;
+    struct export_job job = {
+        .analysis = analysis_create(request->filter, depth),
+        .by = request->by,
+        .filtered = filter_is_active(request->filter),
+        .out = output.stream,
+        .paths = args->operands,
+        .path_count = args->operand_count,
+    };
+    exporters[request->format](&job);
+    bool written = finish_output(&output, job.outcome);
+
+    if (written && request->by == MEASURE_CPU &&
+        job.analysis->summary.weights[MEASURE_CPU].samples == 0)
+        cli_warning("there are no CPU samples to export; memgc record --cpu takes them");
+    analysis_destroy(job.analysis);
+    return written;
+}
+
+static int run(struct cli_args *args)
+{
+    struct request request = {.format = FORMAT_UNKNOWN, .output = "-", .filter = filter_create()};
+    parse_request(args, &request);
+    check_request(&request, args->operands);
+    bool written = write_export(&request, args);
+    filter_destroy(request.filter);
+    return written ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "write a trace as a web page, or for pprof, Perfetto or a flame graph",
+    .usage = "[--format FORMAT] [-o OUT] [OPTION...] FILE...",
+    .description = "Several files add up. Without --format, an OUT that ends in .html, .pb.gz, "
+                   ".pprof, .folded or .json (Perfetto) names the format.",
+    .examples = "# A page with a timeline, flame graphs and a table of sites\n"
+                "memgc export -o report.html memgc.ctf\n"
+                "# A heap profile for go tool pprof\n"
+                "memgc export --format pprof -o heap.pb.gz memgc.ctf\n"
+                "# A flame graph of what was never freed\n"
+                "memgc export --format folded --by live memgc.ctf | flamegraph.pl >live.svg\n",
+    .options = options,
+    .shared_options = filter_options,
+    .run = run,
+};

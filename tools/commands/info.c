@@ -1,0 +1,180 @@
+/* memgc info: what a trace says of itself, and counts of what it holds. */
+#include "tools/commands/view/view.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <time.h>
+
+enum { OPTION_JSON = OPTION_LONG };
+
+static const struct cli_option options[] = {
+    {"json", OPTION_JSON, NULL, "print JSON"},
+    {0},
+};
+
+struct census {
+    struct analysis *analysis;
+    uint64_t events[MEMGC_TRACE_END + 1];
+    uint64_t samples[MEMGC_TRACE_EXTERNAL + 1];
+    size_t deepest;
+    bool whole;
+    json_t *modules;
+};
+
+static void count(struct census *census, struct memgc_trace_event event)
+{
+    census->events[event.kind]++;
+    if (event.kind == MEMGC_TRACE_ALLOCATION) {
+        census->samples[event.allocation.heap] += event.allocation.samples;
+        census->deepest = MAX(census->deepest, event.allocation.stack.depth);
+        event.allocation.stack.depth = event.allocation.stack.common_prefix = 0;
+    } else if (event.kind == MEMGC_TRACE_MODULE) {
+        json_array_append_new(census->modules,
+                              json_pack("{so so}", "path", json_text(event.module.path), "build_id",
+                                        json_text(event.module.build_id)));
+    }
+    /* The analysis sees no stacks, which it would look up names for, and no root paths: these
+     * figures are the file's own, as any reader would count them. */
+    if (event.kind != MEMGC_TRACE_CPU_SAMPLE && event.kind != MEMGC_TRACE_PATH)
+        analysis_add(census->analysis, &event);
+}
+
+static uint64_t total_samples(const struct census *census)
+{
+    const uint64_t *samples = census->samples;
+    return samples[MEMGC_TRACE_MINOR] + samples[MEMGC_TRACE_MAJOR] + samples[MEMGC_TRACE_EXTERNAL];
+}
+
+static void set_count(json_t *object, const char *key, uint64_t value)
+{
+    json_object_set_new(object, key, json_integer((json_int_t)MIN(value, INT64_MAX)));
+}
+
+static void print_json(const struct census *census)
+{
+    const struct summary *summary = &census->analysis->summary;
+    const struct memgc_trace_info *info = &census->analysis->file.info;
+    json_t *json = json_pack(
+        "{si sf si so so so so sb}", "version", (int)info->version, "sample_rate", info->rate,
+        "word_size", (int)info->word_bits, "executable", json_text(info->executable), "host",
+        json_text(info->host), "runtime_parameters", json_text(info->parameters), "context",
+        json_text(info->context), "complete", census->whole);
+    set_count(json, "pid", info->pid);
+    set_count(json, "start_us", info->start_us);
+    set_count(json, "window_start_ns", 1000 * census->analysis->file.window_us);
+    set_count(json, "duration_ns", 1000 * summary->duration_us);
+    set_count(json, "alloc_events", census->events[MEMGC_TRACE_ALLOCATION]);
+    set_count(json, "promote_events", census->events[MEMGC_TRACE_PROMOTION]);
+    set_count(json, "collect_events", census->events[MEMGC_TRACE_DEATH]);
+    set_count(json, "total_samples", total_samples(census));
+
+    json_t *sources = json_object();
+    set_count(sources, "minor", census->samples[MEMGC_TRACE_MINOR]);
+    set_count(sources, "major", census->samples[MEMGC_TRACE_MAJOR]);
+    set_count(sources, "external", census->samples[MEMGC_TRACE_EXTERNAL]);
+    json_object_set_new(json, "samples_by_source", sources);
+
+    json_object_set_new(json, "live_samples_at_end",
+                        json_rounded(summary->weights[MEASURE_LIVE].samples));
+    json_object_set_new(json, "peak_live_samples",
+                        json_rounded(summary->weights[MEASURE_PEAK].samples));
+    set_count(json, "max_backtrace_length", census->deepest);
+    set_count(json, "dropped_samples", summary->drops.samples);
+    set_count(json, "dropped_cpu_samples", summary->drops.cpu_samples);
+    set_count(json, "dropped_other_events", summary->drops.other_events);
+    set_count(json, "cpu_samples", census->events[MEMGC_TRACE_CPU_SAMPLE]);
+    set_count(json, "pauses", summary->pauses);
+    set_count(json, "snapshots", census->events[MEMGC_TRACE_PATHS_END]);
+    json_object_set(json, "modules", census->modules);
+
+    json_t *notes = json_array();
+    for (size_t i = 0; i < summary->note_count; i++)
+        json_array_append_new(notes, json_text(summary->notes[i]));
+    json_object_set_new(json, "notes", notes);
+    json_print(json);
+}
+
+static void print_header(const struct census *census)
+{
+    const struct memgc_trace_info *info = &census->analysis->file.info;
+    view_field("Format", "memtrace %u%s%s", info->version,
+               info->extended ? ", with memgc's records" : "", census->whole ? "" : "; incomplete");
+    view_field("Program", "%s (process %" PRIu64 " on %s)", info->executable, info->pid,
+               info->host);
+    if (*info->parameters)
+        view_field("Runtime", "%s", info->parameters);
+    if (*info->context)
+        view_field("Context", "%s", info->context);
+
+    char date[64];
+    struct tm parts;
+    time_t seconds = (time_t)(info->start_us / 1000000);
+    if (gmtime_r(&seconds, &parts) && strftime(date, sizeof date, "%F %T UTC", &parts))
+        view_field("Started", "%s", date);
+    view_field("Duration", "%s",
+               human_duration(1000.0 * (double)census->analysis->summary.duration_us).text);
+    view_field("Rate", "%g samples per %u-bit word", info->rate, info->word_bits);
+}
+
+static void print_text(const struct census *census)
+{
+    const struct summary *summary = &census->analysis->summary;
+    const uint64_t *events = census->events;
+    print_header(census);
+    view_field("Events", "%" PRIu64 " allocations, %" PRIu64 " promotions, %" PRIu64 " deaths",
+               events[MEMGC_TRACE_ALLOCATION], events[MEMGC_TRACE_PROMOTION],
+               events[MEMGC_TRACE_DEATH]);
+    view_field("Samples", "%" PRIu64 ": %" PRIu64 " minor, %" PRIu64 " major, %" PRIu64 " external",
+               total_samples(census), census->samples[MEMGC_TRACE_MINOR],
+               census->samples[MEMGC_TRACE_MAJOR], census->samples[MEMGC_TRACE_EXTERNAL]);
+    view_field("Live", "%.0f samples at the peak, %.0f at the end",
+               summary->weights[MEASURE_PEAK].samples, summary->weights[MEASURE_LIVE].samples);
+    view_field("Deepest", "%zu frames", census->deepest);
+    if (!census->analysis->file.info.extended)
+        return;
+
+    view_field("Pauses", "%" PRIu64, summary->pauses);
+    view_field("CPU samples", "%" PRIu64, events[MEMGC_TRACE_CPU_SAMPLE]);
+    view_field("Snapshots", "%" PRIu64 " of root paths", events[MEMGC_TRACE_PATHS_END]);
+    view_field("Modules", "%" PRIu64, events[MEMGC_TRACE_MODULE]);
+    view_field("Dropped",
+               "%" PRIu64 " allocation samples, %" PRIu64 " CPU samples, %" PRIu64 " other events",
+               summary->drops.samples, summary->drops.cpu_samples, summary->drops.other_events);
+    for (size_t i = 0; i < summary->note_count; i++)
+        view_field("Note", "%s", summary->notes[i]);
+}
+
+static int run(struct cli_args *args)
+{
+    bool json = false;
+    while (cli_next_option(args) == OPTION_JSON)
+        json = true;
+    cli_expect_operands(args, 1, 1, "trace file");
+    struct trace_file *file = trace_file_open(args->operands[0], TRACE_FILE_WHOLE);
+    if (!file)
+        return EXIT_FAILURE;
+
+    struct census census = {.analysis = analysis_create(NULL, ANALYSIS_SITES),
+                            .modules = json_array()};
+    for (const struct memgc_trace_event *event; (event = trace_file_next(file));)
+        count(&census, *event);
+    analysis_end_file(census.analysis);
+    census.whole = trace_file_is_whole(file);
+
+    enum trace_outcome outcome = trace_file_close(file);
+    if (outcome != TRACE_UNREADABLE)
+        (json ? print_json : print_text)(&census);
+    json_decref(census.modules);
+    analysis_destroy(census.analysis);
+    return view_exit_status(outcome);
+}
+
+const struct command info_command = {
+    .name = "info",
+    .summary = "describe a trace, and count what it holds",
+    .usage = "[--json] FILE",
+    .examples = "memgc info app.ctf\n"
+                "memgc info --json app.ctf.gz | jq .dropped_samples\n",
+    .options = options,
+    .run = run,
+};

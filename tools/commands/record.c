@@ -1,0 +1,141 @@
+#include "base/geometric.h"
+#include "encoder/recording.h"
+#include "tools/commands/cli/command.h"
+#include "tools/recorder/flight.h"
+#include "tools/recorder/supervisor.h"
+#include "tools/support/message.h"
+#include "tools/support/path.h"
+#include "tools/support/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define DEFAULT_OUTPUT "memgc.ctf"
+
+enum { MAX_CPU_HZ = 10000 };
+enum { OPTION_RATE = OPTION_LONG, OPTION_CPU, OPTION_MAX_SIZE, OPTION_DEBUGINFOD };
+
+static const struct cli_option options[] = {
+    {"output", 'o', "FILE",
+     "the first process's trace (default " DEFAULT_OUTPUT "); others go to FILE.PID"},
+    {"rate", OPTION_RATE, "R",
+     "samples per word allocated (default 1e-4, about one per 80 KB); 1 records every block"},
+    {"cpu", OPTION_CPU, "HZ", "also sample each thread's stack HZ times a second of its CPU time"},
+    {"max-size", OPTION_MAX_SIZE, "SIZE",
+     "keep each trace within SIZE: the recent past, and all older blocks that are still live"},
+    {"debuginfod", OPTION_DEBUGINFOD, NULL,
+     "fetch missing debug information from the servers in DEBUGINFOD_URLS"},
+    {0},
+};
+
+static void read_options(struct cli_args *args, struct job *job)
+{
+    for (int key; (key = cli_next_option(args));)
+        switch (key) {
+        case 'o':
+            job->output = args->value;
+            break;
+        case OPTION_RATE:
+            job->rate = cli_rate(args);
+            if (job->rate == 0)
+                cli_usage_error("--rate must be above 0");
+            break;
+        case OPTION_CPU:
+            job->cpu_period_ns = 1000000000 / cli_count(args, 1, MAX_CPU_HZ);
+            break;
+        case OPTION_MAX_SIZE:
+            job->max_bytes = cli_size(args);
+            if (job->max_bytes < FLIGHT_LEAST_BYTES)
+                cli_usage_error("--max-size must be %d KiB or more", FLIGHT_LEAST_BYTES / 1024);
+            break;
+        default:
+            job->debuginfod = true;
+        }
+    cli_expect_operands(args, 1, INT_MAX, "command");
+    job->command = args->operands;
+    job->summarise = !job->output || isatty(STDERR_FILENO);
+    if (!job->output)
+        job->output = DEFAULT_OUTPUT;
+    if (strcmp(job->output, "-") == 0)
+        cli_usage_error(
+            "standard output is the program's; to pipe the trace, give -o a named pipe");
+}
+
+/* Nothing of ours may land on a standard stream that is closed. The program finds it closed. */
+static void fill_closed_streams(void)
+{
+    int descriptor;
+    do
+        descriptor = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+/* They may be something that the user wants to keep, so they are not removed. */
+static void warn_of_old_siblings(const struct job *job)
+{
+    if (!job->file.regular)
+        return;
+    struct siblings siblings = path_find_siblings(job->file.path);
+    size_t count = siblings.count;
+    siblings_free(&siblings);
+    if (count > 0)
+        cli_warning("%zu older %s named like %s.PID, and would be read with this run's traces",
+                    count, count == 1 ? "file is" : "files are", job->output);
+}
+
+/* Returns whether the file is new. */
+static bool open_output(struct job *job)
+{
+    int error = memgc_file_open(&job->file, job->output, O_EXCL);
+    bool created = error == 0;
+    if (error == -EEXIST)
+        error = memgc_file_open(&job->file, job->output, 0);
+    if (error)
+        cli_fatal("cannot write %s: %s", job->output, memgc_recording_strerror(error));
+    if (job->max_bytes && !flight_can_replace(&job->file))
+        cli_fatal(
+            "--max-size needs a regular file in a directory that can be written, and %s is not",
+            job->output);
+    warn_of_old_siblings(job);
+    return created;
+}
+
+static int run_record(struct cli_args *args)
+{
+    struct job job = {.rate = GEOMETRIC_DEFAULT_RATE};
+    read_options(args, &job);
+    fill_closed_streams();
+    bool created = open_output(&job);
+
+    supervise(&job);
+    int error = errno;
+    if (created)
+        unlink(job.output);
+    cli_error("cannot run %s: %s", job.command[0], strerror(error));
+    return error == ENOENT ? 127 : 126; /* as a shell would */
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "run a program, and sample its allocations into a trace",
+    .usage = "[-o FILE] [--rate R] [--cpu HZ] [--max-size SIZE] -- COMMAND...",
+    .description =
+        "Records a dynamically linked program as it is: its malloc and operator new, "
+        "and any libmemgc, OCaml or Boehm heap. Streams, signals and the exit status "
+        "pass through. Each further process or executed program gets a trace of its own.",
+    .examples = "memgc record -o app.ctf -- ./app --port 8080\n"
+                "# Count every block exactly\n"
+                "memgc record --rate 1 -- ./app\n"
+                "# Leave it on for weeks, and see what was live when it was killed\n"
+                "memgc record --max-size 64M -o app.ctf -- ./app\n"
+                "memgc report --by live app.ctf\n"
+                "# Add up all the processes of a build\n"
+                "memgc record -o make.ctf -- make\n"
+                "memgc report make.ctf*\n",
+    .options = options,
+    .runs_program = true,
+    .run = run_record,
+};

@@ -1,0 +1,13 @@
+/* A report as a table with a line for each group. */
+#ifndef TOOLS_COMMANDS_REPORT_FLAT_H
+#define TOOLS_COMMANDS_REPORT_FLAT_H
+
+#include "tools/commands/report/lifetimes.h"
+#include "tools/commands/view/groups.h"
+
+void flat_print(const struct groups *groups, const struct lifetimes *lifetimes,
+                enum measure measure, size_t limit);
+json_t *flat_json(const struct groups *groups, const struct lifetimes *lifetimes,
+                  enum measure measure, size_t limit);
+
+#endif

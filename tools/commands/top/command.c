@@ -1,0 +1,130 @@
+/* memgc top: a live view of a command that it starts, or of a trace that is being written. */
+#include "tools/commands/cli/command.h"
+#include "tools/commands/top/top.h"
+#include "tools/support/message.h"
+#include "tools/support/units.h"
+
+#ifdef HAVE_NCURSES
+#include "tools/commands/top/screen.h"
+#include "tools/commands/top/terminal.h"
+#endif
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum { OPTION_BY = OPTION_LONG, OPTION_INTERVAL, OPTION_RATE };
+enum { DEFAULT_INTERVAL_US = 1000000, LEAST_INTERVAL_US = 100000 };
+enum { FILE_PATIENCE_MS = 1000, POLL_MS = 50 };
+
+struct request {
+    char **command; /* NULL when following a file */
+    const char *rate;
+};
+
+static void start(struct top *top, const struct request *request, int output)
+{
+    if (request->command != NULL)
+        launch_start(top->launch, request->command, request->rate, output);
+}
+
+/* Returns the command's status if it has ended by itself. */
+static int finish(struct top *top)
+{
+    int write_error = errno;
+    int status = EXIT_SUCCESS;
+    if (top->watch != NULL && watch_close(top->watch) != TRACE_READ)
+        status = EXIT_FAILURE;
+    if (top->launch != NULL) {
+        if (launch_poll(top->launch))
+            status = top->launch->status;
+        launch_finish(top->launch);
+    }
+    errno = write_error;
+    return status;
+}
+
+static int show(struct top *top, const struct request *request)
+{
+    top_catch_signals();
+#ifdef HAVE_NCURSES
+    if (terminal_open()) {
+        start(top, request, terminal_held_output());
+        screen_run(top);
+        int status = finish(top);
+        terminal_close();
+        return status;
+    }
+#endif
+    start(top, request, -1);
+    top_run_plain(top);
+    return finish(top);
+}
+
+/* In `memgc record -o FILE ... & memgc top FILE`, the file may be a moment late. */
+static struct watch *open_patiently(const char *path)
+{
+    for (int waited_ms = 0; waited_ms < FILE_PATIENCE_MS && access(path, F_OK) != 0;)
+        waited_ms += POLL_MS + poll(NULL, 0, POLL_MS);
+    return watch_open(path);
+}
+
+static int run(struct cli_args *args)
+{
+    struct top top = {.interval_us = DEFAULT_INTERVAL_US};
+    struct request request = {0};
+    for (int key; (key = cli_next_option(args));) {
+        if (key == OPTION_BY) {
+            top.sort = args->choice;
+        } else if (key == OPTION_INTERVAL) {
+            top.interval_us = cli_duration_ns(args) / 1000;
+        } else {
+            cli_rate(args);
+            request.rate = args->value;
+        }
+    }
+    if (top.interval_us < LEAST_INTERVAL_US)
+        cli_usage_error("--interval must be at least 100ms");
+    cli_expect_operands(args, 1, INT_MAX, "command or trace file");
+
+    struct launch launch;
+    if (args->after_dashes) {
+        request.command = args->operands;
+        top.launch = &launch;
+    } else if (args->operand_count > 1) {
+        cli_usage_error("give one trace file, or put '--' before a command");
+    } else if (request.rate != NULL) {
+        cli_usage_error("--rate is for a command; a trace has its rate already");
+    } else if ((top.watch = open_patiently(args->operands[0])) == NULL) {
+        return EXIT_FAILURE;
+    }
+
+    int status = show(&top, &request);
+    if (top_signal() != 0) {
+        signal(top_signal(), SIG_DFL);
+        raise(top_signal());
+    }
+    return status;
+}
+
+static const struct cli_option options[] = {
+    {"by", OPTION_BY, COLUMN_CHOICES, "the column to sort by (default live)"},
+    {"interval", OPTION_INTERVAL, "TIME", "the time between updates (default 1s)"},
+    {"rate", OPTION_RATE, "R", "samples per word, as for record (default 1e-4)"},
+    {0},
+};
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "show live memory, rates, pauses and the top sites as a program runs",
+    .usage = "[OPTION]... (-- COMMAND... | FILE)",
+    .description = "Starts COMMAND, or follows a trace that is being written. It needs no root and "
+                   "no kernel support. Without a terminal it prints plain text at each interval.",
+    .examples = "memgc top -- ./server --port 8080\n"
+                "# Keep the trace too\n"
+                "memgc record -o server.ctf -- ./server & memgc top server.ctf\n",
+    .options = options,
+    .run = run,
+};

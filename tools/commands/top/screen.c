@@ -1,0 +1,262 @@
+#include "tools/commands/top/screen.h"
+
+#include "tools/commands/top/chart.h"
+#include "tools/commands/top/terminal.h"
+#include "tools/support/memory.h"
+#include "tools/support/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { POLL_MS = 100, KEY_ESCAPE = 27, KEY_DELETE = 127, KEY_REDRAW = 'L' & 0x1f };
+enum { LEAST_TABLE_ROWS = 4, LEAST_ROWS_FOR_CHART = 16, PAUSE_CHART_ROWS = 2, WIDE = 78 };
+
+struct screen {
+    struct top *top;
+    frame_id *trail; /* the site that has been opened, and then its callers */
+    size_t trail_length;
+    size_t trail_capacity;
+    struct table table;
+    size_t selected;
+    bool follows_selection; /* the cursor stays with its entry when the order changes */
+    size_t first_shown;
+    int table_rows;
+    bool is_frozen;
+    bool shows_output;
+};
+
+static void draw_and_free(int row, attr_t attributes, char *text)
+{
+    terminal_draw(row, attributes, text);
+    free(text);
+}
+
+static void select_frame(struct screen *screen, frame_id frame)
+{
+    screen->selected = 0;
+    for (size_t i = 0; i < screen->table.count; i++) {
+        if (screen->table.entries[i].frame == frame)
+            screen->selected = i;
+    }
+}
+
+static void make_table(struct screen *screen)
+{
+    struct table old = screen->table;
+    screen->table = (struct table){0};
+    if (top_has_data(screen->top))
+        screen->table =
+            table_make(screen->top->watch, screen->trail, screen->trail_length, screen->top->sort);
+    if (screen->follows_selection && screen->selected < old.count)
+        select_frame(screen, old.entries[screen->selected].frame);
+    else
+        screen->selected = 0;
+    free(old.entries);
+}
+
+static void start_at_top(struct screen *screen, size_t trail_length)
+{
+    screen->trail_length = trail_length;
+    screen->follows_selection = false;
+    make_table(screen);
+}
+
+/* Each of these draws from `row`, and returns the next row that is free. */
+
+static int draw_summary(const struct screen *screen, int row)
+{
+    for (int i = 0; i < TOP_SUMMARY_LINES && (i < 2 || row < LINES - 1 - LEAST_TABLE_ROWS); i++)
+        draw_and_free(row++, i == 0 ? A_BOLD : A_NORMAL, top_summary_line(screen->top, i));
+    return row;
+}
+
+static int draw_charts(const struct screen *screen, int row)
+{
+    const struct watch *watch = screen->top->watch;
+    if (LINES < LEAST_ROWS_FOR_CHART)
+        return row;
+    struct chart live = {&watch->live_bytes, watch->now_us, "live", human_bytes, TINT_MEMORY};
+    int height = LINES / 5;
+    chart_draw(&live, row, height);
+    row += height;
+
+    if (watch->analysis->summary.pauses > 0) {
+        struct chart pauses = {&watch->pause_ns, watch->now_us, "pause", human_duration,
+                               TINT_PAUSES};
+        chart_draw(&pauses, row, PAUSE_CHART_ROWS);
+        row += PAUSE_CHART_ROWS;
+    }
+    return row;
+}
+
+static int draw_trail(const struct screen *screen, int row)
+{
+    if (screen->trail_length == 0)
+        return row;
+    const struct frame *frames = screen->table.analysis->stacks.frames;
+    char *text = must_strdup(screen->table.count > 0 ? "callers of" : "no callers of");
+    /* The frame whose callers these are comes first, so that it survives a narrow screen. */
+    for (size_t i = screen->trail_length; i-- > 0;) {
+        char *longer =
+            must_format("%s %s%s", text, frames[screen->trail[i]].function, i > 0 ? " >" : "");
+        free(text);
+        text = longer;
+    }
+    draw_and_free(row, A_BOLD, text_escaped(text));
+    free(text);
+    return row + 1;
+}
+
+static void draw_table(struct screen *screen, int row)
+{
+    const struct table *table = &screen->table;
+    draw_and_free(row++, A_BOLD | A_UNDERLINE, table_heading(table, COLS));
+    screen->table_rows = LINES - 1 - row > 1 ? LINES - 1 - row : 1;
+
+    size_t rows = screen->table_rows;
+    if (screen->first_shown > screen->selected)
+        screen->first_shown = screen->selected;
+    if (screen->first_shown + rows <= screen->selected)
+        screen->first_shown = screen->selected - rows + 1;
+    for (size_t i = screen->first_shown; i < table->count && i < screen->first_shown + rows; i++)
+        draw_and_free(row++, i == screen->selected ? A_REVERSE : A_NORMAL,
+                      table_line(table, i, COLS));
+}
+
+static void draw_output(void)
+{
+    terminal_draw(0, A_BOLD, "the command's output");
+    char *text = terminal_read_held();
+    const char **lines = must_alloc(LINES, sizeof *lines);
+    int rows = LINES - 2, count = 0;
+    char *rest = text;
+    while (rows > 0 && rest != NULL && *rest != '\0')
+        lines[count++ % rows] = strsep(&rest, "\n");
+    for (int row = 0, first = count > rows ? count - rows : 0; first + row < count; row++)
+        draw_and_free(1 + row, A_NORMAL, text_escaped(lines[(first + row) % rows]));
+    free(lines);
+    free(text);
+}
+
+static void draw_keys(const struct screen *screen)
+{
+    const char *keys = "q quit  s sort  p pause  Enter callers  Left back";
+    if (screen->shows_output)
+        keys = "q quit  o back";
+    else if (COLS < WIDE)
+        keys = "q quit  s sort  p pause  Enter callers";
+    bool all = screen->top->launch != NULL && !screen->shows_output;
+    draw_and_free(LINES - 1, A_REVERSE,
+                  must_format("%s%s%s", screen->is_frozen ? "PAUSED  " : "", keys,
+                              all ? "  o output  n next process" : ""));
+}
+
+static void draw(struct screen *screen)
+{
+    erase();
+    if (screen->shows_output)
+        draw_output();
+    else if (top_has_data(screen->top))
+        draw_table(screen, draw_trail(screen, draw_charts(screen, draw_summary(screen, 0))));
+    else
+        terminal_draw(0, A_NORMAL, "waiting for the trace to begin");
+    if (LINES > 2)
+        draw_keys(screen);
+    refresh();
+}
+
+static void move_cursor(struct screen *screen, long rows)
+{
+    long last = (long)screen->table.count - 1;
+    long target = (long)screen->selected + rows;
+    target = target > last ? last : target;
+    screen->selected = target < 0 ? 0 : target;
+    screen->follows_selection = true;
+}
+
+static void open_callers(struct screen *screen)
+{
+    if (screen->table.count == 0)
+        return;
+    screen->trail = must_grow(screen->trail, &screen->trail_capacity, screen->trail_length + 1,
+                              sizeof *screen->trail);
+    screen->trail[screen->trail_length] = screen->table.entries[screen->selected].frame;
+    start_at_top(screen, screen->trail_length + 1);
+}
+
+static void go_back(struct screen *screen)
+{
+    if (screen->shows_output) {
+        screen->shows_output = false;
+    } else if (screen->trail_length > 0) {
+        start_at_top(screen, screen->trail_length - 1);
+        select_frame(screen, screen->trail[screen->trail_length]);
+        screen->follows_selection = true;
+    }
+}
+
+static void sort_by_next(struct screen *screen)
+{
+    struct top *top = screen->top;
+    bool promotes = top_has_data(top) && top->watch->analysis->summary.has_minor_heap;
+    top->sort = top->sort + 1 < (promotes ? COLUMN_COUNT : COLUMN_PROMOTED) ? top->sort + 1 : 0;
+    start_at_top(screen, screen->trail_length);
+}
+
+static void take_key(struct screen *screen, int key)
+{
+    long all = (long)screen->table.count;
+    if (key == KEY_DOWN || key == 'j' || key == KEY_UP || key == 'k')
+        move_cursor(screen, key == KEY_DOWN || key == 'j' ? 1 : -1);
+    else if (key == KEY_NPAGE || key == KEY_PPAGE)
+        move_cursor(screen, key == KEY_NPAGE ? screen->table_rows : -screen->table_rows);
+    else if (key == KEY_END || key == KEY_HOME)
+        move_cursor(screen, key == KEY_END ? all : -all);
+    else if (key == '\n' || key == KEY_ENTER || key == KEY_RIGHT)
+        open_callers(screen);
+    else if (key == KEY_LEFT || key == KEY_BACKSPACE || key == KEY_DELETE || key == KEY_ESCAPE)
+        go_back(screen);
+    else if (key == 's')
+        sort_by_next(screen);
+    else if (key == 'p' || key == ' ')
+        screen->is_frozen = !screen->is_frozen;
+    else if (key == 'o' && screen->top->launch != NULL)
+        screen->shows_output = !screen->shows_output;
+    else if (key == 'n' && top_next_process(screen->top))
+        start_at_top(screen, 0);
+    else if (key == KEY_REDRAW)
+        clearok(curscr, true);
+}
+
+/* Returns the time until the next update, in microseconds. */
+static uint64_t update(struct screen *screen)
+{
+    struct top *top = screen->top;
+    if (top_update(top))
+        start_at_top(screen, 0);
+    else
+        make_table(screen);
+    if (top->watch != NULL && top->watch->is_behind)
+        return 0;
+    return screen->table.count > 0 ? top->interval_us : POLL_MS * 1000;
+}
+
+void screen_run(struct top *top)
+{
+    struct screen screen = {.top = top};
+    uint64_t due_us = 0;
+    for (int key = ERR; key != 'q' && top_signal() == 0;) {
+        bool is_due = !screen.is_frozen && watch_clock_us() >= due_us;
+        if (key != ERR)
+            take_key(&screen, key);
+        else if (is_due)
+            due_us = watch_clock_us() + update(&screen);
+        if (!top_has_data(top) && top_has_ended(top))
+            break;
+        if (key != ERR || is_due)
+            draw(&screen);
+        key = terminal_key(!screen.is_frozen && watch_clock_us() >= due_us ? 0 : POLL_MS);
+    }
+    free(screen.table.entries);
+    free(screen.trail);
+}

@@ -1,0 +1,81 @@
+/* The lines above the table, with what matters most first, since a narrow screen cuts them. */
+#include "tools/commands/top/top.h"
+
+#include "tools/support/memory.h"
+#include "tools/support/text.h"
+#include "tools/support/units.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void describe_process(const struct top *top, FILE *line)
+{
+    const struct watch *watch = top->watch;
+    const struct memgc_trace_info *info = &watch->analysis->file.info;
+    text_print(line, basename(info->executable));
+    fprintf(line, "  pid %" PRIu64 "  %s  ", info->pid,
+            human_duration((double)watch->now_us * 1000).text);
+    if (watch->is_behind)
+        fputs("reading", line);
+    else if (top->launch != NULL && top->launch->has_ended)
+        fprintf(line, "exited with status %d", top->launch->status);
+    else
+        fputs(watch->is_growing ? "running" : "ended", line);
+
+    uint64_t dropped = watch->analysis->summary.drops.samples;
+    if (dropped > 0)
+        fprintf(line, "  %" PRIu64 " samples LOST", dropped);
+}
+
+static void describe_memory(const struct top *top, FILE *line)
+{
+    const struct analysis *analysis = top->watch->analysis;
+    const struct weight *live = &analysis->summary.weights[MEASURE_LIVE];
+    fprintf(line, "live       %s", human_bytes(live->bytes).text);
+    if (live->bytes > 0)
+        fprintf(line, " +- %s", human_bytes(weight_error(live)).text);
+    fprintf(line, ", peak %s", human_bytes(analysis->file.peak_bytes).text);
+    if (top->watch->resident_bytes > 0)
+        fprintf(line, ", RSS %s", human_bytes((double)top->watch->resident_bytes).text);
+}
+
+static void describe_rates(const struct top *top, FILE *line)
+{
+    const struct watch *watch = top->watch;
+    const struct summary *summary = &watch->analysis->summary;
+    double allocated = summary->weights[MEASURE_ALLOCATED].bytes;
+    double promoted = summary->weights[MEASURE_PROMOTED].bytes;
+    fprintf(line, "allocated  %s/s, %s in all",
+            human_bytes(watch_per_second(watch, allocated - watch->older.allocated_bytes)).text,
+            human_bytes(allocated).text);
+    if (summary->has_minor_heap)
+        fprintf(line, "; promoted %s/s",
+                human_bytes(watch_per_second(watch, promoted - watch->older.promoted_bytes)).text);
+}
+
+static void describe_pauses(const struct top *top, FILE *line)
+{
+    const struct watch *watch = top->watch;
+    const struct summary *summary = &watch->analysis->summary;
+    if (summary->pauses == 0) {
+        fputs("pauses     none recorded", line);
+        return;
+    }
+    double share =
+        watch_per_second(watch, (double)(summary->paused_ns - watch->older.paused_ns)) / 1e9;
+    fprintf(line, "pauses     %s of the time, longest %s, %" PRIu64 " in all",
+            human_percent(share).text, human_duration((double)summary->longest_pause_ns).text,
+            summary->pauses);
+}
+
+char *top_summary_line(const struct top *top, int index)
+{
+    static void (*const describe[TOP_SUMMARY_LINES])(const struct top *, FILE *) = {
+        describe_process, describe_memory, describe_rates, describe_pauses};
+    char *text = NULL;
+    size_t length;
+    FILE *line = must(open_memstream(&text, &length));
+    describe[index](top, line);
+    fclose(line);
+    return must(text);
+}

@@ -1,0 +1,41 @@
+/* What memgc top is looking at, whichever way it shows it. */
+#ifndef TOOLS_COMMANDS_TOP_TOP_H
+#define TOOLS_COMMANDS_TOP_TOP_H
+
+#include "tools/commands/top/launch.h"
+#include "tools/commands/top/rows.h"
+#include "tools/commands/top/watch.h"
+
+struct top {
+    struct launch *launch; /* NULL when following a file */
+    struct watch *watch;   /* NULL until a launch has a trace */
+    bool is_pinned;        /* the user has chosen the process */
+    enum column sort;
+    uint64_t interval_us;
+};
+
+/* Takes note of signals from now on, instead of dying of them. */
+void top_catch_signals(void);
+/* The last signal that asked top to end, or 0. */
+int top_signal(void);
+/* Forgets that signal, and sends it to the command unless the terminal has. */
+void top_pass_signal(const struct top *top);
+
+/* Both return true if the analysis was replaced, which makes its ids void. */
+bool top_update(struct top *top);
+bool top_next_process(struct top *top);
+
+/* Whether there is a process to show. */
+bool top_has_data(const struct top *top);
+/* Whether nothing more is to come. */
+bool top_has_ended(const struct top *top);
+
+enum { TOP_SUMMARY_LINES = 4 };
+
+/* A line of the figures above the table, in a new string that is safe for a terminal. */
+char *top_summary_line(const struct top *top, int index);
+
+/* Prints the figures at each interval, until the end. */
+void top_run_plain(struct top *top);
+
+#endif

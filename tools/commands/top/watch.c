@@ -1,0 +1,181 @@
+#include "tools/commands/top/watch.h"
+
+#include "tools/support/memory.h"
+#include "tools/support/message.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    EVENTS_AT_ONCE = 200000, /* few enough that keys are answered while a long file is read */
+    MARK_GAP_US = 2000000,   /* so a rate is over the last two to four seconds */
+    QUIET_SECONDS = 10,      /* after which a trace of memtrace's is taken to have ended */
+};
+
+uint64_t watch_clock_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+static void forget_marks(struct watch *watch)
+{
+    free(watch->older.row_bytes);
+    free(watch->newer.row_bytes);
+    watch->older = watch->newer = (struct mark){.time_us = watch->analysis->file.window_us};
+}
+
+static void make_mark(struct watch *watch)
+{
+    const struct analysis *analysis = watch->analysis;
+    free(watch->older.row_bytes);
+    watch->older = watch->newer;
+    watch->newer = (struct mark){
+        .time_us = watch->now_us,
+        .allocated_bytes = analysis->summary.weights[MEASURE_ALLOCATED].bytes,
+        .promoted_bytes = analysis->summary.weights[MEASURE_PROMOTED].bytes,
+        .paused_ns = analysis->summary.paused_ns,
+        .row_bytes = must_alloc(analysis->row_count, sizeof(double)),
+        .row_count = analysis->row_count,
+    };
+    for (size_t i = 0; i < analysis->row_count; i++)
+        watch->newer.row_bytes[i] = analysis->rows[i].weights[MEASURE_ALLOCATED].bytes;
+}
+
+struct watch *watch_open(const char *path)
+{
+    struct stat status;
+    bool piped = strcmp(path, "-") == 0;
+    if (!piped && stat(path, &status) != 0) {
+        cli_error("%s: %m", path);
+        return NULL;
+    }
+    if (piped || !S_ISREG(status.st_mode)) {
+        cli_error("%s: only a regular file can be followed", path);
+        return NULL;
+    }
+    struct trace_file *file = trace_file_open(path, TRACE_FILE_FOLLOW);
+    if (file == NULL)
+        return NULL;
+
+    struct watch *watch = must_alloc(1, sizeof *watch);
+    watch->path = must_strdup(path);
+    watch->file = file;
+    watch->inode = status.st_ino;
+    watch->analysis = analysis_create(NULL, ANALYSIS_STACKS);
+    watch->is_growing = watch->is_behind = true;
+    return watch;
+}
+
+enum trace_outcome watch_close(struct watch *watch)
+{
+    if (!watch->is_growing) {
+        trace_file_stop_following(watch->file);
+        while (trace_file_next(watch->file))
+            continue;
+    }
+    forget_marks(watch);
+    analysis_destroy(watch->analysis);
+    enum trace_outcome outcome = trace_file_close(watch->file);
+    free(watch->path);
+    free(watch);
+    return outcome;
+}
+
+/* A flight recorder renames a shorter file into place now and then. The history is kept. */
+static bool reopen(struct watch *watch, ino_t inode)
+{
+    struct trace_file *file = trace_file_open(watch->path, TRACE_FILE_FOLLOW);
+    if (file == NULL)
+        return false;
+    analysis_destroy(watch->analysis);
+    trace_file_close(watch->file);
+    watch->file = file;
+    watch->inode = inode;
+    watch->analysis = analysis_create(NULL, ANALYSIS_STACKS);
+    forget_marks(watch);
+    return true;
+}
+
+static void take_event(struct watch *watch, const struct memgc_trace_event *event)
+{
+    analysis_add(watch->analysis, event);
+    const struct file_summary *file = &watch->analysis->file;
+    history_set_level(&watch->live_bytes, file->now_us, file->live_bytes);
+
+    if (event->kind == MEMGC_TRACE_PAUSE)
+        history_add_spike(&watch->pause_ns, file->now_us, (double)event->pause.duration_ns);
+    else if (event->kind == MEMGC_TRACE_USAGE)
+        watch->resident_bytes =
+            event->usage.anonymous_bytes + event->usage.file_bytes + event->usage.shared_bytes;
+    else if (event->kind == MEMGC_TRACE_WINDOW)
+        forget_marks(watch);
+}
+
+/* Returns whether it stopped short of the end. */
+static bool read_events(struct watch *watch)
+{
+    for (int count = 0; count < EVENTS_AT_ONCE; count++) {
+        const struct memgc_trace_event *event = trace_file_next(watch->file);
+        if (event == NULL)
+            return false;
+        take_event(watch, event);
+    }
+    return true;
+}
+
+static void advance_time(struct watch *watch, bool was_waiting)
+{
+    uint64_t clock_us = watch_clock_us();
+    uint64_t latest_us = watch->analysis->file.now_us;
+    if (was_waiting)
+        watch->now_us += clock_us - watch->updated_at_us;
+    watch->updated_at_us = clock_us;
+    if (!watch->is_growing || watch->now_us < latest_us)
+        watch->now_us = latest_us;
+
+    if (!watch->is_growing)
+        forget_marks(watch);
+    else if (!watch->is_behind && watch->now_us - watch->newer.time_us >= MARK_GAP_US)
+        make_mark(watch);
+}
+
+bool watch_update(struct watch *watch)
+{
+    /* Asked before reading: if nobody is writing now, the read will find all that there is. */
+    bool recorded = trace_is_being_recorded(watch->path);
+    struct stat status;
+    bool exists = stat(watch->path, &status) == 0;
+    bool fresh = exists && time(NULL) - status.st_mtime < QUIET_SECONDS;
+    bool replaced = exists && status.st_ino != watch->inode && reopen(watch, status.st_ino);
+
+    bool was_waiting = watch->is_growing && !watch->is_behind;
+    watch->is_behind = read_events(watch);
+    bool ours = watch->analysis->file.info.extended;
+    bool has_writer = recorded || replaced || (fresh && !ours);
+    /* memtrace takes no lock, so its files may yet go on. */
+    if (ours && !has_writer && trace_file_may_grow(watch->file)) {
+        trace_file_stop_following(watch->file);
+        watch->is_behind = read_events(watch);
+    }
+    watch->is_growing = watch->is_behind || (has_writer && trace_file_may_grow(watch->file));
+    advance_time(watch, was_waiting);
+    return replaced;
+}
+
+double watch_per_second(const struct watch *watch, double amount)
+{
+    if (watch->now_us <= watch->older.time_us)
+        return 0;
+    return amount * 1e6 / (double)(watch->now_us - watch->older.time_us);
+}
+
+double watch_row_rate(const struct watch *watch, size_t row)
+{
+    double before = row < watch->older.row_count ? watch->older.row_bytes[row] : 0;
+    return watch_per_second(watch,
+                            watch->analysis->rows[row].weights[MEASURE_ALLOCATED].bytes - before);
+}

@@ -1,0 +1,74 @@
+/* Sorts an analysis's rows into the groups that a view lists: sites, types, threads and so on. */
+#ifndef TOOLS_COMMANDS_VIEW_GROUPS_H
+#define TOOLS_COMMANDS_VIEW_GROUPS_H
+
+#include "tools/analysis/analysis.h"
+#include "tools/support/json.h"
+
+/* For an option's table. cli_args.choice is then an enum grouping. */
+#define GROUPING_CHOICES "line|function|file|type|label|thread"
+
+enum grouping { GROUP_LINE, GROUP_FUNCTION, GROUP_FILE, GROUP_TYPE, GROUP_LABEL, GROUP_THREAD };
+
+typedef uint32_t group_id;
+
+struct group {
+    enum grouping grouping;
+    struct frame frame; /* of the first that fell in it, as is `row` */
+    uint32_t row;
+    struct weight weights[MEASURE_COUNT]; /* set by groups_add_up() */
+};
+
+/* Set the first three members, and zero the rest. Groups are made as they are first met, so
+ * observers can use them while the analysis reads. */
+struct groups {
+    const struct analysis *analysis;
+    enum grouping grouping;
+    const char *label_key; /* for GROUP_LABEL: the one key that matters; NULL for all */
+
+    struct group *items;
+    size_t count;
+
+    size_t capacity;
+    struct interner keys;
+    uint32_t *by_row; /* each group plus one; 0 until it is known */
+    size_t row_capacity;
+    uint32_t *by_frame; /* likewise */
+    size_t frame_capacity;
+};
+
+void groups_free(struct groups *groups);
+
+static inline bool grouping_is_by_frame(enum grouping grouping)
+{
+    return grouping <= GROUP_FILE;
+}
+
+group_id groups_of_row(struct groups *groups, uint32_t row);
+/* By line, unless the grouping is another by frame. */
+group_id groups_of_frame(struct groups *groups, frame_id id);
+
+/* Sets each group's weights from the rows as they now stand. */
+void groups_add_up(struct groups *groups);
+/* Warns if the key to group by is on no row. */
+void groups_check_label_key(const struct groups *groups);
+
+/* A group and its weight, in some list of a view's own. */
+struct ranked {
+    group_id group;
+    struct weight weight;
+};
+
+/* Largest first. Ties go by the groups' ids. */
+void ranked_sort(struct ranked *list, size_t count);
+/* A new, sorted list of the groups that have any samples. */
+struct ranked *groups_rank(const struct groups *groups, enum measure measure, size_t *count);
+
+/* "line", "function" and so on. */
+const char *groups_noun(const struct groups *groups);
+/* Ends a table's line with the group's name. */
+void groups_print(const struct groups *groups, group_id id, int used_columns);
+/* A new object with the keys that name the group. */
+json_t *groups_json(const struct groups *groups, group_id id);
+
+#endif

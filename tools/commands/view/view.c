@@ -1,0 +1,155 @@
+#include "tools/commands/view/view.h"
+
+#include "tools/support/memory.h"
+#include "tools/support/text.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/param.h>
+
+int view_exit_status(enum trace_outcome outcome)
+{
+    return outcome == TRACE_READ ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+size_t view_limit(const struct cli_args *args)
+{
+    size_t limit = cli_count(args, 0, UINT32_MAX);
+    return limit ? limit : SIZE_MAX;
+}
+
+static void print_line(enum style style, const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        cli_fatal("out of memory");
+    fputs(text_style(style), stdout);
+    text_print(stdout, text);
+    printf("%s\n", text_style(STYLE_PLAIN));
+    free(text);
+}
+
+void view_heading(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    putchar('\n');
+    print_line(STYLE_BOLD, format, arguments);
+    va_end(arguments);
+}
+
+void view_field(const char *label, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    printf("%s%-13s", text_style(STYLE_DIM), label);
+    print_line(STYLE_PLAIN, format, arguments);
+    va_end(arguments);
+}
+
+void view_dim_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(STYLE_DIM, format, arguments);
+    va_end(arguments);
+}
+
+/* Takes the middle out of UTF-8 text that is longer than `most` bytes. Both ends of a name tell. */
+static void abridge(char *text, size_t most)
+{
+    static const char gap[] = "…";
+    size_t length = strlen(text);
+    if (length < most + sizeof gap)
+        return;
+    size_t head = most / 2;
+    size_t tail = length - (most - head - 1);
+    while (head > 0 && (text[head] & 0xc0) == 0x80)
+        head--;
+    while ((text[tail] & 0xc0) == 0x80)
+        tail++;
+    memmove(mempcpy(text + head, gap, strlen(gap)), text + tail, length - tail + 1);
+}
+
+void view_end_line(int used, const char *name, const char *place)
+{
+    enum { LEAST_COLUMNS = 40 };
+    char *safe_name = text_escaped(name);
+    char *safe_place = text_escaped(place ? place : "");
+    const char *shown_place = safe_place;
+
+    int columns = text_columns();
+    size_t room = MAX(columns - used - 4, LEAST_COLUMNS);
+    if (columns > 0 && strlen(safe_name) + strlen(safe_place) > room) {
+        char *base = basename(safe_place);
+        abridge(base, room / 2);
+        abridge(safe_name, room - strlen(base));
+        shown_place = base;
+    }
+    fputs(safe_name, stdout);
+    if (*shown_place)
+        printf("  %s%s%s", text_style(STYLE_DIM), shown_place, text_style(STYLE_PLAIN));
+    putchar('\n');
+    free(safe_name);
+    free(safe_place);
+}
+
+struct human view_amount(enum measure measure, double amount)
+{
+    return measure == MEASURE_CPU ? human_duration(amount) : human_bytes(amount);
+}
+
+struct human view_error(const struct weight *weight)
+{
+    struct human human;
+    double percent = weight->bytes > 0 ? 100 * weight_error(weight) / weight->bytes : 0;
+    int length = 0;
+    if (percent > 0) /* rounded up, so that no estimate passes for exact */
+        length = sprintf(human.text, "±%.0f%%", fmin(ceil(percent), 999));
+    int columns = length ? length - (int)strlen("±") + 1 : 0;
+    sprintf(human.text + length, "%*s", VIEW_ERROR_COLUMNS - columns, "");
+    return human;
+}
+
+struct human view_estimate(enum measure measure, const struct weight *weight)
+{
+    struct human human = view_amount(measure, weight->bytes);
+    struct human error = view_error(weight);
+    size_t length = strlen(human.text);
+    int error_length = (int)strcspn(error.text, " ");
+    if (error_length > 0)
+        snprintf(human.text + length, sizeof human.text - length, " %.*s", error_length,
+                 error.text);
+    return human;
+}
+
+void view_json_weight(json_t *object, enum measure measure, const struct weight *weight)
+{
+    struct interval interval = weight_interval(weight);
+    bool cpu = measure == MEASURE_CPU;
+    json_object_set_new(object, "samples", json_rounded(weight->samples));
+    json_object_set_new(object, cpu ? "ns" : "bytes", json_rounded(weight->bytes));
+    json_object_set_new(object, cpu ? "ns_low" : "bytes_low", json_rounded(interval.low));
+    json_object_set_new(object, cpu ? "ns_high" : "bytes_high", json_rounded(interval.high));
+    if (!cpu)
+        json_object_set_new(object, "objects", json_rounded(weight->objects));
+}
+
+const char *view_measure_name(enum measure measure)
+{
+    static const char *const names[MEASURE_COUNT] = {
+        [MEASURE_ALLOCATED] = "Allocated bytes",
+        [MEASURE_LIVE] = "Bytes live at the end",
+        [MEASURE_PEAK] = "Bytes live at the peak",
+        [MEASURE_PROMOTED] = "Promoted bytes",
+        [MEASURE_CPU] = "CPU time",
+    };
+    return names[measure];
+}
+
+const char *view_pause_kind(enum memgc_trace_pause_kind kind)
+{
+    static const char *const names[] = {"minor", "slice", "major"};
+    return names[kind];
+}

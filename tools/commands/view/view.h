@@ -1,0 +1,41 @@
+/* What the views have in common: how they exit, and how they print. */
+#ifndef TOOLS_COMMANDS_VIEW_VIEW_H
+#define TOOLS_COMMANDS_VIEW_VIEW_H
+
+#include "tools/analysis/analysis.h"
+#include "tools/support/json.h"
+#include "tools/support/message.h"
+#include "tools/support/units.h"
+
+int view_exit_status(enum trace_outcome outcome);
+
+/* Reads --limit, where 0 stands for no limit. */
+size_t view_limit(const struct cli_args *args);
+
+/* After an empty line. */
+void view_heading(const char *format, ...) CLI_PRINTF(1);
+/* A line of a summary: a dim label, and then its value, made safe for a terminal. */
+void view_field(const char *label, const char *format, ...) CLI_PRINTF(2);
+/* Ends a table's line with a name and a dim place, which may be NULL. On a terminal they are
+ * abridged to fit beside the `used` columns. */
+void view_end_line(int used, const char *name, const char *place);
+/* A dim line, for the names of columns and for remarks. */
+void view_dim_line(const char *format, ...) CLI_PRINTF(1);
+
+/* Bytes, or for MEASURE_CPU time. */
+struct human view_amount(enum measure measure, double amount);
+/* The 95% error as a share, such as "±3%", in exactly VIEW_ERROR_COLUMNS columns; blank if the
+ * figure is exact. */
+enum { VIEW_ERROR_COLUMNS = 5 };
+struct human view_error(const struct weight *weight);
+/* Both, for running text: "1.20 MiB ±3%". */
+struct human view_estimate(enum measure measure, const struct weight *weight);
+
+/* Sets `samples`, then `bytes`, `bytes_low`, `bytes_high` and `objects`, or the like for `ns`. */
+void view_json_weight(json_t *object, enum measure measure, const struct weight *weight);
+
+/* "Allocated bytes", "CPU time" and so on. */
+const char *view_measure_name(enum measure measure);
+const char *view_pause_kind(enum memgc_trace_pause_kind kind);
+
+#endif

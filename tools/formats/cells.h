@@ -1,0 +1,38 @@
+/* Weights by measure, stack and slice of time, from which the page adds up any range.
+ *
+ * Like a timeline's points, slices start short and merge in pairs as the trace goes on.
+ */
+#ifndef TOOLS_FORMATS_CELLS_H
+#define TOOLS_FORMATS_CELLS_H
+
+#include "tools/analysis/analysis.h"
+
+enum { CELLS_MAX_SLICES = 256, CELL_SURVIVED = 511 };
+
+struct cell {
+    struct weight weight;
+    stack_id stack;
+    uint16_t born; /* a slice */
+    /* Under MEASURE_LIVE, the slice in which the blocks died, if they did. Else CELL_SURVIVED. */
+    uint16_t died;
+    enum measure measure;
+};
+
+/* A zeroed struct is an empty one. */
+struct cells {
+    struct cell *items;
+    size_t count;
+    unsigned shift; /* a slice covers 2^shift microseconds */
+
+    size_t capacity;
+    struct map by_key;
+};
+
+/* Adds a cell's weight to the one with its key. A block that lives within one slice is live at the
+ * end of no range, so its cell is passed over. */
+void cells_add(struct cells *cells, const struct cell *cell);
+/* Merges slices until `end_us` falls in one of the first `slices`. */
+void cells_reach(struct cells *cells, uint64_t end_us, unsigned slices);
+void cells_free(struct cells *cells);
+
+#endif

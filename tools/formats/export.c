@@ -1,0 +1,42 @@
+#include "tools/formats/export.h"
+
+#include "tools/support/text.h"
+
+#include <math.h>
+
+bool export_read(struct export_job *job)
+{
+    job->outcome = analysis_read(job->analysis, job->paths, job->path_count);
+    return job->outcome != TRACE_UNREADABLE;
+}
+
+void export_quote(FILE *out, const char *text)
+{
+    char part[256];
+    putc('"', out);
+    while (*text) {
+        text = text_escape(part, sizeof part, text);
+        for (const char *c = part; *c; c++) {
+            if (*c == '"' || *c == '\\')
+                fprintf(out, "\\%c", *c);
+            else if (*c == '<')
+                fputs("\\u003c", out);
+            else
+                putc(*c, out);
+        }
+    }
+    putc('"', out);
+}
+
+/* Readers hold these figures in signed 64-bit integers. */
+static uint64_t nearest(double value)
+{
+    return llround(fmin(value, 0x1p62));
+}
+
+uint64_t export_round(double *sum, double term)
+{
+    uint64_t before = nearest(*sum);
+    *sum += fmax(term, 0);
+    return nearest(*sum) - before;
+}

@@ -1,0 +1,40 @@
+/* What the formats of memgc export have in common. */
+#ifndef TOOLS_FORMATS_EXPORT_H
+#define TOOLS_FORMATS_EXPORT_H
+
+#include "tools/analysis/analysis.h"
+
+#include <stdio.h>
+
+struct export_job {
+    struct analysis *analysis;
+    enum measure by;
+    bool filtered;
+    FILE *out; /* the command checks it for errors */
+
+    char *const *paths;
+    int path_count;
+    enum trace_outcome outcome;
+};
+
+/* Runs the analysis over the job's files. Returns false if there is nothing to write. */
+bool export_read(struct export_job *job);
+
+/* A format adds any observer that it needs, calls export_read(), and writes. */
+void export_folded(struct export_job *job);
+void export_html(struct export_job *job);
+void export_perfetto(struct export_job *job);
+void export_pprof(struct export_job *job);
+
+/* Prints any bytes as a JSON string that is also safe inside an HTML script element. */
+void export_quote(FILE *out, const char *text);
+
+/* Rounds the next term of a sum, such that the rounded terms add up to the rounded sum. */
+uint64_t export_round(double *sum, double term);
+
+static inline double export_resident_bytes(const struct memgc_trace_usage *usage)
+{
+    return (double)usage->anonymous_bytes + usage->file_bytes + usage->shared_bytes;
+}
+
+#endif

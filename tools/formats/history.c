@@ -1,0 +1,146 @@
+#include "tools/formats/history.h"
+
+#include "tools/formats/export.h"
+#include "tools/support/memory.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* Past this many cells, slices are fewer, which slows the growth of memory on a long trace. */
+enum { MANY_CELLS = 1 << 21, FEW_SLICES = 64 };
+
+/* The longest gap between the traces of one run, which exec leaves. */
+enum { LONGEST_GAP_US = 1000000 };
+
+/* Where a time of the present file falls in the history. */
+static uint64_t placed(const struct history *history, uint64_t time_us)
+{
+    uint64_t window_us = history->analysis->file.window_us;
+    uint64_t since_us = time_us > window_us ? time_us - window_us : 0;
+    return history->file_offset_us + MIN(since_us, UINT64_MAX - history->file_offset_us);
+}
+
+static void begin_file(struct history *history)
+{
+    history->file_timeline = (struct timeline){0};
+    history->file_offset_us = 0;
+    if (history->file_count == 0)
+        return;
+    const struct file_summary *file = &history->analysis->file;
+    uint64_t origin_us = history->files[0].start_us + history->files[0].window_us;
+    uint64_t start_us = file->info.start_us + file->window_us;
+    if (start_us > origin_us && start_us - origin_us <= history->timeline.end_us + LONGEST_GAP_US)
+        history->file_offset_us = start_us - origin_us;
+}
+
+static void follow_event(void *context, const struct memgc_trace_event *event)
+{
+    struct history *history = context;
+    struct timeline *timeline = &history->file_timeline;
+    const struct file_summary *file = &history->analysis->file;
+
+    if (event->kind == MEMGC_TRACE_INFO || event->kind == MEMGC_TRACE_WINDOW)
+        begin_file(history);
+    timeline_advance(timeline, placed(history, file->now_us), file->live_bytes);
+    if (event->kind == MEMGC_TRACE_USAGE)
+        timeline_read_rss(timeline, export_resident_bytes(&event->usage));
+    if (event->kind == MEMGC_TRACE_PAUSE) {
+        timeline_add_pause(timeline, placed(history, event->pause.start_ns / 1000),
+                           event->pause.kind, event->pause.duration_ns);
+    }
+}
+
+static void add_block(struct history *history, enum measure measure, const struct block *block)
+{
+    struct cells *cells = &history->cells;
+    cells_reach(cells, placed(history, history->analysis->file.now_us),
+                cells->count < MANY_CELLS ? CELLS_MAX_SLICES : FEW_SLICES);
+    struct cell cell = {
+        .weight = block->weight,
+        .stack = history->analysis->rows[block->row].stack,
+        .born = placed(history, block->born_us) >> cells->shift,
+        .died = CELL_SURVIVED,
+        .measure = measure,
+    };
+    if (measure == MEASURE_LIVE && block->died)
+        cell.died = placed(history, block->end_us) >> cells->shift;
+    cells_add(cells, &cell);
+}
+
+static void hold_for_peak(struct history *history, const struct block *block)
+{
+    if (history->peak_count > 0 && history->peak_blocks[0].peak_serial != block->peak_serial)
+        history->peak_count = 0;
+    history->peak_blocks = must_grow(history->peak_blocks, &history->peak_capacity,
+                                     history->peak_count + 1, sizeof *block);
+    history->peak_blocks[history->peak_count++] = *block;
+}
+
+static void end_block(void *context, const struct block *block)
+{
+    struct history *history = context;
+    add_block(history, MEASURE_LIVE, block);
+    if (!block->restated)
+        add_block(history, MEASURE_ALLOCATED, block);
+    if (!block->restated && block->promoted)
+        add_block(history, MEASURE_PROMOTED, block);
+    if (block->peak_serial)
+        hold_for_peak(history, block);
+}
+
+static void add_cpu_sample(void *context, uint32_t row, const struct memgc_trace_event *event)
+{
+    double ns = event->cpu_sample.period_ns;
+    struct block sample = {
+        .weight = {.samples = 1, .ns = ns, .variance = ns * ns},
+        .born_us = event->time_us,
+        .row = row,
+    };
+    add_block(context, MEASURE_CPU, &sample);
+}
+
+static void end_file(void *context)
+{
+    struct history *history = context;
+    const struct file_summary *file = &history->analysis->file;
+    for (size_t i = 0; i < history->peak_count; i++) {
+        if (history->peak_blocks[i].peak_serial == file->peak_serial)
+            add_block(history, MEASURE_PEAK, &history->peak_blocks[i]);
+    }
+    history->peak_count = 0;
+    timeline_add(&history->timeline, &history->file_timeline);
+
+    history->files = must_grow(history->files, &history->file_capacity, history->file_count + 1,
+                               sizeof *history->files);
+    history->files[history->file_count++] = (struct history_file){
+        .program = must_strdup(file->info.executable),
+        .rate = file->info.rate,
+        .start_us = file->info.start_us,
+        .window_us = file->window_us,
+        .peak_us = placed(history, file->peak_us),
+    };
+}
+
+struct history *history_create(struct analysis *analysis)
+{
+    static const struct observer observer = {
+        .event = follow_event,
+        .block_ended = end_block,
+        .cpu_sampled = add_cpu_sample,
+        .file_ended = end_file,
+    };
+    struct history *history = must_alloc(1, sizeof *history);
+    history->analysis = analysis;
+    analysis_observe(analysis, &observer, history);
+    return history;
+}
+
+void history_destroy(struct history *history)
+{
+    for (size_t i = 0; i < history->file_count; i++)
+        free(history->files[i].program);
+    free(history->files);
+    free(history->peak_blocks);
+    cells_free(&history->cells);
+    free(history);
+}

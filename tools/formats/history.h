@@ -1,0 +1,41 @@
+/* Follows an analysis, and keeps what the page needs and rows do not tell: when things happened.
+ *
+ * Times are since the start of the first file, or of its window if a flight recorder wrote it. A
+ * file that begins while those before it go on, as a child process does, has its true place. Any
+ * other is another run, and is laid over them from the start.
+ */
+#ifndef TOOLS_FORMATS_HISTORY_H
+#define TOOLS_FORMATS_HISTORY_H
+
+#include "tools/formats/cells.h"
+#include "tools/formats/timeline.h"
+
+struct history_file {
+    char *program;
+    double rate;
+    uint64_t start_us; /* since the epoch */
+    uint64_t window_us;
+    uint64_t peak_us;
+};
+
+struct history {
+    struct history_file *files;
+    size_t file_count;
+    struct timeline timeline; /* the sum over the files */
+    struct cells cells;
+
+    const struct analysis *analysis;
+    size_t file_capacity;
+    struct timeline file_timeline;
+    uint64_t file_offset_us;
+    /* The ended blocks that were live at one peak, which may yet be outdone. */
+    struct block *peak_blocks;
+    size_t peak_count;
+    size_t peak_capacity;
+};
+
+/* Call it before the analysis reads. */
+struct history *history_create(struct analysis *analysis);
+void history_destroy(struct history *history);
+
+#endif

@@ -1,0 +1,179 @@
+/* The page: the text of page/, with the data that page/profile.js describes in its place.
+ *
+ * The data is printed, not built as a JSON document, since it is mostly long lists of numbers.
+ */
+#include "tools/formats/export.h"
+#include "tools/formats/history.h"
+#include "tools/formats/outline.h"
+#include "tools/support/memory.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static const char *const page_lines[] = {
+#include "tools/formats/page.inc"
+};
+
+static const char *const view_names[] = {
+    [MEASURE_ALLOCATED] = "allocated", [MEASURE_LIVE] = "live", [MEASURE_PEAK] = "peak",
+    [MEASURE_PROMOTED] = "promoted",   [MEASURE_CPU] = "cpu",
+};
+
+/* Prints a comma before every item of a list but the first. */
+static void begin_item(FILE *out, size_t index)
+{
+    if (index > 0)
+        putc(',', out);
+}
+
+/* JSON has no infinity, which a trace with an absurd rate can lead to. */
+static double finite_figure(double value)
+{
+    return fmin(value, 1e100);
+}
+
+static void print_traces(FILE *out, const struct history *history)
+{
+    fputs("\"traces\":[", out);
+    for (size_t i = 0; i < history->file_count; i++) {
+        const struct history_file *file = &history->files[i];
+        begin_item(out, i);
+        fputs("{\"program\":", out);
+        export_quote(out, file->program);
+        fprintf(out, ",\"rate\":%g,\"started\":%.0f,\"skipped\":%.0f,\"peakTime\":%.0f}",
+                file->rate, 1e3 * file->start_us, 1e3 * file->window_us, 1e3 * file->peak_us);
+    }
+    fputs("],\n", out);
+}
+
+static void print_summary(FILE *out, const struct export_job *job)
+{
+    const struct summary *summary = &job->analysis->summary;
+    fprintf(out, "\"firstView\":\"%s\",\"filtered\":%d,\"incomplete\":%zu,", view_names[job->by],
+            job->filtered, summary->incomplete_files);
+    fprintf(out, "\"droppedSamples\":%" PRIu64 ",\"pausedShare\":%g,\"notes\":[",
+            summary->drops.samples + summary->drops.cpu_samples,
+            summary->paused_ns / (1e3 * fmax(summary->collected_us, 1)));
+    for (size_t i = 0; i < summary->note_count; i++) {
+        begin_item(out, i);
+        export_quote(out, summary->notes[i]);
+    }
+    fputs("],\n", out);
+}
+
+static void print_level(FILE *out, const char *name, const struct timeline *timeline,
+                        enum timeline_level level)
+{
+    fprintf(out, "\"%s\":[", name);
+    for (size_t i = 0; i < timeline_point_count(timeline); i++) {
+        begin_item(out, i);
+        fprintf(out, "%.0f", finite_figure(timeline->points[i].highest[level]));
+    }
+    fputs("],\n", out);
+}
+
+static void print_timeline(FILE *out, const struct timeline *timeline)
+{
+    fprintf(out, "\"duration\":%.0f,\"step\":%.0f,\n", 1e3 * fmax(timeline->end_us, 1),
+            ldexp(1e3, timeline->shift));
+    print_level(out, "live", timeline, TIMELINE_LIVE);
+    print_level(out, "rss", timeline, TIMELINE_RSS);
+
+    fputs("\"pauses\":[", out);
+    size_t printed = 0;
+    for (size_t i = 0; i < timeline_point_count(timeline); i++) {
+        for (int kind = 0; kind < TIMELINE_PAUSE_KINDS; kind++) {
+            const struct timeline_pauses *pauses = &timeline->points[i].pauses[kind];
+            if (pauses->count == 0)
+                continue;
+            begin_item(out, printed++);
+            fprintf(out, "[%zu,%d,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]", i, kind, pauses->count,
+                    pauses->total_ns, pauses->longest_ns);
+        }
+    }
+    fputs("],\n", out);
+}
+
+static void print_stacks(FILE *out, const struct stacks *stacks)
+{
+    struct interner names = {0};
+    fputs("\"frames\":[", out);
+    for (size_t i = 0; i < stacks->frame_count; i++) {
+        const struct frame *frame = &stacks->frames[i];
+        uint32_t function = intern(&names, frame->function, strlen(frame->function));
+        uint32_t file = intern(&names, frame->file, strlen(frame->file));
+        begin_item(out, i);
+        fprintf(out, "[%" PRIu32 ",%" PRIu32 ",%u]", function, file, frame->line);
+    }
+
+    fputs("],\n\"names\":[", out);
+    for (size_t i = 0; i < names.count; i++) {
+        begin_item(out, i);
+        export_quote(out, interned_key(&names, i));
+    }
+    interner_free(&names);
+
+    fputs("],\n\"stacks\":[0,0", out);
+    for (size_t i = STACK_ROOT + 1; i < stacks->node_count; i++)
+        fprintf(out, ",%zu,%" PRIu32, i - stacks->nodes[i].parent, stacks->nodes[i].frame);
+    fputs("],\n", out);
+}
+
+static void print_view(FILE *out, const struct cells *cells, enum measure measure, unsigned slices)
+{
+    fprintf(out, "\n\"%s\":[", view_names[measure]);
+    size_t printed = 0;
+    for (size_t i = 0; i < cells->count; i++) {
+        const struct cell *cell = &cells->items[i];
+        if (cell->measure != measure)
+            continue;
+        const struct weight *weight = &cell->weight;
+        begin_item(out, printed++);
+        fprintf(out, "[%" PRIu32 ",%u,%u,%.0f,%.15g,%.5g,%.4g]", cell->stack, cell->born,
+                cell->died == CELL_SURVIVED ? slices : cell->died, weight->samples,
+                finite_figure(weight->bytes), finite_figure(weight->objects),
+                finite_figure(weight->variance));
+    }
+    putc(']', out);
+}
+
+static void print_cells(FILE *out, const struct cells *cells, uint64_t end_us)
+{
+    unsigned slices = (end_us >> cells->shift) + 1;
+    fprintf(out, "\"slice\":%.0f,\"slices\":%u,\"cells\":{", ldexp(1e3, cells->shift), slices);
+    for (enum measure measure = 0; measure < LENGTH_OF(view_names); measure++) {
+        begin_item(out, measure);
+        print_view(out, cells, measure, slices);
+    }
+    putc('}', out);
+}
+
+static void print_data(const struct export_job *job, const struct history *history)
+{
+    struct outline outline;
+    outline_make(&outline, &job->analysis->stacks, &history->cells, history->timeline.end_us);
+
+    fprintf(job->out, "{\"elided\":%d,", outline.elided);
+    print_traces(job->out, history);
+    print_summary(job->out, job);
+    print_timeline(job->out, &history->timeline);
+    print_stacks(job->out, &outline.stacks);
+    print_cells(job->out, &outline.cells, history->timeline.end_us);
+    fputs("}\n", job->out);
+    outline_free(&outline);
+}
+
+void export_html(struct export_job *job)
+{
+    struct history *history = history_create(job->analysis);
+    if (export_read(job)) {
+        for (size_t i = 0; i < LENGTH_OF(page_lines); i++) {
+            if (strcmp(page_lines[i], "@DATA@\n") == 0)
+                print_data(job, history);
+            else
+                fputs(page_lines[i], job->out);
+        }
+    }
+    history_destroy(history);
+}

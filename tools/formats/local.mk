@@ -1,0 +1,31 @@
+tools_memgc_SOURCES += \
+	tools/formats/cells.c tools/formats/cells.h \
+	tools/commands/export.c \
+	tools/formats/export.c tools/formats/export.h \
+	tools/formats/folded.c \
+	tools/formats/gzip.c tools/formats/gzip.h \
+	tools/formats/history.c tools/formats/history.h \
+	tools/formats/html.c \
+	tools/formats/outline.c tools/formats/outline.h \
+	tools/formats/perfetto.c \
+	tools/formats/pprof.c \
+	tools/formats/protobuf.c tools/formats/protobuf.h \
+	tools/formats/timeline.c tools/formats/timeline.h
+tools_memgc_LDADD += $(ZLIB_LIBS)
+
+page_files = \
+	tools/formats/page/index.html \
+	tools/formats/page/charts.css tools/formats/page/layout.css tools/formats/page/theme.css \
+	tools/formats/page/brush.js tools/formats/page/calltree.js tools/formats/page/dom.js \
+	tools/formats/page/flame.js tools/formats/page/format.js tools/formats/page/main.js \
+	tools/formats/page/profile.js tools/formats/page/search.js tools/formats/page/sites.js \
+	tools/formats/page/summary.js tools/formats/page/timeline.js
+
+EXTRA_DIST += tools/formats/embed.awk $(page_files) .eslintrc.json tsconfig.json
+BUILT_SOURCES += tools/formats/page.inc
+CLEANFILES += tools/formats/page.inc
+
+tools/formats/html.$(OBJEXT): tools/formats/page.inc
+tools/formats/page.inc: tools/formats/embed.awk $(page_files)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -f $(srcdir)/tools/formats/embed.awk \
+		$(srcdir)/tools/formats/page/index.html >$@.new && mv $@.new $@

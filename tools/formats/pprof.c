@@ -1,0 +1,266 @@
+/* pprof's profile.proto.
+ *
+ * Stores such as Pyroscope tell a heap profile from a CPU profile by its period type, so a file is
+ * one or the other, laid out as the Go runtime's are. The fields of a message may come in any
+ * order, which lets each string go out when it is first needed, and the samples stream.
+ */
+#include "tools/formats/export.h"
+#include "tools/formats/gzip.h"
+#include "tools/formats/protobuf.h"
+#include "tools/support/memory.h"
+#include "tools/support/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The field numbers of profile.proto. */
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_MAPPING = 3,
+    PROFILE_LOCATION = 4,
+    PROFILE_FUNCTION = 5,
+    PROFILE_STRING = 6,
+    PROFILE_TIME_NS = 9,
+    PROFILE_DURATION_NS = 10,
+    PROFILE_PERIOD_TYPE = 11,
+    PROFILE_PERIOD = 12,
+    PROFILE_COMMENT = 13,
+    PROFILE_DEFAULT_TYPE = 14,
+};
+enum { VALUE_TYPE = 1, VALUE_UNIT = 2 };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
+enum { LABEL_KEY = 1, LABEL_TEXT = 2 };
+enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7, MAPPING_HAS_INLINES = 10 };
+enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
+enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
+enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
+
+enum { ONLY_MAPPING = 1, MAX_MEASURES = 3, FLUSH_BYTES = 256 * 1024 };
+
+/* Each measure is two sample types: a count and an amount. */
+static const struct sample_types {
+    const char *count;
+    const char *amount;
+    const char *unit;
+} types_of[] = {
+    [MEASURE_ALLOCATED] = {"alloc_objects", "alloc_space", "bytes"},
+    [MEASURE_LIVE] = {"inuse_objects", "inuse_space", "bytes"},
+    [MEASURE_PEAK] = {"peak_objects", "peak_space", "bytes"},
+    [MEASURE_PROMOTED] = {"promoted_objects", "promoted_space", "bytes"},
+    [MEASURE_CPU] = {"samples", "cpu", "nanoseconds"},
+};
+
+struct profile {
+    const struct export_job *job;
+    enum measure measures[MAX_MEASURES];
+    size_t measure_count;
+    struct weight sums[MAX_MEASURES]; /* of the samples so far */
+    uint64_t start_us;                /* of the file that began first */
+    uint32_t program;                 /* likewise; a string's index */
+
+    FILE *out;
+    struct interner strings;
+    struct protobuf pending;
+    struct protobuf outer; /* scratch, for a field of the profile */
+    struct protobuf inner; /* and for a field of that */
+};
+
+static void flush(struct profile *profile)
+{
+    fwrite(profile->pending.bytes, 1, profile->pending.size, profile->out);
+    profile->pending.size = 0;
+}
+
+/* The index of a string in the table. pprof prints names as they are, so they are made safe for a
+ * terminal. */
+static uint32_t string_index(struct profile *profile, const char *text)
+{
+    size_t known = profile->strings.count;
+    uint32_t index = intern(&profile->strings, text, strlen(text));
+    if (index == known) {
+        char *safe = text_escaped(text);
+        protobuf_string(&profile->pending, PROFILE_STRING, safe);
+        free(safe);
+    }
+    return index;
+}
+
+static void put_value_type(struct profile *profile, unsigned field, const char *type,
+                           const char *unit)
+{
+    protobuf_number(&profile->outer, VALUE_TYPE, string_index(profile, type));
+    protobuf_number(&profile->outer, VALUE_UNIT, string_index(profile, unit));
+    protobuf_nest(&profile->pending, field, &profile->outer);
+}
+
+static void put_types(struct profile *profile)
+{
+    enum measure by = profile->job->by;
+    if (by != MEASURE_CPU) {
+        profile->measures[profile->measure_count++] = MEASURE_ALLOCATED;
+        profile->measures[profile->measure_count++] = MEASURE_LIVE;
+    }
+    if (by != MEASURE_ALLOCATED && by != MEASURE_LIVE)
+        profile->measures[profile->measure_count++] = by;
+
+    for (size_t i = 0; i < profile->measure_count; i++) {
+        const struct sample_types *types = &types_of[profile->measures[i]];
+        put_value_type(profile, PROFILE_SAMPLE_TYPE, types->count, "count");
+        put_value_type(profile, PROFILE_SAMPLE_TYPE, types->amount, types->unit);
+    }
+    protobuf_number(&profile->pending, PROFILE_DEFAULT_TYPE,
+                    string_index(profile, types_of[by].amount));
+
+    const struct weight *total =
+        &profile->job->analysis->summary.weights[by == MEASURE_CPU ? by : MEASURE_ALLOCATED];
+    double period = total->samples > 0 ? total->bytes / total->samples : 0;
+    put_value_type(profile, PROFILE_PERIOD_TYPE, by == MEASURE_CPU ? "cpu" : "space",
+                   types_of[by].unit);
+    protobuf_number(&profile->pending, PROFILE_PERIOD, export_round(&(double){0}, period));
+}
+
+static void put_origin(struct profile *profile)
+{
+    const struct summary *summary = &profile->job->analysis->summary;
+    protobuf_number(&profile->pending, PROFILE_TIME_NS, profile->start_us * 1000);
+    protobuf_number(&profile->pending, PROFILE_DURATION_NS, summary->duration_us * 1000);
+    uint64_t dropped =
+        profile->job->by == MEASURE_CPU ? summary->drops.cpu_samples : summary->drops.samples;
+    if (dropped > 0) {
+        char *comment = must_format("Samples that the recording dropped: %" PRIu64, dropped);
+        protobuf_number(&profile->pending, PROFILE_COMMENT, string_index(profile, comment));
+        free(comment);
+    }
+
+    /* The flags keep pprof from looking for the program to find names in it. */
+    protobuf_number(&profile->outer, MAPPING_ID, ONLY_MAPPING);
+    protobuf_number(&profile->outer, MAPPING_FILE, profile->program);
+    for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
+        protobuf_number(&profile->outer, flag, true);
+    protobuf_nest(&profile->pending, PROFILE_MAPPING, &profile->outer);
+}
+
+/* A frame's location has the frame's id plus one. A function has no system name, since pprof would
+ * take that for leave to shorten the name. */
+static void put_locations(struct profile *profile)
+{
+    const struct stacks *stacks = &profile->job->analysis->stacks;
+    struct map functions = {0};
+    for (frame_id id = 0; id < stacks->frame_count; id++) {
+        const struct frame *frame = &stacks->frames[id];
+        uint64_t name = string_index(profile, frame->function);
+        uint64_t file = string_index(profile, frame->file);
+        uint32_t function = map_get(&functions, name << 32 | file);
+        if (!function) {
+            function = functions.count + 1;
+            map_set(&functions, name << 32 | file, function);
+            protobuf_number(&profile->outer, FUNCTION_ID, function);
+            protobuf_number(&profile->outer, FUNCTION_NAME, name);
+            protobuf_number(&profile->outer, FUNCTION_FILE, file);
+            protobuf_nest(&profile->pending, PROFILE_FUNCTION, &profile->outer);
+        }
+
+        protobuf_number(&profile->outer, LOCATION_ID, id + 1);
+        protobuf_number(&profile->outer, LOCATION_MAPPING, ONLY_MAPPING);
+        protobuf_number(&profile->inner, LINE_FUNCTION, function);
+        protobuf_number(&profile->inner, LINE_NUMBER, frame->line);
+        protobuf_nest(&profile->outer, LOCATION_LINE, &profile->inner);
+        protobuf_nest(&profile->pending, PROFILE_LOCATION, &profile->outer);
+    }
+    map_free(&functions);
+}
+
+static void put_label(struct profile *profile, const char *key, const char *value)
+{
+    protobuf_number(&profile->inner, LABEL_KEY, string_index(profile, key));
+    protobuf_number(&profile->inner, LABEL_TEXT, string_index(profile, value));
+    protobuf_nest(&profile->outer, SAMPLE_LABEL, &profile->inner);
+}
+
+/* A key should have one value, so the program's own labels displace "type" and "thread". */
+static void put_labels(struct profile *profile, const struct row *row)
+{
+    const char *type = row->type;
+    const char *thread = row->thread->name;
+    for (size_t i = 0; i < row->labels->count; i++) {
+        const struct memgc_trace_label *label = &row->labels->labels[i];
+        put_label(profile, label->key, label->value);
+        if (strcmp(label->key, "type") == 0)
+            type = NULL;
+        if (strcmp(label->key, "thread") == 0)
+            thread = NULL;
+    }
+    if (type)
+        put_label(profile, "type", type);
+    if (thread)
+        put_label(profile, "thread", thread);
+}
+
+static bool has_samples(const struct profile *profile, const struct row *row)
+{
+    for (size_t i = 0; i < profile->measure_count; i++) {
+        if (row->weights[profile->measures[i]].samples > 0)
+            return true;
+    }
+    return false;
+}
+
+static void put_sample(struct profile *profile, const struct row *row)
+{
+    const struct stack *nodes = profile->job->analysis->stacks.nodes;
+    for (stack_id stack = row->stack; stack != STACK_ROOT; stack = nodes[stack].parent)
+        protobuf_varint(&profile->inner, nodes[stack].frame + 1);
+    protobuf_nest(&profile->outer, SAMPLE_LOCATIONS, &profile->inner);
+
+    for (size_t i = 0; i < profile->measure_count; i++) {
+        const struct weight *weight = &row->weights[profile->measures[i]];
+        double count = profile->measures[i] == MEASURE_CPU ? weight->samples : weight->objects;
+        protobuf_varint(&profile->inner, export_round(&profile->sums[i].objects, count));
+        protobuf_varint(&profile->inner, export_round(&profile->sums[i].bytes, weight->bytes));
+    }
+    protobuf_nest(&profile->outer, SAMPLE_VALUES, &profile->inner);
+
+    put_labels(profile, row);
+    protobuf_nest(&profile->pending, PROFILE_SAMPLE, &profile->outer);
+}
+
+static void note_file(void *context)
+{
+    struct profile *profile = context;
+    const struct file_summary *file = &profile->job->analysis->file;
+    uint64_t start_us = file->info.start_us + file->window_us;
+    if (start_us < profile->start_us) {
+        profile->start_us = start_us;
+        profile->program = string_index(profile, file->info.executable);
+    }
+}
+
+void export_pprof(struct export_job *job)
+{
+    static const struct observer observer = {.file_ended = note_file};
+    struct profile profile = {.job = job, .start_us = UINT64_MAX};
+    string_index(&profile, ""); /* the table must begin with it */
+    analysis_observe(job->analysis, &observer, &profile);
+
+    if (export_read(job)) {
+        profile.out = gzip_open(job->out);
+        put_types(&profile);
+        put_origin(&profile);
+        put_locations(&profile);
+        for (size_t i = 0; i < job->analysis->row_count; i++) {
+            if (profile.pending.size >= FLUSH_BYTES)
+                flush(&profile);
+            if (has_samples(&profile, &job->analysis->rows[i]))
+                put_sample(&profile, &job->analysis->rows[i]);
+        }
+        flush(&profile);
+        fclose(profile.out);
+    }
+
+    interner_free(&profile.strings);
+    free(profile.pending.bytes);
+    free(profile.outer.bytes);
+    free(profile.inner.bytes);
+}

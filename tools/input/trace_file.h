@@ -1,0 +1,43 @@
+/* The events of a trace in a file or a pipe, plain or compressed. */
+#ifndef TOOLS_INPUT_TRACE_FILE_H
+#define TOOLS_INPUT_TRACE_FILE_H
+
+#include <memgc/trace.h>
+
+/* Whether a recorder holds its lock on the file. */
+bool trace_is_being_recorded(const char *path);
+/* Whether the path is of a regular file that begins as a trace, compressed or not. */
+bool trace_is_at(const char *path);
+
+struct trace_file;
+
+enum trace_file_mode {
+    TRACE_FILE_WHOLE,  /* shows progress on a terminal */
+    TRACE_FILE_QUIET,  /* for a caller that is printing as it reads */
+    TRACE_FILE_FOLLOW, /* quiet, and the end of the file is only the end so far */
+};
+
+/* "-" is standard input. Returns NULL after a message. */
+struct trace_file *trace_file_open(const char *path, enum trace_file_mode mode);
+
+/* The next event, or NULL if there is none. It prints nothing but progress. */
+const struct memgc_trace_event *trace_file_next(struct trace_file *file);
+/* After NULL: whether to try again later. Only a file that is followed says so. */
+bool trace_file_may_grow(const struct trace_file *file);
+/* Nobody is writing: from now on the end of the file is its end. */
+void trace_file_stop_following(struct trace_file *file);
+
+/* From best to worst. */
+enum trace_outcome {
+    TRACE_READ,       /* whole, or up to a cut */
+    TRACE_DAMAGED,    /* show what was read, and exit with EXIT_FAILURE */
+    TRACE_UNREADABLE, /* there is nothing to show */
+};
+
+/* After NULL: whether the trace was whole, and has been read to its end. */
+bool trace_file_is_whole(const struct trace_file *file);
+
+/* Says what was wrong with the file, if anything was. */
+enum trace_outcome trace_file_close(struct trace_file *file);
+
+#endif

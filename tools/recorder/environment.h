@@ -1,0 +1,14 @@
+/* How the program comes to load memgc's library and to find the recorder. */
+#ifndef TOOLS_RECORDER_ENVIRONMENT_H
+#define TOOLS_RECORDER_ENVIRONMENT_H
+
+#include "channel/handshake.h"
+
+/* The absolute path of the library that belongs with this command, in a build tree or installed, as
+ * a new string; or NULL. */
+char *record_find_preload(void);
+
+/* Adds the library and the invitation to this process's environment. Exits if it cannot. */
+void record_set_environment(const struct invitation *invitation);
+
+#endif

@@ -1,0 +1,39 @@
+/* The flight recorder: keeps a recording's file within a size, for as long as the program runs.
+ *
+ * When the file is full, its recent part and every older block that is still live are copied to a
+ * new file, which then takes its name. So the name always stands for a valid trace. Meanwhile the
+ * program's messages wait in a backlog, so that the program does not have to.
+ */
+#ifndef TOOLS_RECORDER_FLIGHT_H
+#define TOOLS_RECORDER_FLIGHT_H
+
+#include "base/geometric.h"
+#include "encoder/recording.h"
+
+enum { FLIGHT_LEAST_BYTES = 64 * 1024 };
+
+struct flight {
+    struct recording *recording;
+    pool_consumer *encode;
+    void *encode_context;
+    uint64_t full_bytes;
+
+    /* If the live blocks alone do not fit, the trace's rate is lowered: this keeps its share of
+     * the samples that the program goes on sending. */
+    struct geometric thinner;
+
+    /* Each message is a word for its lane, its own words and a word of zeros. */
+    uint64_t *backlog;
+    size_t backlog_start, backlog_end, backlog_capacity;
+};
+
+/* Whether a new file can take this one's place. */
+bool flight_can_replace(const struct trace_file *file);
+
+void flight_start(struct flight *flight, struct recording *recording, uint64_t max_bytes,
+                  pool_consumer *encode, void *context);
+/* Passes the committed messages to `encode`, making room in the file as need be. */
+void flight_drain(struct flight *flight);
+void flight_clear(struct flight *flight);
+
+#endif

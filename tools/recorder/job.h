@@ -1,0 +1,29 @@
+/* What `memgc record` has been asked to do. It does it in three processes:
+ *
+ * - The supervisor is the one that the user started. It relays signals, and exits as the program.
+ * - The program is its child.
+ * - The recorder is another child, in a session of its own. It writes the traces, and outlives a
+ *   kill of the other two, or their exit if they leave a daemon behind.
+ */
+#ifndef TOOLS_RECORDER_JOB_H
+#define TOOLS_RECORDER_JOB_H
+
+#include "channel/handshake.h"
+#include "encoder/output_file.h"
+
+struct job {
+    char **command;
+    const char *output; /* as typed */
+    double rate;
+    uint64_t cpu_period_ns; /* 0 for none */
+    uint64_t max_bytes;     /* 0 for no limit */
+    bool debuginfod;
+    bool summarise; /* say at the end where the traces are */
+
+    struct trace_file file; /* the first process's, open and locked */
+    struct invitation invitation;
+    pid_t supervisor;
+    pid_t program;
+};
+
+#endif

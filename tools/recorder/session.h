@@ -1,0 +1,44 @@
+/* The recording of one image of one process, by a thread of its own. So a process that is busy, or
+ * whose trace is being compacted, holds up no other. */
+#ifndef TOOLS_RECORDER_SESSION_H
+#define TOOLS_RECORDER_SESSION_H
+
+#include "tools/recorder/archive.h"
+#include "tools/recorder/job.h"
+
+struct session;
+
+struct session_start {
+    const struct job *job;
+    pid_t pid;
+    const char *executable;
+    struct trace_file file;
+    int connection; /* where the process waits for its welcome */
+    int finished;   /* an eventfd, to be written when the thread has nothing left to do */
+};
+
+enum session_end {
+    SESSION_EXITED = 1,
+    SESSION_REPLACED,  /* by the process's next image */
+    SESSION_DISMISSED, /* the process goes on */
+};
+
+struct session_totals {
+    size_t traces;
+    uint64_t bytes;
+    uint64_t blocks;
+};
+
+/* Takes over the file and the connection. Returns NULL after a warning. */
+struct session *session_start(const struct session_start *start);
+
+/* Has the thread encode what is left, and finish the trace, as it does unasked if it fails. */
+void session_end(struct session *session, enum session_end reason);
+
+/* If the thread has finished, adds to `totals` and `archive`, frees it and returns true. */
+bool session_reap(struct session *session, struct session_totals *totals, struct archive *archive);
+
+/* Gives the job's own file a trace that holds nothing but a notice, which is also shown. */
+void session_write_empty(const struct job *job, const char *reason);
+
+#endif

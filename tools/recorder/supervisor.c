@@ -1,0 +1,227 @@
+#include "tools/recorder/supervisor.h"
+
+#include "tools/recorder/environment.h"
+#include "tools/recorder/recorder.h"
+#include "tools/support/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* What this process was started with and has changed. The program gets it back. */
+struct inheritance {
+    sigset_t mask;
+    struct sigaction on_child;
+};
+
+/* Makes up an invitation, and returns the socket that it names. */
+static int listen_for_processes(struct invitation *invitation)
+{
+    unsigned char *digits = (unsigned char *)invitation;
+    if (getentropy(digits, sizeof *invitation) != 0)
+        cli_fatal("cannot get random bytes: %m");
+    for (size_t i = 0; i < sizeof *invitation; i++)
+        digits[i] = "0123456789abcdefghijklmnopqrstuv"[digits[i] % 32];
+
+    struct sockaddr_un address;
+    socklen_t address_bytes = handshake_address(invitation, &address);
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, address_bytes) != 0 ||
+        listen(listener, SOMAXCONN) != 0)
+        cli_fatal("cannot make the recorder's socket: %m");
+    return listener;
+}
+
+/* Returns the program's pid, or -1 with errno set. posix_spawn() would leave it ignoring the
+ * signals that glibc reserves, and would not run a script that lacks its #! line. */
+static pid_t start_program(char **command, const struct inheritance *inheritance)
+{
+    int report[2], error = 0;
+    if (pipe2(report, O_CLOEXEC) != 0)
+        return -1;
+    pid_t pid = fork();
+    if (pid == 0) {
+        sigaction(SIGCHLD, &inheritance->on_child, NULL);
+        sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
+        execvp(command[0], command);
+        error = errno;
+        _exit(write(report[1], &error, sizeof error) < 0);
+    }
+    if (pid < 0)
+        error = errno;
+    close(report[1]);
+    if (pid > 0 && read(report[0], &error, sizeof error) > 0)
+        waitpid(pid, NULL, 0);
+    close(report[0]);
+    errno = error;
+    return error ? -1 : pid;
+}
+
+/* Closes all but standard error and `count` others, so that only the program holds its pipes. */
+static void close_all_but(const int *kept, size_t count)
+{
+    int null = open("/dev/null", O_RDWR);
+    if (null >= 0) {
+        dup2(null, STDIN_FILENO);
+        dup2(null, STDOUT_FILENO);
+    }
+    for (int from = STDERR_FILENO + 1;;) {
+        int next = INT_MAX;
+        for (size_t i = 0; i < count; i++)
+            if (kept[i] >= from && kept[i] < next)
+                next = kept[i];
+        if (next == INT_MAX) {
+            closefrom(from);
+            return;
+        }
+        if (from < next && close_range(from, next - 1, 0) != 0)
+            while (from < next)
+                close(from++);
+        from = next + 1;
+    }
+}
+
+/* Returns the recorder's pid or -1, and sets our end of the line to it. */
+static pid_t start_recorder(struct job *job, int listener, int *line)
+{
+    int ends[2] = {-1, -1};
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+    if (pid == 0) {
+        setsid();
+        close_all_but((int[]){listener, ends[1], job->file.descriptor}, 3);
+        recorder_run(job, listener, ends[1]);
+        _exit(EXIT_SUCCESS);
+    }
+    if (pid < 0)
+        cli_warning("cannot start the recorder, so the program runs without it: %m");
+    *line = ends[0];
+    close_all_but(line, 1);
+    return pid;
+}
+
+static bool is_job_stop(int signal)
+{
+    return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+/* Whether the program has had this signal already, as a member of our process group. */
+static bool reached_program(const siginfo_t *info, pid_t program)
+{
+    int signal = info->si_signo;
+    if (info->si_code != SI_KERNEL)
+        return info->si_code <= 0 && info->si_pid == program;
+    /* A terminal signals its foreground group, but tells only the session's leader of a hang-up. */
+    if (signal == SIGHUP || signal == SIGCONT)
+        return getsid(0) != getpid();
+    return signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH || is_job_stop(signal);
+}
+
+static void relay(const siginfo_t *info, pid_t program)
+{
+    /* Our own writes raise signals too. */
+    if (reached_program(info, program) || (info->si_code == SI_USER && info->si_pid == getpid()))
+        return;
+    if (info->si_code == SI_QUEUE)
+        sigqueue(program, info->si_signo, info->si_value);
+    else
+        kill(program, info->si_signo);
+}
+
+/* Takes a signal's default action. */
+static void suffer(int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+static void warn_of_dead_recorder(void)
+{
+    cli_warning("the recorder has died, so the trace ends early; the program is not affected");
+}
+
+/* Returns the program's wait status. Sets *recorder to -1 if that dies first. */
+static int wait_for_program(pid_t program, pid_t *recorder)
+{
+    sigset_t all;
+    sigfillset(&all);
+    bool job_is_stopping = false;
+    for (;;) {
+        siginfo_t info;
+        int signal = sigwaitinfo(&all, &info), status;
+        if (signal < 0)
+            continue;
+        job_is_stopping = is_job_stop(signal) || (job_is_stopping && signal != SIGCONT);
+        if (signal != SIGCHLD || info.si_code <= 0)
+            relay(&info, program);
+
+        if (*recorder > 0 && waitpid(*recorder, &status, WNOHANG) > 0) {
+            *recorder = -1;
+            if (status != 0)
+                warn_of_dead_recorder();
+        }
+        if (waitpid(program, &status, WNOHANG | WUNTRACED) <= 0)
+            continue;
+        if (!WIFSTOPPED(status))
+            return status;
+        /* A shell must see its job stop. But whoever sends the program alone a SIGSTOP will also
+         * wake it alone. */
+        if (is_job_stop(WSTOPSIG(status)))
+            suffer(WSTOPSIG(status));
+        else if (job_is_stopping)
+            suffer(SIGTSTP);
+    }
+}
+
+static void wait_for_traces(int line)
+{
+    /* This may take a while, and the user may give up on it. The recorder goes on. */
+    sigset_t impatient;
+    sigfillset(&impatient);
+    while (sigtimedwait(&impatient, NULL, &(struct timespec){0}) > 0)
+        ;
+    sigdelset(&impatient, SIGHUP);
+    sigdelset(&impatient, SIGINT);
+    sigdelset(&impatient, SIGTERM);
+    sigprocmask(SIG_SETMASK, &impatient, NULL);
+
+    char byte = 0;
+    if (send(line, &byte, 1, MSG_NOSIGNAL) != 1 || TEMP_FAILURE_RETRY(read(line, &byte, 1)) != 1)
+        warn_of_dead_recorder();
+}
+
+void supervise(struct job *job)
+{
+    int listener = listen_for_processes(&job->invitation);
+    record_set_environment(&job->invitation);
+
+    struct inheritance inheritance;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &inheritance.mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance.on_child);
+
+    job->supervisor = getpid();
+    job->program = start_program(job->command, &inheritance);
+    if (job->program < 0)
+        return;
+    int line;
+    pid_t recorder = start_recorder(job, listener, &line);
+    int status = wait_for_program(job->program, &recorder);
+    if (recorder > 0)
+        wait_for_traces(line);
+
+    if (WIFSIGNALED(status)) {
+        prctl(PR_SET_DUMPABLE, 0); /* our core would replace the program's */
+        suffer(WTERMSIG(status));
+    }
+    exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}

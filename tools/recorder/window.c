@@ -1,0 +1,240 @@
+#include "tools/recorder/window.h"
+
+#include "base/geometric.h"
+#include "base/word_table.h"
+#include "tools/support/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { KEEP_UP_EVENTS = 8192 };
+
+#define NEVER UINT64_MAX
+
+/* A position is the index of an event in the old trace. */
+struct window {
+    int descriptor;
+    void (*keep_up)(void *context);
+    void *context;
+
+    /* What the survey finds. */
+    uint64_t event_count;
+    uint64_t last_window;
+    uint64_t last_snapshot;
+    uint64_t last_usage;
+    struct block {
+        uint64_t death;
+        union {
+            uint64_t thread;     /* during the survey */
+            uint64_t new_number; /* during and after a copy */
+        };
+    } * blocks;
+    size_t block_count, block_capacity;
+    struct word_table last_names; /* from a thread to the position where it was last named */
+    struct word_table
+        needed_until; /* from a thread to the last position where something of it lives */
+
+    /* The state of a copy. */
+    struct memgc_trace_writer *writer;
+    struct geometric thinner;
+    uint64_t start; /* the position where the recent part begins */
+    uint64_t kept_blocks;
+    uint64_t open_snapshots;
+};
+
+typedef int visitor(struct window *window, uint64_t position,
+                    const struct memgc_trace_event *event);
+
+static ptrdiff_t read_input(void *context, void *buffer, size_t bytes)
+{
+    ssize_t got = read(*(int *)context, buffer, bytes);
+    return got < 0 ? -errno : got;
+}
+
+static int visit_events(struct window *window, visitor *visit)
+{
+    struct memgc_trace_reader *reader;
+    if (lseek(window->descriptor, 0, SEEK_SET) != 0)
+        return -errno;
+    int result = memgc_trace_reader_create(read_input, &window->descriptor, &reader);
+    if (result != 0)
+        return result;
+    const struct memgc_trace_event *event;
+    for (uint64_t position = 0; (result = memgc_trace_read(reader, &event)) > 0; position++) {
+        if ((result = visit(window, position, event)) != 0)
+            break;
+        if (position % KEEP_UP_EVENTS == 0)
+            window->keep_up(window->context);
+    }
+    memgc_trace_reader_destroy(reader);
+    /* A trace that is still being written has no end mark. */
+    return result == -ENODATA ? 0 : result == -EBADMSG ? -EIO : result;
+}
+
+static uint64_t position_in(const struct word_table *table, uint64_t thread)
+{
+    const struct word_entry *entry = word_table_find(table, thread);
+    return entry ? entry->value : 0;
+}
+
+static int raise_position(struct word_table *table, uint64_t thread, uint64_t position)
+{
+    if (position <= position_in(table, thread))
+        return 0;
+    return word_table_put(table, thread, position) ? 0 : -ENOMEM;
+}
+
+static int survey(struct window *window, uint64_t position, const struct memgc_trace_event *event)
+{
+    window->event_count = position + 1;
+    switch (event->kind) {
+    case MEMGC_TRACE_ALLOCATION:
+        window->blocks = must_grow(window->blocks, &window->block_capacity, window->block_count + 1,
+                                   sizeof *window->blocks);
+        window->blocks[window->block_count++] =
+            (struct block){.death = NEVER, .thread = event->allocation.thread};
+        return 0;
+    case MEMGC_TRACE_DEATH:
+        if (event->block < window->block_count)
+            window->blocks[event->block].death = position;
+        return 0;
+    case MEMGC_TRACE_THREAD:
+        return raise_position(&window->last_names, event->thread.id, position);
+    case MEMGC_TRACE_CPU_SAMPLE:
+        return raise_position(&window->needed_until, event->cpu_sample.thread, position);
+    case MEMGC_TRACE_PAUSE:
+        return raise_position(&window->needed_until, event->pause.thread, position);
+    case MEMGC_TRACE_WINDOW:
+        window->last_window = position;
+        return 0;
+    case MEMGC_TRACE_PATHS_BEGIN:
+        window->last_snapshot = position;
+        return 0;
+    case MEMGC_TRACE_USAGE:
+        window->last_usage = position;
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+int window_open(const char *path, void (*keep_up)(void *context), void *context,
+                struct window **out)
+{
+    struct window *window = must_alloc(1, sizeof *window);
+    window->keep_up = keep_up;
+    window->context = context;
+    window->descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int error = window->descriptor < 0 ? -errno : visit_events(window, survey);
+    for (size_t i = 0; i < window->block_count && !error; i++)
+        error = raise_position(&window->needed_until, window->blocks[i].thread,
+                               window->blocks[i].death);
+    if (error)
+        window_close(window);
+    else
+        *out = window;
+    return error;
+}
+
+uint64_t window_kept_blocks(const struct window *window)
+{
+    return window->kept_blocks;
+}
+
+uint64_t window_new_number(const struct window *window, uint64_t block)
+{
+    return block < window->block_count ? window->blocks[block].new_number : WINDOW_DROPPED;
+}
+
+static bool renumber(const struct window *window, uint64_t *block)
+{
+    *block = window_new_number(window, *block);
+    return *block != WINDOW_DROPPED;
+}
+
+static bool keeps_allocation(struct window *window, struct memgc_trace_allocation *allocation)
+{
+    if (allocation->block >= window->block_count)
+        return false;
+    struct block *block = &window->blocks[allocation->block];
+    allocation->samples =
+        block->death >= window->start ? geometric_take(&window->thinner, allocation->samples) : 0;
+    block->new_number = allocation->samples > 0 ? window->kept_blocks++ : WINDOW_DROPPED;
+    return allocation->samples > 0;
+}
+
+/* Says whether an event belongs in the copy, and makes it fit for that. Of what changes over time,
+ * the latest state is kept however old it is. */
+static bool keeps(struct window *window, uint64_t position, struct memgc_trace_event *event)
+{
+    bool recent = position >= window->start;
+    switch (event->kind) {
+    case MEMGC_TRACE_INFO:
+        event->info.rate *= window->thinner.rate;
+        return true;
+    case MEMGC_TRACE_ALLOCATION:
+        return keeps_allocation(window, &event->allocation);
+    case MEMGC_TRACE_PROMOTION:
+    case MEMGC_TRACE_DEATH:
+        return renumber(window, &event->block);
+    case MEMGC_TRACE_THREAD:
+        return recent || (position == position_in(&window->last_names, event->thread.id) &&
+                          position_in(&window->needed_until, event->thread.id) >= window->start);
+    case MEMGC_TRACE_USAGE:
+        return recent || position == window->last_usage;
+    case MEMGC_TRACE_PATHS_BEGIN:
+        if (!recent && position != window->last_snapshot)
+            return false;
+        window->open_snapshots++;
+        return true;
+    case MEMGC_TRACE_PATH:
+        return window->open_snapshots > 0 && renumber(window, &event->path.block);
+    case MEMGC_TRACE_PATHS_END:
+        if (window->open_snapshots == 0)
+            return false;
+        window->open_snapshots--;
+        return true;
+    case MEMGC_TRACE_MODULE:
+    case MEMGC_TRACE_NOTE:
+        return true;
+    case MEMGC_TRACE_WINDOW:
+        return false;
+    default:
+        return recent;
+    }
+}
+
+static int copy(struct window *window, uint64_t position, const struct memgc_trace_event *event)
+{
+    struct memgc_trace_event kept = *event;
+    int error = keeps(window, position, &kept) ? memgc_trace_write(window->writer, &kept) : 0;
+    if (!error && position + 1 == window->start)
+        error = memgc_trace_write(
+            window->writer,
+            &(struct memgc_trace_event){.kind = MEMGC_TRACE_WINDOW, .time_us = event->time_us});
+    return error;
+}
+
+int window_copy(struct window *window, const struct window_choice *choice,
+                struct memgc_trace_writer *writer)
+{
+    uint64_t complete_events = window->event_count - window->last_window - 1;
+    window->start = window->event_count - (uint64_t)(complete_events * choice->recent_share);
+    window->writer = writer;
+    window->kept_blocks = window->open_snapshots = 0;
+    geometric_start(&window->thinner, choice->sample_share, geometric_seed());
+    int error = visit_events(window, copy);
+    return error ? error : memgc_trace_flush(writer);
+}
+
+void window_close(struct window *window)
+{
+    if (window->descriptor >= 0)
+        close(window->descriptor);
+    word_table_clear(&window->last_names);
+    word_table_clear(&window->needed_until);
+    free(window->blocks);
+    free(window);
+}

@@ -1,0 +1,67 @@
+#include "tools/support/path.h"
+
+#include "tools/support/memory.h"
+
+#include <dirent.h>
+#include <libgen.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+char *path_find_command(const char *root, const char *name)
+{
+    const char *path = getenv("PATH");
+    char *folders = must_strdup(path != NULL ? path : "/usr/bin:/bin");
+    char *rest = folders;
+    char *found = NULL;
+    for (const char *folder; found == NULL && (folder = strsep(&rest, ":")) != NULL;) {
+        char *whole = must_format("%s%s/%s", root, *folder != '\0' ? folder : ".", name);
+        struct stat status;
+        if (stat(whole, &status) == 0 && S_ISREG(status.st_mode) && access(whole, X_OK) == 0)
+            found = must_strdup(whole + strlen(root));
+        free(whole);
+    }
+    free(folders);
+    return found;
+}
+
+static bool is_sibling(const char *name, const char *first)
+{
+    size_t length = strlen(first);
+    return strncmp(name, first, length) == 0 && name[length] == '.' && name[length + 1] &&
+           name[length + strspn(name + length, ".0123456789")] == '\0';
+}
+
+struct siblings path_find_siblings(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *first = slash ? slash + 1 : path;
+    char *copy = must_strdup(path);
+    DIR *folder = opendir(dirname(copy));
+    free(copy);
+
+    struct siblings siblings = {0};
+    size_t capacity = 0;
+    struct stat status;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (is_sibling(entry->d_name, first) &&
+            fstatat(dirfd(folder), entry->d_name, &status, 0) == 0) {
+            siblings.paths =
+                must_grow(siblings.paths, &capacity, siblings.count + 1, sizeof *siblings.paths);
+            siblings.paths[siblings.count++] =
+                must_format("%s%s", path, entry->d_name + strlen(first));
+            siblings.bytes += status.st_size;
+        }
+    }
+    if (folder)
+        closedir(folder);
+    return siblings;
+}
+
+void siblings_free(struct siblings *siblings)
+{
+    while (siblings->count > 0)
+        free(siblings->paths[--siblings->count]);
+    free(siblings->paths);
+}

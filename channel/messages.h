@@ -116,7 +116,7 @@ struct location_message {
         uint32_t line;
         uint32_t first_column;
         uint32_t last_column;
-    } frames[RECORDER_MAX_INLINED]; /* innermost first */
+    } frames[PRODUCER_MAX_INLINED]; /* innermost first */
     char names[];                   /* function, file, function... */
 };
 

@@ -48,7 +48,7 @@ static bool read_stack(struct encoder *encoder, unsigned lane, const struct samp
     size_t depth = message->kept + message->fresh;
     size_t bytes = sizeof *message + message->fresh * sizeof(uint64_t) + message->labels_bytes;
     if (!require(encoder,
-                 message->kept <= stack->depth && depth <= RECORDER_MAX_DEPTH &&
+                 message->kept <= stack->depth && depth <= PRODUCER_MAX_DEPTH &&
                      bytes <= message->message.header.bytes,
                  -EBADMSG))
         return false;

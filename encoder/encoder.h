@@ -38,7 +38,7 @@ struct encoder {
     struct places places;
     struct encoder_stack {
         size_t depth;
-        const struct memgc_trace_location *locations[RECORDER_MAX_DEPTH];
+        const struct memgc_trace_location *locations[PRODUCER_MAX_DEPTH];
     } stacks[POOL_LANES];
 };
 

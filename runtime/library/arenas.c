@@ -57,7 +57,7 @@ __attribute__((noinline)) void memgc_record_alloc(const void *block, size_t byte
 {
     const struct sink *sink = memgc_host_in_use()->sink;
     double rate = sink->rate();
-    if (rate == 0 || !block || memgc_recorder_inside)
+    if (rate == 0 || !block || memgc_producer_inside)
         return;
     if (rate != sampler.rate)
         geometric_start(&sampler, rate, geometric_seed());
@@ -81,7 +81,7 @@ __attribute__((noinline)) void memgc_record_alloc(const void *block, size_t byte
 void memgc_record_free(const void *block)
 {
     if (atomic_load_explicit(filter_slot((uintptr_t)block), memory_order_relaxed) == 0 ||
-        memgc_recorder_inside)
+        memgc_producer_inside)
         return;
     pthread_mutex_lock(&lock);
     struct word_entry *entry = word_table_find(&tokens, (uintptr_t)block);

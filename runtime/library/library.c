@@ -19,14 +19,14 @@ const struct record_host *memgc_host_in_use(void)
 
     /* dlsym() may call a malloc() of the program's own, which may call us. A weak reference would
      * not, but is bound to nothing when some executables are linked. */
-    if (!recorder_enter())
+    if (!producer_enter())
         return &memgc_host;
     int saved_errno = errno;
     const struct record_host *(*preloaded)(void) = dlsym(RTLD_DEFAULT, "memgc_record_host_1");
     if (!preloaded)
         dlerror();
     errno = saved_errno;
-    recorder_leave();
+    producer_leave();
     host = preloaded ? preloaded() : &memgc_host;
     found = host;
     return host;

@@ -41,7 +41,7 @@ struct turn {
 /* The caller has taken the lock. */
 static struct turn begin_turn(void)
 {
-    struct turn turn = {.saved_errno = errno, .entered = recorder_enter()};
+    struct turn turn = {.saved_errno = errno, .entered = producer_enter()};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &turn.cancellation);
     return turn;
 }
@@ -51,7 +51,7 @@ static void end_turn(struct turn turn)
     pthread_mutex_unlock(&lock);
     pthread_setcancelstate(turn.cancellation, NULL);
     if (turn.entered)
-        recorder_leave();
+        producer_leave();
     errno = turn.saved_errno;
 }
 
@@ -247,7 +247,7 @@ static int stop(void)
  * from a signal handler, and may hold any lock. */
 __attribute__((destructor(101))) static void stop_at_exit(void)
 {
-    if (memgc_recorder_inside)
+    if (memgc_producer_inside)
         return;
     if (process_is_sending())
         memgc_process_poll_usage(UINT64_MAX);

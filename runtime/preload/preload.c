@@ -110,7 +110,7 @@ static void join(void)
 {
     int saved_errno = errno, cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    bool entered = recorder_enter();
+    bool entered = producer_enter();
 
     struct welcome welcome = {0};
     int error = shake_hands(&welcome);
@@ -125,7 +125,7 @@ static void join(void)
     memgc_cpu_start(error ? 0 : welcome.cpu_period_ns);
 
     if (entered)
-        recorder_leave();
+        producer_leave();
     pthread_setcancelstate(cancellation, NULL);
     errno = saved_errno;
 }

@@ -1,4 +1,4 @@
-/* What the adapters inside the preloaded library get from the recorder, beyond runtime/sink.h.
+/* What the adapters inside the preloaded library get from the producer, beyond runtime/sink.h.
  *
  * Every function may be called from any thread, before constructors have run and from inside the
  * loader. None allocates, takes a lock of libc or changes errno.
@@ -9,30 +9,30 @@
 #include "base/thread_local.h"
 #include "runtime/sink.h"
 
-extern THREAD_LOCAL bool memgc_recorder_inside;
+extern THREAD_LOCAL bool memgc_producer_inside;
 
 /* The guard against re-entry. While a thread is inside memgc, what it allocates is memgc's own and
  * must not be sampled; deaths are still reported. Returns false, and is then not to be followed by
- * recorder_leave(), if the thread is inside already. The sink works on either side of the guard. */
-static inline bool recorder_enter(void)
+ * producer_leave(), if the thread is inside already. The sink works on either side of the guard. */
+static inline bool producer_enter(void)
 {
-    if (memgc_recorder_inside)
+    if (memgc_producer_inside)
         return false;
-    memgc_recorder_inside = true;
+    memgc_producer_inside = true;
     return true;
 }
 
-static inline void recorder_leave(void)
+static inline void producer_leave(void)
 {
-    memgc_recorder_inside = false;
+    memgc_producer_inside = false;
 }
 
 enum {
-    RECORDER_MAX_DEPTH = 1024, /* entries of a stack; the innermost are kept */
-    RECORDER_MAX_INLINED = 16,
+    PRODUCER_MAX_DEPTH = 1024, /* entries of a stack; the innermost are kept */
+    PRODUCER_MAX_INLINED = 16,
 };
 
-struct recorder_frame {
+struct producer_frame {
     const char *function; /* either name may be NULL */
     const char *file;
     uint32_t line;
@@ -42,49 +42,49 @@ struct recorder_frame {
 
 /* Either `count` frames, the innermost inlined one first, or else a return address to look up in
  * the program's symbols. */
-struct recorder_location {
+struct producer_location {
     size_t count;
-    struct recorder_frame frames[RECORDER_MAX_INLINED];
+    struct producer_frame frames[PRODUCER_MAX_INLINED];
     const void *address;
 };
 
 /* A stack that an adapter has captured for itself. */
-struct recorder_stack {
+struct producer_stack {
     /* Innermost first. A key is below 2^62, and means one location for the life of the process. */
     const uintptr_t *keys;
     size_t depth;
     bool cut; /* outer entries are missing */
     /* Fills in a zeroed `location`. It is asked about once for each key in each trace. Its strings
      * are copied before it is called again on this thread. */
-    void (*describe)(uintptr_t key, struct recorder_location *location);
+    void (*describe)(uintptr_t key, struct producer_location *location);
 };
 
 /* The sink's allocate(), with `stack` in the place of block->caller. */
-sink_token memgc_recorder_allocate_at(const struct sink_block *block,
-                                      const struct recorder_stack *stack);
+sink_token memgc_producer_allocate_at(const struct sink_block *block,
+                                      const struct producer_stack *stack);
 
 /* Has `memgc record` print one line as a warning, and keep it in the trace. It prints equal lines
  * from several processes once. The text is in lower case, with no full stop or newline. */
-void memgc_recorder_notice(const char *text);
+void memgc_producer_notice(const char *text);
 
 /* Any of these may be NULL. `child` runs once the child has its own trace, or none, and before the
  * watchers of the rate, which are called after every fork. Every token from before is then void. */
-struct recorder_fork_hooks {
+struct producer_fork_hooks {
     void (*prepare)(void);
     void (*parent)(void);
     void (*child)(void);
 };
 
 /* `hooks` is not copied. They run whether or not anything records. Once for each adapter. */
-void memgc_recorder_watch_forks(const struct recorder_fork_hooks *hooks);
+void memgc_producer_watch_forks(const struct producer_fork_hooks *hooks);
 
 /* Asks for `report` to be called now and then, inside the guard: from the sink's allocate(), a few
  * times a second at most and less often if it is slow, and at exit. It passes the figures of its
  * allocator to the sink's usage(). Once for each adapter. */
-void memgc_recorder_watch_usage(void (*report)(void));
+void memgc_producer_watch_usage(void (*report)(void));
 
 /* Counts memory that an adapter has touched for its own tables, or with a negative number has given
  * back, so that a report can tell it from the program's. */
-void memgc_recorder_count_own(int64_t bytes);
+void memgc_producer_count_own(int64_t bytes);
 
 #endif

@@ -84,7 +84,7 @@ static bool keep_signal(void)
 void memgc_cpu_check_signal(void)
 {
     if (keep_signal())
-        memgc_recorder_notice("CPU samples are missing from when glibc started a thread of its "
+        memgc_producer_notice("CPU samples are missing from when glibc started a thread of its "
                               "own, as for aio or a timer, until the next allocation was sampled");
 }
 
@@ -114,7 +114,7 @@ static void start_timer(void)
     event._sigev_un._tid = gettid();
     int timer;
     if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0) {
-        memgc_recorder_notice("a thread gets no CPU samples: the system gave it no timer");
+        memgc_producer_notice("a thread gets no CPU samples: the system gave it no timer");
         return;
     }
     pthread_setspecific(timer_key, (void *)((intptr_t)timer + 1));
@@ -157,10 +157,10 @@ static struct launch *wrap_launch(struct launch launch)
     memgc_record_sink(); /* another library's constructor may be here before ours */
     if (!sample_period_ns)
         return NULL;
-    bool entered = recorder_enter();
+    bool entered = producer_enter();
     struct launch *copy = malloc(sizeof *copy);
     if (entered)
-        recorder_leave();
+        producer_leave();
     if (copy)
         *copy = launch;
     return copy;

@@ -8,11 +8,11 @@
 
 enum {
     LOCATION_BYTES =
-        sizeof(struct location_message) + 2 * RECORDER_MAX_INLINED * MESSAGE_NAME_BYTES,
+        sizeof(struct location_message) + 2 * PRODUCER_MAX_INLINED * MESSAGE_NAME_BYTES,
 };
 static_assert(LOCATION_BYTES <= +POOL_MESSAGE_BYTES, "the longest location can be reserved");
 
-static bool send_location(uint64_t key, const struct recorder_location *location)
+static bool send_location(uint64_t key, const struct producer_location *location)
 {
     uintptr_t place = (uintptr_t)location->address;
     if (location->count == 0 && memgc_modules_place(&place, 1) &&
@@ -28,7 +28,7 @@ static bool send_location(uint64_t key, const struct recorder_location *location
     message->count = location->count;
     char *end = message->names;
     for (size_t i = 0; i < location->count; i++) {
-        const struct recorder_frame *frame = &location->frames[i];
+        const struct producer_frame *frame = &location->frames[i];
         message->frames[i].line = frame->line;
         message->frames[i].first_column = frame->first_column;
         message->frames[i].last_column = frame->last_column;
@@ -52,9 +52,9 @@ static inline bool is_known(uintptr_t key)
     return pair[0] == (key | PLACE_KEY) || pair[1] == (key | PLACE_KEY);
 }
 
-static void describe(const struct recorder_stack *stack, uintptr_t key)
+static void describe(const struct producer_stack *stack, uintptr_t key)
 {
-    struct recorder_location location = {0};
+    struct producer_location location = {0};
     stack->describe(key, &location);
     _Atomic uint64_t *pair = known_pair(key);
     if (send_location(key | PLACE_KEY, &location))
@@ -83,12 +83,12 @@ static size_t write_given(struct sample_message *message, struct lane_stack *las
     return 0;
 }
 
-sink_token memgc_recorder_allocate_at(const struct sink_block *block,
-                                      const struct recorder_stack *stack)
+sink_token memgc_producer_allocate_at(const struct sink_block *block,
+                                      const struct producer_stack *stack)
 {
     if (!process_is_sending() || memgc_process_rate() == 0)
         return 0;
-    size_t depth = stack->depth < RECORDER_MAX_DEPTH ? stack->depth : RECORDER_MAX_DEPTH;
+    size_t depth = stack->depth < PRODUCER_MAX_DEPTH ? stack->depth : PRODUCER_MAX_DEPTH;
     for (bool check = true;; check = false) {
         struct draft draft = {0};
         struct sample_message *message =

@@ -19,7 +19,7 @@ enum { MAX_WATCHERS = 8 }; /* of each kind; there are four sources */
 #define USAGE_TIME_SHARE 200
 
 struct process memgc_process;
-THREAD_LOCAL bool memgc_recorder_inside;
+THREAD_LOCAL bool memgc_producer_inside;
 
 static const struct outlet *_Atomic current_outlet;
 static _Atomic double current_rate;
@@ -164,7 +164,7 @@ void memgc_process_tend(void)
         current_outlet->tend(monotonic_ns(), false);
 }
 
-void memgc_recorder_watch_usage(void (*report)(void))
+void memgc_producer_watch_usage(void (*report)(void))
 {
     add_callback(usage_watchers, report);
 }
@@ -175,21 +175,21 @@ void memgc_process_poll_usage(uint64_t now_ns)
     if (now_ns < due_ns || !atomic_compare_exchange_strong(&usage_due_ns, &due_ns, UINT64_MAX))
         return;
     uint64_t start_ns = monotonic_ns();
-    bool entered = recorder_enter();
+    bool entered = producer_enter();
     run_callbacks(usage_watchers);
     if (entered)
-        recorder_leave();
+        producer_leave();
     usage_due_ns = start_ns + USAGE_PERIOD_NS + (monotonic_ns() - start_ns) * USAGE_TIME_SHARE;
 }
 
-void memgc_recorder_count_own(int64_t bytes)
+void memgc_producer_count_own(int64_t bytes)
 {
     int64_t total = atomic_fetch_add(&own_bytes, bytes) + bytes;
     if (process_is_sending() && atomic_load(&memgc_process.producers->gate.pool))
         memgc_process.channel->own_bytes = total;
 }
 
-void memgc_recorder_watch_forks(const struct recorder_fork_hooks *hooks)
+void memgc_producer_watch_forks(const struct producer_fork_hooks *hooks)
 {
     add_callback(before_fork, hooks->prepare);
     add_callback(in_parent, hooks->parent);
@@ -225,10 +225,10 @@ static void resume_child(void)
 /* Ahead of the program's constructors, which may fork. */
 __attribute__((constructor(101))) static void follow_forks(void)
 {
-    bool entered = recorder_enter();
+    bool entered = producer_enter();
     pthread_atfork(prepare_fork, resume_parent, resume_child);
     if (entered)
-        recorder_leave();
+        producer_leave();
 }
 
 /* Waiting beats a biased profile, and a dropped death would read as a leak. If the wait is hopeless

@@ -62,8 +62,8 @@ struct stack_source {
 static size_t capture(const struct stack_source *source, uintptr_t *places, bool *cut)
 {
     if (source->ucontext)
-        return memgc_unwind_from_signal(source->ucontext, places, RECORDER_MAX_DEPTH, cut);
-    return memgc_unwind_from_caller(source->caller, places, RECORDER_MAX_DEPTH, cut);
+        return memgc_unwind_from_signal(source->ucontext, places, PRODUCER_MAX_DEPTH, cut);
+    return memgc_unwind_from_caller(source->caller, places, PRODUCER_MAX_DEPTH, cut);
 }
 
 /* Writes the part of the captured stack that differs from the lane's last. */

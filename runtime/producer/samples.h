@@ -6,7 +6,7 @@
 
 /* What to reserve, since a stack's depth is not known until it has been captured. */
 enum {
-    SAMPLE_BYTES = sizeof(struct sample_message) + RECORDER_MAX_DEPTH * sizeof(uint64_t) +
+    SAMPLE_BYTES = sizeof(struct sample_message) + PRODUCER_MAX_DEPTH * sizeof(uint64_t) +
                    MESSAGE_LABELS_BYTES + MESSAGE_NAME_BYTES,
 };
 

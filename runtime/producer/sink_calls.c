@@ -15,7 +15,7 @@ static void send_subject(enum message_kind kind, uint64_t subject)
     memgc_draft_send_text(&(struct draft){0}, kind, subject, NULL, 0);
 }
 
-void memgc_recorder_notice(const char *text)
+void memgc_producer_notice(const char *text)
 {
     memgc_draft_send_text(&(struct draft){0}, MESSAGE_NOTICE, 0, text, NOTICE_BYTES);
 }

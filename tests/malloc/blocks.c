@@ -13,7 +13,7 @@ enum { THREADS = 4, ADDRESSES = 20000, SMALLEST_TABLE_BYTES = 64 * 4096 };
 
 static _Atomic int64_t own_bytes;
 
-void memgc_recorder_count_own(int64_t bytes)
+void memgc_producer_count_own(int64_t bytes)
 {
     own_bytes += bytes;
 }

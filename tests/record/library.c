@@ -270,22 +270,22 @@ END_TEST
 
 static int descriptions;
 
-static void describe(uintptr_t key, struct recorder_location *location)
+static void describe(uintptr_t key, struct producer_location *location)
 {
     descriptions++;
     if (key == 2)
-        location->frames[location->count++] = (struct recorder_frame){"inlined", NULL, 9, 0, 0};
-    location->frames[location->count++] = (struct recorder_frame){"f", "a.ml", key, 0, 0};
+        location->frames[location->count++] = (struct producer_frame){"inlined", NULL, 9, 0, 0};
+    location->frames[location->count++] = (struct producer_frame){"f", "a.ml", key, 0, 0};
 }
 
 START_TEST(an_adapter_names_each_of_its_locations_once_in_each_trace)
 {
     struct sink_block block = young_block("cons");
-    struct recorder_stack stack = {.keys = (uintptr_t[]){2, 1}, .depth = 2, .describe = describe};
+    struct producer_stack stack = {.keys = (uintptr_t[]){2, 1}, .depth = 2, .describe = describe};
     for (int round = 1; round <= 2; round++) {
         start();
-        memgc_recorder_allocate_at(&block, &stack);
-        memgc_recorder_allocate_at(&block, &stack);
+        memgc_producer_allocate_at(&block, &stack);
+        memgc_producer_allocate_at(&block, &stack);
         stop_and_read();
         ck_assert_str_eq(seen.text, "cons/2 f:1 f:2 inlined:9\ncons/2 f:1 f:2 inlined:9\n");
         ck_assert_int_eq(descriptions, 2 * round);
@@ -308,7 +308,7 @@ START_TEST(a_deep_stack_is_cut_and_says_so)
     allocate_below(_i ? 3000 : 500);
     stop_and_read();
     ck_assert_int_eq(seen.cut, _i);
-    ck_assert_uint_ge(seen.deepest, _i ? RECORDER_MAX_DEPTH : 500);
+    ck_assert_uint_ge(seen.deepest, _i ? PRODUCER_MAX_DEPTH : 500);
 }
 END_TEST
 

@@ -63,7 +63,7 @@ void libgc_find(void)
         libgc.GC_set_on_collection_event(boehm_on_event);
         libgc.GC_register_has_static_roots_callback(holds_roots);
     } else if (libgc.GC_generic_malloc) {
-        memgc_recorder_notice("the program's libgc is older than 7.6, so its heap is not recorded");
+        memgc_producer_notice("the program's libgc is older than 7.6, so its heap is not recorded");
     }
     libgc.found = true;
 }

@@ -44,7 +44,7 @@ static void *add_locked(void *argument)
         ++*filter_count(block->key);
     else
         sink->release(block->value); /* it would otherwise read as a leak */
-    memgc_recorder_count_own((tokens.capacity - capacity) * sizeof *block);
+    memgc_producer_count_own((tokens.capacity - capacity) * sizeof *block);
     return NULL;
 }
 

@@ -125,7 +125,7 @@ static bool resize(struct shard *shard, size_t capacity)
                 *find(shard, old[i].block) = old[i];
         if (old)
             syscall(SYS_munmap, old, old_bytes);
-        memgc_recorder_count_own((int64_t)bytes - (int64_t)old_bytes);
+        memgc_producer_count_own((int64_t)bytes - (int64_t)old_bytes);
     }
     errno = saved_errno;
     return slots != MAP_FAILED;

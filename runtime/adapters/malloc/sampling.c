@@ -52,14 +52,14 @@ static void report_usage(void)
  * environment. There is no second thread by then. */
 static void start(void)
 {
-    static const struct recorder_fork_hooks fork_hooks = {.child = reseed};
+    static const struct producer_fork_hooks fork_hooks = {.child = reseed};
     if (!sink) {
         blocks_start();
         usage_start();
         sink = memgc_record_sink();
         sink->watch_rate(restart_this_thread);
-        memgc_recorder_watch_forks(&fork_hooks);
-        memgc_recorder_watch_usage(report_usage);
+        memgc_producer_watch_forks(&fork_hooks);
+        memgc_producer_watch_usage(report_usage);
     }
     if (environ) {
         reseed();
@@ -75,7 +75,7 @@ static void warn_if_hidden(void)
     if (!hider.address)
         return;
     if (!hider.module->l_prev) {
-        memgc_recorder_notice(
+        memgc_producer_notice(
             "the program has a malloc of its own, so its blocks are not seen: link "
             "the allocator as a shared library, or use libmemgc-record");
         return;
@@ -85,19 +85,19 @@ static void warn_if_hidden(void)
              "%.300s comes before memgc's library in LD_PRELOAD, so its blocks are not seen: put "
              "it last, or preload it into memgc itself",
              hider.module->l_name);
-    memgc_recorder_notice(text);
+    memgc_producer_notice(text);
 }
 
 __attribute__((constructor)) static void load(void)
 {
     next_ensure();
-    if (!recorder_enter())
+    if (!producer_enter())
         return;
     if (!started)
         start();
     started = true;
     warn_if_hidden();
-    recorder_leave();
+    producer_leave();
 }
 
 /* Where one entry point has called another, finds the call of the outermost. */
@@ -165,9 +165,9 @@ static void take(void *block, size_t size, const void *caller)
 
 void *sampling_end(void *block, size_t size, const void *caller)
 {
-    if (block && !sampling_has_seen(block) && recorder_enter()) {
+    if (block && !sampling_has_seen(block) && producer_enter()) {
         take(block, size, caller);
-        recorder_leave();
+        producer_leave();
         sampling_thread.last_block = ~(uintptr_t)block;
     }
     return block;

@@ -26,7 +26,7 @@ static bool give_up(void)
     caml_memprof_stop(CAML_UNIT);
     ocaml_pauses_expect_callbacks(false);
     /* OCaml 5 goes on telling of the blocks of a stopped profile. */
-    memgc_recorder_notice(
+    memgc_producer_notice(
         caml_memprof_sample_young
             ? "the program uses Gc.Memprof itself, so its allocations from then on are not recorded"
             : "the program uses Gc.Memprof itself, so its allocations and deaths from then on are "

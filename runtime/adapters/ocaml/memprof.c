@@ -51,17 +51,17 @@ static struct {
 
 /* An entry of a stack is a pointer disguised as an integer. It leads to the names that `ocamlopt
  * -g` leaves, or else to a frame descriptor, which begins with its return address. */
-static void describe(uintptr_t entry, struct recorder_location *location)
+static void describe(uintptr_t entry, struct producer_location *location)
 {
     const void *const *slot = (const void *const *)(entry & ~(uintptr_t)1);
     void *debuginfo = caml_debuginfo_extract(slot);
     if (!debuginfo)
         location->address = *slot;
-    for (; debuginfo && location->count < RECORDER_MAX_INLINED;
+    for (; debuginfo && location->count < PRODUCER_MAX_INLINED;
          debuginfo = caml_debuginfo_next(debuginfo)) {
         struct source_location source;
         caml_debuginfo_location(debuginfo, &source);
-        location->frames[location->count++] = (struct recorder_frame){
+        location->frames[location->count++] = (struct producer_frame){
             .function = source.function,
             .file = source.file,
             .line = source.line,
@@ -73,9 +73,9 @@ static void describe(uintptr_t entry, struct recorder_location *location)
 
 /* A block has no type to name, and the tracer's own stack is the callback's. The most useful name
  * to give is that of the function that allocated. */
-static void fire_sample(const struct sink_block *block, const struct recorder_stack *stack)
+static void fire_sample(const struct sink_block *block, const struct producer_stack *stack)
 {
-    struct recorder_location site = {0};
+    struct producer_location site = {0};
     if (stack->depth > 0)
         describe(stack->keys[0], &site);
     const char *function = site.frames[0].function;
@@ -106,7 +106,7 @@ static caml_value on_allocation(const struct allocation *allocation, enum sink_h
         .samples = caml_to_integer(allocation->samples),
         .heap = heap,
     };
-    struct recorder_stack stack = {
+    struct producer_stack stack = {
         .keys = allocation->stack,
         .depth = caml_field_count(allocation->stack),
         .describe = describe,
@@ -117,7 +117,7 @@ static caml_value on_allocation(const struct allocation *allocation, enum sink_h
     if (sink->rate() != rate.value)
         return CAML_NONE;
     ocaml_pauses_note_allocation();
-    return keep_tracking(memgc_recorder_allocate_at(&block, &stack));
+    return keep_tracking(memgc_producer_allocate_at(&block, &stack));
 }
 
 static caml_value on_minor_allocation(caml_value allocation)
@@ -185,13 +185,13 @@ void ocaml_memprof_start(void)
         return;
 
     /* One entry more than is kept shows that a stack was cut. */
-    caml_memprof_start((caml_value)&rate.value, caml_of_integer(RECORDER_MAX_DEPTH + 1),
+    caml_memprof_start((caml_value)&rate.value, caml_of_integer(PRODUCER_MAX_DEPTH + 1),
                        (caml_value)tracker.closures);
     if (ocaml_handover_arm()) {
         ocaml_pauses_expect_callbacks(true);
     } else {
         caml_memprof_stop(CAML_UNIT);
-        memgc_recorder_notice(
+        memgc_producer_notice(
             "only the pauses of this OCaml program are recorded: to share "
             "Gc.Memprof with it memgc must patch its code, which is forbidden here");
     }

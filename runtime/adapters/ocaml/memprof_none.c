@@ -5,6 +5,6 @@
 
 void ocaml_memprof_start(void)
 {
-    memgc_recorder_notice("the allocations of OCaml programs are sampled on x86-64 alone, so only "
+    memgc_producer_notice("the allocations of OCaml programs are sampled on x86-64 alone, so only "
                           "pauses are recorded here");
 }

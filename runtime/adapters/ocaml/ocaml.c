@@ -84,7 +84,7 @@ __attribute__((constructor)) static void start(void)
     ocaml_pauses_start();
     const char *obstacle = why_no_samples();
     if (obstacle)
-        memgc_recorder_notice(obstacle);
+        memgc_producer_notice(obstacle);
     else
         start_up_code = find_function("caml_executable_name");
 }

@@ -113,10 +113,10 @@ __attribute__((destructor)) static void let_all_go(void)
 void ocaml_pauses_start(void)
 {
     static const struct camlgc_listener listener = {pause_begins, pause_ends};
-    static const struct recorder_fork_hooks fork_hooks = {.child = forget_held};
+    static const struct producer_fork_hooks fork_hooks = {.child = forget_held};
     sink = memgc_record_sink();
     camlgc_listen(&listener);
-    memgc_recorder_watch_forks(&fork_hooks);
+    memgc_producer_watch_forks(&fork_hooks);
     if (&caml_domain_terminated_hook) {
         next_domain_ends = caml_domain_terminated_hook;
         caml_domain_terminated_hook = domain_ends;

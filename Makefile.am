@@ -62,6 +62,7 @@ lint: config.h
 include sdt/local.mk
 include base/local.mk
 include trace/local.mk
+include runtime/loader/local.mk
 include runtime/unwind/local.mk
 include runtime/gc/local.mk
 include runtime/producer/local.mk

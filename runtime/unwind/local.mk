@@ -5,3 +5,4 @@ runtime_libunwinder_la_SOURCES = \
 	runtime/unwind/row.h runtime/unwind/stack.c runtime/unwind/stack.h runtime/unwind/tables.c \
 	runtime/unwind/tables.h runtime/unwind/unwind.c runtime/unwind/unwind.h \
 	runtime/unwind/x86_64.h
+runtime_libunwinder_la_LIBADD = runtime/libloader.la

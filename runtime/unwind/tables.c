@@ -1,12 +1,7 @@
 #include "runtime/unwind/tables.h"
 
-#include <fcntl.h>
-#include <link.h>
-#include <stdatomic.h>
-#include <sys/auxv.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
+#include "base/hash.h"
+#include "runtime/loader/files.h"
 #include "runtime/unwind/frame.h"
 
 /* The body of the CIE or FDE at `start`. No linker writes the 64-bit form. */
@@ -103,51 +98,12 @@ static bool search_index(const struct index *index, uintptr_t address, struct fd
     return parse_fde((const uint8_t *)index + index->entries[low].fde, address, fde);
 }
 
-/* System calls are made directly, because libc's wrappers would let the thread be cancelled. */
-static bool read_at(long file, void *buffer, size_t bytes, uint64_t offset)
+/* gcc links a static program without an index, so its whole .eh_frame is searched. */
+static bool scan_static_program(uintptr_t address, struct fde *fde)
 {
-    return syscall(SYS_pread64, file, buffer, bytes, offset) == (long)bytes;
-}
-
-static bool read_eh_frame_header(long file, Elf64_Shdr *section)
-{
-    static const char wanted[] = ".eh_frame";
-    Elf64_Ehdr elf;
-    Elf64_Shdr names;
-    if (!read_at(file, &elf, sizeof elf, 0) ||
-        !read_at(file, &names, sizeof names, elf.e_shoff + elf.e_shstrndx * sizeof names))
-        return false;
-    for (unsigned i = 0; i < elf.e_shnum; i++) {
-        char name[sizeof wanted];
-        if (read_at(file, section, sizeof *section, elf.e_shoff + i * sizeof *section) &&
-            read_at(file, name, sizeof name, names.sh_offset + section->sh_name) &&
-            memcmp(name, wanted, sizeof name) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* gcc links a static program without an index, and then only its file says where .eh_frame is. */
-static struct cursor find_static_eh_frame(const struct link_map *program)
-{
-    static _Atomic uintptr_t start, bytes;
-    static atomic_bool searched; /* publishes the two above */
-    if (!searched) {
-        long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
-        Elf64_Shdr section;
-        if (file >= 0 && read_eh_frame_header(file, &section)) {
-            start = program->l_addr + section.sh_addr;
-            bytes = section.sh_size;
-        }
-        if (file >= 0)
-            searched = syscall(SYS_close, file) == 0;
-    }
-    uintptr_t size = bytes, first = start;
-    return (struct cursor){.at = (const uint8_t *)first, .end = (const uint8_t *)(first + size)};
-}
-
-static bool scan_section(struct cursor section, uintptr_t address, struct fde *fde)
-{
+    struct extent table = loader_program_eh_frame();
+    const uint8_t *start = (const uint8_t *)table.start;
+    struct cursor section = {.at = start, .end = start + table.bytes};
     while (section.at < section.end) {
         const uint8_t *entry = section.at;
         if (cursor_skip(&section, cursor_fixed(&section, 4)) && !section.failed &&
@@ -157,21 +113,13 @@ static bool scan_section(struct cursor section, uintptr_t address, struct fde *f
     return false;
 }
 
-/* The loader's record of the module at an address that the kernel gave the process. */
-static const struct link_map *module_at(unsigned long auxiliary_type)
-{
-    struct dl_find_object found;
-    void *address = (void *)getauxval(auxiliary_type);
-    return address && _dl_find_object(address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
-
 bool memgc_unwind_find_fde(const struct dl_find_object *module, uintptr_t address, struct fde *fde)
 {
     if (module->dlfo_eh_frame)
         return search_index(module->dlfo_eh_frame, address, fde);
-    const struct link_map *program = module_at(AT_ENTRY);
+    const struct link_map *program = loader_map_of(AT_ENTRY);
     bool is_static = program && program == module->dlfo_link_map && !program->l_ld;
-    return is_static && scan_section(find_static_eh_frame(program), address, fde);
+    return is_static && scan_static_program(address, fde);
 }
 
 /* The loader has tables for all but its entry point, which runs the libraries' constructors. And
@@ -179,64 +127,20 @@ bool memgc_unwind_find_fde(const struct dl_find_object *module, uintptr_t addres
 bool memgc_unwind_is_stack_start(const struct dl_find_object *module, uintptr_t return_address)
 {
     struct fde fde;
-    return module->dlfo_link_map == module_at(AT_BASE) ||
+    return module->dlfo_link_map == loader_map_of(AT_BASE) ||
            (memgc_unwind_find_fde(module, return_address, &fde) && fde.start == return_address);
 }
 
-/* The loader lists the program first and adds at the end what dlopen() brings. So the modules up to
- * the loader's own are never unloaded, and that part of the list can be read without its lock. */
-static bool is_permanent(const struct link_map *module)
+uint64_t memgc_unwind_identity(const struct dl_find_object *found)
 {
-    static const struct link_map *_Atomic program, *_Atomic loader;
-    if (!program) {
-        loader = module_at(AT_BASE);
-        program = module_at(AT_ENTRY);
-    }
-    const struct link_map *map = program, *last = loader;
-    while (map && last && map != module && map != last)
-        map = map->l_next;
-    return map == module;
-}
-
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
-static uint64_t hash_build_id(struct cursor notes, uint64_t hash)
-{
-    while (notes.at < notes.end) {
-        uint64_t name_bytes = cursor_fixed(&notes, 4), id_bytes = cursor_fixed(&notes, 4);
-        uint64_t type = cursor_fixed(&notes, 4);
-        cursor_skip(&notes, (name_bytes + 3) / 4 * 4);
-        struct cursor id = cursor_block(&notes, (id_bytes + 3) / 4 * 4);
-        if (type == NT_GNU_BUILD_ID && name_bytes == sizeof ELF_NOTE_GNU && id_bytes >= 8)
-            return mix(mix(hash, cursor_fixed(&id, 8)), cursor_fixed(&id, 8)) | UINT64_C(1) << 63;
-    }
-    return IDENTITY_NONE;
-}
-
-uint64_t memgc_unwind_identity(const struct dl_find_object *module)
-{
-    if (is_permanent(module->dlfo_link_map))
+    if (loader_is_permanent(found->dlfo_link_map))
         return IDENTITY_PERMANENT;
-
-    enum { FIRST_PAGE_BYTES = 4096 };
-    const Elf64_Ehdr *elf = module->dlfo_map_start;
-    if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 ||
-        elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) > FIRST_PAGE_BYTES)
+    struct loaded_module module = loader_describe(found);
+    struct extent id = loader_build_id(&module);
+    uint64_t head, tail;
+    if (id.bytes < sizeof head)
         return IDENTITY_NONE;
-    const Elf64_Phdr *segments = (const void *)((const char *)elf + elf->e_phoff);
-    uintptr_t bias = module->dlfo_link_map->l_addr;
-    uint64_t identity = IDENTITY_NONE;
-    for (unsigned i = 0; i < elf->e_phnum && identity == IDENTITY_NONE; i++) {
-        if (segments[i].p_type != PT_NOTE)
-            continue;
-        const uint8_t *start = (const uint8_t *)(bias + segments[i].p_vaddr);
-        struct cursor notes = {.at = start, .end = start + segments[i].p_filesz};
-        if (start >= (const uint8_t *)elf && notes.end <= (const uint8_t *)module->dlfo_map_end)
-            identity = hash_build_id(notes, bias);
-    }
-    return identity;
+    memcpy(&head, (const void *)id.start, sizeof head);
+    memcpy(&tail, (const void *)(id.start + id.bytes - sizeof tail), sizeof tail);
+    return hash_word(hash_word(module.map->l_addr ^ head) ^ tail) | UINT64_C(1) << 63;
 }

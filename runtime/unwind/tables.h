@@ -1,4 +1,4 @@
-/* Finds the module that holds an address, and the unwind entry (FDE) for it. */
+/* Finds the unwind entry (FDE) for an address in its module's tables. */
 #ifndef RUNTIME_UNWIND_TABLES_H
 #define RUNTIME_UNWIND_TABLES_H
 
@@ -28,6 +28,6 @@ enum { IDENTITY_NONE, IDENTITY_PERMANENT };
 /* dlclose() lets another module take this one's addresses. Returns IDENTITY_PERMANENT if this one
  * cannot be unloaded, or else a hash that tells it from its successors, or IDENTITY_NONE if it has
  * no build id to make one from. */
-uint64_t memgc_unwind_identity(const struct dl_find_object *module);
+uint64_t memgc_unwind_identity(const struct dl_find_object *found);
 
 #endif

@@ -1,7 +1,7 @@
 #include "runtime/adapters/boehm/libgc.h"
 
 #include "runtime/adapters/boehm/collections.h"
-#include "runtime/adapters/malloc/exports.h"
+#include "runtime/loader/exports.h"
 #include "runtime/producer/adapter.h"
 
 #include <errno.h>

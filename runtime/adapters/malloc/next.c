@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "runtime/adapters/malloc/exports.h"
+#include "runtime/loader/exports.h"
 
 struct span {
     uintptr_t start, bytes;

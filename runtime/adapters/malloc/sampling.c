@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/geometric.h"
-#include "runtime/adapters/malloc/exports.h"
 #include "runtime/adapters/malloc/live_samples.h"
 #include "runtime/adapters/malloc/usage.h"
 #include "runtime/adapters/ocaml/ocaml.h"
+#include "runtime/loader/exports.h"
 #include "runtime/unwind/unwind.h"
 #include "sdt/probes.h"
 

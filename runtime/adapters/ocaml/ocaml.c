@@ -1,12 +1,12 @@
 /* Recognises an OCaml program, and starts what its runtime allows. */
 #include "runtime/adapters/ocaml/ocaml.h"
 
-#include "runtime/adapters/malloc/exports.h"
 #include "runtime/adapters/ocaml/caml.h"
 #include "runtime/adapters/ocaml/collections.h"
 #include "runtime/adapters/ocaml/counters.h"
 #include "runtime/adapters/ocaml/memprof.h"
 #include "runtime/adapters/ocaml/pauses.h"
+#include "runtime/loader/exports.h"
 #include "runtime/producer/adapter.h"
 
 #include <errno.h>

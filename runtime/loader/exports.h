@@ -5,8 +5,8 @@
  *
  * The loader's list is read without its lock, so these are for start-up, before there are threads.
  */
-#ifndef RUNTIME_ADAPTERS_MALLOC_EXPORTS_H
-#define RUNTIME_ADAPTERS_MALLOC_EXPORTS_H
+#ifndef RUNTIME_LOADER_EXPORTS_H
+#define RUNTIME_LOADER_EXPORTS_H
 
 #include <link.h>
 #include <stddef.h>

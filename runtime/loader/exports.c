@@ -1,8 +1,7 @@
-#include "runtime/adapters/malloc/exports.h"
+#include "runtime/loader/exports.h"
 
-#include <dlfcn.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "runtime/loader/headers.h"
+
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -132,48 +131,34 @@ struct export exports_find_earlier(const char *name)
     return search(first_module(), this_library(), name);
 }
 
-/* How the loader has left the page around an address of a module's data, or -1 if it is no data. */
-static int protection_at(const struct link_map *module, void *address)
+/* Stores into a word of a module's data, even if the loader has made it read-only since. */
+static void overwrite(uintptr_t *word, uintptr_t value)
 {
-    struct dl_find_object found;
-    if (_dl_find_object(address, &found) != 0 || memcmp(found.dlfo_map_start, ELFMAG, SELFMAG) != 0)
-        return -1;
-    const Elf64_Ehdr *file = found.dlfo_map_start;
-    const Elf64_Phdr *segment = (const void *)((const char *)file + file->e_phoff);
-    uintptr_t offset = (uintptr_t)address - module->l_addr;
-    int protection = -1;
-    for (size_t i = 0; i < file->e_phnum; i++, segment++) {
-        uintptr_t end = segment->p_vaddr + segment->p_memsz;
-        if (offset < segment->p_vaddr || offset >= end)
-            continue;
-        if (segment->p_type == PT_GNU_RELRO && offset < (end & -getauxval(AT_PAGESZ)))
-            return PROT_READ;
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
-            protection = PROT_READ | PROT_WRITE;
-    }
-    return protection;
-}
-
-static void clear_reference(const struct link_map *module, uintptr_t *reference)
-{
-    int protection = protection_at(module, reference);
-    void *page = (void *)((uintptr_t)reference & -getauxval(AT_PAGESZ));
-    if (protection == PROT_READ && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0)
+    struct loaded_module module = loader_module_at(word);
+    const Elf64_Phdr *data = loader_segment_at(&module, PT_LOAD, word);
+    const Elf64_Phdr *relro = loader_segment_at(&module, PT_GNU_RELRO, word);
+    uintptr_t page_bytes = getauxval(AT_PAGESZ), page = (uintptr_t)word & -page_bytes;
+    /* The loader protects only the pages that end within that segment. */
+    bool sealed =
+        relro && page + page_bytes <= module.map->l_addr + relro->p_vaddr + relro->p_memsz;
+    if (!data || !(data->p_flags & PF_W) ||
+        (sealed && mprotect((void *)page, 1, PROT_READ | PROT_WRITE) != 0))
         return;
-    if (protection >= 0)
-        *reference = 0;
-    if (protection == PROT_READ)
-        mprotect(page, 1, PROT_READ);
+    *word = value;
+    if (sealed)
+        mprotect((void *)page, 1, PROT_READ);
 }
 
-/* Code tests a weak reference to learn whether a function is there. */
-static void unbind_weak_references(const struct link_map *module, const char *const *names,
+/* Code tests a weak reference to learn whether a function is there. Returns whether the module has
+ * any that is still bound to this library. */
+static bool unbind_weak_references(const struct link_map *module, const char *const *names,
                                    size_t count)
 {
     const struct link_map *self = this_library();
     struct tables tables = read_tables(module);
     if (!tables.relocations || !tables.symbols || !tables.names)
-        return;
+        return false;
+    bool any_left = false;
     for (size_t r = tables.relative_count; r < tables.relocation_count; r++) {
         const Elf64_Rela *relocation = &tables.relocations[r];
         const Elf64_Sym *wanted = &tables.symbols[ELF64_R_SYM(relocation->r_info)];
@@ -182,10 +167,14 @@ static void unbind_weak_references(const struct link_map *module, const char *co
         const char *name = tables.names + wanted->st_name;
         const Elf64_Sym *ours = find_symbol(self, name);
         uintptr_t *reference = (uintptr_t *)(module->l_addr + relocation->r_offset);
-        for (size_t i = 0; ours && i < count; i++)
-            if (strcmp(names[i], name) == 0 && *reference == self->l_addr + ours->st_value)
-                clear_reference(module, reference);
+        if (!ours || *reference != self->l_addr + ours->st_value)
+            continue;
+        for (size_t i = 0; i < count; i++)
+            if (strcmp(names[i], name) == 0)
+                overwrite(reference, 0);
+        any_left |= *reference != 0;
     }
+    return any_left;
 }
 
 /* The loader passes over a symbol whose value is 0. This library is linked with its code on pages
@@ -213,7 +202,17 @@ static void hide_symbols(const char *const *names, size_t count)
 
 void exports_withdraw(const char *const *names, size_t count)
 {
-    for (const struct link_map *module = first_module(); module && count; module = module->l_next)
-        unbind_weak_references(module, names, count);
+    /* Places in the loader's list. An earlier call found nothing left to unbind between them, so
+     * those modules, which are nearly all, have their relocations read only once. */
+    static size_t clean_from, clean_to;
+    size_t place = 0, last_bound = 0;
+    if (count == 0)
+        return;
+    for (const struct link_map *module = first_module(); module; module = module->l_next, place++)
+        if ((place < clean_from || place >= clean_to) &&
+            unbind_weak_references(module, names, count))
+            last_bound = place + 1;
+    clean_from = last_bound;
+    clean_to = place;
     hide_symbols(names, count);
 }

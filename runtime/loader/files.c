@@ -1,0 +1,92 @@
+/* System calls are made directly, because libc's wrappers would let the thread be cancelled. */
+#include "runtime/loader/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static uintptr_t parse_hex(const char **text)
+{
+    uintptr_t value = 0;
+    for (char c; c = *(*text)++, (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f');)
+        value = value * 16 + (c <= '9' ? c - '0' : c - 'a' + 10);
+    return value;
+}
+
+/* Returns the path in a line of /proc/self/maps, if the line covers `address`. */
+static const char *path_if_covers(const char *line, uintptr_t address)
+{
+    uintptr_t start = parse_hex(&line);
+    uintptr_t end = start <= address ? parse_hex(&line) : 0;
+    return address < end ? strchr(line, '/') : NULL;
+}
+
+bool loader_mapped_path(uintptr_t address, char line[static PATH_MAX])
+{
+    int saved_errno = errno;
+    int maps = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    const char *path = NULL;
+    char buffer[256];
+    size_t length = 0;
+    for (long got;
+         maps >= 0 && !path && (got = syscall(SYS_read, maps, buffer, sizeof buffer)) > 0;)
+        for (long i = 0; i < got && !path; i++) {
+            if (buffer[i] == '\n') {
+                line[length] = '\0';
+                path = path_if_covers(line, address);
+                length = 0;
+            } else if (length < PATH_MAX - 1) {
+                line[length++] = buffer[i];
+            }
+        }
+    if (path)
+        memmove(line, path, strlen(path) + 1);
+    if (maps >= 0)
+        syscall(SYS_close, maps);
+    errno = saved_errno;
+    return path;
+}
+
+static bool read_at(long file, void *buffer, size_t bytes, uint64_t offset)
+{
+    return syscall(SYS_pread64, file, buffer, bytes, offset) == (long)bytes;
+}
+
+static bool read_eh_frame_header(long file, Elf64_Shdr *section)
+{
+    static const char wanted[] = ".eh_frame";
+    Elf64_Ehdr elf;
+    Elf64_Shdr names;
+    if (!read_at(file, &elf, sizeof elf, 0) ||
+        !read_at(file, &names, sizeof names, elf.e_shoff + elf.e_shstrndx * sizeof names))
+        return false;
+    for (unsigned i = 0; i < elf.e_shnum; i++) {
+        char name[sizeof wanted];
+        if (read_at(file, section, sizeof *section, elf.e_shoff + i * sizeof *section) &&
+            read_at(file, name, sizeof name, names.sh_offset + section->sh_name) &&
+            memcmp(name, wanted, sizeof name) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct extent loader_program_eh_frame(void)
+{
+    static _Atomic uintptr_t start, bytes;
+    static atomic_bool searched; /* publishes the two above */
+    if (!searched) {
+        long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
+        Elf64_Shdr section;
+        if (file >= 0 && read_eh_frame_header(file, &section)) {
+            start = loader_map_of(AT_ENTRY)->l_addr + section.sh_addr;
+            bytes = section.sh_size;
+        }
+        if (file >= 0)
+            searched = syscall(SYS_close, file) == 0;
+    }
+    uintptr_t size = bytes; /* read first, as it is written last */
+    return (struct extent){start, size};
+}

@@ -1,0 +1,44 @@
+/* What the program headers of the loaded modules say. Nothing here locks or allocates, so all of
+ * it is safe in a signal handler. The caller sees to it that the module stays loaded. */
+#ifndef RUNTIME_LOADER_HEADERS_H
+#define RUNTIME_LOADER_HEADERS_H
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct extent {
+    uintptr_t start, bytes;
+};
+
+static inline bool extent_holds(struct extent extent, uintptr_t address)
+{
+    return address - extent.start < extent.bytes;
+}
+
+struct loaded_module {
+    const struct link_map *map;
+    struct extent extent;
+    const Elf64_Phdr *segments; /* none if they are not where linkers put them */
+    size_t segment_count;
+};
+
+/* All zeros if no module holds the address. */
+struct loaded_module loader_module_at(const void *address);
+struct loaded_module loader_describe(const struct dl_find_object *found);
+
+/* The module's segment of this type that holds the address, or NULL. */
+const Elf64_Phdr *loader_segment_at(const struct loaded_module *module, uint32_t type,
+                                    const void *address);
+
+/* Zeros if the module has none. */
+struct extent loader_build_id(const struct loaded_module *module);
+
+/* The program for AT_ENTRY, and the loader for AT_BASE. NULL if none. May change errno. */
+const struct link_map *loader_map_of(unsigned long auxiliary_type);
+
+/* Whether dlclose() can never unload the module. May change errno. */
+bool loader_is_permanent(const struct link_map *module);
+
+#endif

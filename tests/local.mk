@@ -46,3 +46,4 @@ include tests/runtimes/local.mk
 include tests/tracers/local.mk
 include tests/examples/local.mk
 include tests/package/local.mk
+include tests/release/local.mk

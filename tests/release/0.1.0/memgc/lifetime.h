@@ -1,0 +1,39 @@
+/* Things that follow the life of an object: weak references, finalisers and outside memory. */
+#ifndef MEMGC_LIFETIME_H
+#define MEMGC_LIFETIME_H
+
+#include <memgc/mutator.h>
+
+/* An object of the heap, held like any other, that refers to a target without keeping it alive. */
+struct memgc_weak;
+
+/* Returns NULL if memory is short.
+ * Collects: yes; `target` need not be rooted.
+ */
+MEMGC_API_ struct memgc_weak *memgc_weak_new(struct memgc_mutator *mutator, void *target);
+
+/* Returns the target, or NULL once a collection has found it unreachable. That is before its
+ * finaliser runs.
+ * Collects: no.
+ */
+MEMGC_API_ void *memgc_weak_get(struct memgc_mutator *mutator, const struct memgc_weak *weak);
+
+/* The object and all that it refers to are whole, and it does not move during the call. A finaliser
+ * may use the heap freely, and may make the object reachable again. It must return. */
+typedef void memgc_finalizer(struct memgc_mutator *mutator, void *object, void *context);
+
+/* Has `finalize` called once after the object is found unreachable, at a safepoint of the thread
+ * that caused that collection or, if that thread is holding callbacks back, of any. Objects that
+ * die together are finalised in no set order. Returns 0 or -ENOMEM. Collects: no.
+ */
+MEMGC_API_ int memgc_finalizer_add(struct memgc_mutator *mutator, void *object,
+                                   memgc_finalizer *finalize, void *context);
+
+/* Declares that the object holds this much memory outside the heap for as long as it lives.
+ * Collections then come sooner, and profiles sample that memory by its own size.
+ * Returns 0, -ENOMEM, or -EINVAL if no machine has so much.
+ * Collects: no.
+ */
+MEMGC_API_ int memgc_external_add(struct memgc_mutator *mutator, void *object, size_t bytes);
+
+#endif

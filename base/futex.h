@@ -14,18 +14,18 @@
 /* Who uses the word. Sleepers and wakers must agree. */
 enum futex_scope { FUTEX_ANY_PROCESS = 0, FUTEX_THIS_PROCESS = FUTEX_PRIVATE_FLAG };
 
-/* Sleeps while `word` holds `value`, until monotonic_ns() is `due_ns` at most. May wake early. */
-static inline void futex_wait(_Atomic uint32_t *word, enum futex_scope scope, uint32_t value,
+/* Sleeps while `futex` holds `value`, until monotonic_ns() is `due_ns` at most. May wake early. */
+static inline void futex_wait(_Atomic uint32_t *futex, enum futex_scope scope, uint32_t value,
                               uint64_t due_ns)
 {
     struct timespec due = timespec_of(due_ns);
-    syscall(SYS_futex, word, FUTEX_WAIT_BITSET | scope, value,
+    syscall(SYS_futex, futex, FUTEX_WAIT_BITSET | scope, value,
             due_ns == FUTEX_NO_DEADLINE ? NULL : &due, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
-static inline void futex_wake_all(_Atomic uint32_t *word, enum futex_scope scope)
+static inline void futex_wake_all(_Atomic uint32_t *futex, enum futex_scope scope)
 {
-    syscall(SYS_futex, word, FUTEX_WAKE | scope, INT_MAX);
+    syscall(SYS_futex, futex, FUTEX_WAKE | scope, INT_MAX);
 }
 
 #endif

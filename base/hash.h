@@ -5,10 +5,10 @@
 #include <stdint.h>
 
 /* Cheap, and good enough to pick a slot by its low bits. */
-static inline uint64_t hash_word(uint64_t word)
+static inline uint64_t hash_word(uint64_t value)
 {
-    word *= UINT64_C(0x9e3779b97f4a7c15);
-    return word ^ word >> 32;
+    value *= UINT64_C(0x9e3779b97f4a7c15);
+    return value ^ value >> 32;
 }
 
 /* One to one. Every bit of the result depends on every bit of `value`. */
@@ -24,13 +24,13 @@ static inline uint64_t hash_bytes(const void *key, size_t length)
 {
     const uint8_t *bytes = key;
     uint64_t hash = hash_number(length);
-    uint64_t word = 0;
+    uint64_t chunk = 0;
     for (size_t i = 0; i < length; i++) {
-        word = word << 8 | bytes[i];
+        chunk = chunk << 8 | bytes[i];
         if (i % 8 == 7)
-            hash = hash_number(hash ^ word);
+            hash = hash_number(hash ^ chunk);
     }
-    hash = hash_number(hash + word + 1);
+    hash = hash_number(hash + chunk + 1);
     return hash ? hash : 1;
 }
 

@@ -93,12 +93,10 @@ static word *take(struct mutator *self, size_t words, bool pinned)
 
 static void announce(struct mutator *self, void *object, size_t words, const void *caller)
 {
-    const struct sampled_block block = {object, words, MEMGC_SOURCE_HEAP, caller};
     self->unreported_words += words;
     probe_allocation((uintptr_t)object, words, memgc_type_of(object)->name,
                      !heap_is_young(self->heap, object));
-    recording_sample(self, &block);
-    profile_sample(self, &block);
+    mutator_count_down(self, (struct sampled_object){object, words, MEMGC_SOURCE_HEAP, caller});
 }
 
 /* Runs what the allocation has made due, and hands the object over. */

@@ -15,7 +15,7 @@ static void note_segment(struct segment *segment, void *context)
         census->failed = true;
 }
 
-/* Too big if the object lies outside the open lanes. */
+/* Too big if the object lies outside the open stripes. */
 static size_t young_index(const struct nursery *nursery, const void *object)
 {
     return ((uintptr_t)cell_of(object) - nursery->start) / WORD_BYTES;
@@ -32,7 +32,7 @@ bool census_take(struct census *census, struct memgc_heap *heap)
 {
     *census = (struct census){.heap = heap};
     heap_publish_runs(heap);
-    blocks_each_segment(&heap->space.blocks, note_segment, census);
+    tiles_each_segment(&heap->space.tiles, note_segment, census);
     size_t young_words = nursery_open_bytes(&heap->nursery) / WORD_BYTES;
     if (census->failed || !stack_reserve(&census->young, young_words / 64))
         return false;

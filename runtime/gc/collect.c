@@ -41,8 +41,8 @@ void collect_stopped(struct mutator *leader, enum memgc_collection collection, c
 {
     struct memgc_heap *heap = leader->heap;
     int saved_errno = errno;
-    recording_collecting(heap, true);
-    profile_adopt_orphans(leader);
+    observer_collecting(true);
+    observer_pause_began(leader);
 
     struct sink_pause pause = {.size = sizeof pause, .kind = SINK_PAUSE_MINOR, .cause = cause};
     size_t slots = count_remembered(heap);
@@ -54,11 +54,8 @@ void collect_stopped(struct mutator *leader, enum memgc_collection collection, c
         pause.kind = SINK_PAUSE_SLICE;
     }
     nursery_set_budget(heap, pause.promoted_words, slots, major_promotion_allowance(heap));
-
-    pause.start_ns = heap->world.stop_ns;
-    pause.duration_ns = stats_pause_ended(heap, cause);
-    recording_pause(heap, &pause);
-    recording_collecting(heap, false);
+    stats_pause_ended(heap, &pause);
+    observer_collecting(false);
     errno = saved_errno;
 }
 

@@ -90,11 +90,10 @@ int memgc_external_add(struct memgc_mutator *mutator, void *object, size_t bytes
     if (!declare(self, object, bytes))
         return -ENOMEM;
 
-    const struct sampled_block block = {object, words_for(bytes), MEMGC_SOURCE_EXTERNAL,
-                                        __builtin_return_address(0)};
     mutator_settle(self);
-    recording_sample(self, &block);
-    profile_sample(self, &block);
+    mutator_count_down(self,
+                       (struct sampled_object){object, words_for(bytes), MEMGC_SOURCE_EXTERNAL,
+                                               __builtin_return_address(0)});
     mutator_arm(self);
     return 0;
 }

@@ -51,7 +51,7 @@ static void revive(struct mutator *leader, struct finalizer *dead, struct memgc_
 {
     for (struct finalizer *finalizer = dead; finalizer; finalizer = finalizer->next)
         reviver->visit(reviver, &finalizer->object);
-    if (leader->finalizers.running || leader->profile.running || leader->postponed)
+    if (leader->finalizers.running || leader->in_callback || leader->postponed)
         leave_unclaimed(&leader->heap->finalizers, &dead);
     while (dead)
         move_first(&dead, &leader->finalizers.due);

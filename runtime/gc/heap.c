@@ -26,7 +26,8 @@ const char *memgc_error(void)
 
 static size_t heap_bytes(const struct options *options)
 {
-    return sizeof(struct memgc_heap) + options->workers * sizeof(struct worker);
+    return sizeof(struct memgc_heap) + options->workers * sizeof(struct worker) +
+           observer_heap_bytes;
 }
 
 static void heap_free(struct memgc_heap *heap)
@@ -37,8 +38,8 @@ static void heap_free(struct memgc_heap *heap)
     slab_free(&heap->externals);
     slab_free(&heap->finalizers.records);
     roots_free(&heap->roots);
-    profiles_free(&heap->profiles);
-    blocks_free(&heap->space.blocks);
+    observer_heap_freed(heap);
+    tiles_free(&heap->space.tiles);
     nursery_free(&heap->nursery);
     os_unmap(heap, heap_bytes(&heap->options));
 }
@@ -53,7 +54,8 @@ int memgc_heap_create(const struct memgc_options *given, struct memgc_heap **out
     if (!heap)
         return heap_fail(ENOMEM, "no memory for a heap");
     heap->options = options;
-    heap->space.blocks.frugal = options.limit_bytes != SIZE_MAX;
+    heap->observer = (struct heap_observer *)&heap->workers[options.workers];
+    heap->space.tiles.frugal = options.limit_bytes != SIZE_MAX;
     pthread_mutex_init(&heap->lock, NULL);
     pthread_mutex_init(&heap->space.promotion_lock, NULL);
 
@@ -67,7 +69,7 @@ int memgc_heap_create(const struct memgc_options *given, struct memgc_heap **out
         return error;
     }
     major_set_pace(heap, 0);
-    recording_open(heap);
+    observer_heap_created(heap);
     registry_add(heap);
     *out = heap;
     return 0;
@@ -84,7 +86,7 @@ void memgc_heap_destroy(struct memgc_heap *heap)
         os_fatal("a heap is destroyed while another thread is attached to it");
     heap_unlock(heap);
 
-    recording_close(heap);
+    observer_heap_closing(heap);
     if (self)
         mutator_remove(self);
     if (heap->options.print_stats)
@@ -96,8 +98,7 @@ void memgc_heap_destroy(struct memgc_heap *heap)
 size_t heap_room_bytes(const struct memgc_heap *heap)
 {
     /* What is young counts twice: where it is, and where it may be copied to. */
-    size_t taken =
-        heap->nursery.bytes + heap->nursery.granted_bytes + heap->space.blocks.used_bytes;
+    size_t taken = heap->nursery.bytes + heap->nursery.granted_bytes + heap->space.tiles.used_bytes;
     return heap->options.limit_bytes - min_size(taken, heap->options.limit_bytes);
 }
 

@@ -10,16 +10,16 @@
 #include "runtime/gc/gang.h"
 #include "runtime/gc/major.h"
 #include "runtime/gc/nursery.h"
+#include "runtime/gc/observer.h"
 #include "runtime/gc/options.h"
-#include "runtime/gc/profile/profile.h"
-#include "runtime/gc/profile/recorded_objects.h"
 #include "runtime/gc/roots.h"
 #include "runtime/gc/space.h"
 #include "runtime/gc/watch.h"
 #include "runtime/gc/weak.h"
 #include "runtime/gc/world.h"
 
-/* Two for an allocation, in a profile's callback, in a finaliser, in another allocation. */
+/* An allocation holds two values, and three can nest: a finaliser's runs inside the program's, and
+ * a profile callback's inside that. */
 enum { MUTATOR_MAX_HELD = 6 };
 
 /* Its thread owns it while it runs, and the leader does in a pause. */
@@ -29,9 +29,10 @@ struct mutator {
     struct mutator *next;
     pthread_t thread;
 
-    unsigned lane; /* modulo the number that are open */
+    unsigned stripe; /* modulo the number that are open */
     uintptr_t chunk_end;
-    uintptr_t counted_to;     /* allocation up to here has been counted, and passed to samplers */
+    uintptr_t counted_to;     /* allocation up to here has been counted */
+    uint64_t gap_words;       /* from there to the next sample */
     size_t unreported_words;  /* counted, but not yet in the heap's statistics */
     atomic_bool interrupted;  /* any thread; see mutator_interrupt() */
     const char *wanted_cause; /* of a collection that this thread asks for */
@@ -48,8 +49,8 @@ struct mutator {
     unsigned held_count;
 
     struct finalizer_thread finalizers;
-    struct profile_thread profile;
-    struct recording_thread recording;
+    struct thread_observer *observer;
+    bool callback_due, in_callback; /* of a profile */
 };
 
 /* What a thread needs to take part in a collection. The leader's is the first, and between pauses
@@ -58,7 +59,7 @@ struct worker {
     _Alignas(OS_CACHE_LINE_BYTES) struct runs runs;
     struct stack grey;
     struct mutator *mutator; /* of the thread that has it in this pause */
-    struct lane lane;        /* the nursery's of the same number; the heap's lock guards it */
+    struct stripe stripe;    /* the nursery's of the same number; the heap's lock guards it */
 };
 
 struct memgc_heap {
@@ -79,8 +80,7 @@ struct memgc_heap {
     struct watches watches;
     struct finalizers finalizers;
     struct slab externals;
-    struct profiles profiles;
-    struct recording recording;
+    struct heap_observer *observer;
 
     struct world world;
     struct gang gang;
@@ -109,7 +109,7 @@ static inline bool heap_is_young(const struct memgc_heap *heap, const void *valu
 
 static inline size_t heap_words(const struct memgc_heap *heap)
 {
-    return (heap->space.blocks.held_bytes + heap->nursery.touched_bytes) / WORD_BYTES;
+    return (heap->space.tiles.held_bytes + heap->nursery.touched_bytes) / WORD_BYTES;
 }
 
 /* How much more the old space may grow under the heap's limit. */

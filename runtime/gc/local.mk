@@ -20,7 +20,6 @@ runtime_libcollector_la_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
 runtime_libcollector_la_SOURCES = \
 	runtime/gc/allocate.c runtime/gc/allocate.h \
 	runtime/gc/barrier.c runtime/gc/barrier.h \
-	runtime/gc/segments.c runtime/gc/segments.h \
 	runtime/gc/census.c runtime/gc/census.h \
 	runtime/gc/collect.c runtime/gc/collect.h \
 	runtime/gc/external.c runtime/gc/external.h \
@@ -33,6 +32,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/mutator.c runtime/gc/mutator.h \
 	runtime/gc/nursery.c runtime/gc/nursery.h \
 	runtime/gc/object.h \
+	runtime/gc/observer.h \
 	runtime/gc/options.c runtime/gc/options.h \
 	runtime/gc/os.c runtime/gc/os.h \
 	runtime/gc/registry.c runtime/gc/registry.h \
@@ -43,17 +43,12 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/stack.c runtime/gc/stack.h \
 	runtime/gc/stats.c runtime/gc/stats.h \
 	runtime/gc/sweep.c runtime/gc/sweep.h \
+	runtime/gc/tiles.c runtime/gc/tiles.h \
 	runtime/gc/verify.c runtime/gc/verify.h \
 	runtime/gc/watch.c runtime/gc/watch.h \
 	runtime/gc/weak.c runtime/gc/weak.h \
-	runtime/gc/world.c runtime/gc/world.h \
-	runtime/gc/profile/sampled_object.h \
-	runtime/gc/profile/object_bitmap.c runtime/gc/profile/object_bitmap.h \
-	runtime/gc/profile/root_paths.c runtime/gc/profile/root_paths.h \
-	runtime/gc/profile/profile.c runtime/gc/profile/profile.h \
-	runtime/gc/profile/recorded_objects.c runtime/gc/profile/recorded_objects.h \
-	runtime/gc/profile/path_shapes.c runtime/gc/profile/path_shapes.h \
-	runtime/gc/profile/shielded_roots.c runtime/gc/profile/shielded_roots.h
+	runtime/gc/world.c runtime/gc/world.h
+include runtime/gc/profile/local.mk
 
 lib_LTLIBRARIES += runtime/libmemgc.la
 runtime_libmemgc_la_SOURCES =

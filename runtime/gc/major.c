@@ -189,7 +189,7 @@ void major_collect_fully(struct mutator *leader, const char *cause)
     if (heap->major.phase != MAJOR_IDLE)
         run_slice(leader, SIZE_MAX, false, cause);
     run_slice(leader, SIZE_MAX, true, cause);
-    blocks_unmap_untouched(&heap->space.blocks);
+    tiles_unmap_untouched(&heap->space.tiles);
     heap->major.grown_words = 0;
 }
 

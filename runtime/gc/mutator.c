@@ -10,7 +10,7 @@
 /* Four times what an 8 MiB C stack can hold. Only the pages in use cost memory. */
 enum { MAX_LOCALS = 4 << 20 };
 
-#define MUTATOR_BYTES (sizeof(struct mutator) + MAX_LOCALS * sizeof(void *))
+#define MUTATOR_BYTES (sizeof(struct mutator) + observer_thread_bytes + MAX_LOCALS * sizeof(void *))
 
 int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
 {
@@ -23,7 +23,8 @@ int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
     }
     self->heap = heap;
     self->thread = pthread_self();
-    self->locals = (void **)(self + 1);
+    self->observer = (struct thread_observer *)(self + 1);
+    self->locals = (void **)((char *)self->observer + observer_thread_bytes);
     self->chunk_end = self->counted_to = heap->nursery.start;
     self->inline_part = (struct memgc_mutator){
         .cursor_ = heap->nursery.start,
@@ -34,10 +35,9 @@ int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
         .roots_end_ = self->locals + MAX_LOCALS,
     };
     atomic_init(&self->interrupted, true);
-    recording_join(self);
 
     world_enter(heap);
-    profile_join(self);
+    observer_thread_started(self);
     heap_lock(heap);
     self->next = heap->mutators;
     heap->mutators = self;
@@ -61,7 +61,7 @@ void mutator_remove(struct mutator *mutator)
         atomic_store(&heap->remembered_too_few, true);
     mark_adopt(heap, &mutator->grey);
     finalizers_leave(mutator);
-    profile_leave(mutator);
+    observer_thread_ended(mutator);
     heap_unlock(heap);
 
     stack_free(&mutator->remembered);
@@ -87,7 +87,7 @@ void mutator_thread_ended(void *mutator)
     mutator_settle(self);
     heap_lock(self->heap);
     finalizers_leave(self);
-    profile_leave(self);
+    observer_thread_ended(self);
     heap_unlock(self->heap);
     mutator_interrupt(self);
 
@@ -102,7 +102,7 @@ void memgc_detach(struct memgc_mutator *mutator)
 {
     struct mutator *self = mutator_of(mutator);
     mutator_check(self);
-    if (self->profile.running || self->finalizers.running)
+    if (self->in_callback || self->finalizers.running)
         os_fatal("memgc_detach() is called inside a callback");
     mutator->roots_top_ = self->locals;
     self->postponed = 0;
@@ -146,19 +146,14 @@ void mutator_settle(struct mutator *mutator)
     size_t words = (mutator->inline_part.cursor_ - mutator->counted_to) / WORD_BYTES;
     mutator->counted_to = mutator->inline_part.cursor_;
     mutator->unreported_words += words;
-    mutator->recording.sampler.gap_words -= words;
-    if (!mutator->profile.running)
-        mutator->profile.sampler.gap_words -= words;
+    mutator->gap_words -= words;
 }
 
 void mutator_arm(struct mutator *self)
 {
     mutator_settle(self);
-    uint64_t gap_words = self->recording.sampler.gap_words;
-    if (!self->profile.running)
-        gap_words = min_size(gap_words, self->profile.sampler.gap_words);
-    if (probe_allocation_enabled() || self->heap->options.stress)
-        gap_words = 0;
+    uint64_t gap_words =
+        probe_allocation_enabled() || self->heap->options.stress ? 0 : self->gap_words;
     uintptr_t limit = min_size(self->counted_to + gap_words * WORD_BYTES, self->chunk_end);
     if (self->wanted_cause || mutator_has_callbacks(self))
         limit = 0;
@@ -171,15 +166,15 @@ void mutator_arm(struct mutator *self)
 
 bool mutator_has_callbacks(const struct mutator *self)
 {
-    return (self->profile.due.first || finalizers_are_due(self)) && !self->postponed &&
-           !self->profile.running;
+    return (self->callback_due || finalizers_are_due(self)) && !self->postponed &&
+           !self->in_callback;
 }
 
 void mutator_run_callbacks(struct mutator *self)
 {
     while (mutator_has_callbacks(self)) {
-        if (self->profile.due.first)
-            profile_run_next(self);
+        if (self->callback_due)
+            observer_run_callback(self);
         else
             finalizers_run_next(self);
     }
@@ -195,7 +190,7 @@ void mutator_safepoint(struct mutator *self)
     }
     if (self->wanted_cause)
         collect_if_first(self, self->wanted_cause);
-    recording_poll(self);
+    observer_poll(self);
     mutator_run_callbacks(self);
 }
 

@@ -12,8 +12,17 @@
 /* Sends the mutator to the slow path soon. Threads: any that holds the heap's lock, and its own. */
 void mutator_interrupt(struct mutator *mutator);
 
-/* Counts what the inline path has allocated. This must come before any change to the samplers. */
+/* Counts what the inline path has allocated. */
 void mutator_settle(struct mutator *mutator);
+
+/* Counts what a slow path has allocated toward the next sample. The mutator is settled. */
+static inline void mutator_count_down(struct mutator *self, struct sampled_object allocation)
+{
+    if (allocation.words <= self->gap_words)
+        self->gap_words -= allocation.words;
+    else
+        observer_sample(self, &allocation);
+}
 
 /* Aborts with a message unless the calling thread may use this mutator now. */
 void mutator_check(const struct mutator *self);

@@ -15,7 +15,7 @@ enum { MIN_BUDGET_WORDS = 16 * 1024 };
 enum { SLOT_COST_WORDS = 32 };
 
 /* A program that allocates less than this is spared a huge page that it may never need. */
-enum { MIN_WARM_BLOCKS = 4 };
+enum { MIN_WARM_TILES = 4 };
 
 bool nursery_create(struct memgc_heap *heap)
 {
@@ -27,9 +27,9 @@ bool nursery_create(struct memgc_heap *heap)
     while (nursery->chunk_bytes > MIN_CHUNK_BYTES &&
            (nursery->chunk_bytes > share / 16 || options->stress))
         nursery->chunk_bytes /= 2;
-    nursery->lane_bytes = share - share % nursery->chunk_bytes;
-    nursery->bytes = bytes / share * nursery->lane_bytes;
-    nursery->open_lanes = 1;
+    nursery->stripe_bytes = share - share % nursery->chunk_bytes;
+    nursery->bytes = bytes / share * nursery->stripe_bytes;
+    nursery->open_stripes = 1;
     /* Until it is known better, everything is taken to survive. */
     nursery->budget_words = min_size(share / WORD_BYTES, major_promotion_allowance(heap));
     nursery->expected_words = nursery->budget_words;
@@ -42,18 +42,18 @@ void nursery_free(struct nursery *nursery)
     os_unmap((void *)nursery->start, nursery->bytes);
 }
 
-static uintptr_t lane_start(const struct nursery *nursery, unsigned index)
+static uintptr_t stripe_start(const struct nursery *nursery, unsigned index)
 {
-    return nursery->start + index * nursery->lane_bytes;
+    return nursery->start + index * nursery->stripe_bytes;
 }
 
-/* The thread's own lane or the next that has room; -1 if none has. */
-static int lane_with_room(const struct mutator *self)
+/* The thread's own stripe or the next that has room; -1 if none has. */
+static int stripe_with_room(const struct mutator *self)
 {
     const struct nursery *nursery = &self->heap->nursery;
-    for (unsigned i = 0; i < nursery->open_lanes; i++) {
-        unsigned index = (self->lane + i) % nursery->open_lanes;
-        if (self->heap->workers[index].lane.granted_to < nursery->lane_bytes)
+    for (unsigned i = 0; i < nursery->open_stripes; i++) {
+        unsigned index = (self->stripe + i) % nursery->open_stripes;
+        if (self->heap->workers[index].stripe.granted_to < nursery->stripe_bytes)
             return (int)index;
     }
     return -1;
@@ -63,21 +63,21 @@ static enum nursery_refill grant(struct mutator *self, uintptr_t *chunk)
 {
     struct memgc_heap *heap = self->heap;
     struct nursery *nursery = &heap->nursery;
-    int index = lane_with_room(self);
+    int index = stripe_with_room(self);
     if (nursery->spent_words >= nursery->budget_words || index < 0)
         return NURSERY_FULL;
     size_t young_words = (nursery->granted_bytes + nursery->chunk_bytes) / WORD_BYTES;
     if (heap_room_bytes(heap) < nursery->chunk_bytes ||
-        !blocks_promise(&heap->space.blocks,
-                        space_blocks_for_promotion(young_words, heap->options.workers)))
+        !tiles_promise(&heap->space.tiles,
+                       space_tiles_for_promotion(young_words, heap->options.workers)))
         return nursery->granted_bytes ? NURSERY_FULL : NURSERY_NO_MEMORY;
 
-    struct lane *lane = &heap->workers[index].lane;
-    *chunk = lane_start(nursery, index) + lane->granted_to;
-    lane->granted_to += nursery->chunk_bytes;
+    struct stripe *stripe = &heap->workers[index].stripe;
+    *chunk = stripe_start(nursery, index) + stripe->granted_to;
+    stripe->granted_to += nursery->chunk_bytes;
     nursery->granted_bytes += nursery->chunk_bytes;
-    if (lane->granted_to > lane->touched_to) {
-        lane->touched_to = lane->granted_to;
+    if (stripe->granted_to > stripe->touched_to) {
+        stripe->touched_to = stripe->granted_to;
         nursery->touched_bytes += nursery->chunk_bytes;
     }
     nursery_charge(nursery, nursery->chunk_bytes / WORD_BYTES);
@@ -88,11 +88,11 @@ static enum nursery_refill grant(struct mutator *self, uintptr_t *chunk)
 static void warm_old_space(struct memgc_heap *heap)
 {
     const struct nursery *nursery = &heap->nursery;
-    size_t young_blocks = nursery->granted_bytes / BLOCK_BYTES;
-    size_t wanted = young_blocks * (nursery->expected_words / BLOCK_WORDS) /
-                    (nursery->budget_words / BLOCK_WORDS + 1);
-    if (wanted >= MIN_WARM_BLOCKS)
-        blocks_warm(&heap->space.blocks, wanted + wanted / 8, &heap->lock);
+    size_t young_tiles = nursery->granted_bytes / TILE_BYTES;
+    size_t wanted = young_tiles * (nursery->expected_words / TILE_WORDS) /
+                    (nursery->budget_words / TILE_WORDS + 1);
+    if (wanted >= MIN_WARM_TILES)
+        tiles_warm(&heap->space.tiles, wanted + wanted / 8, &heap->lock);
 }
 
 static void set_chunk(struct mutator *mutator, uintptr_t start, size_t bytes)
@@ -118,16 +118,16 @@ enum nursery_refill nursery_refill(struct mutator *self)
     return result;
 }
 
-static void empty_lane(struct memgc_heap *heap, unsigned index)
+static void empty_stripe(struct memgc_heap *heap, unsigned index)
 {
-    struct lane *lane = &heap->workers[index].lane;
+    struct stripe *stripe = &heap->workers[index].stripe;
     if (heap->options.stress)
-        poison((word *)(lane_start(&heap->nursery, index) + lane->granted_from),
-               (lane->granted_to - lane->granted_from) / WORD_BYTES);
+        poison((word *)(stripe_start(&heap->nursery, index) + stripe->granted_from),
+               (stripe->granted_to - stripe->granted_from) / WORD_BYTES);
     /* Under stress the next objects go further on, so that a stale reference meets the poison. */
-    if (!heap->options.stress || lane->granted_to > heap->nursery.lane_bytes / 2)
-        lane->granted_to = 0;
-    lane->granted_from = lane->granted_to;
+    if (!heap->options.stress || stripe->granted_to > heap->nursery.stripe_bytes / 2)
+        stripe->granted_to = 0;
+    stripe->granted_from = stripe->granted_to;
 }
 
 void nursery_empty(struct memgc_heap *heap)
@@ -135,21 +135,21 @@ void nursery_empty(struct memgc_heap *heap)
     struct nursery *nursery = &heap->nursery;
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
         set_chunk(mutator, nursery->start, 0);
-    for (unsigned i = 0; i < nursery->open_lanes; i++)
-        empty_lane(heap, i);
+    for (unsigned i = 0; i < nursery->open_stripes; i++)
+        empty_stripe(heap, i);
     nursery->granted_bytes = 0;
-    blocks_promise(&heap->space.blocks, 0);
+    tiles_promise(&heap->space.tiles, 0);
 }
 
-/* While the same threads keep running, each gets the same lane again. */
-static void open_lanes(struct memgc_heap *heap)
+/* While the same threads keep running, each gets the same stripe again. */
+static void open_stripes(struct memgc_heap *heap)
 {
     struct nursery *nursery = &heap->nursery;
-    nursery->open_lanes = min_size(world_workers(heap), nursery->bytes / nursery->lane_bytes);
+    nursery->open_stripes = min_size(world_workers(heap), nursery->bytes / nursery->stripe_bytes);
     unsigned next = 0;
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
         if (!mutator->blocked)
-            mutator->lane = next++;
+            mutator->stripe = next++;
 }
 
 void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
@@ -157,7 +157,7 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t s
 {
     struct nursery *nursery = &heap->nursery;
     unsigned workers = world_workers(heap);
-    open_lanes(heap);
+    open_stripes(heap);
     size_t words = nursery_open_bytes(nursery) / WORD_BYTES;
     size_t spent_words = max_size(min_size(nursery->spent_words, words), promoted_words);
     nursery->expected_words = 0;
@@ -175,10 +175,11 @@ void nursery_each_object(const struct memgc_heap *heap, void (*visit)(void *obje
                          void *context)
 {
     const struct nursery *nursery = &heap->nursery;
-    for (unsigned i = 0; i < nursery->open_lanes; i++) {
-        const struct lane *lane = &heap->workers[i].lane;
-        for (size_t at = lane->granted_from; at < lane->granted_to; at += nursery->chunk_bytes) {
-            word *cell = (word *)(lane_start(nursery, i) + at);
+    for (unsigned i = 0; i < nursery->open_stripes; i++) {
+        const struct stripe *stripe = &heap->workers[i].stripe;
+        for (size_t at = stripe->granted_from; at < stripe->granted_to;
+             at += nursery->chunk_bytes) {
+            word *cell = (word *)(stripe_start(nursery, i) + at);
             word *end = cell + nursery->chunk_bytes / WORD_BYTES;
             for (; cell < end && *cell; cell += object_words(cell + 1))
                 visit(cell + 1, context);

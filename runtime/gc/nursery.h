@@ -1,7 +1,7 @@
 /* The nursery: one range of addresses, which mutators take a chunk at a time.
  *
- * The range has a lane for each worker. A thread takes from its own lane while that lasts, and so
- * gets memory that is in its own processor's cache, and not in another's.
+ * The range has a stripe for each worker. A thread takes from its own stripe while that lasts, and
+ * so gets memory that is in its own processor's cache, and not in another's.
  *
  * A minor collection comes when the budget is spent. Direct old allocation and outside memory are
  * charged to it too, so that they also drive the collector. Invariant: the old space has promised
@@ -16,8 +16,8 @@
 struct memgc_heap;
 struct mutator;
 
-/* All are offsets from the lane's start. */
-struct lane {
+/* All are offsets from the stripe's start. */
+struct stripe {
     size_t granted_from;
     size_t granted_to;
     size_t touched_to;
@@ -26,9 +26,9 @@ struct lane {
 struct nursery {
     uintptr_t start;
     size_t bytes;
-    size_t lane_bytes;
+    size_t stripe_bytes;
     size_t chunk_bytes;
-    unsigned open_lanes; /* the first so many are in use until the next pause */
+    unsigned open_stripes; /* the first so many are in use until the next pause */
 
     /* The heap's lock guards the rest. */
     _Alignas(OS_CACHE_LINE_BYTES) size_t granted_bytes;
@@ -48,7 +48,7 @@ static inline bool nursery_holds(const struct nursery *nursery, const void *valu
 /* Every young object lies within this much of the start. */
 static inline size_t nursery_open_bytes(const struct nursery *nursery)
 {
-    return nursery->open_lanes * nursery->lane_bytes;
+    return nursery->open_stripes * nursery->stripe_bytes;
 }
 
 /* Returns whether the budget is now spent. */
@@ -73,8 +73,8 @@ enum nursery_refill nursery_refill(struct mutator *self);
 /* After a minor collection, takes every chunk back. */
 void nursery_empty(struct memgc_heap *heap);
 
-/* Opens a lane for each worker, and sets the next budget, so that if objects survive and slots are
- * remembered as they just were, each worker has about the work of promoting `wanted_words`. */
+/* Opens a stripe for each worker, and sets the next budget, so that if objects survive and slots
+ * are remembered as they just were, each worker has about the work of promoting `wanted_words`. */
 void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
                         size_t wanted_words);
 

@@ -1,15 +1,11 @@
 #include "runtime/gc/os.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <linux/futex.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Sleeping and being woken costs about this much, so spinning for as long at most doubles a wait's
@@ -66,13 +62,6 @@ void os_release(void *start, size_t bytes)
     madvise(start, bytes, MADV_DONTNEED);
 }
 
-uint64_t os_now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 unsigned os_processors(void)
 {
     cpu_set_t set;
@@ -95,26 +84,24 @@ void os_relax(unsigned *steps)
 void os_nap(void)
 {
     /* Unlike nanosleep(), this is no cancellation point. */
-    beacon_wait(&(struct beacon){0}, 0, false, os_now_ns() + SPIN_NS);
+    beacon_wait(&(struct beacon){0}, 0, false, monotonic_ns() + SPIN_NS);
 }
 
 static void sleep_on(struct beacon *beacon, unsigned seen, uint64_t deadline_ns)
 {
-    struct timespec deadline = {deadline_ns / 1000000000, deadline_ns % 1000000000};
     int saved_errno = errno;
     /* Either beacon_add() sees this sleeper, or the kernel sees the new value. */
     atomic_fetch_add(&beacon->sleepers, 1);
-    syscall(SYS_futex, &beacon->value, FUTEX_WAIT_BITSET_PRIVATE, seen,
-            deadline_ns == OS_NO_DEADLINE ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+    futex_wait(&beacon->value, FUTEX_THIS_PROCESS, seen, deadline_ns);
     atomic_fetch_sub(&beacon->sleepers, 1);
     errno = saved_errno;
 }
 
 bool beacon_wait(struct beacon *beacon, unsigned seen, bool spin, uint64_t deadline_ns)
 {
-    uint64_t spin_until_ns = spin ? os_now_ns() + SPIN_NS : 0;
+    uint64_t spin_until_ns = spin ? monotonic_ns() + SPIN_NS : 0;
     for (unsigned steps = 0; atomic_load(&beacon->value) == seen;) {
-        uint64_t now_ns = os_now_ns();
+        uint64_t now_ns = monotonic_ns();
         if (now_ns >= deadline_ns)
             return false;
         if (now_ns < spin_until_ns)
@@ -129,7 +116,7 @@ void beacon_add(struct beacon *beacon, int amount)
 {
     atomic_fetch_add(&beacon->value, (unsigned)amount);
     if (atomic_load(&beacon->sleepers))
-        syscall(SYS_futex, &beacon->value, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+        futex_wake_all(&beacon->value, FUTEX_THIS_PROCESS);
 }
 
 void os_fatal(const char *format, ...)

@@ -3,14 +3,14 @@
 #ifndef RUNTIME_GC_OS_H
 #define RUNTIME_GC_OS_H
 
+#include "base/futex.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum { OS_HUGE_PAGE_BYTES = 2 << 20, OS_CACHE_LINE_BYTES = 64 };
-
-#define OS_NO_DEADLINE UINT64_MAX
 
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *os_map(size_t bytes);
@@ -22,7 +22,6 @@ void os_populate(void *start, size_t bytes);
 /* Gives back the pages of a range that stays mapped. */
 void os_release(void *start, size_t bytes);
 
-uint64_t os_now_ns(void);
 unsigned os_processors(void);
 
 /* One step of a busy wait; `steps` counts them. It gives the processor up when they are many. */

@@ -21,7 +21,7 @@ static struct mutator *running_mutator(struct memgc_heap *heap)
 static bool stop_all(uint64_t patience_ns)
 {
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next) {
-        if (!world_stop_before(heap, NULL, os_now_ns() + patience_ns)) {
+        if (!world_stop_before(heap, NULL, monotonic_ns() + patience_ns)) {
             for (struct memgc_heap *stopped = heaps; stopped != heap; stopped = stopped->next)
                 world_resume(stopped, NULL);
             return false;
@@ -78,11 +78,8 @@ static void after_fork_in_child(void)
             if (mutator != self)
                 mutator_remove(mutator);
         }
-        if (self) { /* or the child would sample the same words as its parent */
-            mutator_settle(self);
-            recording_join(self);
-            profile_join(self);
-        }
+        if (self)
+            observer_thread_started(self);
     }
     resume_all();
     pthread_mutex_unlock(&registry_lock);

@@ -1,7 +1,7 @@
 /* The layout of the old space.
  *
- * A segment is an aligned huge page: a header, then 62 blocks. A span is a row of blocks that is
- * cut into cells of one size. An object too big for a segment gets a longer one to itself.
+ * A segment is an aligned huge page: a header, then 62 tiles of 32 KiB. A span is a row of tiles
+ * that is cut into cells of one size. An object too big for a segment gets a longer one to itself.
  *
  * The header has two bitmaps, each with a bit for every word, which is set only for the first word
  * of a cell. One shows what the last major collection found alive, and the next collection marks
@@ -14,15 +14,15 @@
 #include "runtime/gc/os.h"
 
 enum {
-    BLOCK_WORDS = 4096,
-    BLOCK_BYTES = BLOCK_WORDS * WORD_BYTES,
-    BLOCK_BITMAP_WORDS = BLOCK_WORDS / 64,
+    TILE_WORDS = 4096,
+    TILE_BYTES = TILE_WORDS * WORD_BYTES,
+    TILE_BITMAP_WORDS = TILE_WORDS / 64,
     SEGMENT_BYTES = OS_HUGE_PAGE_BYTES,
-    SEGMENT_BLOCKS = 62,
-    SEGMENT_WORDS = SEGMENT_BLOCKS * BLOCK_WORDS,
+    SEGMENT_TILES = 62,
+    SEGMENT_WORDS = SEGMENT_TILES * TILE_WORDS,
 };
 
-#define SEGMENT_ALL_BLOCKS ((UINT64_C(1) << SEGMENT_BLOCKS) - 1)
+#define SEGMENT_ALL_TILES ((UINT64_C(1) << SEGMENT_TILES) - 1)
 
 /* A cell holds an object if its live bit is set, or if it lies before the frontier of a span that
  * has been swept. */
@@ -32,23 +32,23 @@ struct span {
     uint32_t frontier_words;
     uint32_t epoch;     /* the space's, if the span has been swept since the last marking */
     uint8_t size_class; /* 0 for a span of one big cell */
-    uint8_t blocks;
-    uint8_t first_block; /* set for each block of the span; the rest only for the first */
+    uint8_t tiles;
+    uint8_t first_tile; /* set for each tile of the span; the rest only for the first */
 };
 
 struct segment {
     struct segment *next;
-    struct segment *next_roomy, **back_roomy; /* among those with as long a row of free blocks */
-    uint64_t free_blocks;                     /* a bit for each */
-    uint64_t held_blocks;                     /* those that have pages behind them */
+    struct segment *next_roomy, **back_roomy; /* among those with as long a row of free tiles */
+    uint64_t free_tiles;                      /* a bit for each */
+    uint64_t held_tiles;                      /* those that have pages behind them */
     size_t huge_bytes;                        /* the length of an oversized segment, or 0 */
-    struct span spans[SEGMENT_BLOCKS];
-    _Alignas(OS_CACHE_LINE_BYTES) uint64_t bitmaps[2][SEGMENT_BLOCKS * BLOCK_BITMAP_WORDS];
+    struct span spans[SEGMENT_TILES];
+    _Alignas(OS_CACHE_LINE_BYTES) uint64_t bitmaps[2][SEGMENT_TILES * TILE_BITMAP_WORDS];
     word data[];
 };
 
 _Static_assert(sizeof(struct segment) + sizeof(word[SEGMENT_WORDS]) == SEGMENT_BYTES,
-               "the header fills two blocks");
+               "the header fills two tiles");
 
 /* For a cell, or for anything in a segment's header. */
 static inline struct segment *segment_of(const void *address)
@@ -95,39 +95,39 @@ ALWAYS_INLINE bool cell_set(const word *cell, unsigned bitmap, bool shared)
 static inline struct span *span_of(const word *cell)
 {
     struct segment *segment = segment_of(cell);
-    return &segment->spans[segment->spans[cell_index(cell) / BLOCK_WORDS].first_block];
+    return &segment->spans[segment->spans[cell_index(cell) / TILE_WORDS].first_tile];
 }
 
 static inline word *span_start(const struct span *span)
 {
-    return segment_of(span)->data + (size_t)span->first_block * BLOCK_WORDS;
+    return segment_of(span)->data + (size_t)span->first_tile * TILE_WORDS;
 }
 
 static inline uint64_t *span_bitmap(const struct span *span, unsigned bitmap)
 {
-    return segment_of(span)->bitmaps[bitmap] + (size_t)span->first_block * BLOCK_BITMAP_WORDS;
+    return segment_of(span)->bitmaps[bitmap] + (size_t)span->first_tile * TILE_BITMAP_WORDS;
 }
 
 static inline size_t span_cells(const struct span *span)
 {
-    return span->size_class ? (uint32_t)span->blocks * BLOCK_WORDS / (uint32_t)span->cell_words : 1;
+    return span->size_class ? (uint32_t)span->tiles * TILE_WORDS / (uint32_t)span->cell_words : 1;
 }
 
-static inline uint64_t block_mask(unsigned first, unsigned count)
+static inline uint64_t tile_mask(unsigned first, unsigned count)
 {
     return ((UINT64_C(1) << count) - 1) << first;
 }
 
-/* The first span that begins at or after `block`, or NULL. `block` is not inside a span. */
-static inline struct span *segment_span_from(struct segment *segment, unsigned block)
+/* The first span that begins at or after `tile`, or NULL. `tile` is not inside a span. */
+static inline struct span *segment_span_from(struct segment *segment, unsigned tile)
 {
-    uint64_t used = (~segment->free_blocks & SEGMENT_ALL_BLOCKS) >> block;
-    return used ? &segment->spans[block + (unsigned)__builtin_ctzll(used)] : NULL;
+    uint64_t used = (~segment->free_tiles & SEGMENT_ALL_TILES) >> tile;
+    return used ? &segment->spans[tile + (unsigned)__builtin_ctzll(used)] : NULL;
 }
 
 static inline struct span *span_after(const struct span *span)
 {
-    return segment_span_from(segment_of(span), span->first_block + span->blocks);
+    return segment_span_from(segment_of(span), span->first_tile + span->tiles);
 }
 
 #endif

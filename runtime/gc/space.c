@@ -7,21 +7,21 @@ static size_t class_cell_words(unsigned size_class)
     return (size_t)((size_class - 1) % 8 + 9) << ((size_class - 1) / 8 - 1);
 }
 
-/* The fewest blocks that leave at most an eighth over. It is one for every young size. */
-static size_t class_blocks(unsigned size_class)
+/* The fewest tiles that leave at most an eighth over. It is one for every young size. */
+static size_t class_tiles(unsigned size_class)
 {
     size_t cell_words = class_cell_words(size_class);
-    size_t words = BLOCK_WORDS;
+    size_t words = TILE_WORDS;
     while (words % cell_words > words / 8)
-        words += BLOCK_WORDS;
-    return words / BLOCK_WORDS;
+        words += TILE_WORDS;
+    return words / TILE_WORDS;
 }
 
-size_t space_blocks_for_promotion(size_t young_words, unsigned workers)
+size_t space_tiles_for_promotion(size_t young_words, unsigned workers)
 {
-    /* Rounding to a class adds under 1/8, and the end of a block wastes under 1/16. */
-    size_t full_blocks = (young_words + young_words / 4) / BLOCK_WORDS;
-    return full_blocks + (size_t)YOUNG_CLASS_COUNT * workers;
+    /* Rounding to a class adds under 1/8, and the end of a tile wastes under 1/16. */
+    size_t full_tiles = (young_words + young_words / 4) / TILE_WORDS;
+    return full_tiles + (size_t)YOUNG_CLASS_COUNT * workers;
 }
 
 static size_t next_set_bit(const uint64_t *bitmap, size_t from, size_t end)
@@ -44,7 +44,7 @@ static bool advance(const struct space *space, struct run *run)
         return false;
     const uint64_t *live = span_bitmap(span, space_live_bitmap(space));
     word *start = span_start(span);
-    size_t last = (size_t)span->blocks * BLOCK_WORDS - run->cell_words;
+    size_t last = (size_t)span->tiles * TILE_WORDS - run->cell_words;
     size_t at = (size_t)(run->end - start);
     while (at <= last && live[at / 64] >> at % 64 & 1)
         at += run->cell_words;
@@ -91,20 +91,20 @@ void space_refill_for_promotion(struct space *space, struct run *run, unsigned s
     pthread_mutex_lock(&space->promotion_lock);
     struct span *span = take_partial(space, size_class);
     if (!span)
-        span = format(space, blocks_take_promised(&space->blocks), size_class);
+        span = format(space, tiles_take_promised(&space->tiles), size_class);
     pthread_mutex_unlock(&space->promotion_lock);
     enter(space, run, span);
 }
 
-static struct span *take_within(struct space *space, size_t blocks, size_t room_bytes)
+static struct span *take_within(struct space *space, size_t tiles, size_t room_bytes)
 {
-    return blocks <= room_bytes / BLOCK_BYTES ? blocks_take(&space->blocks, blocks) : NULL;
+    return tiles <= room_bytes / TILE_BYTES ? tiles_take(&space->tiles, tiles) : NULL;
 }
 
 static word *allocate_alone(struct space *space, size_t words, size_t room_bytes)
 {
-    size_t blocks = (words + BLOCK_WORDS - 1) / BLOCK_WORDS;
-    struct span *span = format(space, take_within(space, blocks, room_bytes), 0);
+    size_t tiles = (words + TILE_WORDS - 1) / TILE_WORDS;
+    struct span *span = format(space, take_within(space, tiles, room_bytes), 0);
     if (!span)
         return NULL;
     span->cell_words = words;
@@ -122,7 +122,7 @@ word *space_allocate(struct space *space, struct runs *runs, size_t words, size_
         struct span *span = take_partial(space, size_class);
         if (!span)
             span =
-                format(space, take_within(space, class_blocks(size_class), room_bytes), size_class);
+                format(space, take_within(space, class_tiles(size_class), room_bytes), size_class);
         if (!span)
             return NULL;
         enter(space, run, span);
@@ -152,7 +152,7 @@ static bool cell_is_taken(const struct space *space, const struct span *span, co
 
 bool space_holds_object(const struct space *space, const word *cell)
 {
-    if (segment_of(cell)->free_blocks >> cell_index(cell) / BLOCK_WORDS & 1)
+    if (segment_of(cell)->free_tiles >> cell_index(cell) / TILE_WORDS & 1)
         return false;
     const struct span *span = span_of(cell);
     return (size_t)(cell - span_start(span)) % span->cell_words == 0 &&
@@ -179,5 +179,5 @@ static void walk_segment(struct segment *segment, void *context)
 void space_each_object(struct space *space, void (*visit)(void *object, void *context),
                        void *context)
 {
-    blocks_each_segment(&space->blocks, walk_segment, &(struct walk){space, visit, context});
+    tiles_each_segment(&space->tiles, walk_segment, &(struct walk){space, visit, context});
 }

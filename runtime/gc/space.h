@@ -6,7 +6,7 @@
 #ifndef RUNTIME_GC_SPACE_H
 #define RUNTIME_GC_SPACE_H
 
-#include "runtime/gc/segments.h"
+#include "runtime/gc/tiles.h"
 
 /* Sizes up to 16 words have a class each. Above that there are eight to each doubling, so rounding
  * wastes less than an eighth. */
@@ -33,8 +33,8 @@ struct runs {
 
 /* Outside a pause, the heap's lock guards all of this. */
 struct space {
-    pthread_mutex_t promotion_lock; /* guards `blocks` and `partial` among workers */
-    struct blocks blocks;
+    pthread_mutex_t promotion_lock; /* guards `tiles` and `partial` among workers */
+    struct tiles tiles;
     struct span *partial[CLASS_COUNT]; /* swept spans with free cells */
     uint32_t epoch;                    /* counts markings; its parity picks the bitmaps */
     size_t object_words;               /* in objects that are not yet found dead */
@@ -55,14 +55,14 @@ static inline bool space_is_marked(const struct space *space, const void *object
     return cell_test(cell_of(object), space_mark_bitmap(space));
 }
 
-/* The most blocks that `workers` can fill with copies of `young_words`. */
-size_t space_blocks_for_promotion(size_t young_words, unsigned workers);
+/* The most tiles that `workers` can fill with copies of `young_words`. */
+size_t space_tiles_for_promotion(size_t young_words, unsigned workers);
 
-/* Refills an empty run during a minor collection, from promised blocks if need be. */
+/* Refills an empty run during a minor collection, from promised tiles if need be. */
 void space_refill_for_promotion(struct space *space, struct run *run, unsigned size_class);
 
 /* Returns a cell with its contents undefined, unless it has a segment to itself and is zeroed.
- * Returns NULL if that takes more than `room_bytes` of new blocks, or the system refuses. */
+ * Returns NULL if that takes more than `room_bytes` of new tiles, or the system refuses. */
 word *space_allocate(struct space *space, struct runs *runs, size_t words, size_t room_bytes);
 
 /* Brings the frontiers of these runs' spans up to date, as the next two functions need. */

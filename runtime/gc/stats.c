@@ -34,14 +34,14 @@ uint64_t stats_minor_began(struct memgc_heap *heap, const char *cause)
 {
     probe_minor_collection__entry(heap->stats.recent_words, heap->stats.minor_collections + 1,
                                   cause);
-    return os_now_ns();
+    return monotonic_ns();
 }
 
 void stats_minor_ended(struct memgc_heap *heap, uint64_t start_ns, size_t promoted_words,
                        const char *cause)
 {
     struct memgc_stats *stats = &heap->stats;
-    uint64_t duration_ns = os_now_ns() - start_ns;
+    uint64_t duration_ns = monotonic_ns() - start_ns;
     stats->minor_collections++;
     stats->promoted_words += promoted_words;
     probe_minor_collection__return(promoted_words, duration_ns, stats->recent_words,
@@ -71,27 +71,28 @@ void stats_major_ended(struct memgc_heap *heap)
 uint64_t stats_slice_began(struct memgc_heap *heap)
 {
     probe_major_slice__entry(heap_words(heap), heap->stats.major_slices + 1);
-    return os_now_ns();
+    return monotonic_ns();
 }
 
 uint64_t stats_slice_ended(struct memgc_heap *heap, uint64_t start_ns, size_t work_words)
 {
-    uint64_t duration_ns = os_now_ns() - start_ns;
+    uint64_t duration_ns = monotonic_ns() - start_ns;
     heap->stats.major_slices++;
     probe_major_slice__return(work_words, duration_ns, heap_words(heap), heap->stats.major_slices);
     notify(heap, MEMGC_EVENT_SLICE, heap->major.cause, duration_ns);
     return duration_ns;
 }
 
-uint64_t stats_pause_ended(struct memgc_heap *heap, const char *cause)
+void stats_pause_ended(struct memgc_heap *heap, struct sink_pause *pause)
 {
     struct memgc_stats *stats = &heap->stats;
-    uint64_t duration_ns = os_now_ns() - heap->world.stop_ns;
+    pause->start_ns = heap->world.stop_ns;
+    pause->duration_ns = monotonic_ns() - pause->start_ns;
     stats->pauses++;
-    stats->pause_total_ns += duration_ns;
-    stats->pause_longest_ns = max_size(stats->pause_longest_ns, duration_ns);
-    notify(heap, MEMGC_EVENT_PAUSE, cause, duration_ns);
-    return duration_ns;
+    stats->pause_total_ns += pause->duration_ns;
+    stats->pause_longest_ns = max_size(stats->pause_longest_ns, pause->duration_ns);
+    notify(heap, MEMGC_EVENT_PAUSE, pause->cause, pause->duration_ns);
+    observer_pause_ended(heap, pause);
 }
 
 void stats_lost_sample(struct memgc_heap *heap)

@@ -1,6 +1,5 @@
-/* Each event goes to the counters, the probes and the listener from this one place, so that they
- * always agree. A function that begins something returns the time, and one that ends something
- * with a start returns the duration.
+/* Each event goes to the counters, the probes, the program's listener and the observer from this
+ * one place, so that they always agree. A `_began` function returns the time, for its `_ended`.
  */
 #ifndef RUNTIME_GC_STATS_H
 #define RUNTIME_GC_STATS_H
@@ -16,8 +15,10 @@ void stats_minor_ended(struct memgc_heap *heap, uint64_t start_ns, size_t promot
 void stats_major_began(struct memgc_heap *heap);
 void stats_major_ended(struct memgc_heap *heap);
 uint64_t stats_slice_began(struct memgc_heap *heap);
+/* Returns the duration. */
 uint64_t stats_slice_ended(struct memgc_heap *heap, uint64_t start_ns, size_t work_words);
-uint64_t stats_pause_ended(struct memgc_heap *heap, const char *cause);
+/* Fills in the pause's times. */
+void stats_pause_ended(struct memgc_heap *heap, struct sink_pause *pause);
 
 void stats_lost_sample(struct memgc_heap *heap);
 

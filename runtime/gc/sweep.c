@@ -9,8 +9,8 @@ void sweep_begin(struct space *space)
 {
     space->epoch++;
     memset(space->partial, 0, sizeof space->partial);
-    space->blocks.unswept = space->blocks.segments;
-    space->blocks.segments = NULL;
+    space->tiles.unswept = space->tiles.segments;
+    space->tiles.segments = NULL;
 }
 
 /* The cells that were taken before this marking, and are not marked. */
@@ -28,7 +28,7 @@ static void poison_dead_cells(const struct space *space, const struct span *span
 
 static void sweep_span(struct space *space, struct span *span)
 {
-    size_t bitmap_words = span->size_class ? span->blocks * BLOCK_BITMAP_WORDS : 1;
+    size_t bitmap_words = span->size_class ? span->tiles * TILE_BITMAP_WORDS : 1;
     const uint64_t *live = span_bitmap(span, space_live_bitmap(space));
     size_t live_cells = 0;
     for (size_t i = 0; i < bitmap_words; i++)
@@ -39,7 +39,7 @@ static void sweep_span(struct space *space, struct span *span)
     span->epoch = space->epoch;
     span->frontier_words = 0;
     if (live_cells == 0) {
-        blocks_give(&space->blocks, span);
+        tiles_give(&space->tiles, span);
     } else if (live_cells < span_cells(span)) {
         span->next = space->partial[span->size_class];
         space->partial[span->size_class] = span;
@@ -57,17 +57,17 @@ static size_t sweep_segment(struct space *space, const struct sweep_policy *poli
         sweep_span(space, span);
     }
 
-    struct blocks *blocks = &space->blocks;
-    bool empty = segment->free_blocks == SEGMENT_ALL_BLOCKS;
-    if (empty && (segment->huge_bytes || blocks->held_bytes > policy->keep_bytes)) {
+    struct tiles *tiles = &space->tiles;
+    bool empty = segment->free_tiles == SEGMENT_ALL_TILES;
+    if (empty && (segment->huge_bytes || tiles->held_bytes > policy->keep_bytes)) {
         size_t segments = max_size(segment->huge_bytes / SEGMENT_BYTES, 1);
-        blocks_unmap(blocks, segment);
+        tiles_unmap(tiles, segment);
         return segments * RELEASE_SEGMENT_WORDS;
     }
     /* Trimming breaks up a huge page, so it waits for a larger excess. */
-    bool trim = blocks->held_bytes / 2 > policy->keep_bytes &&
-                (segment->free_blocks & segment->held_blocks);
-    blocks_keep(blocks, segment, trim);
+    bool trim =
+        tiles->held_bytes / 2 > policy->keep_bytes && (segment->free_tiles & segment->held_tiles);
+    tiles_keep(tiles, segment, trim);
     return trim ? RELEASE_SEGMENT_WORDS : SWEEP_SEGMENT_WORDS;
 }
 
@@ -75,8 +75,8 @@ size_t sweep_some(struct space *space, const struct sweep_policy *policy, size_t
 {
     size_t cost_words = 0;
     while (!sweep_is_done(space) && cost_words < budget_words) {
-        struct segment *segment = space->blocks.unswept;
-        space->blocks.unswept = segment->next;
+        struct segment *segment = space->tiles.unswept;
+        space->tiles.unswept = segment->next;
         cost_words += sweep_segment(space, policy, segment);
     }
     return cost_words;

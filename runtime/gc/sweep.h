@@ -1,4 +1,4 @@
-/* Sweeping finds the free cells and blocks in the bitmaps of a finished marking. It runs only in
+/* Sweeping finds the free cells and tiles in the bitmaps of a finished marking. It runs only in
  * pauses, with the nursery empty. */
 #ifndef RUNTIME_GC_SWEEP_H
 #define RUNTIME_GC_SWEEP_H
@@ -18,7 +18,7 @@ size_t sweep_some(struct space *space, const struct sweep_policy *policy, size_t
 
 static inline bool sweep_is_done(const struct space *space)
 {
-    return !space->blocks.unswept;
+    return !space->tiles.unswept;
 }
 
 #endif

@@ -13,9 +13,9 @@ static void help(struct memgc_heap *heap, struct worker *worker)
     heap_unlock(heap);
     if (!job)
         return;
-    recording_collecting(heap, true);
+    observer_collecting(true);
     job(heap, worker, context);
-    recording_collecting(heap, false);
+    observer_collecting(false);
     beacon_add(&world->helping, -1);
 }
 
@@ -38,13 +38,13 @@ static void park_and_unlock(struct memgc_heap *heap, struct mutator *self)
     heap_unlock(heap);
 
     while (worker) {
-        beacon_wait(&world->news, news, spin, OS_NO_DEADLINE);
+        beacon_wait(&world->news, news, spin, FUTEX_NO_DEADLINE);
         news = atomic_load(&world->news.value);
         if (atomic_load(&world->resumed.value) != pause)
             return;
         help(heap, worker);
     }
-    beacon_wait(&world->resumed, pause, false, OS_NO_DEADLINE);
+    beacon_wait(&world->resumed, pause, false, FUTEX_NO_DEADLINE);
 }
 
 void world_enter(struct memgc_heap *heap)
@@ -91,7 +91,7 @@ static bool lead_and_unlock(struct memgc_heap *heap, struct mutator *self, uint6
     struct world *world = &heap->world;
     bool crowded = atomic_load(&world->running.value) > heap->options.workers;
     world->crowded = crowded;
-    world->stop_ns = os_now_ns();
+    world->stop_ns = monotonic_ns();
     world->workers = 1;
     heap->workers[0].mutator = self;
     atomic_store(&world->stopping, true);
@@ -108,7 +108,7 @@ bool world_try_stop(struct mutator *self)
     struct memgc_heap *heap = self->heap;
     heap_lock(heap);
     if (!atomic_load(&heap->world.stopping))
-        return lead_and_unlock(heap, self, OS_NO_DEADLINE);
+        return lead_and_unlock(heap, self, FUTEX_NO_DEADLINE);
     park_and_unlock(heap, self);
     return false;
 }
@@ -129,7 +129,7 @@ bool world_stop_before(struct memgc_heap *heap, struct mutator *self, uint64_t d
             if (self)
                 return false; /* that pause waits for this thread */
         }
-        if (os_now_ns() >= deadline_ns)
+        if (monotonic_ns() >= deadline_ns)
             return false;
         os_nap();
     }
@@ -173,6 +173,6 @@ void world_work(struct memgc_heap *heap, world_job *job, void *context, bool sha
     job(heap, &heap->workers[0], context);
     if (shared) {
         post(heap, NULL, NULL);
-        wait_for_zero(&heap->world.helping, true, OS_NO_DEADLINE);
+        wait_for_zero(&heap->world.helping, true, FUTEX_NO_DEADLINE);
     }
 }

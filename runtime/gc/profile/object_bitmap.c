@@ -1,6 +1,6 @@
 #include "runtime/gc/profile/object_bitmap.h"
 
-bool notes_create(struct notes *notes, const struct census *census)
+bool object_bitmap_create(struct object_bitmap *bitmap, const struct census *census)
 {
     const struct nursery *nursery = &census->heap->nursery;
     const struct stack *segments = &census->segments;
@@ -10,27 +10,27 @@ bool notes_create(struct notes *notes, const struct census *census)
         lowest = min_size(lowest, segments->items[0]);
         highest = max_size(highest, segments->items[segments->count - 1]);
     }
-    *notes = (struct notes){
+    *bitmap = (struct object_bitmap){
         .lowest = lowest,
         .slots = (highest - lowest) / SEGMENT_BYTES + 1,
-        .word_count = (young_count + segments->count) * NOTE_WORDS_PER_SEGMENT,
+        .word_count = (young_count + segments->count) * BITMAP_WORDS_PER_SEGMENT,
     };
-    notes->of_slot = os_map(notes->slots * sizeof *notes->of_slot);
-    notes->words = os_map_aligned(notes->word_count * sizeof *notes->words);
-    if (!notes->of_slot || !notes->words)
+    bitmap->of_slot = os_map(bitmap->slots * sizeof *bitmap->of_slot);
+    bitmap->words = os_map_aligned(bitmap->word_count * sizeof *bitmap->words);
+    if (!bitmap->of_slot || !bitmap->words)
         return false;
 
     for (size_t i = 0; i < young_count + segments->count; i++) {
         uintptr_t start =
             i < young_count ? nursery->start + i * SEGMENT_BYTES : segments->items[i - young_count];
-        notes->of_slot[(start - lowest) / SEGMENT_BYTES] =
-            notes->words + i * NOTE_WORDS_PER_SEGMENT;
+        bitmap->of_slot[(start - lowest) / SEGMENT_BYTES] =
+            bitmap->words + i * BITMAP_WORDS_PER_SEGMENT;
     }
     return true;
 }
 
-void notes_free(struct notes *notes)
+void object_bitmap_free(struct object_bitmap *bitmap)
 {
-    os_unmap(notes->of_slot, notes->slots * sizeof *notes->of_slot);
-    os_unmap(notes->words, notes->word_count * sizeof *notes->words);
+    os_unmap(bitmap->of_slot, bitmap->slots * sizeof *bitmap->of_slot);
+    os_unmap(bitmap->words, bitmap->word_count * sizeof *bitmap->words);
 }

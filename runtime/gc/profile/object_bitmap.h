@@ -4,10 +4,10 @@
 
 #include "runtime/gc/census.h"
 
-enum { NOTES_PER_WORD = 64, NOTE_WORDS_PER_SEGMENT = SEGMENT_BYTES / WORD_BYTES / NOTES_PER_WORD };
+enum { BITS_PER_WORD = 64, BITMAP_WORDS_PER_SEGMENT = SEGMENT_BYTES / WORD_BYTES / BITS_PER_WORD };
 
 /* The nursery is aligned like a segment, so it is treated as a row of them. */
-struct notes {
+struct object_bitmap {
     uintptr_t lowest;   /* of the segments' addresses */
     uint64_t **of_slot; /* for each place of a segment from there up */
     size_t slots;
@@ -15,20 +15,20 @@ struct notes {
     size_t word_count;
 };
 
-/* All clear. Returns false if memory is short; either way, the notes must be freed. */
-bool notes_create(struct notes *notes, const struct census *census);
-void notes_free(struct notes *notes);
+/* All clear. Returns false if memory is short; either way, the bitmap must be freed. */
+bool object_bitmap_create(struct object_bitmap *bitmap, const struct census *census);
+void object_bitmap_free(struct object_bitmap *bitmap);
 
-static inline uint64_t *notes_word(const struct notes *notes, const void *object)
+static inline uint64_t *object_bitmap_word(const struct object_bitmap *bitmap, const void *object)
 {
-    uintptr_t offset = (uintptr_t)cell_of(object) - notes->lowest;
-    return notes->of_slot[offset / SEGMENT_BYTES] +
-           offset % SEGMENT_BYTES / WORD_BYTES / NOTES_PER_WORD;
+    uintptr_t offset = (uintptr_t)cell_of(object) - bitmap->lowest;
+    return bitmap->of_slot[offset / SEGMENT_BYTES] +
+           offset % SEGMENT_BYTES / WORD_BYTES / BITS_PER_WORD;
 }
 
-static inline uint64_t notes_bit(const void *object)
+static inline uint64_t object_bitmap_bit(const void *object)
 {
-    return UINT64_C(1) << (uintptr_t)cell_of(object) / WORD_BYTES % NOTES_PER_WORD;
+    return UINT64_C(1) << (uintptr_t)cell_of(object) / WORD_BYTES % BITS_PER_WORD;
 }
 
 #endif

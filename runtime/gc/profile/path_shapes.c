@@ -7,9 +7,10 @@
 /* Nobody reads a longer path, and the count bounds the search's memory to about 4 MiB. */
 enum { MAX_DEPTH = 12, MAX_SHAPES = 64 * 1024 };
 
-static struct shape *add(struct shapes *shapes, struct shape **list, struct shape contents)
+static struct path_shape *add(struct path_shapes *shapes, struct path_shape **list,
+                              struct path_shape contents)
 {
-    struct shape *shape = slab_take(&shapes->records, sizeof *shape);
+    struct path_shape *shape = slab_take(&shapes->records, sizeof *shape);
     if (shape) {
         *shape = contents;
         shape->sibling = *list;
@@ -19,31 +20,31 @@ static struct shape *add(struct shapes *shapes, struct shape **list, struct shap
     return shape;
 }
 
-struct shape *shape_of_root(struct shapes *shapes, const char *name)
+struct path_shape *path_shape_of_root(struct path_shapes *shapes, const char *name)
 {
     /* Handles of one name tend to come together, and a second shape for a name does no harm. */
-    struct shape *root = shapes->roots;
+    struct path_shape *root = shapes->roots;
     for (int tries = 0; root && tries < 16; tries++, root = root->sibling)
         if (root->root_name == name)
             return root;
-    return add(shapes, &shapes->roots, (struct shape){.root_name = name});
+    return add(shapes, &shapes->roots, (struct path_shape){.root_name = name});
 }
 
-struct shape *shape_after(struct shapes *shapes, struct shape *from, unsigned field,
-                          const struct memgc_type *type)
+struct path_shape *path_shape_after(struct path_shapes *shapes, struct path_shape *from,
+                                    unsigned field, const struct memgc_type *type)
 {
     if (from->vague)
         return from;
     bool vague = from->type && (from->depth >= MAX_DEPTH || shapes->count >= MAX_SHAPES);
-    for (struct shape *child = from->children; child; child = child->sibling)
+    for (struct path_shape *child = from->children; child; child = child->sibling)
         if (child->field == field && (child->type == type || child->vague))
             return child;
     return add(shapes, &from->children,
-               (struct shape){.parent = from,
-                              .type = vague ? NULL : type,
-                              .field = (uint16_t)field,
-                              .depth = from->depth + 1,
-                              .vague = vague});
+               (struct path_shape){.parent = from,
+                                   .type = vague ? NULL : type,
+                                   .field = (uint16_t)field,
+                                   .depth = from->depth + 1,
+                                   .vague = vague});
 }
 
 struct text {
@@ -69,7 +70,7 @@ static __attribute__((format(printf, 2, 3))) void append(struct text *text, cons
     }
 }
 
-static void append_repeats(struct text *text, const struct shape *shape)
+static void append_repeats(struct text *text, const struct path_shape *shape)
 {
     const struct memgc_type *type = shape->type;
     char separator = '.';
@@ -94,7 +95,7 @@ static void append_step(struct text *text, const struct memgc_type *type, unsign
         append(text, " → %s[]", type->name);
 }
 
-static void append_path(struct text *text, const struct shape *shape)
+static void append_path(struct text *text, const struct path_shape *shape)
 {
     if (!shape->parent) {
         if (shape->root_name)
@@ -112,7 +113,7 @@ static void append_path(struct text *text, const struct shape *shape)
         append_repeats(text, shape);
 }
 
-void shape_format(const struct shape *shape, char *text, size_t capacity)
+void path_shape_format(const struct path_shape *shape, char *text, size_t capacity)
 {
     append_path(&(struct text){text, capacity}, shape);
 }

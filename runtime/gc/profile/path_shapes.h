@@ -17,8 +17,8 @@
 /* In the place of a field's index, for a step through an element. */
 enum { SHAPE_ELEMENT = UINT16_MAX };
 
-struct shape {
-    struct shape *parent, *children, *sibling;
+struct path_shape {
+    struct path_shape *parent, *children, *sibling;
     const struct memgc_type *type; /* NULL for a root */
     const char *root_name;         /* NULL for the local variables */
     uint64_t repeated_fields;      /* a bit for each field that leads back into this shape */
@@ -28,20 +28,20 @@ struct shape {
     bool vague; /* stands for everything too deep or too varied to tell apart */
 };
 
-struct shapes {
-    struct shape *roots;
+struct path_shapes {
+    struct path_shape *roots;
     size_t count;
     struct slab records;
 };
 
 /* These return NULL if memory is short. */
-struct shape *shape_of_root(struct shapes *shapes, const char *name);
+struct path_shape *path_shape_of_root(struct path_shapes *shapes, const char *name);
 /* The shape of an object of this type that a field of `from` refers to. */
-struct shape *shape_after(struct shapes *shapes, struct shape *from, unsigned field,
-                          const struct memgc_type *type);
+struct path_shape *path_shape_after(struct path_shapes *shapes, struct path_shape *from,
+                                    unsigned field, const struct memgc_type *type);
 
 /* Notes a step that stayed in the shape, and was the last of `run` in a row. */
-static inline void shape_repeat(struct shape *shape, unsigned field, uint32_t run)
+static inline void path_shape_repeat(struct path_shape *shape, unsigned field, uint32_t run)
 {
     shape->repeated_fields |= UINT64_C(1) << (field < 63 ? field : 63);
     if (run > shape->longest_run)
@@ -49,6 +49,6 @@ static inline void shape_repeat(struct shape *shape, unsigned field, uint32_t ru
 }
 
 /* Writes the path to a shape's objects, cut to fit. */
-void shape_format(const struct shape *shape, char *text, size_t capacity);
+void path_shape_format(const struct path_shape *shape, char *text, size_t capacity);
 
 #endif

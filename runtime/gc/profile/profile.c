@@ -1,6 +1,5 @@
 #include "runtime/gc/profile/profile.h"
 
-#include "runtime/gc/mutator.h"
 #include "runtime/gc/stats.h"
 #include "runtime/unwind/unwind.h"
 
@@ -43,6 +42,12 @@ static void enqueue(struct tracked_queue *queue, struct tracked *tracked)
     queue->last = tracked;
 }
 
+static void make_due(struct mutator *mutator, struct tracked *tracked)
+{
+    enqueue(&mutator->observer->due, tracked);
+    mutator->callback_due = true;
+}
+
 static struct tracked *dequeue(struct tracked_queue *queue)
 {
     struct tracked *tracked = queue->first;
@@ -54,26 +59,26 @@ static struct tracked *dequeue(struct tracked_queue *queue)
 static void free_if_unused(struct tracked *tracked)
 {
     if (!tracked->watched && !tracked->claimed)
-        slab_give(&tracked->profile->heap->profiles.tracked_records, tracked);
+        slab_give(&tracked->profile->heap->observer->tracked, tracked);
 }
 
-static void bring_news(struct mutator *leader, struct tracked *tracked)
+static void claim_unless_claimed(struct mutator *leader, struct tracked *tracked)
 {
     if (!tracked->claimed && tracked->stage != STAGE_ENDED)
-        enqueue(&leader->profile.due, tracked);
+        make_due(leader, tracked);
     free_if_unused(tracked);
 }
 
 static void promoted(struct mutator *leader, struct watch *watch)
 {
     ((struct tracked *)watch)->promoted = true;
-    bring_news(leader, (struct tracked *)watch);
+    claim_unless_claimed(leader, (struct tracked *)watch);
 }
 
 static void died(struct mutator *leader, struct watch *watch)
 {
     ((struct tracked *)watch)->watched = false;
-    bring_news(leader, (struct tracked *)watch);
+    claim_unless_claimed(leader, (struct tracked *)watch);
 }
 
 static const struct watcher tracked_watcher = {promoted, died};
@@ -95,45 +100,45 @@ static bool capture_stack(struct stack *frames, const void *caller, size_t max_f
     return true;
 }
 
-static bool track(struct mutator *self, const struct sampled_block *block, uint64_t samples)
+static bool track(struct mutator *self, const struct sampled_object *sampled, uint64_t samples)
 {
     struct memgc_heap *heap = self->heap;
-    struct memgc_profile *profile = heap->profiles.sampling;
-    struct stack *frames = &self->profile.frames;
-    if (!self->profile.due.first)
+    struct memgc_profile *profile = heap->observer->sampling;
+    struct stack *frames = &self->observer->frames;
+    if (!self->observer->due.first)
         frames->count = 0;
     size_t first_frame = frames->count;
-    if (!capture_stack(frames, block->caller, profile->tracker.max_frames))
+    if (!capture_stack(frames, sampled->caller, profile->tracker.max_frames))
         return false;
 
     heap_lock(heap);
-    struct tracked *tracked = slab_take(&heap->profiles.tracked_records, sizeof *tracked);
+    struct tracked *tracked = slab_take(&heap->observer->tracked, sizeof *tracked);
     if (tracked) {
         *tracked = (struct tracked){
             .profile = profile,
-            .allocation = {samples, block_requested_words(block), block->source,
-                           memgc_type_of(block->object), NULL, frames->count - first_frame},
+            .allocation = {samples, sampled_object_requested_words(sampled), sampled->source,
+                           memgc_type_of(sampled->object), NULL, frames->count - first_frame},
             .first_frame = first_frame,
-            .born_young = heap_is_young(heap, block->object),
+            .born_young = heap_is_young(heap, sampled->object),
             .watched = true,
         };
-        watch_add(heap, &tracked->watch, block->object, &tracked_watcher);
-        enqueue(&self->profile.due, tracked);
+        watch_add(heap, &tracked->watch, sampled->object, &tracked_watcher);
+        make_due(self, tracked);
     }
     heap_unlock(heap);
     return tracked != NULL;
 }
 
-void profile_sample(struct mutator *self, const struct sampled_block *block)
+void profile_sample(struct mutator *self, const struct sampled_object *sampled)
 {
-    if (self->profile.running || !self->heap->profiles.sampling)
+    if (self->in_callback || !self->heap->observer->sampling)
         return;
-    uint64_t samples = geometric_take(&self->profile.sampler, block->words);
-    if (samples > 0 && !track(self, block, samples))
+    uint64_t samples = geometric_take(&self->observer->profile, sampled->words);
+    if (samples > 0 && !track(self, sampled, samples))
         stats_lost_sample(self->heap);
 }
 
-/* Runs the callback that the block is owed next, if there is one. */
+/* Runs the callback that the object is owed next, if there is one. */
 static bool run_callback(struct mutator *self, struct tracked *tracked)
 {
     const struct memgc_tracker *tracker = &tracked->profile->tracker;
@@ -144,7 +149,7 @@ static bool run_callback(struct mutator *self, struct tracked *tracked)
     if (tracked->stage == STAGE_NEW) {
         __auto_type allocated = tracked->born_young ? tracker->alloc_minor : tracker->alloc_major;
         if (tracked->allocation.frame_count > 0)
-            tracked->allocation.frames = self->profile.frames.items + tracked->first_frame;
+            tracked->allocation.frames = self->observer->frames.items + tracked->first_frame;
         bool kept =
             allocated && allocated(mutator, &tracked->allocation, &tracked->data, tracker->context);
         tracked->stage = !kept ? STAGE_ENDED : tracked->born_young ? STAGE_YOUNG : STAGE_OLD;
@@ -163,16 +168,24 @@ static bool run_callback(struct mutator *self, struct tracked *tracked)
     return true;
 }
 
-void profile_run_next(struct mutator *self)
+/* What a callback allocates is not sampled for the profile. */
+static void set_running(struct mutator *mutator, struct tracked *tracked)
 {
-    struct tracked *tracked = dequeue(&self->profile.due);
-    mutator_settle(self);
-    self->profile.running = tracked;
+    samplers_sync(mutator);
+    mutator->observer->running = tracked;
+    mutator->in_callback = tracked != NULL;
+    mutator->callback_due = mutator->observer->due.first != NULL;
+    samplers_sync(mutator);
+}
+
+void observer_run_callback(struct mutator *self)
+{
+    struct tracked *tracked = dequeue(&self->observer->due);
+    set_running(self, tracked);
     mutator_arm(self);
     while (run_callback(self, tracked))
         continue;
-    mutator_settle(self);
-    self->profile.running = NULL;
+    set_running(self, NULL);
     mutator_arm(self);
 
     heap_lock(self->heap);
@@ -181,11 +194,13 @@ void profile_run_next(struct mutator *self)
     heap_unlock(self->heap);
 }
 
-void profile_join(struct mutator *mutator)
+void profile_restart(struct mutator *mutator)
 {
-    const struct memgc_profile *profile = mutator->heap->profiles.sampling;
-    geometric_start(&mutator->profile.sampler, profile ? profile->tracker.rate : 0,
+    const struct memgc_profile *profile = mutator->heap->observer->sampling;
+    samplers_sync(mutator);
+    geometric_start(&mutator->observer->profile, profile ? profile->tracker.rate : 0,
                     profile ? geometric_seed() : 0);
+    samplers_sync(mutator);
 }
 
 static void abandon(struct tracked *tracked)
@@ -195,43 +210,42 @@ static void abandon(struct tracked *tracked)
     free_if_unused(tracked);
 }
 
-void profile_leave(struct mutator *mutator)
+void observer_thread_ended(struct mutator *mutator)
 {
-    /* A callback that never returned has left its block in no known state, and an allocation
+    /* A callback that never returned has left its object in no known state, and an allocation
      * callback can run on no other thread. */
-    if (mutator->profile.running)
-        abandon(mutator->profile.running);
-    mutator->profile.running = NULL;
-    while (mutator->profile.due.first) {
-        struct tracked *tracked = dequeue(&mutator->profile.due);
+    if (mutator->observer->running)
+        abandon(mutator->observer->running);
+    while (mutator->observer->due.first) {
+        struct tracked *tracked = dequeue(&mutator->observer->due);
         if (tracked->stage == STAGE_NEW)
             abandon(tracked);
         else
-            enqueue(&mutator->heap->profiles.orphans, tracked);
+            enqueue(&mutator->heap->observer->orphans, tracked);
     }
-    stack_free(&mutator->profile.frames);
+    set_running(mutator, NULL);
+    stack_free(&mutator->observer->frames);
 }
 
-void profile_adopt_orphans(struct mutator *leader)
+/* The leader takes over the callbacks that were due on threads that have gone. */
+void observer_pause_began(struct mutator *leader)
 {
-    while (leader->heap->profiles.orphans.first)
-        enqueue(&leader->profile.due, dequeue(&leader->heap->profiles.orphans));
+    while (leader->heap->observer->orphans.first)
+        make_due(leader, dequeue(&leader->heap->observer->orphans));
 }
 
-void profiles_free(struct profiles *profiles)
+void observer_heap_freed(struct memgc_heap *heap)
 {
-    slab_free(&profiles->profile_records);
-    slab_free(&profiles->tracked_records);
+    slab_free(&heap->observer->profiles);
+    slab_free(&heap->observer->tracked);
 }
 
 /* In a pause, which has sent every mutator to its slow path. */
 static void set_sampling(struct memgc_heap *heap, struct memgc_profile *profile)
 {
-    heap->profiles.sampling = profile;
-    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next) {
-        mutator_settle(mutator);
-        profile_join(mutator);
-    }
+    heap->observer->sampling = profile;
+    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+        profile_restart(mutator);
 }
 
 static struct mutator *begin_pause(struct memgc_mutator *mutator)
@@ -257,10 +271,9 @@ int memgc_profile_start(struct memgc_mutator *mutator, const struct memgc_tracke
         return -EINVAL;
 
     struct mutator *self = begin_pause(mutator);
-    struct profiles *profiles = &self->heap->profiles;
-    if (profiles->sampling)
+    if (self->heap->observer->sampling)
         return end_pause(self, -EBUSY);
-    struct memgc_profile *profile = slab_take(&profiles->profile_records, sizeof *profile);
+    struct memgc_profile *profile = slab_take(&self->heap->observer->profiles, sizeof *profile);
     if (!profile)
         return end_pause(self, -ENOMEM);
     *profile = (struct memgc_profile){known, self->heap, false};
@@ -273,7 +286,7 @@ int memgc_profile_start(struct memgc_mutator *mutator, const struct memgc_tracke
 int memgc_profile_stop(struct memgc_mutator *mutator)
 {
     struct mutator *self = begin_pause(mutator);
-    if (!self->heap->profiles.sampling)
+    if (!self->heap->observer->sampling)
         return end_pause(self, -ESRCH);
     set_sampling(self->heap, NULL);
     return end_pause(self, 0);
@@ -295,7 +308,7 @@ int memgc_profile_discard(struct memgc_mutator *mutator, struct memgc_profile *p
     struct mutator *self = begin_pause(mutator);
     if (!profile || profile->heap != self->heap || profile->discarded)
         return end_pause(self, -EINVAL);
-    if (profile == self->heap->profiles.sampling)
+    if (profile == self->heap->observer->sampling)
         return end_pause(self, -EBUSY);
     profile->discarded = true;
     watches_filter(self->heap, &tracked_watcher, keep_unless_discarded, NULL);

@@ -1,6 +1,5 @@
 #include "runtime/gc/profile/recorded_objects.h"
 
-#include "runtime/gc/mutator.h"
 #include "runtime/gc/profile/root_paths.h"
 #include "runtime/gc/registry.h"
 #include "runtime/gc/stats.h"
@@ -15,22 +14,22 @@ enum { EXIT_PATIENCE_NS = 200 * 1000 * 1000 };
 
 #pragma weak memgc_record_sink
 
-static const struct sink *process_sink;
+static const struct sink *sink; /* NULL if the process has none */
 
 static void take_paths_at_exit(struct memgc_heap *heap)
 {
     struct mutator *self = pthread_getspecific(heap->thread_key);
     if (self && self->blocked)
         self = NULL;
-    if (!world_stop_before(heap, self, os_now_ns() + EXIT_PATIENCE_NS))
+    if (!world_stop_before(heap, self, monotonic_ns() + EXIT_PATIENCE_NS))
         return;
-    paths_report(heap, PATHS_DISTRUST_ROOTS);
+    root_paths_report(heap, sink, ROOTS_DISTRUSTED);
     world_resume(heap, self);
 }
 
 static void at_exit(void)
 {
-    if (process_sink->rate() > 0)
+    if (sink->rate() > 0)
         registry_try_each(take_paths_at_exit);
 }
 
@@ -43,48 +42,47 @@ static void find_sink(void)
         get_sink = (const struct sink *(*)(void))dlsym(RTLD_DEFAULT, "memgc_record_sink");
         dlerror();
     }
-    process_sink = get_sink ? get_sink() : NULL;
-    if (process_sink) {
-        process_sink->watch_rate(registry_interrupt_all);
+    sink = get_sink ? get_sink() : NULL;
+    if (sink) {
+        sink->watch_rate(registry_interrupt_all);
         atexit(at_exit);
     }
 }
 
-void recording_open(struct memgc_heap *heap)
+void observer_heap_created(struct memgc_heap *heap)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_sink);
-    heap->recording.sink = process_sink;
-    heap->recording.probe_rate = geometric_probe_rate();
-    if (process_sink)
-        atomic_store(&heap->recording.path_requests, process_sink->path_requests());
+    heap->observer->probe_rate = geometric_probe_rate();
+    if (sink)
+        atomic_store(&heap->observer->path_requests, sink->path_requests());
 }
 
 static bool release(struct watch *watch, void *context)
 {
     struct memgc_heap *heap = context;
-    heap->recording.sink->release(((struct recorded *)watch)->token);
-    slab_give(&heap->recording.records, watch);
+    sink->release(((struct recorded_object *)watch)->token);
+    slab_give(&heap->observer->recorded, watch);
     return false;
 }
 
-void recording_close(struct memgc_heap *heap)
+void observer_heap_closing(struct memgc_heap *heap)
 {
-    const struct sink *sink = heap->recording.sink;
     if (!sink)
         return;
     if (sink->rate() > 0)
-        paths_report(heap, PATHS_DISTRUST_ROOTS);
-    watches_filter(heap, &recorded_watcher, release, heap);
-    slab_free(&heap->recording.records);
+        root_paths_report(heap, sink, ROOTS_DISTRUSTED);
+    watches_filter(heap, &recorded_objects_watcher, release, heap);
+    slab_free(&heap->observer->recorded);
     sink->usage(&(struct sink_usage){.size = sizeof(struct sink_usage), .owner = heap});
 }
 
 static void promoted(struct mutator *leader, struct watch *watch)
 {
-    const struct recorded *recorded = (struct recorded *)watch;
+    (void)leader;
+    const struct recorded_object *recorded = (struct recorded_object *)watch;
     if (recorded->promotable)
-        leader->heap->recording.sink->promote(recorded->token);
+        sink->promote(recorded->token);
 }
 
 static void died(struct mutator *leader, struct watch *watch)
@@ -92,90 +90,91 @@ static void died(struct mutator *leader, struct watch *watch)
     release(watch, leader->heap);
 }
 
-const struct watcher recorded_watcher = {promoted, died};
+const struct watcher recorded_objects_watcher = {promoted, died};
 
-static double wanted_rate(const struct recording *recording)
+static double wanted_rate(const struct heap_observer *recording)
 {
-    double rate = recording->sink ? recording->sink->rate() : 0;
+    double rate = sink ? sink->rate() : 0;
     return probe_sample_enabled() && rate == 0 ? recording->probe_rate : rate;
 }
 
-void recording_join(struct mutator *mutator)
+void recorded_objects_restart(struct mutator *mutator)
 {
-    double rate = wanted_rate(&mutator->heap->recording);
-    geometric_start(&mutator->recording.sampler, rate, rate > 0 ? geometric_seed() : 0);
+    double rate = wanted_rate(mutator->heap->observer);
+    samplers_sync(mutator);
+    geometric_start(&mutator->observer->recording, rate, rate > 0 ? geometric_seed() : 0);
+    samplers_sync(mutator);
 }
 
-void recording_poll(struct mutator *self)
+void observer_poll(struct mutator *self)
 {
-    struct recording *recording = &self->heap->recording;
-    if (wanted_rate(recording) != self->recording.sampler.rate)
-        recording_join(self);
-    if (!recording->sink)
+    struct heap_observer *recording = self->heap->observer;
+    if (wanted_rate(recording) != self->observer->recording.rate)
+        recorded_objects_restart(self);
+    if (!sink)
         return;
-    uint64_t requests = recording->sink->path_requests();
+    uint64_t requests = sink->path_requests();
     if (requests != atomic_load(&recording->path_requests) &&
         requests != atomic_exchange(&recording->path_requests, requests)) {
         world_stop(self);
-        paths_report(self->heap, PATHS_TRUST_ROOTS);
+        root_paths_report(self->heap, sink, ROOTS_TRUSTED);
         world_resume(self->heap, self);
     }
 }
 
-static void record(struct memgc_heap *heap, const struct sampled_block *block, uint64_t samples)
+static void record(struct memgc_heap *heap, const struct sampled_object *sampled, uint64_t samples)
 {
-    const struct sink *sink = heap->recording.sink;
     struct sink_block event = {
         .size = sizeof event,
-        .words = block_requested_words(block),
+        .words = sampled_object_requested_words(sampled),
         .samples = samples,
-        .heap = heap_is_young(heap, block->object) ? SINK_MINOR : SINK_MAJOR,
-        .type = memgc_type_of(block->object)->name,
-        .caller = block->caller,
+        .heap = heap_is_young(heap, sampled->object) ? SINK_MINOR : SINK_MAJOR,
+        .type = memgc_type_of(sampled->object)->name,
+        .caller = sampled->caller,
     };
-    if (block->source == MEMGC_SOURCE_EXTERNAL)
+    if (sampled->source == MEMGC_SOURCE_EXTERNAL)
         event.heap = SINK_EXTERNAL;
     sink_token token = sink->allocate(&event);
     if (!token)
         return;
 
     heap_lock(heap);
-    struct recorded *recorded = slab_take(&heap->recording.records, sizeof *recorded);
+    struct recorded_object *recorded = slab_take(&heap->observer->recorded, sizeof *recorded);
     if (recorded) {
-        *recorded = (struct recorded){.token = token, .promotable = event.heap == SINK_MINOR};
-        watch_add(heap, &recorded->watch, block->object, &recorded_watcher);
+        *recorded =
+            (struct recorded_object){.token = token, .promotable = event.heap == SINK_MINOR};
+        watch_add(heap, &recorded->watch, sampled->object, &recorded_objects_watcher);
     }
     heap_unlock(heap);
-    if (!recorded) { /* a block whose death went unseen would read as a leak */
+    if (!recorded) { /* an object whose death went unseen would read as a leak */
         sink->release(token);
         stats_lost_sample(heap);
     }
 }
 
-void recording_sample(struct mutator *self, const struct sampled_block *block)
+void recorded_objects_sample(struct mutator *self, const struct sampled_object *sampled)
 {
-    struct geometric *sampler = &self->recording.sampler;
+    struct geometric *sampler = &self->observer->recording;
     if (sampler->rate == 0)
         return;
-    uint64_t samples = geometric_take(sampler, block->words);
+    uint64_t samples = geometric_take(sampler, sampled->words);
     if (samples == 0)
         return;
     if (probe_sample_enabled())
-        probe_sample(block->words, samples, memgc_type_of(block->object)->name,
-                     (uint64_t)(1 / sampler->rate + 0.5), (uintptr_t)block->caller);
-    if (self->heap->recording.sink)
-        record(self->heap, block, samples);
+        probe_sample(sampled->words, samples, memgc_type_of(sampled->object)->name,
+                     (uint64_t)(1 / sampler->rate + 0.5), (uintptr_t)sampled->caller);
+    if (sink)
+        record(self->heap, sampled, samples);
 }
 
-void recording_collecting(const struct memgc_heap *heap, bool inside)
+void observer_collecting(bool inside)
 {
-    if (heap->recording.sink)
-        heap->recording.sink->collecting(inside);
+    if (sink)
+        sink->collecting(inside);
 }
 
-void recording_pause(struct memgc_heap *heap, const struct sink_pause *pause)
+void observer_pause_ended(struct memgc_heap *heap, const struct sink_pause *pause)
 {
-    const struct sink *sink = heap->recording.sink;
     if (!sink)
         return;
     sink->pause(pause);

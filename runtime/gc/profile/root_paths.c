@@ -1,7 +1,10 @@
 #include "runtime/gc/profile/root_paths.h"
 
+#include "base/hash.h"
+#include "base/word_table.h"
 #include "runtime/gc/profile/object_bitmap.h"
 #include "runtime/gc/profile/path_shapes.h"
+#include "runtime/gc/profile/recorded_objects.h"
 #include "runtime/gc/profile/shielded_roots.h"
 
 #include <errno.h>
@@ -18,7 +21,7 @@ enum { FILTER_BITS = 64 };
 
 struct __attribute__((may_alias)) step {
     void *object;
-    struct shape *shape; /* of the object that refers to this one; its own, once it is begun */
+    struct path_shape *shape; /* of the object that refers to this one; its own, once it is begun */
     uint32_t run;
     uint32_t field;
     size_t next_element; /* 0 until the object is begun */
@@ -26,72 +29,49 @@ struct __attribute__((may_alias)) step {
 
 enum { STEP_ITEMS = sizeof(struct step) / sizeof(uintptr_t) };
 
-struct finding {
-    const void *object;
-    const struct shape *shape;
-};
-
 struct search {
     struct memgc_heap *heap;
+    const struct sink *sink;
     struct census census;
-    struct shapes shapes;
-    struct notes seen;
+    struct path_shapes shapes;
+    struct object_bitmap seen;
     struct stack steps;
-    size_t first_step;   /* the items before it are done */
-    struct stack table;  /* of findings, by open addressing */
-    size_t table_slots;  /* a power of two */
-    struct stack filter; /* a bit for the hash of each object in the table */
+    size_t first_step;        /* the items before it are done */
+    struct word_table wanted; /* from each recorded object to its shape, once that is found */
+    struct stack filter;      /* a bit for the hash of each object in the table */
     bool incomplete;
 };
 
-static size_t hash_of(const void *object)
-{
-    return (uintptr_t)object * UINT64_C(0x9e3779b97f4a7c15) >> 24;
-}
-
-static struct finding *finding_for(const struct search *search, const void *object)
-{
-    struct finding *table = (struct finding *)search->table.items;
-    size_t slot = hash_of(object) / FILTER_BITS;
-    while (table[slot &= search->table_slots - 1].object && table[slot].object != object)
-        slot++;
-    return &table[slot];
-}
-
 static uintptr_t *filter_word(const struct search *search, const void *object)
 {
-    return &search->filter.items[hash_of(object) / FILTER_BITS & (search->table_slots - 1)];
+    size_t index = hash_word((uintptr_t)object) / FILTER_BITS;
+    return &search->filter.items[index & (search->wanted.capacity - 1)];
 }
 
 static bool may_be_wanted(const struct search *search, const void *object)
 {
-    return *filter_word(search, object) >> hash_of(object) % FILTER_BITS & 1;
+    return *filter_word(search, object) >> hash_word((uintptr_t)object) % FILTER_BITS & 1;
 }
 
-static bool count_wanted(struct watch *watch, void *count)
-{
-    (void)watch;
-    ++*(size_t *)count;
-    return true;
-}
-
-static bool note_wanted(struct watch *watch, void *context)
+static bool add_to_table(struct watch *watch, void *context)
 {
     struct search *search = context;
-    *filter_word(search, watch->object) |= UINT64_C(1) << hash_of(watch->object) % FILTER_BITS;
-    finding_for(search, watch->object)->object = watch->object;
+    search->incomplete |= !word_table_put(&search->wanted, (uintptr_t)watch->object, 0);
     return true;
 }
 
-static bool make_table(struct search *search, size_t wanted)
+static bool add_to_filter(struct word_entry *entry, void *search)
 {
-    for (search->table_slots = 1; search->table_slots <= wanted + wanted / 2;)
-        search->table_slots *= 2;
-    size_t table_words = search->table_slots * sizeof(struct finding) / WORD_BYTES;
-    if (!stack_reserve(&search->table, table_words) ||
-        !stack_reserve(&search->filter, search->table_slots))
+    *filter_word(search, (void *)entry->key) |= UINT64_C(1) << hash_word(entry->key) % FILTER_BITS;
+    return true;
+}
+
+static bool make_table(struct search *search)
+{
+    watches_filter(search->heap, &recorded_objects_watcher, add_to_table, search);
+    if (search->incomplete || !stack_reserve(&search->filter, search->wanted.capacity))
         return false;
-    watches_filter(search->heap, &recorded_watcher, note_wanted, search);
+    word_table_filter(&search->wanted, add_to_filter, search);
     return true;
 }
 
@@ -106,8 +86,8 @@ static inline void push(struct search *search, struct step step)
     steps->count += STEP_ITEMS;
 }
 
-static inline void reach(struct search *search, void *value, struct shape *from, unsigned field,
-                         uint32_t run)
+static inline void reach(struct search *search, void *value, struct path_shape *from,
+                         unsigned field, uint32_t run)
 {
     if (is_object(value))
         push(search, (struct step){value, from, run, field, 0});
@@ -116,21 +96,23 @@ static inline void reach(struct search *search, void *value, struct shape *from,
 /* Finds the object's shape and follows its fields. Returns false if there is no more to do. */
 static bool begin(struct search *search, struct step *step, const struct memgc_type *type)
 {
-    uint64_t *notes = notes_word(&search->seen, step->object);
-    if (*notes & notes_bit(step->object))
+    uint64_t *seen = object_bitmap_word(&search->seen, step->object);
+    if (*seen & object_bitmap_bit(step->object))
         return false;
-    *notes |= notes_bit(step->object);
+    *seen |= object_bitmap_bit(step->object);
     if (step->shape->type == type) {
-        shape_repeat(step->shape, step->field, ++step->run);
+        path_shape_repeat(step->shape, step->field, ++step->run);
     } else {
-        step->shape = shape_after(&search->shapes, step->shape, step->field, type);
+        step->shape = path_shape_after(&search->shapes, step->shape, step->field, type);
         step->run = 0;
         search->incomplete |= !step->shape;
         if (!step->shape)
             return false;
     }
-    if (may_be_wanted(search, step->object)) /* a slot with no object is never read */
-        finding_for(search, step->object)->shape = step->shape;
+    struct word_entry *wanted;
+    if (may_be_wanted(search, step->object) &&
+        (wanted = word_table_find(&search->wanted, (uintptr_t)step->object)))
+        wanted->value = (uintptr_t)step->shape;
     for (size_t i = 0; i < type->field_count; i++)
         reach(search, *object_field(step->object, type, i), step->shape,
               (unsigned)min_size(i, SHAPE_ELEMENT), step->run);
@@ -188,7 +170,7 @@ static void take_all_steps(struct search *search)
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
             if (matters(search, batch[i].object)) {
-                __builtin_prefetch(notes_word(&search->seen, batch[i].object));
+                __builtin_prefetch(object_bitmap_word(&search->seen, batch[i].object));
                 __builtin_prefetch((word *)batch[i].object + 1);
                 batch[kept++] = batch[i];
             }
@@ -206,21 +188,21 @@ static void visit_root(struct memgc_visitor *visitor, reference *slot)
         take_all_steps(search);
     if (!census_has(&search->census, *slot))
         return;
-    struct shape *root = shape_of_root(&search->shapes, visitor->name);
+    struct path_shape *root = path_shape_of_root(&search->shapes, visitor->name);
     if (root)
         reach(search, *slot, root, 0, 0);
     else
         search->incomplete = true;
 }
 
-static void search_from_roots(struct search *search, enum paths_trust trust)
+static void search_from_roots(struct search *search, enum root_paths_trust trust)
 {
     struct memgc_visitor visitor = {.visit = visit_root, .context = search};
-    if (trust == PATHS_TRUST_ROOTS) {
+    if (trust == ROOTS_TRUSTED) {
         roots_visit_all(search->heap, &visitor);
     } else {
         roots_visit_handles(search->heap, &visitor);
-        if (!shielded_visit_roots(search->heap, &visitor))
+        if (!shielded_roots_visit(search->heap, &visitor))
             search->incomplete = true;
     }
     take_all_steps(search);
@@ -229,34 +211,34 @@ static void search_from_roots(struct search *search, enum paths_trust trust)
 static bool report(struct watch *watch, void *context)
 {
     const struct search *search = context;
-    const struct shape *shape = finding_for(search, watch->object)->shape;
+    const struct path_shape *shape =
+        (void *)word_table_get(&search->wanted, (uintptr_t)watch->object);
     char text[SINK_PATH_BYTES] = "(the search for its root was cut short)";
     if (shape)
-        shape_format(shape, text, sizeof text);
-    search->heap->recording.sink->path(((struct recorded *)watch)->token,
-                                       shape || search->incomplete ? text : NULL);
+        path_shape_format(shape, text, sizeof text);
+    search->sink->path(((struct recorded_object *)watch)->token,
+                       shape || search->incomplete ? text : NULL);
     return true;
 }
 
-void paths_report(struct memgc_heap *heap, enum paths_trust trust)
+void root_paths_report(struct memgc_heap *heap, const struct sink *sink,
+                       enum root_paths_trust trust)
 {
     int saved_errno = errno;
-    struct search search = {.heap = heap};
-    size_t wanted = 0;
-    watches_filter(heap, &recorded_watcher, count_wanted, &wanted);
-    if (census_take(&search.census, heap) && notes_create(&search.seen, &search.census) &&
-        make_table(&search, wanted)) {
-        if (wanted > 0)
+    struct search search = {.heap = heap, .sink = sink};
+    if (census_take(&search.census, heap) && object_bitmap_create(&search.seen, &search.census) &&
+        make_table(&search)) {
+        if (search.wanted.count > 0)
             search_from_roots(&search, trust);
-        heap->recording.sink->paths_begin(heap);
-        watches_filter(heap, &recorded_watcher, report, &search);
-        heap->recording.sink->paths_end(heap);
+        sink->paths_begin(heap);
+        watches_filter(heap, &recorded_objects_watcher, report, &search);
+        sink->paths_end(heap);
     }
     census_close(&search.census);
     slab_free(&search.shapes.records);
-    notes_free(&search.seen);
+    object_bitmap_free(&search.seen);
     stack_free(&search.steps);
-    stack_free(&search.table);
+    word_table_clear(&search.wanted);
     stack_free(&search.filter);
     errno = saved_errno;
 }

@@ -1,4 +1,4 @@
-/* Finds a path from a root to each recorded block of a heap, for `memgc why`.
+/* Finds a path from a root to each recorded object of a heap, for `memgc why`.
  *
  * The search only reads the heap. It keeps its own marks, and moves and frees nothing, so it cannot
  * change what the program sees.
@@ -7,15 +7,17 @@
 #define RUNTIME_GC_PROFILE_ROOT_PATHS_H
 
 struct memgc_heap;
+struct sink;
 
-enum paths_trust {
-    PATHS_TRUST_ROOTS,
+enum root_paths_trust {
+    ROOTS_TRUSTED,
     /* The program expects no further collection, so its scanners and rooted variables may refer to
      * memory that is gone. */
-    PATHS_DISTRUST_ROOTS
+    ROOTS_DISTRUSTED
 };
 
 /* Sends a snapshot to the sink. The world is stopped. */
-void paths_report(struct memgc_heap *heap, enum paths_trust trust);
+void root_paths_report(struct memgc_heap *heap, const struct sink *sink,
+                       enum root_paths_trust trust);
 
 #endif

@@ -81,7 +81,7 @@ static bool has_roots_to_shield(const struct memgc_heap *heap)
     return heap->roots.scanners != NULL;
 }
 
-bool shielded_visit_roots(struct memgc_heap *heap, struct memgc_visitor *visitor)
+bool shielded_roots_visit(struct memgc_heap *heap, struct memgc_visitor *visitor)
 {
     if (!has_roots_to_shield(heap))
         return true;

@@ -11,6 +11,6 @@
 
 /* Visits copies of the scanners' references and then of the rooted variables, which may hold any
  * value at all. Returns false if some could not be read. */
-bool shielded_visit_roots(struct memgc_heap *heap, struct memgc_visitor *visitor);
+bool shielded_roots_visit(struct memgc_heap *heap, struct memgc_visitor *visitor);
 
 #endif

@@ -1,0 +1,40 @@
+/* Each thread has two samplers: one for the program's own profile, and one for the sink and the
+ * `sample` probe. The collector counts down only the shorter of their gaps. */
+#ifndef RUNTIME_GC_PROFILE_SAMPLERS_H
+#define RUNTIME_GC_PROFILE_SAMPLERS_H
+
+#include "base/geometric.h"
+#include "runtime/gc/mutator.h"
+
+struct tracked_queue {
+    struct tracked *first, *last;
+};
+
+struct heap_observer {
+    struct memgc_profile *sampling; /* changed only in pauses */
+    struct tracked_queue orphans;   /* due, but their thread has gone */
+    struct slab profiles, tracked;
+
+    atomic_uint_fast64_t path_requests; /* that have been answered */
+    struct slab recorded;
+    double probe_rate;
+};
+
+struct thread_observer {
+    uint64_t given_gap_words; /* the mutator's `gap_words`, as of the last samplers_sync() */
+    struct geometric recording, profile;
+    struct tracked_queue due;
+    struct tracked *running;
+    struct stack frames; /* the stacks of the due allocation callbacks */
+};
+
+/* Passes the words that the collector has counted to the samplers, and gives it their next gap.
+ * Call it before and after any change to a sampler or to `in_callback`. */
+void samplers_sync(struct mutator *mutator);
+
+static inline size_t sampled_object_requested_words(const struct sampled_object *sampled)
+{
+    return sampled->words - (sampled->source == MEMGC_SOURCE_HEAP);
+}
+
+#endif

@@ -33,7 +33,7 @@ check-unit: $(BUILT_SOURCES)
 
 include tests/base/local.mk
 include tests/gc/local.mk
-include tests/sampler/local.mk
+include tests/profile/local.mk
 include tests/trace/local.mk
 include tests/unwind/local.mk
 include tests/record/local.mk

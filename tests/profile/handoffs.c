@@ -9,7 +9,7 @@ static void assert_prints(const char *program, const char *expected, int runs)
 {
     const char *emulator = getenv("TEST_EMULATOR"), *wanted_runs = getenv("TEST_RUNS");
     char command[512];
-    snprintf(command, sizeof command, "exec %s tests/sampler/%s", emulator ? emulator : "",
+    snprintf(command, sizeof command, "exec %s tests/profile/%s", emulator ? emulator : "",
              program);
     for (runs = wanted_runs ? atoi(wanted_runs) : runs; runs > 0; runs--) {
         char output[1024] = "";

@@ -1,6 +1,6 @@
 /* A tracker that counts every callback, and checks that each block's come in a legal order. */
-#ifndef TESTS_SAMPLER_LOG_H
-#define TESTS_SAMPLER_LOG_H
+#ifndef TESTS_PROFILE_LOG_H
+#define TESTS_PROFILE_LOG_H
 
 #include "tests/gc/support.h"
 

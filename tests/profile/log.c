@@ -1,4 +1,4 @@
-#include "tests/sampler/log.h"
+#include "tests/profile/log.h"
 
 #include <stdlib.h>
 

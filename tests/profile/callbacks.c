@@ -1,5 +1,5 @@
 /* The order of callbacks, what they may do, and stopping and discarding. */
-#include "tests/sampler/log.h"
+#include "tests/profile/log.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -5,7 +5,7 @@ source "$(dirname "$0")/../support/tap.sh"
 
 record_scene() {
     need memgc jq
-    assert_status 0 memgc record --rate 1 -o scene.ctf -- "$BUILDDIR/tests/sampler/rooted" "$1"
+    assert_status 0 memgc record --rate 1 -o scene.ctf -- "$BUILDDIR/tests/profile/rooted" "$1"
     assert_equal "$(<out)$(<err)" "done"
 }
 

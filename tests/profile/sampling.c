@@ -3,7 +3,7 @@
  * Each statistical check allows five standard deviations, so with about 40 of them a new seed gives
  * a false alarm once in 40,000 runs.
  */
-#include "tests/sampler/log.h"
+#include "tests/profile/log.h"
 
 #include "base/geometric.h"
 

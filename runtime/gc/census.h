@@ -3,13 +3,11 @@
 #ifndef RUNTIME_GC_CENSUS_H
 #define RUNTIME_GC_CENSUS_H
 
-#include "runtime/gc/heap.h"
+#include "runtime/gc/object_bitmap.h"
 
 struct census {
     struct memgc_heap *heap;
-    struct stack segments; /* by address */
-    struct stack young;    /* a bit for each word of the granted chunks */
-    bool failed;
+    struct object_bitmap young; /* set for young objects only */
 };
 
 /* Returns false if memory is short. Either way, the census must be closed. */

@@ -32,6 +32,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/mutator.c runtime/gc/mutator.h \
 	runtime/gc/nursery.c runtime/gc/nursery.h \
 	runtime/gc/object.h \
+	runtime/gc/object_bitmap.c runtime/gc/object_bitmap.h \
 	runtime/gc/observer.h \
 	runtime/gc/options.c runtime/gc/options.h \
 	runtime/gc/os.c runtime/gc/os.h \

@@ -126,12 +126,12 @@ void registry_interrupt_all(void)
     pthread_mutex_unlock(&registry_lock);
 }
 
-void registry_try_each(void (*visit)(struct memgc_heap *heap))
+void registry_try_each(void (*visit)(struct memgc_heap *heap, struct mutator *self))
 {
     for (unsigned tries = 0; pthread_mutex_trylock(&registry_lock) != 0; os_nap())
         if (++tries == LOCK_TRIES)
             return;
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
-        visit(heap);
+        visit(heap, running_mutator(heap));
     pthread_mutex_unlock(&registry_lock);
 }

@@ -1,5 +1,7 @@
 #include "runtime/unwind/cache.h"
 
+#include "base/hash.h"
+
 _Atomic uint64_t memgc_unwind_cache[CACHE_SLOTS];
 
 /* Entries that were pushed out. Without these, two frames of one hot stack that share a slot would
@@ -10,7 +12,7 @@ static _Atomic uint64_t victims[CACHE_SLOTS];
  * the index of the first table does. */
 static _Atomic uint64_t *victim_slot(uint64_t key)
 {
-    uint64_t scrambled = (key & SHAPE_MISS) * UINT64_C(0x9e3779b97f4a7c15) >> 50;
+    uint64_t scrambled = hash_word(key & SHAPE_MISS) >> (64 - CACHE_INDEX_BITS);
     return &victims[(key ^ scrambled) % CACHE_SLOTS];
 }
 

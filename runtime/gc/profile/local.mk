@@ -1,5 +1,4 @@
 runtime_libcollector_la_SOURCES += \
-	runtime/gc/profile/object_bitmap.c runtime/gc/profile/object_bitmap.h \
 	runtime/gc/profile/path_shapes.c runtime/gc/profile/path_shapes.h \
 	runtime/gc/profile/profile.c runtime/gc/profile/profile.h \
 	runtime/gc/profile/recorded_objects.c runtime/gc/profile/recorded_objects.h \

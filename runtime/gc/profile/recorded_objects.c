@@ -6,21 +6,17 @@
 #include "sdt/probes.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <stdlib.h>
 
-/* At exit, a thread that does not reach a safepoint in this time costs the root paths. */
+/* At exit, root paths are left out if a thread takes longer than this to reach a safepoint. */
 enum { EXIT_PATIENCE_NS = 200 * 1000 * 1000 };
 
 #pragma weak memgc_record_sink
 
 static const struct sink *sink; /* NULL if the process has none */
 
-static void take_paths_at_exit(struct memgc_heap *heap)
+static void take_paths_at_exit(struct memgc_heap *heap, struct mutator *self)
 {
-    struct mutator *self = pthread_getspecific(heap->thread_key);
-    if (self && self->blocked)
-        self = NULL;
     if (!world_stop_before(heap, self, monotonic_ns() + EXIT_PATIENCE_NS))
         return;
     root_paths_report(heap, sink, ROOTS_DISTRUSTED);

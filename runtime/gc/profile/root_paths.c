@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/word_table.h"
-#include "runtime/gc/profile/object_bitmap.h"
+#include "runtime/gc/census.h"
 #include "runtime/gc/profile/path_shapes.h"
 #include "runtime/gc/profile/recorded_objects.h"
 #include "runtime/gc/profile/shielded_roots.h"
@@ -226,7 +226,7 @@ void root_paths_report(struct memgc_heap *heap, const struct sink *sink,
 {
     int saved_errno = errno;
     struct search search = {.heap = heap, .sink = sink};
-    if (census_take(&search.census, heap) && object_bitmap_create(&search.seen, &search.census) &&
+    if (census_take(&search.census, heap) && object_bitmap_create(&search.seen, heap) &&
         make_table(&search)) {
         if (search.wanted.count > 0)
             search_from_roots(&search, trust);

@@ -39,6 +39,7 @@ include tests/unwind/local.mk
 include tests/record/local.mk
 include tests/malloc/local.mk
 include tests/symbols/local.mk
+include tests/analysis/local.mk
 include tests/views/local.mk
 include tests/export/local.mk
 include tests/elf/local.mk

@@ -3,7 +3,7 @@
 # shellcheck source=tests/support/tap.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../support/tap.sh"
 
-# compose FILE: writes the trace that standard input describes. See compose.c.
+# compose FILE: writes the trace that standard input describes. See tests/analysis/script.h.
 compose() {
     need jq
     { cat && echo end; } | "$BUILDDIR/tests/views/compose" >"$1"

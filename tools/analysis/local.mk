@@ -3,6 +3,8 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/analysis.c tools/analysis/analysis.h \
 	tools/analysis/ledger.c tools/analysis/rows.c tools/analysis/state.h \
 	tools/analysis/filter.c tools/analysis/filter.h \
+	tools/analysis/groups.c tools/analysis/groups.h \
+	tools/analysis/histogram.c tools/analysis/histogram.h \
 	tools/analysis/live_blocks.c tools/analysis/live_blocks.h \
 	tools/support/map.c tools/support/map.h \
 	tools/analysis/naming.c tools/analysis/naming.h \

@@ -1,5 +1,5 @@
 /* memgc diff: what grew and what shrank between two traces. */
-#include "tools/commands/view/groups.h"
+#include "tools/commands/view/group_names.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 #include "tools/support/path.h"

@@ -2,8 +2,7 @@ tools_memgc_SOURCES += \
 	tools/commands/diff.c tools/commands/dump.c tools/commands/info.c tools/commands/pauses.c \
 	tools/commands/report/report.c tools/commands/why.c \
 	tools/commands/report/flat.c tools/commands/report/flat.h \
-	tools/commands/view/groups.c tools/commands/view/groups.h \
-	tools/commands/view/histogram.c tools/commands/view/histogram.h \
+	tools/commands/view/group_names.c tools/commands/view/group_names.h \
 	tools/commands/report/leaks.c tools/commands/report/leaks.h \
 	tools/commands/report/lifetimes.c tools/commands/report/lifetimes.h \
 	tools/commands/report/rss.c tools/commands/report/rss.h \

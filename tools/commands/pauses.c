@@ -1,6 +1,6 @@
 /* memgc pauses: how long the collector stopped the program, and whose blocks it was moving. */
-#include "tools/commands/view/groups.h"
-#include "tools/commands/view/histogram.h"
+#include "tools/analysis/histogram.h"
+#include "tools/commands/view/group_names.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 

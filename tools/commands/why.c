@@ -1,5 +1,5 @@
 /* memgc why: the paths from roots by which each site's live blocks are reached. */
-#include "tools/commands/view/groups.h"
+#include "tools/commands/view/group_names.h"
 #include "tools/commands/view/view.h"
 #include "tools/recorder/request.h"
 #include "tools/support/memory.h"

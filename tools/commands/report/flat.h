@@ -3,7 +3,7 @@
 #define TOOLS_COMMANDS_REPORT_FLAT_H
 
 #include "tools/commands/report/lifetimes.h"
-#include "tools/commands/view/groups.h"
+#include "tools/commands/view/group_names.h"
 
 void flat_print(const struct groups *groups, const struct lifetimes *lifetimes,
                 enum measure measure, size_t limit);

@@ -2,7 +2,7 @@
 #ifndef TOOLS_COMMANDS_REPORT_LEAKS_H
 #define TOOLS_COMMANDS_REPORT_LEAKS_H
 
-#include "tools/commands/view/groups.h"
+#include "tools/commands/view/group_names.h"
 
 struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups);
 void leaks_destroy(struct leaks *leaks);

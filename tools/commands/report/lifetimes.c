@@ -1,6 +1,6 @@
 #include "tools/commands/report/lifetimes.h"
 
-#include "tools/commands/view/histogram.h"
+#include "tools/analysis/histogram.h"
 #include "tools/support/memory.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef TOOLS_COMMANDS_REPORT_LIFETIMES_H
 #define TOOLS_COMMANDS_REPORT_LIFETIMES_H
 
-#include "tools/commands/view/groups.h"
+#include "tools/commands/view/group_names.h"
 
 struct lifetimes *lifetimes_observe(struct analysis *analysis, struct groups *groups);
 void lifetimes_destroy(struct lifetimes *lifetimes);

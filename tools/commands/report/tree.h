@@ -2,7 +2,7 @@
 #ifndef TOOLS_COMMANDS_REPORT_TREE_H
 #define TOOLS_COMMANDS_REPORT_TREE_H
 
-#include "tools/commands/view/groups.h"
+#include "tools/commands/view/group_names.h"
 
 #define TREE_CHOICES "callers|callees"
 

@@ -1,11 +1,8 @@
-#include "tools/commands/view/groups.h"
+#include "tools/analysis/groups.h"
 
-#include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
-#include "tools/support/message.h"
 
-#include <inttypes.h>
-#include <string.h>
+#include <stdlib.h>
 
 void groups_free(struct groups *groups)
 {
@@ -49,17 +46,12 @@ group_id groups_of_frame(struct groups *groups, frame_id id)
     return found;
 }
 
-static bool is_shown(const struct groups *groups, const struct memgc_trace_label *label)
-{
-    return !groups->label_key || strcmp(label->key, groups->label_key) == 0;
-}
-
 static const void *label_key_of(const struct groups *groups, const struct label_set *set)
 {
     if (!groups->label_key)
         return set;
     for (size_t i = 0; i < set->count; i++)
-        if (is_shown(groups, &set->labels[i]))
+        if (groups_use_label(groups, &set->labels[i]))
             return set->labels[i].value;
     return NULL;
 }
@@ -102,15 +94,14 @@ void groups_add_up(struct groups *groups)
     }
 }
 
-void groups_check_label_key(const struct groups *groups)
+bool groups_lack_label_key(const struct groups *groups)
 {
     if (groups->grouping != GROUP_LABEL || !groups->label_key)
-        return;
+        return false;
     for (size_t row = 0; row < groups->analysis->row_count; row++)
         if (label_key_of(groups, groups->analysis->rows[row].labels))
-            return;
-    cli_warning("no block has the label '%s'; --group label shows those that there are",
-                groups->label_key);
+            return false;
+    return true;
 }
 
 static int compare_ranked(const void *left, const void *right)
@@ -137,93 +128,4 @@ struct ranked *groups_rank(const struct groups *groups, enum measure measure, si
             list[(*count)++] = (struct ranked){id, groups->items[id].weights[measure]};
     ranked_sort(list, *count);
     return list;
-}
-
-const char *groups_noun(const struct groups *groups)
-{
-    static const char *const nouns[] = {"site", "function", "file", "type", "label", "thread"};
-    return nouns[groups->grouping];
-}
-
-static char *name_labels(const struct groups *groups, const struct label_set *set)
-{
-    char *text = NULL;
-    for (size_t i = 0; i < set->count; i++) {
-        if (!is_shown(groups, &set->labels[i]))
-            continue;
-        char *longer = must_format("%s%s%s=%s", text ? text : "", text ? " " : "",
-                                   set->labels[i].key, set->labels[i].value);
-        free(text);
-        text = longer;
-    }
-    return text ? text : must_strdup("<no label>");
-}
-
-void groups_print(const struct groups *groups, group_id id, int used_columns)
-{
-    const struct group *group = &groups->items[id];
-    const struct frame *frame = &group->frame;
-    const struct row *row = &groups->analysis->rows[group->row];
-    char *made = NULL;
-    switch (group->grouping) {
-    case GROUP_LINE:
-        made = frame->line ? must_format("%s:%u", frame->file, frame->line) : NULL;
-        view_end_line(used_columns, frame->function, made ? made : frame->file);
-        break;
-    case GROUP_FUNCTION:
-        view_end_line(used_columns, frame->function, frame->file);
-        break;
-    case GROUP_FILE:
-        view_end_line(used_columns, *frame->file ? frame->file : "<no file>", NULL);
-        break;
-    case GROUP_TYPE:
-        view_end_line(used_columns, row->type ? row->type : "<no type>", NULL);
-        break;
-    case GROUP_LABEL:
-        made = name_labels(groups, row->labels);
-        view_end_line(used_columns, made, NULL);
-        break;
-    case GROUP_THREAD:
-        made = must_format("id %" PRIu64 " in process %" PRIu64, row->thread->id, row->thread->pid);
-        view_end_line(used_columns, row->thread->name ? row->thread->name : "<unnamed>", made);
-        break;
-    }
-    free(made);
-}
-
-static json_t *labels_json(const struct groups *groups, const struct label_set *set)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < set->count; i++) {
-        json_t *key = json_text(set->labels[i].key);
-        if (is_shown(groups, &set->labels[i]))
-            json_object_set_new(object, json_string_value(key), json_text(set->labels[i].value));
-        json_decref(key);
-    }
-    return object;
-}
-
-json_t *groups_json(const struct groups *groups, group_id id)
-{
-    const struct group *group = &groups->items[id];
-    const struct frame *frame = &group->frame;
-    const struct row *row = &groups->analysis->rows[group->row];
-    switch (group->grouping) {
-    case GROUP_LINE:
-        return must(json_pack("{so so si}", "function", json_text(frame->function), "file",
-                              json_text(frame->file), "line", (int)frame->line));
-    case GROUP_FUNCTION:
-        return must(json_pack("{so so}", "function", json_text(frame->function), "file",
-                              json_text(frame->file)));
-    case GROUP_FILE:
-        return must(json_pack("{so}", "file", json_text(frame->file)));
-    case GROUP_TYPE:
-        return must(json_pack("{so}", "type", json_text(row->type)));
-    case GROUP_LABEL:
-        return must(json_pack("{so}", "labels", labels_json(groups, row->labels)));
-    default:
-        return must(json_pack("{sI sI so}", "pid", (json_int_t)row->thread->pid, "thread",
-                              (json_int_t)row->thread->id, "thread_name",
-                              json_text(row->thread->name)));
-    }
 }

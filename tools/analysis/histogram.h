@@ -1,6 +1,6 @@
 /* Percentiles of a stream, in bounded memory. */
-#ifndef TOOLS_COMMANDS_VIEW_HISTOGRAM_H
-#define TOOLS_COMMANDS_VIEW_HISTOGRAM_H
+#ifndef TOOLS_ANALYSIS_HISTOGRAM_H
+#define TOOLS_ANALYSIS_HISTOGRAM_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "tools/commands/view/histogram.h"
+#include "tools/analysis/histogram.h"
 
 #include "tools/support/memory.h"
 

@@ -1,12 +1,10 @@
 /* Sorts an analysis's rows into the groups that a view lists: sites, types, threads and so on. */
-#ifndef TOOLS_COMMANDS_VIEW_GROUPS_H
-#define TOOLS_COMMANDS_VIEW_GROUPS_H
+#ifndef TOOLS_ANALYSIS_GROUPS_H
+#define TOOLS_ANALYSIS_GROUPS_H
 
 #include "tools/analysis/analysis.h"
-#include "tools/support/json.h"
 
-/* For an option's table. cli_args.choice is then an enum grouping. */
-#define GROUPING_CHOICES "line|function|file|type|label|thread"
+#include <string.h>
 
 enum grouping { GROUP_LINE, GROUP_FUNCTION, GROUP_FILE, GROUP_TYPE, GROUP_LABEL, GROUP_THREAD };
 
@@ -50,8 +48,14 @@ group_id groups_of_frame(struct groups *groups, frame_id id);
 
 /* Sets each group's weights from the rows as they now stand. */
 void groups_add_up(struct groups *groups);
-/* Warns if the key to group by is on no row. */
-void groups_check_label_key(const struct groups *groups);
+/* Whether there is a key to group by, and no row has it. */
+bool groups_lack_label_key(const struct groups *groups);
+
+static inline bool groups_use_label(const struct groups *groups,
+                                    const struct memgc_trace_label *label)
+{
+    return !groups->label_key || strcmp(label->key, groups->label_key) == 0;
+}
 
 /* A group and its weight, in some list of a view's own. */
 struct ranked {
@@ -63,12 +67,5 @@ struct ranked {
 void ranked_sort(struct ranked *list, size_t count);
 /* A new, sorted list of the groups that have any samples. */
 struct ranked *groups_rank(const struct groups *groups, enum measure measure, size_t *count);
-
-/* "line", "function" and so on. */
-const char *groups_noun(const struct groups *groups);
-/* Ends a table's line with the group's name. */
-void groups_print(const struct groups *groups, group_id id, int used_columns);
-/* A new object with the keys that name the group. */
-json_t *groups_json(const struct groups *groups, group_id id);
 
 #endif

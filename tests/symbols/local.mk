@@ -3,10 +3,10 @@ EXTRA_DIST += tests/symbols/here.h tests/symbols/inlined.c tests/symbols/mangled
 if ENABLE_TOOLS
 script_tests += tests/symbols/resolve.sh
 check_PROGRAMS += tests/symbols/resolve
-tests_symbols_resolve_LDADD = tools/libsymbols.la tools/support/libcli.la
+tests_symbols_resolve_LDADD = tools/symbols/libsymbols.la tools/support/libsupport.la
 
 if HAVE_CHECK
 unit_tests += tests/symbols/names
-tests_symbols_names_LDADD = tools/libsymbols.la tools/support/libcli.la $(unit_libs)
+tests_symbols_names_LDADD = tools/symbols/libsymbols.la tools/support/libsupport.la $(unit_libs)
 endif
 endif

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "tests/support/unit.h"
-#include "tools/symbols/names.h"
+#include "tools/symbols/display_name.h"
 #include "tools/symbols/symbols.h"
 
 /* Frees `actual`. */
@@ -15,22 +15,22 @@ static void expect(char *actual, const char *expected)
 
 START_TEST(clones_and_versions_take_the_name_of_the_function)
 {
-    expect(names_from_symbol("parse.cold"), "parse");
-    expect(names_from_symbol("parse.part.0.isra.0"), "parse");
-    expect(names_from_symbol("parse.constprop.3.cold"), "parse");
-    expect(names_from_symbol("parse.llvm.123456"), "parse");
-    expect(names_from_symbol("memcpy@@GLIBC_2.14"), "memcpy");
-    expect(names_from_symbol("camlWeather.cold_front_12"), "camlWeather.cold_front_12");
-    expect(names_from_symbol("_Znot a mangled name"), "_Znot a mangled name");
+    expect(display_name_from_symbol("parse.cold"), "parse");
+    expect(display_name_from_symbol("parse.part.0.isra.0"), "parse");
+    expect(display_name_from_symbol("parse.constprop.3.cold"), "parse");
+    expect(display_name_from_symbol("parse.llvm.123456"), "parse");
+    expect(display_name_from_symbol("memcpy@@GLIBC_2.14"), "memcpy");
+    expect(display_name_from_symbol("camlWeather.cold_front_12"), "camlWeather.cold_front_12");
+    expect(display_name_from_symbol("_Znot a mangled name"), "_Znot a mangled name");
 }
 
 START_TEST(paths_are_joined_and_lose_their_dots)
 {
-    expect(names_path("/project/build", "../src/./a.c"), "/project/src/a.c");
-    expect(names_path("/project", "/usr/bin/../include//b.h"), "/usr/include/b.h");
-    expect(names_path("/", "../../.hidden/..c"), "/.hidden/..c");
-    expect(names_path("./libio", "./libio/c.c"), "./libio/c.c");
-    expect(names_path(NULL, "/.."), "/");
+    expect(display_name_path("/project/build", "../src/./a.c"), "/project/src/a.c");
+    expect(display_name_path("/project", "/usr/bin/../include//b.h"), "/usr/include/b.h");
+    expect(display_name_path("/", "../../.hidden/..c"), "/.hidden/..c");
+    expect(display_name_path("./libio", "./libio/c.c"), "./libio/c.c");
+    expect(display_name_path(NULL, "/.."), "/");
 }
 
 START_TEST(any_long_name_is_abridged_to_whole_characters)
@@ -41,7 +41,7 @@ START_TEST(any_long_name_is_abridged_to_whole_characters)
         char name[4096] = "", *end = name;
         for (int i = 50 + test_random(&random, 350); i > 0; i--)
             end = stpcpy(end, pieces[test_random(&random, sizeof pieces / sizeof *pieces)]);
-        char *abridged = names_abridge(name);
+        char *abridged = display_name_abridge(name);
         ck_assert_uint_lt(strlen(abridged), SYMBOLS_MAX_NAME_BYTES);
         ck_assert((strcmp(abridged, name) == 0) == (strlen(name) < SYMBOLS_MAX_NAME_BYTES));
         ck_assert_ptr_null(strstr(abridged, "\xc3."));
@@ -62,9 +62,9 @@ START_TEST(allocators_are_told_from_their_callers)
 #ifdef HAVE_LIBIBERTY
 START_TEST(cxx_and_both_schemes_of_rust_are_demangled)
 {
-    expect(names_from_symbol("_ZN4shop3addEi.cold"), "shop::add(int)");
-    expect(names_from_symbol("_ZN4shop3add17h0123456789abcdefE"), "shop::add");
-    expect(names_from_symbol("_RNvCs1234_4shop3add"), "shop::add");
+    expect(display_name_from_symbol("_ZN4shop3addEi.cold"), "shop::add(int)");
+    expect(display_name_from_symbol("_ZN4shop3add17h0123456789abcdefE"), "shop::add");
+    expect(display_name_from_symbol("_RNvCs1234_4shop3add"), "shop::add");
 }
 
 /* Each level refers to the one before twice, so the whole name would take terabytes. */
@@ -73,7 +73,7 @@ START_TEST(a_name_that_explodes_is_cut_short)
     char symbol[1024], *end = stpcpy(symbol, "_Z1f1PIiiE");
     for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
         end += sprintf(end, "S_IS%c_S%c_E", *digit, *digit);
-    char *name = names_from_symbol(symbol);
+    char *name = display_name_from_symbol(symbol);
     ck_assert_uint_lt(strlen(name), SYMBOLS_MAX_NAME_BYTES);
     ck_assert_int_eq(strncmp(name, "f(P<", 4), 0);
     free(name);

@@ -7,6 +7,7 @@ EXTRA_DIST += tests/views/support.sh
 
 if HAVE_CHECK
 unit_tests += tests/views/units
-tests_views_units_LDADD = tools/analysis/libanalysis.la tools/support/libcli.la $(unit_libs)
+tests_views_units_LDADD = tools/analysis/libanalysis.la tools/commands/cli/libcli.la \
+	tools/support/libsupport.la $(unit_libs)
 endif
 endif

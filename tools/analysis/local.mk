@@ -6,7 +6,6 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/groups.c tools/analysis/groups.h \
 	tools/analysis/histogram.c tools/analysis/histogram.h \
 	tools/analysis/live_blocks.c tools/analysis/live_blocks.h \
-	tools/support/map.c tools/support/map.h \
 	tools/analysis/naming.c tools/analysis/naming.h \
 	tools/analysis/resolver.c tools/analysis/resolver.h \
 	tools/input/byte_stream.c tools/input/byte_stream.h \

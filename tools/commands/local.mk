@@ -1,3 +1,4 @@
+tools_memgc_SOURCES += tools/commands/mark.c tools/commands/probes.c
 tools_memgc_SOURCES += \
 	tools/commands/diff.c tools/commands/dump.c tools/commands/info.c tools/commands/pauses.c \
 	tools/commands/report/report.c tools/commands/why.c \

@@ -125,7 +125,8 @@ static struct marks choose_marks(struct request *request, const struct binary *b
     return marks;
 }
 
-/* A copy that lacks a mark would pass for a program that never calls the function. */
+/* A pattern that matches nothing is an error, or the silence would look like a function that is
+ * never called. */
 static void require_matches(const struct request *request, const struct marks *marks)
 {
     const char *kind =

@@ -1,7 +1,7 @@
 /* memgc probes: lists probes in the words of `stap -L`, with what that leaves out in a comment. */
-#include "tools/elf/probes.h"
 #include "tools/commands/cli/command.h"
 #include "tools/elf/libraries.h"
+#include "tools/elf/probe_notes.h"
 #include "tools/support/message.h"
 #include "tools/support/text.h"
 
@@ -16,7 +16,7 @@ struct listing {
     bool damaged;
 };
 
-/* As a string of stap's language. */
+/* Prints text as a string literal of stap's language. */
 static void print_quoted(const char *text)
 {
     char *safe = text_escaped(text);

@@ -5,6 +5,7 @@
 #include "tools/recorder/supervisor.h"
 #include "tools/support/message.h"
 #include "tools/support/path.h"
+#include "tools/support/process.h"
 #include "tools/support/units.h"
 
 #include <errno.h>
@@ -115,7 +116,7 @@ static int run_record(struct cli_args *args)
     if (created)
         unlink(job.output);
     cli_error("cannot run %s: %s", job.command[0], strerror(error));
-    return error == ENOENT ? 127 : 126; /* as a shell would */
+    return process_failure_status(error);
 }
 
 const struct command record_command = {

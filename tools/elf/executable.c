@@ -44,7 +44,7 @@ char *executable_find(const char *name)
     return interpreter_or_self(find_program(name));
 }
 
-/* By path, since such a file may be one that cannot be read. */
+/* Takes a path and not an open binary, since a setuid file may be unreadable. */
 bool executable_raises_privileges(const char *path)
 {
     struct stat status;

@@ -1,6 +1,6 @@
 #include "tools/elf/gc_probes.h"
 
-#include "tools/elf/probes.h"
+#include "tools/elf/probe_notes.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,6 +6,5 @@ tools_memgc_SOURCES += \
 	tools/elf/libraries.c tools/elf/libraries.h \
 	tools/elf/loader_cache.c tools/elf/loader_cache.h \
 	tools/elf/marked_copy.c tools/elf/marked_copy.h \
-	tools/elf/probes.c tools/elf/probes.h \
-	tools/commands/mark.c tools/commands/probes.c
+	tools/elf/probe_notes.c tools/elf/probe_notes.h
 tools_memgc_LDADD += $(ELFUTILS_LIBS)

@@ -3,6 +3,7 @@
 #include "tools/recorder/environment.h"
 #include "tools/recorder/recorder.h"
 #include "tools/support/message.h"
+#include "tools/support/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,29 +37,11 @@ static int listen_for_processes(struct invitation *invitation)
     return listener;
 }
 
-/* Returns the program's pid, or -1 with errno set. posix_spawn() would leave it ignoring the
- * signals that glibc reserves, and would not run a script that lacks its #! line. */
-static pid_t start_program(char **command, const struct inheritance *inheritance)
+static void restore_signals(void *context)
 {
-    int report[2], error = 0;
-    if (pipe2(report, O_CLOEXEC) != 0)
-        return -1;
-    pid_t pid = fork();
-    if (pid == 0) {
-        sigaction(SIGCHLD, &inheritance->on_child, NULL);
-        sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
-        execvp(command[0], command);
-        error = errno;
-        _exit(write(report[1], &error, sizeof error) < 0);
-    }
-    if (pid < 0)
-        error = errno;
-    close(report[1]);
-    if (pid > 0 && read(report[0], &error, sizeof error) > 0)
-        waitpid(pid, NULL, 0);
-    close(report[0]);
-    errno = error;
-    return error ? -1 : pid;
+    const struct inheritance *inheritance = context;
+    sigaction(SIGCHLD, &inheritance->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
 }
 
 /* Closes all but standard error and `count` others, so that only the program holds its pipes. */
@@ -210,7 +193,7 @@ void supervise(struct job *job)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance.on_child);
 
     job->supervisor = getpid();
-    job->program = start_program(job->command, &inheritance);
+    job->program = process_start(job->command[0], job->command, restore_signals, &inheritance);
     if (job->program < 0)
         return;
     int line;
@@ -223,5 +206,5 @@ void supervise(struct job *job)
         prctl(PR_SET_DUMPABLE, 0); /* our core would replace the program's */
         suffer(WTERMSIG(status));
     }
-    exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    exit(process_exit_status(status));
 }

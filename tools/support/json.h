@@ -1,4 +1,4 @@
-/* The command's habits with jansson. */
+/* Helpers for writing JSON with jansson. */
 #ifndef TOOLS_SUPPORT_JSON_H
 #define TOOLS_SUPPORT_JSON_H
 

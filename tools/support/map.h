@@ -1,19 +1,22 @@
-/* Two hash tables. A zeroed struct is an empty one. */
+/* Two uses of the word table, which exit if memory runs out. A zeroed struct is an empty one.
+ * One that holds anything takes at least a page, so prefer one large table to many small ones. */
 #ifndef TOOLS_SUPPORT_MAP_H
 #define TOOLS_SUPPORT_MAP_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/word_table.h"
 
 /* From any number to a number other than 0. */
 struct map {
-    struct map_entry *entries;
-    size_t capacity; /* 0 or a power of two */
+    struct word_table table;
     size_t count;
 };
 
 /* Returns 0 for a key that is absent. */
-uint32_t map_get(const struct map *map, uint64_t key);
+static inline uint32_t map_get(const struct map *map, uint64_t key)
+{
+    return word_table_get(&map->table, key);
+}
+
 void map_set(struct map *map, uint64_t key, uint32_t value);
 /* Removes the key, and returns what map_get() would have. */
 uint32_t map_take(struct map *map, uint64_t key);

@@ -96,7 +96,7 @@ int cli_finish(int status)
 {
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
-    /* A reader that has seen enough is no fault. This is reached where SIGPIPE is ignored. */
+    /* Where SIGPIPE is ignored, a reader such as `head` causes EPIPE, which is not an error. */
     if (errno == EPIPE)
         return status;
     cli_error("cannot write to standard output: %m");

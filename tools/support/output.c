@@ -85,7 +85,7 @@ bool output_open(struct output *output, const char *path, mode_t mode)
         output->path = must_strdup(path);
         output->stream = fopen(path, "we");
     } else {
-        /* A link stays a link, and a private file stays private. */
+        /* The file behind a symbolic link is the one replaced. A private file stays private. */
         char *target = realpath(path, NULL);
         output->path = target ? target : must_strdup(path);
         mode_t mask = umask(0);

@@ -1,9 +1,6 @@
 #include "tools/support/units.h"
 
-#include "tools/support/message.h"
-
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,52 +97,6 @@ bool parse_percent(const char *text, double *share)
         return false;
     *share = (double)value;
     return isfinite(*share);
-}
-
-static _Noreturn void reject(const struct cli_args *args, const char *wanted)
-{
-    cli_usage_error("--%s takes %s, not '%s'", args->option->name, wanted, args->value);
-}
-
-uint64_t cli_size(const struct cli_args *args)
-{
-    uint64_t bytes;
-    if (!parse_size(args->value, &bytes))
-        reject(args, "a size such as 4096, 64K or 1.5GiB");
-    return bytes;
-}
-
-uint64_t cli_duration_ns(const struct cli_args *args)
-{
-    uint64_t ns;
-    if (!parse_duration(args->value, &ns))
-        reject(args, "a time such as 250ms, 1.5s or 2min");
-    return ns;
-}
-
-double cli_rate(const struct cli_args *args)
-{
-    double rate;
-    if (!parse_rate(args->value, &rate))
-        reject(args, "a number from 0 to 1, such as 1e-4 or 1/10000");
-    return rate;
-}
-
-double cli_share(const struct cli_args *args)
-{
-    double share;
-    if (!parse_rate(args->value, &share))
-        reject(args, "a share such as 0.5% or 0.005");
-    return share;
-}
-
-uint64_t cli_count(const struct cli_args *args, uint64_t least, uint64_t most)
-{
-    uint64_t count;
-    if (!parse_count(args->value, &count) || count < least || count > most)
-        cli_usage_error("--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-                        args->option->name, least, most, args->value);
-    return count;
 }
 
 /* Three digits, in the first unit that leaves the number under 1000. */

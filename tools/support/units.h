@@ -2,8 +2,6 @@
 #ifndef TOOLS_SUPPORT_UNITS_H
 #define TOOLS_SUPPORT_UNITS_H
 
-#include "tools/commands/cli/command.h"
-
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -20,13 +18,6 @@ bool parse_rate(const char *text, double *rate);
 bool parse_percent(const char *text, double *share);
 /* A whole number: 10000 or 1e4. */
 bool parse_count(const char *text, uint64_t *count);
-
-/* The same, of the option just read. A bad value is a usage error that names the option. */
-uint64_t cli_size(const struct cli_args *args);
-uint64_t cli_duration_ns(const struct cli_args *args);
-double cli_rate(const struct cli_args *args);
-double cli_share(const struct cli_args *args); /* typed as a rate is */
-uint64_t cli_count(const struct cli_args *args, uint64_t least, uint64_t most);
 
 /* Returned by value, for use in place: printf("%s", human_bytes(n).text). */
 struct human {

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "tools/support/memory.h"
-#include "tools/symbols/names.h"
+#include "tools/symbols/display_name.h"
 #include "tools/symbols/ranges.h"
 
 /* Bounds the recursion over a damaged file. */
@@ -237,7 +237,7 @@ static void set_name(struct source_frame *frame, Dwarf_Die *function)
     if (!linkage)
         linkage = string_of(function, DW_AT_MIPS_linkage_name);
     const char *name = string_of(function, DW_AT_name);
-    if (linkage && names_can_demangle(linkage))
+    if (linkage && display_name_can_demangle(linkage))
         frame->mangled = linkage;
     else if (name)
         frame->name = qualified_name(function, name);
@@ -245,7 +245,7 @@ static void set_name(struct source_frame *frame, Dwarf_Die *function)
 
 static char *full_path(struct unit *unit, const char *path)
 {
-    return path ? names_path(string_of(&unit->die, DW_AT_comp_dir), path) : NULL;
+    return path ? display_name_path(string_of(&unit->die, DW_AT_comp_dir), path) : NULL;
 }
 
 static void set_call_site(struct source_frame *frame, struct unit *unit, Dwarf_Die *call)

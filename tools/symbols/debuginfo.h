@@ -6,7 +6,7 @@
 #ifndef TOOLS_SYMBOLS_DEBUGINFO_H
 #define TOOLS_SYMBOLS_DEBUGINFO_H
 
-#include "tools/symbols/files.h"
+#include "tools/symbols/debug_files.h"
 
 struct debuginfo;
 

@@ -5,16 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/support/map.h"
 #include "tools/support/memory.h"
 #include "tools/symbols/debuginfo.h"
-#include "tools/symbols/names.h"
+#include "tools/symbols/display_name.h"
 #include "tools/symbols/symtab.h"
 
 struct symbols {
     struct symbols_options options;
     struct debug_search search;
     void *modules; /* a tsearch() tree */
-    void *strings; /* likewise */
+    struct interner strings;
 };
 
 struct symbols_module {
@@ -28,18 +29,12 @@ struct symbols_module {
     struct debuginfo *debuginfo;
 };
 
-static int compare_strings(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
-
 /* Takes `text` over, and returns an equal string that lasts. */
-static const char *intern(struct symbols *symbols, char *text)
+static const char *keep(struct symbols *symbols, char *text)
 {
-    char **kept = must(tsearch(text, &symbols->strings, compare_strings));
-    if (*kept != text)
-        free(text);
-    return *kept;
+    const char *kept = intern_text(&symbols->strings, text);
+    free(text);
+    return kept;
 }
 
 /* Takes `message` over. */
@@ -97,7 +92,7 @@ void symbols_destroy(struct symbols *symbols)
     if (!symbols)
         return;
     tdestroy(symbols->modules, free_module);
-    tdestroy(symbols->strings, free);
+    interner_free(&symbols->strings);
     debug_search_end(&symbols->search);
     free(symbols);
 }
@@ -122,7 +117,7 @@ struct symbols_module *symbols_module(struct symbols *symbols, const char *path,
 
     struct symbols_module *module = must_alloc(1, sizeof *module + build_id_bytes);
     *module = key;
-    module->path = intern(symbols, must_strdup(path));
+    module->path = intern_text(&symbols->strings, path);
     if (build_id_bytes > 0)
         module->id.bytes = memcpy(module + 1, build_id, build_id_bytes);
     must(tsearch(module, &symbols->modules, compare_modules));
@@ -161,10 +156,10 @@ static void load(struct symbols_module *module)
 static char *function_name(const struct source_frame *frame, const char *symbol)
 {
     if (frame->mangled)
-        return names_from_symbol(frame->mangled);
-    if (symbol && (!frame->name || symbol[0] != '_' || names_can_demangle(symbol)))
-        return names_from_symbol(symbol);
-    return frame->name ? names_abridge(frame->name) : NULL;
+        return display_name_from_symbol(frame->mangled);
+    if (symbol && (!frame->name || symbol[0] != '_' || display_name_can_demangle(symbol)))
+        return display_name_from_symbol(symbol);
+    return frame->name ? display_name_abridge(frame->name) : NULL;
 }
 
 size_t symbols_resolve(struct symbols_module *module, uint64_t offset,
@@ -188,8 +183,8 @@ size_t symbols_resolve(struct symbols_module *module, uint64_t offset,
         if (!function)
             function = must_format("%s+0x%" PRIx64, basename(module->path), offset);
         frames[i] = (struct symbols_frame){
-            .function = intern(module->symbols, function),
-            .file = source[i].file ? intern(module->symbols, source[i].file) : module->path,
+            .function = keep(module->symbols, function),
+            .file = source[i].file ? keep(module->symbols, source[i].file) : module->path,
             .line = source[i].line,
             .column = source[i].column,
         };

@@ -21,7 +21,7 @@ struct folder {
     uint64_t site_address;
     char *site; /* NULL between entries */
     /* The site's callers so far, each followed by ';'. NULL until the site's own frame is met: the
-     * frames before it are the allocator's, and a stack without it has lost its way. */
+     * frames before it are the allocator's, and a stack without it was unwound wrongly. */
     char *callers;
     uint64_t listed_bytes;
 };

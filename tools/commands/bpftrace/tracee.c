@@ -2,9 +2,9 @@
 
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
+#include "tools/support/process.h"
 
 #include <elf.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -16,18 +16,16 @@
  * was, so no register needs mending afterwards. */
 enum { UNDEFINED_INSTRUCTION = 0x0b0f };
 
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
-
 enum stop { STOP_NONE, STOP_EXEC, STOP_ILLEGAL, STOP_EXITING, STOP_ENDED };
 
-static _Noreturn void execute_when_told(int gate, char **command)
+/* Holds the child back until the parent traces it, and says so through the pipe. */
+static void wait_at_gate(void *context)
 {
+    const int *gate = context;
     char go;
-    if (read(gate, &go, 1) != 1)
+    close(gate[1]);
+    if (read(gate[0], &go, 1) != 1)
         _exit(EXIT_FAILURE);
-    execvp(command[0], command);
-    cli_error("cannot run %s: %m", command[0]);
-    _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
 /* Passes signals and job control through. An exit always stops the run; so does `wanted`. */
@@ -89,13 +87,9 @@ void tracee_start(struct tracee *tracee, char **command)
     int gate[2];
     if (pipe2(gate, O_CLOEXEC) != 0)
         cli_fatal("cannot make a pipe: %m");
-    *tracee = (struct tracee){.pid = fork()};
+    *tracee = (struct tracee){.pid = process_start_async(command[0], command, wait_at_gate, gate)};
     if (tracee->pid < 0)
         cli_fatal("cannot fork: %m");
-    if (tracee->pid == 0) {
-        close(gate[1]);
-        execute_when_told(gate[0], command);
-    }
 
     long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
     if (ptrace(PTRACE_SEIZE, tracee->pid, NULL, options) != 0)
@@ -131,6 +125,5 @@ int tracee_finish(struct tracee *tracee)
 {
     while (run(tracee, STOP_NONE) != STOP_ENDED)
         continue;
-    int status = tracee->wait_status;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+    return process_exit_status(tracee->wait_status);
 }

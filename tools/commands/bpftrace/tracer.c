@@ -3,6 +3,7 @@
 #include "tools/commands/bpftrace/fold.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
+#include "tools/support/process.h"
 #include "tools/support/text.h"
 
 #include <fcntl.h>
@@ -13,20 +14,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* bpftrace ends after 100 ms without a wake-up, so nudges must be further apart than that. */
+/* Once asked to end, bpftrace waits for 100 ms in which nothing wakes it. ask_to_end() wakes it,
+ * so it must do that less often. */
 enum { NUDGE_MS = 500, IDLE_POLL_MS = 10, IDLE_POLLS = 200 };
 
-static _Noreturn void execute(const struct tracer *tracer, pid_t target, int out)
+static void prepare_bpftrace(void *out)
 {
     /* A second SIGINT would kill bpftrace as it prints, so the terminal's must not reach it. */
     setpgid(0, 0);
     signal(SIGTTOU, SIG_IGN);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(out, STDOUT_FILENO);
-    execlp("bpftrace", "bpftrace", "-q", "-B", "line", "-p", must_format("%d", target), "--",
-           tracer->script, tracer->argument, NULL);
-    cli_error("cannot run bpftrace: %m");
-    _exit(EXIT_FAILURE);
+    dup2(*(int *)out, STDOUT_FILENO);
 }
 
 /* An address stands alone as a frame, or is the key of a map. */
@@ -79,10 +77,15 @@ static bool reap(struct tracer *tracer)
 bool tracer_attach(struct tracer *tracer, pid_t target)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0 || (tracer->pid = fork()) < 0)
+    if (pipe2(ends, O_CLOEXEC) != 0)
         cli_fatal("cannot start bpftrace: %m");
-    if (tracer->pid == 0)
-        execute(tracer, target, ends[1]);
+    char *pid = must_format("%d", target);
+    const char *arguments[] = {"bpftrace", "-q", "-B",           "line",           "-p",
+                               pid,        "--", tracer->script, tracer->argument, NULL};
+    tracer->pid = process_start_async("bpftrace", (char **)arguments, prepare_bpftrace, &ends[1]);
+    if (tracer->pid < 0)
+        cli_fatal("cannot start bpftrace: %m");
+    free(pid);
     close(ends[1]);
     tracer->in = must(fdopen(ends[0], "r"));
     tracer->addresses = addresses_create(target);

@@ -2,8 +2,10 @@
 
 #include "tools/commands/cli/suggest.h"
 #include "tools/support/message.h"
+#include "tools/support/units.h"
 
 #include <getopt.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,19 +53,8 @@ static int call_getopt(const struct cli_args *args, int *long_index)
     return getopt_long(args->argc, args->argv, letters, names, long_index);
 }
 
-static _Noreturn void reject_name(const struct cli_args *args, char *typed)
-{
-    typed[strcspn(typed, "=")] = '\0';
-    struct suggestion suggestion = {.typed = typed + strspn(typed, "-")};
-    const struct cli_option *option;
-    for (int i = 0; (option = cli_option_at(args->command, i)); i++)
-        suggestion_offer(&suggestion, option->name);
-    if (suggestion.best)
-        cli_usage_error("unknown option '%s'; did you mean '--%s'?", typed, suggestion.best);
-    cli_usage_error("unknown option '%s'", typed);
-}
-
-/* getopt_long() takes these, and a script that used one would break when a flag was added. */
+/* getopt_long() accepts any unique prefix of a name, but a new flag could make one ambiguous and
+ * break the scripts that use it. */
 static void reject_abbreviation(const struct cli_args *args)
 {
     const char *typed = args->argv[optind - (optarg == args->argv[optind - 1] ? 2 : 1)];
@@ -81,7 +72,15 @@ static _Noreturn void reject_option(const struct cli_args *args)
                         option->argument ? "needs a value" : "takes no value");
     if (optopt)
         cli_usage_error("unknown option '-%c'", optopt);
-    reject_name(args, args->argv[optind - 1]);
+
+    char *typed = args->argv[optind - 1];
+    typed[strcspn(typed, "=")] = '\0';
+    struct suggestion suggestion = {.typed = typed + strspn(typed, "-")};
+    for (int i = 0; (option = cli_option_at(args->command, i)); i++)
+        suggestion_offer(&suggestion, option->name);
+    if (suggestion.best)
+        cli_usage_error("unknown option '%s'; did you mean '--%s'?", typed, suggestion.best);
+    cli_usage_error("unknown option '%s'", typed);
 }
 
 static int find_choice(const struct cli_option *option, const char *value)
@@ -120,6 +119,52 @@ int cli_next_option(struct cli_args *args)
     if (args->option->argument && strchr(args->option->argument, '|'))
         args->choice = find_choice(args->option, args->value);
     return key;
+}
+
+static _Noreturn void reject_value(const struct cli_args *args, const char *wanted)
+{
+    cli_usage_error("--%s takes %s, not '%s'", args->option->name, wanted, args->value);
+}
+
+uint64_t cli_size(const struct cli_args *args)
+{
+    uint64_t bytes;
+    if (!parse_size(args->value, &bytes))
+        reject_value(args, "a size such as 4096, 64K or 1.5GiB");
+    return bytes;
+}
+
+uint64_t cli_duration_ns(const struct cli_args *args)
+{
+    uint64_t ns;
+    if (!parse_duration(args->value, &ns))
+        reject_value(args, "a time such as 250ms, 1.5s or 2min");
+    return ns;
+}
+
+double cli_rate(const struct cli_args *args)
+{
+    double rate;
+    if (!parse_rate(args->value, &rate))
+        reject_value(args, "a number from 0 to 1, such as 1e-4 or 1/10000");
+    return rate;
+}
+
+double cli_share(const struct cli_args *args)
+{
+    double share;
+    if (!parse_rate(args->value, &share))
+        reject_value(args, "a share such as 0.5% or 0.005");
+    return share;
+}
+
+uint64_t cli_count(const struct cli_args *args, uint64_t least, uint64_t most)
+{
+    uint64_t count;
+    if (!parse_count(args->value, &count) || count < least || count > most)
+        cli_usage_error("--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                        args->option->name, least, most, args->value);
+    return count;
 }
 
 void cli_expect_operands(const struct cli_args *args, int least, int most, const char *what)

@@ -3,6 +3,7 @@
 #define TOOLS_COMMANDS_CLI_COMMAND_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* A key below OPTION_LONG is also the option's one-letter name. Keys from OPTION_SHARED up are
  * kept for tables that several commands share. */
@@ -50,6 +51,13 @@ struct command {
 
 /* Returns the next option's key, or 0 when none is left. Exits on --help and on bad usage. */
 int cli_next_option(struct cli_args *args);
+
+/* The value of the option just read, as units.h parses it. A bad one is a usage error. */
+uint64_t cli_size(const struct cli_args *args);
+uint64_t cli_duration_ns(const struct cli_args *args);
+double cli_rate(const struct cli_args *args);
+double cli_share(const struct cli_args *args); /* typed as a rate is */
+uint64_t cli_count(const struct cli_args *args, uint64_t least, uint64_t most);
 
 /* Exits unless there are `least` to `most` operands. `what` names one, as in "trace file". */
 void cli_expect_operands(const struct cli_args *args, int least, int most, const char *what);

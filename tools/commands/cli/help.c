@@ -1,4 +1,4 @@
-/* What a command's table says to people and to the shell. */
+/* Prints --help and the shell's completions from a command's table of options. */
 #include "tools/commands/cli/command.h"
 #include "tools/support/text.h"
 

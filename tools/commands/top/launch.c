@@ -3,6 +3,7 @@
 #include "tools/commands/top/watch.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
+#include "tools/support/process.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -17,7 +18,7 @@
 /* Bounds the disk that a long run takes. */
 #define TRACE_LIMIT "256M"
 
-enum { GRACE_MS = 5000, POLL_MS = 20, EXIT_SIGNAL_BASE = 128 };
+enum { GRACE_MS = 5000, POLL_MS = 20 };
 
 struct trace {
     char *path;
@@ -31,8 +32,12 @@ struct traces {
     bool any_recorded;
 };
 
-static void leave_terminal(int output)
+static void prepare_recorder(void *context)
 {
+    int output = *(int *)context;
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (output == -1)
+        return;
     setsid();
     if (isatty(STDIN_FILENO))
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -41,7 +46,7 @@ static void leave_terminal(int output)
         dup2(output, STDERR_FILENO);
 }
 
-static _Noreturn void execute_recorder(const char *folder, char **command, const char *rate)
+static pid_t start_recorder(const char *folder, char **command, const char *rate, int output)
 {
     size_t length = 0;
     while (command[length] != NULL)
@@ -55,9 +60,12 @@ static _Noreturn void execute_recorder(const char *folder, char **command, const
     memcpy(arguments, start, count * sizeof *arguments);
     arguments[count] = "--";
     memcpy(arguments + count + 1, command, length * sizeof *arguments);
-    execv("/proc/self/exe", arguments);
-    cli_error("cannot run memgc record: %m");
-    _exit(EXIT_FAILURE);
+    pid_t pid = process_start("/proc/self/exe", arguments, prepare_recorder, &output);
+    if (pid < 0)
+        cli_fatal("cannot run memgc record: %m");
+    free(arguments);
+    free(trace);
+    return pid;
 }
 
 void launch_start(struct launch *launch, char **command, const char *rate, int output)
@@ -68,15 +76,8 @@ void launch_start(struct launch *launch, char **command, const char *rate, int o
     if (mkdtemp(folder) == NULL)
         cli_fatal("cannot make a folder in %s: %m", parent);
 
-    *launch = (struct launch){.folder = folder, .pid = fork(), .is_apart = output != -1};
-    if (launch->pid < 0)
-        cli_fatal("cannot fork: %m");
-    if (launch->pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        if (launch->is_apart)
-            leave_terminal(output);
-        execute_recorder(folder, command, rate);
-    }
+    pid_t pid = start_recorder(folder, command, rate, output);
+    *launch = (struct launch){.folder = folder, .pid = pid, .is_apart = output != -1};
 }
 
 bool launch_poll(struct launch *launch)
@@ -84,8 +85,7 @@ bool launch_poll(struct launch *launch)
     int status;
     if (!launch->has_ended && waitpid(launch->pid, &status, WNOHANG) == launch->pid) {
         launch->has_ended = true;
-        launch->status =
-            WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+        launch->status = process_exit_status(status);
     }
     return launch->has_ended;
 }

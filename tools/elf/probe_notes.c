@@ -1,6 +1,6 @@
 /* A probe's note holds three addresses (the probe's, that of the base section at link time, and the
  * semaphore's) and three strings (provider, name and arguments). */
-#include "tools/elf/probes.h"
+#include "tools/elf/probe_notes.h"
 
 #include "tools/support/memory.h"
 

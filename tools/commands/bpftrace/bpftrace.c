@@ -3,9 +3,9 @@
  * The scripts name no file, so that they serve static, shared and preloaded runtimes alike and
  * touch no other process. bpftrace allows that only with -p, so a command is started here.
  */
-#include "tools/commands/cli/command.h"
 #include "tools/commands/bpftrace/tracee.h"
 #include "tools/commands/bpftrace/tracer.h"
+#include "tools/commands/cli/command.h"
 #include "tools/elf/gc_probes.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
@@ -25,7 +25,7 @@ enum { SIGNAL_POLL_MS = 100 };
 static volatile sig_atomic_t interrupted;
 static volatile sig_atomic_t command_pid;
 
-/* What the terminal sends has reached the command already. */
+/* A signal from the terminal is not passed on: the command has had it too. */
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;

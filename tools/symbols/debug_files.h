@@ -1,6 +1,6 @@
 /* Finds and opens the ELF files that describe a module, and only those with its build id. */
-#ifndef TOOLS_SYMBOLS_FILES_H
-#define TOOLS_SYMBOLS_FILES_H
+#ifndef TOOLS_SYMBOLS_DEBUG_FILES_H
+#define TOOLS_SYMBOLS_DEBUG_FILES_H
 
 #include <gelf.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* The USDT probes of one ELF file, as its notes describe them. */
-#ifndef TOOLS_ELF_PROBES_H
-#define TOOLS_ELF_PROBES_H
+#ifndef TOOLS_ELF_PROBE_NOTES_H
+#define TOOLS_ELF_PROBE_NOTES_H
 
 #include "tools/elf/binary.h"
 

@@ -4,10 +4,10 @@
 #include "tools/commands/doctor/program.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
+#include "tools/support/process.h"
 #include "tools/support/text.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -17,25 +17,24 @@ enum way { RECORDING, BPFTRACE, STAP, WAYS };
 
 static const char *const titles[WAYS] = {"memgc record", "bpftrace", "stap"};
 
+static void redirect_to_log(void *log)
+{
+    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+    dup2(open(log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDERR_FILENO);
+}
+
 /* Has this very program record its own --version, with its messages going to `log`. */
-static bool record_self(const char *trace, const char *log)
+static bool record_self(char *trace, char *log)
 {
     char *self = must(realpath("/proc/self/exe", NULL));
-    char *arguments[] = {self, "record", "-o", (char *)trace, "--", self, "--version", NULL};
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, log, O_WRONLY | O_CREAT, 0600);
+    char *arguments[] = {self, "record", "-o", trace, "--", self, "--version", NULL};
+    pid_t pid = process_start(self, arguments, redirect_to_log, log);
+    free(self);
 
-    pid_t pid;
     int status;
     struct stat file;
-    bool recorded = posix_spawn(&pid, self, &files, NULL, arguments, environ) == 0 &&
-                    waitpid(pid, &status, 0) == pid && status == 0 && stat(trace, &file) == 0 &&
-                    file.st_size > 0;
-    posix_spawn_file_actions_destroy(&files);
-    free(self);
-    return recorded;
+    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0 && stat(trace, &file) == 0 &&
+           file.st_size > 0;
 }
 
 static void blame_log(const char *log, struct verdict *verdict)
@@ -52,7 +51,7 @@ static void blame_log(const char *log, struct verdict *verdict)
                   "mend what that names; if a file is missing, run 'make install'");
 }
 
-/* Recording needs nothing of the kernel's that a file would show, and is cheap to try. */
+/* No setting of the kernel tells whether recording works, but a trial is cheap. */
 static void try_recording(struct verdict *verdict)
 {
     const char *temporary = getenv("TMPDIR");

@@ -1,4 +1,4 @@
-#include "tools/symbols/files.h"
+#include "tools/symbols/debug_files.h"
 
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>

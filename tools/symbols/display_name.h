@@ -1,20 +1,20 @@
 /* Makes the names of functions and files fit to be read. The caller frees each result. */
-#ifndef TOOLS_SYMBOLS_NAMES_H
-#define TOOLS_SYMBOLS_NAMES_H
+#ifndef TOOLS_SYMBOLS_DISPLAY_NAME_H
+#define TOOLS_SYMBOLS_DISPLAY_NAME_H
 
 #include <stdbool.h>
 
 /* Whether the symbol is mangled, as by C++ or Rust, and this build has a demangler. */
-bool names_can_demangle(const char *symbol);
+bool display_name_can_demangle(const char *symbol);
 
 /* Demangles a symbol, without its version or the suffix of a compiler's clone, and abridges it. */
-char *names_from_symbol(const char *symbol);
+char *display_name_from_symbol(const char *symbol);
 
 /* Shortens a name to less than SYMBOLS_MAX_NAME_BYTES, by leaving out the deepest template
  * arguments first. A shortened name ends with a hash of the whole. */
-char *names_abridge(const char *name);
+char *display_name_abridge(const char *name);
 
 /* Joins a compiler's folder, which may be NULL, to a path, and removes the dots. */
-char *names_path(const char *folder, const char *path);
+char *display_name_path(const char *folder, const char *path);
 
 #endif

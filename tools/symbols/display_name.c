@@ -1,4 +1,4 @@
-#include "tools/symbols/names.h"
+#include "tools/symbols/display_name.h"
 
 #include <inttypes.h>
 #include <setjmp.h>
@@ -73,7 +73,7 @@ static char *demangle(const char *symbol)
     return name;
 }
 
-bool names_can_demangle(const char *symbol)
+bool display_name_can_demangle(const char *symbol)
 {
     return is_mangled(symbol);
 }
@@ -86,7 +86,7 @@ static char *demangle(const char *symbol)
     return NULL;
 }
 
-bool names_can_demangle(const char *symbol)
+bool display_name_can_demangle(const char *symbol)
 {
     (void)symbol;
     return false;
@@ -94,7 +94,7 @@ bool names_can_demangle(const char *symbol)
 
 #endif
 
-/* Dots alone are no sign of a clone: OCaml and Rust have them in names. */
+/* A clone is known by the word after its dot, as OCaml and Rust have dots in ordinary names. */
 static void cut_suffixes(char *symbol)
 {
     static const char *const clones[] = {".cold",      ".part.", ".isra.",   ".constprop.",
@@ -146,6 +146,7 @@ static void fold_templates(const char *name, int limit, char *out)
     *out = '\0';
 }
 
+/* Abridged names show this hash and traces store them, so it must not change with base/hash.h. */
 static uint32_t hash_text(const char *text)
 {
     uint32_t hash = 2166136261; /* FNV-1a */
@@ -174,12 +175,12 @@ static char *abridge(const char *name, const char *identity)
     return result;
 }
 
-char *names_abridge(const char *name)
+char *display_name_abridge(const char *name)
 {
     return abridge(name, name);
 }
 
-char *names_from_symbol(const char *symbol)
+char *display_name_from_symbol(const char *symbol)
 {
     char *bare = must_strdup(symbol);
     cut_suffixes(bare);
@@ -194,7 +195,7 @@ char *names_from_symbol(const char *symbol)
     return result;
 }
 
-char *names_path(const char *folder, const char *path)
+char *display_name_path(const char *folder, const char *path)
 {
     bool join = path[0] != '/' && folder && folder[0] == '/';
     char *result = join ? must_format("%s/%s", folder, path) : must_strdup(path);

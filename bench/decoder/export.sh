@@ -2,6 +2,7 @@
 # How fast memgc export writes each format, and how large the page gets.
 #
 # The target is for the largest of memtrace's example traces, which is not the project's to ship.
+# It stands for ten times the speed of memtrace's `flamegraph`.
 # shellcheck source=bench/measure.sh
 . "$(dirname "$0")/../measure.sh"
 

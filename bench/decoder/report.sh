@@ -8,6 +8,7 @@ readonly SEEDS=200
 heading "Reading a trace of 100 MB, and one of 1 GB"
 bench/decoder/synthesize 100 >"$SCRATCH/trace"
 ROUNDS=3 race flat "memgc report $SCRATCH/trace" tree "memgc report --tree callers $SCRATCH/trace"
+# The target stands for twenty times the speed of memtrace's `hotspots`.
 result 'flat report, MB/s' %.0f "100 / ${seconds[flat]}" '>= 75'
 result 'tree of callers, MB/s' %.0f "100 / ${seconds[tree]}"
 

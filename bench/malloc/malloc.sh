@@ -65,6 +65,7 @@ measure_beside_heaptrack() {
     compare_sites "$SCRATCH/trace" "$SCRATCH/heaptrack" >"$SCRATCH/sites"
     result "of $(wc -l <"$SCRATCH/sites") top sites, heaptrack's bytes in our 95% interval" %d \
         "$(awk '$1 <= 1' "$SCRATCH/sites" | wc -l)"
+    cat "$SCRATCH/sites" >>"$SCRATCH/all-sites"
 }
 
 heading "Unwinding and start-up"
@@ -88,3 +89,9 @@ for name in $WORKLOADS; do
         measure_beside_heaptrack
     fi
 done
+
+if [[ -s $SCRATCH/all-sites ]]; then
+    heading "malloc: all workloads"
+    result "top sites with heaptrack's bytes in our 95% interval, %" %.0f \
+        "100 * $(awk '$1 <= 1' "$SCRATCH/all-sites" | wc -l) / $(wc -l <"$SCRATCH/all-sites")" '>= 95'
+fi

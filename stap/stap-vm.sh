@@ -42,7 +42,7 @@ check_host() {
 }
 
 install_packages() {
-    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    local package log missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
     for package in "${PACKAGES[@]}"; do
         [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
             missing+=("$package")
@@ -56,9 +56,10 @@ install_packages() {
         say "installing ${missing[*]}, through sudo"
         apt=(sudo "${apt[@]}")
     fi
-    "${apt[@]}" update || true
-    "${apt[@]}" -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${missing[@]}" >&2 ||
-        die "could not install ${missing[*]}"
+    # Even with -qq, dpkg prints screens of text, which would push the caller's output away.
+    log=$("${apt[@]}" update 2>&1
+        "${apt[@]}" -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${missing[@]}" 2>&1) ||
+        die "could not install ${missing[*]}:"$'\n'"$log"
 }
 
 # Unpacks the current kernel and its headers into kernel/, and prints its release. Debian drops old

@@ -62,10 +62,15 @@ lint: config.h
 include sdt/local.mk
 include base/local.mk
 include trace/local.mk
+include channel/local.mk
+include encoder/local.mk
 include runtime/loader/local.mk
 include runtime/unwind/local.mk
 include runtime/gc/local.mk
 include runtime/producer/local.mk
+include runtime/host/local.mk
+include runtime/library/local.mk
+include runtime/preload/local.mk
 include runtime/adapters/local.mk
 include tools/local.mk
 include stap/local.mk

@@ -8,7 +8,6 @@
 
 #include "base/futex.h"
 #include "channel/pool.h"
-#include "runtime/producer/adapter.h"
 
 #include <string.h>
 
@@ -53,6 +52,9 @@ enum {
     MESSAGE_NAME_BYTES = 256,   /* of a type, a function or a file, with its NUL */
     MESSAGE_LABELS_BYTES = 256, /* of all of a thread's labels */
     MESSAGE_BUILD_ID_BYTES = 64,
+    MESSAGE_MAX_LABELS = 16,
+    MESSAGE_MAX_DEPTH = 1024, /* places in a stack */
+    MESSAGE_MAX_INLINED = 16, /* frames in a place */
 };
 
 enum message_kind {
@@ -83,11 +85,17 @@ struct message {
 struct sample_message {
     struct message message;
     uint64_t words;
-    uint64_t samples; /* for CPU time, nanoseconds */
+    union {
+        uint64_t samples; /* of MESSAGE_ALLOCATION */
+        uint64_t cpu_ns;  /* of MESSAGE_CPU */
+    };
     /* The stack is the `kept` outermost places of the lane's last one, then `fresh` more. */
     uint16_t kept;
     uint16_t fresh;
-    uint8_t heap; /* for CPU time, whether it was spent in a collector */
+    union {
+        uint8_t heap;         /* of MESSAGE_ALLOCATION, numbered alike by the sink and the trace */
+        uint8_t in_collector; /* of MESSAGE_CPU */
+    };
     uint8_t cut;
     uint16_t labels_bytes;
     uint64_t places[]; /* outermost first; then key, value, key...; then the type; each with NUL */
@@ -116,7 +124,7 @@ struct location_message {
         uint32_t line;
         uint32_t first_column;
         uint32_t last_column;
-    } frames[PRODUCER_MAX_INLINED]; /* innermost first */
+    } frames[MESSAGE_MAX_INLINED]; /* innermost first */
     char names[];                   /* function, file, function... */
 };
 
@@ -125,7 +133,7 @@ struct pause_message {
     uint64_t start_ns;
     uint64_t duration_ns;
     uint64_t promoted_words;
-    uint8_t kind;
+    uint8_t kind; /* numbered alike by the sink and the trace */
     char cause[];
 };
 

@@ -3,15 +3,17 @@
 #include <assert.h>
 #include <errno.h>
 
-static_assert(+SINK_MINOR == MEMGC_TRACE_MINOR && +SINK_MAJOR == MEMGC_TRACE_MAJOR &&
-                  +SINK_EXTERNAL == MEMGC_TRACE_EXTERNAL,
-              "heaps pass through");
-static_assert(+SINK_PAUSE_MINOR == MEMGC_TRACE_PAUSE_MINOR &&
-                  +SINK_PAUSE_SLICE == MEMGC_TRACE_PAUSE_SLICE &&
-                  +SINK_PAUSE_MAJOR == MEMGC_TRACE_PAUSE_MAJOR,
-              "kinds of pause pass through");
+static_assert(+MESSAGE_MAX_LABELS == MEMGC_TRACE_MAX_LABELS, "a trace has room for every label");
 
-/* Returns `holds`. */
+/* A value in `blocks` is a block's number, above a bit that is set until it leaves the nursery. */
+enum { BLOCK_IS_YOUNG = 1 };
+
+static uint64_t block_value(uint64_t number, bool young)
+{
+    return number << 1 | young;
+}
+
+/* Fails the encoder with `error` unless the condition holds, and returns the condition. */
 static bool require(struct encoder *encoder, bool holds, int error)
 {
     if (!holds && !encoder->error)
@@ -48,7 +50,7 @@ static bool read_stack(struct encoder *encoder, unsigned lane, const struct samp
     size_t depth = message->kept + message->fresh;
     size_t bytes = sizeof *message + message->fresh * sizeof(uint64_t) + message->labels_bytes;
     if (!require(encoder,
-                 message->kept <= stack->depth && depth <= PRODUCER_MAX_DEPTH &&
+                 message->kept <= stack->depth && depth <= MESSAGE_MAX_DEPTH &&
                      bytes <= message->message.header.bytes,
                  -EBADMSG))
         return false;
@@ -71,15 +73,15 @@ static bool read_allocation(struct encoder *encoder, unsigned lane,
 {
     const struct pool_header *header = &message->message.header;
     if (!read_stack(encoder, lane, message, &out->stack) ||
-        !require(encoder, message->heap <= SINK_EXTERNAL && header->ticket != 0, -EBADMSG))
+        !require(encoder, message->heap <= MEMGC_TRACE_EXTERNAL && header->ticket != 0, -EBADMSG))
         return false;
-    out->samples =
-        encoder->thin ? encoder->thin(encoder->thin_context, message->samples) : message->samples;
+    out->samples = encoder->thinner.rate > 0 ? geometric_take(&encoder->thinner, message->samples)
+                                             : message->samples;
     if (out->samples == 0)
         return false;
     out->words = message->words;
     out->heap = message->heap;
-    out->has_header = message->heap != SINK_EXTERNAL;
+    out->has_header = message->heap != MEMGC_TRACE_EXTERNAL;
     out->thread = header->thread;
 
     const char *text = (const char *)(message->places + message->fresh);
@@ -91,7 +93,7 @@ static bool read_allocation(struct encoder *encoder, unsigned lane,
         label->key = message_next_text(&message->message, &text);
         label->value = message_next_text(&message->message, &text);
     }
-    uint64_t block = encoder_block(encoder->next_block++, message->heap == SINK_MINOR);
+    uint64_t block = block_value(encoder->next_block++, message->heap == MEMGC_TRACE_MINOR);
     return require(encoder, word_table_put(&encoder->blocks, header->ticket, block), -ENOMEM);
 }
 
@@ -100,8 +102,8 @@ static bool read_cpu_sample(struct encoder *encoder, unsigned lane,
                             struct memgc_trace_cpu_sample *out)
 {
     out->thread = message->message.header.thread;
-    out->period_ns = message->samples;
-    out->in_collector = message->heap;
+    out->period_ns = message->cpu_ns;
+    out->in_collector = message->in_collector;
     return read_stack(encoder, lane, message, &out->stack);
 }
 
@@ -112,8 +114,8 @@ static bool read_block_event(struct encoder *encoder, const struct text_message 
     struct word_entry *entry = word_table_find(&encoder->blocks, message->subject);
     if (!entry)
         return false;
-    uint64_t block = encoder_block_number(entry->value);
-    bool young = encoder_block_is_young(entry->value);
+    uint64_t block = entry->value >> 1;
+    bool young = entry->value & BLOCK_IS_YOUNG;
     switch (message->message.header.kind) {
     case MESSAGE_RELEASE:
         out->block = block;
@@ -121,7 +123,7 @@ static bool read_block_event(struct encoder *encoder, const struct text_message 
         return true;
     case MESSAGE_PROMOTION:
         out->block = block;
-        entry->value = encoder_block(block, false);
+        entry->value = block_value(block, false);
         return young;
     default:
         out->path.block = block;
@@ -155,7 +157,7 @@ static bool read_pause(struct encoder *encoder, const struct pause_message *mess
         .thread = message->message.header.thread,
         .cause = message->cause,
     };
-    return require(encoder, message->kind <= SINK_PAUSE_MAJOR, -EBADMSG);
+    return require(encoder, message->kind <= MEMGC_TRACE_PAUSE_MAJOR, -EBADMSG);
 }
 
 /* Replaces an owner's part of a sum. An owner with nothing is forgotten, as heaps come and go. */
@@ -250,6 +252,34 @@ void memgc_encoder_consume(void *context, unsigned lane, struct pool_header *hea
     event.kind = kinds[header->kind].event;
     if (read_message(encoder, lane, header, labels, &event))
         memgc_encoder_write(encoder, ((struct message *)header)->time_ns, &event);
+}
+
+void memgc_encoder_thin(struct encoder *encoder, double share)
+{
+    double before = encoder->thinner.rate > 0 ? encoder->thinner.rate : 1;
+    geometric_start(&encoder->thinner, before * share, geometric_seed());
+}
+
+struct renumbering {
+    encoder_renumberer *renumber;
+    const void *context;
+};
+
+static bool renumber_entry(struct word_entry *entry, void *context)
+{
+    const struct renumbering *renumbering = context;
+    uint64_t number = entry->value >> 1;
+    bool kept = renumbering->renumber(renumbering->context, &number);
+    entry->value = block_value(number, entry->value & BLOCK_IS_YOUNG);
+    return kept;
+}
+
+void memgc_encoder_renumber(struct encoder *encoder, uint64_t count, encoder_renumberer *renumber,
+                            const void *context)
+{
+    word_table_filter(&encoder->blocks, renumber_entry, &(struct renumbering){renumber, context});
+    word_table_trim(&encoder->blocks);
+    encoder->next_block = count;
 }
 
 void memgc_encoder_clear(struct encoder *encoder)

@@ -6,6 +6,7 @@
 #ifndef ENCODER_ENCODER_H
 #define ENCODER_ENCODER_H
 
+#include "base/geometric.h"
 #include "encoder/places.h"
 
 /* Set the first group, and places.resolve if there are symbols. The rest starts as zeros. */
@@ -14,15 +15,14 @@ struct encoder {
     uint64_t start_ns;
     /* Shows a notice to the user. May be NULL. */
     void (*show_notice)(const char *text);
-    /* Returns how many of a block's samples to keep. May be NULL. */
-    uint64_t (*thin)(void *context, uint64_t samples);
-    void *thin_context;
 
     /* The first failure, after which nothing is written: the writer's, -ENOMEM, or -EBADMSG for a
      * message that no producer would send. */
     int error;
 
-    /* From the token of each live block to its number in the trace; see encoder_block(). */
+    struct geometric thinner; /* chooses the samples to keep, unless its rate is 0 */
+
+    /* From the token of each live block to its number in the trace; see block_value(). */
     struct word_table blocks;
     uint64_t next_block;
 
@@ -38,25 +38,9 @@ struct encoder {
     struct places places;
     struct encoder_stack {
         size_t depth;
-        const struct memgc_trace_location *locations[PRODUCER_MAX_DEPTH];
+        const struct memgc_trace_location *locations[MESSAGE_MAX_DEPTH];
     } stacks[POOL_LANES];
 };
-
-/* A value in `blocks` is a block's number, above a bit that is set until it leaves the nursery. */
-static inline uint64_t encoder_block(uint64_t number, bool young)
-{
-    return number << 1 | young;
-}
-
-static inline uint64_t encoder_block_number(uint64_t value)
-{
-    return value >> 1;
-}
-
-static inline bool encoder_block_is_young(uint64_t value)
-{
-    return value & 1;
-}
 
 /* A pool_consumer, whose context is the encoder. */
 void memgc_encoder_consume(void *context, unsigned lane, struct pool_header *header);
@@ -66,6 +50,15 @@ void memgc_encoder_write(struct encoder *encoder, uint64_t time_ns,
                          struct memgc_trace_event *event);
 /* Shows a line to the user, and keeps it in the trace. */
 void memgc_encoder_notice(struct encoder *encoder, const char *text);
+
+/* Lowers the trace's rate: from now on, `share` times as many samples are kept as before. */
+void memgc_encoder_thin(struct encoder *encoder, double share);
+
+/* Changes a block's number, or returns false if the block is to be forgotten. */
+typedef bool encoder_renumberer(const void *context, uint64_t *block);
+/* Carries on after a copy of the trace that has kept `count` of its blocks. */
+void memgc_encoder_renumber(struct encoder *encoder, uint64_t count, encoder_renumberer *renumber,
+                            const void *context);
 
 /* Frees all but the writer. */
 void memgc_encoder_clear(struct encoder *encoder);

@@ -1,5 +1,7 @@
 #include "encoder/output_file.h"
 
+#include "trace/locks.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -12,15 +14,7 @@
 /* Above the numbers that a program is likely to be given, or to ask for. */
 enum { QUIET_DESCRIPTOR = 512 };
 
-int memgc_file_lock(int descriptor, int command, short type, int64_t start, int64_t bytes)
-{
-    struct flock lock = {.l_type = type, .l_start = start, .l_len = bytes};
-    if (fcntl(descriptor, command, &lock) != 0)
-        return errno == EACCES ? -EAGAIN : -errno;
-    return command == F_OFD_GETLK && lock.l_type != F_UNLCK ? -EAGAIN : 0;
-}
-
-/* Returns a descriptor or -errno. A file system that has no locks is used all the same. */
+/* Returns a descriptor or -errno. */
 static int open_locked(const char *path, int flags, struct stat *status)
 {
     int descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | flags, 0666);
@@ -33,16 +27,16 @@ static int open_locked(const char *path, int flags, struct stat *status)
     }
     int error = fstat(descriptor, status) == 0 ? 0 : -errno;
     if (!error && !S_ISCHR(status->st_mode) &&
-        memgc_file_lock(descriptor, F_OFD_SETLK, F_WRLCK, FILE_LOCK_WRITER, 1) == -EAGAIN)
+        !trace_lock_claim(descriptor))
         error = -EBUSY;
     if (error)
         close(descriptor);
     return error ? error : descriptor;
 }
 
-int memgc_file_open(struct trace_file *file, const char *path, int flags)
+int memgc_file_open(struct output_file *file, const char *path, int flags)
 {
-    *file = (struct trace_file){.descriptor = -1};
+    *file = (struct output_file){.descriptor = -1};
     size_t length =
         path[0] != '/' && getcwd(file->path, sizeof file->path) ? strlen(file->path) : 0;
     size_t room = sizeof file->path - length;
@@ -69,7 +63,7 @@ static bool names_a_descriptor(const char *path)
     return false;
 }
 
-int memgc_file_open_sibling(struct trace_file *file, const struct trace_file *first, pid_t pid)
+int memgc_file_open_sibling(struct output_file *file, const struct output_file *first, pid_t pid)
 {
     if (!first->regular || names_a_descriptor(first->path))
         return -ESPIPE;
@@ -81,23 +75,24 @@ int memgc_file_open_sibling(struct trace_file *file, const struct trace_file *fi
     return error;
 }
 
-int memgc_file_empty(struct trace_file *file)
+int memgc_file_empty(struct output_file *file)
 {
+    file->bytes = 0;
     return !file->regular || ftruncate(file->descriptor, 0) == 0 ? 0 : -errno;
 }
 
-static bool is_same_file(const struct trace_file *file, const struct stat *status)
+static bool is_same_file(const struct output_file *file, const struct stat *status)
 {
     return status->st_dev == file->device && status->st_ino == file->inode;
 }
 
-static bool is_still_open(const struct trace_file *file)
+static bool is_still_open(const struct output_file *file)
 {
     struct stat status;
     return fstat(file->descriptor, &status) == 0 && is_same_file(file, &status);
 }
 
-static int keep_open(struct trace_file *file)
+static int keep_open(struct output_file *file)
 {
     if (is_still_open(file))
         return 0;
@@ -152,7 +147,7 @@ int memgc_file_write(int descriptor, const void *data, size_t bytes)
 
 int memgc_file_append(void *context, const void *packet, size_t bytes)
 {
-    struct trace_file *file = context;
+    struct output_file *file = context;
     int error = keep_open(file);
     if (error)
         return error;
@@ -164,29 +159,15 @@ int memgc_file_append(void *context, const void *packet, size_t bytes)
     return error;
 }
 
-int memgc_file_close(struct trace_file *file)
+int memgc_file_close(struct output_file *file)
 {
     int error = is_still_open(file) && close(file->descriptor) != 0 ? -errno : 0;
     file->descriptor = -1;
     return error;
 }
 
-int64_t memgc_file_latest_request(struct trace_file *file, int64_t seen)
-{
-    while (file->regular && seen + 1 < FILE_LOCK_SPAN) {
-        struct flock lock = {.l_type = F_WRLCK,
-                             .l_start = FILE_LOCK_ASKED + seen + 1,
-                             .l_len = FILE_LOCK_SPAN - seen - 1};
-        if (fcntl(file->descriptor, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK ||
-            lock.l_len != 1)
-            break;
-        seen = lock.l_start - FILE_LOCK_ASKED;
-    }
-    return seen;
-}
-
-void memgc_file_answer(struct trace_file *file, int64_t request)
+void memgc_file_answer(struct output_file *file, int64_t request)
 {
     if (keep_open(file) == 0)
-        memgc_file_lock(file->descriptor, F_OFD_SETLK, F_WRLCK, FILE_LOCK_ANSWERED, request + 1);
+        trace_lock_answer(file->descriptor, request);
 }

@@ -109,7 +109,7 @@ const struct memgc_trace_location *memgc_places_find(struct places *places, uint
 
 bool memgc_places_add_key(struct places *places, const struct location_message *message)
 {
-    if (find(&places->locations, key_of(message->key)) || message->count > PRODUCER_MAX_INLINED)
+    if (find(&places->locations, key_of(message->key)) || message->count > MESSAGE_MAX_INLINED)
         return true;
     if (message->count == 0) {
         const struct memgc_trace_location *location = memgc_places_find(places, message->place);
@@ -117,7 +117,7 @@ bool memgc_places_add_key(struct places *places, const struct location_message *
                word_table_put(&places->locations, key_of(message->key), (uintptr_t)location);
     }
 
-    struct memgc_trace_frame frames[PRODUCER_MAX_INLINED];
+    struct memgc_trace_frame frames[MESSAGE_MAX_INLINED];
     const char *names = message->names;
     for (size_t i = 0; i < message->count; i++) {
         struct memgc_trace_frame *frame = &frames[message->count - 1 - i];

@@ -1,9 +1,12 @@
 #include "encoder/recording.h"
 
+#include "trace/locks.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -31,6 +34,22 @@ static void flush(struct recording *recording)
         recording->encoder.error = memgc_trace_flush(recording->encoder.writer);
 }
 
+static void drop_writer(struct recording *recording)
+{
+    memgc_trace_writer_destroy(recording->encoder.writer);
+    recording->encoder.writer = NULL;
+}
+
+int memgc_recording_new_output(struct recording *recording)
+{
+    drop_writer(recording);
+    int error = memgc_file_empty(&recording->file);
+    if (error)
+        return error;
+    return memgc_trace_writer_create(memgc_file_append, &recording->file,
+                                     &recording->encoder.writer);
+}
+
 int memgc_recording_start(struct recording *recording, struct channel *channel,
                           const struct recording_subject *subject)
 {
@@ -38,10 +57,7 @@ int memgc_recording_start(struct recording *recording, struct channel *channel,
     recording->channel = channel;
     recording->reader.pool = &channel->pool;
     recording->pid = subject->pid;
-    encoder->error = memgc_file_empty(&recording->file);
-    if (!encoder->error)
-        encoder->error =
-            memgc_trace_writer_create(memgc_file_append, &recording->file, &encoder->writer);
+    encoder->error = memgc_recording_new_output(recording);
 
     char command[1024];
     size_t length = read_proc(subject->pid, "cmdline", command, sizeof command);
@@ -49,15 +65,14 @@ int memgc_recording_start(struct recording *recording, struct channel *channel,
         command[i] = command[i] ? command[i] : ' ';
     struct utsname system = {0};
     uname(&system);
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t start_us = clock_read_ns(CLOCK_REALTIME) / 1000;
     encoder->start_ns = monotonic_ns();
 
     struct memgc_trace_info info = {
         .rate = subject->rate,
         .word_bits = 64,
         .pid = subject->pid,
-        .start_us = (uint64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000,
+        .start_us = start_us,
         .executable = subject->executable,
         .host = system.nodename,
         .context = command,
@@ -66,6 +81,47 @@ int memgc_recording_start(struct recording *recording, struct channel *channel,
                         &(struct memgc_trace_event){.kind = MEMGC_TRACE_INFO, .info = info});
     flush(recording);
     return encoder->error;
+}
+
+static int replace_file(struct recording *recording, int (*fill)(void *, const char *),
+                        void *context)
+{
+    struct output_file old = recording->file, *file = &recording->file;
+    /* The kernel knows where the file is now, even if it has been moved. */
+    char path[PATH_MAX], temporary[PATH_MAX + sizeof ".memgc--2147483648"];
+    sprintf(temporary, "/proc/self/fd/%d", old.descriptor);
+    if (!realpath(temporary, path))
+        return -errno;
+    /* Hidden, so that FILE* does not match it. */
+    sprintf(temporary, "%.*s.memgc-%d", (int)(strrchr(path, '/') + 1 - path), path, gettid());
+
+    int error = memgc_file_open(file, temporary, O_EXCL);
+    if (!error) {
+        struct stat status;
+        if (fstat(old.descriptor, &status) == 0)
+            fchmod(file->descriptor, status.st_mode);
+        error = fill(context, path);
+        if (!error && rename(temporary, path) == 0) {
+            memcpy(file->path, old.path, sizeof old.path);
+            memgc_file_close(&old);
+            return 0;
+        }
+        error = error ? error : -errno;
+        unlink(temporary);
+        memgc_file_close(file);
+    }
+    drop_writer(recording);
+    *file = old;
+    return error;
+}
+
+void memgc_recording_replace_file(struct recording *recording,
+                                  int (*fill)(void *context, const char *old_path), void *context)
+{
+    flush(recording);
+    int error = recording->encoder.error ? 0 : replace_file(recording, fill, context);
+    if (error)
+        recording->encoder.error = error;
 }
 
 size_t memgc_recording_drain(struct recording *recording)
@@ -112,7 +168,7 @@ void memgc_recording_write_usage(struct recording *recording, uint64_t time_ns,
     usage.own_bytes = own_bytes(recording);
     usage.held_bytes = recording->encoder.held_bytes;
     usage.free_bytes = recording->encoder.free_bytes;
-    /* A process that has ended has no such lines. */
+    /* The status of a process that has ended gives no sizes, and they read as 0. */
     if (usage.anonymous_bytes == 0 || memcmp(&usage, &recording->usage, sizeof usage) == 0)
         return;
     recording->usage = usage;
@@ -131,7 +187,8 @@ static void write_drops(struct recording *recording, uint64_t now_ns)
                         &(struct memgc_trace_event){.kind = MEMGC_TRACE_DROPS, .drops = drops});
 }
 
-/* Follows a flush. One request is open at a time, and stands for all that came before it. */
+/* Answers the open request for root paths once a later snapshot is whole, and passes the newest
+ * request on to the program. The caller has flushed, so an answer's snapshot is in the file. */
 static void serve_requests(struct recording *recording)
 {
     const struct encoder *encoder = &recording->encoder;
@@ -142,7 +199,8 @@ static void serve_requests(struct recording *recording)
         recording->answered = recording->asked;
         memgc_file_answer(&recording->file, recording->answered);
     }
-    recording->asked = memgc_file_latest_request(&recording->file, recording->answered);
+    if (recording->file.regular)
+        recording->asked = trace_lock_latest_request(recording->file.descriptor, recording->asked);
     if (recording->asked != recording->answered) {
         recording->snapshots_when_asked = encoder->snapshots_begun;
         recording->channel->path_requests++;
@@ -209,8 +267,7 @@ int memgc_recording_finish(struct recording *recording, uint64_t end_ns)
 
 int memgc_recording_release(struct recording *recording)
 {
-    memgc_trace_writer_destroy(recording->encoder.writer);
-    recording->encoder.writer = NULL;
+    drop_writer(recording);
     memgc_encoder_clear(&recording->encoder);
     return memgc_file_close(&recording->file);
 }

@@ -9,7 +9,7 @@
 /* Start with zeros. Set `file`, and the hooks of `encoder`. */
 struct recording {
     struct encoder encoder;
-    struct trace_file file;
+    struct output_file file;
     struct pool_reader reader;
     struct channel *channel;
     pid_t pid;
@@ -18,7 +18,7 @@ struct recording {
     struct memgc_trace_usage usage; /* as last written */
     uint64_t dropped_cpu_samples;   /* likewise */
 
-    /* Requests for root paths, as in file.h. */
+    /* Requests for root paths, as in trace/locks.h. */
     int64_t asked;
     int64_t answered;
     uint64_t snapshots_when_asked;
@@ -34,6 +34,15 @@ struct recording_subject {
  * followed by memgc_recording_finish(). */
 int memgc_recording_start(struct recording *recording, struct channel *channel,
                           const struct recording_subject *subject);
+
+/* Empties the file, and gives the encoder a new writer for it. Returns 0 or -errno. */
+int memgc_recording_new_output(struct recording *recording);
+
+/* Moves the trace to a new file. `fill` copies what it likes of the old one to a new output, and
+ * returns 0 or -errno. The new file then takes the old one's name. A failure leaves the old file as
+ * it is, and ends the recording. */
+void memgc_recording_replace_file(struct recording *recording,
+                                  int (*fill)(void *context, const char *old_path), void *context);
 
 /* Encodes the messages that have been committed, and returns how many there were. */
 size_t memgc_recording_drain(struct recording *recording);

@@ -1,9 +1,10 @@
-/* The seam between the sources of events (the collector and the adapters) and the recorder.
+/* The seam between the sources of events (the collector and the adapters) and the producer.
  *
  * A process has at most one sink, in libmemgc-record or in the library that `memgc record`
  * preloads. libmemgc finds it by the name of memgc_record_sink(), so a program linked with one
  * release meets the sink of another: members are only ever added, at the end of their struct, and
- * each struct begins with its size.
+ * each struct begins with its size. Use a member that the first release lacked only if `size` is at
+ * least SIZED_THROUGH() it (base/sized.h). Members beyond those that a reader knows are ignored.
  *
  * Every function may be called from any thread, also inside a collector's pause, keeps errno, and
  * does nothing while no trace is being recorded.
@@ -44,7 +45,7 @@ struct sink_pause {
     const char *cause;
 };
 
-/* What a collector or an allocator holds. The recorder adds up the latest figures of each owner. */
+/* What a collector or an allocator holds. The encoder adds up the latest figures of each owner. */
 struct sink_usage {
     size_t size;
     const void *owner;

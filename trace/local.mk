@@ -5,6 +5,7 @@ trace_libcodec_la_SOURCES = \
 	trace/extra.h trace/extra_reader.c trace/extra_writer.c \
 	trace/intake.c trace/intake.h \
 	trace/location_codec.c trace/location_codec.h \
+	trace/locks.c trace/locks.h \
 	trace/packet.c trace/packet.h \
 	trace/reader.c trace/writer.c \
 	trace/stack_codec.c trace/stack_codec.h \

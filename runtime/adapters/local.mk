@@ -7,7 +7,7 @@ runtime_adapters_libmemgc_preload_la_SOURCES = \
 	runtime/adapters/malloc/next.c runtime/adapters/malloc/next.h \
 	runtime/adapters/malloc/sampling.c runtime/adapters/malloc/sampling.h \
 	runtime/adapters/malloc/usage.c runtime/adapters/malloc/usage.h
-runtime_adapters_libmemgc_preload_la_LIBADD = runtime/librecorder-preload.la \
+runtime_adapters_libmemgc_preload_la_LIBADD = runtime/preload/libjoining.la \
 	runtime/libexports.la runtime/libunwinder.la
 # now: binding on first use would run the loader inside malloc(), on a stack that may be tiny.
 # separate-code: exports_withdraw() changes the protection of the symbol table's pages.

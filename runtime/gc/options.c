@@ -1,5 +1,6 @@
 #include "runtime/gc/options.h"
 
+#include "base/sized.h"
 #include "runtime/gc/heap.h"
 
 #include <errno.h>
@@ -14,9 +15,6 @@
 
 /* Past this many, workers mostly wait for memory and for each other. */
 enum { DEFAULT_MAX_WORKERS = 16 };
-
-/* No form of any of these structs will be this long, so such a size was never set. */
-enum { ABSURD_STRUCT_BYTES = 4096 };
 
 struct setting {
     const char *member;
@@ -130,24 +128,11 @@ static int resolve(const struct setting *setting, uint64_t *value)
     return 0;
 }
 
-bool options_copy(void *to, size_t to_bytes, const void *from, size_t first_bytes)
-{
-    size_t from_bytes = *(const size_t *)from;
-    if (from_bytes < first_bytes || from_bytes >= ABSURD_STRUCT_BYTES)
-        return false;
-    for (size_t at = to_bytes; at < from_bytes; at++)
-        if (((const char *)from)[at])
-            return false;
-    memset(to, 0, to_bytes);
-    memcpy(to, from, min_size(from_bytes, to_bytes));
-    return true;
-}
-
 int options_resolve(const struct memgc_options *given, struct options *options)
 {
     struct memgc_options known = {0};
-    size_t first_bytes = offsetof(struct memgc_options, listener_context) + sizeof(void *);
-    if (given && !options_copy(&known, sizeof known, given, first_bytes))
+    size_t first_bytes = SIZED_THROUGH(struct memgc_options, listener_context);
+    if (given && !sized_read(&known, sizeof known, given, first_bytes))
         return heap_fail(EINVAL, "memgc_options.size is %zu: expected %zu, the struct's size",
                          given->size, sizeof known);
     if (known.flags & ~(uint64_t)(MEMGC_VERIFY | MEMGC_STRESS))

@@ -23,9 +23,4 @@ struct options {
 /* Returns 0, or -EINVAL with memgc_error() set. `given` may be NULL. */
 int options_resolve(const struct memgc_options *given, struct options *options);
 
-/* Copies a struct that begins with its size, and that a program may know in an older or a newer
- * form. Returns false if it is shorter than `first_bytes`, the size of its first form, or if it
- * sets members that this release lacks. */
-bool options_copy(void *to, size_t to_bytes, const void *from, size_t first_bytes);
-
 #endif

@@ -1,5 +1,6 @@
 #include "runtime/gc/stats.h"
 
+#include "base/sized.h"
 #include "runtime/gc/mutator.h"
 #include "sdt/probes.h"
 
@@ -106,7 +107,7 @@ void memgc_get_stats(struct memgc_mutator *mutator, struct memgc_stats *stats)
 {
     struct mutator *self = mutator_of(mutator);
     size_t size = stats->size;
-    if (size < offsetof(struct memgc_stats, lost_samples) + sizeof stats->lost_samples)
+    if (size < SIZED_THROUGH(struct memgc_stats, lost_samples))
         os_fatal("memgc_stats.size is %zu: expected %zu, the struct's size", size, sizeof *stats);
     mutator_check(self);
     mutator_settle(self);

@@ -9,7 +9,7 @@
 #include "base/geometric.h"
 #include "base/hash.h"
 #include "base/word_table.h"
-#include "runtime/library/host.h"
+#include "runtime/host/host.h"
 #include "runtime/producer/process.h"
 
 #include <errno.h>

@@ -1,17 +1,15 @@
-/* The recorder inside the preloaded library: it joins `memgc record`, if the environment names one,
- * at the start of each image and in each child. */
+/* Joins `memgc record`, if the environment names one, at the start of each image and in each child. */
 #include "channel/handshake.h"
-#include "runtime/library/host.h"
-#include "runtime/producer/cpu.h"
+#include "runtime/host/host.h"
+#include "runtime/preload/cpu_timers.h"
 #include "runtime/producer/modules.h"
 #include "runtime/producer/process.h"
-#include "runtime/producer/warning.h"
+#include "runtime/host/warning.h"
 
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { HANDSHAKE_TIMEOUT_SECONDS = 20, LAST_READING_PATIENCE_NS = 50 * 1000 * 1000 };
@@ -32,12 +30,12 @@ static void tend(uint64_t now_ns, bool urgent)
     memgc_cpu_check_signal();
     _Atomic uint32_t *doorbell = &memgc_process.channel->doorbell;
     if (recorder_is_dead()) {
-        /* One warning: the supervisor gives it if it can. */
+        /* The supervisor warns of this, so the first process does only if that is gone too. */
         if (memgc_process_abandon() && supervisor && getppid() != supervisor)
             memgc_warning("the recorder has died, so the trace ends here and the program goes on");
     } else if (urgent && *doorbell == 0 && atomic_exchange(doorbell, 1) == 0) {
         int saved_errno = errno;
-        syscall(SYS_futex, doorbell, FUTEX_WAKE, 1);
+        futex_wake_all(doorbell, FUTEX_ANY_PROCESS);
         errno = saved_errno;
     }
 }
@@ -96,7 +94,7 @@ static int shake_hands(struct welcome *welcome)
     if (channel >= 0)
         close(channel);
 
-    /* Only the recorder can tell the user, and only if it hears. */
+    /* The program's standard error is not ours to write to, so the recorder reports the failure. */
     if (error)
         send(recorder, &error, sizeof error, MSG_NOSIGNAL | MSG_DONTWAIT);
     close(recorder);
@@ -114,7 +112,7 @@ static void join(void)
 
     struct welcome welcome = {0};
     int error = shake_hands(&welcome);
-    /* A child still has its parent's channel. */
+    /* A child that cannot reach the recorder reports that through its parent's channel. */
     if (error && error != -ECANCELED && memgc_process.channel)
         memgc_process.channel->child_error = error;
     if (!error) {
@@ -147,7 +145,7 @@ __attribute__((constructor(102))) static void join_once(void)
     memgc_process_alert();
 }
 
-/* Nothing can be learnt of the resident set once the process has gone. */
+/* Lets the recorder read the resident set a last time, which it cannot once the process has gone. */
 __attribute__((destructor(102))) static void await_last_reading(void)
 {
     if (!process_is_sending() || memgc_process.channel->reader == 0 || recorder_is_dead())

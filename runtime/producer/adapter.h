@@ -57,6 +57,10 @@ struct producer_stack {
     /* Fills in a zeroed `location`. It is asked about once for each key in each trace. Its strings
      * are copied before it is called again on this thread. */
     void (*describe)(uintptr_t key, struct producer_location *location);
+    /* If set, the keys are mixed into the native stack from block->caller. It is asked, for each
+     * return address from the innermost outwards, how many keys from keys[next] on run in that
+     * frame. Those replace it; with 0 it stays. It must not call the sink or this file. */
+    size_t (*keys_in_frame)(const struct producer_stack *stack, size_t next, uintptr_t address);
 };
 
 /* The sink's allocate(), with `stack` in the place of block->caller. */

@@ -1,7 +1,6 @@
 #include "runtime/producer/labels.h"
 
 #include <errno.h>
-#include <memgc/trace.h>
 
 THREAD_LOCAL struct labels memgc_labels;
 
@@ -24,7 +23,7 @@ int memgc_labels_set(const char *key, const char *value)
     size_t new_bytes = value ? strlen(key) + strlen(value) + 2 : 0;
     size_t bytes = labels->bytes - old_bytes + new_bytes;
     size_t count = labels->count - (old_bytes > 0) + (new_bytes > 0);
-    if (bytes > sizeof labels->text || count > MEMGC_TRACE_MAX_LABELS)
+    if (bytes > sizeof labels->text || count > MESSAGE_MAX_LABELS)
         return -E2BIG;
 
     memmove(pair + new_bytes, pair + old_bytes, end - (pair + old_bytes));

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_PRODUCER_LABELS_H
 #define RUNTIME_PRODUCER_LABELS_H
 
+#include "base/thread_local.h"
 #include "channel/messages.h"
 
 struct labels {

@@ -231,15 +231,15 @@ __attribute__((constructor(101))) static void follow_forks(void)
         producer_leave();
 }
 
-/* Waiting beats a biased profile, and a dropped death would read as a leak. If the wait is hopeless
- * the trace ends here, so all that it holds is true. */
+/* A message is never dropped: a lost sample would bias the profile, and a lost death would read as
+ * a leak. If the reader stands still for too long, the trace ends here instead. */
 static void *wait_for_room(unsigned *lane, size_t bytes)
 {
     struct channel *channel = memgc_process.channel;
     struct pool_gate *gate = &memgc_process.producers->gate;
     uint64_t tickets = 0, waited_ns = 0;
 
-    /* With no pool, this is a child that the fork handlers have not seen. */
+    /* The gate has no pool in a child that was made without the fork handlers, as by _Fork(). */
     while (process_is_sending() && atomic_load(&gate->pool)) {
         current_outlet->tend(monotonic_ns(), true);
         void *room = memgc_pool_reserve(gate, lane, bytes);

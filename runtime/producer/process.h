@@ -7,6 +7,7 @@
 #define RUNTIME_PRODUCER_PROCESS_H
 
 #include "channel/messages.h"
+#include "runtime/producer/adapter.h"
 
 #include <pthread.h>
 
@@ -29,8 +30,8 @@ struct producers {
     /* Each belongs to whoever holds the lane of that number. */
     struct lane_stack {
         size_t depth;
-        uint64_t last[PRODUCER_MAX_DEPTH];     /* as the encoder has it, outermost first */
-        uintptr_t scratch[PRODUCER_MAX_DEPTH]; /* innermost first */
+        uint64_t last[MESSAGE_MAX_DEPTH];     /* as the encoder has it, outermost first */
+        uintptr_t scratch[MESSAGE_MAX_DEPTH]; /* innermost first */
     } stacks[POOL_LANES];
 
     _Atomic uint64_t known_keys[PROCESS_KNOWN_KEYS]; /* a cache of those that were described */

@@ -2,14 +2,10 @@
 
 #include "base/hash.h"
 #include "runtime/producer/labels.h"
-#include "runtime/producer/modules.h"
-#include "runtime/unwind/unwind.h"
+#include "runtime/producer/stacks.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <sys/prctl.h>
-
-static_assert(SAMPLE_BYTES <= +POOL_MESSAGE_BYTES, "the deepest sample can be reserved");
 
 enum { THREAD_NAME_BYTES = 16 };
 
@@ -53,58 +49,6 @@ static void check_thread_name(uint64_t now_ns, bool in_handler)
     }
 }
 
-/* Where a native stack comes from: exactly one of these is set. */
-struct stack_source {
-    const void *caller;
-    const void *ucontext;
-};
-
-static size_t capture(const struct stack_source *source, uintptr_t *places, bool *cut)
-{
-    if (source->ucontext)
-        return memgc_unwind_from_signal(source->ucontext, places, PRODUCER_MAX_DEPTH, cut);
-    return memgc_unwind_from_caller(source->caller, places, PRODUCER_MAX_DEPTH, cut);
-}
-
-/* Writes the part of the captured stack that differs from the lane's last. */
-static void write_difference(struct sample_message *message, struct lane_stack *stack, size_t depth)
-{
-    size_t shorter = depth < stack->depth ? depth : stack->depth;
-    size_t kept = 0;
-    while (kept < shorter && stack->last[kept] == stack->scratch[depth - 1 - kept])
-        kept++;
-    for (size_t i = kept; i < depth; i++)
-        message->places[i - kept] = stack->last[i] = stack->scratch[depth - 1 - i];
-    message->kept = kept;
-    message->fresh = depth - kept;
-    stack->depth = depth;
-}
-
-/* Begins a message and fills in its stack; it must then be sent. The stack is captured into the
- * lane's own memory, since the thread's stack may have little room. */
-static struct sample_message *begin_sample(struct draft *draft, enum message_kind kind,
-                                           const struct stack_source *source)
-{
-    for (;;) {
-        struct sample_message *message = memgc_draft_begin(draft, kind, SAMPLE_BYTES);
-        if (!message)
-            return NULL;
-        struct lane_stack *stack = &memgc_process.producers->stacks[draft->lane];
-        bool cut;
-        size_t depth = capture(source, stack->scratch, &cut);
-        uintptr_t stranger = memgc_modules_place(stack->scratch, depth);
-        if (!stranger) {
-            message->cut = cut;
-            write_difference(message, stack, depth);
-            return message;
-        }
-        /* Nobody holds one lane and waits for another. */
-        memgc_draft_cancel(draft);
-        if (!memgc_modules_announce(stranger, draft->in_handler))
-            return NULL;
-    }
-}
-
 static uint64_t send_sample(struct draft *draft, const char *type, size_t labels_bytes)
 {
     struct sample_message *message = (struct sample_message *)draft->message;
@@ -121,22 +65,31 @@ static uint64_t send_sample(struct draft *draft, const char *type, size_t labels
     return ticket;
 }
 
-sink_token memgc_samples_send(struct draft *draft, const struct sink_block *block)
+static inline sink_token allocate(const struct sink_block *block,
+                                  const struct producer_stack *described)
 {
-    struct sample_message *message = (struct sample_message *)draft->message;
+    if (memgc_process_rate() == 0)
+        return 0;
+    struct draft draft = {0};
+    struct stack_source source = {.caller = block->caller, .described = described};
+    struct sample_message *message = memgc_stacks_begin(&draft, MESSAGE_ALLOCATION, &source);
+    if (!message)
+        return 0;
     message->words = block->words;
     message->samples = block->samples;
     message->heap = block->heap;
-    return send_sample(draft, block->type, memgc_labels.bytes);
+    return send_sample(&draft, block->type, memgc_labels.bytes);
 }
 
 sink_token memgc_samples_allocate(const struct sink_block *block)
 {
-    struct draft draft = {0};
-    if (memgc_process_rate() == 0 ||
-        !begin_sample(&draft, MESSAGE_ALLOCATION, &(struct stack_source){.caller = block->caller}))
-        return 0;
-    return memgc_samples_send(&draft, block);
+    return allocate(block, NULL);
+}
+
+sink_token memgc_producer_allocate_at(const struct sink_block *block,
+                                      const struct producer_stack *stack)
+{
+    return allocate(block, stack);
 }
 
 void memgc_samples_cpu(const void *ucontext, uint64_t period_ns)
@@ -145,13 +98,13 @@ void memgc_samples_cpu(const void *ucontext, uint64_t period_ns)
         return;
     struct draft draft = {.in_handler = true};
     struct sample_message *message =
-        begin_sample(&draft, MESSAGE_CPU, &(struct stack_source){.ucontext = ucontext});
+        memgc_stacks_begin(&draft, MESSAGE_CPU, &(struct stack_source){.ucontext = ucontext});
     if (!message) {
         memgc_process.channel->dropped_cpu_samples++;
         return;
     }
-    message->samples = period_ns;
-    message->heap = thread.collecting > 0;
+    message->cpu_ns = period_ns;
+    message->in_collector = thread.collecting > 0;
     send_sample(&draft, NULL, 0);
 }
 

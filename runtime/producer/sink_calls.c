@@ -65,7 +65,7 @@ static uint64_t path_requests(void)
     return own_path_requests + (memgc_process.trace ? memgc_process.channel->path_requests : 0);
 }
 
-int memgc_events_request_paths(void)
+int memgc_sink_request_paths(void)
 {
     if (!process_is_sending())
         return -ENOTCONN;
@@ -92,7 +92,7 @@ static void end_paths(const void *owner)
     send_subject(MESSAGE_PATHS_END, (uintptr_t)owner);
 }
 
-const struct sink memgc_events_sink = {
+const struct sink memgc_sink = {
     .size = sizeof(struct sink),
     .rate = memgc_process_rate,
     .watch_rate = memgc_process_watch_rate,

@@ -4,9 +4,9 @@
 
 #include "runtime/sink.h"
 
-extern const struct sink memgc_events_sink;
+extern const struct sink memgc_sink;
 
 /* As memgc_record_snapshot(). */
-int memgc_events_request_paths(void);
+int memgc_sink_request_paths(void);
 
 #endif

@@ -19,6 +19,7 @@
 /* A trace as one line for each event that a test made, and in totals. */
 static struct {
     char text[4096];
+    char shape[PRODUCER_MAX_DEPTH + 1]; /* of a stack, outermost first: described or native */
     uint64_t allocations, deaths, samples;
     size_t deepest;
     bool cut;
@@ -41,6 +42,7 @@ static void see_allocation(const struct memgc_trace_allocation *block)
         SAY(" %s=%s", block->labels[i].key, block->labels[i].value);
     for (size_t i = 0; i < block->stack.depth; i++) {
         const struct memgc_trace_location *location = block->stack.locations[i];
+        seen.shape[i] = location->frame_count && location->frames[0].line ? 'd' : 'n';
         for (size_t j = 0; j < location->frame_count && location->frames[j].line; j++)
             SAY(" %s:%u", location->frames[j].function, location->frames[j].line);
     }
@@ -129,6 +131,25 @@ START_TEST(misuse_is_refused_and_calls_without_a_trace_do_nothing)
     ck_assert_int_eq(start_at(1), -EALREADY);
     stop_and_read();
     ck_assert_str_eq(seen.text, "");
+}
+END_TEST
+
+START_TEST(options_may_be_of_an_older_or_a_newer_release)
+{
+    struct {
+        struct memgc_record_options known;
+        uint64_t later;
+    } given = {{.size = sizeof(size_t), .rate = -1}, 0};
+    ck_assert_int_eq(memgc_record_start("trace", &given.known), 0);
+    ck_assert(memgc_record_sink()->rate() == 1e-4);
+    stop_and_read();
+
+    given.known = (struct memgc_record_options){.size = sizeof given, .rate = 0.5};
+    ck_assert_int_eq(memgc_record_start("trace", &given.known), 0);
+    ck_assert(memgc_record_sink()->rate() == 0.5);
+    stop_and_read();
+    given.later = 1;
+    ck_assert_int_eq(memgc_record_start("trace", &given.known), -EINVAL);
 }
 END_TEST
 
@@ -293,6 +314,87 @@ START_TEST(an_adapter_names_each_of_its_locations_once_in_each_trace)
 }
 END_TEST
 
+START_TEST(the_sink_ignores_the_members_of_a_newer_release)
+{
+    struct {
+        struct sink_block known;
+        uint64_t later;
+    } block = {young_block("pair"), 1};
+    block.known.size = sizeof block;
+    start();
+    memgc_record_sink()->allocate(&block.known);
+    stop_and_read();
+    ck_assert_str_eq(seen.text, "pair/2\n");
+}
+END_TEST
+
+static uintptr_t interpreter_addresses[2];
+
+/* The inner frame of the interpreter runs one key, and the outer one two. */
+static size_t keys_in_frame(const struct producer_stack *stack, size_t next, uintptr_t address)
+{
+    (void)stack;
+    if (next == 0)
+        return address == interpreter_addresses[0];
+    return next == 1 && address == interpreter_addresses[1] ? 2 : 0;
+}
+
+__attribute__((noinline)) static void interpret(int level, const struct producer_stack *stack);
+
+__attribute__((noinline)) static void call_native(int level, const struct producer_stack *stack)
+{
+    interpreter_addresses[level] = (uintptr_t)__builtin_return_address(0);
+    struct sink_block block = young_block("mixed");
+    block.caller = __builtin_return_address(0);
+    if (level == 0)
+        memgc_producer_allocate_at(&block, stack);
+    else
+        interpret(0, stack);
+    __asm__ volatile(""); /* no tail call */
+}
+
+static void interpret(int level, const struct producer_stack *stack)
+{
+    call_native(level, stack);
+    __asm__ volatile("");
+}
+
+START_TEST(described_frames_replace_the_native_frames_that_they_run_in)
+{
+    struct producer_stack stack = {.keys = (uintptr_t[]){3, 4, 5, 6},
+                                   .depth = 4,
+                                   .describe = describe,
+                                   .keys_in_frame = keys_in_frame};
+    start();
+    interpret(1, &stack);
+    stop_and_read();
+    ck_assert_str_eq(seen.text, "mixed/2 f:6 f:5 f:4 f:3\n");
+    /* The key that no frame claimed is outermost, and call_native() lies between the others. */
+    size_t length = strlen(seen.shape);
+    ck_assert_uint_gt(length, 6);
+    ck_assert_int_eq(seen.shape[0], 'd');
+    ck_assert_str_eq(seen.shape + length - 5, "nddnd");
+}
+END_TEST
+
+START_TEST(a_long_stack_of_new_keys_is_described_in_full_and_cut)
+{
+    static uintptr_t keys[PRODUCER_MAX_DEPTH + 1];
+    for (size_t i = 0; i <= PRODUCER_MAX_DEPTH; i++)
+        keys[i] = 3 + i;
+    struct producer_stack stack = {.keys = keys,
+                                   .depth = PRODUCER_MAX_DEPTH + 1,
+                                   .describe = describe,
+                                   .keys_in_frame = _i ? keys_in_frame : NULL};
+    start();
+    interpret(1, &stack);
+    stop_and_read();
+    ck_assert(seen.cut);
+    ck_assert_uint_eq(seen.deepest, PRODUCER_MAX_DEPTH);
+    ck_assert_uint_ge(strspn(seen.shape, "d"), _i ? PRODUCER_MAX_DEPTH - 64 : PRODUCER_MAX_DEPTH);
+}
+END_TEST
+
 __attribute__((noinline)) static void allocate_below(int depth)
 {
     if (depth > 0)
@@ -399,6 +501,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_block_of_an_earlier_trace_does_not_die_in_a_later_one);
     tcase_add_test(tests, labels_are_set_replaced_and_removed_within_their_limits);
     tcase_add_test(tests, a_collectors_events_reach_the_trace_in_order);
+    tcase_add_test(tests, options_may_be_of_an_older_or_a_newer_release);
+    tcase_add_test(tests, the_sink_ignores_the_members_of_a_newer_release);
+    tcase_add_test(tests, described_frames_replace_the_native_frames_that_they_run_in);
+    tcase_add_loop_test(tests, a_long_stack_of_new_keys_is_described_in_full_and_cut, 0, 2);
     tcase_add_test(tests, an_adapter_names_each_of_its_locations_once_in_each_trace);
     tcase_add_loop_test(tests, a_deep_stack_is_cut_and_says_so, 0, 2);
     tcase_add_test(tests, no_death_overtakes_its_allocation_in_another_thread);

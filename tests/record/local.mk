@@ -1,9 +1,10 @@
 if HAVE_CHECK
-unit_tests += tests/record/pool tests/record/file tests/record/encoder tests/record/library
-tests_record_pool_LDADD = runtime/libencoder.la base/libbase.la $(unit_libs)
-tests_record_file_SOURCES = tests/record/file.c tests/record/scratch.h
-tests_record_file_LDADD = runtime/libencoder.la base/libbase.la $(unit_libs)
-tests_record_encoder_LDADD = runtime/libencoder.la trace/libcodec.la $(unit_libs)
+unit_tests += tests/record/pool tests/record/output_file tests/record/encoder \
+	tests/record/library
+tests_record_pool_LDADD = channel/libchannel.la $(unit_libs)
+tests_record_output_file_SOURCES = tests/record/output_file.c tests/record/scratch.h
+tests_record_output_file_LDADD = encoder/libencoder.la $(unit_libs)
+tests_record_encoder_LDADD = encoder/libencoder.la $(unit_libs)
 tests_record_library_SOURCES = tests/record/library.c tests/record/scratch.h
 tests_record_library_LDADD = runtime/libmemgc-record.la $(unit_libs)
 tests_record_library_LDFLAGS = -static-libtool-libs

@@ -4,6 +4,7 @@
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/units.h"
+#include "trace/locks.h"
 #include "trace/packet.h"
 
 #include <errno.h>
@@ -33,8 +34,7 @@ bool trace_is_being_recorded(const char *path)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
-    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1};
-    bool locked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    bool locked = trace_lock_has_writer(fd);
     close(fd);
     return locked;
 }

@@ -26,7 +26,7 @@ static void forget_oldest(struct archive *archive)
     free(oldest);
 }
 
-void archive_add(struct archive *archive, const struct trace_file *file)
+void archive_add(struct archive *archive, const struct output_file *file)
 {
     struct archived *added = must_alloc(1, sizeof *added);
     added->path = must_strdup(file->path);

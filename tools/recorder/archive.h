@@ -16,7 +16,7 @@ struct archive {
 };
 
 /* Adds a finished trace, and removes the oldest that no longer fit. */
-void archive_add(struct archive *archive, const struct trace_file *file);
+void archive_add(struct archive *archive, const struct output_file *file);
 /* Leaves the files. */
 void archive_free(struct archive *archive);
 

@@ -3,24 +3,20 @@
 #include "tools/recorder/window.h"
 #include "tools/support/memory.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     /* The file is found to be full after a packet has gone out, with the next one begun. */
     MARGIN_BYTES = 36 * 1024,
-    /* Beyond this, the program waits. */
+    /* With a backlog of this size the pool is left to fill, which makes the program wait. */
     MAX_BACKLOG_WORDS = 24 * 1024 * 1024 / sizeof(uint64_t),
     /* With fewer blocks than this, it is not they that fill the file. */
     FEWEST_BLOCKS = 64,
 };
 
-bool flight_can_replace(const struct trace_file *file)
+bool flight_can_replace(const struct output_file *file)
 {
     char *path = file->regular ? realpath(file->path, NULL) : NULL;
     bool can = path && access(path, R_OK) == 0 && access(dirname(path), W_OK) == 0;
@@ -35,7 +31,6 @@ void flight_start(struct flight *flight, struct recording *recording, uint64_t m
                               .encode = encode,
                               .encode_context = context,
                               .full_bytes = max_bytes - MARGIN_BYTES};
-    geometric_start(&flight->thinner, 1, 0);
 }
 
 void flight_clear(struct flight *flight)
@@ -91,25 +86,6 @@ static void catch_up(struct flight *flight)
     }
 }
 
-static uint64_t thin(void *context, uint64_t samples)
-{
-    return geometric_take(context, samples);
-}
-
-/* Replaces the recording's writer, and copies the chosen part of the old trace to its file. */
-static int copy_part(struct recording *recording, struct window *window,
-                     const struct window_choice *choice)
-{
-    struct memgc_trace_writer **writer = &recording->encoder.writer;
-    memgc_trace_writer_destroy(*writer);
-    *writer = NULL;
-    recording->file.bytes = 0;
-    int error = memgc_file_empty(&recording->file);
-    if (!error)
-        error = memgc_trace_writer_create(memgc_file_append, &recording->file, writer);
-    return error ? error : window_copy(window, choice, *writer);
-}
-
 /* Keeps less and less until a quarter of the room is free, so that copying stays a bounded share of
  * the work: first less of the recent past, then fewer of the samples. */
 static int copy_what_fits(struct flight *flight, struct window *window,
@@ -117,7 +93,9 @@ static int copy_what_fits(struct flight *flight, struct window *window,
 {
     *choice = (struct window_choice){.recent_share = 0.5, .sample_share = 1};
     for (;;) {
-        int error = copy_part(flight->recording, window, choice);
+        int error = memgc_recording_new_output(flight->recording);
+        if (!error)
+            error = window_copy(window, choice, flight->recording->encoder.writer);
         uint64_t bytes = flight->recording->file.bytes;
         if (error || bytes <= flight->full_bytes / 4 * 3)
             return error;
@@ -135,39 +113,11 @@ static int copy_what_fits(struct flight *flight, struct window *window,
     }
 }
 
-static int renumber_blocks(struct encoder *encoder, const struct window *window)
-{
-    struct word_table blocks = {0};
-    for (size_t i = 0; i < encoder->blocks.capacity; i++) {
-        const struct word_entry *old = &encoder->blocks.entries[i];
-        uint64_t number =
-            old->key ? window_new_number(window, encoder_block_number(old->value)) : WINDOW_DROPPED;
-        if (number != WINDOW_DROPPED &&
-            !word_table_put(&blocks, old->key,
-                            encoder_block(number, encoder_block_is_young(old->value)))) {
-            word_table_clear(&blocks);
-            return -ENOMEM;
-        }
-    }
-    word_table_clear(&encoder->blocks);
-    encoder->blocks = blocks;
-    encoder->next_block = window_kept_blocks(window);
-    return 0;
-}
-
-static void lower_rate(struct flight *flight, double share)
-{
-    struct encoder *encoder = &flight->recording->encoder;
-    geometric_start(&flight->thinner, flight->thinner.rate * share, geometric_seed());
-    encoder->thin = thin;
-    encoder->thin_context = &flight->thinner;
-    memgc_encoder_notice(encoder, "the live blocks alone do not fit in --max-size, so the trace's "
-                                  "sampling rate has been lowered");
-}
-
 /* Fills the recording's new file from the trace at `path`. */
-static int refill(struct flight *flight, const char *path)
+static int refill(void *context, const char *path)
 {
+    struct flight *flight = context;
+    struct encoder *encoder = &flight->recording->encoder;
     struct window *window;
     struct window_choice choice;
     int error = window_open(path, keep_up, flight, &window);
@@ -175,57 +125,13 @@ static int refill(struct flight *flight, const char *path)
         return error;
     error = copy_what_fits(flight, window, &choice);
     if (!error)
-        error = renumber_blocks(&flight->recording->encoder, window);
-    if (!error && choice.sample_share < 1)
-        lower_rate(flight, choice.sample_share);
-    window_close(window);
-    return error;
-}
-
-/* After a failure the old file stays, and the recording must end. */
-static int replace_file(struct flight *flight, const char *path)
-{
-    struct recording *recording = flight->recording;
-    struct trace_file old = recording->file;
-    const char *name = strrchr(path, '/') + 1;
-    /* Hidden, so that FILE* does not match it. */
-    char *temporary = must_format("%.*s.memgc-%d", (int)(name - path), path, gettid());
-    struct stat status;
-    int error = memgc_file_open(&recording->file, temporary, O_EXCL);
-    bool created = !error;
-    if (!error && fstat(old.descriptor, &status) == 0)
-        fchmod(recording->file.descriptor, status.st_mode);
-    if (!error)
-        error = refill(flight, path);
-    if (!error && rename(temporary, path) != 0)
-        error = -errno;
-
-    if (error) {
-        if (created)
-            unlink(temporary);
-        memgc_file_close(&recording->file);
-        memgc_trace_writer_destroy(recording->encoder.writer);
-        recording->encoder.writer = NULL;
-        recording->file = old;
-    } else {
-        memcpy(recording->file.path, old.path, sizeof old.path);
-        memgc_file_close(&old);
+        memgc_encoder_renumber(encoder, window_kept_blocks(window), window_renumber, window);
+    if (!error && choice.sample_share < 1) {
+        memgc_encoder_thin(encoder, choice.sample_share);
+        memgc_encoder_notice(encoder, "the live blocks alone do not fit in --max-size, so the "
+                                      "trace's sampling rate has been lowered");
     }
-    free(temporary);
-    return error;
-}
-
-static int compact(struct flight *flight)
-{
-    int error = memgc_trace_flush(flight->recording->encoder.writer);
-    if (error)
-        return error;
-    /* Where the file is now, since it may have been moved. */
-    char *link = must_format("/proc/self/fd/%d", flight->recording->file.descriptor);
-    char *path = realpath(link, NULL);
-    error = path ? replace_file(flight, path) : -errno;
-    free(link);
-    free(path);
+    window_close(window);
     return error;
 }
 
@@ -234,11 +140,10 @@ void flight_drain(struct flight *flight)
     struct recording *recording = flight->recording;
     memgc_pool_read(&recording->reader, consume, flight);
     while (is_full(flight)) {
-        int error = compact(flight);
-        if (error)
-            recording->encoder.error = error;
+        memgc_recording_replace_file(recording, refill, flight);
         catch_up(flight);
-        /* A program that outruns us keeps us here. The tick takes the last message's time. */
+        /* If the program fills each new file at once, this loop never ends, so it must tick too.
+         * The writer raises a time of 0 to that of the last event. */
         if (is_full(flight))
             memgc_recording_tick(recording, 0);
     }

@@ -7,7 +7,6 @@
 #ifndef TOOLS_RECORDER_FLIGHT_H
 #define TOOLS_RECORDER_FLIGHT_H
 
-#include "base/geometric.h"
 #include "encoder/recording.h"
 
 enum { FLIGHT_LEAST_BYTES = 64 * 1024 };
@@ -18,17 +17,13 @@ struct flight {
     void *encode_context;
     uint64_t full_bytes;
 
-    /* If the live blocks alone do not fit, the trace's rate is lowered: this keeps its share of
-     * the samples that the program goes on sending. */
-    struct geometric thinner;
-
     /* Each message is a word for its lane, its own words and a word of zeros. */
     uint64_t *backlog;
     size_t backlog_start, backlog_end, backlog_capacity;
 };
 
 /* Whether a new file can take this one's place. */
-bool flight_can_replace(const struct trace_file *file);
+bool flight_can_replace(const struct output_file *file);
 
 void flight_start(struct flight *flight, struct recording *recording, uint64_t max_bytes,
                   pool_consumer *encode, void *context);

@@ -20,7 +20,7 @@ struct job {
     bool debuginfod;
     bool summarise; /* say at the end where the traces are */
 
-    struct trace_file file; /* the first process's, open and locked */
+    struct output_file file; /* the first process's, open and locked */
     struct invitation invitation;
     pid_t supervisor;
     pid_t program;

@@ -1,5 +1,5 @@
-noinst_LTLIBRARIES += tools/librecord.la
-tools_librecord_la_SOURCES = tools/commands/record.c tools/recorder/job.h \
+noinst_LTLIBRARIES += tools/recorder/librecorder.la
+tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/job.h \
 	tools/recorder/archive.c tools/recorder/archive.h \
 	tools/recorder/environment.c tools/recorder/environment.h \
 	tools/recorder/flight.c tools/recorder/flight.h \
@@ -12,6 +12,7 @@ tools_librecord_la_SOURCES = tools/commands/record.c tools/recorder/job.h \
 	tools/recorder/session.c tools/recorder/session.h \
 	tools/recorder/supervisor.c tools/recorder/supervisor.h \
 	tools/recorder/window.c tools/recorder/window.h
-tools_librecord_la_CPPFLAGS = $(AM_CPPFLAGS) -DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
-tools_librecord_la_LIBADD = runtime/libencoder.la trace/libcodec.la
-tools_memgc_LDADD += tools/librecord.la
+tools_recorder_librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
+tools_recorder_librecorder_la_LIBADD = encoder/libencoder.la
+tools_memgc_LDADD += tools/recorder/librecorder.la

@@ -94,7 +94,7 @@ static bool read_hello(const struct job *job, int connection, struct hello *hell
     return true;
 }
 
-static int open_file(struct recorder *recorder, pid_t pid, struct trace_file *file)
+static int open_file(struct recorder *recorder, pid_t pid, struct output_file *file)
 {
     struct job *job = recorder->job;
     if (pid != job->program || recorder->first_is_settled)

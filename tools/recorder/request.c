@@ -1,7 +1,7 @@
 #include "tools/recorder/request.h"
 
-#include "channel/messages.h"
-#include "encoder/output_file.h"
+#include "base/clock.h"
+#include "trace/locks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,19 +11,14 @@
 
 enum { POLL_MS = 10 };
 
-static bool is_written(int descriptor, int64_t byte)
-{
-    return memgc_file_lock(descriptor, F_OFD_GETLK, F_RDLCK, byte, 1) == -EAGAIN;
-}
-
 static int ask(int descriptor, uint64_t deadline_ns)
 {
     int64_t request = monotonic_ns() / 1000;
-    if (!is_written(descriptor, FILE_LOCK_WRITER))
+    if (!trace_lock_has_writer(descriptor))
         return -ESRCH;
-    int error = memgc_file_lock(descriptor, F_OFD_SETLK, F_RDLCK, FILE_LOCK_ASKED + request, 1);
-    while (!error && !is_written(descriptor, FILE_LOCK_ANSWERED + request)) {
-        if (!is_written(descriptor, FILE_LOCK_WRITER))
+    int error = trace_lock_ask(descriptor, request);
+    while (!error && !trace_lock_is_answered(descriptor, request)) {
+        if (!trace_lock_has_writer(descriptor))
             return -ESRCH;
         if (monotonic_ns() > deadline_ns)
             return -ETIMEDOUT;

@@ -130,7 +130,7 @@ static void follow(struct session *session)
 {
     struct recording *recording = &session->recording;
     for (;;) {
-        /* Whatever is said after this rings again, and whatever was said before is drained. */
+        /* Cleared before the drain, so that a message which the drain misses can ring again. */
         session->channel->doorbell = 0;
         bool last = session->end || session->channel->abandoned;
         uint64_t now_ns = monotonic_ns();

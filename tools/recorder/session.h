@@ -12,7 +12,7 @@ struct session_start {
     const struct job *job;
     pid_t pid;
     const char *executable;
-    struct trace_file file;
+    struct output_file file;
     int connection; /* where the process waits for its welcome */
     int finished;   /* an eventfd, to be written when the thread has nothing left to do */
 };

@@ -12,6 +12,7 @@
 enum { KEEP_UP_EVENTS = 8192 };
 
 #define NEVER UINT64_MAX
+#define DROPPED UINT64_MAX
 
 /* A position is the index of an event in the old trace. */
 struct window {
@@ -33,8 +34,7 @@ struct window {
     } * blocks;
     size_t block_count, block_capacity;
     struct word_table last_names; /* from a thread to the position where it was last named */
-    struct word_table
-        needed_until; /* from a thread to the last position where something of it lives */
+    struct word_table needed_until; /* and to the last at which something of it lives */
 
     /* The state of a copy. */
     struct memgc_trace_writer *writer;
@@ -73,15 +73,9 @@ static int visit_events(struct window *window, visitor *visit)
     return result == -ENODATA ? 0 : result == -EBADMSG ? -EIO : result;
 }
 
-static uint64_t position_in(const struct word_table *table, uint64_t thread)
-{
-    const struct word_entry *entry = word_table_find(table, thread);
-    return entry ? entry->value : 0;
-}
-
 static int raise_position(struct word_table *table, uint64_t thread, uint64_t position)
 {
-    if (position <= position_in(table, thread))
+    if (position <= word_table_get(table, thread))
         return 0;
     return word_table_put(table, thread, position) ? 0 : -ENOMEM;
 }
@@ -143,15 +137,11 @@ uint64_t window_kept_blocks(const struct window *window)
     return window->kept_blocks;
 }
 
-uint64_t window_new_number(const struct window *window, uint64_t block)
+bool window_renumber(const void *context, uint64_t *block)
 {
-    return block < window->block_count ? window->blocks[block].new_number : WINDOW_DROPPED;
-}
-
-static bool renumber(const struct window *window, uint64_t *block)
-{
-    *block = window_new_number(window, *block);
-    return *block != WINDOW_DROPPED;
+    const struct window *window = context;
+    *block = *block < window->block_count ? window->blocks[*block].new_number : DROPPED;
+    return *block != DROPPED;
 }
 
 static bool keeps_allocation(struct window *window, struct memgc_trace_allocation *allocation)
@@ -161,7 +151,7 @@ static bool keeps_allocation(struct window *window, struct memgc_trace_allocatio
     struct block *block = &window->blocks[allocation->block];
     allocation->samples =
         block->death >= window->start ? geometric_take(&window->thinner, allocation->samples) : 0;
-    block->new_number = allocation->samples > 0 ? window->kept_blocks++ : WINDOW_DROPPED;
+    block->new_number = allocation->samples > 0 ? window->kept_blocks++ : DROPPED;
     return allocation->samples > 0;
 }
 
@@ -178,10 +168,10 @@ static bool keeps(struct window *window, uint64_t position, struct memgc_trace_e
         return keeps_allocation(window, &event->allocation);
     case MEMGC_TRACE_PROMOTION:
     case MEMGC_TRACE_DEATH:
-        return renumber(window, &event->block);
+        return window_renumber(window, &event->block);
     case MEMGC_TRACE_THREAD:
-        return recent || (position == position_in(&window->last_names, event->thread.id) &&
-                          position_in(&window->needed_until, event->thread.id) >= window->start);
+        return recent || (position == word_table_get(&window->last_names, event->thread.id) &&
+                          word_table_get(&window->needed_until, event->thread.id) >= window->start);
     case MEMGC_TRACE_USAGE:
         return recent || position == window->last_usage;
     case MEMGC_TRACE_PATHS_BEGIN:
@@ -190,7 +180,7 @@ static bool keeps(struct window *window, uint64_t position, struct memgc_trace_e
         window->open_snapshots++;
         return true;
     case MEMGC_TRACE_PATH:
-        return window->open_snapshots > 0 && renumber(window, &event->path.block);
+        return window->open_snapshots > 0 && window_renumber(window, &event->path.block);
     case MEMGC_TRACE_PATHS_END:
         if (window->open_snapshots == 0)
             return false;

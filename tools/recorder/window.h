@@ -4,8 +4,6 @@
 
 #include <memgc/trace.h>
 
-#define WINDOW_DROPPED UINT64_MAX
-
 struct window;
 
 struct window_choice {
@@ -24,7 +22,7 @@ void window_close(struct window *window);
 
 /* These describe the last copy. */
 uint64_t window_kept_blocks(const struct window *window);
-/* Returns WINDOW_DROPPED for a block that was left out. */
-uint64_t window_new_number(const struct window *window, uint64_t block);
+/* An encoder_renumberer, whose context is the window. */
+bool window_renumber(const void *context, uint64_t *block);
 
 #endif

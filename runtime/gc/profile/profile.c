@@ -1,5 +1,6 @@
 #include "runtime/gc/profile/profile.h"
 
+#include "base/sized.h"
 #include "runtime/gc/stats.h"
 #include "runtime/unwind/unwind.h"
 
@@ -265,8 +266,8 @@ int memgc_profile_start(struct memgc_mutator *mutator, const struct memgc_tracke
                         struct memgc_profile **out)
 {
     struct memgc_tracker known;
-    size_t first_bytes = offsetof(struct memgc_tracker, dealloc_major) + sizeof known.dealloc_major;
-    if (!tracker || !options_copy(&known, sizeof known, tracker, first_bytes) ||
+    size_t first_bytes = SIZED_THROUGH(struct memgc_tracker, dealloc_major);
+    if (!tracker || !sized_read(&known, sizeof known, tracker, first_bytes) ||
         !(known.rate >= 0 && known.rate <= 1))
         return -EINVAL;
 

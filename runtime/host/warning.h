@@ -1,6 +1,6 @@
 /* The last resort for telling the user something, where no recorder can. */
-#ifndef RUNTIME_PRODUCER_WARNING_H
-#define RUNTIME_PRODUCER_WARNING_H
+#ifndef RUNTIME_HOST_WARNING_H
+#define RUNTIME_HOST_WARNING_H
 
 /* Notes which file standard error is. */
 void memgc_warning_prepare(void);

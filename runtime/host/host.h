@@ -1,11 +1,11 @@
-/* The recorder, as the public functions see it.
+/* The host of a process's recording: the sink, and the controls behind the public functions.
  *
- * Both libmemgc-record and the preloaded library contain a recorder. Where a process has both, the
+ * Both libmemgc-record and the preloaded library contain a host. Where a process has both, the
  * first calls the second's through this table, so that there is one sink and one trace. The two may
  * be of different releases: members are only added, at the end.
  */
-#ifndef RUNTIME_LIBRARY_HOST_H
-#define RUNTIME_LIBRARY_HOST_H
+#ifndef RUNTIME_HOST_HOST_H
+#define RUNTIME_HOST_HOST_H
 
 #include "runtime/sink.h"
 
@@ -20,7 +20,7 @@ struct record_host {
     int (*snapshot)(void);
 };
 
-/* The recorder in this module. */
+/* The host in this module. */
 extern const struct record_host memgc_host;
 
 /* The preloaded library's, which only that defines. */

@@ -5,17 +5,26 @@
  * the reader, unless another thread is having one.
  */
 #include "encoder/recording.h"
-#include "runtime/library/host.h"
+#include "runtime/host/host.h"
 #include "runtime/producer/labels.h"
 #include "runtime/producer/modules.h"
 #include "runtime/producer/process.h"
 #include "runtime/producer/sink_calls.h"
-#include "runtime/producer/warning.h"
+#include "runtime/host/warning.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+/* The channel passes these on as numbers. Only this folder sees both of its ends. */
+static_assert(+SINK_MINOR == MEMGC_TRACE_MINOR && +SINK_MAJOR == MEMGC_TRACE_MAJOR &&
+                  +SINK_EXTERNAL == MEMGC_TRACE_EXTERNAL &&
+                  +SINK_PAUSE_MINOR == MEMGC_TRACE_PAUSE_MINOR &&
+                  +SINK_PAUSE_SLICE == MEMGC_TRACE_PAUSE_SLICE &&
+                  +SINK_PAUSE_MAJOR == MEMGC_TRACE_PAUSE_MAJOR,
+              "the sink and the trace number heaps and pauses alike");
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t tick_due_ns;
@@ -27,7 +36,7 @@ static struct {
     double rate;
     bool unattended;
     int error;
-    struct trace_file first;
+    struct output_file first;
     struct recording *recording; /* a child has none until it has something to write */
 } trace;
 
@@ -263,10 +272,10 @@ static void set_paused(bool paused)
 
 const struct record_host memgc_host = {
     .size = sizeof(struct record_host),
-    .sink = &memgc_events_sink,
+    .sink = &memgc_sink,
     .start = start,
     .stop = stop,
     .pause = set_paused,
     .label = memgc_labels_set,
-    .snapshot = memgc_events_request_paths,
+    .snapshot = memgc_sink_request_paths,
 };

@@ -1,6 +1,6 @@
 /* Samples the processor time of each thread, for `memgc record --cpu`. */
-#ifndef RUNTIME_PRODUCER_CPU_H
-#define RUNTIME_PRODUCER_CPU_H
+#ifndef RUNTIME_PRELOAD_CPU_TIMERS_H
+#define RUNTIME_PRELOAD_CPU_TIMERS_H
 
 #include <stdint.h>
 

@@ -2,9 +2,11 @@
 #include <memgc/record.h>
 
 #include "base/geometric.h"
+#include "base/sized.h"
 #include "encoder/recording.h"
-#include "runtime/library/host.h"
-#include "runtime/producer/warning.h"
+#include "runtime/host/host.h"
+#include "runtime/host/warning.h"
+#include "runtime/producer/adapter.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -39,13 +41,10 @@ const struct sink *memgc_record_sink(void)
 
 int memgc_record_start(const char *path, const struct memgc_record_options *options)
 {
-    if (!path || (options && options->size < sizeof *options))
+    struct memgc_record_options known = {0};
+    if (!path || (options && !sized_read(&known, sizeof known, options, sizeof known.size)))
         return -EINVAL;
-    /* A later release's options are understood as long as they are not used. */
-    for (size_t i = sizeof *options; options && i < options->size; i++)
-        if (((const char *)options)[i] != 0)
-            return -EINVAL;
-    double rate = options && options->rate != 0 ? options->rate : GEOMETRIC_DEFAULT_RATE;
+    double rate = known.rate != 0 ? known.rate : GEOMETRIC_DEFAULT_RATE;
     if (!(rate > 0 && rate <= 1))
         return -EINVAL;
     return memgc_host_in_use()->start(path, rate, false);

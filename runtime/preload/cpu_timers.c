@@ -7,7 +7,7 @@
  * and threads that block them all are sampled too. glibc's handler passes over what glibc did not
  * send, and ours hands it the rest.
  */
-#include "runtime/producer/cpu.h"
+#include "runtime/preload/cpu_timers.h"
 
 #include "base/hash.h"
 #include "runtime/producer/samples.h"

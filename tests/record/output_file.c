@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct trace_file file, other;
+static struct output_file file, other;
 
 static off_t size_of(const char *path)
 {

@@ -1,4 +1,4 @@
-#include "runtime/producer/warning.h"
+#include "runtime/host/warning.h"
 
 #include "encoder/output_file.h"
 

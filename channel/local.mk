@@ -1,0 +1,2 @@
+noinst_LTLIBRARIES += channel/libchannel.la
+channel_libchannel_la_SOURCES = channel/handshake.h channel/messages.h channel/pool.c channel/pool.h

@@ -2,7 +2,6 @@ tools_memgc_SOURCES += \
 	tools/elf/binary.c tools/elf/binary.h \
 	tools/elf/executable.c tools/elf/executable.h \
 	tools/elf/functions.c tools/elf/functions.h \
-	tools/elf/gc_probes.c tools/elf/gc_probes.h \
 	tools/elf/libraries.c tools/elf/libraries.h \
 	tools/elf/loader_cache.c tools/elf/loader_cache.h \
 	tools/elf/marked_copy.c tools/elf/marked_copy.h \

@@ -56,9 +56,7 @@ struct symbols *symbols_create(const struct symbols_options *options)
     struct symbols *symbols = must_alloc(1, sizeof *symbols);
     if (options)
         symbols->options = *options;
-    const char *roots = symbols->options.debug_path;
-    if (!roots)
-        roots = getenv("MEMGC_DEBUG_PATH");
+    const char *roots = getenv("MEMGC_DEBUG_PATH");
     symbols->search.roots = must_format("%s:/usr/lib/debug", roots ? roots : "");
 
     if (symbols->options.debuginfod || environment_asks_for_debuginfod()) {

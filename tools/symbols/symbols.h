@@ -14,9 +14,6 @@ struct symbols;
 struct symbols_module;
 
 struct symbols_options {
-    /* Roots of separate debug files, with colons between; /usr/lib/debug is searched last. NULL
-     * stands for the value of MEMGC_DEBUG_PATH. */
-    const char *debug_path;
     /* Whether to ask the servers in DEBUGINFOD_URLS for what is not on this machine. Set it only
      * when the user has asked. MEMGC_DEBUGINFOD=1 asks too. */
     bool debuginfod;
@@ -38,7 +35,7 @@ enum {
     SYMBOLS_MAX_NAME_BYTES = 512, /* longer names are abridged, and stay distinct */
 };
 
-/* `options` may be NULL, and is copied. */
+/* `options` may be NULL, and is copied. MEMGC_DEBUG_PATH is read now: see memgc-symbols(7). */
 struct symbols *symbols_create(const struct symbols_options *options);
 void symbols_destroy(struct symbols *symbols);
 

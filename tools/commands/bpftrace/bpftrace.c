@@ -6,7 +6,7 @@
 #include "tools/commands/bpftrace/tracee.h"
 #include "tools/commands/bpftrace/tracer.h"
 #include "tools/commands/cli/command.h"
-#include "tools/elf/gc_probes.h"
+#include "tools/elf/probe_notes.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/units.h"

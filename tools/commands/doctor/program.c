@@ -1,8 +1,8 @@
 #include "tools/commands/doctor/program.h"
 
 #include "tools/elf/executable.h"
-#include "tools/elf/gc_probes.h"
 #include "tools/elf/libraries.h"
+#include "tools/elf/probe_notes.h"
 #include "tools/recorder/environment.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"

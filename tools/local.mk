@@ -21,6 +21,7 @@ include tools/formats/local.mk
 # The libraries that the others use come last.
 include tools/analysis/local.mk
 include tools/commands/cli/local.mk
+include tools/input/local.mk
 include tools/symbols/local.mk
 include tools/support/local.mk
 endif

@@ -2,13 +2,9 @@
 #include "tools/analysis/naming.h"
 #include "tools/analysis/state.h"
 #include "tools/support/memory.h"
-#include "tools/support/message.h"
-#include "tools/support/path.h"
 
-#include <inttypes.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 static void add_note(void *context, const char *text)
 {
@@ -36,7 +32,7 @@ struct analysis *analysis_create(const struct filter *filter, enum analysis_dept
 void analysis_destroy(struct analysis *analysis)
 {
     struct analysis_state *state = (struct analysis_state *)analysis;
-    blocks_free(state);
+    ledger_free(state);
     rows_free(state);
     naming_destroy(state->naming);
     stacks_free(&analysis->stacks);
@@ -112,11 +108,11 @@ static void add_extra(struct analysis_state *state, const struct memgc_trace_eve
 {
     switch (event->kind) {
     case MEMGC_TRACE_PATH:
-        blocks_follow_path(state, event);
+        ledger_follow_path(state, event);
         break;
     case MEMGC_TRACE_WINDOW:
         state->public.file.window_us = event->time_us;
-        blocks_start_window(state);
+        ledger_start_window(state);
         break;
     case MEMGC_TRACE_CPU_SAMPLE:
         add_cpu_sample(state, event);
@@ -150,11 +146,11 @@ void analysis_add(struct analysis *analysis, const struct memgc_trace_event *eve
         file->last_allocation_us = file->now_us;
         analysis->summary.has_minor_heap |= event->allocation.heap == MEMGC_TRACE_MINOR;
         analysis->summary.cut_stacks += event->allocation.stack.cut;
-        blocks_allocate(state, event);
+        ledger_allocate(state, event);
     } else if (event->kind == MEMGC_TRACE_DEATH) {
-        blocks_release(state, event);
+        ledger_release(state, event);
     } else if (event->kind == MEMGC_TRACE_PROMOTION) {
-        blocks_promote(state, event->block);
+        ledger_promote(state, event->block);
     } else if (event->kind == MEMGC_TRACE_INFO) {
         begin_file(state, event->info);
     } else {
@@ -196,56 +192,22 @@ void analysis_end_file(struct analysis *analysis)
     const struct file_summary *file = &analysis->file;
     add_span(state, (struct span){file->info.start_us + file->window_us,
                                   file->info.start_us + file->now_us});
-    blocks_end_file(state);
+    ledger_end_file(state);
     NOTIFY(state, file_ended);
     rows_end_file(state);
 }
 
-static enum trace_outcome read_file(struct analysis *analysis, const char *path)
+enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, int count,
+                                 const struct trace_listener *listener)
 {
-    struct trace_file *file = trace_file_open(path, TRACE_FILE_WHOLE);
-    if (!file) {
-        analysis->summary.incomplete_files++;
-        return TRACE_UNREADABLE;
-    }
-    for (const struct memgc_trace_event *event; (event = trace_file_next(file));)
-        analysis_add(analysis, event);
-    analysis_end_file(analysis);
-    analysis->summary.incomplete_files += !trace_file_is_whole(file);
-    return trace_file_close(file);
-}
-
-/* Where the command was a wrapper, the first trace is the wrapper's and holds next to nothing. */
-static void warn_if_mostly_elsewhere(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return;
-    struct siblings siblings = path_find_siblings(path);
-    if (siblings.bytes > (uint64_t)status.st_size)
-        cli_warning("%s is only the first process; most of its run is in %s.*", path, path);
-    siblings_free(&siblings);
-}
-
-enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, int count)
-{
-    const struct summary *summary = &analysis->summary;
     bool all_read = true;
-    for (int i = 0; i < count; i++)
-        all_read &= read_file(analysis, paths[i]) == TRACE_READ;
-
-    /* Whoever names more files than `memgc diff` takes, or a sibling, knows of the others. */
-    if (count == 1 || (count == 2 && !strstr(paths[1], paths[0]) && !strstr(paths[0], paths[1])))
-        for (int i = 0; i < count; i++)
-            warn_if_mostly_elsewhere(paths[i]);
-    for (size_t i = 0; i < summary->note_count; i++)
-        cli_warning("%s", summary->notes[i]);
-    if (summary->drops.samples > 0)
-        cli_warning("the recorder dropped %" PRIu64 " allocation samples, so sizes are too low",
-                    summary->drops.samples);
-    if (summary->drops.cpu_samples > 0)
-        cli_warning("the recorder dropped %" PRIu64 " CPU samples", summary->drops.cpu_samples);
-    if (summary->drops.other_events > 0)
-        cli_warning("the recorder dropped %" PRIu64 " other events", summary->drops.other_events);
-    return summary->files == 0 ? TRACE_UNREADABLE : all_read ? TRACE_READ : TRACE_DAMAGED;
+    for (int i = 0; i < count; i++) {
+        struct trace_file *file = trace_file_open(paths[i], TRACE_FILE_WHOLE, listener);
+        for (const struct memgc_trace_event *event; file && (event = trace_file_next(file));)
+            analysis_add(analysis, event);
+        analysis_end_file(analysis);
+        analysis->summary.incomplete_files += !file || !trace_file_is_whole(file);
+        all_read &= file && trace_file_close(file) == TRACE_READ;
+    }
+    return analysis->summary.files == 0 ? TRACE_UNREADABLE : all_read ? TRACE_READ : TRACE_DAMAGED;
 }

@@ -1,5 +1,6 @@
 /* One pass over any number of traces, from which every view prints.
  *
+ * Nothing in this folder prints, reads a flag, or exits unless memory runs out.
  * It keeps the live sampled blocks and one row of estimates for each distinct origin, so its memory
  * does not follow a trace's length. A view that needs more than the rows adds an observer.
  * Several files add up, each at its own rate. Times are since the start of the file being read.
@@ -13,9 +14,6 @@
 #include "tools/input/trace_file.h"
 
 #include <memgc/trace.h>
-
-/* For an option's table. cli_args.choice is then an enum measure. */
-#define MEASURE_CHOICES "allocated|live|peak|promoted|cpu"
 
 enum measure {
     MEASURE_ALLOCATED,
@@ -137,11 +135,12 @@ void analysis_destroy(struct analysis *analysis);
 /* `observer` must outlive the analysis. */
 void analysis_observe(struct analysis *analysis, const struct observer *observer, void *context);
 
-/* Reads the files, with messages on what is wrong with them, on lost samples and from the recorder.
- * Returns the worst outcome. Among several files, one that cannot be read counts as damage. */
-enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, int count);
+/* Reads the files, and returns the worst outcome. Among several files, one that cannot be read
+ * counts as damage. The caller should then show the summary's `notes` and `drops`. */
+enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, int count,
+                                 const struct trace_listener *listener);
 
-/* The same in steps, and in silence, for a file that is still growing. Rows and totals are up to
+/* The same in steps, for a file that is still growing. Rows and totals are up to
  * date after each event. End a file before closing it. */
 void analysis_add(struct analysis *analysis, const struct memgc_trace_event *event);
 void analysis_end_file(struct analysis *analysis);

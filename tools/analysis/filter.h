@@ -1,30 +1,42 @@
-/* Which blocks and CPU samples count: the options that every view of a trace shares. */
+/* Which blocks and CPU samples count. Times are since the trace began. */
 #ifndef TOOLS_ANALYSIS_FILTER_H
 #define TOOLS_ANALYSIS_FILTER_H
 
-#include "tools/commands/cli/command.h"
-
 #include <memgc/trace.h>
 
-/* For a command's `shared_options`. */
-extern const struct cli_option filter_options[];
+enum pattern_kind {
+    PATTERN_FOCUS,
+    PATTERN_IGNORE,
+    PATTERN_HIDE,
+    PATTERN_THREAD, /* or a thread's id */
+    PATTERN_TYPE,
+    PATTERN_LABEL, /* KEY or KEY=VALUE, matched exactly */
+    PATTERN_KINDS,
+};
 
-struct filter;
+struct range {
+    uint64_t least, most;
+};
+
+/* Patterns of one kind are alternatives, except that labels with different keys must all match. */
+struct filter {
+    bool active; /* whoever narrows the filter sets this, and where they apply the next two */
+    const char *block_option;    /* names a condition that no CPU sample can pass */
+    const char *lifetime_option; /* names one that can judge a block only once it has ended */
+    struct range time_us, lifetime_us, block_bytes;
+    struct range live_us; /* unless it is empty, blocks must be live throughout it */
+    unsigned heaps;       /* a bit for each; 0 for all */
+    struct pattern *patterns[PATTERN_KINDS];
+};
 
 /* One that lets everything through. */
 struct filter *filter_create(void);
 void filter_destroy(struct filter *filter);
-
-/* Takes the option that has just been read, which must be one of filter_options. */
-void filter_parse_option(struct filter *filter, const struct cli_args *args);
-/* Whether any option was given. */
+/* `text` must outlive the filter. */
+void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const char *text);
 bool filter_is_active(const struct filter *filter);
-/* Exits if an option was given that no CPU sample can pass, such as --type. */
-void filter_expect_cpu_options(const struct filter *filter);
-/* Exits if an option was given that can judge a block only once it has ended. */
-void filter_refuse_lifetimes(const struct filter *filter);
 
-/* The rest is for the analysis. Times are since the trace began. */
+/* The rest is for the analysis. */
 
 enum { FILTER_FOCUS = 1, FILTER_IGNORE = 2, FILTER_HIDE = 4 };
 
@@ -34,8 +46,6 @@ bool filter_looks_at_frames(const struct filter *filter);
 /* `matches` is the union over a stack's frames. */
 bool filter_admits_stack(const struct filter *filter, unsigned matches);
 
-/* False if an option was given that applies only to blocks. */
-bool filter_admits_cpu_samples(const struct filter *filter);
 bool filter_admits_time(const struct filter *filter, uint64_t time_us);
 bool filter_admits_thread(const struct filter *filter, uint64_t id, const char *name);
 /* By size, heap, type and labels. */

@@ -129,3 +129,14 @@ struct ranked *groups_rank(const struct groups *groups, enum measure measure, si
     ranked_sort(list, *count);
     return list;
 }
+
+struct ranked *groups_rank_program_cpu(const struct groups *groups, size_t *count)
+{
+    struct ranked *list = groups_rank(groups, MEASURE_CPU, count);
+    for (size_t i = 0; i < *count; i++)
+        weight_subtract(&list[i].weight, &groups->items[list[i].group].weights[MEASURE_COLLECTOR]);
+    ranked_sort(list, *count);
+    while (*count > 0 && list[*count - 1].weight.samples == 0)
+        --*count;
+    return list;
+}

@@ -67,5 +67,7 @@ struct ranked {
 void ranked_sort(struct ranked *list, size_t count);
 /* A new, sorted list of the groups that have any samples. */
 struct ranked *groups_rank(const struct groups *groups, enum measure measure, size_t *count);
+/* The same, for CPU time outside the collector. */
+struct ranked *groups_rank_program_cpu(const struct groups *groups, size_t *count);
 
 #endif

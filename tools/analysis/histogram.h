@@ -17,6 +17,10 @@ struct histogram {
 void histogram_add(struct histogram *histogram, int precision_bits, uint64_t value, double weight);
 /* The mean of the bucket in which the running weight reaches `weight`; 0 if there are none. */
 double histogram_value_at(const struct histogram *histogram, double weight);
+static inline double histogram_percentile(const struct histogram *histogram, double share)
+{
+    return histogram_value_at(histogram, share * histogram->weight);
+}
 void histogram_free(struct histogram *histogram);
 
 #endif

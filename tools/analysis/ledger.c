@@ -53,7 +53,7 @@ static void set_live_samples(struct analysis_state *state, uint64_t samples)
     }
 }
 
-/* Takes a block out of the file's parts with -1 before it changes, and puts it back with 1. */
+/* Keeps young_bytes and garbage_bytes: call it with -1 before a block changes, and 1 after. */
 static void count_in_parts(struct file_summary *file, const struct block *block, double sign)
 {
     if (is_young(block) && !block->unreachable)
@@ -156,7 +156,7 @@ static void give_birth(struct analysis_state *state, struct live_block *live,
     rows_credit(state, row, MEASURE_LIVE, &weight);
 }
 
-void blocks_allocate(struct analysis_state *state, const struct memgc_trace_event *event)
+void ledger_allocate(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     uint64_t number = event->allocation.block;
     bool may_be_awaited = state->public.file.info.version >= 3;
@@ -174,14 +174,14 @@ void blocks_allocate(struct analysis_state *state, const struct memgc_trace_even
         release(state, live, fate.end_us);
 }
 
-void blocks_promote(struct analysis_state *state, uint64_t number)
+void ledger_promote(struct analysis_state *state, uint64_t number)
 {
     struct live_block *live = find_or_await(state, number);
     if (live)
         promote(state, &live->block);
 }
 
-void blocks_release(struct analysis_state *state, const struct memgc_trace_event *event)
+void ledger_release(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     struct live_block *live = find_or_await(state, event->block);
     if (live && live->use == SLOT_LIVE) {
@@ -192,7 +192,7 @@ void blocks_release(struct analysis_state *state, const struct memgc_trace_event
     }
 }
 
-void blocks_follow_path(struct analysis_state *state, const struct memgc_trace_event *event)
+void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     struct live_block *live = live_blocks_find(&state->live, event->path.block);
     if (!live || live->use != SLOT_LIVE || live->block.unreachable)
@@ -209,7 +209,7 @@ void blocks_follow_path(struct analysis_state *state, const struct memgc_trace_e
     bury(state, live, event->time_us);
 }
 
-void blocks_start_window(struct analysis_state *state)
+void ledger_start_window(struct analysis_state *state)
 {
     for (size_t slot = 0; slot < state->live.count; slot++) {
         struct live_block *live = &state->live.slots[slot];
@@ -220,7 +220,7 @@ void blocks_start_window(struct analysis_state *state)
     }
 }
 
-void blocks_end_file(struct analysis_state *state)
+void ledger_end_file(struct analysis_state *state)
 {
     const struct file_summary *file = &state->public.file;
     for (size_t slot = 0; slot < state->live.count; slot++)
@@ -230,10 +230,10 @@ void blocks_end_file(struct analysis_state *state)
     for (uint32_t row = 0; row < MIN(state->peak_share_capacity, state->public.row_count); row++)
         if (state->peak_shares[row].serial == file->peak_serial)
             rows_credit(state, row, MEASURE_PEAK, &state->peak_shares[row].weight);
-    blocks_free(state);
+    ledger_free(state);
 }
 
-void blocks_free(struct analysis_state *state)
+void ledger_free(struct analysis_state *state)
 {
     live_blocks_free(&state->live);
     free(state->peak_shares);

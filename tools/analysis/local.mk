@@ -6,11 +6,14 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/groups.c tools/analysis/groups.h \
 	tools/analysis/histogram.c tools/analysis/histogram.h \
 	tools/analysis/live_blocks.c tools/analysis/live_blocks.h \
+	tools/analysis/comparison.c tools/analysis/comparison.h \
+	tools/analysis/lifetimes.c tools/analysis/lifetimes.h \
+	tools/analysis/pause_stats.c tools/analysis/pause_stats.h \
+	tools/analysis/root_paths.c tools/analysis/root_paths.h \
+	tools/analysis/rss_account.c tools/analysis/rss_account.h \
 	tools/analysis/naming.c tools/analysis/naming.h \
 	tools/analysis/resolver.c tools/analysis/resolver.h \
-	tools/input/byte_stream.c tools/input/byte_stream.h \
 	tools/analysis/stacks.c tools/analysis/stacks.h \
-	tools/input/trace_file.c tools/input/trace_file.h \
 	tools/analysis/weight.c tools/analysis/weight.h
-tools_analysis_libanalysis_la_LIBADD = $(ZLIB_LIBS) $(ZSTD_LIBS) -lm
-tools_memgc_LDADD += tools/analysis/libanalysis.la trace/libcodec.la
+tools_analysis_libanalysis_la_LIBADD = -lm
+tools_memgc_LDADD += tools/analysis/libanalysis.la

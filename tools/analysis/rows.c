@@ -136,7 +136,7 @@ uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event 
     if (state->filtering &&
         (!known->admitted || !filter_admits_time(state->filter, event->time_us) ||
          !(block ? filter_admits_block(state->filter, block, word_bytes)
-                 : filter_admits_cpu_samples(state->filter)))) {
+                 : !state->filter->block_option))) {
         naming_skip_stack(state->naming, event);
         return NO_ROW;
     }

@@ -1,7 +1,8 @@
 #include "tools/analysis/stacks.h"
 
 #include "tools/support/memory.h"
-#include "tools/support/message.h"
+
+#include <stdlib.h>
 
 /* Three bytes of a trace can add 256 nodes, so a small file could otherwise take all memory. This
  * many take about 1 GiB. */
@@ -24,9 +25,10 @@ static stack_id add_node(struct stacks *stacks, stack_id parent, frame_id frame)
 {
     if (stacks->node_count == stacks->node_capacity) {
         if (stacks->node_count >= MAX_NODES)
-            cli_fatal("the tree of stacks passes the limit of %d nodes; a flat report has no such "
-                      "limit, and --from, --to or --hide make the tree smaller",
-                      MAX_NODES);
+            memory_exhausted(must_format(
+                "the tree of stacks passes the limit of %d nodes; a flat report has no such "
+                "limit, and --from, --to or --hide make the tree smaller",
+                MAX_NODES));
         /* Not must_grow(), whose zeros would touch pages that may never be used. */
         stacks->node_capacity = stacks->node_capacity ? 2 * stacks->node_capacity : 1024;
         stacks->nodes = must_realloc(stacks->nodes, stacks->node_capacity, sizeof *stacks->nodes);

@@ -30,7 +30,7 @@ struct analysis_state {
         void *context;
     } observers[MAX_OBSERVERS];
     size_t observer_count;
-    bool events_observed; /* most are not, and the search for an observer would show */
+    bool events_observed; /* saves a search of the observers for each event */
 
     /* rows.c */
     size_t row_capacity;
@@ -43,9 +43,9 @@ struct analysis_state {
     size_t file_thread_capacity;
     struct map file_thread_index;
     struct known_thread *last_thread;
-    uint32_t recent_rows[RECENT_ROWS]; /* by stack; guesses, to be checked */
+    uint32_t recent_rows[RECENT_ROWS]; /* the row that each stack last had: a cache */
 
-    /* blocks.c */
+    /* ledger.c */
     struct live_blocks live;
     struct peak_share *peak_shares; /* by row */
     size_t peak_share_capacity;
@@ -91,12 +91,12 @@ static inline void rows_debit(struct analysis_state *state, uint32_t row, enum m
     weight_subtract(&state->public.summary.weights[measure], weight);
 }
 
-void blocks_allocate(struct analysis_state *state, const struct memgc_trace_event *event);
-void blocks_promote(struct analysis_state *state, uint64_t number);
-void blocks_release(struct analysis_state *state, const struct memgc_trace_event *event);
-void blocks_follow_path(struct analysis_state *state, const struct memgc_trace_event *event);
-void blocks_start_window(struct analysis_state *state);
-void blocks_end_file(struct analysis_state *state);
-void blocks_free(struct analysis_state *state);
+void ledger_allocate(struct analysis_state *state, const struct memgc_trace_event *event);
+void ledger_promote(struct analysis_state *state, uint64_t number);
+void ledger_release(struct analysis_state *state, const struct memgc_trace_event *event);
+void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_event *event);
+void ledger_start_window(struct analysis_state *state);
+void ledger_end_file(struct analysis_state *state);
+void ledger_free(struct analysis_state *state);
 
 #endif

@@ -152,7 +152,8 @@ static int run(struct cli_args *args)
         dump.extra = true;
     cli_expect_operands(args, 1, 1, "trace file");
     struct trace_file *file = trace_file_open(
-        args->operands[0], text_is_terminal(stdout) ? TRACE_FILE_QUIET : TRACE_FILE_WHOLE);
+        args->operands[0], text_is_terminal(stdout) ? TRACE_FILE_QUIET : TRACE_FILE_WHOLE,
+        &view_listener);
     if (!file)
         return EXIT_FAILURE;
 

@@ -1,6 +1,7 @@
 /* memgc export: picks a format, and sees that its file appears whole or not at all. */
 #include "tools/formats/export.h"
-#include "tools/commands/cli/command.h"
+#include "tools/commands/view/filter_options.h"
+#include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/output.h"

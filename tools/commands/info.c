@@ -150,7 +150,7 @@ static int run(struct cli_args *args)
     while (cli_next_option(args) == OPTION_JSON)
         json = true;
     cli_expect_operands(args, 1, 1, "trace file");
-    struct trace_file *file = trace_file_open(args->operands[0], TRACE_FILE_WHOLE);
+    struct trace_file *file = trace_file_open(args->operands[0], TRACE_FILE_WHOLE, &view_listener);
     if (!file)
         return EXIT_FAILURE;
 

@@ -5,8 +5,8 @@ tools_memgc_SOURCES += \
 	tools/commands/report/flat.c tools/commands/report/flat.h \
 	tools/commands/view/group_names.c tools/commands/view/group_names.h \
 	tools/commands/report/leaks.c tools/commands/report/leaks.h \
-	tools/commands/report/lifetimes.c tools/commands/report/lifetimes.h \
 	tools/commands/report/rss.c tools/commands/report/rss.h \
 	tools/commands/report/summary.c tools/commands/report/summary.h \
 	tools/commands/report/tree.c tools/commands/report/tree.h \
-	tools/commands/view/view.c tools/commands/view/view.h
+	tools/commands/view/filter_options.c tools/commands/view/filter_options.h \
+	tools/commands/view/reading.c tools/commands/view/view.c tools/commands/view/view.h

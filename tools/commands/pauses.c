@@ -1,17 +1,14 @@
 /* memgc pauses: how long the collector stopped the program, and whose blocks it was moving. */
-#include "tools/analysis/histogram.h"
+#include "tools/analysis/pause_stats.h"
 #include "tools/commands/view/group_names.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 
 #include <inttypes.h>
 #include <limits.h>
-#include <math.h>
-#include <string.h>
 #include <sys/param.h>
 
-enum { KINDS = MEMGC_TRACE_PAUSE_MAJOR + 1, PRECISION_BITS = 7 };
-enum { DEFAULT_LIMIT = 5, MAX_LIMIT = 1000, SITES_PER_PAUSE = 3 };
+enum { DEFAULT_LIMIT = 5, MAX_LIMIT = 1000 };
 enum { OPTION_JSON = OPTION_LONG };
 
 static const struct cli_option options[] = {
@@ -25,132 +22,29 @@ static const struct {
     double share;
 } percentiles[] = {{"p50_ns", 0.5}, {"p90_ns", 0.9}, {"p99_ns", 0.99}};
 
-struct long_pause {
-    struct memgc_trace_pause pause;
-    const struct thread *thread;
-    double promoted_bytes; /* by the collector's own count */
-    double sampled_bytes;  /* by the samples of all sites */
-    struct ranked sites[SITES_PER_PAUSE];
-    size_t site_count;
-};
-
-struct kind {
-    struct histogram durations_ns; /* its weight is their count */
-    double total_ns;
-    struct long_pause *longest; /* longest first */
-    size_t longest_count;
-};
-
-struct pauses {
-    struct analysis *analysis;
-    struct groups groups;
-    size_t limit;
-    struct kind kinds[KINDS];
-    struct interner causes;
-    /* The promotions since the last pause, which belong to the next. */
-    struct ranked *pending;
-    size_t pending_count;
-    size_t pending_capacity;
-    struct map pending_index;
-};
-
-static void block_promoted(void *context, const struct block *block)
-{
-    struct pauses *pauses = context;
-    group_id group = groups_of_row(&pauses->groups, block->row);
-    uint32_t number = map_get(&pauses->pending_index, group);
-    if (number == 0) {
-        number = ++pauses->pending_count;
-        pauses->pending =
-            must_grow(pauses->pending, &pauses->pending_capacity, number, sizeof *pauses->pending);
-        pauses->pending[number - 1] = (struct ranked){.group = group};
-        map_set(&pauses->pending_index, group, number);
-    }
-    weight_add(&pauses->pending[number - 1].weight, &block->weight);
-}
-
-static void forget_pending(void *context)
-{
-    struct pauses *pauses = context;
-    while (pauses->pending_count > 0)
-        map_take(&pauses->pending_index, pauses->pending[--pauses->pending_count].group);
-}
-
-static struct long_pause blame(struct pauses *pauses, const struct memgc_trace_pause *pause)
-{
-    struct long_pause blamed = {
-        .pause = *pause,
-        .thread = analysis_thread(pauses->analysis, pause->thread),
-        .promoted_bytes = (double)pause->promoted_words * pauses->analysis->file.info.word_bits / 8,
-    };
-    blamed.pause.cause = intern_text(&pauses->causes, pause->cause);
-    ranked_sort(pauses->pending, pauses->pending_count);
-    for (size_t i = 0; i < pauses->pending_count; i++) {
-        blamed.sampled_bytes += pauses->pending[i].weight.bytes;
-        if (i < SITES_PER_PAUSE)
-            blamed.sites[blamed.site_count++] = pauses->pending[i];
-    }
-    return blamed;
-}
-
-static void add_pause(struct pauses *pauses, const struct memgc_trace_pause *pause)
-{
-    struct kind *kind = &pauses->kinds[pause->kind];
-    histogram_add(&kind->durations_ns, PRECISION_BITS, pause->duration_ns, 1);
-    kind->total_ns += (double)pause->duration_ns;
-
-    size_t place = kind->longest_count;
-    while (place > 0 && kind->longest[place - 1].pause.duration_ns < pause->duration_ns)
-        place--;
-    if (place == pauses->limit)
-        return;
-    kind->longest_count = MIN(kind->longest_count + 1, pauses->limit);
-    memmove(&kind->longest[place + 1], &kind->longest[place],
-            (kind->longest_count - 1 - place) * sizeof *kind->longest);
-    kind->longest[place] = blame(pauses, pause);
-}
-
-static void extra_event(void *context, const struct memgc_trace_event *event)
-{
-    if (event->kind == MEMGC_TRACE_PAUSE)
-        add_pause(context, &event->pause);
-    if (event->kind == MEMGC_TRACE_PAUSE || event->kind == MEMGC_TRACE_WINDOW)
-        forget_pending(context);
-}
-
-static double percentile_ns(const struct kind *kind, size_t which)
-{
-    return histogram_value_at(&kind->durations_ns,
-                              percentiles[which].share * kind->durations_ns.weight);
-}
-
-static double share_of_run(const struct pauses *pauses, double ns)
-{
-    double run_ns = 1000.0 * (double)pauses->analysis->summary.collected_us;
-    return ns > 0 ? ns / fmax(run_ns, ns) : 0;
-}
-
-static void print_kinds(const struct pauses *pauses)
+static void print_kinds(const struct pause_stats *pauses)
 {
     view_heading("Pauses by kind");
     view_dim_line("%-5s %9s %9s %6s %9s %9s %9s %9s", "kind", "count", "total", "share", "median",
                   "p90", "p99", "longest");
-    for (int k = 0; k < KINDS; k++) {
-        const struct kind *kind = &pauses->kinds[k];
+    for (int k = 0; k < PAUSE_KINDS; k++) {
+        const struct pause_kind *kind = &pauses->kinds[k];
         if (kind->longest_count == 0)
             continue;
         printf("%-5s %9.0f %9s %6s", view_pause_kind(k), kind->durations_ns.weight,
                human_duration(kind->total_ns).text,
-               human_percent(share_of_run(pauses, kind->total_ns)).text);
+               human_percent(pause_stats_share_of_run(pauses, kind->total_ns)).text);
         for (size_t i = 0; i < LENGTH_OF(percentiles); i++)
-            printf(" %9s", human_duration(percentile_ns(kind, i)).text);
+            printf(" %9s",
+                   human_duration(histogram_percentile(&kind->durations_ns, percentiles[i].share))
+                       .text);
         printf(" %9s\n", human_duration((double)kind->longest[0].pause.duration_ns).text);
     }
 }
 
-static void print_longest(const struct pauses *pauses, int k)
+static void print_longest(const struct pause_stats *pauses, int k)
 {
-    const struct kind *kind = &pauses->kinds[k];
+    const struct pause_kind *kind = &pauses->kinds[k];
     view_heading("The longest %s pauses", view_pause_kind(k));
     view_dim_line("%9s %11s %10s  %s", "pause", "at", "promoted",
                   "cause, and whose blocks they were");
@@ -164,16 +58,16 @@ static void print_longest(const struct pauses *pauses, int k)
         for (size_t s = 0; s < longest->site_count; s++) {
             const struct ranked *site = &longest->sites[s];
             double share = site->weight.bytes / longest->sampled_bytes;
-            groups_print(&pauses->groups, site->group,
+            groups_print(pauses->groups, site->group,
                          printf("%*s  %6s  ", used, "", human_percent(share).text));
         }
     }
 }
 
-static void print_promoters(const struct pauses *pauses)
+static void print_promoters(const struct pause_stats *pauses)
 {
     size_t count;
-    struct ranked *list = groups_rank(&pauses->groups, MEASURE_PROMOTED, &count);
+    struct ranked *list = groups_rank(pauses->groups, MEASURE_PROMOTED, &count);
     double total = pauses->analysis->summary.weights[MEASURE_PROMOTED].bytes;
     if (count > 0) {
         view_heading("Promoted in all pauses, by site");
@@ -182,16 +76,16 @@ static void print_promoters(const struct pauses *pauses)
     }
     for (size_t i = 0; i < MIN(count, 2 * pauses->limit); i++) {
         const struct weight *weight = &list[i].weight;
-        double allocated = pauses->groups.items[list[i].group].weights[MEASURE_ALLOCATED].bytes;
+        double allocated = pauses->groups->items[list[i].group].weights[MEASURE_ALLOCATED].bytes;
         int used = printf("%10s %s %6s %8s  ", human_bytes(weight->bytes).text,
                           view_error(weight).text, human_percent(weight->bytes / total).text,
                           human_percent(weight->bytes / allocated).text);
-        groups_print(&pauses->groups, list[i].group, used);
+        groups_print(pauses->groups, list[i].group, used);
     }
     free(list);
 }
 
-static void print_text(const struct pauses *pauses)
+static void print_text(const struct pause_stats *pauses)
 {
     const struct summary *summary = &pauses->analysis->summary;
     view_field("Duration", "%s", human_duration(1000.0 * (double)summary->duration_us).text);
@@ -201,34 +95,38 @@ static void print_text(const struct pauses *pauses)
                        ? "the program had no collector, or it never ran"
                        : "memtrace does not record them");
     } else {
-        view_field("Pauses", "%" PRIu64 ", taking %s, or %s of the time", summary->pauses,
-                   human_duration((double)summary->paused_ns).text,
-                   human_percent(share_of_run(pauses, (double)summary->paused_ns)).text);
+        view_field(
+            "Pauses", "%" PRIu64 ", taking %s, or %s of the time", summary->pauses,
+            human_duration((double)summary->paused_ns).text,
+            human_percent(pause_stats_share_of_run(pauses, (double)summary->paused_ns)).text);
         print_kinds(pauses);
     }
-    for (int k = 0; k < KINDS; k++)
+    for (int k = 0; k < PAUSE_KINDS; k++)
         if (pauses->kinds[k].longest_count > 0)
             print_longest(pauses, k);
     print_promoters(pauses);
 }
 
-static json_t *sites_json(const struct pauses *pauses, const struct ranked *sites, size_t count)
+static json_t *sites_json(const struct pause_stats *pauses, const struct ranked *sites,
+                          size_t count)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++) {
-        json_t *site = groups_json(&pauses->groups, sites[i].group);
+        json_t *site = groups_json(pauses->groups, sites[i].group);
         view_json_weight(site, MEASURE_PROMOTED, &sites[i].weight);
         json_array_append_new(array, site);
     }
     return array;
 }
 
-static json_t *kind_json(const struct pauses *pauses, const struct kind *kind)
+static json_t *kind_json(const struct pause_stats *pauses, const struct pause_kind *kind)
 {
     json_t *json = json_pack("{so so}", "count", json_rounded(kind->durations_ns.weight),
                              "total_ns", json_rounded(kind->total_ns));
     for (size_t i = 0; i < LENGTH_OF(percentiles); i++)
-        json_object_set_new(json, percentiles[i].key, json_rounded(percentile_ns(kind, i)));
+        json_object_set_new(
+            json, percentiles[i].key,
+            json_rounded(histogram_percentile(&kind->durations_ns, percentiles[i].share)));
     json_object_set_new(json, "max_ns", json_rounded((double)kind->longest[0].pause.duration_ns));
 
     json_t *array = json_array();
@@ -247,58 +145,49 @@ static json_t *kind_json(const struct pauses *pauses, const struct kind *kind)
     return json;
 }
 
-static void print_json(const struct pauses *pauses)
+static void print_json(const struct pause_stats *pauses)
 {
     const struct summary *summary = &pauses->analysis->summary;
     json_t *kinds = json_object();
-    for (int k = 0; k < KINDS; k++)
+    for (int k = 0; k < PAUSE_KINDS; k++)
         json_object_set_new(kinds, view_pause_kind(k), kind_json(pauses, &pauses->kinds[k]));
     size_t count;
-    struct ranked *list = groups_rank(&pauses->groups, MEASURE_PROMOTED, &count);
+    struct ranked *list = groups_rank(pauses->groups, MEASURE_PROMOTED, &count);
     json_print(json_pack("{sI so so so sf so so}", "incomplete_files",
                          (json_int_t)summary->incomplete_files, "duration_ns",
                          json_rounded(1000.0 * (double)summary->duration_us), "pauses",
                          json_rounded((double)summary->pauses), "paused_ns",
                          json_rounded((double)summary->paused_ns), "paused_share",
-                         share_of_run(pauses, (double)summary->paused_ns), "kinds", kinds, "sites",
-                         sites_json(pauses, list, count)));
+                         pause_stats_share_of_run(pauses, (double)summary->paused_ns), "kinds",
+                         kinds, "sites", sites_json(pauses, list, count)));
     free(list);
 }
 
 static int run(struct cli_args *args)
 {
-    static const struct observer observer = {
-        .extra_event = extra_event, .block_promoted = block_promoted, .file_ended = forget_pending};
-    struct pauses pauses = {.limit = DEFAULT_LIMIT};
+    size_t limit = DEFAULT_LIMIT;
     bool json = false;
     for (int key; (key = cli_next_option(args));) {
         if (key == OPTION_JSON)
             json = true;
         else
-            pauses.limit = MIN(view_limit(args), MAX_LIMIT);
+            limit = MIN(view_limit(args), MAX_LIMIT);
     }
     cli_expect_operands(args, 1, INT_MAX, "trace file");
 
-    for (int k = 0; k < KINDS; k++)
-        pauses.kinds[k].longest = must_alloc(pauses.limit, sizeof(struct long_pause));
-    pauses.groups.analysis = pauses.analysis = analysis_create(NULL, ANALYSIS_SITES);
-    analysis_observe(pauses.analysis, &observer, &pauses);
-    enum trace_outcome outcome =
-        analysis_read(pauses.analysis, args->operands, args->operand_count);
+    struct analysis *analysis = analysis_create(NULL, ANALYSIS_SITES);
+    struct groups groups = {.analysis = analysis};
+    struct pause_stats pauses;
+    pause_stats_observe(&pauses, analysis, &groups, limit);
+    enum trace_outcome outcome = view_read(analysis, args->operands, args->operand_count);
     if (outcome != TRACE_UNREADABLE) {
-        groups_add_up(&pauses.groups);
+        groups_add_up(&groups);
         (json ? print_json : print_text)(&pauses);
     }
 
-    for (int k = 0; k < KINDS; k++) {
-        free(pauses.kinds[k].longest);
-        histogram_free(&pauses.kinds[k].durations_ns);
-    }
-    free(pauses.pending);
-    map_free(&pauses.pending_index);
-    interner_free(&pauses.causes);
-    groups_free(&pauses.groups);
-    analysis_destroy(pauses.analysis);
+    pause_stats_free(&pauses);
+    groups_free(&groups);
+    analysis_destroy(analysis);
     return view_exit_status(outcome);
 }
 

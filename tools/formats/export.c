@@ -1,12 +1,13 @@
 #include "tools/formats/export.h"
 
+#include "tools/commands/view/view.h"
 #include "tools/support/text.h"
 
 #include <math.h>
 
 bool export_read(struct export_job *job)
 {
-    job->outcome = analysis_read(job->analysis, job->paths, job->path_count);
+    job->outcome = view_read(job->analysis, job->paths, job->path_count);
     return job->outcome != TRACE_UNREADABLE;
 }
 

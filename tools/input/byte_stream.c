@@ -18,11 +18,11 @@
 
 enum { BUFFER_BYTES = 64 * 1024, MAGIC_BYTES = 4 };
 
-/* Moves bytes from the source's buffer to `out`, and returns how many came out. It may take in
+/* Moves bytes from the stream's buffer to `out`, and returns how many came out. It may take in
  * bytes and give none, or give some from its own state when the buffer is empty. */
-typedef size_t decoder(struct source *source, void *out, size_t room);
+typedef size_t decoder(struct byte_stream *stream, void *out, size_t room);
 
-struct source {
+struct byte_stream {
     int fd;
     bool follow;
     uint64_t position;
@@ -44,58 +44,58 @@ struct source {
     unsigned char buffer[BUFFER_BYTES];
 };
 
-static size_t decode_plain(struct source *source, void *out, size_t room)
+static size_t decode_plain(struct byte_stream *stream, void *out, size_t room)
 {
-    size_t bytes = MIN(room, source->end - source->start);
-    memcpy(out, source->buffer + source->start, bytes);
-    source->start += bytes;
+    size_t bytes = MIN(room, stream->end - stream->start);
+    memcpy(out, stream->buffer + stream->start, bytes);
+    stream->start += bytes;
     return bytes;
 }
 
-static size_t decode_gzip(struct source *source, void *out, size_t room)
+static size_t decode_gzip(struct byte_stream *stream, void *out, size_t room)
 {
 #ifdef HAVE_ZLIB
     enum { GZIP_WINDOW_BITS = MAX_WBITS + 16 };
-    z_stream *stream = &source->gzip;
-    if (!stream->state && inflateInit2(stream, GZIP_WINDOW_BITS) != Z_OK)
+    z_stream *gzip = &stream->gzip;
+    if (!gzip->state && inflateInit2(gzip, GZIP_WINDOW_BITS) != Z_OK)
         must(NULL);
-    stream->next_in = source->buffer + source->start;
-    stream->avail_in = source->end - source->start;
-    stream->next_out = out;
-    stream->avail_out = room;
-    int status = inflate(stream, Z_NO_FLUSH);
-    source->start = source->end - stream->avail_in;
+    gzip->next_in = stream->buffer + stream->start;
+    gzip->avail_in = stream->end - stream->start;
+    gzip->next_out = out;
+    gzip->avail_out = room;
+    int status = inflate(gzip, Z_NO_FLUSH);
+    stream->start = stream->end - gzip->avail_in;
     if (status == Z_OK || status == Z_STREAM_END)
-        source->mid_stream = status == Z_OK;
+        stream->mid_stream = status == Z_OK;
     else if (status != Z_BUF_ERROR)
-        source->problem = "its gzip data is damaged";
+        stream->problem = "its gzip data is damaged";
     if (status == Z_STREAM_END) /* another member may follow */
-        inflateReset(stream);
-    return room - stream->avail_out;
+        inflateReset(gzip);
+    return room - gzip->avail_out;
 #else
     (void)out, (void)room;
-    source->problem = "it is compressed with gzip, and memgc was built without zlib";
+    stream->problem = "it is compressed with gzip, and memgc was built without zlib";
     return 0;
 #endif
 }
 
-static size_t decode_zstd(struct source *source, void *out, size_t room)
+static size_t decode_zstd(struct byte_stream *stream, void *out, size_t room)
 {
 #ifdef HAVE_ZSTD
-    if (!source->zstd)
-        source->zstd = must(ZSTD_createDStream());
-    ZSTD_inBuffer input = {source->buffer, source->end, source->start};
+    if (!stream->zstd)
+        stream->zstd = must(ZSTD_createDStream());
+    ZSTD_inBuffer input = {stream->buffer, stream->end, stream->start};
     ZSTD_outBuffer output = {out, room, 0};
-    size_t status = ZSTD_decompressStream(source->zstd, &output, &input);
+    size_t status = ZSTD_decompressStream(stream->zstd, &output, &input);
     if (ZSTD_isError(status))
-        source->problem = "its zstd data is damaged, or needs a window over 128 MiB";
-    else if (input.pos > source->start || output.pos > 0)
-        source->mid_stream = status != 0;
-    source->start = input.pos;
+        stream->problem = "its zstd data is damaged, or needs a window over 128 MiB";
+    else if (input.pos > stream->start || output.pos > 0)
+        stream->mid_stream = status != 0;
+    stream->start = input.pos;
     return output.pos;
 #else
     (void)out, (void)room;
-    source->problem = "it is compressed with zstd, and memgc was built without libzstd";
+    stream->problem = "it is compressed with zstd, and memgc was built without libzstd";
     return 0;
 #endif
 }
@@ -108,73 +108,73 @@ static decoder *choose_decoder(const unsigned char *magic)
     return memcmp(magic, "\x1f\x8b", 2) == 0 ? decode_gzip : decode_plain;
 }
 
-struct source *source_create(int fd, bool follow)
+struct byte_stream *byte_stream_create(int fd, bool follow)
 {
-    struct source *source = must_alloc(1, sizeof *source);
+    struct byte_stream *stream = must_alloc(1, sizeof *stream);
     struct stat status;
-    source->fd = fd;
+    stream->fd = fd;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        source->size = status.st_size;
-        source->follow = follow;
+        stream->size = status.st_size;
+        stream->follow = follow;
     }
-    return source;
+    return stream;
 }
 
-void source_stop_following(struct source *source)
+void byte_stream_stop_following(struct byte_stream *stream)
 {
-    source->follow = false;
+    stream->follow = false;
 }
 
-void source_destroy(struct source *source)
+void byte_stream_destroy(struct byte_stream *stream)
 {
 #ifdef HAVE_ZLIB
-    inflateEnd(&source->gzip);
+    inflateEnd(&stream->gzip);
 #endif
 #ifdef HAVE_ZSTD
-    ZSTD_freeDStream(source->zstd);
+    ZSTD_freeDStream(stream->zstd);
 #endif
-    close(source->fd);
-    free(source);
+    close(stream->fd);
+    free(stream);
 }
 
-/* Adds to the buffer. Returns as source_read() does. */
-static ptrdiff_t refill(struct source *source)
+/* Adds to the buffer. Returns as byte_stream_read() does. */
+static ptrdiff_t refill(struct byte_stream *stream)
 {
-    if (source->start == source->end)
-        source->start = source->end = 0;
+    if (stream->start == stream->end)
+        stream->start = stream->end = 0;
     ssize_t got = TEMP_FAILURE_RETRY(
-        read(source->fd, source->buffer + source->end, BUFFER_BYTES - source->end));
+        read(stream->fd, stream->buffer + stream->end, BUFFER_BYTES - stream->end));
     if (got < 0)
         return -errno;
-    if (got == 0 && source->follow)
+    if (got == 0 && stream->follow)
         return -EAGAIN;
-    source->at_end = got == 0;
-    source->end += (size_t)got;
-    source->position += (size_t)got;
+    stream->at_end = got == 0;
+    stream->end += (size_t)got;
+    stream->position += (size_t)got;
     return got;
 }
 
-ptrdiff_t source_read(void *context, void *buffer, size_t bytes)
+ptrdiff_t byte_stream_read(void *context, void *buffer, size_t bytes)
 {
-    struct source *source = context;
-    while (!source->decode) {
-        ptrdiff_t got = refill(source);
+    struct byte_stream *stream = context;
+    while (!stream->decode) {
+        ptrdiff_t got = refill(stream);
         if (got < 0)
             return got;
-        if (got == 0 || source->end >= MAGIC_BYTES)
-            source->decode = choose_decoder(source->buffer);
+        if (got == 0 || stream->end >= MAGIC_BYTES)
+            stream->decode = choose_decoder(stream->buffer);
     }
 
-    while (!source->problem) {
-        size_t made = source->decode(source, buffer, bytes);
+    while (!stream->problem) {
+        size_t made = stream->decode(stream, buffer, bytes);
         if (made > 0) {
-            size_t kept = MIN(made, sizeof source->head - source->head_bytes);
-            memcpy(source->head + source->head_bytes, buffer, kept);
-            source->head_bytes += kept;
+            size_t kept = MIN(made, sizeof stream->head - stream->head_bytes);
+            memcpy(stream->head + stream->head_bytes, buffer, kept);
+            stream->head_bytes += kept;
             return (ptrdiff_t)made;
         }
-        if (source->start == source->end && !source->problem) {
-            ptrdiff_t got = refill(source);
+        if (stream->start == stream->end && !stream->problem) {
+            ptrdiff_t got = refill(stream);
             if (got <= 0)
                 return got;
         }
@@ -182,17 +182,17 @@ ptrdiff_t source_read(void *context, void *buffer, size_t bytes)
     return -EIO;
 }
 
-const char *source_problem(const struct source *source)
+const char *byte_stream_problem(const struct byte_stream *stream)
 {
-    return source->problem;
+    return stream->problem;
 }
 
-bool source_is_cut(const struct source *source)
+bool byte_stream_is_cut(const struct byte_stream *stream)
 {
-    return source->at_end && source->mid_stream;
+    return stream->at_end && stream->mid_stream;
 }
 
-const char *source_kind(const struct source *source)
+const char *byte_stream_kind(const struct byte_stream *stream)
 {
     static const struct {
         const char *magic;
@@ -216,24 +216,24 @@ const char *source_kind(const struct source *source)
         {"\n\004\010", "a pprof profile"},
     };
     /* As memgc writes one, it begins with the empty string of its table. */
-    if (source->head_bytes >= 2 && memcmp(source->head, "\062", 2) == 0)
+    if (stream->head_bytes >= 2 && memcmp(stream->head, "\062", 2) == 0)
         return "a pprof profile";
     for (size_t i = 0; i < LENGTH_OF(kinds); i++)
-        if (strncmp(source->head, kinds[i].magic, strlen(kinds[i].magic)) == 0)
+        if (strncmp(stream->head, kinds[i].magic, strlen(kinds[i].magic)) == 0)
             return kinds[i].kind;
 
-    for (size_t i = 0; i < source->head_bytes; i++)
-        if (!isprint((unsigned char)source->head[i]) && !isspace((unsigned char)source->head[i]))
+    for (size_t i = 0; i < stream->head_bytes; i++)
+        if (!isprint((unsigned char)stream->head[i]) && !isspace((unsigned char)stream->head[i]))
             return NULL;
     return "text";
 }
 
-uint64_t source_position(const struct source *source)
+uint64_t byte_stream_position(const struct byte_stream *stream)
 {
-    return source->position;
+    return stream->position;
 }
 
-uint64_t source_size(const struct source *source)
+uint64_t byte_stream_size(const struct byte_stream *stream)
 {
-    return source->size;
+    return stream->size;
 }

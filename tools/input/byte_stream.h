@@ -4,25 +4,25 @@
 
 #include <memgc/trace.h>
 
-struct source;
+struct byte_stream;
 
 /* Takes the descriptor. With `follow`, the end of a regular file gives -EAGAIN. */
-struct source *source_create(int fd, bool follow);
-void source_stop_following(struct source *source);
-void source_destroy(struct source *source);
+struct byte_stream *byte_stream_create(int fd, bool follow);
+void byte_stream_stop_following(struct byte_stream *stream);
+void byte_stream_destroy(struct byte_stream *stream);
 
-/* Its context is the source. */
-memgc_trace_input source_read;
+/* Its context is the stream. */
+memgc_trace_input byte_stream_read;
 
 /* What stopped decompression, or NULL. */
-const char *source_problem(const struct source *source);
+const char *byte_stream_problem(const struct byte_stream *stream);
 /* Whether a compressed stream stopped short of its own end. */
-bool source_is_cut(const struct source *source);
+bool byte_stream_is_cut(const struct byte_stream *stream);
 /* The kind of file that this looks like, such as "an ELF binary", or NULL. */
-const char *source_kind(const struct source *source);
+const char *byte_stream_kind(const struct byte_stream *stream);
 
 /* Bytes read from the file so far, and in all; the latter is 0 for a pipe. */
-uint64_t source_position(const struct source *source);
-uint64_t source_size(const struct source *source);
+uint64_t byte_stream_position(const struct byte_stream *stream);
+uint64_t byte_stream_size(const struct byte_stream *stream);
 
 #endif

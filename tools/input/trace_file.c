@@ -1,32 +1,34 @@
 #include "tools/input/trace_file.h"
 
+#include "base/clock.h"
 #include "tools/input/byte_stream.h"
 #include "tools/support/memory.h"
-#include "tools/support/message.h"
-#include "tools/support/units.h"
 #include "trace/locks.h"
 #include "trace/packet.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
-/* The clock is read once in so many events, and progress is shown no more often than this. */
-enum { EVENTS_PER_LOOK = 4096, PROGRESS_DELAY_MS = 500, PROGRESS_PERIOD_MS = 100 };
+/* The clock is read once in so many events, and progress is reported no more often than this. */
+enum { EVENTS_PER_LOOK = 4096, PROGRESS_DELAY_NS = 500000000, PROGRESS_PERIOD_NS = 100000000 };
 
 struct trace_file {
     char *name;
+    const struct trace_listener *listener;
     enum trace_file_mode mode;
-    struct source *source;
+    struct byte_stream *stream;
     struct memgc_trace_reader *reader;
     bool being_recorded; /* when it was opened */
     int status;          /* of the last read */
     uint64_t events;
-    uint64_t next_progress_ms;
+    uint64_t next_progress_ns;
 };
 
 bool trace_is_being_recorded(const char *path)
@@ -47,30 +49,37 @@ bool trace_is_at(const char *path)
     if (fd < 0)
         return false;
     uint32_t magic;
-    struct source *source = source_create(fd, false);
-    bool found = source_read(source, &magic, sizeof magic) == sizeof magic && magic == PACKET_MAGIC;
-    source_destroy(source);
+    struct byte_stream *stream = byte_stream_create(fd, false);
+    bool found =
+        byte_stream_read(stream, &magic, sizeof magic) == sizeof magic && magic == PACKET_MAGIC;
+    byte_stream_destroy(stream);
     return found;
 }
 
-static uint64_t clock_ms(void)
+enum severity { WARNING, ERROR };
+
+__attribute__((format(printf, 3, 4))) static void
+tell(const struct trace_listener *listener, enum severity severity, const char *format, ...)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    char message[BUFSIZ];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    listener->problem(listener->context, severity == ERROR, message);
 }
 
-static int open_input(const char *path)
+static int open_input(const char *path, const struct trace_listener *listener)
 {
     int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
-        cli_error("cannot open %s: %m", path);
+        tell(listener, ERROR, "cannot open %s: %m", path);
     else if (S_ISDIR(status.st_mode))
-        cli_error("%s: it is a directory, not a trace", path);
+        tell(listener, ERROR, "%s: it is a directory, not a trace", path);
     else if (isatty(fd))
-        cli_error("%s: it is a terminal, not a trace", path);
+        tell(listener, ERROR, "%s: it is a terminal, not a trace", path);
     else
         return fd;
     if (fd >= 0)
@@ -78,34 +87,33 @@ static int open_input(const char *path)
     return -1;
 }
 
-struct trace_file *trace_file_open(const char *path, enum trace_file_mode mode)
+struct trace_file *trace_file_open(const char *path, enum trace_file_mode mode,
+                                   const struct trace_listener *listener)
 {
-    int fd = open_input(path);
+    int fd = open_input(path, listener);
     if (fd < 0)
         return NULL;
     struct trace_file *file = must_alloc(1, sizeof *file);
     file->name = must_strdup(strcmp(path, "-") == 0 ? "standard input" : path);
+    file->listener = listener;
     file->mode = mode;
-    file->source = source_create(fd, mode == TRACE_FILE_FOLLOW);
-    file->being_recorded = source_size(file->source) > 0 && trace_is_being_recorded(path);
-    file->next_progress_ms = clock_ms() + PROGRESS_DELAY_MS;
-    if (memgc_trace_reader_create(source_read, file->source, &file->reader) != 0)
+    file->stream = byte_stream_create(fd, mode == TRACE_FILE_FOLLOW);
+    file->being_recorded = byte_stream_size(file->stream) > 0 && trace_is_being_recorded(path);
+    file->next_progress_ns = monotonic_ns() + PROGRESS_DELAY_NS;
+    if (memgc_trace_reader_create(byte_stream_read, file->stream, &file->reader) != 0)
         must(NULL);
     return file;
 }
 
-static void show_progress(struct trace_file *file)
+static void report_progress(struct trace_file *file)
 {
-    uint64_t now_ms = clock_ms();
-    if (now_ms < file->next_progress_ms)
+    uint64_t now_ns = monotonic_ns();
+    if (now_ns < file->next_progress_ns || !file->listener->progress)
         return;
-    file->next_progress_ms = now_ms + PROGRESS_PERIOD_MS;
-    double position = (double)source_position(file->source);
-    double size = (double)source_size(file->source);
-    if (position <= size)
-        cli_progress("read %.0f%% of %s", 100 * position / size, basename(file->name));
-    else
-        cli_progress("read %s of %s", human_bytes(position).text, basename(file->name));
+    file->next_progress_ns = now_ns + PROGRESS_PERIOD_NS;
+    file->listener->progress(file->listener->context, file->name,
+                             (double)byte_stream_position(file->stream),
+                             (double)byte_stream_size(file->stream));
 }
 
 const struct memgc_trace_event *trace_file_next(struct trace_file *file)
@@ -115,7 +123,7 @@ const struct memgc_trace_event *trace_file_next(struct trace_file *file)
     if (file->status != 1)
         return NULL;
     if (++file->events % EVENTS_PER_LOOK == 0 && file->mode == TRACE_FILE_WHOLE)
-        show_progress(file);
+        report_progress(file);
     return event;
 }
 
@@ -128,58 +136,62 @@ void trace_file_stop_following(struct trace_file *file)
 {
     file->mode = TRACE_FILE_QUIET;
     file->being_recorded = false;
-    source_stop_following(file->source);
+    byte_stream_stop_following(file->stream);
 }
 
 bool trace_file_is_whole(const struct trace_file *file)
 {
-    return file->status == 0 && !source_is_cut(file->source);
+    return file->status == 0 && !byte_stream_is_cut(file->stream);
 }
 
 static enum trace_outcome explain(const struct trace_file *file)
 {
-    if (file->status == 0 && source_is_cut(file->source))
-        cli_warning("%s: its compressed data is cut short; read up to the cut", file->name);
+    if (file->status == 0 && byte_stream_is_cut(file->stream))
+        tell(file->listener, WARNING, "%s: its compressed data is cut short; read up to the cut",
+             file->name);
     if (file->status >= 0 || trace_file_may_grow(file))
         return TRACE_READ;
 
     const char *problem = memgc_trace_reader_problem(file->reader);
     if (file->status == -EAGAIN)
         problem = "it is a pipe that does not block";
-    if (file->status == -EIO && source_problem(file->source))
-        problem = source_problem(file->source);
-    if (file->status == -ENODATA && file->events == 0 && source_is_cut(file->source))
+    if (file->status == -EIO && byte_stream_problem(file->stream))
+        problem = byte_stream_problem(file->stream);
+    if (file->status == -ENODATA && file->events == 0 && byte_stream_is_cut(file->stream))
         problem = "its compressed data is cut short, before anything can be read";
 
     if (file->events > 0 && file->status == -ENODATA) {
         if (file->being_recorded)
-            cli_warning("%s: it is still being recorded; read as far as it goes", file->name);
+            tell(file->listener, WARNING, "%s: it is still being recorded; read as far as it goes",
+                 file->name);
         else
-            cli_warning("%s: %s; read up to the cut", file->name, problem);
+            tell(file->listener, WARNING, "%s: %s; read up to the cut", file->name, problem);
         return TRACE_READ;
     }
     if (file->events > 0) {
-        cli_error("%s: %s; what came before it is kept", file->name, problem);
+        tell(file->listener, ERROR, "%s: %s; what came before it is kept", file->name, problem);
         return TRACE_DAMAGED;
     }
-    if (file->status == -ENOTSUP && source_kind(file->source))
-        cli_error("%s: it is %s, not a memtrace or memgc trace", file->name,
-                  source_kind(file->source));
+    if (file->status == -ENOTSUP && byte_stream_kind(file->stream))
+        tell(file->listener, ERROR, "%s: it is %s, not a memtrace or memgc trace", file->name,
+             byte_stream_kind(file->stream));
     else
-        cli_error("%s: %s", file->name, problem);
+        tell(file->listener, ERROR, "%s: %s", file->name, problem);
     return TRACE_UNREADABLE;
 }
 
 enum trace_outcome trace_file_close(struct trace_file *file)
 {
-    cli_progress_end();
+    if (file->listener->progress)
+        file->listener->progress(file->listener->context, NULL, 0, 0);
     uint64_t foreign = memgc_trace_reader_foreign_packets(file->reader);
     if (foreign > 0)
-        cli_warning("%s: passed over %" PRIu64 " packet%s that another process wrote", file->name,
-                    foreign, foreign == 1 ? "" : "s");
+        tell(file->listener, WARNING,
+             "%s: passed over %" PRIu64 " packet%s that another process wrote", file->name, foreign,
+             foreign == 1 ? "" : "s");
     enum trace_outcome outcome = explain(file);
     memgc_trace_reader_destroy(file->reader);
-    source_destroy(file->source);
+    byte_stream_destroy(file->stream);
     free(file->name);
     free(file);
     return outcome;

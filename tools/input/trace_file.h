@@ -12,15 +12,24 @@ bool trace_is_at(const char *path);
 struct trace_file;
 
 enum trace_file_mode {
-    TRACE_FILE_WHOLE,  /* shows progress on a terminal */
+    TRACE_FILE_WHOLE,  /* reports its progress */
     TRACE_FILE_QUIET,  /* for a caller that is printing as it reads */
     TRACE_FILE_FOLLOW, /* quiet, and the end of the file is only the end so far */
 };
 
-/* "-" is standard input. Returns NULL after a message. */
-struct trace_file *trace_file_open(const char *path, enum trace_file_mode mode);
+/* Hears what the user should be told. A message is one line that names the file, in any bytes. */
+struct trace_listener {
+    void (*problem)(void *context, bool is_error, const char *message);
+    /* Now and then in a long read, and with a NULL name at its end. A pipe's `size` is 0. */
+    void (*progress)(void *context, const char *name, double bytes, double size); /* may be NULL */
+    void *context;
+};
 
-/* The next event, or NULL if there is none. It prints nothing but progress. */
+/* "-" is standard input. Returns NULL after telling the listener, which must outlive the file. */
+struct trace_file *trace_file_open(const char *path, enum trace_file_mode mode,
+                                   const struct trace_listener *listener);
+
+/* The next event, or NULL if there is none. */
 const struct memgc_trace_event *trace_file_next(struct trace_file *file);
 /* After NULL: whether to try again later. Only a file that is followed says so. */
 bool trace_file_may_grow(const struct trace_file *file);
@@ -37,7 +46,7 @@ enum trace_outcome {
 /* After NULL: whether the trace was whole, and has been read to its end. */
 bool trace_file_is_whole(const struct trace_file *file);
 
-/* Says what was wrong with the file, if anything was. */
+/* Tells the listener what was wrong with the file, if anything was. */
 enum trace_outcome trace_file_close(struct trace_file *file);
 
 #endif

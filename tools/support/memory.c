@@ -8,6 +8,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+void memory_exhausted(const char *message)
+{
+    cli_fatal("%s", message);
+}
+
 void *must(void *pointer)
 {
     if (!pointer)

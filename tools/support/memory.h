@@ -7,6 +7,9 @@
 
 #define LENGTH_OF(array) (sizeof(array) / sizeof(array)[0])
 
+/* Exits. For a structure that stops at a limit of its own, before it takes all memory. */
+_Noreturn void memory_exhausted(const char *message);
+
 /* Returns `pointer`, which another allocator gave, unless it is NULL. */
 void *must(void *pointer) __attribute__((returns_nonnull));
 

@@ -60,17 +60,8 @@ static void print_heap(const struct groups *groups, const struct lifetimes *life
 static void print_cpu(const struct groups *groups, bool in_collector, size_t limit)
 {
     size_t count;
-    struct ranked *list =
-        groups_rank(groups, in_collector ? MEASURE_COLLECTOR : MEASURE_CPU, &count);
-    if (!in_collector) {
-        for (size_t i = 0; i < count; i++)
-            weight_subtract(&list[i].weight,
-                            &groups->items[list[i].group].weights[MEASURE_COLLECTOR]);
-        ranked_sort(list, count);
-        while (count > 0 && list[count - 1].weight.samples == 0)
-            count--;
-    }
-
+    struct ranked *list = in_collector ? groups_rank(groups, MEASURE_COLLECTOR, &count)
+                                       : groups_rank_program_cpu(groups, &count);
     if (count > 0) {
         view_heading("CPU time in the %s, by %s", in_collector ? "collector" : "program",
                      groups_noun(groups));

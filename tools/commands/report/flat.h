@@ -2,7 +2,7 @@
 #ifndef TOOLS_COMMANDS_REPORT_FLAT_H
 #define TOOLS_COMMANDS_REPORT_FLAT_H
 
-#include "tools/commands/report/lifetimes.h"
+#include "tools/analysis/lifetimes.h"
 #include "tools/commands/view/group_names.h"
 
 void flat_print(const struct groups *groups, const struct lifetimes *lifetimes,

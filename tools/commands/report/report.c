@@ -4,6 +4,7 @@
 #include "tools/commands/report/rss.h"
 #include "tools/commands/report/summary.h"
 #include "tools/commands/report/tree.h"
+#include "tools/commands/view/filter_options.h"
 #include "tools/commands/view/view.h"
 
 #include <limits.h>
@@ -44,7 +45,7 @@ struct report {
     struct groups groups;
     struct lifetimes *lifetimes;
     struct leaks *leaks;
-    struct rss *rss;
+    struct rss_account rss;
 };
 
 static void parse_options(struct report *report, struct cli_args *args)
@@ -130,7 +131,7 @@ static void print_text(struct report *report)
 
     if (report->measure != MEASURE_CPU && !report->as_tree) {
         leaks_print(report->leaks, report->limit - report->limit / 2);
-        rss_print(report->rss);
+        rss_print(&report->rss);
     }
 }
 
@@ -147,7 +148,7 @@ static void print_json(struct report *report)
         json_object_set_new(json, "tree", tree_json(&report->groups, &report->tree));
     json_object_set_new(json, "summary", summary_json(report->analysis));
     json_object_set_new(json, "leak_suspects", leaks_json(report->leaks));
-    json_object_set_new(json, "rss", rss_json(report->rss));
+    json_object_set_new(json, "rss", rss_json(&report->rss));
     json_print(json);
 }
 
@@ -160,17 +161,15 @@ static int run(struct cli_args *args)
     report.groups.analysis = report.analysis;
     report.lifetimes = lifetimes_observe(report.analysis, &report.groups);
     report.leaks = leaks_observe(report.analysis, &report.groups);
-    report.rss = rss_observe(report.analysis);
+    rss_account_observe(&report.rss, report.analysis);
 
-    enum trace_outcome outcome =
-        analysis_read(report.analysis, args->operands, args->operand_count);
+    enum trace_outcome outcome = view_read(report.analysis, args->operands, args->operand_count);
     if (outcome != TRACE_UNREADABLE) {
         groups_add_up(&report.groups);
         groups_check_label_key(&report.groups);
         (report.json ? print_json : print_text)(&report);
     }
 
-    rss_destroy(report.rss);
     leaks_destroy(report.leaks);
     lifetimes_destroy(report.lifetimes);
     groups_free(&report.groups);

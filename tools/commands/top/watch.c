@@ -1,5 +1,6 @@
 #include "tools/commands/top/watch.h"
 
+#include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 
@@ -57,7 +58,7 @@ struct watch *watch_open(const char *path)
         cli_error("%s: only a regular file can be followed", path);
         return NULL;
     }
-    struct trace_file *file = trace_file_open(path, TRACE_FILE_FOLLOW);
+    struct trace_file *file = trace_file_open(path, TRACE_FILE_FOLLOW, &view_listener);
     if (file == NULL)
         return NULL;
 
@@ -88,7 +89,7 @@ enum trace_outcome watch_close(struct watch *watch)
 /* A flight recorder renames a shorter file into place now and then. The history is kept. */
 static bool reopen(struct watch *watch, ino_t inode)
 {
-    struct trace_file *file = trace_file_open(watch->path, TRACE_FILE_FOLLOW);
+    struct trace_file *file = trace_file_open(watch->path, TRACE_FILE_FOLLOW, &view_listener);
     if (file == NULL)
         return false;
     analysis_destroy(watch->analysis);

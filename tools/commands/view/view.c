@@ -8,11 +8,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-int view_exit_status(enum trace_outcome outcome)
-{
-    return outcome == TRACE_READ ? EXIT_SUCCESS : EXIT_FAILURE;
-}
-
 size_t view_limit(const struct cli_args *args)
 {
     size_t limit = cli_count(args, 0, UINT32_MAX);

@@ -1,12 +1,24 @@
-/* What the views have in common: how they exit, and how they print. */
+/* What the views have in common: how they read traces (reading.c), and how they print. */
 #ifndef TOOLS_COMMANDS_VIEW_VIEW_H
 #define TOOLS_COMMANDS_VIEW_VIEW_H
 
 #include "tools/analysis/analysis.h"
+#include "tools/commands/cli/command.h"
 #include "tools/support/json.h"
 #include "tools/support/message.h"
 #include "tools/support/units.h"
 
+/* For an option's table. cli_args.choice is then an enum measure. */
+#define MEASURE_CHOICES "allocated|live|peak|promoted|cpu"
+
+/* Shows problems with a trace, and progress, on standard error. */
+extern const struct trace_listener view_listener;
+/* Warns where the user named only a run's first trace, and most of the run is in its siblings. */
+void view_warn_of_siblings(char *const *operands, int count);
+/* Shows the recorder's notes, and what it dropped. */
+void view_warn_of_losses(const struct summary *summary);
+/* analysis_read() of the files that the user named, with all three of those. */
+enum trace_outcome view_read(struct analysis *analysis, char *const *operands, int count);
 int view_exit_status(enum trace_outcome outcome);
 
 /* Reads --limit, where 0 stands for no limit. */

@@ -1,4 +1,4 @@
-#include "tools/commands/report/lifetimes.h"
+#include "tools/analysis/lifetimes.h"
 
 #include "tools/analysis/histogram.h"
 #include "tools/support/memory.h"
@@ -18,7 +18,7 @@ struct lifetimes {
     struct groups *groups;
     struct group_lifetimes *by_group;
     size_t capacity;
-    /* To count a life is to miss the cache. In a batch, the processor waits for many at once. */
+    /* Adding to a group's histogram usually misses the cache. In a batch, the misses overlap. */
     struct life {
         uint32_t row;
         bool died;
@@ -51,7 +51,8 @@ static void count_batch(void *context)
 static void block_ended(void *context, const struct block *block)
 {
     struct lifetimes *lifetimes = context;
-    if (block->restated) /* of its generation, only the survivors were kept */
+    /* Of the blocks born before a window only the survivors are known, which would be a bias. */
+    if (block->restated)
         return;
     uint64_t length_us = block->end_us - block->born_us;
     bool brief = block->heap == MEMGC_TRACE_MINOR ? !block->promoted : length_us < SHORT_US;

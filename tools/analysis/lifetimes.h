@@ -1,8 +1,8 @@
-/* How long each group's blocks live, weighed by bytes. */
-#ifndef TOOLS_COMMANDS_REPORT_LIFETIMES_H
-#define TOOLS_COMMANDS_REPORT_LIFETIMES_H
+/* How long each group's blocks live, weighed by bytes. The figures hold once a file has ended. */
+#ifndef TOOLS_ANALYSIS_LIFETIMES_H
+#define TOOLS_ANALYSIS_LIFETIMES_H
 
-#include "tools/commands/view/group_names.h"
+#include "tools/analysis/groups.h"
 
 struct lifetimes *lifetimes_observe(struct analysis *analysis, struct groups *groups);
 void lifetimes_destroy(struct lifetimes *lifetimes);

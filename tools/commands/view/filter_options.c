@@ -1,0 +1,87 @@
+#include "tools/commands/view/filter_options.h"
+
+#include "tools/support/message.h"
+#include "tools/support/units.h"
+
+#include <sys/param.h>
+
+enum {
+    OPTION_FROM = OPTION_SHARED,
+    OPTION_TO,
+    OPTION_FOCUS, /* from here to OPTION_LABEL, in the order of enum pattern_kind */
+    OPTION_IGNORE,
+    OPTION_HIDE,
+    OPTION_THREAD,
+    /* The rest apply only to blocks. */
+    OPTION_TYPE,
+    OPTION_LABEL,
+    OPTION_LIVE_AT,
+    OPTION_MIN_LIFETIME,
+    OPTION_MAX_LIFETIME,
+    OPTION_MIN_BLOCK,
+    OPTION_MAX_BLOCK,
+    OPTION_HEAP,
+};
+
+const struct cli_option filter_options[] = {
+    {"from", OPTION_FROM, "TIME", "only blocks allocated, or CPU samples taken, from this time"},
+    {"to", OPTION_TO, "TIME", "only those up to this time"},
+    {"live-at", OPTION_LIVE_AT, "TIME", "only blocks that were live at this time"},
+    {"min-lifetime", OPTION_MIN_LIFETIME, "TIME", "only blocks that lived at least this long"},
+    {"max-lifetime", OPTION_MAX_LIFETIME, "TIME", "only blocks that died within this long"},
+    {"min-block", OPTION_MIN_BLOCK, "SIZE", "only blocks at least this large"},
+    {"max-block", OPTION_MAX_BLOCK, "SIZE", "only blocks at most this large"},
+    {"heap", OPTION_HEAP, "minor|major|external",
+     "only blocks allocated there; malloc is external"},
+    {"focus", OPTION_FOCUS, "PATTERN", "only stacks that have a matching function"},
+    {"ignore", OPTION_IGNORE, "PATTERN", "leave out stacks that have a matching function"},
+    {"hide", OPTION_HIDE, "PATTERN", "take matching functions out, and charge their callers"},
+    {"type", OPTION_TYPE, "PATTERN", "only blocks of a matching type"},
+    {"thread", OPTION_THREAD, "THREAD", "only the thread with this id, or a matching name"},
+    {"label", OPTION_LABEL, "KEY[=VALUE]", "only blocks with this label"},
+    {0},
+};
+
+static void set_bound(struct range *range, bool is_least, uint64_t value, const char *names)
+{
+    *(is_least ? &range->least : &range->most) = value;
+    if (range->least > range->most)
+        cli_usage_error("%s leave nothing between them", names);
+}
+
+void filter_parse_option(struct filter *filter, const struct cli_args *args)
+{
+    int key = args->option->key;
+    filter->active = true;
+    if (key > OPTION_THREAD)
+        filter->block_option = args->option->name;
+    if (key >= OPTION_LIVE_AT && key <= OPTION_MAX_LIFETIME)
+        filter->lifetime_option = args->option->name;
+
+    if (key == OPTION_FROM || key == OPTION_TO) {
+        set_bound(&filter->time_us, key == OPTION_FROM, cli_duration_ns(args) / 1000,
+                  "--from and --to");
+    } else if (key == OPTION_LIVE_AT) {
+        uint64_t us = cli_duration_ns(args) / 1000;
+        filter->live_us =
+            (struct range){MIN(filter->live_us.least, us), MAX(filter->live_us.most, us)};
+    } else if (key == OPTION_MIN_LIFETIME || key == OPTION_MAX_LIFETIME) {
+        set_bound(&filter->lifetime_us, key == OPTION_MIN_LIFETIME, cli_duration_ns(args) / 1000,
+                  "--min-lifetime and --max-lifetime");
+    } else if (key == OPTION_MIN_BLOCK || key == OPTION_MAX_BLOCK) {
+        set_bound(&filter->block_bytes, key == OPTION_MIN_BLOCK, cli_size(args),
+                  "--min-block and --max-block");
+    } else if (key == OPTION_HEAP) {
+        filter->heaps |= 1U << args->choice;
+    } else if (args->value[0] == '\0') {
+        cli_usage_error("--%s needs a value that is not empty", args->option->name);
+    } else {
+        filter_add_pattern(filter, (enum pattern_kind)(key - OPTION_FOCUS), args->value);
+    }
+}
+
+void filter_expect_cpu_options(const struct filter *filter)
+{
+    if (filter->block_option)
+        cli_usage_error("--%s applies to blocks, not to CPU samples", filter->block_option);
+}

@@ -1,0 +1,71 @@
+/* Reads traces for a view, and tells the user what the analysis found wrong with them. */
+#include "tools/commands/view/view.h"
+#include "tools/support/path.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void show_problem(void *context, bool is_error, const char *message)
+{
+    (void)context;
+    (is_error ? cli_error : cli_warning)("%s", message);
+}
+
+static void show_progress(void *context, const char *name, double bytes, double size)
+{
+    (void)context;
+    if (!name)
+        cli_progress_end();
+    else if (bytes <= size)
+        cli_progress("read %.0f%% of %s", 100 * bytes / size, basename(name));
+    else
+        cli_progress("read %s of %s", human_bytes(bytes).text, basename(name));
+}
+
+const struct trace_listener view_listener = {.problem = show_problem, .progress = show_progress};
+
+/* Where the command was a wrapper, the first trace is the wrapper's and holds next to nothing. */
+void view_warn_of_siblings(char *const *operands, int count)
+{
+    /* Whoever names a sibling, or more files than `memgc diff` takes, knows of the others. */
+    if (count > 2 ||
+        (count == 2 && (strstr(operands[1], operands[0]) || strstr(operands[0], operands[1]))))
+        return;
+    for (int i = 0; i < count; i++) {
+        const char *path = operands[i];
+        struct stat status;
+        if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        struct siblings siblings = path_find_siblings(path);
+        if (siblings.bytes > (uint64_t)status.st_size)
+            cli_warning("%s is only the first process; most of its run is in %s.*", path, path);
+        siblings_free(&siblings);
+    }
+}
+
+void view_warn_of_losses(const struct summary *summary)
+{
+    for (size_t i = 0; i < summary->note_count; i++)
+        cli_warning("%s", summary->notes[i]);
+    if (summary->drops.samples > 0)
+        cli_warning("the recorder dropped %" PRIu64 " allocation samples, so sizes are too low",
+                    summary->drops.samples);
+    if (summary->drops.cpu_samples > 0)
+        cli_warning("the recorder dropped %" PRIu64 " CPU samples", summary->drops.cpu_samples);
+    if (summary->drops.other_events > 0)
+        cli_warning("the recorder dropped %" PRIu64 " other events", summary->drops.other_events);
+}
+
+enum trace_outcome view_read(struct analysis *analysis, char *const *operands, int count)
+{
+    enum trace_outcome outcome = analysis_read(analysis, operands, count, &view_listener);
+    view_warn_of_siblings(operands, count);
+    view_warn_of_losses(&analysis->summary);
+    return outcome;
+}
+
+int view_exit_status(enum trace_outcome outcome)
+{
+    return outcome == TRACE_READ ? EXIT_SUCCESS : EXIT_FAILURE;
+}

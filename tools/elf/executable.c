@@ -22,9 +22,9 @@ static char *find_program(const char *name)
     return found != NULL ? found : must_strdup(name);
 }
 
-/* Takes `path`, and returns it unless the file begins with "#!". */
-static char *interpreter_or_self(char *path)
+char *executable_find(const char *name)
 {
+    char *path = find_program(name);
     struct stat status;
     FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
     if (file == NULL)
@@ -37,11 +37,6 @@ static char *interpreter_or_self(char *path)
         return path;
     free(path);
     return find_program(words == 2 && strcmp(basename(first), "env") == 0 ? second : first);
-}
-
-char *executable_find(const char *name)
-{
-    return interpreter_or_self(find_program(name));
 }
 
 /* Takes a path and not an open binary, since a setuid file may be unreadable. */

@@ -45,12 +45,6 @@ static void warn(const struct symbols *symbols, char *message)
     free(message);
 }
 
-static bool environment_asks_for_debuginfod(void)
-{
-    const char *value = getenv("MEMGC_DEBUGINFOD");
-    return value && strcmp(value, "1") == 0;
-}
-
 struct symbols *symbols_create(const struct symbols_options *options)
 {
     struct symbols *symbols = must_alloc(1, sizeof *symbols);
@@ -59,7 +53,8 @@ struct symbols *symbols_create(const struct symbols_options *options)
     const char *roots = getenv("MEMGC_DEBUG_PATH");
     symbols->search.roots = must_format("%s:/usr/lib/debug", roots ? roots : "");
 
-    if (symbols->options.debuginfod || environment_asks_for_debuginfod()) {
+    const char *asked = getenv("MEMGC_DEBUGINFOD");
+    if (symbols->options.debuginfod || (asked && strcmp(asked, "1") == 0)) {
         const char *servers = getenv("DEBUGINFOD_URLS");
         symbols->search.debuginfod = servers && servers[0];
         if (!symbols->search.debuginfod)

@@ -66,6 +66,7 @@ include channel/local.mk
 include encoder/local.mk
 include runtime/loader/local.mk
 include runtime/unwind/local.mk
+include runtime/source/local.mk
 include runtime/gc/local.mk
 include runtime/producer/local.mk
 include runtime/host/local.mk

@@ -13,7 +13,7 @@ static size_t home_of(const struct word_table *table, uint64_t key)
     return (hash_number(key / NEIGHBOURS) + key % NEIGHBOURS) & (table->capacity - 1);
 }
 
-/* Linear probing, at most half full. Returns the key's entry, or the free one where it belongs. */
+/* Linear probing. Returns the key's entry, or the free one where it belongs. */
 static struct word_entry *probe(const struct word_table *table, uint64_t key)
 {
     size_t mask = table->capacity - 1;
@@ -47,21 +47,38 @@ static bool resize(struct word_table *table, size_t capacity)
     return true;
 }
 
-bool word_table_put(struct word_table *table, uint64_t key, uint64_t value)
+/* A table is at most half full, or three quarters if it is dense. */
+static inline struct word_entry *claim(struct word_table *table, uint64_t key)
 {
     if (key == 0) {
         table->count += !table->has_zero;
+        table->zero.value = table->has_zero ? table->zero.value : 0;
         table->has_zero = true;
-        table->zero.value = value;
-        return true;
+        return &table->zero;
     }
     if (table->count >= table->capacity / 2 &&
+        (!table->dense || table->count >= table->capacity / 4 * 3) &&
         !resize(table, table->capacity ? table->capacity * 2 : FIRST_CAPACITY))
-        return false;
+        return NULL;
     struct word_entry *entry = probe(table, key);
-    table->count += entry->key == 0;
-    *entry = (struct word_entry){key, value};
-    return true;
+    if (entry->key == 0) {
+        table->count++;
+        *entry = (struct word_entry){.key = key};
+    }
+    return entry;
+}
+
+struct word_entry *word_table_claim(struct word_table *table, uint64_t key)
+{
+    return claim(table, key);
+}
+
+bool word_table_put(struct word_table *table, uint64_t key, uint64_t value)
+{
+    struct word_entry *entry = claim(table, key);
+    if (entry)
+        entry->value = value;
+    return entry != NULL;
 }
 
 /* Closes the gap with later entries whose search passes through it, so no tombstone is needed. */
@@ -103,7 +120,7 @@ void word_table_filter(struct word_table *table,
 void word_table_trim(struct word_table *table)
 {
     size_t capacity = table->capacity;
-    while (capacity > FIRST_CAPACITY && table->count < capacity / 16)
+    while (capacity > FIRST_CAPACITY && table->count < capacity >> (table->dense ? 2 : 4))
         capacity /= 2;
     if (capacity < table->capacity)
         resize(table, capacity);

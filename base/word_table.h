@@ -22,10 +22,13 @@ struct word_table {
     size_t count;
     struct word_entry zero; /* the entry of key 0, if `has_zero` */
     bool has_zero;
+    bool dense; /* set by its owner: saves memory, at the price of longer searches */
 };
 
 /* Returns NULL if the key is absent. An entry lasts until the table next changes. */
 struct word_entry *word_table_find(const struct word_table *table, uint64_t key);
+/* The same, but adds an absent key, with the value 0. Returns NULL if memory runs out. */
+struct word_entry *word_table_claim(struct word_table *table, uint64_t key);
 /* Adds a key, or changes its value. Returns false if memory runs out. */
 bool word_table_put(struct word_table *table, uint64_t key, uint64_t value);
 void word_table_remove(struct word_table *table, struct word_entry *entry);
@@ -34,7 +37,7 @@ void word_table_remove(struct word_table *table, struct word_entry *entry);
 void word_table_filter(struct word_table *table,
                        bool (*keep)(struct word_entry *entry, void *context), void *context);
 
-/* Gives back memory if most of the table is empty. */
+/* Gives back memory if most of the table is empty: of a dense one, three quarters. */
 void word_table_trim(struct word_table *table);
 /* Leaves an empty table. */
 void word_table_clear(struct word_table *table);

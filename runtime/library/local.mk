@@ -1,6 +1,7 @@
 lib_LTLIBRARIES += runtime/libmemgc-record.la
 runtime_libmemgc_record_la_SOURCES = runtime/library/public_calls.c runtime/library/arenas.c
-runtime_libmemgc_record_la_LIBADD = runtime/host/libhost.la runtime/libunwinder.la
+runtime_libmemgc_record_la_LIBADD = runtime/source/libsource.la \
+	runtime/host/libhost.la runtime/libunwinder.la
 # The sources of events keep pointers into it, so it is never unloaded.
 runtime_libmemgc_record_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/runtime/library/libmemgc-record.map

@@ -1,13 +1,6 @@
 EXTRA_DIST += tests/malloc/support.h tests/malloc/support.sh tests/malloc/own-malloc.c \
 	tests/malloc/plugin.c tests/malloc/private-new.cc
 
-if HAVE_CHECK
-unit_tests += tests/malloc/blocks
-tests_malloc_blocks_SOURCES = tests/malloc/blocks.c runtime/adapters/malloc/live_samples.c
-tests_malloc_blocks_CPPFLAGS = $(AM_CPPFLAGS) -Dsyscall=map_through_libc
-tests_malloc_blocks_LDADD = $(unit_libs)
-endif
-
 if ENABLE_TOOLS
 script_tests += tests/malloc/counts.sh tests/malloc/harmless.sh
 system_tests += tests/malloc/programs.sh

@@ -6,12 +6,12 @@
  */
 #include "runtime/adapters/boehm/collections.h"
 
-#include "runtime/adapters/boehm/sampled_objects.h"
+#include "base/clock.h"
+#include "runtime/adapters/boehm/sampling.h"
 #include "runtime/producer/adapter.h"
 #include "sdt/probes.h"
 
 #include <errno.h>
-#include <time.h>
 
 _Atomic libgc_listener boehm_programs_listener;
 
@@ -27,13 +27,6 @@ static struct {
     uint64_t start_ns;
     uint64_t sequence;
 } stop;
-
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
-}
 
 static uint64_t heap_words(void)
 {
@@ -58,7 +51,7 @@ static void begin_pause(void)
     probe_major_slice__entry(heap_words(), stop.sequence);
     memgc_record_sink()->collecting(true);
     stop.stage = PREPARING;
-    stop.start_ns = now_ns();
+    stop.start_ns = monotonic_ns();
 }
 
 static void end_pause(bool ends_collection)
@@ -68,7 +61,7 @@ static void end_pause(bool ends_collection)
         .size = sizeof pause,
         .kind = whole ? SINK_PAUSE_MAJOR : SINK_PAUSE_SLICE,
         .start_ns = stop.start_ns,
-        .duration_ns = now_ns() - stop.start_ns,
+        .duration_ns = monotonic_ns() - stop.start_ns,
     };
     stop.stage = RUNNING;
     collection.duration_ns += pause.duration_ns;
@@ -87,7 +80,7 @@ static void end_collection(void)
                                    collection.duration_ns, heap_words(), collection.sequence);
     collection.sequence = 0;
 
-    boehm_blocks_sweep();
+    boehm_sweep();
     memgc_record_sink()->usage(&(struct sink_usage){
         .size = sizeof(struct sink_usage),
         .owner = &libgc,
@@ -96,14 +89,14 @@ static void end_collection(void)
     });
 }
 
-/* `stage` is the one that `stop` is about to enter. If it has been there already, libgc gave the
- * last pause up without a word, and when is not known. */
+/* `stage` is the one that `stop` is about to enter. If it has been there already, libgc abandoned
+ * the last pause without an event. Its end is not known, so it is dropped. */
 static void begin_or_continue_pause(unsigned stage)
 {
     if (stop.stage == RUNNING)
         begin_pause();
     else if (stop.stage >= stage)
-        stop.start_ns = now_ns();
+        stop.start_ns = monotonic_ns();
     stop.stage = stage;
 }
 

@@ -3,17 +3,11 @@
  * A block counts as its size in the heap, as in libgc's own total. Programs that allocate inline
  * take whole free lists; those blocks count when the list is taken.
  */
-#include "base/geometric.h"
 #include "runtime/adapters/boehm/collections.h"
 #include "runtime/adapters/boehm/libgc.h"
-#include "runtime/adapters/boehm/sampled_objects.h"
-#include "runtime/producer/adapter.h"
-#include "sdt/probes.h"
+#include "runtime/adapters/boehm/sampling.h"
 
 #define CALLER __builtin_return_address(0)
-
-/* All zero in a new thread, so that its first block takes the slow path, which starts it. */
-static THREAD_LOCAL struct geometric sampler;
 
 /* Another library's constructor may call before ours has run. */
 static inline void find_libgc(void)
@@ -28,46 +22,10 @@ static const char *kind_name(int kind)
     return (size_t)kind < sizeof names / sizeof *names ? names[kind] : "custom";
 }
 
-static double probe_rate(void)
-{
-    static _Atomic double rate;
-    if (rate == 0)
-        rate = geometric_probe_rate();
-    return rate;
-}
-
-/* With nothing to record, sampling goes on at the probe's rate, since a tracer may attach. */
-__attribute__((noinline)) static void sample(void *block, uint64_t words, const char *type,
-                                             const void *caller)
-{
-    const struct sink *sink = memgc_record_sink();
-    double recording_rate = sink->rate();
-    double rate = recording_rate > 0 ? recording_rate : probe_rate();
-    if (sampler.rate != rate)
-        geometric_start(&sampler, rate, geometric_seed());
-    uint64_t samples = geometric_take(&sampler, words);
-    if (samples == 0)
-        return;
-
-    probe_sample(words, samples, type, (uint64_t)(1 / rate + 0.5), (uintptr_t)caller);
-    sink_token token = sink->allocate(&(struct sink_block){
-        .size = sizeof(struct sink_block),
-        .words = words,
-        .samples = samples,
-        .heap = SINK_EXTERNAL,
-        .type = type,
-        .caller = caller,
-    });
-    if (token)
-        boehm_blocks_add(libgc.GC_base(block), token);
-}
-
 static inline void count_words(void *block, uint64_t words, const char *type, const void *caller)
 {
-    if (__builtin_expect(words <= sampler.gap_words, 1))
-        sampler.gap_words -= words;
-    else
-        sample(block, words, type, caller);
+    if (!source_skip(&boehm_sampler, words))
+        boehm_sample(block, words, type, caller);
 }
 
 static inline uint64_t words_of(const void *block)
@@ -150,13 +108,13 @@ void GC_generic_malloc_many(size_t size, int kind, void **list)
 void *GC_realloc(void *block, size_t size)
 {
     find_libgc();
-    sink_token token = boehm_blocks_take(block);
+    sink_token token = live_samples_take_if_held(&boehm_live, block);
     void *result = libgc.GC_realloc(block, size);
     bool kept = result == block || (!result && size > 0);
     if (token && kept)
-        boehm_blocks_add(block, token);
+        boehm_track(block, token);
     else if (token)
-        memgc_record_sink()->release(token);
+        live_samples_report_death(block, token);
     if (!kept)
         count_block(result, "resized", CALLER);
     return result;
@@ -165,9 +123,7 @@ void *GC_realloc(void *block, size_t size)
 void GC_free(void *block)
 {
     find_libgc();
-    sink_token token = boehm_blocks_take(block);
-    if (token)
-        memgc_record_sink()->release(token);
+    live_samples_free(&boehm_live, block);
     libgc.GC_free(block);
 }
 

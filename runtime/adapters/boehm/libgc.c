@@ -1,37 +1,14 @@
 #include "runtime/adapters/boehm/libgc.h"
 
 #include "runtime/adapters/boehm/collections.h"
+#include "runtime/adapters/boehm/sampling.h"
 #include "runtime/loader/exports.h"
 #include "runtime/producer/adapter.h"
 
 #include <errno.h>
-#include <link.h>
 
 struct libgc libgc;
 _Atomic libgc_root_filter libgc_programs_root_filter;
-
-/* Starts with the segment's `start` set to some address in it. */
-static int find_segment(struct dl_phdr_info *file, size_t info_size, void *result)
-{
-    (void)info_size;
-    struct libgc_segment *wanted = result;
-    for (size_t i = 0; i < file->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &file->dlpi_phdr[i];
-        uintptr_t start = file->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && wanted->start - start < segment->p_memsz) {
-            *wanted = (struct libgc_segment){start, segment->p_memsz};
-            return 1;
-        }
-    }
-    return 0;
-}
-
-static struct libgc_segment segment_around(const void *address)
-{
-    struct libgc_segment segment = {.start = (uintptr_t)address};
-    dl_iterate_phdr(find_segment, &segment);
-    return segment;
-}
 
 /* libgc takes every library's data for roots, and collects less often the more roots it has. Ours
  * would change its pace, and a number there might keep a block alive. */
@@ -57,8 +34,9 @@ void libgc_find(void)
     if (libgc.GC_set_on_collection_event && libgc.GC_register_has_static_roots_callback &&
         FIND(GC_call_with_alloc_lock) && FIND(GC_base) && FIND(GC_size) && FIND(GC_is_marked) &&
         FIND(GC_get_heap_size) && FIND(GC_get_free_bytes) && FIND(GC_get_gc_no)) {
-        libgc.its_code = segment_around(libgc.GC_size);
-        libgc.our_code = segment_around(libgc_find);
+        libgc.its_code = loader_module_at(libgc.GC_size).extent;
+        libgc.our_code = loader_module_at(libgc_find).extent;
+        boehm_sampling_start();
         libgc.watched = true;
         libgc.GC_set_on_collection_event(boehm_on_event);
         libgc.GC_register_has_static_roots_callback(holds_roots);
@@ -70,7 +48,7 @@ void libgc_find(void)
 
 /* A program without libgc must not find its functions in us, by dlsym() or for a plug-in that
  * brings a libgc of its own. */
-__attribute__((constructor)) static void start(void)
+void libgc_start(void)
 {
     static const char *const names[] = {
 #define ALLOCATOR(name, ...) #name,

@@ -3,6 +3,8 @@
 #ifndef RUNTIME_ADAPTERS_BOEHM_LIBGC_H
 #define RUNTIME_ADAPTERS_BOEHM_LIBGC_H
 
+#include "runtime/loader/headers.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -26,17 +28,12 @@ typedef void (*libgc_listener)(enum libgc_event event);
 /* Says whether a segment of a loaded file holds roots. */
 typedef int (*libgc_root_filter)(const char *file, void *start, size_t size);
 
-struct libgc_segment {
-    uintptr_t start;
-    size_t size;
-};
-
 /* Constant once `found` is set. */
 struct libgc {
     atomic_bool found;
     bool watched; /* it has all that the adapter needs; else calls are only passed on */
-    struct libgc_segment its_code;
-    struct libgc_segment our_code;
+    struct extent its_code;
+    struct extent our_code;
 
     /* The functions that the adapter stands in for. */
 #define ALLOCATOR(name, type, parameters, ...) void *(*name)parameters;
@@ -60,6 +57,9 @@ extern __attribute__((visibility("hidden"))) struct libgc libgc;
 /* NULL, or the program's own filter, which ours consults. */
 extern _Atomic libgc_root_filter libgc_programs_root_filter;
 
+/* Called once, from a constructor. */
+void libgc_start(void);
+
 /* Fills in `libgc`, and begins to follow its collections if it can be watched. */
 void libgc_find(void);
 
@@ -68,8 +68,8 @@ void libgc_find(void);
  * allocate or never return. After a tail call in libgc, the return address is the adapter's. */
 static inline bool libgc_is_program(const void *caller)
 {
-    return libgc.watched && (uintptr_t)caller - libgc.its_code.start >= libgc.its_code.size &&
-           (uintptr_t)caller - libgc.our_code.start >= libgc.our_code.size;
+    return libgc.watched && !extent_holds(libgc.its_code, (uintptr_t)caller) &&
+           !extent_holds(libgc.our_code, (uintptr_t)caller);
 }
 
 #endif

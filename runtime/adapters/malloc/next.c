@@ -1,19 +1,15 @@
 #include "runtime/adapters/malloc/next.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 
 #include "runtime/loader/exports.h"
-
-struct span {
-    uintptr_t start, bytes;
-};
+#include "runtime/loader/headers.h"
 
 static const struct link_map *allocator;
-static struct span libc, loader, allocator_code;
+static struct extent libc, loader, allocator_code;
 /* Ends with an empty one. */
-static struct span entry_points[OPTIONAL_COUNT + 3];
+static struct extent entry_points[OPTIONAL_COUNT + 3];
 
 static void free_first(void *block)
 {
@@ -61,26 +57,12 @@ static const struct {
 #include "runtime/adapters/malloc/optional.def"
 };
 
-static struct span module_around(void *address)
+static void add_entry_point(struct extent code)
 {
-    struct dl_find_object found;
-    if (_dl_find_object(address, &found) != 0)
-        return (struct span){0};
-    uintptr_t start = (uintptr_t)found.dlfo_map_start;
-    return (struct span){start, (uintptr_t)found.dlfo_map_end - start};
-}
-
-static bool span_holds(struct span span, uintptr_t address)
-{
-    return address - span.start < span.bytes;
-}
-
-static void add_entry_point(struct span span)
-{
-    struct span *end = entry_points;
+    struct extent *end = entry_points;
     while (end->bytes > 0)
         end++;
-    *end = span;
+    *end = code;
 }
 
 /* A C program may load C++ later, privately, and each plug-in may have operators of its own. Ours
@@ -98,7 +80,7 @@ static void find_optionals(void)
         }
         next.optional[i] = (struct optional){{found.address}, found.module != allocator};
         if (optionals[i].allocates && next.optional[i].is_wrapper)
-            add_entry_point((struct span){(uintptr_t)found.address, found.bytes});
+            add_entry_point((struct extent){(uintptr_t)found.address, found.bytes});
     }
     exports_withdraw(missing, missing_count);
 }
@@ -119,11 +101,11 @@ void next_find(void)
     next.valloc = exports_find_next("valloc").address;
     next.pvalloc = exports_find_next("pvalloc").address;
 
-    libc = module_around(exports_find_next("gnu_get_libc_version").address);
-    loader = module_around(exports_find_next("_dl_allocate_tls").address);
-    add_entry_point(module_around((void *)next_find));
-    next.reallocarray_is_wrapper = span_holds(libc, (uintptr_t)next.reallocarray);
-    allocator_code = module_around(real_malloc.address);
+    libc = loader_module_at(exports_find_next("gnu_get_libc_version").address).extent;
+    loader = loader_module_at(exports_find_next("_dl_allocate_tls").address).extent;
+    add_entry_point(loader_module_at((void *)next_find).extent);
+    next.reallocarray_is_wrapper = extent_holds(libc, (uintptr_t)next.reallocarray);
+    allocator_code = loader_module_at(real_malloc.address).extent;
     if (allocator_code.start != libc.start)
         add_entry_point(allocator_code);
     find_optionals();
@@ -133,8 +115,8 @@ void next_find(void)
 
 bool next_is_entry_point(uintptr_t address)
 {
-    for (const struct span *span = entry_points; span->bytes > 0; span++)
-        if (span_holds(*span, address - 1))
+    for (const struct extent *code = entry_points; code->bytes > 0; code++)
+        if (extent_holds(*code, address - 1))
             return true;
     return false;
 }
@@ -143,8 +125,8 @@ bool next_may_be_nested(uintptr_t address)
 {
     if (allocator_code.start == libc.start)
         return false;
-    return span_holds(allocator_code, address) || span_holds(libc, address) ||
-           span_holds(loader, address);
+    return extent_holds(allocator_code, address) || extent_holds(libc, address) ||
+           extent_holds(loader, address);
 }
 
 void *next_allocator_function(const char *name)

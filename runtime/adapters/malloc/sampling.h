@@ -16,6 +16,7 @@
 
 #include "runtime/adapters/malloc/next.h"
 #include "runtime/producer/adapter.h"
+#include "runtime/source/live_samples.h"
 
 #define CALLER __builtin_return_address(0)
 
@@ -27,6 +28,11 @@ struct sampling_thread {
 };
 
 extern HIDDEN THREAD_LOCAL struct sampling_thread sampling_thread;
+extern HIDDEN struct live_samples malloc_live;
+
+/* Called once, from a constructor. `is_excluded` is asked about the return address of each sampled
+ * call, and says whether another adapter accounts for that memory. */
+void sampling_start(bool (*is_excluded)(const void *caller));
 
 /* Minus the size in whole words. It is 0 for an empty block, and for one too large to round. */
 static inline uint64_t sampling_debit(size_t size)
@@ -34,8 +40,9 @@ static inline uint64_t sampling_debit(size_t size)
     return -size & -(uint64_t)8;
 }
 
-/* Returns true if the block is not sampled. Otherwise the budget is wrong until it is refunded. A
- * debit of 0 never carries, which sends those odd sizes down the slow path at no cost. */
+/* Returns true if the block is not sampled. Otherwise the budget is wrong until it is refunded.
+ * Adding the negative debit carries just when the budget covers it. A debit of 0 never carries, so
+ * empty and huge blocks take the slow path without a test of their own. */
 static inline bool sampling_charge(size_t size)
 {
     uint64_t *budget = &sampling_thread.budget_bytes;
@@ -60,9 +67,5 @@ static inline bool sampling_has_seen(const void *block)
 
 /* Returns `block`, which is NULL if the allocation failed. */
 void *sampling_end(void *block, size_t size, const void *caller);
-
-/* Keeps a sampled block's token until it dies. Both do nothing with the token 0. */
-void sampling_track(const void *block, sink_token token);
-void sampling_release(sink_token token);
 
 #endif

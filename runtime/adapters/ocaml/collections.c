@@ -4,13 +4,12 @@
  */
 #include "runtime/adapters/ocaml/collections.h"
 
+#include "base/clock.h"
 #include "runtime/adapters/ocaml/caml.h"
 #include "runtime/adapters/ocaml/counters.h"
 
 #define SDT_PROVIDER camlgc
 #include "sdt/probes.h"
-
-#include <time.h>
 
 /* Owned by the thread that holds the domain. */
 struct domain {
@@ -39,13 +38,6 @@ static bool fires_probes(void)
     return memgc_camlgc_prober == domains;
 }
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
-}
-
 static void tell_pause_ends(int slot, struct sink_pause pause)
 {
     pause.size = sizeof pause;
@@ -65,7 +57,7 @@ static void minor_begins(struct domain *domain, int slot)
         listening->pause_begins(slot);
     if (fires_probes())
         probe_minor_collection__entry(domain->minor_allocated_words, now.minor_sequence, "unknown");
-    domain->minor_start_ns = now_ns();
+    domain->minor_start_ns = monotonic_ns();
 }
 
 static void minor_ends(struct domain *domain, int slot)
@@ -75,7 +67,7 @@ static void minor_ends(struct domain *domain, int slot)
     struct sink_pause pause = {
         .kind = SINK_PAUSE_MINOR,
         .start_ns = domain->minor_start_ns,
-        .duration_ns = now_ns() - domain->minor_start_ns,
+        .duration_ns = monotonic_ns() - domain->minor_start_ns,
         .promoted_words = camlgc_counters().promoted_words - domain->at_minor.promoted_words,
     };
     domain->minor_start_ns = 0;
@@ -104,7 +96,7 @@ static void slice_begins(struct domain *domain, int slot)
         listening->pause_begins(slot);
     if (probe_major_slice__entry_enabled() && fires_probes())
         probe_major_slice__entry(camlgc_heap().words, domain->slice_sequence);
-    domain->slice_start_ns = now_ns();
+    domain->slice_start_ns = monotonic_ns();
 }
 
 static void slice_ends(struct domain *domain, int slot)
@@ -114,7 +106,7 @@ static void slice_ends(struct domain *domain, int slot)
     struct sink_pause pause = {
         .kind = SINK_PAUSE_SLICE,
         .start_ns = domain->slice_start_ns,
-        .duration_ns = now_ns() - domain->slice_start_ns,
+        .duration_ns = monotonic_ns() - domain->slice_start_ns,
         .promoted_words = domain->nested_promoted_words,
     };
     if (probe_major_slice__return_enabled() && fires_probes())

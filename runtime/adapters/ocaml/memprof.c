@@ -4,14 +4,13 @@
  */
 #include "runtime/adapters/ocaml/memprof.h"
 
-#include "base/geometric.h"
 #include "runtime/adapters/ocaml/caml.h"
 #include "runtime/adapters/ocaml/handover.h"
 #include "runtime/adapters/ocaml/pauses.h"
 #include "runtime/producer/adapter.h"
 
 #define SDT_PROVIDER camlgc
-#include "sdt/probes.h"
+#include "runtime/source/source.h"
 
 /* Gc.Memprof.allocation. */
 struct allocation {
@@ -73,14 +72,14 @@ static void describe(uintptr_t entry, struct producer_location *location)
 
 /* A block has no type to name, and the tracer's own stack is the callback's. The most useful name
  * to give is that of the function that allocated. */
-static void fire_sample(const struct sink_block *block, const struct producer_stack *stack)
+static void fire_sample(struct sink_block block, const struct producer_stack *stack)
 {
     struct producer_location site = {0};
     if (stack->depth > 0)
         describe(stack->keys[0], &site);
     const char *function = site.frames[0].function;
-    probe_sample(block->words + 1, block->samples, function && *function ? function : "ocaml",
-                 (uint64_t)(1 / rate.value + 0.5), (uintptr_t)site.address);
+    block.caller = site.address;
+    source_fire(rate.value, &block, block.words + 1, function && *function ? function : "ocaml");
 }
 
 /* The runtime reads the field as soon as the callback returns. */
@@ -112,7 +111,7 @@ static caml_value on_allocation(const struct allocation *allocation, enum sink_h
         .describe = describe,
     };
     if (probe_sample_enabled())
-        fire_sample(&block, &stack);
+        fire_sample(block, &stack);
     /* Memprof's rate cannot follow a change, and samples at another would be misread. */
     if (sink->rate() != rate.value)
         return CAML_NONE;
@@ -178,9 +177,9 @@ static struct {
 void ocaml_memprof_start(void)
 {
     sink = memgc_record_sink();
-    rate.value = sink->rate();
-    if (rate.value == 0 && probe_sample_enabled())
-        rate.value = geometric_probe_rate();
+    struct source source = {0};
+    source_open(&source, sink);
+    rate.value = source_wanted_rate(&source);
     if (rate.value == 0)
         return;
 

@@ -23,7 +23,7 @@ static const char *const heap_functions[] = {
 
 enum { HEAP_FUNCTIONS = sizeof heap_functions / sizeof *heap_functions };
 
-/* Written by the constructor. */
+/* Written by ocaml_start(). */
 static struct export heap_code[HEAP_FUNCTIONS];
 static struct export start_up_code;
 static ssize_t (*next_readlink)(const char *path, char *buffer, size_t size);
@@ -73,7 +73,7 @@ static const char *why_no_samples(void)
     return NULL;
 }
 
-__attribute__((constructor)) static void start(void)
+void ocaml_start(void)
 {
     next_readlink = exports_find_next("readlink").address;
     if (!camlgc_has_hooks())

@@ -1,4 +1,4 @@
-/* Passes an OCaml program's pauses and the size of its heap to the recorder. */
+/* Passes an OCaml program's pauses and the size of its heap to the sink. */
 #ifndef RUNTIME_ADAPTERS_OCAML_PAUSES_H
 #define RUNTIME_ADAPTERS_OCAML_PAUSES_H
 

@@ -1,5 +1,3 @@
-# The OCaml and Boehm adapters, which are part of the preloaded library.
-
 camlgc_sources = runtime/adapters/ocaml/collections.c runtime/adapters/ocaml/counters.c
 camlgc_headers = runtime/adapters/ocaml/caml.h runtime/adapters/ocaml/collections.h \
 	runtime/adapters/ocaml/counters.h
@@ -7,11 +5,7 @@ camlgc_headers = runtime/adapters/ocaml/caml.h runtime/adapters/ocaml/collection
 runtime_adapters_libmemgc_preload_la_SOURCES += $(camlgc_sources) $(camlgc_headers) \
 	runtime/adapters/ocaml/memprof.h \
 	runtime/adapters/ocaml/ocaml.c runtime/adapters/ocaml/ocaml.h \
-	runtime/adapters/ocaml/pauses.c runtime/adapters/ocaml/pauses.h \
-	runtime/adapters/boehm/entry_points.def runtime/adapters/boehm/entry_points.c \
-	runtime/adapters/boehm/sampled_objects.c runtime/adapters/boehm/sampled_objects.h \
-	runtime/adapters/boehm/collections.c runtime/adapters/boehm/collections.h \
-	runtime/adapters/boehm/libgc.c runtime/adapters/boehm/libgc.h
+	runtime/adapters/ocaml/pauses.c runtime/adapters/ocaml/pauses.h
 if X86_64
 runtime_adapters_libmemgc_preload_la_SOURCES += \
 	runtime/adapters/ocaml/closure_x86_64.S runtime/adapters/ocaml/memprof.c \
@@ -28,7 +22,7 @@ camlgcdir = $(pkglibdir)
 camlgc_DATA = runtime/adapters/camlgc.o
 CLEANFILES += $(camlgc_DATA)
 
-runtime/adapters/camlgc.o: $(camlgc_sources) $(camlgc_headers) runtime/sink.h sdt/probes.h \
+runtime/adapters/camlgc.o: $(camlgc_sources) $(camlgc_headers) runtime/sink.h base/clock.h sdt/probes.h \
 		sdt/probes.def config.h
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(COMPILE) -fPIC -fno-lto -r -nostdlib -o $@ $(filter %.c,$^)
 endif

@@ -6,7 +6,6 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "runtime/adapters/malloc/live_samples.h"
 #include "runtime/adapters/malloc/sampling.h"
 
 #define SLOW_PATH __attribute__((noinline)) static
@@ -32,13 +31,13 @@ EXPORT void *malloc(size_t size)
 
 SLOW_PATH void free_slowly(void *block)
 {
-    sampling_release(blocks_remove(block));
+    live_samples_report_death(block, live_samples_take(&malloc_live, block));
     next.free(block);
 }
 
 EXPORT void free(void *ptr)
 {
-    if (blocks_may_hold(ptr))
+    if (live_samples_may_hold(&malloc_live, ptr))
         free_slowly(ptr);
     else
         next.free(ptr);
@@ -65,28 +64,23 @@ static void *end_resize(const void *old, sink_token token, void *block, size_t s
                         const void *caller)
 {
     if (block || size == 0)
-        sampling_release(token);
+        live_samples_report_death(old, token);
     else
-        sampling_track(old, token);
+        live_samples_add(&malloc_live, old, token);
     return sampling_end(block, size, caller);
-}
-
-static sink_token untrack(const void *block)
-{
-    return blocks_may_hold(block) ? blocks_remove(block) : 0;
 }
 
 SLOW_PATH void *realloc_slowly(void *old, size_t size, const void *caller)
 {
     sampling_refund(size);
     sampling_begin();
-    sink_token token = untrack(old);
+    sink_token token = live_samples_take_if_held(&malloc_live, old);
     return end_resize(old, token, next.realloc(old, size), size, caller);
 }
 
 EXPORT void *realloc(void *ptr, size_t size)
 {
-    if (sampling_charge(size) && (!ptr || !blocks_may_hold(ptr)))
+    if (sampling_charge(size) && (!ptr || !live_samples_may_hold(&malloc_live, ptr)))
         return next.realloc(ptr, size);
     return realloc_slowly(ptr, size, CALLER);
 }
@@ -98,7 +92,7 @@ EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
     size_t bytes;
     if (next.reallocarray_is_wrapper || __builtin_mul_overflow(nmemb, size, &bytes))
         return next.reallocarray(ptr, nmemb, size);
-    sink_token token = untrack(ptr);
+    sink_token token = live_samples_take_if_held(&malloc_live, ptr);
     return end_resize(ptr, token, next.reallocarray(ptr, nmemb, size), bytes, CALLER);
 }
 
@@ -177,7 +171,7 @@ SLOW_PATH void delete_watched(void *block, uintptr_t second, uintptr_t third,
                               const struct optional *function)
 {
     next_ensure();
-    sampling_release(untrack(block));
+    live_samples_free(&malloc_live, block);
     function->release(block, second, third);
 }
 

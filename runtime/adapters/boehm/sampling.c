@@ -1,0 +1,60 @@
+#include "runtime/adapters/boehm/sampling.h"
+
+#include "runtime/adapters/boehm/libgc.h"
+#include "runtime/producer/adapter.h"
+
+THREAD_LOCAL struct geometric boehm_sampler;
+struct live_samples boehm_live;
+static struct source source;
+
+static void restart_in_child(void)
+{
+    live_samples_after_fork(&boehm_live);
+    source_restart(&boehm_sampler);
+}
+
+void boehm_sampling_start(void)
+{
+    static const struct producer_fork_hooks fork_hooks = {.child = restart_in_child};
+    source_open(&source, memgc_record_sink());
+    live_samples_start(&boehm_live, (struct live_options){.count_own = memgc_producer_count_own});
+    memgc_producer_watch_forks(&fork_hooks);
+}
+
+void boehm_sample(void *block, uint64_t words, const char *type, const void *caller)
+{
+    source_follow(&source, &boehm_sampler, source_rate(&source));
+    uint64_t samples = geometric_take(&boehm_sampler, words);
+    if (samples == 0)
+        return;
+    struct sink_block sampled = source_block(words, samples, type, caller);
+    sink_token token = source_report(&source, boehm_sampler.rate, &sampled, words);
+    if (token)
+        boehm_track(libgc.GC_base(block), token);
+}
+
+static void *track_locked(void *argument)
+{
+    const struct word_entry *entry = argument;
+    live_samples_add(&boehm_live, (const void *)~entry->key, entry->value);
+    return NULL;
+}
+
+/* The lock keeps a new block out of the table between a collection's marking and its sweep. The
+ * address is inverted, lest a copy that stays on the stack keep the block alive. */
+void boehm_track(const void *block, sink_token token)
+{
+    libgc.GC_call_with_alloc_lock(track_locked, &(struct word_entry){~(uintptr_t)block, token});
+}
+
+/* A page that held only dead blocks has been given up already, and has no marks to ask about. */
+static bool is_dead(const void *block, const void *context)
+{
+    (void)context;
+    return libgc.GC_base(block) != block || !libgc.GC_is_marked(block);
+}
+
+void boehm_sweep(void)
+{
+    live_samples_sweep(&boehm_live, is_dead, NULL);
+}

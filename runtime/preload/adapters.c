@@ -1,0 +1,13 @@
+/* Starts the adapters in order, and connects them, so that none needs to know of another. */
+#include "runtime/adapters/boehm/libgc.h"
+#include "runtime/adapters/malloc/sampling.h"
+#include "runtime/adapters/ocaml/ocaml.h"
+
+/* malloc comes first, since the others may allocate. It and Boehm also start at their first call,
+ * if that comes before this. */
+__attribute__((constructor)) static void start_adapters(void)
+{
+    sampling_start(ocaml_holds_heap);
+    ocaml_start();
+    libgc_start();
+}

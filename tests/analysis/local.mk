@@ -5,4 +5,11 @@ analysis_libs = tests/analysis/libscript.la tools/analysis/libanalysis.la \
 	tools/input/libinput.la trace/libcodec.la \
 	tools/symbols/libsymbols.la tools/commands/cli/libcli.la \
 	tools/support/libsupport.la
+
+if HAVE_CHECK
+unit_tests += tests/analysis/call_tree tests/analysis/leaks tests/analysis/series
+tests_analysis_call_tree_LDADD = $(analysis_libs) $(unit_libs)
+tests_analysis_leaks_LDADD = $(analysis_libs) $(unit_libs)
+tests_analysis_series_LDADD = $(analysis_libs) $(unit_libs)
+endif
 endif

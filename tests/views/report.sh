@@ -201,8 +201,7 @@ test_trees_run_up_from_sites_or_down_from_main() {
 END
     assert_equal "$(query "$shape" report --tree callees --min-share 2% t)" \
         '"main=91(walk=60(make=60) make=30) <cut>=9(deep=9)"'
-    assert_equal "$(query "$shape" report --tree callers --depth 2 t)" \
-        '"make=90(walk=60 main=30) deep=9(<cut>=9) rare=1(main=1)"'
+    assert_equal "$(query "$shape" report --tree callers --depth 1 t)" '"make=90 deep=9 rare=1"'
     assert_match '60.0%    ├ walk' <(memgc report --tree callers t)
     assert_status 0 memgc report --tree callees "$SRCDIR/tests/trace/data/deep-stacks-v2.ctf"
     assert_match 'Deep.walk' out

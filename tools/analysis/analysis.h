@@ -80,6 +80,17 @@ struct file_summary {
     uint64_t peak_serial; /* rises with each new peak, and never repeats across files */
 };
 
+/* How far a time of the file is into its window; 0 for an earlier one. */
+static inline uint64_t file_window_time(const struct file_summary *file, uint64_t time_us)
+{
+    return time_us > file->window_us ? time_us - file->window_us : 0;
+}
+
+static inline double usage_resident_bytes(const struct memgc_trace_usage *usage)
+{
+    return (double)usage->anonymous_bytes + (double)usage->file_bytes + (double)usage->shared_bytes;
+}
+
 /* All the files so far. Filters touch only `weights`. */
 struct summary {
     struct weight weights[MEASURE_COUNT];
@@ -97,6 +108,12 @@ struct summary {
     const char **notes;
     size_t note_count;
 };
+
+static inline double summary_paused_share(const struct summary *summary)
+{
+    return (double)summary->paused_ns /
+           (1e3 * (double)(summary->collected_us ? summary->collected_us : 1));
+}
 
 /* Views read this and never write it. The arrays move as they grow. */
 struct analysis {

@@ -2,9 +2,13 @@ noinst_LTLIBRARIES += tools/analysis/libanalysis.la
 tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/analysis.c tools/analysis/analysis.h \
 	tools/analysis/ledger.c tools/analysis/rows.c tools/analysis/state.h \
+	tools/analysis/call_tree.c tools/analysis/call_tree.h \
+	tools/analysis/cells.c tools/analysis/cells.h \
 	tools/analysis/filter.c tools/analysis/filter.h \
 	tools/analysis/groups.c tools/analysis/groups.h \
 	tools/analysis/histogram.c tools/analysis/histogram.h \
+	tools/analysis/history.c tools/analysis/history.h \
+	tools/analysis/leaks.c tools/analysis/leaks.h \
 	tools/analysis/live_blocks.c tools/analysis/live_blocks.h \
 	tools/analysis/comparison.c tools/analysis/comparison.h \
 	tools/analysis/lifetimes.c tools/analysis/lifetimes.h \
@@ -12,7 +16,9 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/root_paths.c tools/analysis/root_paths.h \
 	tools/analysis/rss_account.c tools/analysis/rss_account.h \
 	tools/analysis/naming.c tools/analysis/naming.h \
+	tools/analysis/rates.c tools/analysis/rates.h \
 	tools/analysis/resolver.c tools/analysis/resolver.h \
+	tools/analysis/series.c tools/analysis/series.h \
 	tools/analysis/stacks.c tools/analysis/stacks.h \
 	tools/analysis/weight.c tools/analysis/weight.h
 tools_analysis_libanalysis_la_LIBADD = -lm

@@ -18,3 +18,8 @@ double weight_error(const struct weight *weight)
     struct interval interval = weight_interval(weight);
     return (interval.high - interval.low) / 2;
 }
+
+double weight_error_percent(const struct weight *weight)
+{
+    return weight->bytes > 0 ? ceil(100 * weight_error(weight) / weight->bytes) : 0;
+}

@@ -44,8 +44,10 @@ struct interval {
 struct interval weight_interval(const struct weight *weight);
 /* Half its width. */
 double weight_error(const struct weight *weight);
+/* That as a whole percentage, rounded up so that no estimate passes for exact. */
+double weight_error_percent(const struct weight *weight);
 
-/* The normal quantile behind both. */
+/* The normal quantile behind them. */
 #define WEIGHT_Z 1.959964
 
 #endif

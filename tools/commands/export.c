@@ -1,11 +1,11 @@
 /* memgc export: picks a format, and sees that its file appears whole or not at all. */
-#include "tools/formats/export.h"
 #include "tools/commands/view/filter_options.h"
 #include "tools/commands/view/view.h"
-#include "tools/support/memory.h"
+#include "tools/formats/format.h"
 #include "tools/support/message.h"
 #include "tools/support/output.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,11 +13,14 @@
 enum format { FORMAT_PPROF, FORMAT_FOLDED, FORMAT_PERFETTO, FORMAT_HTML, FORMAT_UNKNOWN };
 #define FORMAT_CHOICES "pprof|folded|perfetto|html"
 
-static void (*const exporters[])(struct export_job *) = {
-    [FORMAT_PPROF] = export_pprof,
-    [FORMAT_FOLDED] = export_folded,
-    [FORMAT_PERFETTO] = export_perfetto,
-    [FORMAT_HTML] = export_html,
+static const struct {
+    void (*write)(struct export_job *job);
+    const char *file_names; /* for fnmatch() */
+} formats[] = {
+    [FORMAT_PPROF] = {export_pprof, "*.@(pprof|pb.gz)"},
+    [FORMAT_FOLDED] = {export_folded, "*.folded"},
+    [FORMAT_PERFETTO] = {export_perfetto, "*.json"},
+    [FORMAT_HTML] = {export_html, "*.@(html|htm)"},
 };
 
 enum { OPTION_FORMAT = OPTION_LONG, OPTION_BY };
@@ -30,29 +33,22 @@ static const struct cli_option options[] = {
 };
 
 struct request {
+    struct export_job job; /* first, so that each pointer converts to the other */
+    const struct cli_args *args;
+    enum trace_outcome outcome;
     enum format format;
     const char *output;
-    enum measure by;
     bool by_given;
     struct filter *filter;
 };
 
 static enum format format_of_name(const char *path)
 {
-    static const struct {
-        const char *suffix;
-        enum format format;
-    } suffixes[] = {
-        {".pprof", FORMAT_PPROF},   {".pb.gz", FORMAT_PPROF}, {".folded", FORMAT_FOLDED},
-        {".json", FORMAT_PERFETTO}, {".html", FORMAT_HTML},   {".htm", FORMAT_HTML},
-    };
-    for (size_t i = 0; i < LENGTH_OF(suffixes); i++) {
-        size_t length = strlen(suffixes[i].suffix);
-        if (strlen(path) >= length &&
-            strcasecmp(path + strlen(path) - length, suffixes[i].suffix) == 0)
-            return suffixes[i].format;
-    }
-    return FORMAT_UNKNOWN;
+    enum format format = 0;
+    while (format < FORMAT_UNKNOWN &&
+           fnmatch(formats[format].file_names, path, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+        format++;
+    return format;
 }
 
 static void parse_request(struct cli_args *args, struct request *request)
@@ -63,7 +59,7 @@ static void parse_request(struct cli_args *args, struct request *request)
         } else if (key == 'o') {
             request->output = args->value;
         } else if (key == OPTION_BY) {
-            request->by = args->choice;
+            request->job.by = args->choice;
             request->by_given = true;
         } else {
             filter_parse_option(request->filter, args);
@@ -74,7 +70,7 @@ static void parse_request(struct cli_args *args, struct request *request)
         request->format = format_of_name(request->output);
 }
 
-static void check_request(const struct request *request, char *const *paths)
+static void check_request(const struct request *request)
 {
     if (request->format == FORMAT_UNKNOWN)
         cli_usage_error("name a format: --format " FORMAT_CHOICES);
@@ -84,14 +80,10 @@ static void check_request(const struct request *request, char *const *paths)
     if (request->format != FORMAT_FOLDED && strcmp(request->output, "-") == 0 &&
         isatty(STDOUT_FILENO))
         cli_usage_error("this format is not for a terminal: name a file with -o");
-    for (; *paths; paths++) {
-        if (output_is_input(request->output, *paths))
-            cli_usage_error("the output would replace the trace %s", *paths);
-    }
-    /* As in `-o app.ctf*`, where the name of the output was forgotten. */
+    /* One of the inputs, or as in `-o app.ctf*`, where the name of the output was forgotten. */
     if (trace_is_at(request->output))
         cli_usage_error("the output would replace the trace %s", request->output);
-    if (request->by == MEASURE_CPU)
+    if (request->job.by == MEASURE_CPU)
         filter_expect_cpu_options(request->filter);
 }
 
@@ -108,7 +100,15 @@ static bool finish_output(struct output *output, enum trace_outcome outcome)
     return false;
 }
 
-static bool write_export(const struct request *request, const struct cli_args *args)
+static bool read_traces(struct export_job *job)
+{
+    struct request *request = (struct request *)job;
+    request->outcome =
+        view_read(job->analysis, request->args->operands, request->args->operand_count);
+    return request->outcome != TRACE_UNREADABLE;
+}
+
+static bool write_export(struct request *request)
 {
     struct output output;
     if (!output_open(&output, request->output, 0666))
@@ -116,30 +116,28 @@ static bool write_export(const struct request *request, const struct cli_args *a
 
     enum analysis_depth depth =
         request->format == FORMAT_PERFETTO ? ANALYSIS_SITES : ANALYSIS_STACKS;
-    struct export_job job = {
-        .analysis = analysis_create(request->filter, depth),
-        .by = request->by,
-        .filtered = filter_is_active(request->filter),
-        .out = output.stream,
-        .paths = args->operands,
-        .path_count = args->operand_count,
-    };
-    exporters[request->format](&job);
-    bool written = finish_output(&output, job.outcome);
+    struct export_job *job = &request->job;
+    job->analysis = analysis_create(request->filter, depth);
+    job->filtered = filter_is_active(request->filter);
+    job->out = output.stream;
+    job->read = read_traces;
+    formats[request->format].write(job);
+    bool written = finish_output(&output, request->outcome);
 
-    if (written && request->by == MEASURE_CPU &&
-        job.analysis->summary.weights[MEASURE_CPU].samples == 0)
+    if (written && job->by == MEASURE_CPU &&
+        job->analysis->summary.weights[MEASURE_CPU].samples == 0)
         cli_warning("there are no CPU samples to export; memgc record --cpu takes them");
-    analysis_destroy(job.analysis);
+    analysis_destroy(job->analysis);
     return written;
 }
 
 static int run(struct cli_args *args)
 {
-    struct request request = {.format = FORMAT_UNKNOWN, .output = "-", .filter = filter_create()};
+    struct request request = {
+        .args = args, .format = FORMAT_UNKNOWN, .output = "-", .filter = filter_create()};
     parse_request(args, &request);
-    check_request(&request, args->operands);
-    bool written = write_export(&request, args);
+    check_request(&request);
+    bool written = write_export(&request);
     filter_destroy(request.filter);
     return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,5 +1,6 @@
 tools_memgc_SOURCES += tools/commands/mark.c tools/commands/probes.c
 tools_memgc_SOURCES += \
+	tools/commands/export.c \
 	tools/commands/diff.c tools/commands/dump.c tools/commands/info.c tools/commands/pauses.c \
 	tools/commands/report/report.c tools/commands/why.c \
 	tools/commands/report/flat.c tools/commands/report/flat.h \

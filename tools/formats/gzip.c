@@ -1,11 +1,11 @@
 #include "tools/formats/gzip.h"
 
 #include "tools/support/memory.h"
-#include "tools/support/message.h"
 
 #ifdef HAVE_ZLIB
 
 #define ZLIB_CONST
+#include <stdlib.h>
 #include <zlib.h>
 
 enum { WINDOW_WITH_GZIP_HEADER = MAX_WBITS + 16, DEFAULT_MEMORY_LEVEL = 8 };
@@ -50,8 +50,7 @@ FILE *gzip_open(FILE *out)
     gzip->out = out;
     int status = deflateInit2(&gzip->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
                               WINDOW_WITH_GZIP_HEADER, DEFAULT_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-    if (status != Z_OK)
-        cli_fatal("cannot start zlib: %s", zError(status));
+    must(status == Z_OK ? gzip : NULL); /* with these arguments, only memory can be lacking */
     cookie_io_functions_t functions = {.write = write_deflated, .close = close_deflated};
     return must(fopencookie(gzip, "w", functions));
 }

@@ -2,8 +2,8 @@
  *
  * The data is printed, not built as a JSON document, since it is mostly long lists of numbers.
  */
-#include "tools/formats/export.h"
-#include "tools/formats/history.h"
+#include "tools/analysis/history.h"
+#include "tools/formats/format.h"
 #include "tools/formats/outline.h"
 #include "tools/support/memory.h"
 
@@ -53,8 +53,7 @@ static void print_summary(FILE *out, const struct export_job *job)
     fprintf(out, "\"firstView\":\"%s\",\"filtered\":%d,\"incomplete\":%zu,", view_names[job->by],
             job->filtered, summary->incomplete_files);
     fprintf(out, "\"droppedSamples\":%" PRIu64 ",\"pausedShare\":%g,\"notes\":[",
-            summary->drops.samples + summary->drops.cpu_samples,
-            summary->paused_ns / (1e3 * fmax(summary->collected_us, 1)));
+            summary->drops.samples + summary->drops.cpu_samples, summary_paused_share(summary));
     for (size_t i = 0; i < summary->note_count; i++) {
         begin_item(out, i);
         export_quote(out, summary->notes[i]);
@@ -62,34 +61,35 @@ static void print_summary(FILE *out, const struct export_job *job)
     fputs("],\n", out);
 }
 
-static void print_level(FILE *out, const char *name, const struct timeline *timeline,
-                        enum timeline_level level)
+static void print_level(FILE *out, const char *name, const struct series *series)
 {
     fprintf(out, "\"%s\":[", name);
-    for (size_t i = 0; i < timeline_point_count(timeline); i++) {
+    for (size_t i = 0; i < series->count; i++) {
         begin_item(out, i);
-        fprintf(out, "%.0f", finite_figure(timeline->points[i].highest[level]));
+        fprintf(out, "%.0f", finite_figure(series->points[i]));
     }
     fputs("],\n", out);
 }
 
 static void print_timeline(FILE *out, const struct timeline *timeline)
 {
+    const struct series *tracks = timeline->tracks;
     fprintf(out, "\"duration\":%.0f,\"step\":%.0f,\n", 1e3 * fmax(timeline->end_us, 1),
-            ldexp(1e3, timeline->shift));
-    print_level(out, "live", timeline, TIMELINE_LIVE);
-    print_level(out, "rss", timeline, TIMELINE_RSS);
+            ldexp(1e3, tracks[TRACK_LIVE].shift));
+    print_level(out, "live", &tracks[TRACK_LIVE]);
+    print_level(out, "rss", &tracks[TRACK_RSS]);
 
     fputs("\"pauses\":[", out);
     size_t printed = 0;
-    for (size_t i = 0; i < timeline_point_count(timeline); i++) {
-        for (int kind = 0; kind < TIMELINE_PAUSE_KINDS; kind++) {
-            const struct timeline_pauses *pauses = &timeline->points[i].pauses[kind];
-            if (pauses->count == 0)
+    for (size_t i = 0; i < tracks[TRACK_PAUSES].count; i++) {
+        for (int kind = 0; kind < PAUSE_KINDS; kind++) {
+            double count = tracks[TRACK_PAUSES + kind].points[i];
+            if (count == 0)
                 continue;
             begin_item(out, printed++);
-            fprintf(out, "[%zu,%d,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]", i, kind, pauses->count,
-                    pauses->total_ns, pauses->longest_ns);
+            fprintf(out, "[%zu,%d,%.0f,%.0f,%.0f]", i, kind, count,
+                    tracks[TRACK_PAUSED_NS + kind].points[i],
+                    tracks[TRACK_LONGEST_NS + kind].points[i]);
         }
     }
     fputs("],\n", out);
@@ -167,7 +167,7 @@ static void print_data(const struct export_job *job, const struct history *histo
 void export_html(struct export_job *job)
 {
     struct history *history = history_create(job->analysis);
-    if (export_read(job)) {
+    if (job->read(job)) {
         for (size_t i = 0; i < LENGTH_OF(page_lines); i++) {
             if (strcmp(page_lines[i], "@DATA@\n") == 0)
                 print_data(job, history);

@@ -1,16 +1,12 @@
 tools_memgc_SOURCES += \
-	tools/formats/cells.c tools/formats/cells.h \
-	tools/commands/export.c \
-	tools/formats/export.c tools/formats/export.h \
+	tools/formats/format.c tools/formats/format.h \
 	tools/formats/folded.c \
 	tools/formats/gzip.c tools/formats/gzip.h \
-	tools/formats/history.c tools/formats/history.h \
 	tools/formats/html.c \
 	tools/formats/outline.c tools/formats/outline.h \
 	tools/formats/perfetto.c \
 	tools/formats/pprof.c \
-	tools/formats/protobuf.c tools/formats/protobuf.h \
-	tools/formats/timeline.c tools/formats/timeline.h
+	tools/formats/protobuf.c tools/formats/protobuf.h
 tools_memgc_LDADD += $(ZLIB_LIBS)
 
 page_files = \

@@ -1,5 +1,6 @@
 #include "tools/formats/outline.h"
 
+#include "tools/analysis/call_tree.h"
 #include "tools/support/memory.h"
 
 #include <stdlib.h>
@@ -45,34 +46,28 @@ static stack_id push(struct outline *outline, stack_id parent, const struct fram
     return stacks_push(&outline->stacks, parent, id);
 }
 
-/* Leaves lines to the sites, and makes one frame of a function's calls to itself. */
+/* Merges the callers of each site by function, and folds their recursion. A site keeps its line. */
 static void merge_callers(struct outline *merged, const struct stacks *stacks,
                           const struct cells *cells)
 {
+    struct call_tree tree = {0};
     frame_id *functions = must_alloc(stacks->frame_count, sizeof *functions);
     for (frame_id id = 0; id < stacks->frame_count; id++) {
         const struct frame *frame = &stacks->frames[id];
-        functions[id] = stacks_frame(&merged->stacks, frame->function, frame->file, 0);
+        functions[id] = stacks_frame(&tree.calls, frame->function, frame->file, 0);
     }
-
-    stack_id *callers = must_alloc(stacks->node_count, sizeof *callers);
-    for (stack_id stack = STACK_ROOT + 1; stack < stacks->node_count; stack++) {
-        const struct stack *node = &stacks->nodes[stack];
-        frame_id function = functions[node->frame];
-        bool recursive =
-            node->parent != STACK_ROOT && functions[stacks->nodes[node->parent].frame] == function;
-        stack_id above = callers[node->parent];
-        callers[stack] = recursive ? above : stacks_push(&merged->stacks, above, function);
-    }
+    call_tree_of_stacks(&tree, stacks, functions, RECURSION_FOLDED);
+    merged->stacks = tree.calls;
+    tree.calls = (struct stacks){0};
 
     merged->cells.shift = cells->shift;
     for (size_t i = 0; i < cells->count; i++) {
         struct cell cell = cells->items[i];
-        stack_id above = merged->stacks.nodes[callers[cell.stack]].parent;
+        stack_id above = merged->stacks.nodes[tree.call_of[cell.stack]].parent;
         cell.stack = push(merged, above, stacks_innermost(stacks, cell.stack));
         cells_add(&merged->cells, &cell);
     }
-    free(callers);
+    call_tree_free(&tree);
     free(functions);
 }
 

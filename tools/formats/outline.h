@@ -8,7 +8,7 @@
 #ifndef TOOLS_FORMATS_OUTLINE_H
 #define TOOLS_FORMATS_OUTLINE_H
 
-#include "tools/formats/cells.h"
+#include "tools/analysis/cells.h"
 
 struct outline {
     struct stacks stacks;

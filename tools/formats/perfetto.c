@@ -4,7 +4,7 @@
  * Times are microseconds since the epoch, which lines several processes up. They are whole, since
  * Perfetto reads a fraction through a double, which at that size would make neighbours overlap.
  */
-#include "tools/formats/export.h"
+#include "tools/formats/format.h"
 
 #include <inttypes.h>
 
@@ -77,7 +77,7 @@ static void put_pause(struct events *events, const struct memgc_trace_pause *pau
 static void put_usage(struct events *events, const struct memgc_trace_usage *usage)
 {
     uint64_t now_us = events->file->now_us;
-    put_counter(events, "RSS", (struct reading){now_us, export_resident_bytes(usage)});
+    put_counter(events, "RSS", (struct reading){now_us, usage_resident_bytes(usage)});
     if (usage->held_bytes > 0) {
         put_counter(events, "heap held", (struct reading){now_us, usage->held_bytes});
         put_counter(events, "heap free", (struct reading){now_us, usage->free_bytes});
@@ -147,6 +147,6 @@ void export_perfetto(struct export_job *job)
     static const struct observer observer = {.event = put_event, .file_ended = close_interval};
     struct events events = {.out = job->out, .file = &job->analysis->file};
     analysis_observe(job->analysis, &observer, &events);
-    if (export_read(job))
+    if (job->read(job))
         fputs(events.any_written ? "\n]}\n" : "{\"traceEvents\":[]}\n", job->out);
 }

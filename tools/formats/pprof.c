@@ -4,7 +4,7 @@
  * one or the other, laid out as the Go runtime's are. The fields of a message may come in any
  * order, which lets each string go out when it is first needed, and the samples stream.
  */
-#include "tools/formats/export.h"
+#include "tools/formats/format.h"
 #include "tools/formats/gzip.h"
 #include "tools/formats/protobuf.h"
 #include "tools/support/memory.h"
@@ -142,8 +142,8 @@ static void put_origin(struct profile *profile)
     protobuf_nest(&profile->pending, PROFILE_MAPPING, &profile->outer);
 }
 
-/* A frame's location has the frame's id plus one. A function has no system name, since pprof would
- * take that for leave to shorten the name. */
+/* A frame's location has the frame's id plus one. Functions get no system name, because pprof
+ * shortens the name of one that has. */
 static void put_locations(struct profile *profile)
 {
     const struct stacks *stacks = &profile->job->analysis->stacks;
@@ -244,7 +244,7 @@ void export_pprof(struct export_job *job)
     string_index(&profile, ""); /* the table must begin with it */
     analysis_observe(job->analysis, &observer, &profile);
 
-    if (export_read(job)) {
+    if (job->read(job)) {
         profile.out = gzip_open(job->out);
         put_types(&profile);
         put_origin(&profile);

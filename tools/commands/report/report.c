@@ -130,7 +130,7 @@ static void print_text(struct report *report)
         flat_print(&report->groups, report->lifetimes, report->measure, report->limit);
 
     if (report->measure != MEASURE_CPU && !report->as_tree) {
-        leaks_print(report->leaks, report->limit - report->limit / 2);
+        leaks_print(report->leaks, &report->groups, report->limit - report->limit / 2);
         rss_print(&report->rss);
     }
 }
@@ -147,7 +147,7 @@ static void print_json(struct report *report)
     if (report->as_tree)
         json_object_set_new(json, "tree", tree_json(&report->groups, &report->tree));
     json_object_set_new(json, "summary", summary_json(report->analysis));
-    json_object_set_new(json, "leak_suspects", leaks_json(report->leaks));
+    json_object_set_new(json, "leak_suspects", leaks_json(report->leaks, &report->groups));
     json_object_set_new(json, "rss", rss_json(&report->rss));
     json_print(json);
 }

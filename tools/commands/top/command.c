@@ -5,7 +5,6 @@
 #include "tools/support/units.h"
 
 #ifdef HAVE_NCURSES
-#include "tools/commands/top/screen.h"
 #include "tools/commands/top/terminal.h"
 #endif
 
@@ -16,7 +15,7 @@
 #include <unistd.h>
 
 enum { OPTION_BY = OPTION_LONG, OPTION_INTERVAL, OPTION_RATE };
-enum { DEFAULT_INTERVAL_US = 1000000, LEAST_INTERVAL_US = 100000 };
+enum { DEFAULT_INTERVAL_NS = 1000000000, LEAST_INTERVAL_NS = 100000000 };
 enum { FILE_PATIENCE_MS = 1000, POLL_MS = 50 };
 
 struct request {
@@ -52,7 +51,7 @@ static int show(struct top *top, const struct request *request)
 #ifdef HAVE_NCURSES
     if (terminal_open()) {
         start(top, request, terminal_held_output());
-        screen_run(top);
+        top_run_screen(top);
         int status = finish(top);
         terminal_close();
         return status;
@@ -73,19 +72,19 @@ static struct watch *open_patiently(const char *path)
 
 static int run(struct cli_args *args)
 {
-    struct top top = {.interval_us = DEFAULT_INTERVAL_US};
+    struct top top = {.interval_ns = DEFAULT_INTERVAL_NS};
     struct request request = {0};
     for (int key; (key = cli_next_option(args));) {
         if (key == OPTION_BY) {
             top.sort = args->choice;
         } else if (key == OPTION_INTERVAL) {
-            top.interval_us = cli_duration_ns(args) / 1000;
+            top.interval_ns = cli_duration_ns(args);
         } else {
             cli_rate(args);
             request.rate = args->value;
         }
     }
-    if (top.interval_us < LEAST_INTERVAL_US)
+    if (top.interval_ns < LEAST_INTERVAL_NS)
         cli_usage_error("--interval must be at least 100ms");
     cli_expect_operands(args, 1, INT_MAX, "command or trace file");
 
@@ -109,8 +108,9 @@ static int run(struct cli_args *args)
     return status;
 }
 
+/* The choices of --by are in the order of enum column. */
 static const struct cli_option options[] = {
-    {"by", OPTION_BY, COLUMN_CHOICES, "the column to sort by (default live)"},
+    {"by", OPTION_BY, "live|rate|allocated|promoted", "the column to sort by (default live)"},
     {"interval", OPTION_INTERVAL, "TIME", "the time between updates (default 1s)"},
     {"rate", OPTION_RATE, "R", "samples per word, as for record (default 1e-4)"},
     {0},

@@ -1,6 +1,8 @@
 /* memgc top without a terminal: the same figures, as text that a log can hold. */
 #include "tools/commands/top/top.h"
 
+#include "base/clock.h"
+
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -19,7 +21,7 @@ static void print_frame(const struct top *top)
 {
     for (int i = 0; i < TOP_SUMMARY_LINES; i++)
         print_and_free(top_summary_line(top, i));
-    struct table table = table_make(top->watch, NULL, 0, top->sort);
+    struct frame_table table = rates_by_frame(&top->watch->rates, NULL, 0, top->sort);
     print_and_free(table_heading(&table, INT_MAX));
     for (size_t i = 0; i < table.count && i < SITES_SHOWN; i++)
         print_and_free(table_line(&table, i, INT_MAX));
@@ -30,9 +32,9 @@ static void print_frame(const struct top *top)
 
 void top_run_plain(struct top *top)
 {
-    uint64_t due_us = watch_clock_us() + top->interval_us;
+    uint64_t due_ns = monotonic_ns() + top->interval_ns;
     for (;;) {
-        /* It is for the command to say what a signal means. */
+        /* A signal goes on to the command, and top ends if and when the command does. */
         if (top->launch != NULL && top_signal() != 0 && top_signal() != SIGPIPE)
             top_pass_signal(top);
         if (top_signal() != 0 || ferror(stdout))
@@ -42,9 +44,9 @@ void top_run_plain(struct top *top)
         if (top->watch != NULL && top->watch->is_behind)
             continue;
         bool ended = top_has_ended(top);
-        if (top_has_data(top) && (ended || watch_clock_us() >= due_us)) {
+        if (top_has_data(top) && (ended || monotonic_ns() >= due_ns)) {
             print_frame(top);
-            due_us = watch_clock_us() + top->interval_us;
+            due_ns = monotonic_ns() + top->interval_ns;
         }
         if (ended)
             return;

@@ -1,22 +1,37 @@
-#include "tools/commands/top/screen.h"
+/* memgc top on a terminal: what it draws, and what the keys do. */
+#include "tools/commands/top/top.h"
 
-#include "tools/commands/top/chart.h"
+#include "base/clock.h"
 #include "tools/commands/top/terminal.h"
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
+#include "tools/support/units.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { POLL_MS = 100, KEY_ESCAPE = 27, KEY_DELETE = 127, KEY_REDRAW = 'L' & 0x1f };
 enum { LEAST_TABLE_ROWS = 4, LEAST_ROWS_FOR_CHART = 16, PAUSE_CHART_ROWS = 2, WIDE = 78 };
+enum { CHART_MARGIN = 11, BAR_STEPS = 8 };
+
+static const char *const unicode_bars[BAR_STEPS + 1] = {" ", "▁", "▂", "▃", "▄",
+                                                        "▅", "▆", "▇", "█"};
+static const char *const ascii_bars[BAR_STEPS + 1] = {" ", "_", "_", ".", ".", ":", ":", "#", "#"};
+
+struct chart {
+    const struct series *series;
+    const char *title;
+    struct human (*format)(double value);
+    enum tint tint;
+};
 
 struct screen {
     struct top *top;
     frame_id *trail; /* the site that has been opened, and then its callers */
     size_t trail_length;
     size_t trail_capacity;
-    struct table table;
+    struct frame_table table;
     size_t selected;
     bool follows_selection; /* the cursor stays with its entry when the order changes */
     size_t first_shown;
@@ -42,11 +57,11 @@ static void select_frame(struct screen *screen, frame_id frame)
 
 static void make_table(struct screen *screen)
 {
-    struct table old = screen->table;
-    screen->table = (struct table){0};
+    struct frame_table old = screen->table;
+    screen->table = (struct frame_table){0};
     if (top_has_data(screen->top))
-        screen->table =
-            table_make(screen->top->watch, screen->trail, screen->trail_length, screen->top->sort);
+        screen->table = rates_by_frame(&screen->top->watch->rates, screen->trail,
+                                       screen->trail_length, screen->top->sort);
     if (screen->follows_selection && screen->selected < old.count)
         select_frame(screen, old.entries[screen->selected].frame);
     else
@@ -70,22 +85,43 @@ static int draw_summary(const struct screen *screen, int row)
     return row;
 }
 
+/* Draws a series in bars across the screen, on `height` rows, which is at least two. */
+static int draw_chart(const struct chart *chart, uint64_t end_us, int row, int height)
+{
+    int width = COLS - CHART_MARGIN;
+    if (width <= 0)
+        return row + height;
+    double *columns = must_alloc(width, sizeof *columns);
+    double highest = series_resample(chart->series, end_us, columns, width);
+    const char *const *bars = terminal_has_unicode() ? unicode_bars : ascii_bars;
+
+    for (int line = 0; line < height; line++) {
+        struct human scale = chart->format(highest);
+        const char *label = line == 0 ? scale.text : line == height - 1 ? chart->title : "";
+        mvprintw(row + line, 0, "%-*.*s", CHART_MARGIN, CHART_MARGIN - 1, label);
+
+        attrset(terminal_tint(chart->tint));
+        for (int i = 0; i < width; i++) {
+            double steps = highest > 0 ? ceil(columns[i] / highest * height * BAR_STEPS) : 0;
+            double here = steps - (height - 1 - line) * BAR_STEPS;
+            addstr(bars[(int)fmin(fmax(here, 0), BAR_STEPS)]);
+        }
+        attrset(A_NORMAL);
+    }
+    free(columns);
+    return row + height;
+}
+
 static int draw_charts(const struct screen *screen, int row)
 {
     const struct watch *watch = screen->top->watch;
     if (LINES < LEAST_ROWS_FOR_CHART)
         return row;
-    struct chart live = {&watch->live_bytes, watch->now_us, "live", human_bytes, TINT_MEMORY};
-    int height = LINES / 5;
-    chart_draw(&live, row, height);
-    row += height;
-
-    if (watch->analysis->summary.pauses > 0) {
-        struct chart pauses = {&watch->pause_ns, watch->now_us, "pause", human_duration,
-                               TINT_PAUSES};
-        chart_draw(&pauses, row, PAUSE_CHART_ROWS);
-        row += PAUSE_CHART_ROWS;
-    }
+    struct chart live = {&watch->live_bytes, "live", human_bytes, TINT_MEMORY};
+    struct chart pauses = {&watch->pause_ns, "pause", human_duration, TINT_PAUSES};
+    row = draw_chart(&live, watch->rates.now_us, row, LINES / 5);
+    if (watch->analysis->summary.pauses > 0)
+        row = draw_chart(&pauses, watch->rates.now_us, row, PAUSE_CHART_ROWS);
     return row;
 }
 
@@ -109,7 +145,7 @@ static int draw_trail(const struct screen *screen, int row)
 
 static void draw_table(struct screen *screen, int row)
 {
-    const struct table *table = &screen->table;
+    const struct frame_table *table = &screen->table;
     draw_and_free(row++, A_BOLD | A_UNDERLINE, table_heading(table, COLS));
     screen->table_rows = LINES - 1 - row > 1 ? LINES - 1 - row : 1;
 
@@ -228,7 +264,7 @@ static void take_key(struct screen *screen, int key)
         clearok(curscr, true);
 }
 
-/* Returns the time until the next update, in microseconds. */
+/* Returns the time until the next update, in nanoseconds. */
 static uint64_t update(struct screen *screen)
 {
     struct top *top = screen->top;
@@ -238,24 +274,24 @@ static uint64_t update(struct screen *screen)
         make_table(screen);
     if (top->watch != NULL && top->watch->is_behind)
         return 0;
-    return screen->table.count > 0 ? top->interval_us : POLL_MS * 1000;
+    return screen->table.count > 0 ? top->interval_ns : POLL_MS * UINT64_C(1000000);
 }
 
-void screen_run(struct top *top)
+void top_run_screen(struct top *top)
 {
     struct screen screen = {.top = top};
-    uint64_t due_us = 0;
+    uint64_t due_ns = 0;
     for (int key = ERR; key != 'q' && top_signal() == 0;) {
-        bool is_due = !screen.is_frozen && watch_clock_us() >= due_us;
+        bool is_due = !screen.is_frozen && monotonic_ns() >= due_ns;
         if (key != ERR)
             take_key(&screen, key);
         else if (is_due)
-            due_us = watch_clock_us() + update(&screen);
+            due_ns = monotonic_ns() + update(&screen);
         if (!top_has_data(top) && top_has_ended(top))
             break;
         if (key != ERR || is_due)
             draw(&screen);
-        key = terminal_key(!screen.is_frozen && watch_clock_us() >= due_us ? 0 : POLL_MS);
+        key = terminal_key(!screen.is_frozen && monotonic_ns() >= due_ns ? 0 : POLL_MS);
     }
     free(screen.table.entries);
     free(screen.trail);

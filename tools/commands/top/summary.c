@@ -14,7 +14,7 @@ static void describe_process(const struct top *top, FILE *line)
     const struct memgc_trace_info *info = &watch->analysis->file.info;
     text_print(line, basename(info->executable));
     fprintf(line, "  pid %" PRIu64 "  %s  ", info->pid,
-            human_duration((double)watch->now_us * 1000).text);
+            human_duration((double)watch->rates.now_us * 1000).text);
     if (watch->is_behind)
         fputs("reading", line);
     else if (top->launch != NULL && top->launch->has_ended)
@@ -36,21 +36,19 @@ static void describe_memory(const struct top *top, FILE *line)
         fprintf(line, " +- %s", human_bytes(weight_error(live)).text);
     fprintf(line, ", peak %s", human_bytes(analysis->file.peak_bytes).text);
     if (top->watch->resident_bytes > 0)
-        fprintf(line, ", RSS %s", human_bytes((double)top->watch->resident_bytes).text);
+        fprintf(line, ", RSS %s", human_bytes(top->watch->resident_bytes).text);
 }
 
 static void describe_rates(const struct top *top, FILE *line)
 {
     const struct watch *watch = top->watch;
     const struct summary *summary = &watch->analysis->summary;
-    double allocated = summary->weights[MEASURE_ALLOCATED].bytes;
-    double promoted = summary->weights[MEASURE_PROMOTED].bytes;
     fprintf(line, "allocated  %s/s, %s in all",
-            human_bytes(watch_per_second(watch, allocated - watch->older.allocated_bytes)).text,
-            human_bytes(allocated).text);
+            human_bytes(rates_bytes_per_second(&watch->rates, MEASURE_ALLOCATED)).text,
+            human_bytes(summary->weights[MEASURE_ALLOCATED].bytes).text);
     if (summary->has_minor_heap)
         fprintf(line, "; promoted %s/s",
-                human_bytes(watch_per_second(watch, promoted - watch->older.promoted_bytes)).text);
+                human_bytes(rates_bytes_per_second(&watch->rates, MEASURE_PROMOTED)).text);
 }
 
 static void describe_pauses(const struct top *top, FILE *line)
@@ -61,11 +59,9 @@ static void describe_pauses(const struct top *top, FILE *line)
         fputs("pauses     none recorded", line);
         return;
     }
-    double share =
-        watch_per_second(watch, (double)(summary->paused_ns - watch->older.paused_ns)) / 1e9;
     fprintf(line, "pauses     %s of the time, longest %s, %" PRIu64 " in all",
-            human_percent(share).text, human_duration((double)summary->longest_pause_ns).text,
-            summary->pauses);
+            human_percent(rates_paused_share(&watch->rates)).text,
+            human_duration((double)summary->longest_pause_ns).text, summary->pauses);
 }
 
 char *top_summary_line(const struct top *top, int index)

@@ -3,7 +3,6 @@
 #define TOOLS_COMMANDS_TOP_TOP_H
 
 #include "tools/commands/top/launch.h"
-#include "tools/commands/top/rows.h"
 #include "tools/commands/top/watch.h"
 
 struct top {
@@ -11,7 +10,7 @@ struct top {
     struct watch *watch;   /* NULL until a launch has a trace */
     bool is_pinned;        /* the user has chosen the process */
     enum column sort;
-    uint64_t interval_us;
+    uint64_t interval_ns;
 };
 
 /* Takes note of signals from now on, instead of dying of them. */
@@ -35,7 +34,13 @@ enum { TOP_SUMMARY_LINES = 4 };
 /* A line of the figures above the table, in a new string that is safe for a terminal. */
 char *top_summary_line(const struct top *top, int index);
 
+/* Each returns a new string, safe for a terminal. Columns are left out to suit `width`. */
+char *table_heading(const struct frame_table *table, int width);
+char *table_line(const struct frame_table *table, size_t index, int width);
+
 /* Prints the figures at each interval, until the end. */
 void top_run_plain(struct top *top);
+/* Runs on an open terminal until the user quits, a signal comes, or all ends with no trace. */
+void top_run_screen(struct top *top);
 
 #endif

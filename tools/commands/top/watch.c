@@ -1,5 +1,6 @@
 #include "tools/commands/top/watch.h"
 
+#include "base/clock.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
@@ -11,40 +12,9 @@
 
 enum {
     EVENTS_AT_ONCE = 200000, /* few enough that keys are answered while a long file is read */
-    MARK_GAP_US = 2000000,   /* so a rate is over the last two to four seconds */
-    QUIET_SECONDS = 10,      /* after which a trace of memtrace's is taken to have ended */
+    CHART_POINTS = 2048,
+    QUIET_SECONDS = 10, /* after which a trace of memtrace's is taken to have ended */
 };
-
-uint64_t watch_clock_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
-
-static void forget_marks(struct watch *watch)
-{
-    free(watch->older.row_bytes);
-    free(watch->newer.row_bytes);
-    watch->older = watch->newer = (struct mark){.time_us = watch->analysis->file.window_us};
-}
-
-static void make_mark(struct watch *watch)
-{
-    const struct analysis *analysis = watch->analysis;
-    free(watch->older.row_bytes);
-    watch->older = watch->newer;
-    watch->newer = (struct mark){
-        .time_us = watch->now_us,
-        .allocated_bytes = analysis->summary.weights[MEASURE_ALLOCATED].bytes,
-        .promoted_bytes = analysis->summary.weights[MEASURE_PROMOTED].bytes,
-        .paused_ns = analysis->summary.paused_ns,
-        .row_bytes = must_alloc(analysis->row_count, sizeof(double)),
-        .row_count = analysis->row_count,
-    };
-    for (size_t i = 0; i < analysis->row_count; i++)
-        watch->newer.row_bytes[i] = analysis->rows[i].weights[MEASURE_ALLOCATED].bytes;
-}
 
 struct watch *watch_open(const char *path)
 {
@@ -66,7 +36,9 @@ struct watch *watch_open(const char *path)
     watch->path = must_strdup(path);
     watch->file = file;
     watch->inode = status.st_ino;
-    watch->analysis = analysis_create(NULL, ANALYSIS_STACKS);
+    watch->rates.analysis = watch->analysis = analysis_create(NULL, ANALYSIS_STACKS);
+    watch->live_bytes = (struct series){.kind = SERIES_LEVEL, .limit = CHART_POINTS};
+    watch->pause_ns = (struct series){.kind = SERIES_MAXIMUM, .limit = CHART_POINTS};
     watch->is_growing = watch->is_behind = true;
     return watch;
 }
@@ -78,15 +50,17 @@ enum trace_outcome watch_close(struct watch *watch)
         while (trace_file_next(watch->file))
             continue;
     }
-    forget_marks(watch);
+    rates_reset(&watch->rates);
     analysis_destroy(watch->analysis);
     enum trace_outcome outcome = trace_file_close(watch->file);
+    series_clear(&watch->live_bytes);
+    series_clear(&watch->pause_ns);
     free(watch->path);
     free(watch);
     return outcome;
 }
 
-/* A flight recorder renames a shorter file into place now and then. The history is kept. */
+/* A flight recorder renames a shorter file into place now and then. The series are kept. */
 static bool reopen(struct watch *watch, ino_t inode)
 {
     struct trace_file *file = trace_file_open(watch->path, TRACE_FILE_FOLLOW, &view_listener);
@@ -96,8 +70,8 @@ static bool reopen(struct watch *watch, ino_t inode)
     trace_file_close(watch->file);
     watch->file = file;
     watch->inode = inode;
-    watch->analysis = analysis_create(NULL, ANALYSIS_STACKS);
-    forget_marks(watch);
+    watch->rates.analysis = watch->analysis = analysis_create(NULL, ANALYSIS_STACKS);
+    rates_reset(&watch->rates);
     return true;
 }
 
@@ -105,15 +79,14 @@ static void take_event(struct watch *watch, const struct memgc_trace_event *even
 {
     analysis_add(watch->analysis, event);
     const struct file_summary *file = &watch->analysis->file;
-    history_set_level(&watch->live_bytes, file->now_us, file->live_bytes);
+    series_record(&watch->live_bytes, file->now_us, file->live_bytes);
 
     if (event->kind == MEMGC_TRACE_PAUSE)
-        history_add_spike(&watch->pause_ns, file->now_us, (double)event->pause.duration_ns);
+        series_record(&watch->pause_ns, file->now_us, (double)event->pause.duration_ns);
     else if (event->kind == MEMGC_TRACE_USAGE)
-        watch->resident_bytes =
-            event->usage.anonymous_bytes + event->usage.file_bytes + event->usage.shared_bytes;
+        watch->resident_bytes = usage_resident_bytes(&event->usage);
     else if (event->kind == MEMGC_TRACE_WINDOW)
-        forget_marks(watch);
+        rates_reset(&watch->rates);
 }
 
 /* Returns whether it stopped short of the end. */
@@ -130,18 +103,18 @@ static bool read_events(struct watch *watch)
 
 static void advance_time(struct watch *watch, bool was_waiting)
 {
-    uint64_t clock_us = watch_clock_us();
+    uint64_t clock_us = monotonic_ns() / 1000;
     uint64_t latest_us = watch->analysis->file.now_us;
     if (was_waiting)
-        watch->now_us += clock_us - watch->updated_at_us;
+        watch->rates.now_us += clock_us - watch->updated_at_us;
     watch->updated_at_us = clock_us;
-    if (!watch->is_growing || watch->now_us < latest_us)
-        watch->now_us = latest_us;
+    if (!watch->is_growing || watch->rates.now_us < latest_us)
+        watch->rates.now_us = latest_us;
 
     if (!watch->is_growing)
-        forget_marks(watch);
-    else if (!watch->is_behind && watch->now_us - watch->newer.time_us >= MARK_GAP_US)
-        make_mark(watch);
+        rates_reset(&watch->rates);
+    else if (!watch->is_behind)
+        rates_mark(&watch->rates);
 }
 
 bool watch_update(struct watch *watch)
@@ -165,18 +138,4 @@ bool watch_update(struct watch *watch)
     watch->is_growing = watch->is_behind || (has_writer && trace_file_may_grow(watch->file));
     advance_time(watch, was_waiting);
     return replaced;
-}
-
-double watch_per_second(const struct watch *watch, double amount)
-{
-    if (watch->now_us <= watch->older.time_us)
-        return 0;
-    return amount * 1e6 / (double)(watch->now_us - watch->older.time_us);
-}
-
-double watch_row_rate(const struct watch *watch, size_t row)
-{
-    double before = row < watch->older.row_count ? watch->older.row_bytes[row] : 0;
-    return watch_per_second(watch,
-                            watch->analysis->rows[row].weights[MEASURE_ALLOCATED].bytes - before);
 }

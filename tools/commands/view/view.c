@@ -98,10 +98,10 @@ struct human view_amount(enum measure measure, double amount)
 struct human view_error(const struct weight *weight)
 {
     struct human human;
-    double percent = weight->bytes > 0 ? 100 * weight_error(weight) / weight->bytes : 0;
+    double percent = weight_error_percent(weight);
     int length = 0;
-    if (percent > 0) /* rounded up, so that no estimate passes for exact */
-        length = sprintf(human.text, "±%.0f%%", fmin(ceil(percent), 999));
+    if (percent > 0)
+        length = sprintf(human.text, "±%.0f%%", fmin(percent, 999));
     int columns = length ? length - (int)strlen("±") + 1 : 0;
     sprintf(human.text + length, "%*s", VIEW_ERROR_COLUMNS - columns, "");
     return human;

@@ -1,15 +1,8 @@
-#include "tools/formats/export.h"
+#include "tools/formats/format.h"
 
-#include "tools/commands/view/view.h"
 #include "tools/support/text.h"
 
 #include <math.h>
-
-bool export_read(struct export_job *job)
-{
-    job->outcome = view_read(job->analysis, job->paths, job->path_count);
-    return job->outcome != TRACE_UNREADABLE;
-}
 
 void export_quote(FILE *out, const char *text)
 {

@@ -1,6 +1,6 @@
 /* What the formats of memgc export have in common. */
-#ifndef TOOLS_FORMATS_EXPORT_H
-#define TOOLS_FORMATS_EXPORT_H
+#ifndef TOOLS_FORMATS_FORMAT_H
+#define TOOLS_FORMATS_FORMAT_H
 
 #include "tools/analysis/analysis.h"
 
@@ -11,16 +11,11 @@ struct export_job {
     enum measure by;
     bool filtered;
     FILE *out; /* the command checks it for errors */
-
-    char *const *paths;
-    int path_count;
-    enum trace_outcome outcome;
+    /* Runs the analysis over the traces. Returns false if there is nothing to write. */
+    bool (*read)(struct export_job *job);
 };
 
-/* Runs the analysis over the job's files. Returns false if there is nothing to write. */
-bool export_read(struct export_job *job);
-
-/* A format adds any observer that it needs, calls export_read(), and writes. */
+/* A format adds any observer that it needs, calls read(), and writes. */
 void export_folded(struct export_job *job);
 void export_html(struct export_job *job);
 void export_perfetto(struct export_job *job);
@@ -31,10 +26,5 @@ void export_quote(FILE *out, const char *text);
 
 /* Rounds the next term of a sum, such that the rounded terms add up to the rounded sum. */
 uint64_t export_round(double *sum, double term);
-
-static inline double export_resident_bytes(const struct memgc_trace_usage *usage)
-{
-    return (double)usage->anonymous_bytes + usage->file_bytes + usage->shared_bytes;
-}
 
 #endif

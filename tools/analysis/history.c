@@ -1,6 +1,5 @@
-#include "tools/formats/history.h"
+#include "tools/analysis/history.h"
 
-#include "tools/formats/export.h"
 #include "tools/support/memory.h"
 
 #include <stdlib.h>
@@ -15,15 +14,21 @@ enum { LONGEST_GAP_US = 1000000 };
 /* Where a time of the present file falls in the history. */
 static uint64_t placed(const struct history *history, uint64_t time_us)
 {
-    uint64_t window_us = history->analysis->file.window_us;
-    uint64_t since_us = time_us > window_us ? time_us - window_us : 0;
+    uint64_t since_us = file_window_time(&history->analysis->file, time_us);
     return history->file_offset_us + MIN(since_us, UINT64_MAX - history->file_offset_us);
+}
+
+static void clear_timeline(struct timeline *timeline)
+{
+    timeline->end_us = 0;
+    for (int track = 0; track < TRACK_COUNT; track++)
+        series_clear(&timeline->tracks[track]);
 }
 
 static void begin_file(struct history *history)
 {
-    history->file_timeline = (struct timeline){0};
-    history->file_offset_us = 0;
+    clear_timeline(&history->file_timeline);
+    history->file_offset_us = history->rss_read_us = 0;
     if (history->file_count == 0)
         return;
     const struct file_summary *file = &history->analysis->file;
@@ -41,12 +46,20 @@ static void follow_event(void *context, const struct memgc_trace_event *event)
 
     if (event->kind == MEMGC_TRACE_INFO || event->kind == MEMGC_TRACE_WINDOW)
         begin_file(history);
-    timeline_advance(timeline, placed(history, file->now_us), file->live_bytes);
-    if (event->kind == MEMGC_TRACE_USAGE)
-        timeline_read_rss(timeline, export_resident_bytes(&event->usage));
-    if (event->kind == MEMGC_TRACE_PAUSE) {
-        timeline_add_pause(timeline, placed(history, event->pause.start_ns / 1000),
-                           event->pause.kind, event->pause.duration_ns);
+    uint64_t now_us = timeline->end_us = placed(history, file->now_us);
+    series_record(&timeline->tracks[TRACK_LIVE], now_us, file->live_bytes);
+    if (event->kind == MEMGC_TRACE_USAGE) {
+        series_interpolate(&timeline->tracks[TRACK_RSS], history->rss_read_us, now_us,
+                           usage_resident_bytes(&event->usage));
+        history->rss_read_us = now_us;
+    } else if (event->kind == MEMGC_TRACE_PAUSE) {
+        const struct memgc_trace_pause *pause = &event->pause;
+        uint64_t start_us = MIN(placed(history, pause->start_ns / 1000), now_us);
+        series_record(&timeline->tracks[TRACK_PAUSES + pause->kind], start_us, 1);
+        series_record(&timeline->tracks[TRACK_PAUSED_NS + pause->kind], start_us,
+                      pause->duration_ns);
+        series_record(&timeline->tracks[TRACK_LONGEST_NS + pause->kind], start_us,
+                      pause->duration_ns);
     }
 }
 
@@ -99,6 +112,17 @@ static void add_cpu_sample(void *context, uint32_t row, const struct memgc_trace
     add_block(context, MEASURE_CPU, &sample);
 }
 
+/* What was live at the end of a file stays live in the sum, as it does in a report. Its RSS ends
+ * with it. */
+static void add_timeline(struct timeline *sum, struct timeline *part)
+{
+    series_extend(&part->tracks[TRACK_RSS], part->end_us);
+    part->tracks[TRACK_RSS].level = 0;
+    sum->end_us = MAX(sum->end_us, part->end_us);
+    for (int track = 0; track < TRACK_COUNT; track++)
+        series_overlay(&sum->tracks[track], &part->tracks[track], sum->end_us);
+}
+
 static void end_file(void *context)
 {
     struct history *history = context;
@@ -108,7 +132,7 @@ static void end_file(void *context)
             add_block(history, MEASURE_PEAK, &history->peak_blocks[i]);
     }
     history->peak_count = 0;
-    timeline_add(&history->timeline, &history->file_timeline);
+    add_timeline(&history->timeline, &history->file_timeline);
 
     history->files = must_grow(history->files, &history->file_capacity, history->file_count + 1,
                                sizeof *history->files);
@@ -131,6 +155,14 @@ struct history *history_create(struct analysis *analysis)
     };
     struct history *history = must_alloc(1, sizeof *history);
     history->analysis = analysis;
+    for (int track = 0; track < TRACK_COUNT; track++) {
+        enum series_kind kind = track < TRACK_PAUSES       ? SERIES_LEVEL
+                                : track < TRACK_LONGEST_NS ? SERIES_TOTAL
+                                                           : SERIES_MAXIMUM;
+        history->timeline.tracks[track] = history->file_timeline.tracks[track] =
+            (struct series){.kind = kind, .limit = TIMELINE_POINTS};
+        series_extend(&history->timeline.tracks[track], 0);
+    }
     analysis_observe(analysis, &observer, history);
     return history;
 }
@@ -141,6 +173,8 @@ void history_destroy(struct history *history)
         free(history->files[i].program);
     free(history->files);
     free(history->peak_blocks);
+    clear_timeline(&history->timeline);
+    clear_timeline(&history->file_timeline);
     cells_free(&history->cells);
     free(history);
 }

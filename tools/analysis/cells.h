@@ -1,9 +1,10 @@
-/* Weights by measure, stack and slice of time, from which the page adds up any range.
+/* Weights by measure, stack and slice of time, from which any range of time can be added up.
  *
- * Like a timeline's points, slices start short and merge in pairs as the trace goes on.
+ * Slices widen as the points of a series do. Few stacks are seen in every slice, and a live block
+ * has two times, so only the cells that have weight are stored.
  */
-#ifndef TOOLS_FORMATS_CELLS_H
-#define TOOLS_FORMATS_CELLS_H
+#ifndef TOOLS_ANALYSIS_CELLS_H
+#define TOOLS_ANALYSIS_CELLS_H
 
 #include "tools/analysis/analysis.h"
 

@@ -1,5 +1,6 @@
-#include "tools/formats/cells.h"
+#include "tools/analysis/cells.h"
 
+#include "tools/analysis/series.h"
 #include "tools/support/memory.h"
 
 #include <stdlib.h>
@@ -25,13 +26,11 @@ void cells_add(struct cells *cells, const struct cell *cell)
 
 void cells_reach(struct cells *cells, uint64_t end_us, unsigned slices)
 {
-    unsigned halvings = 0;
-    while (end_us >> (cells->shift + halvings) >= slices)
-        halvings++;
+    unsigned halvings = series_fit(cells->shift, slices, end_us) - cells->shift;
     if (halvings == 0)
         return;
 
-    /* No more come out than have been read, so they can go back into the same array. */
+    /* Merging never makes more cells, so writing stays behind reading in the one array. */
     size_t count = cells->count;
     cells->count = 0;
     cells->shift += halvings;

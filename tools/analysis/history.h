@@ -1,14 +1,31 @@
-/* Follows an analysis, and keeps what the page needs and rows do not tell: when things happened.
+/* Follows an analysis, and keeps what rows do not tell: when things happened.
  *
  * Times are since the start of the first file, or of its window if a flight recorder wrote it. A
  * file that begins while those before it go on, as a child process does, has its true place. Any
  * other is another run, and is laid over them from the start.
  */
-#ifndef TOOLS_FORMATS_HISTORY_H
-#define TOOLS_FORMATS_HISTORY_H
+#ifndef TOOLS_ANALYSIS_HISTORY_H
+#define TOOLS_ANALYSIS_HISTORY_H
 
-#include "tools/formats/cells.h"
-#include "tools/formats/timeline.h"
+#include "tools/analysis/cells.h"
+#include "tools/analysis/series.h"
+
+enum { TIMELINE_POINTS = 1024, PAUSE_KINDS = MEMGC_TRACE_PAUSE_MAJOR + 1 };
+
+/* Add a pause's kind to any of the last three. A pause counts where it began. */
+enum track {
+    TRACK_LIVE,
+    TRACK_RSS,
+    TRACK_PAUSES,
+    TRACK_PAUSED_NS = TRACK_PAUSES + PAUSE_KINDS,
+    TRACK_LONGEST_NS = TRACK_PAUSED_NS + PAUSE_KINDS,
+    TRACK_COUNT = TRACK_LONGEST_NS + PAUSE_KINDS,
+};
+
+struct timeline {
+    uint64_t end_us;
+    struct series tracks[TRACK_COUNT];
+};
 
 struct history_file {
     char *program;
@@ -21,13 +38,14 @@ struct history_file {
 struct history {
     struct history_file *files;
     size_t file_count;
-    struct timeline timeline; /* the sum over the files */
+    struct timeline timeline; /* the sum over the files; its tracks are equally long */
     struct cells cells;
 
     const struct analysis *analysis;
     size_t file_capacity;
     struct timeline file_timeline;
     uint64_t file_offset_us;
+    uint64_t rss_read_us;
     /* The ended blocks that were live at one peak, which may yet be outdone. */
     struct block *peak_blocks;
     size_t peak_count;

@@ -1,0 +1,227 @@
+/* Leak suspects: what keeps growing is named, and what is merely large, or garbage, is not. */
+#include "tools/analysis/leaks.h"
+#include "tests/analysis/script.h"
+#include "tests/support/unit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { STEPS = 1000, STEP_US = 10000 };
+
+static FILE *script;
+static char *script_text;
+static size_t script_size;
+static int blocks;
+static double top_bytes_per_second;
+
+/* Returns the number of a new block of one sample. */
+static int allocate(const char *heap, const char *site)
+{
+    fprintf(script, "%s 1 1 %s\n", heap, site);
+    return blocks++;
+}
+
+static void release(int block)
+{
+    fprintf(script, "free %d\n", block);
+}
+
+static void begin(double rate)
+{
+    script = open_memstream(&script_text, &script_size);
+    fprintf(script, "info %g\n", rate);
+    blocks = 0;
+}
+
+/* The condition of a loop over a run in which the program is always busy. */
+static bool step(int i)
+{
+    if (i == STEPS)
+        return false;
+    fprintf(script, "at %d\n", i * STEP_US);
+    release(allocate("minor", "busy"));
+    return true;
+}
+
+/* Ends the script, reads it as so many files, and compares the suspects' names. */
+static void expect_of_files(int files, const char *expected)
+{
+    fputs("end\n", script);
+    fclose(script);
+    struct analysis *analysis = analysis_create(NULL, ANALYSIS_SITES);
+    struct groups groups = {.analysis = analysis};
+    struct leaks *leaks = leaks_observe(analysis, &groups);
+    for (int i = 0; i < files; i++)
+        script_analyse(analysis, "%s", script_text);
+
+    size_t count;
+    struct ranked *list = leaks_rank(leaks, &count);
+    char names[256] = "";
+    for (size_t i = 0; i < count; i++)
+        sprintf(strchr(names, 0), "%s%s", i ? " " : "", groups.items[list[i].group].frame.function);
+    ck_assert_str_eq(names, expected);
+    top_bytes_per_second = count ? leaks_bytes_per_second(leaks, list[0].group) : 0;
+    free(list);
+    leaks_destroy(leaks);
+    groups_free(&groups);
+    analysis_destroy(analysis);
+    free(script_text);
+}
+
+static void expect(const char *expected)
+{
+    expect_of_files(1, expected);
+}
+
+START_TEST(a_leak_is_told_from_caches_that_are_far_larger)
+{
+    int cache[200][5] = {0};
+    begin(1e-4);
+    for (int i = 0; step(i); i++) {
+        if (i % 10 == 0)
+            allocate("malloc", "leak");
+        if (i % 20 == 0)
+            allocate("malloc", "slower");
+        for (int k = 0; k < 5; k++) {
+            if (i < 550)
+                allocate("malloc", "slow_to_fill");
+            if (i >= 200)
+                release(cache[i % 200][k]);
+            cache[i % 200][k] = allocate("malloc", "turns_over");
+        }
+        for (int k = 0; i == 900 && k < 500; k++)
+            allocate("malloc", "late_burst");
+    }
+    expect("leak slower");
+    ck_assert_double_eq_tol(top_bytes_per_second, 800000, 40000);
+}
+END_TEST
+
+START_TEST(the_growth_of_several_files_adds_up)
+{
+    begin(1e-4);
+    for (int i = 0; step(i); i++)
+        allocate("malloc", "leak");
+    expect_of_files(2, "leak");
+    ck_assert_double_eq_tol(top_bytes_per_second, 16e6, 0.2e6);
+}
+END_TEST
+
+START_TEST(a_few_samples_are_enough_only_if_they_are_exact)
+{
+    begin(_i ? 1 : 1e-4);
+    for (int i = 0; step(i); i++)
+        if (i % 150 == 0)
+            allocate("malloc", "few");
+    expect(_i ? "few" : "");
+}
+END_TEST
+
+START_TEST(young_garbage_is_no_leak_but_what_is_promoted_may_be)
+{
+    begin(1e-4);
+    for (int i = 0; step(i); i++) {
+        allocate("minor", "young");
+        fprintf(script, "promote %d\n", allocate("minor", "old"));
+    }
+    expect("old");
+}
+END_TEST
+
+START_TEST(garbage_that_piles_up_between_collections_is_no_leak)
+{
+    static const int periods[] = {37, 90, 160, 245, 330};
+    int pile[STEPS], count = 0;
+    begin(1);
+    for (int i = 0; step(i); i++) {
+        pile[count++] = allocate("major", "saw");
+        while (i % periods[_i] == 0 && count > 0)
+            release(pile[--count]);
+    }
+    expect("");
+}
+END_TEST
+
+/* By a snapshot, and then by a last collection. */
+START_TEST(garbage_that_is_found_only_at_the_end_is_no_leak)
+{
+    int kept[STEPS] = {0}, junk[STEPS] = {0};
+    begin(1e-4);
+    for (int i = 0; step(i); i++) {
+        kept[i] = allocate("major", "kept");
+        junk[i] = allocate("major", "junk");
+    }
+    if (_i == 0) {
+        fputs("snapshot 1\n", script);
+        for (int i = 0; i < STEPS; i++)
+            fprintf(script, "path %d\npath %d root\n", junk[i], kept[i]);
+        fputs("done 1\n", script);
+    } else {
+        for (int i = 0; i < STEPS; i++)
+            release(junk[i]);
+    }
+    expect("kept");
+}
+END_TEST
+
+/* By free(), and then by destroying a heap whose blocks were all reachable. */
+START_TEST(tidying_up_at_exit_does_not_hide_growth)
+{
+    int held[STEPS] = {0};
+    begin(1e-4);
+    for (int i = 0; step(i); i++)
+        held[i] = allocate(_i ? "major" : "malloc", "held");
+    if (_i == 0) {
+        fputs("at 12000000\n", script);
+    } else {
+        fputs("snapshot 1\n", script);
+        for (int i = 0; i < STEPS; i++)
+            fprintf(script, "path %d root\n", held[i]);
+        fputs("done 1\n", script);
+    }
+    for (int i = 0; i < STEPS; i++)
+        release(held[i]);
+    expect("held");
+}
+END_TEST
+
+START_TEST(a_heap_that_is_filled_and_then_left_alone_is_no_leak)
+{
+    begin(1e-4);
+    for (int i = 0; step(i); i++)
+        allocate("malloc", "cache");
+    fputs("at 60000000\n", script);
+    expect("");
+}
+END_TEST
+
+START_TEST(only_a_flight_recorders_window_is_judged)
+{
+    enum { WINDOW = 800 };
+    int cache[STEPS] = {0};
+    begin(1e-4);
+    for (int i = 0; step(i); i++) {
+        if (i == WINDOW)
+            fputs("window\n", script);
+        if (i >= WINDOW || i % 8 == 0)
+            allocate("malloc", "leak");
+        if (i >= WINDOW)
+            release(cache[i - WINDOW]);
+        cache[i] = allocate("malloc", "cache");
+    }
+    expect("leak");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_leak_is_told_from_caches_that_are_far_larger);
+    tcase_add_test(tests, the_growth_of_several_files_adds_up);
+    tcase_add_loop_test(tests, a_few_samples_are_enough_only_if_they_are_exact, 0, 2);
+    tcase_add_test(tests, young_garbage_is_no_leak_but_what_is_promoted_may_be);
+    tcase_add_loop_test(tests, garbage_that_piles_up_between_collections_is_no_leak, 0, 5);
+    tcase_add_loop_test(tests, garbage_that_is_found_only_at_the_end_is_no_leak, 0, 2);
+    tcase_add_loop_test(tests, tidying_up_at_exit_does_not_hide_growth, 0, 2);
+    tcase_add_test(tests, a_heap_that_is_filled_and_then_left_alone_is_no_leak);
+    tcase_add_test(tests, only_a_flight_recorders_window_is_judged);
+}

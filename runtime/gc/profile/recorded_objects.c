@@ -3,7 +3,6 @@
 #include "runtime/gc/profile/root_paths.h"
 #include "runtime/gc/registry.h"
 #include "runtime/gc/stats.h"
-#include "sdt/probes.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -19,7 +18,7 @@ static void take_paths_at_exit(struct memgc_heap *heap, struct mutator *self)
 {
     if (!world_stop_before(heap, self, monotonic_ns() + EXIT_PATIENCE_NS))
         return;
-    root_paths_report(heap, sink, ROOTS_DISTRUSTED);
+    root_paths_report(heap, ROOTS_DISTRUSTED);
     world_resume(heap, self);
 }
 
@@ -49,7 +48,7 @@ void observer_heap_created(struct memgc_heap *heap)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_sink);
-    heap->observer->probe_rate = geometric_probe_rate();
+    source_open(&heap->observer->source, sink);
     if (sink)
         atomic_store(&heap->observer->path_requests, sink->path_requests());
 }
@@ -67,7 +66,7 @@ void observer_heap_closing(struct memgc_heap *heap)
     if (!sink)
         return;
     if (sink->rate() > 0)
-        root_paths_report(heap, sink, ROOTS_DISTRUSTED);
+        root_paths_report(heap, ROOTS_DISTRUSTED);
     watches_filter(heap, &recorded_objects_watcher, release, heap);
     slab_free(&heap->observer->recorded);
     sink->usage(&(struct sink_usage){.size = sizeof(struct sink_usage), .owner = heap});
@@ -88,38 +87,44 @@ static void died(struct mutator *leader, struct watch *watch)
 
 const struct watcher recorded_objects_watcher = {promoted, died};
 
-static double wanted_rate(const struct heap_observer *recording)
+static void follow_rate(struct mutator *mutator, double rate)
 {
-    double rate = sink ? sink->rate() : 0;
-    return probe_sample_enabled() && rate == 0 ? recording->probe_rate : rate;
+    samplers_sync(mutator);
+    source_follow(&mutator->heap->observer->source, &mutator->observer->recording, rate);
+    samplers_sync(mutator);
 }
 
 void recorded_objects_restart(struct mutator *mutator)
 {
-    double rate = wanted_rate(mutator->heap->observer);
     samplers_sync(mutator);
-    geometric_start(&mutator->observer->recording, rate, rate > 0 ? geometric_seed() : 0);
-    samplers_sync(mutator);
+    geometric_start(&mutator->observer->recording, 0, 0); /* any other rate then draws a new seed */
+    follow_rate(mutator, source_wanted_rate(&mutator->heap->observer->source));
 }
 
 void observer_poll(struct mutator *self)
 {
-    struct heap_observer *recording = self->heap->observer;
-    if (wanted_rate(recording) != self->observer->recording.rate)
-        recorded_objects_restart(self);
+    struct heap_observer *observer = self->heap->observer;
+    double rate = source_wanted_rate(&observer->source);
+    if (rate != self->observer->recording.rate)
+        follow_rate(self, rate);
     if (!sink)
         return;
     uint64_t requests = sink->path_requests();
-    if (requests != atomic_load(&recording->path_requests) &&
-        requests != atomic_exchange(&recording->path_requests, requests)) {
+    if (requests != atomic_load(&observer->path_requests) &&
+        requests != atomic_exchange(&observer->path_requests, requests)) {
         world_stop(self);
-        root_paths_report(self->heap, sink, ROOTS_TRUSTED);
+        root_paths_report(self->heap, ROOTS_TRUSTED);
         world_resume(self->heap, self);
     }
 }
 
-static void record(struct memgc_heap *heap, const struct sampled_object *sampled, uint64_t samples)
+void recorded_objects_sample(struct mutator *self, const struct sampled_object *sampled)
 {
+    struct memgc_heap *heap = self->heap;
+    struct geometric *sampler = &self->observer->recording;
+    uint64_t samples = sampler->rate > 0 ? geometric_take(sampler, sampled->words) : 0;
+    if (samples == 0)
+        return;
     struct sink_block event = {
         .size = sizeof event,
         .words = sampled_object_requested_words(sampled),
@@ -130,7 +135,8 @@ static void record(struct memgc_heap *heap, const struct sampled_object *sampled
     };
     if (sampled->source == MEMGC_SOURCE_EXTERNAL)
         event.heap = SINK_EXTERNAL;
-    sink_token token = sink->allocate(&event);
+    sink_token token =
+        source_report(&heap->observer->source, sampler->rate, &event, sampled->words);
     if (!token)
         return;
 
@@ -146,21 +152,6 @@ static void record(struct memgc_heap *heap, const struct sampled_object *sampled
         sink->release(token);
         stats_lost_sample(heap);
     }
-}
-
-void recorded_objects_sample(struct mutator *self, const struct sampled_object *sampled)
-{
-    struct geometric *sampler = &self->observer->recording;
-    if (sampler->rate == 0)
-        return;
-    uint64_t samples = geometric_take(sampler, sampled->words);
-    if (samples == 0)
-        return;
-    if (probe_sample_enabled())
-        probe_sample(sampled->words, samples, memgc_type_of(sampled->object)->name,
-                     (uint64_t)(1 / sampler->rate + 0.5), (uintptr_t)sampled->caller);
-    if (sink)
-        record(self->heap, sampled, samples);
 }
 
 void observer_collecting(bool inside)

@@ -31,7 +31,6 @@ enum { STEP_ITEMS = sizeof(struct step) / sizeof(uintptr_t) };
 
 struct search {
     struct memgc_heap *heap;
-    const struct sink *sink;
     struct census census;
     struct path_shapes shapes;
     struct object_bitmap seen;
@@ -216,16 +215,16 @@ static bool report(struct watch *watch, void *context)
     char text[SINK_PATH_BYTES] = "(the search for its root was cut short)";
     if (shape)
         path_shape_format(shape, text, sizeof text);
-    search->sink->path(((struct recorded_object *)watch)->token,
-                       shape || search->incomplete ? text : NULL);
+    search->heap->observer->source.sink->path(((struct recorded_object *)watch)->token,
+                                              shape || search->incomplete ? text : NULL);
     return true;
 }
 
-void root_paths_report(struct memgc_heap *heap, const struct sink *sink,
-                       enum root_paths_trust trust)
+void root_paths_report(struct memgc_heap *heap, enum root_paths_trust trust)
 {
     int saved_errno = errno;
-    struct search search = {.heap = heap, .sink = sink};
+    const struct sink *sink = heap->observer->source.sink;
+    struct search search = {.heap = heap};
     if (census_take(&search.census, heap) && object_bitmap_create(&search.seen, heap) &&
         make_table(&search)) {
         if (search.wanted.count > 0)

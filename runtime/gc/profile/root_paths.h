@@ -7,7 +7,6 @@
 #define RUNTIME_GC_PROFILE_ROOT_PATHS_H
 
 struct memgc_heap;
-struct sink;
 
 enum root_paths_trust {
     ROOTS_TRUSTED,
@@ -17,7 +16,6 @@ enum root_paths_trust {
 };
 
 /* Sends a snapshot to the sink. The world is stopped. */
-void root_paths_report(struct memgc_heap *heap, const struct sink *sink,
-                       enum root_paths_trust trust);
+void root_paths_report(struct memgc_heap *heap, enum root_paths_trust trust);
 
 #endif

@@ -3,8 +3,8 @@
 #ifndef RUNTIME_GC_PROFILE_SAMPLERS_H
 #define RUNTIME_GC_PROFILE_SAMPLERS_H
 
-#include "base/geometric.h"
 #include "runtime/gc/mutator.h"
+#include "runtime/source/source.h"
 
 struct tracked_queue {
     struct tracked *first, *last;
@@ -15,9 +15,9 @@ struct heap_observer {
     struct tracked_queue orphans;   /* due, but their thread has gone */
     struct slab profiles, tracked;
 
+    struct source source;
     atomic_uint_fast64_t path_requests; /* that have been answered */
     struct slab recorded;
-    double probe_rate;
 };
 
 struct thread_observer {

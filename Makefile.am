@@ -28,7 +28,7 @@ BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS) $(pkgconfig_DATA)
 EXTRA_DIST = .clang-format .clang-tidy .shellcheckrc bootstrap build-aux/check.sh \
 	build-aux/lint.sh build-aux/packages.sh build-aux/packages.txt \
-	build-aux/seal-archive.sh
+	build-aux/includes.awk build-aux/seal-archive.sh
 
 # Check programs, which also run under the sanitizers and on aarch64.
 unit_tests =

@@ -55,6 +55,8 @@ ocaml_warnings() {
 }
 
 status=0
+each '^(base|channel|encoder|runtime|sdt|tools|trace)/.*\.(c|h|S|def)$' \
+    awk -f build-aux/includes.awk docs/architecture.md || status=1
 each '\.(c|cc|h)$' clang-format --dry-run --Werror || status=1
 tidy '\.c$' gnu11 || status=1
 tidy '\.cc$' gnu++17 || status=1

@@ -1,3 +1,3 @@
-script_tests += tests/package/install.sh tests/package/manual.sh
+script_tests += tests/package/includes.sh tests/package/install.sh tests/package/manual.sh
 system_tests += tests/package/guides.sh tests/package/configure.sh
 EXTRA_DIST += tests/package/installed.sh tests/package/user.c

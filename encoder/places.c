@@ -34,8 +34,7 @@ static const char *keep_text(struct places *places, const char *text)
 
 static void *find(const struct word_table *table, uint64_t key)
 {
-    struct word_entry *entry = word_table_find(table, key);
-    return entry ? (void *)entry->value : NULL;
+    return (void *)word_table_get(table, key);
 }
 
 const struct places_module *

@@ -261,13 +261,8 @@ int memgc_recording_finish(struct recording *recording, uint64_t end_ns)
         memgc_trace_flush(recording->encoder.writer);
     }
     int error = memgc_recording_error(recording);
-    int close_error = memgc_recording_release(recording);
-    return error ? error : close_error;
-}
-
-int memgc_recording_release(struct recording *recording)
-{
     drop_writer(recording);
     memgc_encoder_clear(&recording->encoder);
-    return memgc_file_close(&recording->file);
+    int close_error = memgc_file_close(&recording->file);
+    return error ? error : close_error;
 }

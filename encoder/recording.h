@@ -65,7 +65,5 @@ const char *memgc_recording_strerror(int error);
 /* Marks the trace as whole, unless the producers have abandoned it. Then releases it, and returns
  * 0 or the failure. */
 int memgc_recording_finish(struct recording *recording, uint64_t end_ns);
-/* Frees memory and closes the file, and writes nothing. */
-int memgc_recording_release(struct recording *recording);
 
 #endif

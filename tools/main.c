@@ -1,6 +1,5 @@
 /* The memgc command: finds the subcommand and runs it. */
 #include "tools/commands/cli/command.h"
-#include "tools/commands/cli/suggest.h"
 #include "tools/support/message.h"
 #include "tools/support/text.h"
 

@@ -14,6 +14,11 @@ void pauses_add(uint64_t duration_ns);
 
 #if defined USE_BOEHM || defined USE_MALLOC
 
+typedef void allocator;
+
+#define memory_attach() NULL
+#define memory_detach(memory) ((void)0)
+#define memory_stop() ((void)0)
 #define SCOPE_OPEN(memory) ((void)(memory))
 #define SCOPE_CLOSE(memory) ((void)0)
 #define ROOT(memory, variable) ((void)0)

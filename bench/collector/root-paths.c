@@ -3,13 +3,14 @@
  * Builds a table with 1 GB of small objects while recording, and prints the seconds that a full
  * collection takes and the seconds that a snapshot of root paths takes, each the best of three.
  */
+#include "base/clock.h"
+
 #include <memgc.h>
 #include <memgc/record.h>
 
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { BUCKETS = 2000000, ENTRIES = 10000000, VALUE_BYTES = 72, ROUNDS = 3 };
 
@@ -42,12 +43,9 @@ static double best_seconds(void (*work)(struct memgc_mutator *), struct memgc_mu
 {
     double best = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        struct timespec start, end;
-        clock_gettime(CLOCK_MONOTONIC, &start);
+        uint64_t start_ns = monotonic_ns();
         work(mutator);
-        clock_gettime(CLOCK_MONOTONIC, &end);
-        double seconds =
-            (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9;
+        double seconds = (double)(monotonic_ns() - start_ns) / 1e9;
         best = round == 0 || seconds < best ? seconds : best;
     }
     return best;

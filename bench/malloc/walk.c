@@ -1,8 +1,8 @@
 /* Prints the nanoseconds that the unwinder takes for a stack of 32 frames, and then libgcc's. */
 #include <stdio.h>
-#include <time.h>
 #include <unwind.h>
 
+#include "base/clock.h"
 #include "runtime/unwind/unwind.h"
 
 enum { DEPTH = 32, BATCHES = 100, WALKS = 1000 };
@@ -27,23 +27,16 @@ static size_t walk_with_libgcc(void)
     return count;
 }
 
-static double now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1e9 + now.tv_nsec;
-}
-
 /* The time of the quickest batch, or -1 if a walk fell short. */
 static double measure(size_t (*walk)(void))
 {
     double best_ns = 1e18;
     for (int batch = 0; batch < BATCHES; batch++) {
-        double start_ns = now_ns();
+        uint64_t start_ns = monotonic_ns();
         for (int i = 0; i < WALKS; i++)
             if (walk() != DEPTH)
                 return -1;
-        double ns = (now_ns() - start_ns) / WALKS;
+        double ns = (double)(monotonic_ns() - start_ns) / WALKS;
         best_ns = ns < best_ns ? ns : best_ns;
     }
     return best_ns;

@@ -1,8 +1,6 @@
-#include "runtime/gc/allocate.h"
-
-#include "runtime/gc/barrier.h"
-#include "runtime/gc/collect.h"
 #include "runtime/gc/mutator.h"
+
+#include "runtime/gc/collect.h"
 #include "sdt/probes.h"
 
 #include <errno.h>

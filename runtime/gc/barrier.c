@@ -1,7 +1,12 @@
-#include "runtime/gc/barrier.h"
+/* The write barrier, for slots outside the nursery. It never collects, and never fails.
+ *
+ * It keeps two invariants. Every such slot that holds a young reference is in a remembered set;
+ * duplicates are harmless. And while a major collection marks, no path that existed when it began
+ * is cut before the object at its end is marked.
+ */
+#include "runtime/gc/mutator.h"
 
 #include "runtime/gc/mark.h"
-#include "runtime/gc/mutator.h"
 
 #include <string.h>
 

@@ -1,4 +1,8 @@
-#include "runtime/gc/external.h"
+/* Memory outside the heap that an object holds. It paces the collector as if it were part of the
+ * object, but does not count toward the heap's limit. */
+#include "runtime/gc/major.h"
+
+#include "runtime/gc/heap.h"
 
 #include "runtime/gc/mutator.h"
 

@@ -18,11 +18,11 @@ runtime_libcollector_la_LIBADD = base/libbase.la runtime/libunwinder.la
 # bpftrace needs frame pointers to get from a probe back to the program.
 runtime_libcollector_la_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
 runtime_libcollector_la_SOURCES = \
-	runtime/gc/allocate.c runtime/gc/allocate.h \
-	runtime/gc/barrier.c runtime/gc/barrier.h \
+	runtime/gc/allocate.c \
+	runtime/gc/barrier.c \
 	runtime/gc/census.c runtime/gc/census.h \
 	runtime/gc/collect.c runtime/gc/collect.h \
-	runtime/gc/external.c runtime/gc/external.h \
+	runtime/gc/external.c \
 	runtime/gc/finalizer.c runtime/gc/finalizer.h \
 	runtime/gc/gang.c runtime/gc/gang.h \
 	runtime/gc/heap.c runtime/gc/heap.h \

@@ -1,6 +1,5 @@
 #include "runtime/gc/major.h"
 
-#include "runtime/gc/external.h"
 #include "runtime/gc/mark.h"
 #include "runtime/gc/stats.h"
 #include "runtime/gc/sweep.h"

@@ -55,4 +55,7 @@ void major_collect_fully(struct mutator *leader, const char *cause);
 /* How much a worker can promote before the next pause for that pause to stay short. */
 size_t major_promotion_allowance(const struct memgc_heap *heap);
 
+/* What the marked objects hold. The nursery is empty. */
+size_t external_marked_words(struct memgc_heap *heap);
+
 #endif

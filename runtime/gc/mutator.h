@@ -48,4 +48,11 @@ void mutator_remove(struct mutator *mutator);
 /* The destructor of the heap's thread key. */
 void mutator_thread_ended(void *mutator);
 
+/* The slow path of every allocation. `caller` is the return address into the program. */
+void *allocate(struct mutator *self, const struct memgc_type *type, size_t length, bool pinned,
+               const void *caller);
+
+/* Lets the program fill in a new object's fields by assignment although the object is old. */
+void barrier_remember_fields(struct mutator *self, void *object);
+
 #endif

@@ -1,6 +1,5 @@
 #include "runtime/gc/weak.h"
 
-#include "runtime/gc/allocate.h"
 #include "runtime/gc/mark.h"
 #include "runtime/gc/minor.h"
 #include "runtime/gc/mutator.h"

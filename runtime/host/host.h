@@ -29,4 +29,11 @@ __attribute__((visibility("default"))) const struct record_host *memgc_record_ho
 /* The one that this process uses. In libmemgc-record only. */
 const struct record_host *memgc_host_in_use(void);
 
+/* Notes which file standard error is. */
+void memgc_warning_prepare(void);
+
+/* Prints a line on standard error, unless the program has put another file in its place. It takes
+ * none of stdio's locks. */
+void memgc_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 #endif

@@ -10,7 +10,6 @@
 #include "runtime/producer/modules.h"
 #include "runtime/producer/process.h"
 #include "runtime/producer/sink_calls.h"
-#include "runtime/host/warning.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -1,4 +1,5 @@
-#include "runtime/host/warning.h"
+/* The last resort for telling the user something, where no recorder can. */
+#include "runtime/host/host.h"
 
 #include "encoder/output_file.h"
 

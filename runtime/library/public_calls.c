@@ -5,7 +5,6 @@
 #include "base/sized.h"
 #include "encoder/recording.h"
 #include "runtime/host/host.h"
-#include "runtime/host/warning.h"
 #include "runtime/producer/adapter.h"
 
 #include <dlfcn.h>

@@ -10,7 +10,7 @@
 #include "runtime/preload/cpu_timers.h"
 
 #include "base/hash.h"
-#include "runtime/producer/samples.h"
+#include "runtime/producer/sink_calls.h"
 
 #include <dlfcn.h>
 #include <errno.h>

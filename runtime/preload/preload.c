@@ -1,10 +1,10 @@
-/* Joins `memgc record`, if the environment names one, at the start of each image and in each child. */
+/* Joins `memgc record`, if the environment names one, at the start of each image and in each child.
+ */
 #include "channel/handshake.h"
 #include "runtime/host/host.h"
 #include "runtime/preload/cpu_timers.h"
 #include "runtime/producer/modules.h"
 #include "runtime/producer/process.h"
-#include "runtime/host/warning.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -145,7 +145,8 @@ __attribute__((constructor(102))) static void join_once(void)
     memgc_process_alert();
 }
 
-/* Lets the recorder read the resident set a last time, which it cannot once the process has gone. */
+/* Lets the recorder read the resident set a last time, which it cannot once the process has gone.
+ */
 __attribute__((destructor(102))) static void await_last_reading(void)
 {
     if (!process_is_sending() || memgc_process.channel->reader == 0 || recorder_is_dead())

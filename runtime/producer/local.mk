@@ -4,6 +4,6 @@ runtime_producer_libproducer_la_SOURCES = runtime/producer/adapter.h \
 	runtime/producer/labels.c runtime/producer/labels.h \
 	runtime/producer/modules.c runtime/producer/modules.h \
 	runtime/producer/process.c runtime/producer/process.h \
-	runtime/producer/samples.c runtime/producer/samples.h \
+	runtime/producer/samples.c \
 	runtime/producer/sink_calls.c runtime/producer/sink_calls.h \
 	runtime/producer/stacks.c runtime/producer/stacks.h

@@ -1,7 +1,6 @@
 #include "runtime/producer/process.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>

@@ -1,4 +1,5 @@
-#include "runtime/producer/samples.h"
+/* Sends the messages that carry a stack: allocations, and processor time. */
+#include "runtime/producer/sink_calls.h"
 
 #include "base/hash.h"
 #include "runtime/producer/labels.h"

@@ -1,8 +1,5 @@
 #include "runtime/producer/sink_calls.h"
 
-#include "runtime/producer/process.h"
-#include "runtime/producer/samples.h"
-
 #include <errno.h>
 
 enum { NOTICE_BYTES = 1024 };

@@ -1,6 +1,6 @@
 /* The doctor's verdicts, on a machine made of files that is broken in one way at a time. */
 #include "tests/support/unit.h"
-#include "tools/commands/doctor/machine.h"
+#include "tools/commands/doctor/checks.h"
 #include "tools/support/memory.h"
 
 #include <ftw.h>

@@ -1,5 +1,4 @@
 /* Takes in events, and keeps the figures that belong to no row. */
-#include "tools/analysis/naming.h"
 #include "tools/analysis/state.h"
 #include "tools/support/memory.h"
 
@@ -24,7 +23,7 @@ struct analysis *analysis_create(const struct filter *filter, enum analysis_dept
     if (!filter)
         filter = state->no_filter = filter_create();
     state->filter = filter;
-    state->filtering = filter_is_active(filter);
+    state->filtering = filter->active;
     state->naming = naming_create(&state->public.stacks, filter, depth, add_note, state);
     return &state->public;
 }

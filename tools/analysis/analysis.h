@@ -26,6 +26,8 @@ enum measure {
     MEASURE_COUNT,
 };
 
+enum { PAUSE_KINDS = MEMGC_TRACE_PAUSE_MAJOR + 1 };
+
 /* A thread of one file; in format 3, a domain. */
 struct thread {
     uint64_t pid;

@@ -46,11 +46,6 @@ void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const cha
     filter->patterns[kind] = pattern;
 }
 
-bool filter_is_active(const struct filter *filter)
-{
-    return filter->active;
-}
-
 static bool pattern_matches(const struct pattern *pattern, const char *name)
 {
     return strstr(name, pattern->text) ||

@@ -34,7 +34,6 @@ struct filter *filter_create(void);
 void filter_destroy(struct filter *filter);
 /* `text` must outlive the filter. */
 void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const char *text);
-bool filter_is_active(const struct filter *filter);
 
 /* The rest is for the analysis. */
 

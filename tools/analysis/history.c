@@ -137,7 +137,7 @@ static void end_file(void *context)
     history->files = must_grow(history->files, &history->file_capacity, history->file_count + 1,
                                sizeof *history->files);
     history->files[history->file_count++] = (struct history_file){
-        .program = must_strdup(file->info.executable),
+        .program = file->info.executable,
         .rate = file->info.rate,
         .start_us = file->info.start_us,
         .window_us = file->window_us,
@@ -169,8 +169,6 @@ struct history *history_create(struct analysis *analysis)
 
 void history_destroy(struct history *history)
 {
-    for (size_t i = 0; i < history->file_count; i++)
-        free(history->files[i].program);
     free(history->files);
     free(history->peak_blocks);
     clear_timeline(&history->timeline);

@@ -10,7 +10,7 @@
 #include "tools/analysis/cells.h"
 #include "tools/analysis/series.h"
 
-enum { TIMELINE_POINTS = 1024, PAUSE_KINDS = MEMGC_TRACE_PAUSE_MAJOR + 1 };
+enum { TIMELINE_POINTS = 1024 };
 
 /* Add a pause's kind to any of the last three. A pause counts where it began. */
 enum track {
@@ -28,7 +28,7 @@ struct timeline {
 };
 
 struct history_file {
-    char *program;
+    const char *program; /* lasts as long as the analysis */
     double rate;
     uint64_t start_us; /* since the epoch */
     uint64_t window_us;

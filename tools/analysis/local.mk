@@ -15,9 +15,8 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/pause_stats.c tools/analysis/pause_stats.h \
 	tools/analysis/root_paths.c tools/analysis/root_paths.h \
 	tools/analysis/rss_account.c tools/analysis/rss_account.h \
-	tools/analysis/naming.c tools/analysis/naming.h \
+	tools/analysis/naming.c \
 	tools/analysis/rates.c tools/analysis/rates.h \
-	tools/analysis/resolver.c tools/analysis/resolver.h \
 	tools/analysis/series.c tools/analysis/series.h \
 	tools/analysis/stacks.c tools/analysis/stacks.h \
 	tools/analysis/weight.c tools/analysis/weight.h

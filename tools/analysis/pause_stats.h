@@ -6,7 +6,7 @@
 #include "tools/analysis/groups.h"
 #include "tools/analysis/histogram.h"
 
-enum { PAUSE_KINDS = MEMGC_TRACE_PAUSE_MAJOR + 1, SITES_PER_PAUSE = 3 };
+enum { SITES_PER_PAUSE = 3 };
 
 struct long_pause {
     struct memgc_trace_pause pause;

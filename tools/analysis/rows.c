@@ -1,5 +1,4 @@
 /* Finds the row for an event: one for each stack, type, thread and set of labels. */
-#include "tools/analysis/naming.h"
 #include "tools/analysis/state.h"
 #include "tools/support/memory.h"
 

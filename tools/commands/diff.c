@@ -1,7 +1,5 @@
 /* memgc diff: what grew and what shrank between two traces. */
 #include "tools/analysis/comparison.h"
-#include "tools/commands/view/filter_options.h"
-#include "tools/commands/view/group_names.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 #include "tools/support/path.h"
@@ -190,7 +188,7 @@ static void warn_of_side(const struct diff *diff, const struct side *side, const
     if (side->samples == 0)
         cli_warning("%s has no %s samples%s", path,
                     diff->measure == MEASURE_CPU ? "CPU" : "allocation",
-                    filter_is_active(diff->filter) ? " that pass the filters" : "");
+                    diff->filter->active ? " that pass the filters" : "");
     if (side->has_window && diff->measure != MEASURE_LIVE && diff->measure != MEASURE_PEAK)
         cli_warning("%s holds only the last part of its run, by --max-size", path);
 }

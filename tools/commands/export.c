@@ -1,5 +1,4 @@
 /* memgc export: picks a format, and sees that its file appears whole or not at all. */
-#include "tools/commands/view/filter_options.h"
 #include "tools/commands/view/view.h"
 #include "tools/formats/format.h"
 #include "tools/support/message.h"
@@ -74,8 +73,7 @@ static void check_request(const struct request *request)
 {
     if (request->format == FORMAT_UNKNOWN)
         cli_usage_error("name a format: --format " FORMAT_CHOICES);
-    if (request->format == FORMAT_PERFETTO &&
-        (request->by_given || filter_is_active(request->filter)))
+    if (request->format == FORMAT_PERFETTO && (request->by_given || request->filter->active))
         cli_usage_error("a Perfetto trace holds no stacks, so it takes neither --by nor filters");
     if (request->format != FORMAT_FOLDED && strcmp(request->output, "-") == 0 &&
         isatty(STDOUT_FILENO))
@@ -118,7 +116,7 @@ static bool write_export(struct request *request)
         request->format == FORMAT_PERFETTO ? ANALYSIS_SITES : ANALYSIS_STACKS;
     struct export_job *job = &request->job;
     job->analysis = analysis_create(request->filter, depth);
-    job->filtered = filter_is_active(request->filter);
+    job->filtered = request->filter->active;
     job->out = output.stream;
     job->read = read_traces;
     formats[request->format].write(job);

@@ -3,11 +3,11 @@ tools_memgc_SOURCES += \
 	tools/commands/export.c \
 	tools/commands/diff.c tools/commands/dump.c tools/commands/info.c tools/commands/pauses.c \
 	tools/commands/report/report.c tools/commands/why.c \
-	tools/commands/report/flat.c tools/commands/report/flat.h \
-	tools/commands/view/group_names.c tools/commands/view/group_names.h \
-	tools/commands/report/leaks.c tools/commands/report/leaks.h \
-	tools/commands/report/rss.c tools/commands/report/rss.h \
-	tools/commands/report/summary.c tools/commands/report/summary.h \
-	tools/commands/report/tree.c tools/commands/report/tree.h \
-	tools/commands/view/filter_options.c tools/commands/view/filter_options.h \
+	tools/commands/report/flat.c \
+	tools/commands/view/group_names.c \
+	tools/commands/report/leaks.c \
+	tools/commands/report/rss.c \
+	tools/commands/report/summary.c tools/commands/report/sections.h \
+	tools/commands/report/tree.c \
+	tools/commands/view/filter_options.c \
 	tools/commands/view/reading.c tools/commands/view/view.c tools/commands/view/view.h

@@ -1,12 +1,11 @@
 /* memgc mark: chooses the functions, and writes a copy of the file with a probe in each. */
 #include "tools/commands/cli/command.h"
 #include "tools/elf/functions.h"
-#include "tools/elf/marked_copy.h"
+#include "tools/elf/probe_notes.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/output.h"
 
-#include <string.h>
 #include <sys/stat.h>
 
 enum { OPTION_ONLY = OPTION_LONG };

@@ -1,6 +1,5 @@
 /* memgc pauses: how long the collector stopped the program, and whose blocks it was moving. */
 #include "tools/analysis/pause_stats.h"
-#include "tools/commands/view/group_names.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 

@@ -1,6 +1,6 @@
 /* memgc probes: lists probes in the words of `stap -L`, with what that leaves out in a comment. */
 #include "tools/commands/cli/command.h"
-#include "tools/elf/libraries.h"
+#include "tools/elf/executable.h"
 #include "tools/elf/probe_notes.h"
 #include "tools/support/message.h"
 #include "tools/support/text.h"
@@ -58,8 +58,9 @@ static bool same_probe(const struct probe_site *a, const struct probe_site *b)
     return strcmp(a->provider, b->provider) == 0 && strcmp(a->name, b->name) == 0;
 }
 
-static void list_file(struct listing *listing, const struct binary *binary)
+static void list_file(const struct binary *binary, void *context)
 {
+    struct listing *listing = context;
     struct probe_sites found = probes_read(binary);
     for (size_t i = 0; i < found.count; i++) {
         const struct probe_site *site = &found.sites[i];
@@ -73,14 +74,6 @@ static void list_file(struct listing *listing, const struct binary *binary)
     listing->sites += found.count;
     listing->damaged |= found.damaged;
     free(found.sites);
-}
-
-static void list_library(const char *name, const struct binary *library, void *listing)
-{
-    if (library)
-        list_file(listing, library);
-    else
-        cli_warning("cannot find the library %s; add its folder to LD_LIBRARY_PATH", name);
 }
 
 static int run(struct cli_args *args)
@@ -100,9 +93,9 @@ static int run(struct cli_args *args)
     const char *problem = binary_open(&binary, path);
     if (problem)
         cli_fatal("%s: %s", path, problem);
-    list_file(&listing, &binary);
+    list_file(&binary, &listing);
     if (libraries)
-        libraries_visit(&binary, list_library, &listing);
+        libraries_visit(&binary, list_file, &listing);
     binary_close(&binary);
 
     if (listing.sites == 0 && !listing.damaged)

@@ -2,11 +2,10 @@
 #include "encoder/recording.h"
 #include "tools/commands/cli/command.h"
 #include "tools/recorder/flight.h"
-#include "tools/recorder/supervisor.h"
+#include "tools/recorder/job.h"
 #include "tools/support/message.h"
 #include "tools/support/path.h"
 #include "tools/support/process.h"
-#include "tools/support/units.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,6 @@
 /* memgc why: the paths from roots by which each site's live blocks are reached. */
 #include "base/clock.h"
 #include "tools/analysis/root_paths.h"
-#include "tools/commands/view/filter_options.h"
-#include "tools/commands/view/group_names.h"
 #include "tools/commands/view/view.h"
 #include "tools/recorder/request.h"
 #include "tools/support/text.h"

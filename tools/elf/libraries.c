@@ -1,12 +1,78 @@
 /* The search follows ld.so(8): DT_RPATH of the file and of those that brought it in, unless it has
  * DT_RUNPATH; LD_LIBRARY_PATH; DT_RUNPATH; the cache; the system's folders. */
-#include "tools/elf/libraries.h"
+#include "tools/elf/executable.h"
 
-#include "tools/elf/loader_cache.h"
 #include "tools/support/memory.h"
+#include "tools/support/message.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#define CACHE_MAGIC "glibc-ld.so.cache1.1"
+
+struct cache_header {
+    char magic[sizeof CACHE_MAGIC - 1];
+    uint32_t count;
+    uint32_t unused[6];
+};
+
+/* Strings are given as offsets from the header. */
+struct cache_entry {
+    uint32_t flags;
+    uint32_t name;
+    uint32_t path;
+    uint32_t unused;
+    uint64_t hardware; /* not 0 for a variant that needs a newer processor */
+};
+
+/* /etc/ld.so.cache, where ldconfig lists the installed libraries. Empty if there is none. */
+struct loader_cache {
+    char *bytes;
+    size_t size;
+};
+
+static struct loader_cache loader_cache_read(void)
+{
+    struct loader_cache cache = {0};
+    FILE *file = fopen("/etc/ld.so.cache", "re");
+    if (!file)
+        return cache;
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0) {
+        /* The spare zero ends any string. */
+        cache.bytes = must_alloc(status.st_size + 1, 1);
+        cache.size = fread(cache.bytes, 1, status.st_size, file);
+    }
+    fclose(file);
+    return cache;
+}
+
+/* The next path for a library's name, or NULL. `position` starts at 0. A name has one path for each
+ * kind of machine. */
+static const char *loader_cache_next(const struct loader_cache *cache, const char *name,
+                                     size_t *position)
+{
+    /* Before glibc 2.32, a table in an older format comes first. */
+    struct cache_header header;
+    const char *start =
+        cache->bytes ? memmem(cache->bytes, cache->size, CACHE_MAGIC, sizeof header.magic) : NULL;
+    size_t size = start ? cache->size - (start - cache->bytes) : 0;
+    if (size < sizeof header)
+        return NULL;
+    memcpy(&header, start, sizeof header);
+
+    struct cache_entry entry;
+    if (header.count > (size - sizeof header) / sizeof entry)
+        return NULL;
+    while (*position < header.count) {
+        memcpy(&entry, start + sizeof header + (*position)++ * sizeof entry, sizeof entry);
+        if (entry.name < size && entry.path < size && entry.hardware == 0 &&
+            strcmp(start + entry.name, name) == 0)
+            return start + entry.path;
+    }
+    return NULL;
+}
 
 struct object {
     struct binary binary; /* `elf` is NULL for a library that was not found */
@@ -142,8 +208,7 @@ static void add_library(struct search *search, const struct object *parent, cons
 }
 
 void libraries_visit(const struct binary *program,
-                     void (*visit)(const char *name, const struct binary *library, void *context),
-                     void *context)
+                     void (*visit)(const struct binary *library, void *context), void *context)
 {
     struct object root = {.binary = *program};
     struct search search = {.first = &root, .last = &root, .cache = loader_cache_read()};
@@ -156,7 +221,11 @@ void libraries_visit(const struct binary *program,
 
     /* A name lies in its parent's memory, so nothing is closed until all have been visited. */
     for (const struct object *object = root.next; object; object = object->next)
-        visit(object->name, object->binary.elf ? &object->binary : NULL, context);
+        if (object->binary.elf)
+            visit(&object->binary, context);
+        else
+            cli_warning("cannot find the library %s; add its folder to LD_LIBRARY_PATH",
+                        object->name);
     for (struct object *object = root.next, *next; object; object = next) {
         next = object->next;
         binary_close(&object->binary);

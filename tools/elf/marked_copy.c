@@ -1,6 +1,6 @@
 /* Notes are never loaded, so adding them need not move anything that is. The file is copied as it
  * stands. The sections that grow, and the table of sections, are then written anew at its end. */
-#include "tools/elf/marked_copy.h"
+#include "tools/elf/probe_notes.h"
 
 #include "tools/support/memory.h"
 

@@ -1,4 +1,4 @@
-/* The USDT probes of one ELF file, as its notes describe them. */
+/* The USDT probes of one ELF file, as its notes describe them, and how more are added. */
 #ifndef TOOLS_ELF_PROBE_NOTES_H
 #define TOOLS_ELF_PROBE_NOTES_H
 
@@ -34,5 +34,13 @@ bool gc_probes_present(const struct binary *binary);
 int probe_site_compare(const void *left, const void *right);
 
 int probe_argument_count(const struct probe_site *site);
+
+/* Writes a copy of an ELF file with more probes. */
+
+/* Fills `fd`, an empty regular file that can be read too, with `input` and a note for each site.
+ * `input` is a 64-bit file with nothing beyond its binary_extent(). Returns NULL, or what went
+ * wrong. */
+const char *marked_copy_write(const struct binary *input, const struct probe_site *sites,
+                              size_t count, int fd);
 
 #endif

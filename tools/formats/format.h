@@ -27,4 +27,8 @@ void export_quote(FILE *out, const char *text);
 /* Rounds the next term of a sum, such that the rounded terms add up to the rounded sum. */
 uint64_t export_round(double *sum, double term);
 
+/* Returns a stream that writes gzip to `out`, or in a build without zlib the plain bytes. Closing
+ * it ends the gzip data and leaves `out` open. Write errors stay in `out`, for ferror(). */
+FILE *gzip_open(FILE *out);
+
 #endif

@@ -1,4 +1,5 @@
-#include "tools/formats/gzip.h"
+/* Compresses what is written to a stream. */
+#include "tools/formats/format.h"
 
 #include "tools/support/memory.h"
 

@@ -1,7 +1,7 @@
 tools_memgc_SOURCES += \
 	tools/formats/format.c tools/formats/format.h \
 	tools/formats/folded.c \
-	tools/formats/gzip.c tools/formats/gzip.h \
+	tools/formats/gzip.c \
 	tools/formats/html.c \
 	tools/formats/outline.c tools/formats/outline.h \
 	tools/formats/perfetto.c \

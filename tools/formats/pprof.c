@@ -5,7 +5,6 @@
  * order, which lets each string go out when it is first needed, and the samples stream.
  */
 #include "tools/formats/format.h"
-#include "tools/formats/gzip.h"
 #include "tools/formats/protobuf.h"
 #include "tools/support/memory.h"
 #include "tools/support/text.h"

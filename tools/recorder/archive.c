@@ -1,4 +1,6 @@
-#include "tools/recorder/archive.h"
+/* The traces of the further processes that have ended, under --max-size. A service may start one
+ * every second for weeks, so only the latest are kept. */
+#include "tools/recorder/session.h"
 
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"

@@ -1,6 +1,5 @@
 #include "tools/recorder/flight.h"
 
-#include "tools/recorder/window.h"
 #include "tools/support/memory.h"
 
 #include <libgen.h>

@@ -9,6 +9,8 @@
 
 #include "encoder/recording.h"
 
+#include <memgc/trace.h>
+
 enum { FLIGHT_LEAST_BYTES = 64 * 1024 };
 
 struct flight {
@@ -30,5 +32,26 @@ void flight_start(struct flight *flight, struct recording *recording, uint64_t m
 /* Passes the committed messages to `encode`, making room in the file as need be. */
 void flight_drain(struct flight *flight);
 void flight_clear(struct flight *flight);
+
+struct window;
+
+struct window_choice {
+    double recent_share; /* of the events since the trace's last window began */
+    double sample_share; /* the chance of each sample to be kept; it scales the rate */
+};
+
+/* Reads a trace, which must not grow while the window is open. `keep_up` is called every few
+ * milliseconds while this or window_copy() works. Both return 0 or -errno. */
+int window_open(const char *path, void (*keep_up)(void *context), void *context,
+                struct window **out);
+/* Writes to a new writer, and flushes it. It may be called again with another choice. */
+int window_copy(struct window *window, const struct window_choice *choice,
+                struct memgc_trace_writer *writer);
+void window_close(struct window *window);
+
+/* These describe the last copy. */
+uint64_t window_kept_blocks(const struct window *window);
+/* An encoder_renumberer, whose context is the window. */
+bool window_renumber(const void *context, uint64_t *block);
 
 #endif

@@ -26,4 +26,14 @@ struct job {
     pid_t program;
 };
 
+/* Runs the job, and ends this process as the program ended. Returns only if the program cannot be
+ * started, with errno set and the file as it was. */
+void supervise(struct job *job);
+
+/* Returns when no process is left to record. Every signal is blocked.
+ *
+ * The supervisor writes a byte on `line` when the program has ended. It gets one back once the
+ * traces of all processes that have ended are whole. */
+void recorder_run(struct job *job, int listener, int line);
+
 #endif

@@ -1,17 +1,17 @@
 noinst_LTLIBRARIES += tools/recorder/librecorder.la
 tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/job.h \
-	tools/recorder/archive.c tools/recorder/archive.h \
+	tools/recorder/archive.c \
 	tools/recorder/environment.c tools/recorder/environment.h \
 	tools/recorder/flight.c tools/recorder/flight.h \
 	tools/recorder/meter.c tools/recorder/meter.h \
-	tools/recorder/names.c tools/recorder/names.h \
+	tools/recorder/names.c \
 	tools/recorder/notices.c tools/recorder/notices.h \
-	tools/recorder/obstacles.c tools/recorder/obstacles.h \
-	tools/recorder/recorder.c tools/recorder/recorder.h \
+	tools/recorder/obstacles.c \
+	tools/recorder/recorder.c \
 	tools/recorder/request.c tools/recorder/request.h \
 	tools/recorder/session.c tools/recorder/session.h \
-	tools/recorder/supervisor.c tools/recorder/supervisor.h \
-	tools/recorder/window.c tools/recorder/window.h
+	tools/recorder/supervisor.c \
+	tools/recorder/window.c
 tools_recorder_librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
 tools_recorder_librecorder_la_LIBADD = encoder/libencoder.la

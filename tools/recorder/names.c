@@ -1,4 +1,5 @@
-#include "tools/recorder/names.h"
+/* Function, file and line for all the recorder's sessions, which share what has been read. */
+#include "tools/recorder/session.h"
 
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"

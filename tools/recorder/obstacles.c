@@ -1,4 +1,5 @@
-#include "tools/recorder/obstacles.h"
+/* Finds out why a program has not loaded memgc's library. */
+#include "tools/recorder/environment.h"
 
 #include "tools/elf/executable.h"
 #include "tools/support/memory.h"

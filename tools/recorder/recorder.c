@@ -1,8 +1,8 @@
-#include "tools/recorder/recorder.h"
+/* The recorder's main thread: it admits processes, and sees them end. */
+#include "tools/recorder/job.h"
 
-#include "tools/recorder/names.h"
+#include "tools/recorder/environment.h"
 #include "tools/recorder/notices.h"
-#include "tools/recorder/obstacles.h"
 #include "tools/recorder/session.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"

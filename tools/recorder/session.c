@@ -1,11 +1,10 @@
 #include "tools/recorder/session.h"
 
 #include "encoder/recording.h"
+#include "tools/recorder/environment.h"
 #include "tools/recorder/flight.h"
 #include "tools/recorder/meter.h"
-#include "tools/recorder/names.h"
 #include "tools/recorder/notices.h"
-#include "tools/recorder/obstacles.h"
 #include "tools/support/memory.h"
 
 #include <errno.h>

@@ -3,8 +3,24 @@
 #ifndef TOOLS_RECORDER_SESSION_H
 #define TOOLS_RECORDER_SESSION_H
 
-#include "tools/recorder/archive.h"
+#include "encoder/output_file.h"
+#include "encoder/places.h"
 #include "tools/recorder/job.h"
+
+/* Together they may take this many times --max-size. */
+enum { ARCHIVE_SIZES = 4 };
+
+/* Set `max_bytes`, and zero the rest. */
+struct archive {
+    uint64_t max_bytes;
+    uint64_t bytes;
+    struct archived *oldest, *newest;
+};
+
+/* Adds a finished trace, and removes the oldest that no longer fit. */
+void archive_add(struct archive *archive, const struct output_file *file);
+/* Leaves the files. */
+void archive_free(struct archive *archive);
 
 struct session;
 
@@ -40,5 +56,10 @@ bool session_reap(struct session *session, struct session_totals *totals, struct
 
 /* Gives the job's own file a trace that holds nothing but a notice, which is also shown. */
 void session_write_empty(const struct job *job, const char *reason);
+
+void names_start(bool debuginfod);
+
+/* Any thread may call it. */
+places_resolver names_resolve;
 
 #endif

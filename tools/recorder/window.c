@@ -1,4 +1,5 @@
-#include "tools/recorder/window.h"
+/* Copies the recent part of a trace, and every older block that was still live when that began. */
+#include "tools/recorder/flight.h"
 
 #include "base/geometric.h"
 #include "base/word_table.h"
@@ -33,7 +34,7 @@ struct window {
         };
     } * blocks;
     size_t block_count, block_capacity;
-    struct word_table last_names; /* from a thread to the position where it was last named */
+    struct word_table last_names;   /* from a thread to the position where it was last named */
     struct word_table needed_until; /* and to the last at which something of it lives */
 
     /* The state of a copy. */

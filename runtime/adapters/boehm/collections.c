@@ -4,7 +4,7 @@
  *
  * The sink is never called while the world is stopped, as a stopped thread may be inside it.
  */
-#include "runtime/adapters/boehm/collections.h"
+#include "runtime/adapters/boehm/libgc.h"
 
 #include "base/clock.h"
 #include "runtime/adapters/boehm/sampling.h"

@@ -3,7 +3,6 @@
  * A block counts as its size in the heap, as in libgc's own total. Programs that allocate inline
  * take whole free lists; those blocks count when the list is taken.
  */
-#include "runtime/adapters/boehm/collections.h"
 #include "runtime/adapters/boehm/libgc.h"
 #include "runtime/adapters/boehm/sampling.h"
 
@@ -68,7 +67,6 @@ static void count_aligned(void *block, const void *caller)
         return result;                          \
     }
 #define OTHER(name, result, parameters) EXPORTED result name parameters;
-#include "runtime/adapters/boehm/entry_points.def"
 #undef ALLOCATOR
 #undef OTHER
 

@@ -1,6 +1,5 @@
 #include "runtime/adapters/boehm/libgc.h"
 
-#include "runtime/adapters/boehm/collections.h"
 #include "runtime/adapters/boehm/sampling.h"
 #include "runtime/loader/exports.h"
 #include "runtime/producer/adapter.h"
@@ -27,7 +26,6 @@ void libgc_find(void)
 {
 #define ALLOCATOR(name, ...) FIND(name);
 #define OTHER(name, ...) FIND(name);
-#include "runtime/adapters/boehm/entry_points.def"
 #undef ALLOCATOR
 #undef OTHER
 
@@ -53,7 +51,6 @@ void libgc_start(void)
     static const char *const names[] = {
 #define ALLOCATOR(name, ...) #name,
 #define OTHER(name, ...) #name,
-#include "runtime/adapters/boehm/entry_points.def"
 #undef ALLOCATOR
 #undef OTHER
     };

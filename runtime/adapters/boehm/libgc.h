@@ -72,4 +72,12 @@ static inline bool libgc_is_program(const void *caller)
            !extent_holds(libgc.our_code, (uintptr_t)caller);
 }
 
+/* Turns libgc's events into probes, and into pauses and deaths in the trace. */
+
+/* libgc calls this with its lock held. */
+void boehm_on_event(enum libgc_event event);
+
+/* NULL, or a function that hears every event too. */
+extern _Atomic libgc_listener boehm_programs_listener;
+
 #endif

@@ -4,9 +4,7 @@
 #ifndef RUNTIME_ADAPTERS_MALLOC_NEXT_H
 #define RUNTIME_ADAPTERS_MALLOC_NEXT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "runtime/sink.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))
@@ -63,5 +61,12 @@ bool next_may_be_nested(uintptr_t address);
 
 /* A function of the library that malloc() is in, or NULL. */
 void *next_allocator_function(const char *name);
+
+/* Called once, at start-up. */
+void usage_start(void);
+
+/* Returns false if the allocator does not say. This takes the allocator's locks, so the thread must
+ * not be inside it. That rules out the time of exit(), which signal handlers often call. */
+bool usage_read(struct sink_usage *usage);
 
 #endif

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "runtime/adapters/malloc/usage.h"
 #include "runtime/loader/exports.h"
 #include "runtime/source/source.h"
 #include "runtime/unwind/unwind.h"

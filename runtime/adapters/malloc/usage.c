@@ -1,9 +1,8 @@
-#include "runtime/adapters/malloc/usage.h"
+/* Asks the allocator how much memory it holds, and how much of that is free. */
+#include "runtime/adapters/malloc/next.h"
 
 #include <errno.h>
 #include <malloc.h>
-
-#include "runtime/adapters/malloc/next.h"
 
 /* At most one is set. mimalloc has no figure for its free memory. */
 static struct mallinfo2 (*glibc_info)(void);

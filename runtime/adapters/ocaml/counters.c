@@ -3,7 +3,6 @@
 #include "runtime/adapters/ocaml/caml.h"
 
 #include <stdatomic.h>
-#include <stddef.h>
 
 /* From 4.12 to 4.14: the runtime's state from its 37th word on. */
 enum { STATS_4_WORD = 37 };

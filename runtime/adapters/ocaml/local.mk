@@ -5,12 +5,12 @@ camlgc_headers = runtime/adapters/ocaml/caml.h runtime/adapters/ocaml/collection
 runtime_adapters_libmemgc_preload_la_SOURCES += $(camlgc_sources) $(camlgc_headers) \
 	runtime/adapters/ocaml/memprof.h \
 	runtime/adapters/ocaml/ocaml.c runtime/adapters/ocaml/ocaml.h \
-	runtime/adapters/ocaml/pauses.c runtime/adapters/ocaml/pauses.h
+	runtime/adapters/ocaml/pauses.c
 if X86_64
 runtime_adapters_libmemgc_preload_la_SOURCES += \
 	runtime/adapters/ocaml/closure_x86_64.S runtime/adapters/ocaml/memprof.c \
 	runtime/adapters/ocaml/diversion.h runtime/adapters/ocaml/diversion_x86_64.c \
-	runtime/adapters/ocaml/handover.c runtime/adapters/ocaml/handover.h
+	runtime/adapters/ocaml/handover.c
 else
 runtime_adapters_libmemgc_preload_la_SOURCES += runtime/adapters/ocaml/memprof_none.c
 endif

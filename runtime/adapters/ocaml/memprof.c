@@ -5,8 +5,7 @@
 #include "runtime/adapters/ocaml/memprof.h"
 
 #include "runtime/adapters/ocaml/caml.h"
-#include "runtime/adapters/ocaml/handover.h"
-#include "runtime/adapters/ocaml/pauses.h"
+#include "runtime/adapters/ocaml/ocaml.h"
 #include "runtime/producer/adapter.h"
 
 #define SDT_PROVIDER camlgc

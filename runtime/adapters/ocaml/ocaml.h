@@ -11,4 +11,17 @@ void ocaml_start(void);
  * blocks in that memory are sampled one by one, so it must not be sampled as a whole too. */
 bool ocaml_holds_heap(const void *caller);
 
+/* Passes an OCaml program's pauses and the size of its heap to the sink. */
+
+/* Call it before the runtime starts. */
+void ocaml_pauses_start(void);
+
+/* Says whether Memprof is sampling for us. */
+void ocaml_pauses_expect_callbacks(bool expected);
+
+/* Memprof's callbacks call these: the first after a promotion or a death, the second before an
+ * allocation. */
+void ocaml_pauses_note_fate(void);
+void ocaml_pauses_note_allocation(void);
+
 #endif

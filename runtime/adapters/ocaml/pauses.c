@@ -2,7 +2,7 @@
  * deaths only at the next safe point, all in one run. So a pause that promoted is held back until
  * the first event after that run. Readers expect pauses in order, so later ones wait behind it.
  */
-#include "runtime/adapters/ocaml/pauses.h"
+#include "runtime/adapters/ocaml/ocaml.h"
 
 #include "runtime/adapters/ocaml/caml.h"
 #include "runtime/adapters/ocaml/collections.h"

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 /* Nobody reads a longer path, and the count bounds the search's memory to about 4 MiB. */
 enum { MAX_DEPTH = 12, MAX_SHAPES = 64 * 1024 };

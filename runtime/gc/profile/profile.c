@@ -1,4 +1,11 @@
-#include "runtime/gc/profile/profile.h"
+/* The profiler behind <memgc/profile.h>.
+ *
+ * A tracked object notes what has happened to it, and what its callbacks have been told. While they
+ * have more to be told, one thread has claimed it: at first the allocating thread, and later the
+ * leader of the pause that promoted or freed it. That thread runs the callbacks that are owed, so
+ * they come one at a time, in order. Only it and pauses touch the record, which needs no lock.
+ */
+#include "runtime/gc/profile/samplers.h"
 
 #include "base/sized.h"
 #include "runtime/gc/stats.h"

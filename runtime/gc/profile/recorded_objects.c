@@ -1,4 +1,9 @@
-#include "runtime/gc/profile/recorded_objects.h"
+/* The collector as a source for the sink and the `sample` probe.
+ *
+ * This has a sampler of its own and runs none of the program's code, so a program behaves the same
+ * whether or not it is recorded, even if it runs a profile.
+ */
+#include "runtime/gc/profile/samplers.h"
 
 #include "runtime/gc/profile/root_paths.h"
 #include "runtime/gc/registry.h"

@@ -4,8 +4,7 @@
 #include "base/word_table.h"
 #include "runtime/gc/census.h"
 #include "runtime/gc/profile/path_shapes.h"
-#include "runtime/gc/profile/recorded_objects.h"
-#include "runtime/gc/profile/shielded_roots.h"
+#include "runtime/gc/profile/samplers.h"
 
 #include <errno.h>
 #include <string.h>

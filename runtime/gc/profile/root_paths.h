@@ -6,6 +6,8 @@
 #ifndef RUNTIME_GC_PROFILE_ROOT_PATHS_H
 #define RUNTIME_GC_PROFILE_ROOT_PATHS_H
 
+#include "runtime/gc/heap.h"
+
 struct memgc_heap;
 
 enum root_paths_trust {
@@ -17,5 +19,9 @@ enum root_paths_trust {
 
 /* Sends a snapshot to the sink. The world is stopped. */
 void root_paths_report(struct memgc_heap *heap, enum root_paths_trust trust);
+
+/* Visits copies of the scanners' references and then of the rooted variables, which may hold any
+ * value at all. Returns false if some could not be read. */
+bool shielded_roots_visit(struct memgc_heap *heap, struct memgc_visitor *visitor);
 
 #endif

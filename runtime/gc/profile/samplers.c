@@ -1,8 +1,5 @@
 #include "runtime/gc/profile/samplers.h"
 
-#include "runtime/gc/profile/profile.h"
-#include "runtime/gc/profile/recorded_objects.h"
-
 const size_t observer_heap_bytes = sizeof(struct heap_observer);
 const size_t observer_thread_bytes = sizeof(struct thread_observer);
 

@@ -37,4 +37,21 @@ static inline size_t sampled_object_requested_words(const struct sampled_object 
     return sampled->words - (sampled->source == MEMGC_SOURCE_HEAP);
 }
 
+/* Starts the thread's sampler afresh, at the rate of the heap's profile. */
+void profile_restart(struct mutator *mutator);
+/* Leaves an allocation callback due if the object is sampled. */
+void profile_sample(struct mutator *self, const struct sampled_object *sampled);
+
+struct recorded_object {
+    struct watch watch;
+    sink_token token;
+    bool promotable;
+};
+
+extern const struct watcher recorded_objects_watcher;
+
+/* Starts the thread's sampler afresh, at the rate that is wanted now. */
+void recorded_objects_restart(struct mutator *mutator);
+void recorded_objects_sample(struct mutator *self, const struct sampled_object *sampled);
+
 #endif

@@ -1,4 +1,10 @@
-#include "runtime/gc/profile/shielded_roots.h"
+/* Reads roots that may no longer be sound, at no risk to the program.
+ *
+ * When main() has returned, a scanner's context may be a dead stack frame, and calling it could
+ * crash or loop. So the scanners and the rooted variables are read in a short-lived copy of the
+ * process, which the program cannot see: it sends no SIGCHLD, and wait() does not find it.
+ */
+#include "runtime/gc/profile/root_paths.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -9,7 +9,6 @@
 #include "tools/elf/probe_notes.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
-#include "tools/support/units.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 tools_memgc_SOURCES += \
 	tools/commands/bpftrace/addresses.c tools/commands/bpftrace/addresses.h \
 	tools/commands/bpftrace/bpftrace.c \
-	tools/commands/bpftrace/fold.c tools/commands/bpftrace/fold.h \
+	tools/commands/bpftrace/fold.c \
 	tools/commands/bpftrace/tracee.c tools/commands/bpftrace/tracee.h \
 	tools/commands/bpftrace/tracer.c tools/commands/bpftrace/tracer.h
 AM_CPPFLAGS += -DPKGDATADIR='"$(pkgdatadir)"'

@@ -1,6 +1,5 @@
 #include "tools/commands/bpftrace/tracer.h"
 
-#include "tools/commands/bpftrace/fold.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"

@@ -5,7 +5,6 @@
 #include "tools/commands/bpftrace/addresses.h"
 
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -31,5 +30,8 @@ bool tracer_has_ended(const struct tracer *tracer, int timeout_ms);
 
 /* Has bpftrace print its results and end, if it has not. Returns whether it succeeded. */
 bool tracer_finish(struct tracer *tracer);
+
+/* Rewrites what folded.bt prints as folded stacks. Reads `in` to its end. */
+void fold_copy(FILE *in, FILE *out, struct addresses *addresses);
 
 #endif

@@ -1,12 +1,10 @@
 #include "tools/commands/cli/command.h"
 
-#include "tools/commands/cli/suggest.h"
 #include "tools/support/message.h"
 #include "tools/support/units.h"
 
 #include <getopt.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -3,6 +3,7 @@
 #define TOOLS_COMMANDS_CLI_COMMAND_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* A key below OPTION_LONG is also the option's one-letter name. Keys from OPTION_SHARED up are
@@ -70,5 +71,16 @@ void cli_print_help(const struct command *command);
 /* Prints, one a line, what may follow `previous` on the command's line: the choices of an option,
  * ":files", nothing for a free value, or else ":options" and every option. */
 void cli_print_completions(const struct command *command, const char *previous);
+
+/* Finds the name that a mistyped one was meant to be. */
+
+/* Set `typed`, zero the rest, and offer each name. `best` stays NULL if none is near. */
+struct suggestion {
+    const char *typed;
+    const char *best;
+    size_t distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *name);
 
 #endif

@@ -1,4 +1,4 @@
-#include "tools/commands/cli/suggest.h"
+#include "tools/commands/cli/command.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,6 @@
 /* memgc doctor: says which ways of watching a program can work, and what would cure the others. */
 #include "tools/commands/cli/command.h"
-#include "tools/commands/doctor/machine.h"
-#include "tools/commands/doctor/program.h"
+#include "tools/commands/doctor/checks.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"

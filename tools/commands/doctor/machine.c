@@ -1,4 +1,4 @@
-#include "tools/commands/doctor/machine.h"
+#include "tools/commands/doctor/checks.h"
 
 #include "tools/support/memory.h"
 #include "tools/support/path.h"

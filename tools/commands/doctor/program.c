@@ -1,13 +1,12 @@
-#include "tools/commands/doctor/program.h"
+/* What a program's file says about the ways in which it can be watched. It is read, not run. */
+#include "tools/commands/doctor/checks.h"
 
 #include "tools/elf/executable.h"
-#include "tools/elf/libraries.h"
 #include "tools/elf/probe_notes.h"
 #include "tools/recorder/environment.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static bool names_symbol(Elf *elf, const char *section_name, const char *symbol)
@@ -19,13 +18,9 @@ static bool names_symbol(Elf *elf, const char *section_name, const char *symbol)
            memmem(data->d_buf, data->d_size, symbol, strlen(symbol) + 1) != NULL;
 }
 
-static void read_file(const char *name, const struct binary *binary, void *context)
+static void read_file(const struct binary *binary, void *context)
 {
     struct program *program = context;
-    if (binary == NULL) {
-        cli_warning("cannot find the library %s; add its folder to LD_LIBRARY_PATH", name);
-        return;
-    }
     if (program->probes_in == NULL && gc_probes_present(binary))
         program->probes_in = must_strdup(binary->path);
     program->uses_libmemgc |= names_symbol(binary->elf, ".dynstr", "memgc_heap_create") ||
@@ -49,7 +44,7 @@ void program_read(struct program *program, const char *name)
         .is_foreign = executable_is_foreign(&binary),
         .raises_privileges = executable_raises_privileges(binary.path),
     };
-    read_file(binary.path, &binary, program);
+    read_file(&binary, program);
     if (!program->is_foreign)
         libraries_visit(&binary, read_file, program);
     binary_close(&binary);

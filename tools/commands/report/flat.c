@@ -1,6 +1,5 @@
-#include "tools/commands/report/flat.h"
-
-#include "tools/commands/view/view.h"
+/* A report as a table with a line for each group. */
+#include "tools/commands/report/sections.h"
 
 #include <math.h>
 #include <sys/param.h>

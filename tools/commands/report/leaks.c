@@ -1,6 +1,5 @@
-#include "tools/commands/report/leaks.h"
-
-#include "tools/commands/view/view.h"
+/* The leak suspects in a report. */
+#include "tools/commands/report/sections.h"
 
 #include <sys/param.h>
 

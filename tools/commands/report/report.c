@@ -1,11 +1,5 @@
 /* memgc report: who allocates, who holds, and who spends the time. */
-#include "tools/commands/report/flat.h"
-#include "tools/commands/report/leaks.h"
-#include "tools/commands/report/rss.h"
-#include "tools/commands/report/summary.h"
-#include "tools/commands/report/tree.h"
-#include "tools/commands/view/filter_options.h"
-#include "tools/commands/view/view.h"
+#include "tools/commands/report/sections.h"
 
 #include <limits.h>
 
@@ -105,7 +99,7 @@ static void parse_options(struct report *report, struct cli_args *args)
 static const char *explain_emptiness(const struct report *report)
 {
     const struct summary *summary = &report->analysis->summary;
-    if (filter_is_active(report->filter))
+    if (report->filter->active)
         return "No sample of this kind passes the filters. A pattern is text or a regular "
                "expression, not a glob.";
     if (report->measure == MEASURE_CPU)
@@ -121,7 +115,7 @@ static const char *explain_emptiness(const struct report *report)
 
 static void print_text(struct report *report)
 {
-    summary_print(report->analysis, filter_is_active(report->filter));
+    summary_print(report->analysis, report->filter->active);
     if (report->analysis->summary.weights[report->measure].samples == 0)
         printf("\n%s\n", explain_emptiness(report));
     else if (report->as_tree)

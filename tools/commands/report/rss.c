@@ -1,6 +1,5 @@
-#include "tools/commands/report/rss.h"
-
-#include "tools/commands/view/view.h"
+/* The report's account of the resident set. */
+#include "tools/commands/report/sections.h"
 
 static const struct {
     const char *key;

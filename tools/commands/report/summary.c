@@ -1,6 +1,5 @@
-#include "tools/commands/report/summary.h"
-
-#include "tools/commands/view/view.h"
+/* The few lines with which a report opens. */
+#include "tools/commands/report/sections.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,6 @@
-#include "tools/commands/report/tree.h"
+/* A report as a tree of callers or of callees. */
+#include "tools/commands/report/sections.h"
 
-#include "tools/commands/view/group_names.h"
-#include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 
 struct tree {

@@ -2,7 +2,6 @@
 #include "tools/commands/cli/command.h"
 #include "tools/commands/top/top.h"
 #include "tools/support/message.h"
-#include "tools/support/units.h"
 
 #ifdef HAVE_NCURSES
 #include "tools/commands/top/terminal.h"

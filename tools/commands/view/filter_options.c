@@ -1,7 +1,5 @@
-#include "tools/commands/view/filter_options.h"
-
-#include "tools/support/message.h"
-#include "tools/support/units.h"
+/* The options that every view of a trace shares, which make its filter. */
+#include "tools/commands/view/view.h"
 
 #include <sys/param.h>
 

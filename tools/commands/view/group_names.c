@@ -1,6 +1,6 @@
-#include "tools/commands/view/group_names.h"
-
+/* How groups are named to the user: in flags, in tables and in JSON. */
 #include "tools/commands/view/view.h"
+
 #include "tools/support/memory.h"
 
 #include <inttypes.h>

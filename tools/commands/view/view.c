@@ -1,6 +1,5 @@
 #include "tools/commands/view/view.h"
 
-#include "tools/support/memory.h"
 #include "tools/support/text.h"
 
 #include <math.h>

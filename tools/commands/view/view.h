@@ -1,8 +1,8 @@
-/* What the views have in common: how they read traces (reading.c), and how they print. */
+/* What the views have in common: how they filter and read traces, name groups, and print. */
 #ifndef TOOLS_COMMANDS_VIEW_VIEW_H
 #define TOOLS_COMMANDS_VIEW_VIEW_H
 
-#include "tools/analysis/analysis.h"
+#include "tools/analysis/groups.h"
 #include "tools/commands/cli/command.h"
 #include "tools/support/json.h"
 #include "tools/support/message.h"
@@ -49,5 +49,25 @@ void view_json_weight(json_t *object, enum measure measure, const struct weight 
 /* "Allocated bytes", "CPU time" and so on. */
 const char *view_measure_name(enum measure measure);
 const char *view_pause_kind(enum memgc_trace_pause_kind kind);
+
+/* For a command's `shared_options`. */
+extern const struct cli_option filter_options[];
+
+/* Takes the option that has just been read, which must be one of filter_options. */
+void filter_parse_option(struct filter *filter, const struct cli_args *args);
+/* Exits if an option was given that no CPU sample can pass, such as --type. */
+void filter_expect_cpu_options(const struct filter *filter);
+
+/* For an option's table. cli_args.choice is then an enum grouping. */
+#define GROUPING_CHOICES "line|function|file|type|label|thread"
+
+/* Warns if the key to group by is on no row. */
+void groups_check_label_key(const struct groups *groups);
+/* "line", "function" and so on. */
+const char *groups_noun(const struct groups *groups);
+/* Ends a table's line with the group's name. */
+void groups_print(const struct groups *groups, group_id id, int used_columns);
+/* A new object with the keys that name the group. */
+json_t *groups_json(const struct groups *groups, group_id id);
 
 #endif

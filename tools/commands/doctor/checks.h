@@ -1,6 +1,6 @@
-/* What a program's file says about the ways in which it can be watched. It is read, not run. */
-#ifndef TOOLS_COMMANDS_DOCTOR_PROGRAM_H
-#define TOOLS_COMMANDS_DOCTOR_PROGRAM_H
+/* What memgc doctor looks at: the program, and the machine. */
+#ifndef TOOLS_COMMANDS_DOCTOR_CHECKS_H
+#define TOOLS_COMMANDS_DOCTOR_CHECKS_H
 
 #include "tools/commands/doctor/verdict.h"
 
@@ -19,5 +19,13 @@ void program_free(struct program *program);
 
 void program_check_recording(const struct program *program, struct verdict *verdict);
 void program_check_probes(const struct program *program, struct verdict *verdict);
+
+/* Whether the kernel, the installed packages and the user's privileges let a tracer run.
+ *
+ * Only files are read: nothing is compiled, loaded or mounted. `root` goes before every path, and
+ * is "" for this machine.
+ */
+void machine_check_stap(const char *root, struct verdict *verdict);
+void machine_check_bpftrace(const char *root, struct verdict *verdict);
 
 #endif

@@ -1,0 +1,36 @@
+/* The sections of a report, each as text and as JSON. */
+#ifndef TOOLS_COMMANDS_REPORT_SECTIONS_H
+#define TOOLS_COMMANDS_REPORT_SECTIONS_H
+
+#include "tools/analysis/call_tree.h"
+#include "tools/analysis/leaks.h"
+#include "tools/analysis/lifetimes.h"
+#include "tools/analysis/rss_account.h"
+#include "tools/commands/view/view.h"
+
+void summary_print(const struct analysis *analysis, bool filtered);
+json_t *summary_json(const struct analysis *analysis);
+
+void flat_print(const struct groups *groups, const struct lifetimes *lifetimes,
+                enum measure measure, size_t limit);
+json_t *flat_json(const struct groups *groups, const struct lifetimes *lifetimes,
+                  enum measure measure, size_t limit);
+
+/* In the order of enum tree_direction. */
+#define TREE_CHOICES "callers|callees"
+
+/* Printing recurses this deep at most. */
+enum { TREE_MAX_DEPTH = 1000 };
+
+void tree_print(struct groups *groups, const struct tree_options *options);
+json_t *tree_json(struct groups *groups, const struct tree_options *options);
+
+/* Prints nothing if there are none. */
+void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t limit);
+json_t *leaks_json(const struct leaks *leaks, const struct groups *groups);
+
+/* Where the traces do not tell, these print nothing and return null. */
+void rss_print(const struct rss_account *rss);
+json_t *rss_json(const struct rss_account *rss);
+
+#endif

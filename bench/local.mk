@@ -1,4 +1,6 @@
-EXTRA_DIST += $(benchmarks) bench/measure.sh
+EXTRA_DIST += $(benchmarks) bench/measure.sh \
+	bench/malloc/churn.py bench/malloc/index.sql bench/malloc/templates.cc \
+	bench/malloc/trees.lua bench/malloc/workloads.sh
 EXTRA_PROGRAMS += $(bench_programs)
 
 # `make bench benchmarks=bench/NAME.sh` runs one of them.
@@ -7,7 +9,23 @@ bench: all $(bench_programs)
 .PHONY: bench
 
 include bench/collector/local.mk
-include bench/recording/local.mk
-include bench/malloc/local.mk
-include bench/decoder/local.mk
-include bench/runtimes/local.mk
+
+if ENABLE_TOOLS
+benchmarks += bench/recording/run.sh
+bench_programs += bench/plain-size
+bench_plain_size_SOURCES = bench/recording/plain-size.c
+bench_plain_size_LDADD = trace/libcodec.la
+
+benchmarks += bench/malloc/malloc.sh
+bench_programs += bench/malloc/walk
+bench_malloc_walk_LDADD = runtime/libunwinder.la
+
+benchmarks += bench/decoder/export.sh
+bench_programs += tests/export/write-trace
+
+benchmarks += bench/decoder/report.sh
+bench_programs += bench/decoder/known bench/decoder/synthesize
+bench_decoder_synthesize_LDADD = trace/libcodec.la
+endif
+
+benchmarks += bench/runtimes/runtimes.sh

@@ -2,7 +2,7 @@ benchmarks += bench/collector/run.sh
 EXTRA_DIST += bench/collector/binary_trees.ml
 
 bench_memory = bench/collector/pauses.c bench/collector/memory.h bench/collector/memory-boehm.h \
-	bench/collector/memory-malloc.h bench/collector/memory-memgc.h
+	bench/collector/memory-memgc.h
 
 noinst_PROGRAMS += bench/binary-trees
 bench_programs += bench/gcbench bench/cache

@@ -34,7 +34,10 @@ static inline size_t bytes_of(const struct memgc_type *type, size_t length)
 #if defined USE_BOEHM
 #include "bench/collector/memory-boehm.h"
 #elif defined USE_MALLOC
-#include "bench/collector/memory-malloc.h"
+/* The benchmarks fill in every field, so nothing is zeroed. */
+enum { MUST_FREE = true };
+#define NEW(memory, type, length) ((void)(memory), malloc(bytes_of(type, length)))
+#define memory_start() ((void)0)
 #else
 #include "bench/collector/memory-memgc.h"
 #endif

@@ -3,7 +3,6 @@
 #include "runtime/gc/minor.h"
 #include "runtime/gc/mutator.h"
 #include "runtime/gc/stats.h"
-#include "runtime/gc/verify.h"
 
 #include <errno.h>
 

@@ -45,7 +45,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/stats.c runtime/gc/stats.h \
 	runtime/gc/sweep.c runtime/gc/sweep.h \
 	runtime/gc/tiles.c runtime/gc/tiles.h \
-	runtime/gc/verify.c runtime/gc/verify.h \
+	runtime/gc/verify.c \
 	runtime/gc/watch.c runtime/gc/watch.h \
 	runtime/gc/weak.c runtime/gc/weak.h \
 	runtime/gc/world.c runtime/gc/world.h

@@ -1,9 +1,9 @@
 #include "runtime/gc/major.h"
 
+#include "runtime/gc/collect.h"
 #include "runtime/gc/mark.h"
 #include "runtime/gc/stats.h"
 #include "runtime/gc/sweep.h"
-#include "runtime/gc/verify.h"
 
 #include <string.h>
 

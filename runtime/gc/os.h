@@ -8,7 +8,6 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 enum { OS_HUGE_PAGE_BYTES = 2 << 20, OS_CACHE_LINE_BYTES = 64 };
 

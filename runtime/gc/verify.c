@@ -1,4 +1,6 @@
-#include "runtime/gc/verify.h"
+/* The heap verifier. It runs in a pause, and aborts with a message that names the type and field at
+ * fault. */
+#include "runtime/gc/collect.h"
 
 #include "runtime/gc/census.h"
 #include "runtime/gc/mutator.h"

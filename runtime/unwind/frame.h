@@ -2,8 +2,6 @@
 #ifndef RUNTIME_UNWIND_FRAME_H
 #define RUNTIME_UNWIND_FRAME_H
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <ucontext.h>
 
 #ifdef __x86_64__

@@ -49,7 +49,7 @@ static void keep_snapshot(struct root_paths *paths, uint64_t heap)
 {
     uint32_t number = map_get(&paths->heaps, heap);
     if (number == 0) {
-        number = paths->heaps.count + 1;
+        number = paths->heaps.table.count + 1;
         paths->latest =
             must_grow(paths->latest, &paths->latest_capacity, number, sizeof *paths->latest);
         map_set(&paths->heaps, heap, number);
@@ -73,7 +73,7 @@ static void extra_event(void *context, const struct memgc_trace_event *event)
 static void file_ended(void *context)
 {
     struct root_paths *paths = context;
-    for (size_t heap = 0; heap < paths->heaps.count; heap++) {
+    for (size_t heap = 0; heap < paths->heaps.table.count; heap++) {
         struct snapshot *snapshot = &paths->latest[heap];
         for (size_t i = 0; i < snapshot->count; i++) {
             const struct holding *holding = &snapshot->holdings[i];
@@ -82,9 +82,9 @@ static void file_ended(void *context)
         weight_add(&paths->all.garbage, &snapshot->garbage);
         snapshot_clear(snapshot);
     }
-    if (paths->heaps.count > 0)
+    if (paths->heaps.table.count > 0)
         paths->end_us = paths->groups->analysis->file.now_us;
-    paths->heap_count += paths->heaps.count;
+    paths->heap_count += paths->heaps.table.count;
     map_free(&paths->heaps);
     snapshot_clear(&paths->open);
 }

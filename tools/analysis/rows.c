@@ -23,7 +23,7 @@ static struct known_thread *find_thread(struct analysis_state *state, uint64_t i
     known->next = state->threads;
     state->threads = known;
 
-    number = state->file_thread_index.count + 1;
+    number = state->file_thread_index.table.count + 1;
     state->file_threads =
         must_grow(state->file_threads, &state->file_thread_capacity, number, sizeof known);
     state->file_threads[number - 1] = known;

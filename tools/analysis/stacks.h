@@ -4,8 +4,6 @@
 
 #include "tools/support/map.h"
 
-#include <stdbool.h>
-
 typedef uint32_t frame_id;
 typedef uint32_t stack_id;
 

@@ -1,7 +1,6 @@
 /* memgc export: picks a format, and sees that its file appears whole or not at all. */
 #include "tools/commands/view/view.h"
 #include "tools/formats/format.h"
-#include "tools/support/message.h"
 #include "tools/support/output.h"
 
 #include <fnmatch.h>

@@ -153,7 +153,7 @@ static void put_locations(struct profile *profile)
         uint64_t file = string_index(profile, frame->file);
         uint32_t function = map_get(&functions, name << 32 | file);
         if (!function) {
-            function = functions.count + 1;
+            function = functions.table.count + 1;
             map_set(&functions, name << 32 | file, function);
             protobuf_number(&profile->outer, FUNCTION_ID, function);
             protobuf_number(&profile->outer, FUNCTION_NAME, name);

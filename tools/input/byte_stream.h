@@ -4,8 +4,6 @@
 
 #include <memgc/trace.h>
 
-struct byte_stream;
-
 /* Takes the descriptor. With `follow`, the end of a regular file gives -EAGAIN. */
 struct byte_stream *byte_stream_create(int fd, bool follow);
 void byte_stream_stop_following(struct byte_stream *stream);

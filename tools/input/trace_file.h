@@ -9,8 +9,6 @@ bool trace_is_being_recorded(const char *path);
 /* Whether the path is of a regular file that begins as a trace, compressed or not. */
 bool trace_is_at(const char *path);
 
-struct trace_file;
-
 enum trace_file_mode {
     TRACE_FILE_WHOLE,  /* reports its progress */
     TRACE_FILE_QUIET,  /* for a caller that is printing as it reads */

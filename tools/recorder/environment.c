@@ -1,4 +1,5 @@
-#include "tools/recorder/environment.h"
+/* How the program comes to load memgc's library and to find the recorder. */
+#include "tools/recorder/job.h"
 
 #include "tools/support/memory.h"
 #include "tools/support/message.h"

@@ -1,9 +1,9 @@
 noinst_LTLIBRARIES += tools/recorder/librecorder.la
 tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/job.h \
 	tools/recorder/archive.c \
-	tools/recorder/environment.c tools/recorder/environment.h \
+	tools/recorder/environment.c \
 	tools/recorder/flight.c tools/recorder/flight.h \
-	tools/recorder/meter.c tools/recorder/meter.h \
+	tools/recorder/meter.c \
 	tools/recorder/names.c \
 	tools/recorder/notices.c tools/recorder/notices.h \
 	tools/recorder/obstacles.c \

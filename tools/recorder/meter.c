@@ -1,4 +1,9 @@
-#include "tools/recorder/meter.h"
+/* Measures a process's resident set now and then, and when it says that it is exiting.
+ *
+ * It has a thread of its own, because the encoder may be seconds behind, reading symbols or copying
+ * a flight recorder's file. Readings wait until the encoder has come to their time.
+ */
+#include "tools/recorder/session.h"
 
 #include "tools/support/memory.h"
 

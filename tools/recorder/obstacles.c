@@ -1,5 +1,5 @@
 /* Finds out why a program has not loaded memgc's library. */
-#include "tools/recorder/environment.h"
+#include "tools/recorder/job.h"
 
 #include "tools/elf/executable.h"
 #include "tools/support/memory.h"

@@ -1,7 +1,6 @@
 /* The recorder's main thread: it admits processes, and sees them end. */
 #include "tools/recorder/job.h"
 
-#include "tools/recorder/environment.h"
 #include "tools/recorder/notices.h"
 #include "tools/recorder/session.h"
 #include "tools/support/memory.h"

@@ -1,9 +1,6 @@
 #include "tools/recorder/session.h"
 
-#include "encoder/recording.h"
-#include "tools/recorder/environment.h"
 #include "tools/recorder/flight.h"
-#include "tools/recorder/meter.h"
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"
 

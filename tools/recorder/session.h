@@ -5,6 +5,7 @@
 
 #include "encoder/output_file.h"
 #include "encoder/places.h"
+#include "encoder/recording.h"
 #include "tools/recorder/job.h"
 
 /* Together they may take this many times --max-size. */
@@ -21,8 +22,6 @@ struct archive {
 void archive_add(struct archive *archive, const struct output_file *file);
 /* Leaves the files. */
 void archive_free(struct archive *archive);
-
-struct session;
 
 struct session_start {
     const struct job *job;
@@ -61,5 +60,15 @@ void names_start(bool debuginfod);
 
 /* Any thread may call it. */
 places_resolver names_resolve;
+
+/* The recording has been started. Returns NULL, with errno set, if there is no thread to be had. */
+struct meter *meter_start(struct recording *recording);
+
+/* These are for the recording's thread, and take NULL for a meter with no readings. */
+
+/* Adds to the trace the readings that were taken before this time. */
+void meter_write(struct meter *meter, uint64_t until_ns);
+/* Adds the rest, and frees the meter. */
+void meter_stop(struct meter *meter);
 
 #endif

@@ -1,10 +1,10 @@
 /* Stands in for the program before whoever started `memgc record`. */
 #include "tools/recorder/job.h"
 
-#include "tools/recorder/environment.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>

@@ -2,16 +2,14 @@
 
 #include "base/hash.h"
 #include "tools/support/memory.h"
-#include "tools/support/message.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 void map_set(struct map *map, uint64_t key, uint32_t value)
 {
-    if (!word_table_put(&map->table, key, value))
-        cli_fatal("out of memory");
-    map->count = map->table.count;
+    struct word_entry *entry = must(word_table_claim(&map->table, key));
+    entry->value = value;
 }
 
 uint32_t map_take(struct map *map, uint64_t key)
@@ -21,14 +19,12 @@ uint32_t map_take(struct map *map, uint64_t key)
         return 0;
     uint32_t value = entry->value;
     word_table_remove(&map->table, entry);
-    map->count = map->table.count;
     return value;
 }
 
 void map_free(struct map *map)
 {
     word_table_clear(&map->table);
-    map->count = 0;
 }
 
 struct interned {

@@ -8,7 +8,6 @@
 /* From any number to a number other than 0. */
 struct map {
     struct word_table table;
-    size_t count;
 };
 
 /* Returns 0 for a key that is absent. */

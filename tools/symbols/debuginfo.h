@@ -8,8 +8,6 @@
 
 #include "tools/symbols/debug_files.h"
 
-struct debuginfo;
-
 /* The caller frees `name` and `file`. Any string may be NULL. */
 struct source_frame {
     const char *mangled;

@@ -67,6 +67,7 @@ static void count_aligned(void *block, const void *caller)
         return result;                          \
     }
 #define OTHER(name, result, parameters) EXPORTED result name parameters;
+#include "runtime/adapters/boehm/entry_points.def"
 #undef ALLOCATOR
 #undef OTHER
 

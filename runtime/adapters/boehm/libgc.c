@@ -26,6 +26,7 @@ void libgc_find(void)
 {
 #define ALLOCATOR(name, ...) FIND(name);
 #define OTHER(name, ...) FIND(name);
+#include "runtime/adapters/boehm/entry_points.def"
 #undef ALLOCATOR
 #undef OTHER
 
@@ -51,6 +52,7 @@ void libgc_start(void)
     static const char *const names[] = {
 #define ALLOCATOR(name, ...) #name,
 #define OTHER(name, ...) #name,
+#include "runtime/adapters/boehm/entry_points.def"
 #undef ALLOCATOR
 #undef OTHER
     };

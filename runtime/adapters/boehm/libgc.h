@@ -6,9 +6,7 @@
 #include "runtime/loader/headers.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 /* GC_EventType. */
 enum libgc_event {

@@ -54,6 +54,7 @@ static const struct {
 #define NEW(name) {#name, {{.allocate = spare_new}, true}, true},
 #define ALIGNED_NEW(name) {#name, {{.allocate = spare_aligned_new}, true}, true},
 #define DELETE(name) {#name, {{.release = spare_delete}, true}, false},
+#include "runtime/adapters/malloc/optional.def"
 };
 
 static void add_entry_point(struct extent code)

@@ -2,11 +2,10 @@
  * would not. Nothing tells beforehand whether it will call them, since they are linked into every
  * program that uses Gc. The calls do not go through the loader either, so both are diverted.
  */
-#include "runtime/adapters/ocaml/memprof.h"
+#include "runtime/adapters/ocaml/ocaml.h"
 
 #include "runtime/adapters/ocaml/caml.h"
 #include "runtime/adapters/ocaml/diversion.h"
-#include "runtime/adapters/ocaml/ocaml.h"
 #include "runtime/producer/adapter.h"
 
 #include <sched.h>

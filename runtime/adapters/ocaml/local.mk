@@ -3,7 +3,6 @@ camlgc_headers = runtime/adapters/ocaml/caml.h runtime/adapters/ocaml/collection
 	runtime/adapters/ocaml/counters.h
 
 runtime_adapters_libmemgc_preload_la_SOURCES += $(camlgc_sources) $(camlgc_headers) \
-	runtime/adapters/ocaml/memprof.h \
 	runtime/adapters/ocaml/ocaml.c runtime/adapters/ocaml/ocaml.h \
 	runtime/adapters/ocaml/pauses.c
 if X86_64

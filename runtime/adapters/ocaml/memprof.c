@@ -2,10 +2,9 @@
  * Those functions do not allocate on OCaml's heap, so nothing moves while they run. The value that
  * Memprof keeps for a block is the block's token, as an integer.
  */
-#include "runtime/adapters/ocaml/memprof.h"
+#include "runtime/adapters/ocaml/ocaml.h"
 
 #include "runtime/adapters/ocaml/caml.h"
-#include "runtime/adapters/ocaml/ocaml.h"
 #include "runtime/producer/adapter.h"
 
 #define SDT_PROVIDER camlgc

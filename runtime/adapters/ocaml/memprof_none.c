@@ -1,5 +1,5 @@
 /* For machines on which memgc cannot make OCaml closures. */
-#include "runtime/adapters/ocaml/memprof.h"
+#include "runtime/adapters/ocaml/ocaml.h"
 
 #include "runtime/producer/adapter.h"
 

@@ -4,7 +4,6 @@
 #include "runtime/adapters/ocaml/caml.h"
 #include "runtime/adapters/ocaml/collections.h"
 #include "runtime/adapters/ocaml/counters.h"
-#include "runtime/adapters/ocaml/memprof.h"
 #include "runtime/loader/exports.h"
 #include "runtime/producer/adapter.h"
 

@@ -1,5 +1,5 @@
 tools_memgc_SOURCES += \
-	tools/commands/bpftrace/addresses.c tools/commands/bpftrace/addresses.h \
+	tools/commands/bpftrace/addresses.c \
 	tools/commands/bpftrace/bpftrace.c \
 	tools/commands/bpftrace/fold.c \
 	tools/commands/bpftrace/tracee.c tools/commands/bpftrace/tracee.h \

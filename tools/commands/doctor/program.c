@@ -3,7 +3,7 @@
 
 #include "tools/elf/executable.h"
 #include "tools/elf/probe_notes.h"
-#include "tools/recorder/environment.h"
+#include "tools/recorder/job.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 

@@ -1,4 +1,5 @@
-#include "tools/commands/doctor/verdict.h"
+/* What stands in the way of one way of watching a program, and the cure for each thing. */
+#include "tools/commands/doctor/checks.h"
 
 #include "tools/support/memory.h"
 #include "tools/support/text.h"

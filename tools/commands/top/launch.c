@@ -1,6 +1,6 @@
-#include "tools/commands/top/launch.h"
+/* A command that runs under `memgc record`, with its traces in a folder of their own. */
+#include "tools/commands/top/top.h"
 
-#include "tools/commands/top/watch.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
-#include "tools/support/message.h"
 
 #include <string.h>
 #include <sys/stat.h>

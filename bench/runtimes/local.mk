@@ -1,1 +1,0 @@
-benchmarks += bench/runtimes/runtimes.sh

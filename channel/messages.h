@@ -68,6 +68,7 @@ enum message_kind {
     MESSAGE_PATHS_END,
     MESSAGE_THREAD, /* struct text_message */
     MESSAGE_NOTICE,
+    MESSAGE_FACT, /* of a number; the text is a key and a text */
     MESSAGE_MODULE,
     MESSAGE_LOCATION,
     MESSAGE_PAUSE,
@@ -96,7 +97,8 @@ struct sample_message {
         uint8_t heap;         /* of MESSAGE_ALLOCATION, numbered alike by the sink and the trace */
         uint8_t in_collector; /* of MESSAGE_CPU */
     };
-    uint8_t cut;
+    uint8_t cut : 1;
+    uint8_t allocator : 7; /* of MESSAGE_ALLOCATION; an enum sink_allocator */
     uint16_t labels_bytes;
     uint64_t places[]; /* outermost first; then key, value, key...; then the type; each with NUL */
 };
@@ -125,7 +127,7 @@ struct location_message {
         uint32_t first_column;
         uint32_t last_column;
     } frames[MESSAGE_MAX_INLINED]; /* innermost first */
-    char names[];                   /* function, file, function... */
+    char names[];                  /* function, file, function... */
 };
 
 struct pause_message {

@@ -1,7 +1,10 @@
 #include "encoder/encoder.h"
 
+#include "trace/facts.h"
+
 #include <assert.h>
 #include <errno.h>
+#include <limits.h>
 
 static_assert(+MESSAGE_MAX_LABELS == MEMGC_TRACE_MAX_LABELS, "a trace has room for every label");
 
@@ -31,6 +34,24 @@ void memgc_encoder_write(struct encoder *encoder, uint64_t time_ns, struct memgc
     event->time_us = since_start_ns(encoder, time_ns) / 1000;
     if (!encoder->error)
         encoder->error = memgc_trace_write(encoder->writer, event);
+}
+
+void memgc_encoder_fact(struct encoder *encoder, uint64_t time_ns, const char *key, uint64_t number,
+                        const char *text)
+{
+    struct memgc_trace_event event = {.kind = MEMGC_TRACE_FACT, .fact = {key, number, text}};
+    memgc_encoder_write(encoder, time_ns, &event);
+}
+
+static void name_allocator(struct encoder *encoder, const struct sample_message *message)
+{
+    /* In the order of enum sink_allocator. */
+    static const char *const names[] = {
+        "", ALLOCATOR_MALLOC, ALLOCATOR_MEMGC, ALLOCATOR_BOEHM, ALLOCATOR_OCAML, ALLOCATOR_ARENA};
+    unsigned allocator = message->allocator < sizeof names / sizeof *names ? message->allocator : 0;
+    if (allocator != encoder->allocator)
+        memgc_encoder_fact(encoder, message->message.time_ns, FACT_ALLOCATOR, 0, names[allocator]);
+    encoder->allocator = allocator;
 }
 
 void memgc_encoder_notice(struct encoder *encoder, const char *text)
@@ -79,6 +100,7 @@ static bool read_allocation(struct encoder *encoder, unsigned lane,
                                              : message->samples;
     if (out->samples == 0)
         return false;
+    name_allocator(encoder, message);
     out->words = message->words;
     out->heap = message->heap;
     out->has_header = message->heap != MEMGC_TRACE_EXTERNAL;
@@ -160,6 +182,15 @@ static bool read_pause(struct encoder *encoder, const struct pause_message *mess
     return require(encoder, message->kind <= MEMGC_TRACE_PAUSE_MAJOR, -EBADMSG);
 }
 
+static bool read_fact(const struct text_message *message, struct memgc_trace_fact *out)
+{
+    const char *cursor = message->text;
+    out->key = message_next_text(&message->message, &cursor);
+    out->number = message->subject;
+    out->text = message_next_text(&message->message, &cursor);
+    return true;
+}
+
 /* Replaces an owner's part of a sum. An owner with nothing is forgotten, as heaps come and go. */
 static void replace_part(struct encoder *encoder, struct word_table *parts, uint64_t *sum,
                          uint64_t owner, uint64_t bytes)
@@ -206,6 +237,8 @@ static bool read_message(struct encoder *encoder, unsigned lane, const void *mes
     case MESSAGE_NOTICE:
         memgc_encoder_notice(encoder, text->text);
         return false;
+    case MESSAGE_FACT:
+        return read_fact(text, &out->fact);
     case MESSAGE_MODULE:
         return read_module(encoder, message, &out->module);
     case MESSAGE_LOCATION:
@@ -235,6 +268,7 @@ static const struct {
     [MESSAGE_PATHS_END] = {sizeof(struct text_message), MEMGC_TRACE_PATHS_END},
     [MESSAGE_THREAD] = {sizeof(struct text_message), MEMGC_TRACE_THREAD},
     [MESSAGE_NOTICE] = {sizeof(struct text_message), MEMGC_TRACE_NOTE},
+    [MESSAGE_FACT] = {sizeof(struct text_message), MEMGC_TRACE_FACT},
     [MESSAGE_MODULE] = {offsetof(struct module_message, path), MEMGC_TRACE_MODULE},
     [MESSAGE_LOCATION] = {.least_bytes = offsetof(struct location_message, names)},
     [MESSAGE_PAUSE] = {offsetof(struct pause_message, cause), MEMGC_TRACE_PAUSE},
@@ -280,6 +314,7 @@ void memgc_encoder_renumber(struct encoder *encoder, uint64_t count, encoder_ren
     word_table_filter(&encoder->blocks, renumber_entry, &(struct renumbering){renumber, context});
     word_table_trim(&encoder->blocks);
     encoder->next_block = count;
+    encoder->allocator = UINT_MAX; /* the copy may have ended with another */
 }
 
 void memgc_encoder_clear(struct encoder *encoder)

@@ -25,6 +25,7 @@ struct encoder {
     /* From the token of each live block to its number in the trace; see block_value(). */
     struct word_table blocks;
     uint64_t next_block;
+    unsigned allocator; /* that of the last allocation, as its message numbered it */
 
     /* The sums of each owner's latest figures. */
     uint64_t held_bytes;
@@ -48,6 +49,9 @@ void memgc_encoder_consume(void *context, unsigned lane, struct pool_header *hea
 /* Adds an event that no message stands for. */
 void memgc_encoder_write(struct encoder *encoder, uint64_t time_ns,
                          struct memgc_trace_event *event);
+/* Adds a fact, under a key of trace/facts.h. `text` may be NULL. */
+void memgc_encoder_fact(struct encoder *encoder, uint64_t time_ns, const char *key, uint64_t number,
+                        const char *text);
 /* Shows a line to the user, and keeps it in the trace. */
 void memgc_encoder_notice(struct encoder *encoder, const char *text);
 

@@ -22,6 +22,8 @@ typedef uint64_t sink_token;
 
 enum sink_heap { SINK_MINOR, SINK_MAJOR, SINK_EXTERNAL };
 
+enum sink_allocator { SINK_UNKNOWN, SINK_MALLOC, SINK_MEMGC, SINK_BOEHM, SINK_OCAML, SINK_ARENA };
+
 struct sink_block {
     size_t size;
     uint64_t words; /* as requested, without a header */
@@ -31,6 +33,7 @@ struct sink_block {
     /* The return address into the allocating function. The stack is recorded from that frame
      * outwards, which leaves out the allocator's own frames. */
     const void *caller;
+    enum sink_allocator allocator; /* the first release lacked this */
 };
 
 /* One stop of the program, named for the largest kind of work that was done in it. */

@@ -37,6 +37,7 @@ enum record_type {
     RECORD_PATHS_END = 11,
     RECORD_WINDOW = 12,
     RECORD_END = 13,
+    RECORD_FACT = 14,
 };
 
 /* FLAG_ODD_HEADER: an external block has a header, or another has none. */

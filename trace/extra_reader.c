@@ -181,6 +181,12 @@ static fault get_event(struct extra_reader *extra, const struct word_table *loca
         event->path.block = get_leb128(in);
         event->path.text = get_text_or(extra, in, NULL);
         return NULL;
+    case RECORD_FACT:
+        event->kind = MEMGC_TRACE_FACT;
+        event->fact.key = get_text_or(extra, in, "");
+        event->fact.number = get_leb128(in);
+        event->fact.text = get_text_or(extra, in, "");
+        return NULL;
     default:
         event->kind = type == RECORD_WINDOW ? MEMGC_TRACE_WINDOW : MEMGC_TRACE_END;
         return NULL;
@@ -203,7 +209,7 @@ static fault get_long(struct extra_reader *extra, const struct extra_tables *tab
         problem = define_text(extra, &body);
     } else if (type == RECORD_ADDRESS) {
         problem = get_address(extra, tables->strings, &body);
-    } else if (type <= RECORD_END) {
+    } else if (type <= RECORD_FACT) {
         problem = get_event(extra, tables->locations, (enum record_type)type, &body, event);
         event->time_us = extra->record_us;
         *is_event = true;

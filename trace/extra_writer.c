@@ -178,6 +178,14 @@ static void put_path(struct extra_writer *extra, const struct memgc_trace_path *
     put_long(extra, RECORD_PATH, put_leb128(put_leb128(extra->body, path->block), text));
 }
 
+static void put_fact(struct extra_writer *extra, const struct memgc_trace_fact *fact)
+{
+    unsigned key = slot_of_text(extra, fact->key);
+    unsigned text = slot_of_text(extra, fact->text);
+    uint8_t *out = put_leb128(put_leb128(extra->body, key), fact->number);
+    put_long(extra, RECORD_FACT, put_leb128(out, text));
+}
+
 void memgc_extra_put_event(struct extra_writer *extra, const struct memgc_trace_event *event,
                            const struct encoded_stack *stack)
 {
@@ -223,6 +231,9 @@ void memgc_extra_put_event(struct extra_writer *extra, const struct memgc_trace_
         break;
     case MEMGC_TRACE_END:
         put_long(extra, RECORD_END, out);
+        break;
+    case MEMGC_TRACE_FACT:
+        put_fact(extra, &event->fact);
         break;
     default: /* memtrace's own kinds never come here */
         break;

@@ -233,7 +233,7 @@ static int write_fate(struct memgc_trace_writer *writer, enum event_code code, u
 
 static int write_extra(struct memgc_trace_writer *writer, const struct memgc_trace_event *event)
 {
-    if ((unsigned)event->kind > MEMGC_TRACE_END ||
+    if ((unsigned)event->kind > MEMGC_TRACE_FACT ||
         (event->kind == MEMGC_TRACE_PAUSE && (unsigned)event->pause.kind > MEMGC_TRACE_PAUSE_MAJOR))
         return -EINVAL;
     if (event->kind == MEMGC_TRACE_CPU_SAMPLE) {

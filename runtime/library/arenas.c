@@ -24,7 +24,8 @@ __attribute__((noinline)) void memgc_record_alloc(const void *block, size_t byte
     uint64_t samples = source_skip(&sampler, words) ? 0 : geometric_take(&sampler, words);
     if (samples == 0)
         return;
-    struct sink_block sampled = source_block(words, samples, type, __builtin_return_address(0));
+    struct sink_block sampled =
+        source_block(SINK_ARENA, words, samples, type, __builtin_return_address(0));
     live_samples_add(&live, block, sink->allocate(&sampled));
 }
 

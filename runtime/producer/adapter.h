@@ -71,6 +71,9 @@ sink_token memgc_producer_allocate_at(const struct sink_block *block,
  * from several processes once. The text is in lower case, with no full stop or newline. */
 void memgc_producer_notice(const char *text);
 
+/* Keeps a fact in the present trace, under a key of trace/facts.h. `text` may be NULL. */
+void memgc_producer_fact(const char *key, uint64_t number, const char *text);
+
 /* Any of these may be NULL. `child` runs once the child has its own trace, or none, and before the
  * watchers of the rate, which are called after every fork. Every token from before is then void. */
 struct producer_fork_hooks {

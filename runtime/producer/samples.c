@@ -2,6 +2,7 @@
 #include "runtime/producer/sink_calls.h"
 
 #include "base/hash.h"
+#include "base/sized.h"
 #include "runtime/producer/labels.h"
 #include "runtime/producer/stacks.h"
 
@@ -79,6 +80,8 @@ static inline sink_token allocate(const struct sink_block *block,
     message->words = block->words;
     message->samples = block->samples;
     message->heap = block->heap;
+    bool names_allocator = block->size >= SIZED_THROUGH(struct sink_block, allocator);
+    message->allocator = names_allocator ? block->allocator : SINK_UNKNOWN;
     return send_sample(&draft, block->type, memgc_labels.bytes);
 }
 

@@ -17,6 +17,18 @@ void memgc_producer_notice(const char *text)
     memgc_draft_send_text(&(struct draft){0}, MESSAGE_NOTICE, 0, text, NOTICE_BYTES);
 }
 
+void memgc_producer_fact(const char *key, uint64_t number, const char *text)
+{
+    struct draft draft = {0};
+    struct text_message *message = memgc_draft_begin(
+        &draft, MESSAGE_FACT, sizeof *message + MESSAGE_NAME_BYTES + NOTICE_BYTES);
+    if (!message)
+        return;
+    message->subject = number;
+    char *after_key = memgc_draft_text(message->text, key, MESSAGE_NAME_BYTES);
+    memgc_draft_send(&draft, memgc_draft_text(after_key, text, NOTICE_BYTES));
+}
+
 static void promote(sink_token token)
 {
     if (token)

@@ -98,11 +98,11 @@ static inline uint64_t source_words(size_t bytes)
 }
 
 /* A block that no collector moves, for the sink. */
-static inline struct sink_block source_block(uint64_t words, uint64_t samples, const char *type,
-                                             const void *caller)
+static inline struct sink_block source_block(enum sink_allocator allocator, uint64_t words,
+                                             uint64_t samples, const char *type, const void *caller)
 {
     return (struct sink_block){
-        sizeof(struct sink_block), words, samples, SINK_EXTERNAL, type, caller};
+        sizeof(struct sink_block), words, samples, SINK_EXTERNAL, type, caller, allocator};
 }
 
 /* Fires the `sample` probe. Its `heap_words` include the header, which the block's words do not. */

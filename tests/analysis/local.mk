@@ -9,6 +9,8 @@ analysis_libs = tests/analysis/libscript.la tools/analysis/libanalysis.la \
 if HAVE_CHECK
 unit_tests += tests/analysis/call_tree tests/analysis/leaks tests/analysis/series
 tests_analysis_call_tree_LDADD = $(analysis_libs) $(unit_libs)
+unit_tests += tests/analysis/facts
+tests_analysis_facts_LDADD = $(analysis_libs) $(unit_libs)
 tests_analysis_leaks_LDADD = $(analysis_libs) $(unit_libs)
 tests_analysis_series_LDADD = $(analysis_libs) $(unit_libs)
 endif

@@ -111,6 +111,10 @@ static void parse_extra(struct memgc_trace_event *event)
             (uint64_t *[]){&drops->samples, &drops->cpu_samples, &drops->other_events, NULL});
     } else if (event->kind == MEMGC_TRACE_NOTE) {
         event->note = rest;
+    } else if (event->kind == MEMGC_TRACE_FACT) {
+        event->fact.key = strsep(&rest, " ");
+        event->fact.number = number();
+        event->fact.text = rest;
     } else if (event->kind == MEMGC_TRACE_PATH) {
         event->path.block = number();
         event->path.text = rest;
@@ -124,7 +128,7 @@ static bool parse_line(const char *word, struct memgc_trace_event *event)
 {
     int heap = find_word("minor major malloc", word);
     int kind = find_word("info - promote free pause thread cpu module usage drops note snapshot "
-                         "path done window end",
+                         "path done window end fact",
                          strcmp(word, "collecting") == 0 ? "cpu" : word);
     event->kind = heap >= 0 ? MEMGC_TRACE_ALLOCATION : (enum memgc_trace_kind)kind;
     if (heap >= 0) {

@@ -9,6 +9,7 @@
  *   usage ANONYMOUS FILE SHARED OWN HELD FREE                          drops SAMPLES CPU OTHER
  *   snapshot HEAP       path BLOCK [TEXT]   done HEAP                  module BUILD-ID PATH
  *   note TEXT           window              flush                      end
+ *   fact KEY NUMBER [TEXT]
  *
  * A stack is locations between commas, outermost first, after "..." if it is cut. A location is
  * MODULE+OFFSET, or else inlined frames between slashes, each FUNCTION[@FILE][:LINE].

@@ -26,6 +26,13 @@ test_after_a_hundred_times_the_limit_and_a_kill_the_live_bytes_are_the_same() {
     assert_equal "$(ls -A)" "$(ls)"
 }
 
+test_the_first_block_that_is_kept_still_has_its_allocator() {
+    serve t.ctf 20000 1000 --rate 0.5 --max-size 96K
+    memgc dump --extra t.ctf >events
+    assert_match ' window$' events
+    assert_equal "$(grep -m1 -oE 'fact allocator .*|alloc_ext' events)" 'fact allocator 0 malloc'
+}
+
 test_the_file_is_a_valid_trace_within_the_limit_whenever_it_is_read() {
     memgc record --rate 1 --max-size 200K -o t.ctf subject wait-then-flood >out &
     wait_until test -e ready

@@ -143,6 +143,8 @@ static void make_extra(struct story *story, struct memgc_trace_event *event)
         event->note = text;
     else if (event->kind == MEMGC_TRACE_PATH)
         event->path = (struct memgc_trace_path){n[0], n[1] % 2 ? text : NULL};
+    else if (event->kind == MEMGC_TRACE_FACT)
+        event->fact = (struct memgc_trace_fact){any_name(story, story->names[1], 9), n[0], text};
     else
         event->heap = n[0];
 }
@@ -174,7 +176,8 @@ const struct memgc_trace_event *story_next(struct story *story)
         event->kind = below(story, 2) ? MEMGC_TRACE_PROMOTION : MEMGC_TRACE_DEATH;
         event->block = below(story, story->blocks);
     } else {
-        event->kind = MEMGC_TRACE_PAUSE + below(story, MEMGC_TRACE_END - MEMGC_TRACE_PAUSE);
+        event->kind = MEMGC_TRACE_PAUSE + below(story, MEMGC_TRACE_FACT - MEMGC_TRACE_PAUSE);
+        event->kind += event->kind == MEMGC_TRACE_END;
         make_extra(story, event);
     }
     return event;
@@ -291,6 +294,10 @@ void assert_same_event(const struct memgc_trace_event *read,
         break;
     case MEMGC_TRACE_PATH:
         EXPECT(a->path.block == b->path.block && same_text(a->path.text, b->path.text));
+        break;
+    case MEMGC_TRACE_FACT:
+        EXPECT(same_text(a->fact.key, b->fact.key) && a->fact.number == b->fact.number);
+        EXPECT(same_text(a->fact.text, b->fact.text));
         break;
     case MEMGC_TRACE_WINDOW:
     case MEMGC_TRACE_END:

@@ -33,6 +33,7 @@ void analysis_destroy(struct analysis *analysis)
     struct analysis_state *state = (struct analysis_state *)analysis;
     ledger_free(state);
     rows_free(state);
+    facts_clear(state);
     naming_destroy(state->naming);
     stacks_free(&analysis->stacks);
     filter_destroy(state->no_filter);
@@ -55,6 +56,7 @@ void analysis_observe(struct analysis *analysis, const struct observer *observer
 static void begin_file(struct analysis_state *state, struct memgc_trace_info info)
 {
     analysis_end_file(&state->public);
+    facts_clear(state);
     /* The reader's strings go when the file is closed. */
     info.executable = intern_text(&state->texts, info.executable);
     info.host = intern_text(&state->texts, info.host);
@@ -127,6 +129,9 @@ static void add_extra(struct analysis_state *state, const struct memgc_trace_eve
         break;
     case MEMGC_TRACE_NOTE:
         add_note(state, event->note);
+        break;
+    case MEMGC_TRACE_FACT:
+        facts_add(state, event);
         break;
     default:
         break;

@@ -164,6 +164,16 @@ enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, 
 void analysis_add(struct analysis *analysis, const struct memgc_trace_event *event);
 void analysis_end_file(struct analysis *analysis);
 
+struct fact {
+    uint64_t time_us;
+    uint64_t number;
+    char *text; /* never NULL */
+};
+
+/* The present file's latest fact with a key of trace/facts.h, or NULL. Valid until the next event.
+ */
+const struct fact *analysis_fact(const struct analysis *analysis, const char *key);
+
 /* The thread that an event of the present file names. */
 const struct thread *analysis_thread(struct analysis *analysis, uint64_t id);
 

@@ -60,6 +60,11 @@ struct analysis_state {
     size_t span_capacity;
     struct interner notes;
     size_t note_capacity;
+
+    /* facts.c */
+    struct interner fact_keys;
+    struct fact *facts; /* by key */
+    size_t fact_capacity;
 };
 
 /* Calls `member` of each observer that has it. */
@@ -90,6 +95,9 @@ static inline void rows_debit(struct analysis_state *state, uint32_t row, enum m
     weight_subtract(&state->public.rows[row].weights[measure], weight);
     weight_subtract(&state->public.summary.weights[measure], weight);
 }
+
+void facts_add(struct analysis_state *state, const struct memgc_trace_event *event);
+void facts_clear(struct analysis_state *state);
 
 void ledger_allocate(struct analysis_state *state, const struct memgc_trace_event *event);
 void ledger_promote(struct analysis_state *state, uint64_t number);

@@ -124,6 +124,11 @@ static void print_extra(struct dump *dump, const struct memgc_trace_event *event
         printf("%010" PRIu64 " %s", event->path.block, event->path.text ? "path " : "unreachable");
         print_text("", event->path.text ? event->path.text : "");
         break;
+    case MEMGC_TRACE_FACT:
+        print_text("fact ", event->fact.key);
+        printf(" %" PRIu64, event->fact.number);
+        print_text(*event->fact.text ? " " : "", event->fact.text);
+        break;
     default:
         fputs(event->kind == MEMGC_TRACE_WINDOW ? "window" : "end", stdout);
     }

@@ -3,11 +3,14 @@
 
 #include "base/geometric.h"
 #include "base/word_table.h"
+#include "tools/support/map.h"
 #include "tools/support/memory.h"
+#include "trace/facts.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { KEEP_UP_EVENTS = 8192 };
@@ -36,6 +39,8 @@ struct window {
     size_t block_count, block_capacity;
     struct word_table last_names;   /* from a thread to the position where it was last named */
     struct word_table needed_until; /* and to the last at which something of it lives */
+    struct interner texts;
+    struct word_table last_facts; /* from a key, as one of `texts`, to its last position */
 
     /* The state of a copy. */
     struct memgc_trace_writer *writer;
@@ -43,6 +48,7 @@ struct window {
     uint64_t start; /* the position where the recent part begins */
     uint64_t kept_blocks;
     uint64_t open_snapshots;
+    const char *allocator, *named_allocator; /* in the old trace and in the copy; of `texts` */
 };
 
 typedef int visitor(struct window *window, uint64_t position,
@@ -81,6 +87,11 @@ static int raise_position(struct word_table *table, uint64_t thread, uint64_t po
     return word_table_put(table, thread, position) ? 0 : -ENOMEM;
 }
 
+static uint64_t fact_key(struct window *window, const struct memgc_trace_event *event)
+{
+    return (uintptr_t)intern_text(&window->texts, event->fact.key);
+}
+
 static int survey(struct window *window, uint64_t position, const struct memgc_trace_event *event)
 {
     window->event_count = position + 1;
@@ -110,6 +121,8 @@ static int survey(struct window *window, uint64_t position, const struct memgc_t
     case MEMGC_TRACE_USAGE:
         window->last_usage = position;
         return 0;
+    case MEMGC_TRACE_FACT:
+        return raise_position(&window->last_facts, fact_key(window, event), position);
     default:
         return 0;
     }
@@ -175,6 +188,12 @@ static bool keeps(struct window *window, uint64_t position, struct memgc_trace_e
                           word_table_get(&window->needed_until, event->thread.id) >= window->start);
     case MEMGC_TRACE_USAGE:
         return recent || position == window->last_usage;
+    case MEMGC_TRACE_FACT:
+        if (strcmp(event->fact.key, FACT_ALLOCATOR) != 0)
+            return recent ||
+                   position == word_table_get(&window->last_facts, fact_key(window, event));
+        window->allocator = intern_text(&window->texts, event->fact.text);
+        return false;
     case MEMGC_TRACE_PATHS_BEGIN:
         if (!recent && position != window->last_snapshot)
             return false;
@@ -197,10 +216,26 @@ static bool keeps(struct window *window, uint64_t position, struct memgc_trace_e
     }
 }
 
+/* An allocator is named only before an allocation of its own that is kept. */
+static int write_kept(struct window *window, const struct memgc_trace_event *event)
+{
+    if (event->kind == MEMGC_TRACE_ALLOCATION && window->allocator != window->named_allocator) {
+        window->named_allocator = window->allocator;
+        struct memgc_trace_event fact = {
+            .kind = MEMGC_TRACE_FACT,
+            .time_us = event->time_us,
+            .fact = {.key = FACT_ALLOCATOR, .text = window->allocator}};
+        int error = memgc_trace_write(window->writer, &fact);
+        if (error)
+            return error;
+    }
+    return memgc_trace_write(window->writer, event);
+}
+
 static int copy(struct window *window, uint64_t position, const struct memgc_trace_event *event)
 {
     struct memgc_trace_event kept = *event;
-    int error = keeps(window, position, &kept) ? memgc_trace_write(window->writer, &kept) : 0;
+    int error = keeps(window, position, &kept) ? write_kept(window, &kept) : 0;
     if (!error && position + 1 == window->start)
         error = memgc_trace_write(
             window->writer,
@@ -215,6 +250,7 @@ int window_copy(struct window *window, const struct window_choice *choice,
     window->start = window->event_count - (uint64_t)(complete_events * choice->recent_share);
     window->writer = writer;
     window->kept_blocks = window->open_snapshots = 0;
+    window->allocator = window->named_allocator = NULL;
     geometric_start(&window->thinner, choice->sample_share, geometric_seed());
     int error = visit_events(window, copy);
     return error ? error : memgc_trace_flush(writer);
@@ -226,6 +262,8 @@ void window_close(struct window *window)
         close(window->descriptor);
     word_table_clear(&window->last_names);
     word_table_clear(&window->needed_until);
+    word_table_clear(&window->last_facts);
+    interner_free(&window->texts);
     free(window->blocks);
     free(window);
 }

@@ -150,6 +150,13 @@ struct memgc_trace_path {
     const char *text; /* from a root to the block; NULL if no root reaches it */
 };
 
+/* Something known of the process, until a later fact has the same key. Skip unknown keys. */
+struct memgc_trace_fact {
+    const char *key;
+    uint64_t number;
+    const char *text;
+};
+
 enum memgc_trace_kind {
     /* memtrace's own. Each comment names the event's member. */
     MEMGC_TRACE_INFO,       /* info */
@@ -170,6 +177,7 @@ enum memgc_trace_kind {
     MEMGC_TRACE_PATHS_END,   /* heap */
     MEMGC_TRACE_WINDOW,      /* of the blocks before this, only those still live here were kept */
     MEMGC_TRACE_END,         /* the recording is whole. A writer flushes, and takes no more */
+    MEMGC_TRACE_FACT,        /* fact */
 };
 
 struct memgc_trace_event {
@@ -190,6 +198,7 @@ struct memgc_trace_event {
         const char *note;
         uint64_t heap;
         struct memgc_trace_path path;
+        struct memgc_trace_fact fact;
     };
 };
 

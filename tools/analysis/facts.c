@@ -1,0 +1,34 @@
+/* The latest of each named fact in the file that is being read. */
+#include "tools/analysis/state.h"
+#include "tools/support/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void facts_add(struct analysis_state *state, const struct memgc_trace_event *event)
+{
+    uint32_t key = intern(&state->fact_keys, event->fact.key, strlen(event->fact.key));
+    state->facts = must_grow(state->facts, &state->fact_capacity, key + 1, sizeof *state->facts);
+    free(state->facts[key].text);
+    state->facts[key] =
+        (struct fact){event->time_us, event->fact.number, must(strdup(event->fact.text))};
+}
+
+const struct fact *analysis_fact(const struct analysis *analysis, const char *key)
+{
+    const struct analysis_state *state = (const struct analysis_state *)analysis;
+    for (uint32_t i = 0; i < state->fact_keys.count; i++)
+        if (strcmp(interned_key(&state->fact_keys, i), key) == 0)
+            return &state->facts[i];
+    return NULL;
+}
+
+void facts_clear(struct analysis_state *state)
+{
+    for (size_t i = 0; i < state->fact_keys.count; i++)
+        free(state->facts[i].text);
+    free(state->facts);
+    state->facts = NULL;
+    state->fact_capacity = 0;
+    interner_free(&state->fact_keys);
+}

@@ -164,6 +164,9 @@ static bool read_module(struct encoder *encoder, const struct module_message *me
         memgc_places_add_module(&encoder->places, message, &is_new);
     if (!require(encoder, module, -ENOMEM))
         return false;
+    if (is_new && module->ordinal == 1)
+        memgc_encoder_fact(encoder, message->message.time_ns, FACT_LOCATION_IDS,
+                           encoder->places.resolve != NULL, NULL);
     *out = module->named;
     return is_new;
 }

@@ -1,5 +1,7 @@
 #include "encoder/places.h"
 
+#include "trace/facts.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -53,6 +55,7 @@ memgc_places_add_module(struct places *places, const struct module_message *mess
         .named = {.path = keep_text(places, message->path), .build_id = keep_text(places, digits)},
         .build_id = keep(places, message->build_id, bytes),
         .build_id_bytes = bytes,
+        .ordinal = places->modules.count + 1,
     };
     if (!module.named.path || !module.named.build_id || !module.build_id)
         return NULL;
@@ -67,11 +70,12 @@ static uint64_t key_of(uint64_t place)
     return place | UINT64_C(1) << 63;
 }
 
-/* Gives the location an id, and keeps it and its frames. */
+/* Gives the location an id if it has none, and keeps it and its frames. */
 static const struct memgc_trace_location *add_location(struct places *places, uint64_t place,
                                                        struct memgc_trace_location location)
 {
-    location.id = ++places->last_id;
+    if (location.id == 0)
+        location.id = ++places->last_id;
     location.frames = keep(places, location.frames, location.frame_count * sizeof *location.frames);
     const struct memgc_trace_location *kept = keep(places, &location, sizeof location);
     if (!location.frames || !kept)
@@ -93,6 +97,8 @@ static const struct memgc_trace_location *add_address(struct places *places, uin
     } else if (places->resolve) {
         location.frame_count = places->resolve(module, offset, frames);
     }
+    if (module && offset >> LOCATION_ID_OFFSET_BITS == 0)
+        location.id = module->ordinal << LOCATION_ID_OFFSET_BITS | offset;
     if (location.frame_count == 0) {
         location.module = &module->named;
         location.offset = offset;

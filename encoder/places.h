@@ -13,6 +13,7 @@ struct places_module {
     struct memgc_trace_module named;
     const uint8_t *build_id;
     size_t build_id_bytes;
+    uint64_t ordinal; /* in the trace, from 1 */
 };
 
 /* Describes an instruction, outermost frame first, and returns how many frames there are. The

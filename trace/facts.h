@@ -11,4 +11,9 @@
 #define ALLOCATOR_OCAML "ocaml"
 #define ALLOCATOR_ARENA "arena"
 
+/* A location's id holds an offset in its low bits, and above them the number of its module, where
+ * the trace's first is 1. The fact's number is 1 if the recorder looked names up. */
+#define FACT_LOCATION_IDS "location_ids"
+enum { LOCATION_ID_OFFSET_BITS = 44 };
+
 #endif

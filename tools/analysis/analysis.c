@@ -24,7 +24,8 @@ struct analysis *analysis_create(const struct filter *filter, enum analysis_dept
         filter = state->no_filter = filter_create();
     state->filter = filter;
     state->filtering = filter->active;
-    state->naming = naming_create(&state->public.stacks, filter, depth, add_note, state);
+    state->public.locator = locator_create(add_note, state);
+    state->naming = naming_create(&state->public.stacks, filter, depth, state->public.locator);
     return &state->public;
 }
 
@@ -35,6 +36,7 @@ void analysis_destroy(struct analysis *analysis)
     rows_free(state);
     facts_clear(state);
     naming_destroy(state->naming);
+    locator_destroy(analysis->locator);
     stacks_free(&analysis->stacks);
     filter_destroy(state->no_filter);
     interner_free(&state->notes);
@@ -136,6 +138,7 @@ static void add_extra(struct analysis_state *state, const struct memgc_trace_eve
     default:
         break;
     }
+    locator_add(state->public.locator, event);
     NOTIFY(state, extra_event, event);
 }
 
@@ -157,6 +160,7 @@ void analysis_add(struct analysis *analysis, const struct memgc_trace_event *eve
         ledger_promote(state, event->block);
     } else if (event->kind == MEMGC_TRACE_INFO) {
         begin_file(state, event->info);
+        locator_add(analysis->locator, event);
     } else {
         add_extra(state, event);
     }

@@ -120,6 +120,7 @@ static inline double summary_paused_share(const struct summary *summary)
 /* Views read this and never write it. The arrays move as they grow. */
 struct analysis {
     struct stacks stacks;
+    struct locator *locator;
     struct row *rows;
     size_t row_count;
     struct summary summary;

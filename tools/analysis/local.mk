@@ -9,6 +9,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/histogram.c tools/analysis/histogram.h \
 	tools/analysis/history.c tools/analysis/history.h \
 	tools/analysis/leaks.c tools/analysis/leaks.h \
+	tools/analysis/locator.c tools/analysis/locator.h \
 	tools/analysis/live_blocks.c tools/analysis/live_blocks.h \
 	tools/analysis/comparison.c tools/analysis/comparison.h \
 	tools/analysis/lifetimes.c tools/analysis/lifetimes.h \

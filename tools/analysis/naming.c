@@ -44,7 +44,7 @@ struct naming {
     const struct filter *filter;
     enum analysis_depth depth;
     bool walks_whole_stacks;
-    struct symbols *symbols;
+    struct locator *locator;
 
     struct place *places; /* by the reader's index */
     size_t place_capacity;
@@ -56,16 +56,14 @@ struct naming {
 };
 
 struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
-                             enum analysis_depth depth,
-                             void (*warn)(void *context, const char *message), void *context)
+                             enum analysis_depth depth, struct locator *locator)
 {
     struct naming *naming = must_alloc(1, sizeof *naming);
     naming->stacks = stacks;
     naming->filter = filter;
     naming->depth = depth;
     naming->walks_whole_stacks = depth == ANALYSIS_STACKS || filter_looks_at_frames(filter);
-    naming->symbols =
-        must(symbols_create(&(struct symbols_options){.warn = warn, .context = context}));
+    naming->locator = locator;
     return naming;
 }
 
@@ -85,7 +83,6 @@ void naming_destroy(struct naming *naming)
     free(naming->trails);
     free(naming->places);
     free(naming->steps);
-    symbols_destroy(naming->symbols);
     free(naming);
 }
 
@@ -95,33 +92,12 @@ static bool is_allocator(const char *function)
     return strncmp(function, "memgc_", strlen("memgc_")) == 0 || symbols_is_allocator(function);
 }
 
-/* Names a location that a program which recorded itself left as a module and an offset. */
-static size_t resolve(struct naming *naming, const struct memgc_trace_location *location,
-                      struct memgc_trace_frame frames[static SYMBOLS_MAX_FRAMES])
-{
-    enum { MAX_BUILD_ID_BYTES = 64 };
-    const struct memgc_trace_module *module = location->module;
-    unsigned char build_id[MAX_BUILD_ID_BYTES];
-    size_t bytes = strnlen(module->build_id, 2 * sizeof build_id) / 2;
-    for (size_t i = 0; i < bytes; i++) {
-        const char digits[] = {module->build_id[2 * i], module->build_id[2 * i + 1], '\0'};
-        build_id[i] = (unsigned char)strtoul(digits, NULL, 16);
-    }
-
-    struct symbols_frame found[SYMBOLS_MAX_FRAMES];
-    struct symbols_module *source = symbols_module(naming->symbols, module->path, build_id, bytes);
-    size_t count = symbols_resolve(must(source), location->offset, found);
-    for (size_t i = 0; i < count; i++)
-        frames[count - 1 - i] = (struct memgc_trace_frame){
-            found[i].function, found[i].file, found[i].line, found[i].column, found[i].column};
-    return count;
-}
-
 static struct place *learn_place(struct naming *naming, const struct memgc_trace_location *location)
 {
-    struct memgc_trace_frame resolved[SYMBOLS_MAX_FRAMES];
-    const struct memgc_trace_frame *frames = location->module ? resolved : location->frames;
-    size_t count = location->module ? resolve(naming, location, resolved) : location->frame_count;
+    struct located found;
+    locator_describe(naming->locator, location, &found);
+    const struct memgc_trace_frame *frames = found.frames;
+    size_t count = found.frame_count;
     struct place place = {.known = true, .step_count = count, .first_step = naming->step_count};
     naming->steps = must_grow(naming->steps, &naming->step_capacity, naming->step_count + count,
                               sizeof *naming->steps);

@@ -3,6 +3,7 @@
 #define TOOLS_ANALYSIS_STATE_H
 
 #include "tools/analysis/live_blocks.h"
+#include "tools/analysis/locator.h"
 
 enum { MAX_OBSERVERS = 8, RECENT_ROWS = 4096 };
 
@@ -107,10 +108,8 @@ void ledger_start_window(struct analysis_state *state);
 void ledger_end_file(struct analysis_state *state);
 void ledger_free(struct analysis_state *state);
 
-/* `warn` is told why a module gets no names. */
 struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
-                             enum analysis_depth depth,
-                             void (*warn)(void *context, const char *message), void *context);
+                             enum analysis_depth depth, struct locator *locator);
 void naming_destroy(struct naming *naming);
 /* Forgets the last file's locations. */
 void naming_end_file(struct naming *naming);

@@ -22,6 +22,7 @@ struct symbols_module {
     struct symbols *symbols;
     const char *path;
     struct build_id id;
+    bool may_be_missing;
 
     bool loaded;
     struct elf_file file, debug_file;
@@ -117,6 +118,11 @@ struct symbols_module *symbols_module(struct symbols *symbols, const char *path,
     return module;
 }
 
+void symbols_module_allow_missing(struct symbols_module *module)
+{
+    module->may_be_missing = true;
+}
+
 static void load(struct symbols_module *module)
 {
     struct symbols *symbols = module->symbols;
@@ -141,7 +147,7 @@ static void load(struct symbols_module *module)
     module->loaded = true;
 
     /* A name with no slash is the kernel's vDSO, which has no file. */
-    if (problem && !debug_file->elf && strchr(module->path, '/'))
+    if (problem && !debug_file->elf && !module->may_be_missing && strchr(module->path, '/'))
         warn(symbols, must_format("no function names for %s: %s", module->path, problem));
 }
 

@@ -44,6 +44,9 @@ void symbols_destroy(struct symbols *symbols);
 struct symbols_module *symbols_module(struct symbols *symbols, const char *path,
                                       const void *build_id, size_t build_id_bytes);
 
+/* Keeps quiet if the module's file is not on this machine. */
+void symbols_module_allow_missing(struct symbols_module *module);
+
 /* Describes the instruction at `offset`, which is its address less the module's load bias (l_addr
  * or dlpi_addr). For a return address, pass one less.
  *

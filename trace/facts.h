@@ -3,6 +3,17 @@
 #ifndef TRACE_FACTS_H
 #define TRACE_FACTS_H
 
+/* The number that the traces of one `memgc record` share, and no others. */
+#define FACT_RUN "run"
+/* Of that whole run so far: processes that have no trace, and traces that --max-size removed. */
+#define FACT_UNRECORDED "unrecorded"
+#define FACT_REMOVED "removed"
+
+/* How the trace came to its end. The numbers of the first two are the status and the signal. */
+#define FACT_EXIT "exit"
+#define FACT_SIGNAL "signal"
+#define FACT_EXEC "exec"
+
 /* Of the allocations that follow. Its text is one of the next few, or "" if that is unknown. */
 #define FACT_ALLOCATOR "allocator"
 #define ALLOCATOR_MALLOC "malloc"

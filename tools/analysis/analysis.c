@@ -41,6 +41,7 @@ void analysis_destroy(struct analysis *analysis)
     filter_destroy(state->no_filter);
     interner_free(&state->notes);
     free(analysis->summary.notes);
+    fates_free(&analysis->summary.fates);
     free(state->spans);
     free(state);
 }
@@ -201,6 +202,7 @@ void analysis_end_file(struct analysis *analysis)
     add_span(state, (struct span){file->info.start_us + file->window_us,
                                   file->info.start_us + file->now_us});
     ledger_end_file(state);
+    fates_add_file(&analysis->summary.fates, analysis);
     NOTIFY(state, file_ended);
     rows_end_file(state);
 }

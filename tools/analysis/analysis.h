@@ -8,6 +8,7 @@
 #ifndef TOOLS_ANALYSIS_ANALYSIS_H
 #define TOOLS_ANALYSIS_ANALYSIS_H
 
+#include "tools/analysis/fates.h"
 #include "tools/analysis/filter.h"
 #include "tools/analysis/stacks.h"
 #include "tools/analysis/weight.h"
@@ -106,6 +107,7 @@ struct summary {
     uint64_t longest_pause_ns;
     struct memgc_trace_drops drops;
     uint64_t cut_stacks;
+    struct fates fates;
     /* The recorder's warnings and the symbol reader's, each once. */
     const char **notes;
     size_t note_count;

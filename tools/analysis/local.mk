@@ -5,6 +5,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/call_tree.c tools/analysis/call_tree.h \
 	tools/analysis/cells.c tools/analysis/cells.h \
 	tools/analysis/facts.c tools/analysis/filter.c tools/analysis/filter.h \
+	tools/analysis/fates.c tools/analysis/fates.h \
 	tools/analysis/groups.c tools/analysis/groups.h \
 	tools/analysis/histogram.c tools/analysis/histogram.h \
 	tools/analysis/history.c tools/analysis/history.h \

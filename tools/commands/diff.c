@@ -2,7 +2,6 @@
 #include "tools/analysis/comparison.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
-#include "tools/support/path.h"
 #include "tools/support/text.h"
 
 #include <math.h>
@@ -158,28 +157,25 @@ static void parse_options(struct diff *diff, struct cli_args *args)
 
 static enum trace_outcome read_sides(struct diff *diff, char *const *operands)
 {
-    struct siblings siblings[2] = {0};
-    char **paths = NULL;
-    size_t count = 0, capacity = 0, last_file[2];
+    struct trace_list list = {0};
+    size_t last_file[2];
     for (int i = 0; i < 2; i++) {
         if (diff->all_processes)
-            siblings[i] = path_find_siblings(operands[i]);
-        paths = must_grow(paths, &capacity, count + 1 + siblings[i].count, sizeof *paths);
-        paths[count++] = operands[i];
-        for (size_t k = 0; k < siblings[i].count; k++)
-            paths[count++] = siblings[i].paths[k];
-        last_file[i] = count;
+            trace_list_add_run(&list, operands[i], &view_listener);
+        else
+            trace_list_add(&list, &operands[i], 1, &view_listener);
+        last_file[i] = list.count;
     }
+    diff->analysis->summary.fates.empty_files = list.empty_files;
     diff->comparison = (struct comparison){
         &diff->groups, diff->measure, .old.last_file = last_file[0], .new.last_file = last_file[1]};
     comparison_observe(&diff->comparison, diff->analysis);
-    enum trace_outcome outcome = analysis_read(diff->analysis, paths, (int)count, &view_listener);
+    enum trace_outcome outcome =
+        analysis_read(diff->analysis, list.paths, (int)list.count, &view_listener);
     if (!diff->all_processes)
         view_warn_of_siblings(operands, 2);
     view_warn_of_losses(&diff->analysis->summary);
-    siblings_free(&siblings[0]);
-    siblings_free(&siblings[1]);
-    free(paths);
+    trace_list_free(&list);
     return outcome;
 }
 

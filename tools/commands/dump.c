@@ -150,17 +150,15 @@ static void print_event(struct dump *dump, const struct memgc_trace_event *event
     putchar('\n');
 }
 
-static int run(struct cli_args *args)
+static enum trace_outcome dump_trace(void *context, const char *path, bool among_others)
 {
-    struct dump dump = {0};
-    while (cli_next_option(args) == OPTION_EXTRA)
-        dump.extra = true;
-    cli_expect_operands(args, 1, 1, "trace file");
+    struct dump dump = {.extra = *(bool *)context};
+    if (among_others)
+        view_heading("%s", path);
     struct trace_file *file = trace_file_open(
-        args->operands[0], text_is_terminal(stdout) ? TRACE_FILE_QUIET : TRACE_FILE_WHOLE,
-        &view_listener);
+        path, text_is_terminal(stdout) ? TRACE_FILE_QUIET : TRACE_FILE_WHOLE, &view_listener);
     if (!file)
-        return EXIT_FAILURE;
+        return TRACE_UNREADABLE;
 
     for (const struct memgc_trace_event *event; (event = trace_file_next(file));) {
         print_event(&dump, event);
@@ -171,7 +169,16 @@ static int run(struct cli_args *args)
     for (size_t i = 0; i < dump.location_capacity; i++)
         free(dump.locations[i]);
     free(dump.locations);
-    return view_exit_status(trace_file_close(file));
+    return trace_file_close(file);
+}
+
+static int run(struct cli_args *args)
+{
+    bool extra = false;
+    while (cli_next_option(args) == OPTION_EXTRA)
+        extra = true;
+    cli_expect_operands(args, 1, 1, "trace file");
+    return view_each_trace(args->operands[0], dump_trace, &extra);
 }
 
 const struct command dump_command = {

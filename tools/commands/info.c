@@ -144,15 +144,14 @@ static void print_text(const struct census *census)
         view_field("Note", "%s", summary->notes[i]);
 }
 
-static int run(struct cli_args *args)
+static enum trace_outcome describe(void *context, const char *path, bool among_others)
 {
-    bool json = false;
-    while (cli_next_option(args) == OPTION_JSON)
-        json = true;
-    cli_expect_operands(args, 1, 1, "trace file");
-    struct trace_file *file = trace_file_open(args->operands[0], TRACE_FILE_WHOLE, &view_listener);
+    bool json = *(bool *)context;
+    if (among_others && !json)
+        view_heading("%s", path);
+    struct trace_file *file = trace_file_open(path, TRACE_FILE_WHOLE, &view_listener);
     if (!file)
-        return EXIT_FAILURE;
+        return TRACE_UNREADABLE;
 
     struct census census = {.analysis = analysis_create(NULL, ANALYSIS_SITES),
                             .modules = json_array()};
@@ -166,7 +165,16 @@ static int run(struct cli_args *args)
         (json ? print_json : print_text)(&census);
     json_decref(census.modules);
     analysis_destroy(census.analysis);
-    return view_exit_status(outcome);
+    return outcome;
+}
+
+static int run(struct cli_args *args)
+{
+    bool json = false;
+    while (cli_next_option(args) == OPTION_JSON)
+        json = true;
+    cli_expect_operands(args, 1, 1, "trace file");
+    return view_each_trace(args->operands[0], describe, &json);
 }
 
 const struct command info_command = {

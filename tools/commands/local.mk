@@ -3,6 +3,7 @@ tools_memgc_SOURCES += \
 	tools/commands/export.c \
 	tools/commands/diff.c tools/commands/dump.c tools/commands/info.c tools/commands/pauses.c \
 	tools/commands/report/report.c tools/commands/why.c \
+	tools/commands/report/fates.c \
 	tools/commands/report/flat.c \
 	tools/commands/view/group_names.c \
 	tools/commands/report/leaks.c \

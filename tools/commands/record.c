@@ -3,6 +3,7 @@
 #include "tools/commands/cli/command.h"
 #include "tools/recorder/flight.h"
 #include "tools/recorder/job.h"
+#include "tools/recorder/runs.h"
 #include "tools/support/message.h"
 #include "tools/support/path.h"
 #include "tools/support/process.h"
@@ -14,11 +15,19 @@
 #define DEFAULT_OUTPUT "memgc.ctf"
 
 enum { MAX_CPU_HZ = 10000 };
-enum { OPTION_RATE = OPTION_LONG, OPTION_CPU, OPTION_MAX_SIZE, OPTION_DEBUGINFOD };
+enum {
+    OPTION_RATE = OPTION_LONG,
+    OPTION_CPU,
+    OPTION_MAX_SIZE,
+    OPTION_DEBUGINFOD,
+    OPTION_OUTPUT_DIR
+};
 
 static const struct cli_option options[] = {
     {"output", 'o', "FILE",
      "the first process's trace (default " DEFAULT_OUTPUT "); others go to FILE.PID"},
+    {"output-dir", OPTION_OUTPUT_DIR, "DIR",
+     "put the traces in a new folder in DIR, and point DIR/" RUN_LATEST_LINK " to it"},
     {"rate", OPTION_RATE, "R",
      "samples per word allocated (default 1e-4, about one per 80 KB); 1 records every block"},
     {"cpu", OPTION_CPU, "HZ", "also sample each thread's stack HZ times a second of its CPU time"},
@@ -35,6 +44,9 @@ static void read_options(struct cli_args *args, struct job *job)
         switch (key) {
         case 'o':
             job->output = args->value;
+            break;
+        case OPTION_OUTPUT_DIR:
+            job->runs = args->value;
             break;
         case OPTION_RATE:
             job->rate = cli_rate(args);
@@ -54,7 +66,9 @@ static void read_options(struct cli_args *args, struct job *job)
         }
     cli_expect_operands(args, 1, INT_MAX, "command");
     job->command = args->operands;
-    job->summarise = !job->output || isatty(STDERR_FILENO);
+    if (job->output && job->runs)
+        cli_usage_error("give --output or --output-dir, but not both");
+    job->summarise = (!job->output && !job->runs) || isatty(STDERR_FILENO);
     if (!job->output)
         job->output = DEFAULT_OUTPUT;
     if (strcmp(job->output, "-") == 0)
@@ -82,8 +96,8 @@ static void warn_of_old_siblings(const struct job *job)
     size_t count = siblings.count;
     siblings_free(&siblings);
     if (count > 0)
-        cli_warning("%zu older %s named like %s.PID, and would be read with this run's traces",
-                    count, count == 1 ? "file is" : "files are", job->output);
+        cli_warning("%zu older %s named like %s.PID; --output-dir keeps runs apart", count,
+                    count == 1 ? "file is" : "files are", job->output);
 }
 
 /* Returns whether the file is new. */
@@ -103,17 +117,29 @@ static bool open_output(struct job *job)
     return created;
 }
 
+static void open_folder(struct job *job)
+{
+    job->folder = runs_create(job->runs);
+    if (!job->folder)
+        cli_fatal("cannot make a folder in %s: %m", job->runs);
+    job->output = path_join(job->folder, RUN_FIRST_TRACE);
+}
+
 static int run_record(struct cli_args *args)
 {
     struct job job = {.rate = GEOMETRIC_DEFAULT_RATE};
     read_options(args, &job);
     fill_closed_streams();
+    if (job.runs)
+        open_folder(&job);
     bool created = open_output(&job);
 
     supervise(&job);
     int error = errno;
     if (created)
         unlink(job.output);
+    if (job.folder)
+        rmdir(job.folder);
     cli_error("cannot run %s: %s", job.command[0], strerror(error));
     return process_failure_status(error);
 }
@@ -121,7 +147,7 @@ static int run_record(struct cli_args *args)
 const struct command record_command = {
     .name = "record",
     .summary = "run a program, and sample its allocations into a trace",
-    .usage = "[-o FILE] [--rate R] [--cpu HZ] [--max-size SIZE] -- COMMAND...",
+    .usage = "[-o FILE | --output-dir DIR] [--rate R] [--cpu HZ] [--max-size SIZE] -- COMMAND...",
     .description =
         "Records a dynamically linked program as it is: its malloc and operator new, "
         "and any libmemgc, OCaml or Boehm heap. Streams, signals and the exit status "
@@ -130,11 +156,11 @@ const struct command record_command = {
                 "# Count every block exactly\n"
                 "memgc record --rate 1 -- ./app\n"
                 "# Leave it on for weeks, and see what was live when it was killed\n"
-                "memgc record --max-size 64M -o app.ctf -- ./app\n"
-                "memgc report --by live app.ctf\n"
+                "memgc record --max-size 64M --output-dir runs -- ./app\n"
+                "memgc report --by live runs/latest\n"
                 "# Add up all the processes of a build\n"
-                "memgc record -o make.ctf -- make\n"
-                "memgc report make.ctf*\n",
+                "memgc record --output-dir runs -- make\n"
+                "memgc report runs/latest\n",
     .options = options,
     .runs_program = true,
     .run = run_record,

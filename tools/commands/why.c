@@ -143,8 +143,12 @@ static int run(struct cli_args *args)
 {
     struct why why = {.filter = filter_create()};
     parse_options(&why, args);
-    for (int i = 0; why.refresh && i < args->operand_count; i++)
-        ask_for_snapshot(args->operands[i]);
+    struct trace_list asked = {0};
+    if (why.refresh)
+        trace_list_add(&asked, args->operands, args->operand_count, &trace_no_listener);
+    for (size_t i = 0; i < asked.count; i++)
+        ask_for_snapshot(asked.paths[i]);
+    trace_list_free(&asked);
 
     struct analysis *analysis = analysis_create(why.filter, ANALYSIS_SITES);
     why.groups.analysis = analysis;

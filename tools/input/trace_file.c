@@ -56,6 +56,13 @@ bool trace_is_at(const char *path)
     return found;
 }
 
+static void ignore_problem(void *context, bool is_error, const char *message)
+{
+    (void)context, (void)is_error, (void)message;
+}
+
+const struct trace_listener trace_no_listener = {.problem = ignore_problem};
+
 enum severity { WARNING, ERROR };
 
 __attribute__((format(printf, 3, 4))) static void
@@ -77,7 +84,7 @@ static int open_input(const char *path, const struct trace_listener *listener)
     if (fd < 0 || fstat(fd, &status) != 0)
         tell(listener, ERROR, "cannot open %s: %m", path);
     else if (S_ISDIR(status.st_mode))
-        tell(listener, ERROR, "%s: it is a directory, not a trace", path);
+        tell(listener, ERROR, "%s: it is a directory, and holds no trace", path);
     else if (isatty(fd))
         tell(listener, ERROR, "%s: it is a terminal, not a trace", path);
     else

@@ -23,6 +23,9 @@ struct trace_listener {
     void *context;
 };
 
+/* For a first look at files whose problems are told when they are read. */
+extern const struct trace_listener trace_no_listener;
+
 /* "-" is standard input. Returns NULL after telling the listener, which must outlive the file. */
 struct trace_file *trace_file_open(const char *path, enum trace_file_mode mode,
                                    const struct trace_listener *listener);

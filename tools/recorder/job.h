@@ -14,6 +14,8 @@
 struct job {
     char **command;
     const char *output; /* as typed */
+    const char *runs;   /* the folder of --output-dir, or NULL */
+    const char *folder; /* this run's, in that */
     double rate;
     uint64_t cpu_period_ns; /* 0 for none */
     uint64_t max_bytes;     /* 0 for no limit */

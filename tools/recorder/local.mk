@@ -9,6 +9,7 @@ tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/j
 	tools/recorder/obstacles.c \
 	tools/recorder/recorder.c \
 	tools/recorder/request.c tools/recorder/request.h \
+	tools/recorder/runs.c tools/recorder/runs.h \
 	tools/recorder/session.c tools/recorder/session.h \
 	tools/recorder/supervisor.c \
 	tools/recorder/window.c

@@ -1,6 +1,7 @@
 /* Stands in for the program before whoever started `memgc record`. */
 #include "tools/recorder/job.h"
 
+#include "tools/recorder/runs.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"
 
@@ -195,8 +196,12 @@ void supervise(struct job *job)
     job->program = process_start(job->command[0], job->command, restore_signals, &inheritance);
     if (job->program < 0)
         return;
+    if (job->runs && !runs_mark_latest(job->runs, job->folder))
+        cli_warning("cannot point the link in %s to this run: %m", job->runs);
     int line;
     pid_t recorder = start_recorder(job, listener, &line);
+    if (job->runs && job->max_bytes)
+        runs_prune(job->runs);
     int status = wait_for_program(job->program, &recorder);
     if (recorder > 0)
         wait_for_traces(line);

@@ -4,11 +4,16 @@
 
 #include <dirent.h>
 #include <libgen.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+char *path_join(const char *folder, const char *name)
+{
+    bool has_slash = *folder && folder[strlen(folder) - 1] == '/';
+    return must_format("%s%s%s", folder, has_slash ? "" : "/", name);
+}
 
 char *path_find_command(const char *root, const char *name)
 {
@@ -27,7 +32,7 @@ char *path_find_command(const char *root, const char *name)
     return found;
 }
 
-static bool is_sibling(const char *name, const char *first)
+bool path_is_sibling(const char *name, const char *first)
 {
     size_t length = strlen(first);
     return strncmp(name, first, length) == 0 && name[length] == '.' && name[length + 1] &&
@@ -45,7 +50,7 @@ struct siblings path_find_siblings(const char *path)
     size_t capacity = 0;
     struct stat status;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (is_sibling(entry->d_name, first) &&
+        if (path_is_sibling(entry->d_name, first) &&
             fstatat(dirfd(folder), entry->d_name, &status, 0) == 0) {
             siblings.paths =
                 must_grow(siblings.paths, &capacity, siblings.count + 1, sizeof *siblings.paths);

@@ -2,8 +2,18 @@
 #ifndef TOOLS_SUPPORT_PATH_H
 #define TOOLS_SUPPORT_PATH_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* In the folder of `record --output-dir`, and in the folder of each of its runs. */
+#define RUN_LATEST_LINK "latest"
+#define RUN_FIRST_TRACE "memgc.ctf"
+/* Begins the name of a copy that the flight recorder is making. FILE* does not match it. */
+#define TRACE_DRAFT_PREFIX ".memgc-"
+
+/* A new string. */
+char *path_join(const char *folder, const char *name);
 
 /* The path of a command as a shell would find it, in a new string; or NULL. `root` goes before each
  * folder of PATH, is left out of the result, and is "" for this machine. */
@@ -16,6 +26,7 @@ struct siblings {
     uint64_t bytes;
 };
 
+bool path_is_sibling(const char *name, const char *first);
 struct siblings path_find_siblings(const char *path);
 void siblings_free(struct siblings *siblings);
 

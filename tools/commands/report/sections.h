@@ -11,6 +11,11 @@
 void summary_print(const struct analysis *analysis, bool filtered);
 json_t *summary_json(const struct analysis *analysis);
 
+/* Parts of the summary. The second returns whether it had anything to say. */
+void endings_print(const struct fates *fates);
+bool missing_print(const struct summary *summary);
+void fates_add_json(json_t *object, const struct fates *fates);
+
 void flat_print(const struct groups *groups, const struct lifetimes *lifetimes,
                 enum measure measure, size_t limit);
 json_t *flat_json(const struct groups *groups, const struct lifetimes *lifetimes,

@@ -72,12 +72,13 @@ static void print_time(const struct summary *summary)
 static void print_losses(const struct summary *summary)
 {
     const struct memgc_trace_drops *drops = &summary->drops;
+    bool incomplete = missing_print(summary);
     if (drops->samples > 0 || drops->cpu_samples > 0 || drops->other_events > 0)
         view_field("Dropped",
                    "%" PRIu64 " allocation samples, %" PRIu64 " CPU samples, %" PRIu64
                    " other events",
                    drops->samples, drops->cpu_samples, drops->other_events);
-    else
+    else if (!incomplete)
         view_field("Dropped", "nothing");
     if (summary->cut_stacks > 0)
         view_field("Cut stacks", "%" PRIu64 " lack their outer frames", summary->cut_stacks);
@@ -90,6 +91,7 @@ void summary_print(const struct analysis *analysis, bool filtered)
         view_field("Filtered", "these figures are of what passes the filters");
     print_heap(analysis);
     print_time(&analysis->summary);
+    endings_print(&analysis->summary.fates);
     print_losses(&analysis->summary);
 }
 
@@ -118,5 +120,6 @@ json_t *summary_json(const struct analysis *analysis)
     json_t *object = json_object();
     for (size_t i = 0; i < sizeof figures / sizeof figures[0]; i++)
         json_object_set_new(object, figures[i].key, json_rounded(figures[i].value));
+    fates_add_json(object, &summary->fates);
     return object;
 }

@@ -48,6 +48,11 @@ void view_warn_of_losses(const struct summary *summary)
 {
     for (size_t i = 0; i < summary->note_count; i++)
         cli_warning("%s", summary->notes[i]);
+    if (summary->fates.unrecorded_processes > 0)
+        cli_warning("processes that were not recorded: %" PRIu64,
+                    summary->fates.unrecorded_processes);
+    if (summary->fates.removed_traces > 0)
+        cli_warning("traces that --max-size removed: %" PRIu64, summary->fates.removed_traces);
     if (summary->drops.samples > 0)
         cli_warning("the recorder dropped %" PRIu64 " allocation samples, so sizes are too low",
                     summary->drops.samples);
@@ -59,10 +64,27 @@ void view_warn_of_losses(const struct summary *summary)
 
 enum trace_outcome view_read(struct analysis *analysis, char *const *operands, int count)
 {
-    enum trace_outcome outcome = analysis_read(analysis, operands, count, &view_listener);
+    struct trace_list list = {0};
+    trace_list_add(&list, operands, count, &view_listener);
+    analysis->summary.fates.empty_files = list.empty_files;
+    enum trace_outcome outcome =
+        analysis_read(analysis, list.paths, (int)list.count, &view_listener);
+    trace_list_free(&list);
     view_warn_of_siblings(operands, count);
     view_warn_of_losses(&analysis->summary);
     return outcome;
+}
+
+int view_each_trace(char *operand, view_shower *show, void *context)
+{
+    struct trace_list list = {0};
+    trace_list_add(&list, &operand, 1, &view_listener);
+    int status = EXIT_SUCCESS;
+    for (size_t i = 0; i < list.count; i++)
+        if (show(context, list.paths[i], list.count > 1) != TRACE_READ)
+            status = EXIT_FAILURE;
+    trace_list_free(&list);
+    return status;
 }
 
 int view_exit_status(enum trace_outcome outcome)

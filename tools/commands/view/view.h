@@ -4,6 +4,7 @@
 
 #include "tools/analysis/groups.h"
 #include "tools/commands/cli/command.h"
+#include "tools/input/trace_list.h"
 #include "tools/support/json.h"
 #include "tools/support/message.h"
 #include "tools/support/units.h"
@@ -17,8 +18,11 @@ extern const struct trace_listener view_listener;
 void view_warn_of_siblings(char *const *operands, int count);
 /* Shows the recorder's notes, and what it dropped. */
 void view_warn_of_losses(const struct summary *summary);
-/* analysis_read() of the files that the user named, with all three of those. */
+/* analysis_read() of the files and folders that the user named, with all three of those. */
 enum trace_outcome view_read(struct analysis *analysis, char *const *operands, int count);
+/* For a view of one trace, which shows those of a folder in turn. Returns the exit status. */
+typedef enum trace_outcome view_shower(void *context, const char *path, bool among_others);
+int view_each_trace(char *operand, view_shower *show, void *context);
 int view_exit_status(enum trace_outcome outcome);
 
 /* Reads --limit, where 0 stands for no limit. */

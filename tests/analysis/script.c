@@ -142,6 +142,7 @@ static bool parse_line(const char *word, struct memgc_trace_event *event)
         event->info = (struct memgc_trace_info){strtod(strsep(&rest, " "), NULL), 64, 42,
                                                 .executable = "app", .host = "here"};
         event->info.start_us = number();
+        event->info.pid = rest ? number() : event->info.pid;
     } else if (kind == MEMGC_TRACE_THREAD) {
         origin.thread = number();
         event->thread = (struct memgc_trace_thread){origin.thread, rest};

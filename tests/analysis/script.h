@@ -2,7 +2,7 @@
  *
  * Each line is a word and its arguments. The first must be `info`. Blocks count from 0.
  *
- *   info RATE [START-US]                    at US
+ *   info RATE [START-US [PID]]              at US
  *   thread ID [NAME]    type [NAME]         labels [KEY=VALUE]...      these last until changed
  *   minor|major|malloc WORDS SAMPLES STACK  promote BLOCK              free BLOCK
  *   cpu|collecting NS STACK                 pause KIND START-NS NS WORDS CAUSE

@@ -22,7 +22,7 @@ struct analysis *analysis_create(const struct filter *filter, enum analysis_dept
     struct analysis_state *state = must_alloc(1, sizeof *state);
     if (!filter)
         filter = state->no_filter = filter_create();
-    state->filter = filter;
+    state->filter = state->given_filter = filter;
     state->filtering = filter->active;
     state->public.locator = locator_create(add_note, state);
     state->naming = naming_create(&state->public.stacks, filter, depth, state->public.locator);
@@ -43,6 +43,9 @@ void analysis_destroy(struct analysis *analysis)
     free(analysis->summary.notes);
     fates_free(&analysis->summary.fates);
     free(state->spans);
+    for (size_t i = 0; i < analysis->summary.files; i++)
+        free(state->processes[i]);
+    free(state->processes);
     free(state);
 }
 
@@ -54,6 +57,40 @@ void analysis_observe(struct analysis *analysis, const struct observer *observer
     state->events_observed |= observer->event != NULL;
     state->observers[state->observer_count].calls = observer;
     state->observers[state->observer_count++].context = context;
+}
+
+static const struct process *add_process(struct analysis_state *state,
+                                         const struct memgc_trace_info *info)
+{
+    struct process *process = must_alloc(1, sizeof *process);
+    *process = state->next_process;
+    state->next_process = (struct process){0};
+    process->pid = info->pid;
+    process->program = info->executable;
+    size_t index = state->public.summary.files;
+    state->processes =
+        must_grow(state->processes, &state->process_capacity, index + 1, sizeof(struct process *));
+    return state->processes[index] = process;
+}
+
+/* The user's times count from the start of the run, and a file's from that of its process. */
+static void fit_filter(struct analysis_state *state, const struct process *process)
+{
+    struct filter *filter = &state->file_filter;
+    *filter = *state->given_filter;
+    state->filter = filter;
+    uint64_t since_us = process->since_run_us;
+    struct range *time = &filter->time_us, *live = &filter->live_us;
+    bool asks_live = live->least <= live->most;
+    bool is_absent = time->most < since_us || (asks_live && live->least < since_us) ||
+                     (asks_live && process->ended_early && live->most - since_us > process->end_us);
+    if (is_absent) {
+        *time = (struct range){UINT64_MAX, 0};
+        return;
+    }
+    *time = (struct range){time->least - MIN(time->least, since_us), time->most - since_us};
+    if (asks_live)
+        *live = (struct range){live->least - since_us, live->most - since_us};
 }
 
 static void begin_file(struct analysis_state *state, struct memgc_trace_info info)
@@ -68,6 +105,9 @@ static void begin_file(struct analysis_state *state, struct memgc_trace_info inf
 
     struct file_summary *file = &state->public.file;
     *file = (struct file_summary){.info = info, .peak_serial = file->peak_serial + 1};
+    file->process = add_process(state, &info);
+    fit_filter(state, file->process);
+    state->live_before_file = state->public.summary.weights[MEASURE_LIVE];
     state->public.summary.files++;
     state->sample_bytes = info.rate > 0 ? (double)info.word_bits / 8 / info.rate : 0;
     state->paused_until_ns = 0;
@@ -165,6 +205,7 @@ void analysis_add(struct analysis *analysis, const struct memgc_trace_event *eve
     } else {
         add_extra(state, event);
     }
+    file->events++;
     if (state->events_observed)
         NOTIFY(state, event, event);
 }
@@ -203,21 +244,54 @@ void analysis_end_file(struct analysis *analysis)
                                   file->info.start_us + file->now_us});
     ledger_end_file(state);
     fates_add_file(&analysis->summary.fates, analysis);
+
+    if (file->process->ended_early) {
+        struct summary *summary = &analysis->summary;
+        summary->ended_files++;
+        weight_add(&summary->ended_live, &summary->weights[MEASURE_LIVE]);
+        weight_subtract(&summary->ended_live, &state->live_before_file);
+    }
     NOTIFY(state, file_ended);
     rows_end_file(state);
+}
+
+/* Returns false if the file was not read whole and sound. */
+static bool read_file(struct analysis_state *state, const char *path, struct process *process,
+                      const struct trace_listener *listener)
+{
+    struct analysis *analysis = &state->public;
+    struct trace_file *file = trace_file_open(path, TRACE_FILE_WHOLE, listener);
+    const struct memgc_trace_event *event = file ? trace_file_next(file) : NULL;
+    if (event) {
+        process->pid = event->info.pid;
+        if (!process_passes(process, state->given_filter))
+            return trace_file_close(file) == TRACE_READ;
+        state->next_process = *process;
+    }
+    for (; event; event = trace_file_next(file))
+        analysis_add(analysis, event);
+    analysis_end_file(analysis);
+    analysis->summary.incomplete_files += !file || !trace_file_is_whole(file);
+    return file && trace_file_close(file) == TRACE_READ;
 }
 
 enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, int count,
                                  const struct trace_listener *listener)
 {
+    struct analysis_state *state = (struct analysis_state *)analysis;
+    struct process *processes = must_alloc(count, sizeof *processes);
+    processes_survey(processes, paths, count, state->given_filter);
+    size_t files_before = analysis->summary.files;
     bool all_read = true;
-    for (int i = 0; i < count; i++) {
-        struct trace_file *file = trace_file_open(paths[i], TRACE_FILE_WHOLE, listener);
-        for (const struct memgc_trace_event *event; file && (event = trace_file_next(file));)
-            analysis_add(analysis, event);
-        analysis_end_file(analysis);
-        analysis->summary.incomplete_files += !file || !trace_file_is_whole(file);
-        all_read &= file && trace_file_close(file) == TRACE_READ;
-    }
-    return analysis->summary.files == 0 ? TRACE_UNREADABLE : all_read ? TRACE_READ : TRACE_DAMAGED;
+    for (int i = 0; i < count; i++)
+        all_read &= read_file(state, paths[i], &processes[i], listener);
+    free(processes);
+
+    if (analysis->summary.files > files_before)
+        return all_read ? TRACE_READ : TRACE_DAMAGED;
+    if (all_read)
+        listener->problem(listener->context, true,
+                          "no trace is of such a process; --group process lists those that there "
+                          "are");
+    return TRACE_UNREADABLE;
 }

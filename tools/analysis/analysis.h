@@ -3,13 +3,15 @@
  * Nothing in this folder prints, reads a flag, or exits unless memory runs out.
  * It keeps the live sampled blocks and one row of estimates for each distinct origin, so its memory
  * does not follow a trace's length. A view that needs more than the rows adds an observer.
- * Several files add up, each at its own rate. Times are since the start of the file being read.
+ * Several files add up, each at its own rate. Times are since the start of the file being read;
+ * processes.h puts them on one clock.
  */
 #ifndef TOOLS_ANALYSIS_ANALYSIS_H
 #define TOOLS_ANALYSIS_ANALYSIS_H
 
 #include "tools/analysis/fates.h"
 #include "tools/analysis/filter.h"
+#include "tools/analysis/processes.h"
 #include "tools/analysis/stacks.h"
 #include "tools/analysis/weight.h"
 #include "tools/input/trace_file.h"
@@ -34,6 +36,7 @@ struct thread {
     uint64_t pid;
     uint64_t id;      /* 0 if unknown */
     const char *name; /* the latest; NULL if it has none */
+    const struct process *process;
 };
 
 /* Sorted by key. */
@@ -70,6 +73,8 @@ struct block {
 /* The file that is being read, or the last one. Filters do not touch these figures. */
 struct file_summary {
     struct memgc_trace_info info;
+    const struct process *process; /* lasts as long as the analysis */
+    uint64_t events;
     uint64_t window_us; /* where a flight recorder's window starts; else 0 */
     uint64_t now_us;    /* the latest event */
     uint64_t allocations;
@@ -89,6 +94,13 @@ static inline uint64_t file_window_time(const struct file_summary *file, uint64_
     return time_us > file->window_us ? time_us - file->window_us : 0;
 }
 
+/* Where a time of the file falls on the clock that all the files share. */
+static inline uint64_t file_clock_time(const struct file_summary *file, uint64_t time_us)
+{
+    uint64_t since_us = file_window_time(file, time_us), offset_us = file->process->offset_us;
+    return since_us < UINT64_MAX - offset_us ? offset_us + since_us : UINT64_MAX;
+}
+
 static inline double usage_resident_bytes(const struct memgc_trace_usage *usage)
 {
     return (double)usage->anonymous_bytes + (double)usage->file_bytes + (double)usage->shared_bytes;
@@ -101,6 +113,8 @@ struct summary {
     size_t incomplete_files; /* cut short, damaged or unreadable; set by analysis_read() */
     uint64_t duration_us;  /* in which any of the processes was recorded; set at each file's end */
     uint64_t collected_us; /* the sum over the processes that had pauses; likewise */
+    size_t ended_files;    /* of processes that ended before their run did */
+    struct weight ended_live; /* the part of MEASURE_LIVE that was in those; likewise */
     bool has_minor_heap;
     uint64_t pauses;
     uint64_t paused_ns; /* pauses that overlap count once */

@@ -83,6 +83,17 @@ bool filter_admits_stack(const struct filter *filter, unsigned matches)
            (!filter->patterns[PATTERN_FOCUS] || (matches & FILTER_FOCUS));
 }
 
+bool filter_admits_process(const struct filter *filter, uint64_t pid)
+{
+    for (const struct pattern *pattern = filter->patterns[PATTERN_PROCESS]; pattern;
+         pattern = pattern->next) {
+        uint64_t number;
+        if (parse_count(pattern->text, &number) && number == pid)
+            return true;
+    }
+    return !filter->patterns[PATTERN_PROCESS];
+}
+
 bool filter_admits_time(const struct filter *filter, uint64_t time_us)
 {
     return holds(filter->time_us, time_us);

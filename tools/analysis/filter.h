@@ -8,7 +8,8 @@ enum pattern_kind {
     PATTERN_FOCUS,
     PATTERN_IGNORE,
     PATTERN_HIDE,
-    PATTERN_THREAD, /* or a thread's id */
+    PATTERN_THREAD,  /* or a thread's id */
+    PATTERN_PROCESS, /* its id */
     PATTERN_TYPE,
     PATTERN_LABEL, /* KEY or KEY=VALUE, matched exactly */
     PATTERN_KINDS,
@@ -26,6 +27,7 @@ struct filter {
     struct range time_us, lifetime_us, block_bytes;
     struct range live_us; /* unless it is empty, blocks must be live throughout it */
     unsigned heaps;       /* a bit for each; 0 for all */
+    bool only_running;    /* the processes that did not end before their run did */
     struct pattern *patterns[PATTERN_KINDS];
 };
 
@@ -45,6 +47,7 @@ bool filter_looks_at_frames(const struct filter *filter);
 /* `matches` is the union over a stack's frames. */
 bool filter_admits_stack(const struct filter *filter, unsigned matches);
 
+bool filter_admits_process(const struct filter *filter, uint64_t pid);
 bool filter_admits_time(const struct filter *filter, uint64_t time_us);
 bool filter_admits_thread(const struct filter *filter, uint64_t id, const char *name);
 /* By size, heap, type and labels. */

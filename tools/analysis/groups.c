@@ -67,6 +67,8 @@ static group_id classify(struct groups *groups, uint32_t index)
         return find_group(groups, &group, label_key_of(groups, row->labels), NULL, 0);
     case GROUP_THREAD:
         return find_group(groups, &group, row->thread, NULL, 0);
+    case GROUP_PROCESS:
+        return find_group(groups, &group, row->thread->process, NULL, 0);
     default:
         return groups_of_frame(groups, groups->analysis->stacks.nodes[row->stack].frame);
     }

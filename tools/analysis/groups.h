@@ -6,7 +6,15 @@
 
 #include <string.h>
 
-enum grouping { GROUP_LINE, GROUP_FUNCTION, GROUP_FILE, GROUP_TYPE, GROUP_LABEL, GROUP_THREAD };
+enum grouping {
+    GROUP_LINE,
+    GROUP_FUNCTION,
+    GROUP_FILE,
+    GROUP_TYPE,
+    GROUP_LABEL,
+    GROUP_THREAD,
+    GROUP_PROCESS
+};
 
 typedef uint32_t group_id;
 

@@ -18,7 +18,8 @@ static struct known_thread *find_thread(struct analysis_state *state, uint64_t i
         return state->file_threads[number - 1];
 
     struct known_thread *known = must_alloc(1, sizeof *known);
-    known->thread = (struct thread){.pid = state->public.file.info.pid, .id = id};
+    known->thread = (struct thread){
+        .pid = state->public.file.info.pid, .id = id, .process = state->public.file.process};
     known->admitted = filter_admits_thread(state->filter, id, NULL);
     known->next = state->threads;
     state->threads = known;

@@ -21,8 +21,10 @@ struct span {
 };
 
 struct analysis_state {
-    struct analysis public; /* first, so that each pointer converts to the other */
-    const struct filter *filter;
+    struct analysis public;      /* first, so that each pointer converts to the other */
+    const struct filter *filter; /* the present file's: `file_filter`, or else as it was given */
+    const struct filter *given_filter;
+    struct filter file_filter;
     struct filter *no_filter;
     bool filtering;
     struct naming *naming;
@@ -56,6 +58,10 @@ struct analysis_state {
 
     /* analysis.c */
     bool in_file;
+    struct process next_process; /* what is known of the file that is about to begin */
+    struct process **processes;  /* by file */
+    size_t process_capacity;
+    struct weight live_before_file;
     uint64_t paused_until_ns;
     struct span *spans; /* of the files, in order of their starts */
     size_t span_capacity;

@@ -170,8 +170,13 @@ static enum trace_outcome read_sides(struct diff *diff, char *const *operands)
     diff->comparison = (struct comparison){
         &diff->groups, diff->measure, .old.last_file = last_file[0], .new.last_file = last_file[1]};
     comparison_observe(&diff->comparison, diff->analysis);
+    /* Each side has a clock, and so a peak, of its own. */
+    int old_count = (int)last_file[0], new_count = (int)list.count - old_count;
     enum trace_outcome outcome =
-        analysis_read(diff->analysis, list.paths, (int)list.count, &view_listener);
+        analysis_read(diff->analysis, list.paths, old_count, &view_listener);
+    enum trace_outcome second =
+        analysis_read(diff->analysis, list.paths + old_count, new_count, &view_listener);
+    outcome = second > outcome ? second : outcome;
     if (!diff->all_processes)
         view_warn_of_siblings(operands, 2);
     view_warn_of_losses(&diff->analysis->summary);

@@ -9,6 +9,9 @@ bool trace_is_being_recorded(const char *path);
 /* Whether the path is of a regular file that begins as a trace, compressed or not. */
 bool trace_is_at(const char *path);
 
+/* Raises the limit on open files as far as it goes, for a reader of many traces at once. */
+void trace_files_allow_many(void);
+
 enum trace_file_mode {
     TRACE_FILE_WHOLE,  /* reports its progress */
     TRACE_FILE_QUIET,  /* for a caller that is printing as it reads */

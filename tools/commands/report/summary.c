@@ -42,7 +42,12 @@ static void print_heap(const struct analysis *analysis)
         view_field("Peak", "%s, at %s", bytes_of(summary, MEASURE_PEAK).text,
                    human_duration(1000.0 * (double)analysis->file.peak_us).text);
 
-    if (summary->weights[MEASURE_YOUNG].samples > 0)
+    if (summary->ended_live.samples > 0)
+        view_field("Live at end", "%s, of which %s was in %zu process%s that had ended",
+                   bytes_of(summary, MEASURE_LIVE).text,
+                   human_bytes(summary->ended_live.bytes).text, summary->ended_files,
+                   summary->ended_files == 1 ? "" : "es");
+    else if (summary->weights[MEASURE_YOUNG].samples > 0)
         view_field("Live at end", "%s, of which %s is young and may be garbage",
                    bytes_of(summary, MEASURE_LIVE).text,
                    human_bytes(summary->weights[MEASURE_YOUNG].bytes).text);
@@ -109,6 +114,7 @@ json_t *summary_json(const struct analysis *analysis)
         {"allocated_bytes", weights[MEASURE_ALLOCATED].bytes},
         {"peak_bytes", weights[MEASURE_PEAK].bytes},
         {"live_bytes", weights[MEASURE_LIVE].bytes},
+        {"ended_live_bytes", summary->ended_live.bytes},
         {"young_bytes", weights[MEASURE_YOUNG].bytes},
         {"promoted_bytes", weights[MEASURE_PROMOTED].bytes},
         {"pauses", (double)summary->pauses},

@@ -6,10 +6,12 @@
 enum {
     OPTION_FROM = OPTION_SHARED,
     OPTION_TO,
+    OPTION_RUNNING,
     OPTION_FOCUS, /* from here to OPTION_LABEL, in the order of enum pattern_kind */
     OPTION_IGNORE,
     OPTION_HIDE,
     OPTION_THREAD,
+    OPTION_PROCESS,
     /* The rest apply only to blocks. */
     OPTION_TYPE,
     OPTION_LABEL,
@@ -36,6 +38,8 @@ const struct cli_option filter_options[] = {
     {"hide", OPTION_HIDE, "PATTERN", "take matching functions out, and charge their callers"},
     {"type", OPTION_TYPE, "PATTERN", "only blocks of a matching type"},
     {"thread", OPTION_THREAD, "THREAD", "only the thread with this id, or a matching name"},
+    {"process", OPTION_PROCESS, "PID", "only the process with this id"},
+    {"running", OPTION_RUNNING, NULL, "only processes that had not ended before the run did"},
     {"label", OPTION_LABEL, "KEY[=VALUE]", "only blocks with this label"},
     {0},
 };
@@ -51,7 +55,7 @@ void filter_parse_option(struct filter *filter, const struct cli_args *args)
 {
     int key = args->option->key;
     filter->active = true;
-    if (key > OPTION_THREAD)
+    if (key > OPTION_PROCESS)
         filter->block_option = args->option->name;
     if (key >= OPTION_LIVE_AT && key <= OPTION_MAX_LIFETIME)
         filter->lifetime_option = args->option->name;
@@ -71,6 +75,11 @@ void filter_parse_option(struct filter *filter, const struct cli_args *args)
                   "--min-block and --max-block");
     } else if (key == OPTION_HEAP) {
         filter->heaps |= 1U << args->choice;
+    } else if (key == OPTION_RUNNING) {
+        filter->only_running = true;
+    } else if (key == OPTION_PROCESS) {
+        cli_count(args, 0, UINT64_MAX);
+        filter_add_pattern(filter, PATTERN_PROCESS, args->value);
     } else if (args->value[0] == '\0') {
         cli_usage_error("--%s needs a value that is not empty", args->option->name);
     } else {

@@ -14,7 +14,8 @@ void groups_check_label_key(const struct groups *groups)
 
 const char *groups_noun(const struct groups *groups)
 {
-    static const char *const nouns[] = {"site", "function", "file", "type", "label", "thread"};
+    static const char *const nouns[] = {"site",  "function", "file",   "type",
+                                        "label", "thread",   "process"};
     return nouns[groups->grouping];
 }
 
@@ -60,6 +61,11 @@ void groups_print(const struct groups *groups, group_id id, int used_columns)
         made = must_format("id %" PRIu64 " in process %" PRIu64, row->thread->id, row->thread->pid);
         view_end_line(used_columns, row->thread->name ? row->thread->name : "<unnamed>", made);
         break;
+    case GROUP_PROCESS:
+        made = must_format("process %" PRIu64 "%s", row->thread->pid,
+                           row->thread->process->ended_early ? ", ended" : "");
+        view_end_line(used_columns, basename(row->thread->process->program), made);
+        break;
     }
     free(made);
 }
@@ -94,6 +100,10 @@ json_t *groups_json(const struct groups *groups, group_id id)
         return must(json_pack("{so}", "type", json_text(row->type)));
     case GROUP_LABEL:
         return must(json_pack("{so}", "labels", labels_json(groups, row->labels)));
+    case GROUP_PROCESS:
+        return must(json_pack("{sI so sb}", "pid", (json_int_t)row->thread->pid, "program",
+                              json_text(row->thread->process->program), "running",
+                              !row->thread->process->ended_early));
     default:
         return must(json_pack("{sI sI so}", "pid", (json_int_t)row->thread->pid, "thread",
                               (json_int_t)row->thread->id, "thread_name",

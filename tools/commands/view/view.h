@@ -63,7 +63,7 @@ void filter_parse_option(struct filter *filter, const struct cli_args *args);
 void filter_expect_cpu_options(const struct filter *filter);
 
 /* For an option's table. cli_args.choice is then an enum grouping. */
-#define GROUPING_CHOICES "line|function|file|type|label|thread"
+#define GROUPING_CHOICES "line|function|file|type|label|thread|process"
 
 /* Warns if the key to group by is on no row. */
 void groups_check_label_key(const struct groups *groups);

@@ -86,7 +86,8 @@ async function assertAgreesWithReport(args) {
     await open(args);
     for (const label of (await browser.texts("#views span")).filter(other => other !== "CPU")) {
         /** @type {{total_bytes: number, sites: {bytes: number}[]}} */
-        const report = JSON.parse(memgc("report", "--json", "--by", label.toLowerCase(), ...args));
+        const report = JSON.parse(
+            memgc("report", "--json", "--site", "own", "--by", label.toLowerCase(), ...args));
         await chooseView(label);
         equal(await total(), report.total_bytes);
         equal(parseInt((await text("#sites-text")).replace(",", "")), report.sites.length);
@@ -208,7 +209,7 @@ test("hovering tells the figures under the pointer", async () => {
     await browser.hover(await browser.locate("#brush", { across: 0.75 }));
     match(await text("#tooltip div"), /^7\.5\d s\n2\.\d\d MiB live\n10\.\d MiB RSS\n.*8\.00 ms$/);
     await browser.hover(await browser.locate(".box", { text: "remember" }));
-    equal(await text("#tooltip div"), "remember\n1.91 MiB (14.3%)\nsession.c");
+    equal(await text("#tooltip div"), "remember\n1.91 MiB (14.3%)\nsession.c:50");
 });
 
 test("a click zooms the graph, and the zoom outlasts a change of view", async () => {
@@ -264,7 +265,7 @@ test("the keyboard alone does everything", async () => {
 
     await tabTo("#flame");
     await browser.press("ArrowDown", "ArrowDown", "ArrowRight", "Enter");
-    equal(await text("#flame-detail"), "load_config · 781 KiB (28.6%) · config.c");
+    equal(await text("#flame-detail"), "load_config · 781 KiB (28.6%) · config.c:30");
     deepEqual(await browser.texts(".box"), ["all", "main", "load_config"]);
     await browser.press("Escape");
     ok((await browser.texts(".box")).includes("serve"));

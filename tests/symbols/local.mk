@@ -6,6 +6,8 @@ check_PROGRAMS += tests/symbols/resolve
 tests_symbols_resolve_LDADD = tools/symbols/libsymbols.la tools/support/libsupport.la
 
 if HAVE_CHECK
+unit_tests += tests/symbols/roles
+tests_symbols_roles_LDADD = $(tests_symbols_names_LDADD)
 unit_tests += tests/symbols/names
 tests_symbols_names_LDADD = tools/symbols/libsymbols.la tools/support/libsupport.la $(unit_libs)
 endif

@@ -4,6 +4,7 @@ tests_views_compose_LDADD = $(analysis_libs)
 script_tests += tests/views/causes.sh tests/views/command.sh tests/views/leaks.sh \
 	tests/views/processes.sh \
 	tests/views/report.sh
+script_tests += tests/views/sites.sh
 EXTRA_DIST += tests/views/support.sh
 
 if HAVE_CHECK

@@ -60,6 +60,7 @@ void call_tree_of_groups(struct call_tree *tree, struct groups *groups,
     bool up = options->direction == TREE_CALLERS;
     size_t top_levels = !grouping_is_by_frame(groups->grouping);
     struct path path = {0};
+    tree->order = groups->order;
     size_t capacity = 0;
     tree->weights = must_grow(NULL, &capacity, 1, sizeof *tree->weights);
     for (uint32_t index = 0; index < groups->analysis->row_count; index++) {
@@ -91,15 +92,16 @@ struct ranked *call_tree_rank(const struct call_tree *tree, stack_id parent, dou
 {
     struct ranked *list = NULL;
     size_t capacity = 0;
+    double least = least_share * order_amount(tree->order, &tree->weights[STACK_ROOT]);
     *count = 0;
     for (stack_id call = call_tree_first_child(tree, parent); call;
          call = tree->next_siblings[call]) {
-        if (tree->weights[call].bytes >= least_share * tree->weights[STACK_ROOT].bytes) {
+        if (order_amount(tree->order, &tree->weights[call]) >= least) {
             list = must_grow(list, &capacity, *count + 1, sizeof *list);
             list[(*count)++] = (struct ranked){call, tree->weights[call]};
         }
     }
-    ranked_sort(list, *count);
+    ranked_sort_by(list, *count, tree->order);
     return list;
 }
 

@@ -10,6 +10,7 @@ struct call_tree {
     stack_id *next_siblings; /* by call: from a first child through the rest, to STACK_ROOT */
     stack_id *call_of;       /* by stack; from call_tree_of_stacks() */
     struct weight *weights;  /* by call, with all below it; from call_tree_of_groups() */
+    enum order order;        /* that of the groups; shares are in its unit too */
 };
 
 /* Whether a label that calls itself is one call. */

@@ -1,20 +1,11 @@
 #include "tools/analysis/filter.h"
 
+#include "tools/analysis/pattern.h"
 #include "tools/support/memory.h"
 #include "tools/support/units.h"
 
-#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* A name matches if it holds the text as it was typed, or matches it as a regular expression.
- * Names such as `operator[]` and `List.map.(fun)` can then be pasted from a report. */
-struct pattern {
-    const char *text;
-    bool is_regex;
-    regex_t regex;
-    struct pattern *next;
-};
 
 struct filter *filter_create(void)
 {
@@ -26,37 +17,14 @@ struct filter *filter_create(void)
 
 void filter_destroy(struct filter *filter)
 {
-    for (int kind = 0; filter && kind < PATTERN_KINDS; kind++) {
-        for (struct pattern *pattern = filter->patterns[kind], *next; pattern; pattern = next) {
-            next = pattern->next;
-            if (pattern->is_regex)
-                regfree(&pattern->regex);
-            free(pattern);
-        }
-    }
+    for (int kind = 0; filter && kind < PATTERN_KINDS; kind++)
+        patterns_free(filter->patterns[kind]);
     free(filter);
 }
 
 void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const char *text)
 {
-    struct pattern *pattern = must_alloc(1, sizeof *pattern);
-    pattern->text = text;
-    pattern->is_regex = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB) == 0;
-    pattern->next = filter->patterns[kind];
-    filter->patterns[kind] = pattern;
-}
-
-static bool pattern_matches(const struct pattern *pattern, const char *name)
-{
-    return strstr(name, pattern->text) ||
-           (pattern->is_regex && regexec(&pattern->regex, name, 0, NULL, 0) == 0);
-}
-
-static bool any_matches(const struct pattern *pattern, const char *name)
-{
-    while (pattern && !pattern_matches(pattern, name))
-        pattern = pattern->next;
-    return pattern != NULL;
+    patterns_add(&filter->patterns[kind], text);
 }
 
 static bool holds(struct range range, uint64_t value)
@@ -64,11 +32,11 @@ static bool holds(struct range range, uint64_t value)
     return value >= range.least && value <= range.most;
 }
 
-unsigned filter_match_frame(const struct filter *filter, const char *function)
+unsigned filter_match_frame(const struct filter *filter, const struct frame_names *frame)
 {
-    return (any_matches(filter->patterns[PATTERN_FOCUS], function) ? FILTER_FOCUS : 0) |
-           (any_matches(filter->patterns[PATTERN_IGNORE], function) ? FILTER_IGNORE : 0) |
-           (any_matches(filter->patterns[PATTERN_HIDE], function) ? FILTER_HIDE : 0);
+    return (patterns_match_frame(filter->patterns[PATTERN_FOCUS], frame) ? FILTER_FOCUS : 0) |
+           (patterns_match_frame(filter->patterns[PATTERN_IGNORE], frame) ? FILTER_IGNORE : 0) |
+           (patterns_match_frame(filter->patterns[PATTERN_HIDE], frame) ? FILTER_HIDE : 0);
 }
 
 bool filter_looks_at_frames(const struct filter *filter)
@@ -138,7 +106,7 @@ bool filter_admits_block(const struct filter *filter, const struct memgc_trace_a
     const struct pattern *types = filter->patterns[PATTERN_TYPE];
     if (!holds(filter->block_bytes, block->words * word_bytes) ||
         (filter->heaps && !(filter->heaps & 1U << block->heap)) ||
-        (types && !(block->type && any_matches(types, block->type))))
+        (types && !(block->type && patterns_match(types, block->type))))
         return false;
     for (const struct pattern *label = filter->patterns[PATTERN_LABEL]; label; label = label->next)
         if (!has_label(filter, block, label->text))

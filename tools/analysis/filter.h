@@ -12,8 +12,14 @@ enum pattern_kind {
     PATTERN_PROCESS, /* its id */
     PATTERN_TYPE,
     PATTERN_LABEL, /* KEY or KEY=VALUE, matched exactly */
+    /* These two overrule the choice of own sites, and leave nothing out. */
+    PATTERN_LIBRARY,
+    PATTERN_OWN,
     PATTERN_KINDS,
 };
+
+/* The frame that a row is named for. */
+enum site_rule { SITE_UNCHOSEN, SITE_OWN, SITE_INNERMOST };
 
 struct range {
     uint64_t least, most;
@@ -28,6 +34,7 @@ struct filter {
     struct range live_us; /* unless it is empty, blocks must be live throughout it */
     unsigned heaps;       /* a bit for each; 0 for all */
     bool only_running;    /* the processes that did not end before their run did */
+    enum site_rule site;  /* while it is unchosen, the innermost */
     struct pattern *patterns[PATTERN_KINDS];
 };
 
@@ -41,8 +48,10 @@ void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const cha
 
 enum { FILTER_FOCUS = 1, FILTER_IGNORE = 2, FILTER_HIDE = 4 };
 
+struct frame_names;
+
 /* Which of those three a frame matches. */
-unsigned filter_match_frame(const struct filter *filter, const char *function);
+unsigned filter_match_frame(const struct filter *filter, const struct frame_names *frame);
 bool filter_looks_at_frames(const struct filter *filter);
 /* `matches` is the union over a stack's frames. */
 bool filter_admits_stack(const struct filter *filter, unsigned matches);

@@ -36,6 +36,7 @@ group_id groups_of_frame(struct groups *groups, frame_id id)
     const struct group group = {
         .grouping = grouping_is_by_frame(groups->grouping) ? groups->grouping : GROUP_LINE,
         .frame = groups->analysis->stacks.frames[id],
+        .frame_id = id,
     };
     /* A function goes by its name alone, so that builds in different folders can be compared. */
     group_id found =
@@ -84,12 +85,30 @@ group_id groups_of_row(struct groups *groups, uint32_t row)
     return groups->by_row[row] - 1;
 }
 
+static void vote_for_hint(const struct groups *groups, struct group *group, const struct row *row)
+{
+    const struct frame *site = stacks_innermost(&groups->analysis->stacks, row->stack);
+    enum measure measure = groups->hint_kind == HINT_OF_CPU ? MEASURE_CPU : MEASURE_ALLOCATED;
+    hint_vote(&group->hint, site->hints[groups->hint_kind].via, row->weights[measure].bytes);
+}
+
+const char *groups_via(const struct groups *groups, group_id id)
+{
+    const struct group *group = &groups->items[id];
+    if (group->grouping == GROUP_LINE)
+        return groups->analysis->stacks.frames[group->frame_id].hints[groups->hint_kind].via;
+    return group->grouping == GROUP_FUNCTION ? group->hint.via : NULL;
+}
+
 void groups_add_up(struct groups *groups)
 {
-    for (size_t id = 0; id < groups->count; id++)
+    for (size_t id = 0; id < groups->count; id++) {
         memset(groups->items[id].weights, 0, sizeof groups->items[id].weights);
+        groups->items[id].hint = (struct hint){0};
+    }
     for (uint32_t row = 0; row < groups->analysis->row_count; row++) {
         group_id id = groups_of_row(groups, row);
+        vote_for_hint(groups, &groups->items[id], &groups->analysis->rows[row]);
         for (int measure = 0; measure < MEASURE_COUNT; measure++)
             weight_add(&groups->items[id].weights[measure],
                        &groups->analysis->rows[row].weights[measure]);
@@ -106,19 +125,26 @@ bool groups_lack_label_key(const struct groups *groups)
     return true;
 }
 
-static int compare_ranked(const void *left, const void *right)
+static int compare_ranked(const void *left, const void *right, void *order)
 {
     const struct ranked *a = left;
     const struct ranked *b = right;
-    if (a->weight.bytes != b->weight.bytes)
-        return a->weight.bytes > b->weight.bytes ? -1 : 1;
+    double first = order_amount(*(const enum order *)order, &a->weight);
+    double second = order_amount(*(const enum order *)order, &b->weight);
+    if (first != second)
+        return first > second ? -1 : 1;
     return (a->group > b->group) - (a->group < b->group);
+}
+
+void ranked_sort_by(struct ranked *list, size_t count, enum order order)
+{
+    if (count > 1)
+        qsort_r(list, count, sizeof *list, compare_ranked, &order);
 }
 
 void ranked_sort(struct ranked *list, size_t count)
 {
-    if (count > 1)
-        qsort(list, count, sizeof *list, compare_ranked);
+    ranked_sort_by(list, count, ORDER_BYTES);
 }
 
 struct ranked *groups_rank(const struct groups *groups, enum measure measure, size_t *count)
@@ -128,7 +154,7 @@ struct ranked *groups_rank(const struct groups *groups, enum measure measure, si
     for (group_id id = 0; id < groups->count; id++)
         if (groups->items[id].weights[measure].samples > 0)
             list[(*count)++] = (struct ranked){id, groups->items[id].weights[measure]};
-    ranked_sort(list, *count);
+    ranked_sort_by(list, *count, groups->order);
     return list;
 }
 

@@ -16,21 +16,27 @@ enum grouping {
     GROUP_PROCESS
 };
 
+enum order { ORDER_BYTES, ORDER_OBJECTS };
+
 typedef uint32_t group_id;
 
 struct group {
     enum grouping grouping;
     struct frame frame; /* of the first that fell in it, as is `row` */
+    frame_id frame_id;
     uint32_t row;
+    struct hint hint;                     /* of a group of several lines; set by groups_add_up() */
     struct weight weights[MEASURE_COUNT]; /* set by groups_add_up() */
 };
 
-/* Set the first three members, and zero the rest. Groups are made as they are first met, so
+/* Set the members above the gap, and zero the rest. Groups are made as they are first met, so
  * observers can use them while the analysis reads. */
 struct groups {
     const struct analysis *analysis;
     enum grouping grouping;
     const char *label_key; /* for GROUP_LABEL: the one key that matters; NULL for all */
+    enum order order;      /* of groups_rank() and of call trees */
+    enum hint_kind hint_kind;
 
     struct group *items;
     size_t count;
@@ -56,6 +62,8 @@ group_id groups_of_frame(struct groups *groups, frame_id id);
 
 /* Sets each group's weights from the rows as they now stand. */
 void groups_add_up(struct groups *groups);
+/* What was passed over to reach a site or a function, or NULL. */
+const char *groups_via(const struct groups *groups, group_id id);
 /* Whether there is a key to group by, and no row has it. */
 bool groups_lack_label_key(const struct groups *groups);
 
@@ -71,8 +79,15 @@ struct ranked {
     struct weight weight;
 };
 
+static inline double order_amount(enum order order, const struct weight *weight)
+{
+    return order == ORDER_OBJECTS ? weight->objects : weight->bytes;
+}
+
 /* Largest first. Ties go by the groups' ids. */
 void ranked_sort(struct ranked *list, size_t count);
+/* The same, or with the most objects first. */
+void ranked_sort_by(struct ranked *list, size_t count, enum order order);
 /* A new, sorted list of the groups that have any samples. */
 struct ranked *groups_rank(const struct groups *groups, enum measure measure, size_t *count);
 /* The same, for CPU time outside the collector. */

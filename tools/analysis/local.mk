@@ -17,8 +17,9 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/pause_stats.c tools/analysis/pause_stats.h \
 	tools/analysis/root_paths.c tools/analysis/root_paths.h \
 	tools/analysis/rss_account.c tools/analysis/rss_account.h \
-	tools/analysis/naming.c \
 	tools/analysis/processes.c tools/analysis/processes.h tools/analysis/survey.c \
+	tools/analysis/naming.c tools/analysis/own_site.c tools/analysis/own_site.h \
+	tools/analysis/pattern.c tools/analysis/pattern.h \
 	tools/analysis/rates.c tools/analysis/rates.h \
 	tools/analysis/series.c tools/analysis/series.h \
 	tools/analysis/stacks.c tools/analysis/stacks.h \

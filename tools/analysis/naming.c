@@ -1,34 +1,47 @@
 /* Turns a file's locations into frames, and its stacks into nodes of the tree. */
 #include "tools/analysis/state.h"
 
+#include "tools/analysis/own_site.h"
 #include "tools/support/memory.h"
+#include "tools/symbols/display_name.h"
+#include "tools/symbols/qualified_name.h"
 #include "tools/symbols/symbols.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-/* A frame of a location, with what the filter and the choice of a site need to know of it. */
+/* A frame of a location that is not hidden, with what the choice of a site needs to know of it. */
 struct step {
+    struct verdict verdict;
     frame_id frame;
-    bool hidden;
+    stack_id alone; /* the stack of this frame only, once it has been needed */
     bool is_allocator;
-};
-
-/* What has been learnt of one of the file's locations. */
-struct place {
-    bool known;
-    uint8_t matches; /* FILTER_FOCUS and FILTER_IGNORE */
-    uint16_t step_count;
-    uint32_t first_step;
-    stack_id site; /* for walk_top(): the site, where this location alone decides it */
 };
 
 /* What the outermost few locations of a stack come to. */
 struct level {
-    stack_id whole;
-    stack_id site; /* the same, less any innermost frames of allocators */
-    unsigned matches;
+    struct passage passage;
+    stack_id whole; /* once there is an own site, without the frames of libraries */
+    stack_id site;  /* until there is one, the innermost frame that is no allocator's */
+    uint8_t matches;
+    bool has_own_site;
+};
+
+enum place_kind {
+    PLACE_UNKNOWN,
+    PLACE_DECIDES, /* it has a site, whatever called it */
+    PLACE_LIBRARY, /* all of it is a library's */
+    PLACE_MIXED,
+};
+
+/* What has been learnt of one of the file's locations. */
+struct place {
+    uint8_t kind;
+    uint8_t matches; /* FILTER_FOCUS and FILTER_IGNORE */
+    uint16_t step_count;
+    uint32_t first_step;
+    struct level level; /* for walk_top(): what the location comes to by itself */
 };
 
 /* The last stack of one kind of event in one domain. levels[n] is for its first n locations. */
@@ -39,12 +52,22 @@ struct trail {
     bool cut;
 };
 
+/* Matching patterns is slow, and a function has many locations. */
+struct judgement {
+    struct verdict verdict;
+    unsigned matches;
+    bool is_allocator;
+};
+
 struct naming {
     struct stacks *stacks;
     const struct filter *filter;
     enum analysis_depth depth;
     bool walks_whole_stacks;
     struct locator *locator;
+    struct interner judged; /* numbers each function with its file and module */
+    struct judgement *judgements;
+    size_t judgement_capacity;
 
     struct place *places; /* by the reader's index */
     size_t place_capacity;
@@ -72,7 +95,7 @@ void naming_end_file(struct naming *naming)
     for (size_t i = 0; i < naming->trail_capacity; i++)
         naming->trails[i].valid = 0;
     for (size_t i = 0; i < naming->place_capacity; i++)
-        naming->places[i].known = false;
+        naming->places[i].kind = PLACE_UNKNOWN;
     naming->step_count = 0;
 }
 
@@ -83,6 +106,8 @@ void naming_destroy(struct naming *naming)
     free(naming->trails);
     free(naming->places);
     free(naming->steps);
+    free(naming->judgements);
+    interner_free(&naming->judged);
     free(naming);
 }
 
@@ -92,25 +117,95 @@ static bool is_allocator(const char *function)
     return strncmp(function, "memgc_", strlen("memgc_")) == 0 || symbols_is_allocator(function);
 }
 
+static struct judgement judge(struct naming *naming, const struct frame *frame, const char *module)
+{
+    const char *key[] = {frame->function, frame->file, module};
+    size_t known = naming->judged.count;
+    uint32_t number = intern(&naming->judged, key, sizeof key);
+    if (number < known)
+        return naming->judgements[number];
+
+    char *qualified = qualified_name(frame->function, TEMPLATES_DROPPED);
+    /* In a trace that gives no modules, a frame without a line has its module for a file. */
+    const struct frame_names names = {frame->function, qualified, frame->file,
+                                      module ? module : frame->file};
+    struct judgement result = {.matches = filter_match_frame(naming->filter, &names),
+                               .is_allocator = is_allocator(frame->function)};
+    if (naming->filter->site == SITE_OWN)
+        result.verdict =
+            own_site_judge(naming->filter, naming->stacks, &names, result.is_allocator);
+    else
+        result.verdict.role = result.is_allocator ? ROLE_WRAPPER : ROLE_OWN;
+    free(qualified);
+    naming->judgements =
+        must_grow(naming->judgements, &naming->judgement_capacity, number + 1, sizeof result);
+    return naming->judgements[number] = result;
+}
+
+static void add_step(struct naming *naming, struct place *place,
+                     const struct memgc_trace_frame *source, const char *module)
+{
+    char *ocaml_name = display_name_from_ocaml(source->function);
+    frame_id frame = stacks_frame(naming->stacks, ocaml_name ? ocaml_name : source->function,
+                                  source->file, source->line);
+    free(ocaml_name);
+    struct judgement found = judge(naming, &naming->stacks->frames[frame], module);
+    place->matches |= found.matches;
+    if (found.matches & FILTER_HIDE)
+        return;
+
+    naming->steps = must_grow(naming->steps, &naming->step_capacity, naming->step_count + 1,
+                              sizeof *naming->steps);
+    naming->steps[naming->step_count++] =
+        (struct step){.verdict = found.verdict, .frame = frame, .is_allocator = found.is_allocator};
+    place->step_count++;
+    if (found.verdict.role == ROLE_OWN)
+        place->kind = PLACE_DECIDES;
+    else if (found.verdict.role != ROLE_LIBRARY && place->kind == PLACE_LIBRARY)
+        place->kind = PLACE_MIXED;
+}
+
+static inline stack_id push(struct naming *naming, stack_id parent, struct step *step)
+{
+    if (naming->depth == ANALYSIS_STACKS)
+        return stacks_push(naming->stacks, parent, step->frame);
+    if (step->alone == STACK_ROOT)
+        step->alone = stacks_push(naming->stacks, STACK_ROOT, step->frame);
+    return step->alone;
+}
+
+/* `base` is what the stack begins with. Own sites leave out the frames that lead to the first. */
+static inline void descend(struct naming *naming, struct level *level, const struct place *place,
+                           stack_id base)
+{
+    struct step *step = &naming->steps[place->first_step];
+    level->matches |= place->matches;
+    for (const struct step *end = step + place->step_count; step < end; step++) {
+        if (own_site_advance(&level->passage, &step->verdict)) {
+            bool restarts = !level->has_own_site && naming->filter->site == SITE_OWN;
+            level->site = level->whole = push(naming, restarts ? base : level->whole, step);
+            level->has_own_site = true;
+        } else if (!level->has_own_site) {
+            level->whole = push(naming, level->whole, step);
+            level->site = step->is_allocator ? level->site : level->whole;
+        } else if (step->verdict.role != ROLE_LIBRARY) {
+            level->whole = push(naming, level->whole, step);
+        }
+    }
+}
+
 static struct place *learn_place(struct naming *naming, const struct memgc_trace_location *location)
 {
     struct located found;
     locator_describe(naming->locator, location, &found);
-    const struct memgc_trace_frame *frames = found.frames;
-    size_t count = found.frame_count;
-    struct place place = {.known = true, .step_count = count, .first_step = naming->step_count};
-    naming->steps = must_grow(naming->steps, &naming->step_capacity, naming->step_count + count,
-                              sizeof *naming->steps);
-    for (size_t i = 0; i < count; i++) {
-        unsigned matches = filter_match_frame(naming->filter, frames[i].function);
-        place.matches |= matches;
-        naming->steps[naming->step_count++] = (struct step){
-            .frame =
-                stacks_frame(naming->stacks, frames[i].function, frames[i].file, frames[i].line),
-            .hidden = matches & FILTER_HIDE,
-            .is_allocator = is_allocator(frames[i].function),
-        };
-    }
+    const char *module = found.address.module
+                             ? intern_text(&naming->stacks->names, found.address.module->path)
+                             : NULL;
+    struct place place = {.kind = PLACE_LIBRARY, .first_step = naming->step_count};
+    for (size_t i = 0; i < found.frame_count; i++)
+        add_step(naming, &place, &found.frames[i], module);
+    if (!naming->walks_whole_stacks)
+        descend(naming, &place.level, &place, STACK_ROOT);
     naming->places =
         must_grow(naming->places, &naming->place_capacity, location->index + 1, sizeof place);
     naming->places[location->index] = place;
@@ -120,7 +215,8 @@ static struct place *learn_place(struct naming *naming, const struct memgc_trace
 static inline struct place *find_place(struct naming *naming,
                                        const struct memgc_trace_location *location)
 {
-    if (location->index < naming->place_capacity && naming->places[location->index].known)
+    if (location->index < naming->place_capacity &&
+        naming->places[location->index].kind != PLACE_UNKNOWN)
         return &naming->places[location->index];
     return learn_place(naming, location);
 }
@@ -128,23 +224,6 @@ static inline struct place *find_place(struct naming *naming,
 static stack_id placeholder(struct naming *naming, const char *name)
 {
     return stacks_push(naming->stacks, STACK_ROOT, stacks_frame(naming->stacks, name, "", 0));
-}
-
-static struct level descend(struct naming *naming, struct level level,
-                            const struct memgc_trace_location *location)
-{
-    const struct place *place = find_place(naming, location);
-    const struct step *step = &naming->steps[place->first_step];
-    level.matches |= place->matches;
-    for (const struct step *end = step + place->step_count; step < end; step++) {
-        if (step->hidden)
-            continue;
-        stack_id parent = naming->depth == ANALYSIS_STACKS ? level.whole : STACK_ROOT;
-        level.whole = stacks_push(naming->stacks, parent, step->frame);
-        if (!step->is_allocator)
-            level.site = level.whole;
-    }
-    return level;
 }
 
 static const struct memgc_trace_stack *stack_of(const struct memgc_trace_event *event)
@@ -179,40 +258,56 @@ static struct level walk_whole(struct naming *naming, struct trail *trail,
             (struct level){.whole = stack->cut ? placeholder(naming, "<cut>") : STACK_ROOT};
 
     struct level level = trail->levels[trail->valid];
-    for (size_t i = trail->valid; i < stack->depth; i++)
-        trail->levels[i + 1] = level = descend(naming, level, stack->locations[i]);
+    for (size_t i = trail->valid; i < stack->depth; i++) {
+        descend(naming, &level, find_place(naming, stack->locations[i]), trail->levels[0].whole);
+        trail->levels[i + 1] = level;
+    }
     trail->valid = stack->depth;
     return level;
 }
 
 /* Finds an allocation's site without looking at its callers, if it is near the top. */
-static stack_id walk_top(struct naming *naming, const struct memgc_trace_stack *stack)
+static inline bool walk_top(struct naming *naming, const struct memgc_trace_stack *stack,
+                            struct level *level)
 {
-    enum { NEAR = 8 };
-    for (size_t i = 1; i <= MIN(stack->depth, NEAR); i++) {
-        const struct memgc_trace_location *location = stack->locations[stack->depth - i];
-        struct place *place = find_place(naming, location);
-        if (place->site == STACK_ROOT)
-            place->site = descend(naming, (struct level){0}, location).site;
-        if (place->site != STACK_ROOT)
-            return place->site;
+    enum { NEAR = 24 };
+    size_t farthest = stack->depth - MIN(stack->depth, NEAR), at = stack->depth;
+    const struct place *place;
+    do {
+        if (at == farthest)
+            return false;
+        place = find_place(naming, stack->locations[--at]);
+    } while (place->kind != PLACE_DECIDES);
+
+    *level = place->level;
+    while (++at < stack->depth) {
+        place = &naming->places[stack->locations[at]->index];
+        if (place->kind == PLACE_MIXED)
+            descend(naming, level, place, STACK_ROOT);
+        else if (!level->passage.via)
+            level->passage.via = place->level.passage.via;
     }
-    return STACK_ROOT;
+    return true;
 }
 
 stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event *event)
 {
     struct trail *trail = follow_trail(naming, event);
     bool is_allocation = event->kind == MEMGC_TRACE_ALLOCATION;
-    if (is_allocation && !naming->walks_whole_stacks) {
-        stack_id site = walk_top(naming, stack_of(event));
-        if (site != STACK_ROOT)
-            return site;
+    struct level level;
+    if (!is_allocation || naming->walks_whole_stacks ||
+        !walk_top(naming, stack_of(event), &level)) {
+        level = walk_whole(naming, trail, stack_of(event));
+        if (!filter_admits_stack(naming->filter, level.matches))
+            return STACK_ROOT;
     }
 
-    struct level level = walk_whole(naming, trail, stack_of(event));
-    if (!filter_admits_stack(naming->filter, level.matches))
-        return STACK_ROOT;
+    if (naming->filter->site == SITE_OWN && level.has_own_site) {
+        struct frame *site = &naming->stacks->frames[naming->stacks->nodes[level.site].frame];
+        hint_vote(&site->hints[is_allocation ? HINT_OF_BLOCKS : HINT_OF_CPU], level.passage.via,
+                  is_allocation ? (double)event->allocation.samples : 1);
+        return level.site;
+    }
     /* Time that is spent in an allocator is the allocator's own. */
     if (is_allocation && level.site != STACK_ROOT)
         return level.site;

@@ -10,8 +10,9 @@ enum { MAX_NODES = 1 << 26 };
 
 frame_id stacks_frame(struct stacks *stacks, const char *function, const char *file, unsigned line)
 {
-    struct frame frame = {intern_text(&stacks->names, function), intern_text(&stacks->names, file),
-                          line};
+    struct frame frame = {.function = intern_text(&stacks->names, function),
+                          .file = intern_text(&stacks->names, file),
+                          .line = line};
     const uint64_t key[] = {(uintptr_t)frame.function, (uintptr_t)frame.file, line};
     frame_id id = intern(&stacks->frame_keys, key, sizeof key);
     if (id == stacks->frame_count) {

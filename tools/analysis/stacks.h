@@ -10,12 +10,29 @@ typedef uint32_t stack_id;
 /* The empty stack, which has no frame and no parent. */
 enum { STACK_ROOT = 0 };
 
+/* What was passed over below an own site, such as "std::vector". It is found by a running vote, so
+ * it is the one that most of the weight went through, if there is such a one. */
+struct hint {
+    const char *via; /* NULL for nothing */
+    double lead;
+};
+
+enum hint_kind { HINT_OF_BLOCKS, HINT_OF_CPU, HINT_KINDS };
+
+static inline void hint_vote(struct hint *hint, const char *via, double weight)
+{
+    hint->lead += via == hint->via ? weight : -weight;
+    if (hint->lead < 0)
+        *hint = (struct hint){via, -hint->lead};
+}
+
 /* The names are interned, and may hold any bytes. An inlined function is a frame like any other.
  * A stack whose outer frames are missing begins with "<cut>"; one with none is "<unknown>". */
 struct frame {
     const char *function;
     const char *file;
     unsigned line; /* 0 if unknown */
+    struct hint hints[HINT_KINDS];
 };
 
 struct stack {

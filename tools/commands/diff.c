@@ -147,8 +147,11 @@ static void parse_options(struct diff *diff, struct cli_args *args)
             filter_parse_option(diff->filter, args);
     }
     cli_expect_operands(args, 2, 2, "trace file");
-    if (diff->measure == MEASURE_CPU)
+    if (diff->measure == MEASURE_CPU) {
         filter_expect_cpu_options(diff->filter);
+        diff->groups.hint_kind = HINT_OF_CPU;
+    }
+    filter_default_site(diff->filter, diff->json ? SITE_INNERMOST : SITE_OWN);
     if (diff->threshold_text)
         parse_threshold(diff);
     if (diff->limit == 0)

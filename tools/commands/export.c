@@ -66,6 +66,8 @@ static void parse_request(struct cli_args *args, struct request *request)
     cli_expect_operands(args, 1, INT_MAX, "trace file");
     if (request->format == FORMAT_UNKNOWN)
         request->format = format_of_name(request->output);
+    filter_default_site(request->filter,
+                        request->format == FORMAT_HTML ? SITE_OWN : SITE_INNERMOST);
 }
 
 static void check_request(const struct request *request)

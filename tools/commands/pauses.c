@@ -166,15 +166,19 @@ static int run(struct cli_args *args)
 {
     size_t limit = DEFAULT_LIMIT;
     bool json = false;
+    struct filter *filter = filter_create();
     for (int key; (key = cli_next_option(args));) {
         if (key == OPTION_JSON)
             json = true;
-        else
+        else if (key == 'n')
             limit = MIN(view_limit(args), MAX_LIMIT);
+        else
+            filter_parse_option(filter, args);
     }
     cli_expect_operands(args, 1, INT_MAX, "trace file");
+    filter_default_site(filter, json ? SITE_INNERMOST : SITE_OWN);
 
-    struct analysis *analysis = analysis_create(NULL, ANALYSIS_SITES);
+    struct analysis *analysis = analysis_create(filter, ANALYSIS_SITES);
     struct groups groups = {.analysis = analysis};
     struct pause_stats pauses;
     pause_stats_observe(&pauses, analysis, &groups, limit);
@@ -187,6 +191,7 @@ static int run(struct cli_args *args)
     pause_stats_free(&pauses);
     groups_free(&groups);
     analysis_destroy(analysis);
+    filter_destroy(filter);
     return view_exit_status(outcome);
 }
 
@@ -199,5 +204,6 @@ const struct command pauses_command = {
     .examples = "memgc pauses app.ctf\n"
                 "memgc pauses --json app.ctf | jq .kinds.minor.p99_ns\n",
     .options = options,
+    .shared_options = site_options,
     .run = run,
 };

@@ -104,7 +104,14 @@ static void print_stacks(FILE *out, const struct stacks *stacks)
         uint32_t function = intern(&names, frame->function, strlen(frame->function));
         uint32_t file = intern(&names, frame->file, strlen(frame->file));
         begin_item(out, i);
-        fprintf(out, "[%" PRIu32 ",%" PRIu32 ",%u]", function, file, frame->line);
+        fprintf(out, "[%" PRIu32 ",%" PRIu32 ",%u", function, file, frame->line);
+        if (frame->hints[HINT_OF_BLOCKS].via || frame->hints[HINT_OF_CPU].via) {
+            for (int kind = 0; kind < HINT_KINDS; kind++) {
+                const char *via = frame->hints[kind].via ? frame->hints[kind].via : "";
+                fprintf(out, ",%" PRIu32, intern(&names, via, strlen(via)));
+            }
+        }
+        putc(']', out);
     }
 
     fputs("],\n\"names\":[", out);

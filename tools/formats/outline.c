@@ -4,6 +4,7 @@
 #include "tools/support/memory.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The page's budget for stacks and cells, and about what each takes there. */
 enum { BUDGET_BYTES = 6000000, STACK_BYTES = 8, CELL_BYTES = 38 };
@@ -43,18 +44,22 @@ struct source {
 static stack_id push(struct outline *outline, stack_id parent, const struct frame *frame)
 {
     frame_id id = stacks_frame(&outline->stacks, frame->function, frame->file, frame->line);
+    memcpy(outline->stacks.frames[id].hints, frame->hints, sizeof frame->hints);
     return stacks_push(&outline->stacks, parent, id);
 }
 
-/* Merges the callers of each site by function, and folds their recursion. A site keeps its line. */
+/* Folds the recursion of callers. A site keeps its line, and so do callers if there is room for
+ * every stack. Otherwise they are merged by function. */
 static void merge_callers(struct outline *merged, const struct stacks *stacks,
                           const struct cells *cells)
 {
+    bool has_room = stacks->node_count * STACK_BYTES + cells->count * CELL_BYTES <= BUDGET_BYTES;
     struct call_tree tree = {0};
     frame_id *functions = must_alloc(stacks->frame_count, sizeof *functions);
     for (frame_id id = 0; id < stacks->frame_count; id++) {
         const struct frame *frame = &stacks->frames[id];
-        functions[id] = stacks_frame(&tree.calls, frame->function, frame->file, 0);
+        functions[id] =
+            stacks_frame(&tree.calls, frame->function, frame->file, has_room ? frame->line : 0);
     }
     call_tree_of_stacks(&tree, stacks, functions, RECURSION_FOLDED);
     merged->stacks = tree.calls;

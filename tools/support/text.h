@@ -5,6 +5,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <string.h>
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 /* Copies `text`, with "\xNN" for each byte that is not UTF-8 or would steer a terminal: controls,
  * newlines and changes of direction. What does not fit in `size` bytes, at least one, is left off.

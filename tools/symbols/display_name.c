@@ -6,16 +6,13 @@
 #include <string.h>
 
 #include "tools/support/memory.h"
+#include "tools/support/text.h"
+#include "tools/symbols/qualified_name.h"
 #include "tools/symbols/symbols.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool is_mangled(const char *symbol)
 {
-    return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
+    return text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R");
 }
 
 #ifdef HAVE_LIBIBERTY
@@ -131,9 +128,9 @@ static void fold_templates(const char *name, int limit, char *out)
     int depth = 0;
     for (const char *in = name; *in;) {
         size_t length = 1;
-        if (starts_with(in, "operator"))
+        if (text_starts_with(in, "operator"))
             length = strlen("operator") + strspn(in + strlen("operator"), "<>=-");
-        else if (starts_with(in, "->"))
+        else if (text_starts_with(in, "->"))
             length = 2;
         else if (*in == '>' && depth > 0)
             depth--;
@@ -180,6 +177,28 @@ char *display_name_abridge(const char *name)
     return abridge(name, name);
 }
 
+char *display_name_fold(const char *name, size_t most_bytes)
+{
+    enum { DEEPEST = 2 };
+    if (strlen(name) <= most_bytes)
+        return must_strdup(name);
+    /* Rust's `<Type as Trait>` is no list of arguments, and must stay. */
+    int shallowest = name[0] == '<';
+    char *folded = must_alloc(strlen(name) + 1, 4);
+    for (int limit = DEEPEST; limit >= shallowest; limit--) {
+        fold_templates(name, limit, folded);
+        if (strlen(folded) <= most_bytes)
+            return folded;
+    }
+    char *bare = qualified_name(folded, TEMPLATES_KEPT);
+    if (strlen(bare) > most_bytes) {
+        free(bare);
+        bare = qualified_name(name, TEMPLATES_DROPPED);
+    }
+    free(folded);
+    return bare;
+}
+
 char *display_name_from_symbol(const char *symbol)
 {
     char *bare = must_strdup(symbol);
@@ -204,7 +223,7 @@ char *display_name_path(const char *folder, const char *path)
     char *out = result;
     for (const char *in = result; *in;) {
         size_t length = 1 + strcspn(in + 1, "/"); /* a slash and a name */
-        if (length == 3 && starts_with(in, "/.."))
+        if (length == 3 && text_starts_with(in, "/.."))
             out = out > result ? memrchr(result, '/', out - result) : result;
         else if (length > 2 || (length == 2 && in[1] != '.'))
             out = (char *)memmove(out, in, length) + length;

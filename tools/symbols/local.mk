@@ -3,6 +3,8 @@ tools_symbols_libsymbols_la_SOURCES = tools/symbols/allocators.c \
 	tools/symbols/debug_files.c tools/symbols/debug_files.h \
 	tools/symbols/debuginfo.c tools/symbols/debuginfo.h \
 	tools/symbols/display_name.c tools/symbols/display_name.h \
+	tools/symbols/frame_role.c tools/symbols/frame_role.h tools/symbols/wrapper_name.c \
+	tools/symbols/ocaml_name.c tools/symbols/qualified_name.c tools/symbols/qualified_name.h \
 	tools/symbols/ranges.c tools/symbols/ranges.h \
 	tools/symbols/symbols.c tools/symbols/symbols.h \
 	tools/symbols/symtab.c tools/symbols/symtab.h

@@ -37,7 +37,8 @@ static void print_heap(const struct groups *groups, const struct lifetimes *life
     struct ranked *list = groups_rank(groups, measure, &count);
     bool show_young =
         measure == MEASURE_LIVE && groups->analysis->summary.weights[MEASURE_YOUNG].samples > 0;
-    view_heading("%s, by %s", view_measure_name(measure), groups_noun(groups));
+    view_heading("%s, by %s%s", view_measure_name(measure), groups_noun(groups),
+                 groups->order == ORDER_OBJECTS ? ", most objects first" : "");
     view_dim_line("%10s %-*s %6s %7s %9s %6s%s  %s", "bytes", VIEW_ERROR_COLUMNS, "error", "share",
                   "objects", "lifetime", "short", show_young ? "  young" : "", groups_noun(groups));
 

@@ -9,6 +9,7 @@ enum {
     OPTION_BY = OPTION_LONG,
     OPTION_GROUP,
     OPTION_GROUP_LABEL,
+    OPTION_SORT,
     OPTION_TREE,
     OPTION_DEPTH,
     OPTION_MIN_SHARE,
@@ -19,6 +20,7 @@ static const struct cli_option options[] = {
     {"by", OPTION_BY, MEASURE_CHOICES, "what to weigh (default: allocated)"},
     {"group", OPTION_GROUP, GROUPING_CHOICES, "what each line stands for (default: line)"},
     {"group-label", OPTION_GROUP_LABEL, "KEY", "a line for each value of this label"},
+    {"sort", OPTION_SORT, "bytes|objects", "the order of the lines (default: bytes)"},
     {"limit", 'n', "N", "show so many lines; 0 shows all (default: 20, and all in JSON)"},
     {"tree", OPTION_TREE, TREE_CHOICES, "a tree from the sites up, or from main down"},
     {"depth", OPTION_DEPTH, "N", "levels of the tree (default: 8 callers, 64 callees)"},
@@ -57,6 +59,9 @@ static void parse_options(struct report *report, struct cli_args *args)
             report->groups.grouping = GROUP_LABEL;
             report->groups.label_key = args->value;
             break;
+        case OPTION_SORT:
+            report->groups.order = (enum order)args->choice;
+            break;
         case 'n':
             report->limit = view_limit(args);
             break;
@@ -84,8 +89,13 @@ static void parse_options(struct report *report, struct cli_args *args)
         cli_usage_error("--%s needs --tree", tree_option);
     if (report->as_tree && report->limit && !report->json)
         cli_usage_error("--limit does not apply to a tree; --depth and --min-share do");
-    if (report->measure == MEASURE_CPU)
+    if (report->measure == MEASURE_CPU) {
         filter_expect_cpu_options(report->filter);
+        if (report->groups.order == ORDER_OBJECTS)
+            cli_usage_error("--sort objects applies to blocks, not to CPU samples");
+        report->groups.hint_kind = HINT_OF_CPU;
+    }
+    filter_default_site(report->filter, report->json ? SITE_INNERMOST : SITE_OWN);
 
     report->tree.measure = report->measure;
     if (report->limit == 0)
@@ -183,8 +193,8 @@ const struct command report_command = {
     .examples = "memgc report app.ctf\n"
                 "# What is still held at the end, and who asked for it\n"
                 "memgc report --by live --tree callers app.ctf\n"
-                "# Every process of a run, with a wrapper charged to its callers\n"
-                "memgc report --hide xmalloc app.ctf*\n"
+                "# Every process of a run, with a library charged to its callers\n"
+                "memgc report --library vendor/ app.ctf*\n"
                 "# What was allocated after start-up and lived long, by type\n"
                 "memgc report --from 5s --min-lifetime 1s --group type app.ctf\n",
     .options = options,

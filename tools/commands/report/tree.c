@@ -9,6 +9,19 @@ struct tree {
     struct call_tree merged;
 };
 
+/* Returns the width of what it printed. */
+static int print_amount(const struct tree *tree, const struct weight *weight)
+{
+    enum order order = tree->groups->order;
+    double share =
+        order_amount(order, weight) / order_amount(order, &tree->merged.weights[STACK_ROOT]);
+    int used = printf("%10s %s ", view_amount(tree->options->measure, weight->bytes).text,
+                      view_error(weight).text);
+    if (order == ORDER_OBJECTS)
+        used += printf("%7s objects ", human_count(weight->objects).text);
+    return used + printf("%6s  ", human_percent(share).text);
+}
+
 /* An only child stands under its parent, so that long chains do not run off the page. */
 static void print_children(const struct tree *tree, stack_id parent, const char *margin,
                            int margin_columns)
@@ -23,13 +36,14 @@ static void print_children(const struct tree *tree, stack_id parent, const char 
         bool last = i + 1 == count;
         if (top && i > 0)
             putchar('\n');
-        int used =
-            printf("%10s %s %6s  ", view_amount(tree->options->measure, weight->bytes).text,
-                   view_error(weight).text,
-                   human_percent(weight->bytes / tree->merged.weights[STACK_ROOT].bytes).text);
+        int used = print_amount(tree, weight);
         printf("%s%s", margin, !forks ? "" : last ? "└ " : "├ ");
-        groups_print(tree->groups, tree->merged.calls.nodes[list[i].group].frame,
-                     used + margin_columns + 2 * forks);
+        bool is_site = tree->options->direction == TREE_CALLERS
+                           ? top
+                           : call_tree_first_child(&tree->merged, list[i].group) == STACK_ROOT;
+        (is_site ? groups_print
+                 : groups_print_caller)(tree->groups, tree->merged.calls.nodes[list[i].group].frame,
+                                        used + margin_columns + 2 * forks);
 
         const char *added = forks && !last ? "│ " : forks || indents ? "  " : "";
         char *inner = must_format("%s%s", margin, added);

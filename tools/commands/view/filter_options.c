@@ -4,7 +4,11 @@
 #include <sys/param.h>
 
 enum {
-    OPTION_FROM = OPTION_SHARED,
+    /* These three name rows, and leave nothing out. */
+    OPTION_SITE = OPTION_SHARED,
+    OPTION_LIBRARY,
+    OPTION_OWN,
+    OPTION_FROM,
     OPTION_TO,
     OPTION_RUNNING,
     OPTION_FOCUS, /* from here to OPTION_LABEL, in the order of enum pattern_kind */
@@ -23,7 +27,18 @@ enum {
     OPTION_HEAP,
 };
 
+/* clang-format off */
+#define SITE_OPTIONS                                                                              \
+    {"site", OPTION_SITE, "own|innermost",                                                        \
+     "the frame that names a row (default: own, but innermost in JSON, pprof and folded stacks)"}, \
+    {"library", OPTION_LIBRARY, "PATTERN", "pass over matching functions to find own sites"},     \
+    {"own", OPTION_OWN, "PATTERN", "never pass over matching functions"}
+/* clang-format on */
+
+const struct cli_option site_options[] = {SITE_OPTIONS, {0}};
+
 const struct cli_option filter_options[] = {
+    SITE_OPTIONS,
     {"from", OPTION_FROM, "TIME", "only blocks allocated, or CPU samples taken, from this time"},
     {"to", OPTION_TO, "TIME", "only those up to this time"},
     {"live-at", OPTION_LIVE_AT, "TIME", "only blocks that were live at this time"},
@@ -33,7 +48,7 @@ const struct cli_option filter_options[] = {
     {"max-block", OPTION_MAX_BLOCK, "SIZE", "only blocks at most this large"},
     {"heap", OPTION_HEAP, "minor|major|external",
      "only blocks allocated there; malloc is external"},
-    {"focus", OPTION_FOCUS, "PATTERN", "only stacks that have a matching function"},
+    {"focus", OPTION_FOCUS, "PATTERN", "only stacks with a matching function, folder/ or library"},
     {"ignore", OPTION_IGNORE, "PATTERN", "leave out stacks that have a matching function"},
     {"hide", OPTION_HIDE, "PATTERN", "take matching functions out, and charge their callers"},
     {"type", OPTION_TYPE, "PATTERN", "only blocks of a matching type"},
@@ -51,16 +66,36 @@ static void set_bound(struct range *range, bool is_least, uint64_t value, const 
         cli_usage_error("%s leave nothing between them", names);
 }
 
+static void add_pattern(struct filter *filter, enum pattern_kind kind, const struct cli_args *args)
+{
+    if (args->value[0] == '\0')
+        cli_usage_error("--%s needs a value that is not empty", args->option->name);
+    filter_add_pattern(filter, kind, args->value);
+}
+
+void filter_default_site(struct filter *filter, enum site_rule rule)
+{
+    bool adjusted = filter->patterns[PATTERN_LIBRARY] || filter->patterns[PATTERN_OWN];
+    if (adjusted && filter->site == SITE_INNERMOST)
+        cli_usage_error("--library and --own apply to --site own; --hide applies to any site");
+    if (filter->site == SITE_UNCHOSEN)
+        filter->site = adjusted ? SITE_OWN : rule;
+}
+
 void filter_parse_option(struct filter *filter, const struct cli_args *args)
 {
     int key = args->option->key;
-    filter->active = true;
+    filter->active |= key > OPTION_OWN;
     if (key > OPTION_PROCESS)
         filter->block_option = args->option->name;
     if (key >= OPTION_LIVE_AT && key <= OPTION_MAX_LIFETIME)
         filter->lifetime_option = args->option->name;
 
-    if (key == OPTION_FROM || key == OPTION_TO) {
+    if (key == OPTION_SITE) {
+        filter->site = (enum site_rule)(SITE_OWN + args->choice);
+    } else if (key == OPTION_LIBRARY || key == OPTION_OWN) {
+        add_pattern(filter, key == OPTION_OWN ? PATTERN_OWN : PATTERN_LIBRARY, args);
+    } else if (key == OPTION_FROM || key == OPTION_TO) {
         set_bound(&filter->time_us, key == OPTION_FROM, cli_duration_ns(args) / 1000,
                   "--from and --to");
     } else if (key == OPTION_LIVE_AT) {
@@ -80,10 +115,8 @@ void filter_parse_option(struct filter *filter, const struct cli_args *args)
     } else if (key == OPTION_PROCESS) {
         cli_count(args, 0, UINT64_MAX);
         filter_add_pattern(filter, PATTERN_PROCESS, args->value);
-    } else if (args->value[0] == '\0') {
-        cli_usage_error("--%s needs a value that is not empty", args->option->name);
     } else {
-        filter_add_pattern(filter, (enum pattern_kind)(key - OPTION_FOCUS), args->value);
+        add_pattern(filter, (enum pattern_kind)(key - OPTION_FOCUS), args);
     }
 }
 

@@ -33,7 +33,7 @@ static char *name_labels(const struct groups *groups, const struct label_set *se
     return text ? text : must_strdup("<no label>");
 }
 
-void groups_print(const struct groups *groups, group_id id, int used_columns)
+static void print_name(const struct groups *groups, group_id id, int used_columns, const char *via)
 {
     const struct group *group = &groups->items[id];
     const struct frame *frame = &group->frame;
@@ -42,10 +42,10 @@ void groups_print(const struct groups *groups, group_id id, int used_columns)
     switch (group->grouping) {
     case GROUP_LINE:
         made = frame->line ? must_format("%s:%u", frame->file, frame->line) : NULL;
-        view_end_line(used_columns, frame->function, made ? made : frame->file);
+        view_end_with_site(used_columns, frame->function, made ? made : frame->file, via);
         break;
     case GROUP_FUNCTION:
-        view_end_line(used_columns, frame->function, frame->file);
+        view_end_with_site(used_columns, frame->function, frame->file, via);
         break;
     case GROUP_FILE:
         view_end_line(used_columns, *frame->file ? frame->file : "<no file>", NULL);
@@ -70,6 +70,16 @@ void groups_print(const struct groups *groups, group_id id, int used_columns)
     free(made);
 }
 
+void groups_print(const struct groups *groups, group_id id, int used_columns)
+{
+    print_name(groups, id, used_columns, groups_via(groups, id));
+}
+
+void groups_print_caller(const struct groups *groups, group_id id, int used_columns)
+{
+    print_name(groups, id, used_columns, NULL);
+}
+
 static json_t *labels_json(const struct groups *groups, const struct label_set *set)
 {
     json_t *object = json_object();
@@ -82,7 +92,7 @@ static json_t *labels_json(const struct groups *groups, const struct label_set *
     return object;
 }
 
-json_t *groups_json(const struct groups *groups, group_id id)
+static json_t *name_json(const struct groups *groups, group_id id)
 {
     const struct group *group = &groups->items[id];
     const struct frame *frame = &group->frame;
@@ -109,4 +119,13 @@ json_t *groups_json(const struct groups *groups, group_id id)
                               (json_int_t)row->thread->id, "thread_name",
                               json_text(row->thread->name)));
     }
+}
+
+json_t *groups_json(const struct groups *groups, group_id id)
+{
+    json_t *object = name_json(groups, id);
+    const char *via = groups_via(groups, id);
+    if (via)
+        json_object_set_new(object, "via", json_text(via));
+    return object;
 }

@@ -1,6 +1,7 @@
 #include "tools/commands/view/view.h"
 
 #include "tools/support/text.h"
+#include "tools/symbols/display_name.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -66,27 +67,50 @@ static void abridge(char *text, size_t most)
     memmove(mempcpy(text + head, gap, strlen(gap)), text + tail, length - tail + 1);
 }
 
-void view_end_line(int used, const char *name, const char *place)
+/* The place gives up its folders first, and then the name its details. */
+static void end_line(int used, const char *name, const char *place, const char *via,
+                     bool is_function)
 {
     enum { LEAST_COLUMNS = 40 };
     char *safe_name = text_escaped(name);
     char *safe_place = text_escaped(place ? place : "");
-    const char *shown_place = safe_place;
+    char *safe_via = text_escaped(via ? via : "");
+    const char *shown_place = safe_place, *lead = via ? "  via " : "";
 
     int columns = text_columns();
     size_t room = MAX(columns - used - 4, LEAST_COLUMNS);
-    if (columns > 0 && strlen(safe_name) + strlen(safe_place) > room) {
+    if (columns > 0 &&
+        strlen(safe_name) + strlen(safe_place) + strlen(lead) + strlen(safe_via) > room) {
+        abridge(safe_via, room / 3);
+        room -= strlen(lead) + strlen(safe_via);
         char *base = basename(safe_place);
         abridge(base, room / 2);
+        if (is_function) {
+            char *folded = display_name_fold(safe_name, room - strlen(base));
+            free(safe_name);
+            safe_name = folded;
+        }
         abridge(safe_name, room - strlen(base));
         shown_place = base;
     }
     fputs(safe_name, stdout);
-    if (*shown_place)
-        printf("  %s%s%s", text_style(STYLE_DIM), shown_place, text_style(STYLE_PLAIN));
+    if (*shown_place || via)
+        printf("%s%s%s%s%s%s", *shown_place ? "  " : "", text_style(STYLE_DIM), shown_place, lead,
+               safe_via, text_style(STYLE_PLAIN));
     putchar('\n');
     free(safe_name);
     free(safe_place);
+    free(safe_via);
+}
+
+void view_end_line(int used, const char *name, const char *place)
+{
+    end_line(used, name, place, NULL, false);
+}
+
+void view_end_with_site(int used, const char *function, const char *place, const char *via)
+{
+    end_line(used, function, place, via, true);
 }
 
 struct human view_amount(enum measure measure, double amount)

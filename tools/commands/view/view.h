@@ -35,6 +35,8 @@ void view_field(const char *label, const char *format, ...) CLI_PRINTF(2);
 /* Ends a table's line with a name and a dim place, which may be NULL. On a terminal they are
  * abridged to fit beside the `used` columns. */
 void view_end_line(int used, const char *name, const char *place);
+/* The same for a function, whose templates fold first. `via` may be NULL. */
+void view_end_with_site(int used, const char *function, const char *place, const char *via);
 /* A dim line, for the names of columns and for remarks. */
 void view_dim_line(const char *format, ...) CLI_PRINTF(1);
 
@@ -56,9 +58,14 @@ const char *view_pause_kind(enum memgc_trace_pause_kind kind);
 
 /* For a command's `shared_options`. */
 extern const struct cli_option filter_options[];
+/* The part of them that leaves nothing out. */
+extern const struct cli_option site_options[];
 
 /* Takes the option that has just been read, which must be one of filter_options. */
 void filter_parse_option(struct filter *filter, const struct cli_args *args);
+/* Call it after the last option. Text is for people, and has own sites; JSON keeps the innermost.
+ */
+void filter_default_site(struct filter *filter, enum site_rule rule);
 /* Exits if an option was given that no CPU sample can pass, such as --type. */
 void filter_expect_cpu_options(const struct filter *filter);
 
@@ -71,6 +78,8 @@ void groups_check_label_key(const struct groups *groups);
 const char *groups_noun(const struct groups *groups);
 /* Ends a table's line with the group's name. */
 void groups_print(const struct groups *groups, group_id id, int used_columns);
+/* The same without the hint, for a group that stands as a caller. */
+void groups_print_caller(const struct groups *groups, group_id id, int used_columns);
 /* A new object with the keys that name the group. */
 json_t *groups_json(const struct groups *groups, group_id id);
 

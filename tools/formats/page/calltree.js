@@ -63,6 +63,23 @@ export class Call {
         return this.found;
     }
 
+    /** Its file, with the lines that weigh most. */
+    get source() {
+        const MOST_LINES = 4;
+        /** @type {Map<number, number>} */
+        const amounts = new Map();
+        for (const [stack, amount] of this.members) {
+            const { file, line } = frameOf(stack);
+            if (line && file === this.file) {
+                amounts.set(line, (amounts.get(line) || 0) + amount);
+            }
+        }
+        const lines = [...amounts].sort((a, b) => b[1] - a[1]).map(([line]) => line);
+        const rest = lines.length > MOST_LINES ? ", …" : "";
+        const shown = lines.slice(0, MOST_LINES).join(", ") + rest;
+        return shown ? `${this.file}:${shown}` : this.file;
+    }
+
     /** The names from the root's child down to this call. */
     get path() {
         const names = [];
@@ -90,7 +107,7 @@ export class Call {
 /** @param {Member[]} members
  * @param {Step} step */
 function rootOf(members, step) {
-    const root = new Call(undefined, { name: "all", file: "", line: 0 }, step);
+    const root = new Call(undefined, { name: "all", file: "", line: 0, hints: [] }, step);
     root.amount = members.reduce((sum, member) => sum + member[1], 0);
     root.adopt(members);
     return root;

@@ -202,7 +202,7 @@ export class Flame {
     describe(call) {
         const share = formatShare(call.amount, this.root.amount);
         const amount = `${this.selection.view.format(call.amount)} (${share})`;
-        return [call.name === ELIDED ? "Rare callers, left out" : call.name, amount, call.file];
+        return [call.name === ELIDED ? "Rare callers, left out" : call.name, amount, call.source];
     }
 
     /** @param {Call} call */

@@ -38,13 +38,14 @@ import { formatBytes, formatTime } from "./format.js";
  * @property {number} slice the time that each slice covers
  * @property {number} slices
  * @property {string[]} names
- * @property {[name: number, file: number, line: number][]} frames
+ * @property {[name: number, file: number, line: number, ...hints: number[]][]} frames hints are
+ *   names of what was passed over below a site, by its blocks and by its CPU samples
  * @property {number[]} stacks a tree whose root is 0: for each node, how far before it its parent
- *   is, and its frame. Only sites have lines
+ *   is, and its frame. In a large profile only sites have lines
  * @property {Record<ViewName, Cell[]>} cells
  *
  * @typedef {{from: number, to: number}} Range slices, `to` not included
- * @typedef {{name: string, file: string, line: number}} Frame
+ * @typedef {{name: string, file: string, line: number, hints: string[]}} Frame
  * @typedef {{samples: number, amount: number, objects: number, variance: number}} Weight
  * @typedef {Weight & {frame: Frame}} Site
  *
@@ -68,10 +69,11 @@ import { formatBytes, formatTime } from "./format.js";
 export const data = JSON.parse(byId("data").textContent || "");
 
 /** @type {Frame[]} */
-export const frames = data.frames.map(([name, file, line]) => ({
+export const frames = data.frames.map(([name, file, line, ...hints]) => ({
     name: data.names[name] || "<unknown>",
     file: data.names[file],
     line,
+    hints: hints.map(hint => data.names[hint]),
 }));
 
 /** @type {Range} */

@@ -95,6 +95,8 @@ export class SiteTable {
         const button = element("button", "", site.frame.name);
         button.addEventListener("click", () => this.onPick(site.frame.name));
 
+        const via = site.frame.hints[view.name === "cpu" ? 1 : 0];
+
         /** @type {[content: Node | string, tip?: string][]} in the order of COLUMNS */
         const contents = [
             [button, site.frame.name],
@@ -107,6 +109,9 @@ export class SiteTable {
         ];
         const row = element("tr", "", ...contents.map(([content, title = ""], i) =>
             Object.assign(element("td", COLUMNS[i].name, content), { title })));
+        if (via) {
+            row.cells[0].append(element("span", "via", ` via ${via}`));
+        }
         row.style.setProperty("--share", cssPercent(site.amount / total.amount));
         return row;
     }

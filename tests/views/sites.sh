@@ -1,0 +1,89 @@
+#!/bin/bash
+# Own sites, patterns, and the order of rows.
+# shellcheck source=tests/views/support.sh
+source "$(dirname "$0")/support.sh"
+
+program() {
+    compose "$1" <<'END'
+        info 1
+        malloc 50 50 _start,main,each@list.c:3,caml_apply2,rows@rows.c:7,xmalloc@util.c:2
+        malloc 40 40 _start,main,index@rows.c:9,palloc,alloc_block,app+0x30@app
+        malloc 30 30 _start,main,serve,app+0x10@app,app+0x20@app
+        malloc 20 20 _start,main,app+0x40@app,xmalloc@util.c:2
+        malloc 10 10 _start,main,alloc_request@web.c:4
+        malloc 5 5 _start,_dl_init
+END
+}
+
+test_own_sites_pass_over_wrappers_and_keep_the_total() {
+    program t
+    local own='rows=50 index=40 serve=30 app+0x40=20 alloc_request=10 _dl_init=5'
+    assert_equal "$(functions --site own t)" "$own"
+    assert_equal "$(functions --site own --tree callers t)" "$own"
+    assert_equal "$(query .total_bytes report --site own t)" "$(query .total_bytes report t)"
+    assert_equal "$(query '[.sites[].via]' report --site own t)" \
+        '["xmalloc","palloc","app+0x10","xmalloc",null,null]'
+}
+
+test_people_get_own_sites_and_scripts_the_innermost() {
+    program t
+    memgc report t | grep 'rows  rows.c:7  via xmalloc$' >/dev/null
+    memgc export --format html t | grep '"palloc"' >/dev/null
+    assert_equal "$(query '.sites[0] | [.function, .via]' report t)" '["xmalloc",null]'
+    memgc export --format folded t | grep '^_start;main;.*;rows;xmalloc ' >/dev/null
+    memgc export --format folded --site own t | grep '^main;index ' >/dev/null
+}
+
+test_the_user_extends_and_overrules_the_rule() {
+    program t
+    assert_equal "$(functions -n 2 --library rows.c t)" 'each=50 main=40'
+    assert_equal "$(functions -n 2 --own xmalloc t)" 'xmalloc=70 index=40'
+}
+
+test_objects_can_order_the_rows() {
+    compose t <<'END'
+        info 0.01
+        malloc 1000 10 main,large
+        malloc 1 1 main,tiny
+END
+    assert_equal "$(functions --sort objects t)" 'tiny=1 large=10'
+    assert_equal "$(query '[.tree[].function]' report --sort objects --tree callers --min-share 0% t)" \
+        '["tiny","large"]'
+}
+
+# The functions of the real program below that have the most bytes.
+largest() {
+    query "[.sites[:$1][].function | sub(\"[(].*\"; \"\")]" report --group function "${@:2}" t
+}
+
+test_a_real_program_of_containers() {
+    need jq c++
+    mkdir vendor
+    echo '#include <string>
+        __attribute__((noinline)) inline std::string *copy(const std::string &s) {
+            return new std::string(s);
+        }' >vendor/copy.h
+    cat >app.cc <<'END'
+#include "vendor/copy.h"
+#include <vector>
+auto &ids = *new std::vector<long>;
+std::string *volatile last;
+__attribute__((noinline)) void load_ids() { ids.resize(1000000); }
+__attribute__((noinline)) void remember(const std::string &text) { last = copy(text + text); }
+int main() { load_ids(); for (int i = 0; i < 10; i++) remember(std::string(100000, 'x')); }
+END
+    c++ -g -O1 app.cc -o app
+    memgc record --rate 1 -o t -- ./app
+    memgc report --json --site own --focus '^load_ids' t >json
+    grep -q 'load_ids(' json || skip "this build has no demangler"
+
+    assert_equal "$(largest 2 --by live --site own)" '["load_ids","copy"]'
+    assert_equal "$(largest 2 --by live --hide std::)" '["load_ids","copy"]'
+    assert_equal "$(largest 2 --by live --library vendor/)" '["load_ids","remember"]'
+    assert_equal "$(largest 1 --site own --focus 'remember(std::')" '["remember"]'
+    assert_equal "$(largest 1 --site own --focus 'std::vector<long')" '["load_ids"]'
+    assert_equal "$(largest 9 --focus vendor)" '[]'
+    assert_equal "$(query '.total_bytes > 0' report --focus libc t)" true
+}
+
+run_tests

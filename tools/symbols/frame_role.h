@@ -1,0 +1,34 @@
+/* Tells the user's own code from the libraries and wrappers that allocate on its behalf.
+ *
+ * A frame is judged by its names alone. So the verdict is the same in every trace and at every
+ * moment of one, whoever recorded it. memgc(1) states the rule.
+ */
+#ifndef TOOLS_SYMBOLS_FRAME_ROLE_H
+#define TOOLS_SYMBOLS_FRAME_ROLE_H
+
+#include <stdbool.h>
+
+struct frame_names {
+    const char *function;
+    const char *qualified; /* by qualified_name(), without template arguments */
+    const char *file;
+    const char *module; /* the path of the executable or library; "" if it is unknown */
+};
+
+enum frame_role {
+    ROLE_OWN,
+    ROLE_LIBRARY, /* a language's standard library, which may call back into the user's code */
+    ROLE_WRAPPER, /* it allocates for its caller, as xmalloc() or a language's runtime does */
+    ROLE_HELPER,  /* part of a wrapper if a wrapper called it, and otherwise the user's own */
+    ROLE_UNNAMED, /* a module and an offset */
+};
+
+enum frame_role frame_role(const struct frame_names *frame);
+/* A new string with a short name for a frame that is passed over, such as "std::vector". NULL
+ * for the glue that a compiler puts between functions. */
+char *frame_hint(const struct frame_names *frame);
+
+/* ROLE_WRAPPER, ROLE_HELPER or ROLE_OWN, by the words of a qualified name. */
+enum frame_role frame_role_of_words(const char *qualified);
+
+#endif

@@ -1,6 +1,7 @@
 /* Sends the messages that carry a stack: allocations, and processor time. */
 #include "runtime/producer/sink_calls.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/sized.h"
 #include "runtime/producer/labels.h"
@@ -26,9 +27,11 @@ static THREAD_LOCAL struct {
 } thread;
 
 /* Asking costs a system call. A thread is mostly named when it is young, so that is when we ask
- * most: at its first sample, its second, its fourth and so on. */
-static void check_thread_name(uint64_t now_ns, bool in_handler)
+ * most: at its first sample, its second, its fourth and so on. A name goes out ahead of the
+ * sample, so that a reader knows whose that is. */
+static void check_thread_name(bool in_handler)
 {
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC_COARSE);
     if (thread.trace != memgc_process.trace) {
         thread.trace = memgc_process.trace;
         thread.samples = thread.name_hash = 0;
@@ -61,7 +64,6 @@ static uint64_t send_sample(struct draft *draft, const char *type, size_t labels
         memcpy(labels, memgc_labels.text, labels_bytes);
     uint64_t ticket =
         memgc_draft_send(draft, memgc_draft_text(labels + labels_bytes, type, MESSAGE_NAME_BYTES));
-    check_thread_name(now_ns, draft->in_handler);
     if (!draft->in_handler)
         memgc_process_poll_usage(now_ns);
     return ticket;
@@ -72,6 +74,7 @@ static inline sink_token allocate(const struct sink_block *block,
 {
     if (memgc_process_rate() == 0)
         return 0;
+    check_thread_name(false);
     struct draft draft = {0};
     struct stack_source source = {.caller = block->caller, .described = described};
     struct sample_message *message = memgc_stacks_begin(&draft, MESSAGE_ALLOCATION, &source);
@@ -100,6 +103,7 @@ void memgc_samples_cpu(const void *ucontext, uint64_t period_ns)
 {
     if (!process_is_sending() || memgc_process_rate() == 0)
         return;
+    check_thread_name(true);
     struct draft draft = {.in_handler = true};
     struct sample_message *message =
         memgc_stacks_begin(&draft, MESSAGE_CPU, &(struct stack_source){.ucontext = ucontext});

@@ -12,6 +12,8 @@ tests_analysis_call_tree_LDADD = $(analysis_libs) $(unit_libs)
 unit_tests += tests/analysis/facts
 tests_analysis_facts_LDADD = $(analysis_libs) $(unit_libs)
 tests_analysis_leaks_LDADD = $(analysis_libs) $(unit_libs)
+unit_tests += tests/analysis/peak
+tests_analysis_peak_LDADD = $(analysis_libs) $(unit_libs)
 tests_analysis_series_LDADD = $(analysis_libs) $(unit_libs)
 endif
 endif

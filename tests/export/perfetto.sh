@@ -29,7 +29,7 @@ test_pauses_are_slices_of_their_named_threads() {
 test_the_live_counter_reaches_the_peak_and_the_end_of_the_report() {
     export_events service
     assert_equal "$(events '.name == "live"' 'map(.args.bytes) | max')" \
-        "$(reported_bytes --by peak service.ctf)"
+        "$(memgc info --json service.ctf | jq '8000 * .peak_live_samples')"
     assert_equal "$(events '.name == "live"' 'last.args.bytes')" \
         "$(reported_bytes --by live service.ctf)"
     assert_equal "$(events '.name == "live"' 'map(.ts) | . == sort')" true

@@ -172,6 +172,21 @@ test_a_threshold_on_nothing_fails() {
     assert_match 'new has no allocation samples that pass the filters' err
 }
 
+test_a_threshold_on_part_of_a_run_does_not_pass() {
+    compose whole <<<$'info 1\nmalloc 5 5 f'
+    compose long <<<$'info 1\nmalloc 5 5 f\nflush\nmalloc 50 50 f'
+    head -c -10 long >short
+    assert_status 1 memgc diff --threshold 5% whole short
+    assert_match 'cut short or still being written' err
+    assert_status 1 memgc diff --threshold 5% short whole
+    assert_status 0 memgc diff whole short
+    compose lossy <<<$'info 1\nmalloc 5 5 f\ndrops 9 0 0'
+    assert_status 1 memgc diff --threshold 5% whole lossy
+    compose recent <<<$'info 1\nat 9\nwindow\nmalloc 5 5 f'
+    assert_status 1 memgc diff --threshold 5% whole recent
+    assert_status 0 memgc diff --threshold 5% --by live whole recent
+}
+
 test_diff_can_add_up_the_processes_of_each_side() {
     local name
     for name in old new; do

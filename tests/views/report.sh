@@ -50,7 +50,7 @@ test_it_opens_with_what_matters() {
     assert_status 0 memgc report t
     assert_match '^Duration +2.00 s$' out
     assert_match '^Allocated +25.0 KiB ±35% in 52 objects, 12.5 KiB/s$' out
-    assert_match '^Peak +21.9 KiB ±38%, at 3.00 ms$' out
+    assert_match '^Peak +21.9 KiB ±44%, at 3.00 ms$' out
     assert_match '^Live at end +16.4 KiB ±44%, of which 2.34 KiB is young' out
     assert_match '^Promoted +1.56 KiB ±[0-9]+%, 6.2% of' out
     assert_match '^Dropped +nothing$' out
@@ -143,6 +143,21 @@ test_filters_choose_blocks_by_size_heap_type_thread_and_label() {
     assert_equal "$(functions --label request=7 --label request=8 t)" 'buffer=10 young=3'
     assert_equal "$(functions --label tenant=blu --label tenant=bluer t)" ''
     assert_match 'No sample .* passes the filters' <(memgc report --label ten t)
+}
+
+test_a_thread_has_the_blocks_that_came_before_its_name() {
+    compose t <<'END'
+        info 1
+        thread 2
+        malloc 9 9 first
+        thread 3
+        malloc 5 5 other
+        thread 3 idler
+        thread 2 worker
+        malloc 1 1 second
+END
+    assert_equal "$(functions --thread worker t)" 'first=9 second=1'
+    assert_equal "$(functions --thread worker --by peak t)" 'first=9 second=1'
 }
 
 test_filters_focus_on_ignore_or_hide_functions() {

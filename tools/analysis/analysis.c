@@ -104,7 +104,7 @@ static void begin_file(struct analysis_state *state, struct memgc_trace_info inf
     info.context = intern_text(&state->texts, info.context);
 
     struct file_summary *file = &state->public.file;
-    *file = (struct file_summary){.info = info, .peak_serial = file->peak_serial + 1};
+    *file = (struct file_summary){.info = info};
     file->process = add_process(state, &info);
     fit_filter(state, file->process);
     state->live_before_file = state->public.summary.weights[MEASURE_LIVE];

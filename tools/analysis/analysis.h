@@ -11,6 +11,7 @@
 
 #include "tools/analysis/fates.h"
 #include "tools/analysis/filter.h"
+#include "tools/analysis/peak.h"
 #include "tools/analysis/processes.h"
 #include "tools/analysis/stacks.h"
 #include "tools/analysis/weight.h"
@@ -54,15 +55,22 @@ struct row {
     struct weight weights[MEASURE_COUNT];
 };
 
+/* Samples of one half that were live at one of its `peak_instants`. They belong to MEASURE_PEAK if
+ * that is still the half's instant at the end of the file. */
+struct peak_share {
+    uint64_t instant; /* 0 if there are none */
+    struct weight weight;
+};
+
 struct block {
     struct weight weight;
+    uint64_t words; /* its own size, with a header */
     uint64_t born_us;
     uint64_t end_us; /* once it has ended: its death, or else the end of the file */
-    /* Once it has ended: the file's `peak_serial` at that time if the block was live at that peak,
-     * or else 0. It belongs to MEASURE_PEAK if this is still the serial at the end of the file. */
-    uint64_t peak_serial;
+    struct peak_share at_peak[PEAK_HALVES]; /* once it has ended */
     uint32_t row;
     enum memgc_trace_heap heap; /* where it was born */
+    bool boehm; /* from libgc: external, and yet it dies only when it is collected */
     bool promoted;
     bool reached;     /* a snapshot of root paths has shown it */
     bool unreachable; /* a snapshot has shown that it is garbage, which ends it */
@@ -81,11 +89,13 @@ struct file_summary {
     uint64_t last_allocation_us;
     uint64_t pauses;
     double live_bytes;
-    double young_bytes;   /* the part of that which is in the minor heap */
-    double garbage_bytes; /* in other heaps: found unreachable, and not yet freed */
-    double peak_bytes;
-    uint64_t peak_us;
-    uint64_t peak_serial; /* rises with each new peak, and never repeats across files */
+    double young_bytes;    /* the part of that which is in the minor heap */
+    double garbage_bytes;  /* in other heaps: found unreachable, and not yet freed */
+    double peak_bytes;     /* an estimate; see peak.h */
+    uint64_t most_samples; /* that were live at once */
+    uint64_t peak_us;      /* when they were */
+    /* When each half is counted, as a number of allocations read. None repeats across files. */
+    uint64_t peak_instants[PEAK_HALVES];
 };
 
 /* How far a time of the file is into its window; 0 for an earlier one. */

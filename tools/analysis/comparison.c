@@ -15,6 +15,8 @@ static double noise_of(const struct comparison *diff, const struct change *chang
     double bytes = (change->old.bytes / old->sample_bytes + change->new.bytes / new->sample_bytes) /
                    (1 / old->sample_bytes + 1 / new->sample_bytes);
     double spread = (1 - old->rate) * old->sample_bytes + (1 - new->rate) * new->sample_bytes;
+    if (diff->measure == MEASURE_PEAK)
+        spread *= PEAK_VARIANCE_FACTOR;
     return WEIGHT_Z * sqrt(fmax(bytes * spread, 0));
 }
 

@@ -1,4 +1,5 @@
 /* The latest of each named fact in the file that is being read. */
+#include "trace/facts.h"
 #include "tools/analysis/state.h"
 #include "tools/support/memory.h"
 
@@ -12,6 +13,8 @@ void facts_add(struct analysis_state *state, const struct memgc_trace_event *eve
     free(state->facts[key].text);
     state->facts[key] =
         (struct fact){event->time_us, event->fact.number, must(strdup(event->fact.text))};
+    if (strcmp(event->fact.key, FACT_ALLOCATOR) == 0)
+        state->allocator_is_boehm = strcmp(event->fact.text, ALLOCATOR_BOEHM) == 0;
 }
 
 const struct fact *analysis_fact(const struct analysis *analysis, const char *key)
@@ -30,5 +33,6 @@ void facts_clear(struct analysis_state *state)
     free(state->facts);
     state->facts = NULL;
     state->fact_capacity = 0;
+    state->allocator_is_boehm = false;
     interner_free(&state->fact_keys);
 }

@@ -80,13 +80,25 @@ static void add_block(struct history *history, enum measure measure, const struc
     cells_add(cells, &cell);
 }
 
-static void hold_for_peak(struct history *history, const struct block *block)
+static void hold_for_peak(struct history *history, const struct block *block, int half)
 {
-    if (history->peak_count > 0 && history->peak_blocks[0].peak_serial != block->peak_serial)
-        history->peak_count = 0;
-    history->peak_blocks = must_grow(history->peak_blocks, &history->peak_capacity,
-                                     history->peak_count + 1, sizeof *block);
-    history->peak_blocks[history->peak_count++] = *block;
+    struct peak_blocks *held = &history->peak_blocks[half];
+    if (held->instant != block->at_peak[half].instant)
+        held->count = 0;
+    held->instant = block->at_peak[half].instant;
+    held->items = must_grow(held->items, &held->capacity, held->count + 1, sizeof *held->items);
+    held->items[held->count++] =
+        (struct peak_block){block->at_peak[half].weight, block->born_us, block->row};
+}
+
+static void add_peak(struct history *history, int half)
+{
+    struct peak_blocks *held = &history->peak_blocks[half];
+    if (held->instant != history->analysis->file.peak_instants[half])
+        return;
+    for (const struct peak_block *it = held->items; held->count > 0; held->count--, it++)
+        add_block(history, MEASURE_PEAK,
+                  &(struct block){.weight = it->weight, .born_us = it->born_us, .row = it->row});
 }
 
 static void end_block(void *context, const struct block *block)
@@ -97,8 +109,9 @@ static void end_block(void *context, const struct block *block)
         add_block(history, MEASURE_ALLOCATED, block);
     if (!block->restated && block->promoted)
         add_block(history, MEASURE_PROMOTED, block);
-    if (block->peak_serial)
-        hold_for_peak(history, block);
+    for (int half = 0; half < PEAK_HALVES; half++)
+        if (block->at_peak[half].instant)
+            hold_for_peak(history, block, half);
 }
 
 static void add_cpu_sample(void *context, uint32_t row, const struct memgc_trace_event *event)
@@ -127,11 +140,8 @@ static void end_file(void *context)
 {
     struct history *history = context;
     const struct file_summary *file = &history->analysis->file;
-    for (size_t i = 0; i < history->peak_count; i++) {
-        if (history->peak_blocks[i].peak_serial == file->peak_serial)
-            add_block(history, MEASURE_PEAK, &history->peak_blocks[i]);
-    }
-    history->peak_count = 0;
+    for (int half = 0; half < PEAK_HALVES; half++)
+        add_peak(history, half);
     add_timeline(&history->timeline, &history->file_timeline);
 
     history->files = must_grow(history->files, &history->file_capacity, history->file_count + 1,
@@ -170,7 +180,8 @@ struct history *history_create(struct analysis *analysis)
 void history_destroy(struct history *history)
 {
     free(history->files);
-    free(history->peak_blocks);
+    for (int half = 0; half < PEAK_HALVES; half++)
+        free(history->peak_blocks[half].items);
     clear_timeline(&history->timeline);
     clear_timeline(&history->file_timeline);
     cells_free(&history->cells);

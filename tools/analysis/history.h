@@ -46,10 +46,16 @@ struct history {
     struct timeline file_timeline;
     uint64_t file_offset_us;
     uint64_t rss_read_us;
-    /* The ended blocks that were live at one peak, which may yet be outdone. */
-    struct block *peak_blocks;
-    size_t peak_count;
-    size_t peak_capacity;
+    /* For each half, the ended blocks that were live at one peak, which may yet be outdone. */
+    struct peak_blocks {
+        uint64_t instant;
+        struct peak_block {
+            struct weight weight;
+            uint64_t born_us;
+            uint32_t row;
+        } * items;
+        size_t count, capacity;
+    } peak_blocks[PEAK_HALVES];
 };
 
 /* Call it before the analysis reads. */

@@ -16,28 +16,51 @@ static struct live_block *find_or_await(struct analysis_state *state, uint64_t n
     if (live || state->public.file.info.version < 3)
         return live;
     live = live_blocks_add(&state->live, number);
-    live->use = SLOT_AWAITED;
-    live->block = (struct block){.row = NO_ROW};
+    *live = (struct live_block){.number = number, .row = NO_ROW, .use = SLOT_AWAITED};
     return live;
 }
 
-static bool is_young(const struct block *block)
+static bool is_young(const struct live_block *live)
 {
-    return block->heap == MEMGC_TRACE_MINOR && !block->promoted;
+    return live->heap == MEMGC_TRACE_MINOR && !live->promoted;
 }
 
-static struct weight weigh(const struct analysis_state *state,
-                           const struct memgc_trace_allocation *allocation)
+static bool is_credited(const struct live_block *live)
+{
+    return live->row != NO_ROW && !live->held;
+}
+
+/* The weight of so many of the block's samples. */
+static struct weight weigh(const struct analysis_state *state, const struct live_block *live,
+                           uint64_t count)
 {
     double rate = state->public.file.info.rate;
-    double samples = (double)allocation->samples;
-    double words = (double)MAX(allocation->words + allocation->has_header, 1);
+    double samples = (double)count;
     return (struct weight){
         .samples = samples,
         .bytes = samples * state->sample_bytes,
-        .objects = samples / (rate * words),
+        .objects = samples / (rate * (double)MAX(live->words, 1)),
         .variance = samples * (1 - rate) * state->sample_bytes * state->sample_bytes,
     };
+}
+
+static struct block show(const struct analysis_state *state, const struct live_block *live)
+{
+    return (struct block){.weight = weigh(state, live, live->samples),
+                          .words = live->words,
+                          .born_us = live->born_us,
+                          .row = live->row,
+                          .heap = (enum memgc_trace_heap)live->heap,
+                          .boehm = live->boehm,
+                          .promoted = live->promoted,
+                          .reached = live->reached,
+                          .unreachable = live->unreachable,
+                          .restated = live->restated};
+}
+
+static struct peak_part part_of(const struct analysis_state *state, const struct live_block *live)
+{
+    return peak_part_of(&state->public.file.info, live->number, live->words, live->samples);
 }
 
 static void set_live_samples(struct analysis_state *state, uint64_t samples)
@@ -45,21 +68,30 @@ static void set_live_samples(struct analysis_state *state, uint64_t samples)
     struct file_summary *file = &state->public.file;
     state->live_samples = samples;
     file->live_bytes = (double)samples * state->sample_bytes;
-    if (samples > state->peak_samples) {
-        state->peak_samples = samples;
-        file->peak_bytes = file->live_bytes;
+    if (samples > file->most_samples) {
+        file->most_samples = samples;
         file->peak_us = file->now_us;
-        file->peak_serial++;
     }
 }
 
-/* Keeps young_bytes and garbage_bytes: call it with -1 before a block changes, and 1 after. */
-static void count_in_parts(struct file_summary *file, const struct block *block, double sign)
+/* Moves the instant at which each half in the mask is counted to just after the latest birth. */
+static void mark_peak(struct analysis_state *state, unsigned halves)
 {
-    if (is_young(block) && !block->unreachable)
-        file->young_bytes += sign * block->weight.bytes;
-    else if (!is_young(block) && block->unreachable)
-        file->garbage_bytes += sign * block->weight.bytes;
+    struct file_summary *file = &state->public.file;
+    for (int half = 0; half < PEAK_HALVES; half++)
+        if (halves >> half & 1)
+            file->peak_instants[half] = state->births;
+    file->peak_bytes = peak_bytes(&state->peak);
+}
+
+/* Keeps young_bytes and garbage_bytes: call it with -1 before a block changes, and 1 after. */
+static void count_in_parts(struct analysis_state *state, const struct live_block *live, double sign)
+{
+    double bytes = sign * (double)live->samples * state->sample_bytes;
+    if (is_young(live) && !live->unreachable)
+        state->public.file.young_bytes += bytes;
+    else if (!is_young(live) && live->unreachable)
+        state->public.file.garbage_bytes += bytes;
 }
 
 static void take_back_birth(struct analysis_state *state, const struct block *block)
@@ -71,89 +103,123 @@ static void take_back_birth(struct analysis_state *state, const struct block *bl
         rows_debit(state, block->row, MEASURE_PROMOTED, &block->weight);
 }
 
-static void add_to_peak(struct analysis_state *state, const struct block *block)
+static void add_to_peak(struct analysis_state *state, uint32_t row, int half,
+                        const struct peak_share *share)
 {
-    if (block->row >= state->peak_share_capacity)
-        state->peak_shares = must_grow(state->peak_shares, &state->peak_share_capacity,
-                                       block->row + 1, sizeof *state->peak_shares);
-    struct peak_share *share = &state->peak_shares[block->row];
-    if (share->serial != block->peak_serial)
-        *share = (struct peak_share){.serial = block->peak_serial};
-    weight_add(&share->weight, &block->weight);
+    if (row >= state->peak_share_capacity)
+        state->peak_shares = must_grow(state->peak_shares, &state->peak_share_capacity, row + 1,
+                                       sizeof *state->peak_shares);
+    struct peak_share *sum = &state->peak_shares[row][half];
+    if (sum->instant != share->instant)
+        *sum = (struct peak_share){.instant = share->instant};
+    weight_add(&sum->weight, &share->weight);
 }
 
-static void end_block(struct analysis_state *state, struct live_block *live, uint64_t time_us,
-                      bool died)
+/* A block that ends now was live at every instant since its birth. */
+static void share_in_peak(struct analysis_state *state, const struct live_block *live,
+                          const struct peak_part *part, struct block *block)
 {
-    struct block *block = &live->block;
-    if (block->row == NO_ROW)
+    for (int half = 0; half < PEAK_HALVES; half++) {
+        uint64_t instant = state->public.file.peak_instants[half];
+        if (live->birth > instant || part->samples[half] == 0)
+            continue;
+        struct peak_share *share = &block->at_peak[half];
+        *share = (struct peak_share){instant, weigh(state, live, part->samples[half])};
+        share->weight.variance *= PEAK_VARIANCE_FACTOR;
+        add_to_peak(state, live->row, half, share);
+    }
+}
+
+static void end_block(struct analysis_state *state, struct live_block *live,
+                      const struct peak_part *part, uint64_t time_us, bool died)
+{
+    if (!is_credited(live)) {
+        live->row = NO_ROW;
         return;
-    block->end_us = MAX(time_us, block->born_us);
-    block->died = died;
+    }
+    struct block block = show(state, live);
+    block.end_us = MAX(time_us, block.born_us);
+    block.died = died;
     bool admitted =
-        !state->filtering || filter_admits_life(state->filter, block->born_us, block->end_us, died);
+        !state->filtering || filter_admits_life(state->filter, block.born_us, block.end_us, died);
     if (died || !admitted)
-        rows_debit(state, block->row, MEASURE_LIVE, &block->weight);
-    else if (is_young(block))
-        rows_credit(state, block->row, MEASURE_YOUNG, &block->weight);
+        rows_debit(state, block.row, MEASURE_LIVE, &block.weight);
+    else if (is_young(live))
+        rows_credit(state, block.row, MEASURE_YOUNG, &block.weight);
 
     if (admitted) {
-        uint64_t serial = state->public.file.peak_serial;
-        block->peak_serial = live->born_after < serial ? serial : 0;
-        if (block->peak_serial)
-            add_to_peak(state, block);
-        NOTIFY(state, block_ended, block);
+        share_in_peak(state, live, part, &block);
+        NOTIFY(state, block_ended, &block);
     } else {
-        take_back_birth(state, block);
+        take_back_birth(state, &block);
     }
-    block->row = NO_ROW;
+    live->row = NO_ROW;
 }
 
-static void promote(struct analysis_state *state, struct block *block)
+static void credit_promotion(struct analysis_state *state, const struct live_block *live)
 {
-    bool was_young = is_young(block);
-    count_in_parts(&state->public.file, block, -1);
-    block->promoted = true;
-    count_in_parts(&state->public.file, block, 1);
-    if (block->row == NO_ROW || !was_young)
-        return;
-    if (!block->restated)
-        rows_credit(state, block->row, MEASURE_PROMOTED, &block->weight);
-    NOTIFY(state, block_promoted, block);
+    const struct block block = show(state, live);
+    if (!block.restated)
+        rows_credit(state, block.row, MEASURE_PROMOTED, &block.weight);
+    NOTIFY(state, block_promoted, &block);
+}
+
+static void promote(struct analysis_state *state, struct live_block *live)
+{
+    bool was_young = is_young(live);
+    count_in_parts(state, live, -1);
+    live->promoted = true;
+    count_in_parts(state, live, 1);
+    if (is_credited(live) && was_young)
+        credit_promotion(state, live);
 }
 
 /* The block stops counting as live, though its slot may stay until its death is read. */
 static void bury(struct analysis_state *state, struct live_block *live, uint64_t time_us)
 {
-    end_block(state, live, time_us, true);
-    set_live_samples(state, state->live_samples - (uint64_t)live->block.weight.samples);
-    live->block.weight.samples = 0;
+    const struct peak_part part = part_of(state, live);
+    end_block(state, live, &part, time_us, true);
+    peak_remove(&state->peak, &part);
+    set_live_samples(state, state->live_samples - live->samples);
 }
 
 static void release(struct analysis_state *state, struct live_block *live, uint64_t time_us)
 {
-    bury(state, live, time_us);
-    count_in_parts(&state->public.file, &live->block, -1);
+    if (!live->unreachable)
+        bury(state, live, time_us);
+    count_in_parts(state, live, -1);
     live_blocks_remove(&state->live, live);
+}
+
+static void credit_birth(struct analysis_state *state, const struct live_block *live)
+{
+    const struct weight weight = weigh(state, live, live->samples);
+    if (!live->restated)
+        rows_credit(state, live->row, MEASURE_ALLOCATED, &weight);
+    rows_credit(state, live->row, MEASURE_LIVE, &weight);
 }
 
 static void give_birth(struct analysis_state *state, struct live_block *live,
                        const struct memgc_trace_event *event)
 {
-    uint32_t row = rows_find(state, event);
-    live->use = SLOT_LIVE;
-    live->born_after = state->public.file.peak_serial;
-    live->block = (struct block){.weight = weigh(state, &event->allocation),
-                                 .born_us = event->time_us,
-                                 .row = row,
-                                 .heap = event->allocation.heap};
-    set_live_samples(state, state->live_samples + event->allocation.samples);
-    count_in_parts(&state->public.file, &live->block, 1);
-    if (row == NO_ROW)
-        return;
-    const struct weight weight = live->block.weight;
-    rows_credit(state, row, MEASURE_ALLOCATED, &weight);
-    rows_credit(state, row, MEASURE_LIVE, &weight);
+    const struct memgc_trace_allocation *allocation = &event->allocation;
+    *live = (struct live_block){.number = allocation->block,
+                                .words = allocation->words + allocation->has_header,
+                                .samples = allocation->samples,
+                                .born_us = event->time_us,
+                                .birth = ++state->births,
+                                .row = rows_find(state, event),
+                                .use = SLOT_LIVE,
+                                .heap = allocation->heap,
+                                .boehm = state->allocator_is_boehm};
+    live->held = state->filtering && live->row != NO_ROW &&
+                 rows_hold_for_name(state, live->row, live->number);
+    set_live_samples(state, state->live_samples + live->samples);
+    const struct peak_part part = part_of(state, live);
+    mark_peak(state, peak_add(&state->peak, &part));
+    count_in_parts(state, live, 1);
+    if (is_credited(live))
+        credit_birth(state, live);
 }
 
 void ledger_allocate(struct analysis_state *state, const struct memgc_trace_event *event)
@@ -166,19 +232,30 @@ void ledger_allocate(struct analysis_state *state, const struct memgc_trace_even
         return;
     }
 
-    const struct block fate = live->block;
+    const struct live_block fate = *live;
     give_birth(state, live, event);
     if (fate.promoted)
-        promote(state, &live->block);
+        promote(state, live);
     if (fate.died)
-        release(state, live, fate.end_us);
+        release(state, live, fate.died_us);
+}
+
+void ledger_admit(struct analysis_state *state, uint64_t number)
+{
+    struct live_block *live = live_blocks_find(&state->live, number);
+    if (!live || !live->held || live->row == NO_ROW)
+        return;
+    live->held = false;
+    credit_birth(state, live);
+    if (live->promoted)
+        credit_promotion(state, live);
 }
 
 void ledger_promote(struct analysis_state *state, uint64_t number)
 {
     struct live_block *live = find_or_await(state, number);
     if (live)
-        promote(state, &live->block);
+        promote(state, live);
 }
 
 void ledger_release(struct analysis_state *state, const struct memgc_trace_event *event)
@@ -187,25 +264,26 @@ void ledger_release(struct analysis_state *state, const struct memgc_trace_event
     if (live && live->use == SLOT_LIVE) {
         release(state, live, event->time_us);
     } else if (live) {
-        live->block.died = true;
-        live->block.end_us = event->time_us;
+        live->died = true;
+        live->died_us = event->time_us;
     }
 }
 
 void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     struct live_block *live = live_blocks_find(&state->live, event->path.block);
-    if (!live || live->use != SLOT_LIVE || live->block.unreachable)
+    if (!live || live->use != SLOT_LIVE || live->unreachable)
         return;
     if (event->path.text) {
-        live->block.reached = true;
-        if (live->block.row != NO_ROW)
-            NOTIFY(state, block_reached, &live->block, event->path.text);
+        live->reached = true;
+        const struct block block = show(state, live);
+        if (is_credited(live))
+            NOTIFY(state, block_reached, &block, event->path.text);
         return;
     }
-    count_in_parts(&state->public.file, &live->block, -1);
-    live->block.unreachable = true;
-    count_in_parts(&state->public.file, &live->block, 1);
+    count_in_parts(state, live, -1);
+    live->unreachable = true;
+    count_in_parts(state, live, 1);
     bury(state, live, event->time_us);
 }
 
@@ -213,23 +291,30 @@ void ledger_start_window(struct analysis_state *state)
 {
     for (size_t slot = 0; slot < state->live.count; slot++) {
         struct live_block *live = &state->live.slots[slot];
-        if (live->use == SLOT_LIVE && live->block.row != NO_ROW) {
-            take_back_birth(state, &live->block);
-            live->block.restated = true;
-        }
+        if (live->use != SLOT_LIVE)
+            continue;
+        const struct block block = show(state, live);
+        if (is_credited(live))
+            take_back_birth(state, &block);
+        live->restated = true;
     }
 }
 
 void ledger_end_file(struct analysis_state *state)
 {
     const struct file_summary *file = &state->public.file;
-    for (size_t slot = 0; slot < state->live.count; slot++)
-        if (state->live.slots[slot].use == SLOT_LIVE)
-            end_block(state, &state->live.slots[slot], file->now_us, false);
+    for (size_t slot = 0; slot < state->live.count; slot++) {
+        struct live_block *live = &state->live.slots[slot];
+        if (live->use == SLOT_LIVE) {
+            const struct peak_part part = part_of(state, live);
+            end_block(state, live, &part, file->now_us, false);
+        }
+    }
 
     for (uint32_t row = 0; row < MIN(state->peak_share_capacity, state->public.row_count); row++)
-        if (state->peak_shares[row].serial == file->peak_serial)
-            rows_credit(state, row, MEASURE_PEAK, &state->peak_shares[row].weight);
+        for (int half = 0; half < PEAK_HALVES; half++)
+            if (state->peak_shares[row][half].instant == file->peak_instants[half])
+                rows_credit(state, row, MEASURE_PEAK, &state->peak_shares[row][half].weight);
     ledger_free(state);
 }
 
@@ -239,5 +324,6 @@ void ledger_free(struct analysis_state *state)
     free(state->peak_shares);
     state->peak_shares = NULL;
     state->peak_share_capacity = 0;
-    state->live_samples = state->peak_samples = 0;
+    state->peak = (struct peak){0};
+    state->live_samples = 0;
 }

@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* From this many blocks on, the index gives up some speed to take less memory. */
+enum { MANY_BLOCKS = 1 << 21 };
+
 static uint32_t take_slot(struct live_blocks *live)
 {
     uint32_t slot = live->first_free;
@@ -12,6 +15,7 @@ static uint32_t take_slot(struct live_blocks *live)
         return slot;
     }
     if (live->count == live->capacity) {
+        live->older.table.dense = live->count >= MANY_BLOCKS;
         live->capacity *= 2;
         live->slots = must_realloc(live->slots, live->capacity, sizeof *live->slots);
     }

@@ -10,17 +10,30 @@
 
 enum { LIVE_RING = 1 << 13 };
 
-/* One that the filter rejects is kept too, for the file's own figures. */
+enum slot_use {
+    SLOT_FREE,
+    SLOT_LIVE,
+    SLOT_AWAITED, /* another domain has told its fate, and its allocation is yet to come */
+};
+
+/* What a struct block is made from when it is shown. These are most of a view's memory, so they
+ * hold nothing that can be worked out. One that the filter rejects is kept too, for the file's own
+ * figures. */
 struct live_block {
-    struct block block;  /* its row is NO_ROW if it is rejected, or has ended */
-    uint64_t born_after; /* the file's peak_serial before it was born */
     uint64_t number;
-    enum {
-        SLOT_FREE,
-        SLOT_LIVE,
-        SLOT_AWAITED, /* another domain has told its fate, and its allocation is yet to come */
-    } use;
-    uint32_t next_free;
+    uint64_t words; /* with the header */
+    uint64_t samples;
+    union {
+        uint64_t born_us;
+        uint64_t died_us;   /* of an awaited one */
+        uint32_t next_free; /* of a free slot */
+    };
+    uint64_t birth; /* how many allocations had been read, its own included */
+    uint32_t row;   /* NO_ROW if it is rejected, or has ended */
+    unsigned use : 2;
+    unsigned heap : 2;
+    bool promoted : 1, reached : 1, unreachable : 1, died : 1, restated : 1, boehm : 1;
+    bool held : 1; /* not credited to its row until its thread's name is known */
 };
 
 /* A zeroed struct is an empty one. */

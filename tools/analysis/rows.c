@@ -6,8 +6,10 @@
 #include <string.h>
 
 struct known_thread {
-    struct thread thread;
-    bool admitted; /* by the filter, under its present name */
+    struct thread thread; /* first, so that each pointer converts to the other */
+    bool admitted;        /* by the filter, under its present name */
+    uint64_t *held;       /* the numbers of the blocks that wait for its first name */
+    size_t held_count, held_capacity;
     struct known_thread *next;
 };
 
@@ -42,6 +44,25 @@ void rows_name_thread(struct analysis_state *state, const struct memgc_trace_thr
     struct known_thread *known = find_thread(state, thread->id);
     known->thread.name = intern_text(&state->texts, thread->name);
     known->admitted = filter_admits_thread(state->filter, thread->id, thread->name);
+    for (size_t i = 0; known->admitted && i < known->held_count; i++)
+        ledger_admit(state, known->held[i]);
+    known->held_count = 0;
+}
+
+static bool may_be_named(const struct analysis_state *state, const struct thread *thread)
+{
+    return state->public.file.info.extended && thread->id != 0 && !thread->name;
+}
+
+bool rows_hold_for_name(struct analysis_state *state, uint32_t row, uint64_t number)
+{
+    struct known_thread *known = (struct known_thread *)state->public.rows[row].thread;
+    if (known->admitted)
+        return false;
+    known->held =
+        must_grow(known->held, &known->held_capacity, known->held_count + 1, sizeof number);
+    known->held[known->held_count++] = number;
+    return true;
 }
 
 static const struct known_thread *thread_of(struct analysis_state *state,
@@ -133,10 +154,10 @@ uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event 
         event->kind == MEMGC_TRACE_ALLOCATION ? &event->allocation : NULL;
     const struct known_thread *known = thread_of(state, event);
     unsigned word_bytes = state->public.file.info.word_bits / 8;
-    if (state->filtering &&
-        (!known->admitted || !filter_admits_time(state->filter, event->time_us) ||
-         !(block ? filter_admits_block(state->filter, block, word_bytes)
-                 : !state->filter->block_option))) {
+    if (state->filtering && (!(known->admitted || (block && may_be_named(state, &known->thread))) ||
+                             !filter_admits_time(state->filter, event->time_us) ||
+                             !(block ? filter_admits_block(state->filter, block, word_bytes)
+                                     : !state->filter->block_option))) {
         naming_skip_stack(state->naming, event);
         return NO_ROW;
     }
@@ -155,6 +176,7 @@ void rows_free(struct analysis_state *state)
 {
     while (state->threads) {
         struct known_thread *next = state->threads->next;
+        free(state->threads->held);
         free(state->threads);
         state->threads = next;
     }

@@ -9,12 +9,6 @@ enum { MAX_OBSERVERS = 8, RECENT_ROWS = 4096 };
 
 #define NO_ROW UINT32_MAX
 
-/* The ended blocks of a row that were live at the peak with this serial. */
-struct peak_share {
-    uint64_t serial;
-    struct weight weight;
-};
-
 struct span {
     uint64_t start_us;
     uint64_t end_us;
@@ -50,11 +44,12 @@ struct analysis_state {
 
     /* ledger.c */
     struct live_blocks live;
-    struct peak_share *peak_shares; /* by row */
+    struct peak peak;
+    struct peak_share (*peak_shares)[PEAK_HALVES]; /* of the ended blocks, by row */
     size_t peak_share_capacity;
     double sample_bytes;
     uint64_t live_samples;
-    uint64_t peak_samples;
+    uint64_t births; /* in all files */
 
     /* analysis.c */
     bool in_file;
@@ -72,6 +67,7 @@ struct analysis_state {
     struct interner fact_keys;
     struct fact *facts; /* by key */
     size_t fact_capacity;
+    bool allocator_is_boehm;
 };
 
 /* Calls `member` of each observer that has it. */
@@ -85,6 +81,9 @@ struct analysis_state {
 
 /* The row of an allocation or a CPU sample, or NO_ROW if the filter rejects it. It must see all. */
 uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event *event);
+/* A trace may name a thread only after its first blocks, and until then --thread cannot judge them.
+ * Returns true for such a block, which is later given to ledger_admit() if the name passes. */
+bool rows_hold_for_name(struct analysis_state *state, uint32_t row, uint64_t number);
 void rows_name_thread(struct analysis_state *state, const struct memgc_trace_thread *thread);
 void rows_end_file(struct analysis_state *state);
 void rows_free(struct analysis_state *state);
@@ -107,6 +106,7 @@ void facts_add(struct analysis_state *state, const struct memgc_trace_event *eve
 void facts_clear(struct analysis_state *state);
 
 void ledger_allocate(struct analysis_state *state, const struct memgc_trace_event *event);
+void ledger_admit(struct analysis_state *state, uint64_t number);
 void ledger_promote(struct analysis_state *state, uint64_t number);
 void ledger_release(struct analysis_state *state, const struct memgc_trace_event *event);
 void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_event *event);

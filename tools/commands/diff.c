@@ -187,26 +187,48 @@ static enum trace_outcome read_sides(struct diff *diff, char *const *operands)
     return outcome;
 }
 
+/* Of the time before a flight recorder's window, only the blocks that outlived it are known. */
+static bool is_cut_by_window(const struct diff *diff, const struct side *side)
+{
+    return side->has_window && diff->measure != MEASURE_LIVE && diff->measure != MEASURE_PEAK;
+}
+
 static void warn_of_side(const struct diff *diff, const struct side *side, const char *path)
 {
     if (side->samples == 0)
         cli_warning("%s has no %s samples%s", path,
                     diff->measure == MEASURE_CPU ? "CPU" : "allocation",
                     diff->filter->active ? " that pass the filters" : "");
-    if (side->has_window && diff->measure != MEASURE_LIVE && diff->measure != MEASURE_PEAK)
+    if (is_cut_by_window(diff, side))
         cli_warning("%s holds only the last part of its run, by --max-size", path);
 }
 
-/* A gate that has measured nothing must not pass. */
+/* Why the figures cannot be held to a threshold, or NULL. A gate must not pass then, since
+ * whatever is missing would count as a saving. */
+static const char *find_obstacle(const struct diff *diff)
+{
+    const struct comparison *result = &diff->comparison;
+    const struct summary *summary = &diff->analysis->summary;
+    if (!comparison_has_samples(result))
+        return "there is nothing to hold to the threshold; check the filters, the options of "
+               "'memgc record', and whether --all-processes is needed";
+    if (summary->incomplete_files > 0)
+        return "a trace is cut short or still being written, so it cannot be held to the threshold";
+    if (is_cut_by_window(diff, &result->old) || is_cut_by_window(diff, &result->new))
+        return "the last part of a run cannot be held to the threshold; use --by live, or record "
+               "without --max-size";
+    if (diff->measure == MEASURE_CPU ? summary->drops.cpu_samples : summary->drops.samples)
+        return "samples were dropped, so the totals cannot be held to the threshold";
+    return NULL;
+}
+
 static int judge(const struct diff *diff)
 {
-    if (!comparison_has_samples(&diff->comparison)) {
-        cli_error("there is nothing to hold to the threshold; check the filters, the options of "
-                  "'memgc record', and whether --all-processes is needed");
-        return EXIT_FAILURE;
-    }
+    const char *obstacle = find_obstacle(diff);
+    if (obstacle)
+        cli_error("%s", obstacle);
     if (!is_over_threshold(diff))
-        return EXIT_SUCCESS;
+        return obstacle ? EXIT_FAILURE : EXIT_SUCCESS;
     cli_error("the total grew by %s, which is over the threshold of %s",
               view_amount(diff->measure, diff->comparison.total.growth).text, diff->threshold_text);
     return EXIT_OVER_THRESHOLD;

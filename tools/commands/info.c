@@ -76,8 +76,7 @@ static void print_json(const struct census *census)
 
     json_object_set_new(json, "live_samples_at_end",
                         json_rounded(summary->weights[MEASURE_LIVE].samples));
-    json_object_set_new(json, "peak_live_samples",
-                        json_rounded(summary->weights[MEASURE_PEAK].samples));
+    set_count(json, "peak_live_samples", census->analysis->file.most_samples);
     set_count(json, "max_backtrace_length", census->deepest);
     set_count(json, "dropped_samples", summary->drops.samples);
     set_count(json, "dropped_cpu_samples", summary->drops.cpu_samples);
@@ -127,8 +126,8 @@ static void print_text(const struct census *census)
     view_field("Samples", "%" PRIu64 ": %" PRIu64 " minor, %" PRIu64 " major, %" PRIu64 " external",
                total_samples(census), census->samples[MEMGC_TRACE_MINOR],
                census->samples[MEMGC_TRACE_MAJOR], census->samples[MEMGC_TRACE_EXTERNAL]);
-    view_field("Live", "%.0f samples at the peak, %.0f at the end",
-               summary->weights[MEASURE_PEAK].samples, summary->weights[MEASURE_LIVE].samples);
+    view_field("Live", "%" PRIu64 " samples at the most, %.0f at the end",
+               census->analysis->file.most_samples, summary->weights[MEASURE_LIVE].samples);
     view_field("Deepest", "%zu frames", census->deepest);
     if (!census->analysis->file.info.extended)
         return;

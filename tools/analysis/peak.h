@@ -1,0 +1,49 @@
+/* The peak of a sampled heap, without the bias of a maximum.
+ *
+ * The highest count of live samples is where luck was greatest, so on a steady heap it lies far
+ * above the truth. The samples are therefore dealt at random into two halves, which are independent
+ * of each other. Each half is counted at the instant where the other stood highest, and the two
+ * counts add up to the estimate. At rate 1 there is no luck, and both instants are the true one.
+ */
+#ifndef TOOLS_ANALYSIS_PEAK_H
+#define TOOLS_ANALYSIS_PEAK_H
+
+#include <memgc/trace.h>
+
+enum { PEAK_HALVES = 2 };
+
+/* Each half has a say in where the other is counted, which adds up to this much variance. It is the
+ * worst case, that of a few equal summits. */
+#define PEAK_VARIANCE_FACTOR 1.36
+
+/* What one block adds to each half. */
+struct peak_part {
+    uint64_t samples[PEAK_HALVES];
+    double bytes[PEAK_HALVES]; /* that those stand for */
+    /* What the other half makes of the block's size. A whole number, so that sums do not drift. */
+    double evidence[PEAK_HALVES];
+};
+
+/* The same block always gets the same part. `words` includes a header. */
+struct peak_part peak_part_of(const struct memgc_trace_info *info, uint64_t number, uint64_t words,
+                              uint64_t samples);
+
+/* Zeros are an empty heap. Blocks of any rates may be mixed. */
+struct peak {
+    struct peak_half {
+        double bytes, peak_bytes;
+        double evidence, highest_evidence;
+        bool past_summit; /* the evidence has fallen since it was highest */
+    } halves[PEAK_HALVES];
+};
+
+/* Returns a bit for each half that is now to be counted at this instant. */
+unsigned peak_add(struct peak *peak, const struct peak_part *part);
+void peak_remove(struct peak *peak, const struct peak_part *part);
+
+static inline double peak_bytes(const struct peak *peak)
+{
+    return peak->halves[0].peak_bytes + peak->halves[1].peak_bytes;
+}
+
+#endif

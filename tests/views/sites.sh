@@ -40,6 +40,17 @@ test_the_user_extends_and_overrules_the_rule() {
     assert_equal "$(functions -n 2 --own xmalloc t)" 'xmalloc=70 index=40'
 }
 
+test_top_has_own_sites_and_filters() {
+    program t
+    memgc top t >out
+    assert_match 'rows  rows.c:7  via xmalloc$' out
+    memgc top --site innermost --ignore index t >out
+    assert_match 'xmalloc  util.c:2$' out
+    assert_no_match 'app.0x30' out
+    memgc top --min-lifetime 0 t >out
+    assert_match '400 B .* rows ' out
+}
+
 test_objects_can_order_the_rows() {
     compose t <<'END'
         info 0.01

@@ -1,7 +1,6 @@
 /* memgc top: a live view of a command that it starts, or of a trace that is being written. */
-#include "tools/commands/cli/command.h"
 #include "tools/commands/top/top.h"
-#include "tools/support/message.h"
+#include "tools/commands/view/view.h"
 
 #ifdef HAVE_NCURSES
 #include "tools/commands/top/terminal.h"
@@ -62,27 +61,30 @@ static int show(struct top *top, const struct request *request)
 }
 
 /* In `memgc record -o FILE ... & memgc top FILE`, the file may be a moment late. */
-static struct watch *open_patiently(const char *path)
+static struct watch *open_patiently(const char *path, const struct filter *filter)
 {
     for (int waited_ms = 0; waited_ms < FILE_PATIENCE_MS && access(path, F_OK) != 0;)
         waited_ms += POLL_MS + poll(NULL, 0, POLL_MS);
-    return watch_open(path);
+    return watch_open(path, filter);
 }
 
 static int run(struct cli_args *args)
 {
-    struct top top = {.interval_ns = DEFAULT_INTERVAL_NS};
+    struct top top = {.interval_ns = DEFAULT_INTERVAL_NS, .filter = filter_create()};
     struct request request = {0};
     for (int key; (key = cli_next_option(args));) {
         if (key == OPTION_BY) {
             top.sort = args->choice;
         } else if (key == OPTION_INTERVAL) {
             top.interval_ns = cli_duration_ns(args);
-        } else {
+        } else if (key == OPTION_RATE) {
             cli_rate(args);
             request.rate = args->value;
+        } else {
+            filter_parse_option(top.filter, args);
         }
     }
+    filter_default_site(top.filter, SITE_OWN);
     if (top.interval_ns < LEAST_INTERVAL_NS)
         cli_usage_error("--interval must be at least 100ms");
     cli_expect_operands(args, 1, INT_MAX, "command or trace file");
@@ -95,11 +97,13 @@ static int run(struct cli_args *args)
         cli_usage_error("give one trace file, or put '--' before a command");
     } else if (request.rate != NULL) {
         cli_usage_error("--rate is for a command; a trace has its rate already");
-    } else if ((top.watch = open_patiently(args->operands[0])) == NULL) {
+    } else if ((top.watch = open_patiently(args->operands[0], top.filter)) == NULL) {
+        filter_destroy(top.filter);
         return EXIT_FAILURE;
     }
 
     int status = show(&top, &request);
+    filter_destroy(top.filter);
     if (top_signal() != 0) {
         signal(top_signal(), SIG_DFL);
         raise(top_signal());
@@ -125,5 +129,6 @@ const struct command top_command = {
                 "# Keep the trace too\n"
                 "memgc record -o server.ctf -- ./server & memgc top server.ctf\n",
     .options = options,
+    .shared_options = filter_options,
     .run = run,
 };

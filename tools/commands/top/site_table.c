@@ -4,9 +4,11 @@
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
 #include "tools/support/units.h"
+#include "tools/symbols/display_name.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A column is shown if names still have room beside it. */
 static const int least_widths[COLUMN_COUNT] = {56, 56, 78, 96};
@@ -51,6 +53,22 @@ char *table_heading(const struct frame_table *table, int width)
     return join(table, width, cells, "+-", table->of_callers ? "CALLER" : "SITE");
 }
 
+/* The function's name folds to leave room for its line and its hint. */
+static char *name_frame(const struct frame_table *table, frame_id id, int columns)
+{
+    const struct frame *frame = &table->analysis->stacks.frames[id];
+    const char *via = table->of_callers ? NULL : frame->hints[HINT_OF_BLOCKS].via;
+    char *place =
+        frame->line ? must_format("  %s:%u", basename(frame->file), frame->line) : must_strdup("");
+    char *rest = must_format("%s%s%s", place, via ? "  via " : "", via ? via : "");
+    char *function = display_name_fold(frame->function, MAX(columns - (int)strlen(rest), 0));
+    char *name = must_format("%s%s", function, rest);
+    free(place);
+    free(rest);
+    free(function);
+    return name;
+}
+
 char *table_line(const struct frame_table *table, size_t index, int width)
 {
     const struct frame_figures *entry = &table->entries[index];
@@ -61,11 +79,10 @@ char *table_line(const struct frame_table *table, size_t index, int width)
     if (entry->live.bytes > 0)
         snprintf(error, sizeof error, "%.0f%%", weight_error_percent(&entry->live));
 
-    const struct frame *frame = &table->analysis->stacks.frames[entry->frame];
-    char *name = frame->line == 0 ? must_strdup(frame->function)
-                                  : must_format("%s  %s:%u", frame->function, basename(frame->file),
-                                                frame->line);
+    char *figures = join(table, width, cells, error, "");
+    char *name = name_frame(table, entry->frame, width - (int)strlen(figures));
     char *line = join(table, width, cells, error, name);
+    free(figures);
     free(name);
     return line;
 }

@@ -42,7 +42,7 @@ void top_pass_signal(const struct top *top)
 /* Takes `path`, which may be NULL. */
 static bool switch_to(struct top *top, char *path)
 {
-    struct watch *watch = path != NULL ? watch_open(path) : NULL;
+    struct watch *watch = path != NULL ? watch_open(path, top->filter) : NULL;
     free(path);
     if (watch == NULL)
         return false;

@@ -34,6 +34,7 @@ struct top {
     struct launch *launch; /* NULL when following a file */
     struct watch *watch;   /* NULL until a launch has a trace */
     bool is_pinned;        /* the user has chosen the process */
+    struct filter *filter;
     enum column sort;
     uint64_t interval_ns;
 };

@@ -15,7 +15,7 @@ enum {
     QUIET_SECONDS = 10, /* after which a trace of memtrace's is taken to have ended */
 };
 
-struct watch *watch_open(const char *path)
+struct watch *watch_open(const char *path, const struct filter *filter)
 {
     struct stat status;
     bool piped = strcmp(path, "-") == 0;
@@ -33,9 +33,10 @@ struct watch *watch_open(const char *path)
 
     struct watch *watch = must_alloc(1, sizeof *watch);
     watch->path = must_strdup(path);
+    watch->filter = filter;
     watch->file = file;
     watch->inode = status.st_ino;
-    watch->rates.analysis = watch->analysis = analysis_create(NULL, ANALYSIS_STACKS);
+    watch->rates.analysis = watch->analysis = analysis_create(watch->filter, ANALYSIS_STACKS);
     watch->live_bytes = (struct series){.kind = SERIES_LEVEL, .limit = CHART_POINTS};
     watch->pause_ns = (struct series){.kind = SERIES_MAXIMUM, .limit = CHART_POINTS};
     watch->is_growing = watch->is_behind = true;
@@ -69,7 +70,7 @@ static bool reopen(struct watch *watch, ino_t inode)
     trace_file_close(watch->file);
     watch->file = file;
     watch->inode = inode;
-    watch->rates.analysis = watch->analysis = analysis_create(NULL, ANALYSIS_STACKS);
+    watch->rates.analysis = watch->analysis = analysis_create(watch->filter, ANALYSIS_STACKS);
     rates_reset(&watch->rates);
     return true;
 }
@@ -135,6 +136,9 @@ bool watch_update(struct watch *watch)
         watch->is_behind = read_events(watch);
     }
     watch->is_growing = watch->is_behind || (has_writer && trace_file_may_grow(watch->file));
+    /* A filter on lifetimes can judge the survivors only now. */
+    if (watch->filter->lifetime_option && !watch->is_growing && !trace_file_may_grow(watch->file))
+        analysis_end_file(watch->analysis);
     advance_time(watch, was_waiting);
     return replaced;
 }

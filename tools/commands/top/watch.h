@@ -17,13 +17,14 @@ struct watch {
     struct series pause_ns;
     struct rates rates; /* once the trace has ended, over the whole of it */
 
+    const struct filter *filter;
     struct trace_file *file;
     ino_t inode;
     uint64_t updated_at_us; /* by the monotonic clock */
 };
 
 /* Returns NULL after a message. */
-struct watch *watch_open(const char *path);
+struct watch *watch_open(const char *path, const struct filter *filter);
 /* Says what was wrong with the trace, if anything was. */
 enum trace_outcome watch_close(struct watch *watch);
 

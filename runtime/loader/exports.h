@@ -3,12 +3,14 @@
  * The first malloc() has to find the real one, and may be called by the loader itself. dlsym() will
  * not do there: it takes the loader's lock, allocates, and clears what dlerror() was about to say.
  *
- * The loader's list is read without its lock, so these are for start-up, before there are threads.
+ * The loader's list is read without its lock, so these are for start-up, before there are threads,
+ * and for a module's initialisation, during which the loader holds that lock.
  */
 #ifndef RUNTIME_LOADER_EXPORTS_H
 #define RUNTIME_LOADER_EXPORTS_H
 
 #include <link.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 /* All zeros if there is no such function. */
@@ -24,6 +26,18 @@ struct export exports_find_next(const char *name);
 
 /* A definition that comes before this library's, and hides it. */
 struct export exports_find_earlier(const char *name);
+
+/* The definition in one module. */
+struct export exports_find_in(const struct link_map *module, const char *name);
+
+/* This library's definition, unless it has been withdrawn. */
+struct export exports_find_own(const char *name);
+
+/* Whether no module defines the name, apart from `definer` and this library. */
+bool exports_is_sole(const struct link_map *definer, const char *name);
+
+/* The program. The other modules follow it, by `l_next`. */
+const struct link_map *exports_first_module(void);
 
 /* Makes it as if this library did not define these names, for what is loaded from now on and for
  * the weak references of what has been. It does nothing where the system forbids the change, and

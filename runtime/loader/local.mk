@@ -2,4 +2,6 @@ noinst_LTLIBRARIES += runtime/libloader.la runtime/libexports.la
 runtime_libloader_la_SOURCES = runtime/loader/headers.c runtime/loader/headers.h \
 	runtime/loader/files.c runtime/loader/files.h
 # For the preloaded library alone.
-runtime_libexports_la_SOURCES = runtime/loader/exports.c runtime/loader/exports.h
+runtime_libexports_la_SOURCES = runtime/loader/exports.c runtime/loader/exports.h \
+	runtime/loader/dynamic.c runtime/loader/dynamic.h \
+	runtime/loader/imports.c runtime/loader/imports.h

@@ -2,6 +2,13 @@
 #include "runtime/adapters/boehm/libgc.h"
 #include "runtime/adapters/malloc/sampling.h"
 #include "runtime/adapters/ocaml/ocaml.h"
+#include "runtime/preload/arrivals.h"
+
+static void offer_module(const struct link_map *module)
+{
+    ocaml_meet(module);
+    libgc_meet(module);
+}
 
 /* malloc comes first, since the others may allocate. It and Boehm also start at their first call,
  * if that comes before this. */
@@ -10,4 +17,5 @@ __attribute__((constructor)) static void start_adapters(void)
     sampling_start(ocaml_holds_heap);
     ocaml_start();
     libgc_start();
+    arrivals_watch(offer_module);
 }

@@ -1,8 +1,8 @@
 EXTRA_DIST += tests/malloc/support.h tests/malloc/support.sh tests/malloc/own-malloc.c \
-	tests/malloc/plugin.c tests/malloc/private-new.cc
+	tests/malloc/extensions.c tests/malloc/plugin.c tests/malloc/private-new.cc
 
 if ENABLE_TOOLS
-script_tests += tests/malloc/counts.sh tests/malloc/harmless.sh
+script_tests += tests/malloc/blind-spots.sh tests/malloc/counts.sh tests/malloc/harmless.sh
 system_tests += tests/malloc/programs.sh
 check_PROGRAMS += tests/malloc/both tests/malloc/exceptions tests/malloc/family \
 	tests/malloc/heap tests/malloc/places

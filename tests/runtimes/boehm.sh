@@ -103,6 +103,73 @@ EOF
     cc -D_GNU_SOURCE -o host host.c
     record ./host
     assert_equal "$(figure heard)" "$(figure collections)"
+    assert_equal "$(pause_count .kinds.major.count)" "$(figure collections)"
+    assert_sites 1
+}
+
+# small_program OUTPUT ARGUMENT...: builds small.c on libgc.
+small_program() {
+    built_with HAVE_BOEHM || skip "libgc is not installed"
+    cc -g -o "$1" small.c "${@:2}"
+}
+
+test_a_libgc_that_is_closed_and_opened_again_is_followed() {
+    cat >small.c <<'EOF'
+#include <gc.h>
+void work(void) { GC_INIT(); for (int i = 0; i < 6400; i++) (void)GC_malloc(1000); }
+EOF
+    cat >host.c <<'EOF'
+#include <dlfcn.h>
+int main(void)
+{
+    for (int deep = 0; deep < 2; deep++) {
+        void *plugin = dlopen("./plugin.so", RTLD_LAZY | (deep ? RTLD_DEEPBIND : 0));
+        ((void (*)(void))dlsym(plugin, "work"))();
+        dlclose(plugin);
+    }
+}
+EOF
+    small_program plugin.so -shared -fPIC -lgc
+    cc -D_GNU_SOURCE -o host host.c
+    GC_MARKERS=1 record ./host
+    assert_near "$(site allocated work)" $((2 * site_bytes)) 6
+}
+
+test_every_allocator_that_libgc_declares_is_stood_in_for() {
+    built_with HAVE_BOEHM || skip "libgc is not installed"
+    printf '#include <gc/gc%s.h>\n' '' _gcj _typed _mark _inline _disclaim |
+        cc -E -DGC_DEBUG -DGC_REQUIRE_WCSDUP - | tr '\n;' ' \n' |
+        sed -nE 's/.*void \* *(GC_\w*(alloc|dup|align)\w*) *\(.*/\1/p' |
+        grep -v _with_alloc_lock | sort -u >declared
+    assert_between "$(wc -l <declared)" 35 100
+    nm -D --defined-only "$preload" | awk '{ print $3 }' | sort >defined
+    assert_equal "$(comm -23 declared defined)" ""
+}
+
+test_forked_children_sample_different_words() {
+    cat >small.c <<'EOF'
+#include <gc.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int main(void)
+{
+    GC_INIT();
+    (void)GC_malloc(16);
+    for (int child = 0; child < 4; child++, wait(0))
+        if (fork() == 0) {
+            for (int i = 0; i < 20000; i++)
+                (void)GC_malloc(16 + i % 97 * 8);
+            return 0;
+        }
+}
+EOF
+    small_program program -lgc
+    record ./program
+    local child
+    for child in trace.*; do
+        memgc report --json --type . "$child" | jq .total_bytes
+    done | sort -u >totals
+    assert_between "$(wc -l <totals)" 3 4
 }
 
 test_weak_references_to_what_the_program_lacks_stay_null() {

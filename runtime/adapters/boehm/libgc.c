@@ -2,9 +2,12 @@
 
 #include "runtime/adapters/boehm/sampling.h"
 #include "runtime/loader/exports.h"
+#include "runtime/loader/imports.h"
 #include "runtime/producer/adapter.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <string.h>
 
 struct libgc libgc;
 _Atomic libgc_root_filter libgc_programs_root_filter;
@@ -19,7 +22,27 @@ static int holds_roots(const char *file, void *start, size_t size)
     return !filter || filter(file, start, size);
 }
 
-#define FIND(name) (libgc.name = exports_find_next(#name).address)
+static const char *const names[] = {
+#define ALLOCATOR(name, ...) #name,
+#define OTHER(name, ...) #name,
+#include "runtime/adapters/boehm/entry_points.def"
+#undef ALLOCATOR
+#undef OTHER
+};
+
+enum { NAME_COUNT = sizeof names / sizeof *names };
+
+/* These serve a libgc that is opened after our names were withdrawn. The loader's lock guards them.
+ */
+static void *our_functions[NAME_COUNT];
+static const struct link_map *late_library;
+
+static void *find_function(const char *name)
+{
+    return (late_library ? exports_find_in(late_library, name) : exports_find_next(name)).address;
+}
+
+#define FIND(name) (libgc.name = find_function(#name))
 
 /* Threads that race here all store the same values. */
 void libgc_find(void)
@@ -45,28 +68,83 @@ void libgc_find(void)
     libgc.found = true;
 }
 
+static void warn_of(const struct link_map *module, const char *problem)
+{
+    char text[512];
+    snprintf(text, sizeof text, "%.300s %s, so that heap is not recorded block by block",
+             module->l_name[0] ? module->l_name : "the program", problem);
+    memgc_producer_notice(text);
+}
+
+#define LINKED_IN "has Boehm's collector linked into it, and not as the shared libgc"
+
 /* A program without libgc must not find its functions in us, by dlsym() or for a plug-in that
  * brings a libgc of its own. */
 void libgc_start(void)
 {
-    static const char *const names[] = {
-#define ALLOCATOR(name, ...) #name,
-#define OTHER(name, ...) #name,
-#include "runtime/adapters/boehm/entry_points.def"
-#undef ALLOCATOR
-#undef OTHER
-    };
-    enum { COUNT = sizeof names / sizeof *names };
-
     int saved_errno = errno;
     bool has_libgc = exports_find_next("GC_malloc").address != NULL;
-    const char *missing[COUNT];
+    const char *missing[NAME_COUNT];
     size_t missing_count = 0;
-    for (size_t i = 0; i < COUNT; i++)
+    for (size_t i = 0; i < NAME_COUNT; i++) {
+        our_functions[i] = exports_find_own(names[i]).address;
         if (!has_libgc || !exports_find_next(names[i]).address)
             missing[missing_count++] = names[i];
+    }
     exports_withdraw(missing, missing_count);
     if (has_libgc && !libgc.found)
         libgc_find();
+    struct export hider = exports_find_earlier("GC_malloc");
+    if (hider.address && !hider.module->l_prev)
+        warn_of(hider.module, LINKED_IN);
     errno = saved_errno;
+}
+
+static struct redirection route_to_adapter(const char *name)
+{
+    for (size_t i = 0; strncmp(name, "GC_", 3) == 0 && i < NAME_COUNT; i++)
+        if (strcmp(name, names[i]) == 0)
+            return (struct redirection){find_function(name), our_functions[i],
+                                        exports_is_sole(late_library, name)};
+    return (struct redirection){0};
+}
+
+/* Drops a libgc that has been closed. `arrival` may have been given the same addresses. */
+static void forget_if_closed(const struct link_map *arrival)
+{
+    if (!late_library)
+        return;
+    struct loaded_module present = loader_module_at((void *)libgc.its_code.start);
+    if (present.map == late_library && present.map != arrival &&
+        find_function("GC_size") == libgc.GC_size)
+        return;
+    boehm_forget_all();
+    late_library = NULL;
+    libgc = (struct libgc){0};
+    boehm_programs_listener = NULL;
+    libgc_programs_root_filter = NULL;
+}
+
+static void adopt(const struct link_map *module)
+{
+    if (strncmp(basename(module->l_name), "libgc", strlen("libgc")) != 0) {
+        warn_of(module, LINKED_IN);
+    } else if (libgc.found) {
+        warn_of(module, "is a second libgc in the process");
+    } else {
+        late_library = module;
+        libgc_find();
+        if (!libgc.watched)
+            late_library = NULL;
+    }
+}
+
+void libgc_meet(const struct link_map *module)
+{
+    forget_if_closed(module);
+    void *allocator = exports_find_in(module, "GC_malloc").address;
+    if (allocator && allocator != libgc.GC_malloc)
+        adopt(module);
+    if (late_library)
+        imports_redirect(module, route_to_adapter);
 }

@@ -1,4 +1,4 @@
-/* The program's own libgc, which is looked up at start-up. memgc is built
+/* The program's own libgc, which is looked up at start-up or when it is opened. memgc is built
  * without libgc's headers. */
 #ifndef RUNTIME_ADAPTERS_BOEHM_LIBGC_H
 #define RUNTIME_ADAPTERS_BOEHM_LIBGC_H
@@ -26,7 +26,7 @@ typedef void (*libgc_listener)(enum libgc_event event);
 /* Says whether a segment of a loaded file holds roots. */
 typedef int (*libgc_root_filter)(const char *file, void *start, size_t size);
 
-/* Constant once `found` is set. */
+/* Constant once `found` is set, for as long as libgc is loaded. */
 struct libgc {
     atomic_bool found;
     bool watched; /* it has all that the adapter needs; else calls are only passed on */
@@ -57,6 +57,9 @@ extern _Atomic libgc_root_filter libgc_programs_root_filter;
 
 /* Called once, from a constructor. */
 void libgc_start(void);
+
+/* Called for each module that is opened later, before its constructors. */
+void libgc_meet(const struct link_map *module);
 
 /* Fills in `libgc`, and begins to follow its collections if it can be watched. */
 void libgc_find(void);

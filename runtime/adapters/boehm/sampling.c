@@ -16,6 +16,8 @@ static void restart_in_child(void)
 void boehm_sampling_start(void)
 {
     static const struct producer_fork_hooks fork_hooks = {.child = restart_in_child};
+    if (source.sink)
+        return;
     source_open(&source, memgc_record_sink());
     live_samples_start(&boehm_live, (struct live_options){.count_own = memgc_producer_count_own});
     memgc_producer_watch_forks(&fork_hooks);
@@ -57,4 +59,15 @@ static bool is_dead(const void *block, const void *context)
 void boehm_sweep(void)
 {
     live_samples_sweep(&boehm_live, is_dead, NULL);
+}
+
+static bool always(const void *block, const void *context)
+{
+    (void)block, (void)context;
+    return true;
+}
+
+void boehm_forget_all(void)
+{
+    live_samples_sweep(&boehm_live, always, NULL);
 }

@@ -25,4 +25,7 @@ void boehm_track(const void *block, sink_token token);
  * The caller holds libgc's lock. */
 void boehm_sweep(void);
 
+/* Reports every block, because libgc has been unloaded. */
+void boehm_forget_all(void);
+
 #endif

@@ -6,7 +6,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "runtime/adapters/malloc/sampling.h"
+#include "runtime/adapters/malloc/calls.h"
 
 #define SLOW_PATH __attribute__((noinline)) static
 
@@ -96,29 +96,6 @@ EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
     return end_resize(ptr, token, next.reallocarray(ptr, nmemb, size), bytes, CALLER);
 }
 
-/* The remaining functions charge for a block once they have it, unless the budget shows that the
- * real function has come back through a fast path. An allocator's `operator new` may or may not go
- * through its malloc(), even from one call to the next. */
-struct call {
-    const void *caller;
-    uint64_t budget_bytes;
-};
-
-static inline struct call begin(const void *caller)
-{
-    sampling_begin();
-    return (struct call){caller, sampling_thread.budget_bytes};
-}
-
-static inline void *finish(struct call call, void *block, size_t size)
-{
-    if (!block || sampling_thread.budget_bytes != call.budget_bytes || sampling_has_seen(block) ||
-        sampling_charge(size))
-        return block;
-    sampling_refund(size);
-    return sampling_end(block, size, call.caller);
-}
-
 /* The C++ runtime rounds a size up to the alignment before it passes the call on. */
 static size_t requested_size(size_t alignment, size_t size)
 {
@@ -130,41 +107,41 @@ static size_t requested_size(size_t alignment, size_t size)
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    struct call call = begin(CALLER);
-    return finish(call, next.aligned_alloc(alignment, size), requested_size(alignment, size));
+    struct call call = call_begin(CALLER);
+    return call_finish(call, next.aligned_alloc(alignment, size), requested_size(alignment, size));
 }
 
 EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
-    struct call call = begin(CALLER);
+    struct call call = call_begin(CALLER);
     int error = next.posix_memalign(memptr, alignment, size);
-    finish(call, error ? NULL : *memptr, requested_size(alignment, size));
+    call_finish(call, error ? NULL : *memptr, requested_size(alignment, size));
     return error;
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    struct call call = begin(CALLER);
-    return finish(call, next.memalign(alignment, size), size);
+    struct call call = call_begin(CALLER);
+    return call_finish(call, next.memalign(alignment, size), size);
 }
 
 EXPORT void *valloc(size_t size)
 {
-    struct call call = begin(CALLER);
-    return finish(call, next.valloc(size), size);
+    struct call call = call_begin(CALLER);
+    return call_finish(call, next.valloc(size), size);
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-    struct call call = begin(CALLER);
-    return finish(call, next.pvalloc(size), size);
+    struct call call = call_begin(CALLER);
+    return call_finish(call, next.pvalloc(size), size);
 }
 
 SLOW_PATH void *new_watched(size_t size, uintptr_t second, uintptr_t third,
                             const struct optional *function, const void *caller)
 {
-    struct call call = begin(caller);
-    return finish(call, function->allocate(size, second, third), size);
+    struct call call = call_begin(caller);
+    return call_finish(call, function->allocate(size, second, third), size);
 }
 
 SLOW_PATH void delete_watched(void *block, uintptr_t second, uintptr_t third,

@@ -109,6 +109,7 @@ void next_find(void)
     if (allocator_code.start != libc.start)
         add_entry_point(allocator_code);
     find_optionals();
+    extensions_find();
     next.found = true;
     errno = saved_errno;
 }
@@ -127,6 +128,13 @@ bool next_may_be_nested(uintptr_t address)
         return false;
     return extent_holds(allocator_code, address) || extent_holds(libc, address) ||
            extent_holds(loader, address);
+}
+
+bool next_is_allocator(uintptr_t address)
+{
+    next_ensure();
+    return (allocator_code.start != libc.start && extent_holds(allocator_code, address)) ||
+           extensions_hold(address);
 }
 
 void *next_allocator_function(const char *name)

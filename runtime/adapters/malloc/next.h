@@ -59,6 +59,14 @@ bool next_is_entry_point(uintptr_t address);
  * start a thread while it holds its locks. glibc's own allocator does no such thing. */
 bool next_may_be_nested(uintptr_t address);
 
+/* Whether an address lies in an allocator, other than libc, whose blocks are sampled. */
+bool next_is_allocator(uintptr_t address);
+
+/* These two are next.c's: it looks up the functions of extensions.def, and asks whether an address
+ * lies in a library that has any. */
+void extensions_find(void);
+bool extensions_hold(uintptr_t address);
+
 /* A function of the library that malloc() is in, or NULL. */
 void *next_allocator_function(const char *name);
 

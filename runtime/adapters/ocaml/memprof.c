@@ -18,7 +18,8 @@ struct allocation {
     const caml_value *stack;
 };
 
-enum { SOURCE_CUSTOM = 2 };
+/* Gc.Memprof.allocation_source. Custom follows these, and since 5.4 so does Map_file. */
+enum { SOURCE_NORMAL, SOURCE_MARSHAL };
 
 /* The runtime's struct caml_loc_info. */
 struct source_location {
@@ -93,8 +94,9 @@ static caml_value keep_tracking(sink_token token)
 
 static caml_value on_allocation(const struct allocation *allocation, enum sink_heap heap)
 {
-    /* This stands for a custom block's memory outside the heap, which the malloc adapter sees. */
-    if (caml_to_integer(allocation->source) == SOURCE_CUSTOM)
+    /* The other sources stand for memory outside the heap: a custom block's, which the malloc
+     * adapter sees, or a mapped file. */
+    if (caml_to_integer(allocation->source) > SOURCE_MARSHAL)
         return CAML_NONE;
 
     struct sink_block block = {

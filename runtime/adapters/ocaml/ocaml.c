@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* Compilers inline and tail-call differently, so any of these may be malloc's caller. */
@@ -85,4 +86,18 @@ void ocaml_start(void)
         memgc_producer_notice(obstacle);
     else
         start_up_code = find_function("caml_executable_name");
+}
+
+/* The loader bound the references of caml.h at start-up, so they lead to no later runtime. */
+void ocaml_meet(const struct link_map *module)
+{
+    void *hook = exports_find_in(module, "caml_minor_gc_begin_hook").address;
+    if (!hook || camlgc_has_hooks())
+        return;
+    char text[512];
+    snprintf(text, sizeof text,
+             "%.300s brings an OCaml runtime after start-up, so its heap is not recorded block by "
+             "block: name that file in LD_PRELOAD",
+             module->l_name);
+    memgc_producer_notice(text);
 }

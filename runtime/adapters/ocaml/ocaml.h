@@ -2,10 +2,14 @@
 #ifndef RUNTIME_ADAPTERS_OCAML_OCAML_H
 #define RUNTIME_ADAPTERS_OCAML_OCAML_H
 
+#include <link.h>
 #include <stdbool.h>
 
 /* Called once, from a constructor. Does nothing in a program of another language. */
 void ocaml_start(void);
+
+/* Called for each module that is opened later, before its constructors. */
+void ocaml_meet(const struct link_map *module);
 
 /* Whether a call of malloc() that returns to `caller` is OCaml's runtime growing its heap. The
  * blocks in that memory are sampled one by one, so it must not be sampled as a whole too. */

@@ -94,15 +94,22 @@ uint64_t geometric_take(struct geometric *sampler, uint64_t words)
     return samples;
 }
 
+static atomic_uint_fast64_t seeds_drawn;
+
 uint64_t geometric_seed(void)
 {
-    static atomic_uint_fast64_t calls;
     int saved_errno = errno;
     const char *fixed = secure_getenv("MEMGC_SEED");
     uint64_t state = fixed ? strtoull(fixed, NULL, 0) : (uint64_t)getpid() << 40 ^ monotonic_ns();
     errno = saved_errno;
-    state = next_random(&state) + atomic_fetch_add(&calls, 1);
+    state = next_random(&state) + atomic_fetch_add(&seeds_drawn, 1);
     return next_random(&state);
+}
+
+void geometric_leave_child(void)
+{
+    uint64_t state = seeds_drawn;
+    seeds_drawn = next_random(&state);
 }
 
 /* Reads a number such as 0.001 or 1e-3. strtod() would obey the program's locale. */

@@ -28,6 +28,8 @@ uint64_t geometric_take(struct geometric *sampler, uint64_t words);
 
 /* A new seed at each call. They follow from MEMGC_SEED if that is set, so a run can be repeated. */
 uint64_t geometric_seed(void);
+/* For the parent of a fork: moves on to other seeds, so that no two children draw the same. */
+void geometric_leave_child(void);
 
 /* The rate of the `sample` probe while nothing records: MEMGC_RATE if that is a number in (0, 1],
  * else the default. */

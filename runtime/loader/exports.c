@@ -172,7 +172,8 @@ void exports_withdraw(const char *const *names, size_t count)
     size_t place = 0, last_bound = 0;
     if (count == 0)
         return;
-    for (const struct link_map *module = exports_first_module(); module; module = module->l_next, place++)
+    for (const struct link_map *module = exports_first_module(); module;
+         module = module->l_next, place++)
         if ((place < clean_from || place >= clean_to) &&
             unbind_weak_references(module, names, count))
             last_bound = place + 1;

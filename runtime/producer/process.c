@@ -1,5 +1,7 @@
 #include "runtime/producer/process.h"
 
+#include "base/geometric.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -202,6 +204,7 @@ static void prepare_fork(void)
 
 static void resume_parent(void)
 {
+    geometric_leave_child();
     run_callbacks(in_parent);
 }
 

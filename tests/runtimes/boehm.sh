@@ -139,7 +139,7 @@ test_every_allocator_that_libgc_declares_is_stood_in_for() {
     built_with HAVE_BOEHM || skip "libgc is not installed"
     printf '#include <gc/gc%s.h>\n' '' _gcj _typed _mark _inline _disclaim |
         cc -E -DGC_DEBUG -DGC_REQUIRE_WCSDUP - | tr '\n;' ' \n' |
-        sed -nE 's/.*void \* *(GC_\w*(alloc|dup|align)\w*) *\(.*/\1/p' |
+        sed -nE 's/.*\* *(GC_\w*(alloc|dup|align)\w*) *\(.*/\1/p' |
         grep -v _with_alloc_lock | sort -u >declared
     assert_between "$(wc -l <declared)" 35 100
     nm -D --defined-only "$preload" | awk '{ print $3 }' | sort >defined

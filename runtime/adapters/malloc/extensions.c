@@ -88,16 +88,16 @@ static void *finish_resize(struct call call, const void *old, sink_token token, 
         return error;                                    \
     }
 
-#define RESIZES_WITH(name, old, bytes, always_frees)                                          \
-    SPECIAL(name)                                                                             \
-    void *name(PARAMETERS)                                                                    \
-    {                                                                                         \
-        struct call call = call_begin(CALLER);                                                \
-        sink_token token = live_samples_take_if_held(&malloc_live, (void *)(old));            \
-        void *result = CALL_REAL(name);                                                       \
-        size_t size = bytes;                                                                  \
-        return finish_resize(call, (void *)(old), token, result || !size || (always_frees),   \
-                             result, size);                                                   \
+#define RESIZES_WITH(name, old, bytes, always_frees)                                        \
+    SPECIAL(name)                                                                           \
+    void *name(PARAMETERS)                                                                  \
+    {                                                                                       \
+        struct call call = call_begin(CALLER);                                              \
+        sink_token token = live_samples_take_if_held(&malloc_live, (void *)(old));          \
+        void *result = CALL_REAL(name);                                                     \
+        size_t size = bytes;                                                                \
+        return finish_resize(call, (void *)(old), token, result || !size || (always_frees), \
+                             result, size);                                                 \
     }
 #define RESIZES(name, old, bytes) RESIZES_WITH(name, old, bytes, false)
 #define REPLACES(name, old, bytes) RESIZES_WITH(name, old, bytes, true)

@@ -62,6 +62,7 @@ AM_CONDITIONAL([SYSTEM_TESTS], [test "$enable_system_tests" != no])
 
 MEMGC_OPTIONAL_PKG([zlib], [ZLIB], [gzip files], [zlib1g-dev], [zlib-devel], [zlib])
 MEMGC_OPTIONAL_PKG([zstd], [ZSTD], [zstd files], [libzstd-dev], [libzstd-devel], [libzstd])
+MEMGC_OPTIONAL_PKG([lzma], [LZMA], [MiniDebugInfo], [liblzma-dev], [xz-devel], [liblzma])
 MEMGC_OPTIONAL_PKG([ncurses], [NCURSES], [the full-screen view of memgc top],
                    [libncurses-dev], [ncurses-devel], [ncursesw])
 MEMGC_OPTIONAL_PKG([check], [CHECK], [unit tests], [check], [check-devel], [check])
@@ -84,6 +85,7 @@ memgc $VERSION, to be installed in $prefix
   memgc command       $enable_tools
   gzip                $with_zlib
   zstd                $with_zstd
+  MiniDebugInfo       $with_lzma
   full-screen top     $with_ncurses
   demangling          $with_libiberty
   unit tests          $with_check

@@ -43,8 +43,9 @@ static inline void bell_wait(_Atomic uint32_t *bell, uint32_t value, uint64_t du
 
 /* One entry of a stack is a word: an adapter's key, or a module's number above a return address
  * less that module's load bias. So it keeps its meaning after dlclose(). Module 0 stands for code
- * in no module, and has no bias. */
-enum { PLACE_OFFSET_BITS = 48, PLACE_MODULES = 4096 };
+ * in no module, and PLACE_UNNUMBERED for the modules that came after the numbers ran out. Those
+ * two have no bias. */
+enum { PLACE_OFFSET_BITS = 48, PLACE_MODULES = 1 << 14, PLACE_UNNUMBERED = PLACE_MODULES - 1 };
 #define PLACE_OFFSET_MASK ((UINT64_C(1) << PLACE_OFFSET_BITS) - 1)
 #define PLACE_KEY (UINT64_C(1) << 62)
 
@@ -111,6 +112,7 @@ struct text_message {
 
 struct module_message {
     struct message message;
+    uint64_t address; /* of an instruction in it */
     uint16_t number;
     uint16_t build_id_bytes;
     uint8_t build_id[MESSAGE_BUILD_ID_BYTES];

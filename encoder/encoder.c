@@ -159,6 +159,11 @@ static bool read_module(struct encoder *encoder, const struct module_message *me
 {
     if (!require(encoder, message->number > 0 && message->number < PLACE_MODULES, -EBADMSG))
         return false;
+    if (message->number == PLACE_UNNUMBERED) {
+        memgc_encoder_notice(encoder, "the process has allocated in more than 16,382 modules, so "
+                                      "frames in the later ones are bare addresses");
+        return false;
+    }
     bool is_new;
     const struct places_module *module =
         memgc_places_add_module(&encoder->places, message, &is_new);

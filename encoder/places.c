@@ -59,6 +59,8 @@ memgc_places_add_module(struct places *places, const struct module_message *mess
     };
     if (!module.named.path || !module.named.build_id || !module.build_id)
         return NULL;
+    if (places->open)
+        module.source = places->open(places->pid, message->address, &module);
     known = keep(places, &module, sizeof module);
     return known && word_table_put(&places->modules, message->number, (uintptr_t)known) ? known
                                                                                         : NULL;
@@ -90,10 +92,12 @@ static const struct memgc_trace_location *add_address(struct places *places, uin
     struct memgc_trace_frame frames[PLACES_MAX_FRAMES];
     struct memgc_trace_location location = {.frames = frames};
     if (!module) {
+        bool unnumbered = place >> PLACE_OFFSET_BITS == PLACE_UNNUMBERED;
         char name[sizeof "0x" + 16];
         snprintf(name, sizeof name, "0x%" PRIx64, place ? offset : 0);
         frames[location.frame_count++] =
-            (struct memgc_trace_frame){.function = keep_text(places, name), .file = "[no module]"};
+            (struct memgc_trace_frame){.function = keep_text(places, name),
+                                       .file = unnumbered ? "[too many modules]" : "[no module]"};
     } else if (places->resolve) {
         location.frame_count = places->resolve(module, offset, frames);
     }

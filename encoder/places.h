@@ -14,6 +14,7 @@ struct places_module {
     const uint8_t *build_id;
     size_t build_id_bytes;
     uint64_t ordinal; /* in the trace, from 1 */
+    void *source;     /* what `open` gave */
 };
 
 /* Describes an instruction, outermost frame first, and returns how many frames there are. The
@@ -21,10 +22,15 @@ struct places_module {
 typedef size_t places_resolver(const struct places_module *module, uint64_t offset,
                                struct memgc_trace_frame frames[static PLACES_MAX_FRAMES]);
 
+/* Is told of each module at once, while process `pid` may still have it at `address`. */
+typedef void *places_opener(int pid, uint64_t address, const struct places_module *module);
+
 /* Zeros are an empty dictionary. It does not call malloc(). */
 struct places {
     /* If NULL, locations are left as module and offset, for the trace's reader to look up. */
     places_resolver *resolve;
+    places_opener *open; /* may be NULL */
+    int pid;
 
     struct word_table locations;
     struct word_table modules;

@@ -5,7 +5,7 @@ if ENABLE_TOOLS
 bin_PROGRAMS += tools/memgc
 tools_memgc_SOURCES = tools/main.c tools/commands.def
 tools_memgc_LDADD =
-AM_CPPFLAGS += $(ELFUTILS_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS)
+AM_CPPFLAGS += $(ELFUTILS_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(LZMA_CFLAGS)
 
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/completion/memgc

@@ -20,16 +20,13 @@ struct module {
 };
 
 /* An open-addressed set, whose indexes are the modules' numbers. */
-static struct {
-    _Atomic uint64_t fingerprint;
-    atomic_uint announced_in; /* a value of memgc_process.trace */
-} numbers[PLACE_MODULES];
+static _Atomic uint64_t fingerprints[PLACE_MODULES];
+static atomic_uint announced_in[PLACE_MODULES]; /* values of memgc_process.trace */
 
 /* The two that nearly every stack crosses, and that cannot be unloaded. */
 static struct module program, libc;
 static char program_path[PATH_MAX];
 
-/* Leaves the number 0 if all have been given out. */
 static void find_number(struct module *module)
 {
     uint64_t fingerprint =
@@ -37,22 +34,25 @@ static void find_number(struct module *module)
             ? hash_bytes((const void *)module->build_id.start, module->build_id.bytes)
             : hash_bytes(module->name, strlen(module->name)) + module->extent.bytes;
     fingerprint |= UINT64_C(1) << 63;
-    for (size_t i = 0; i < PLACE_MODULES; i++) {
-        size_t number = 1 + (fingerprint + i) % (PLACE_MODULES - 1);
-        uint64_t found = numbers[number].fingerprint;
+    for (size_t i = 0; i < PLACE_UNNUMBERED - 1; i++) {
+        size_t number = 1 + (fingerprint + i) % (PLACE_UNNUMBERED - 1);
+        uint64_t found = fingerprints[number];
         if ((!found &&
-             atomic_compare_exchange_strong(&numbers[number].fingerprint, &found, fingerprint)) ||
+             atomic_compare_exchange_strong(&fingerprints[number], &found, fingerprint)) ||
             found == fingerprint) {
             module->number = number;
             return;
         }
     }
+    module->number = PLACE_UNNUMBERED;
+    module->bias = 0;
 }
 
 /* The module cannot go away meanwhile, as this thread has a frame in it. `name` may be NULL. */
-static void describe(uintptr_t instruction, const char *name, struct module *module)
+static struct loaded_module describe(uintptr_t instruction, const char *name, struct module *module)
 {
     struct loaded_module loaded = loader_module_at((const void *)instruction);
+    *module = (struct module){0};
     if (loaded.map) {
         *module = (struct module){.extent = loaded.extent,
                                   .bias = loaded.map->l_addr,
@@ -62,7 +62,20 @@ static void describe(uintptr_t instruction, const char *name, struct module *mod
             module->build_id.bytes = 0;
         find_number(module);
     }
-    if (!loaded.map || module->number == 0)
+    return loaded;
+}
+
+/* A module's extent may have holes in which other code is mapped, as ld.so's has on some kernels.
+ * So a library stands only for the segment that holds the instruction. */
+static void describe_library(uintptr_t instruction, struct module *module)
+{
+    struct loaded_module loaded = describe(instruction, NULL, module);
+    if (loaded.segment_count == 0)
+        return;
+    const Elf64_Phdr *segment = loader_segment_at(&loaded, PT_LOAD, (const void *)instruction);
+    if (segment)
+        module->extent = (struct extent){loaded.map->l_addr + segment->p_vaddr, segment->p_memsz};
+    else
         *module = (struct module){0};
 }
 
@@ -100,7 +113,7 @@ static const struct module *find_module(uintptr_t address, struct module *librar
     if (holds(&libc, address))
         return &libc;
     if (!holds(library, address))
-        describe(address - 1, NULL, library);
+        describe_library(address - 1, library);
     return library;
 }
 
@@ -114,7 +127,7 @@ uintptr_t memgc_modules_place(uintptr_t *addresses, size_t count)
             addresses[i++] &= PLACE_OFFSET_MASK;
             continue;
         }
-        if (numbers[module.number].announced_in != trace)
+        if (announced_in[module.number] != trace)
             return addresses[i];
         do
             addresses[i] += (module.number << PLACE_OFFSET_BITS) - module.bias;
@@ -130,12 +143,14 @@ bool memgc_modules_announce(uintptr_t address, bool in_handler)
     const struct module *module = find_module(address, &library);
     if (module->number == 0)
         return true;
-    struct draft draft = {.in_handler = in_handler};
+    /* The recorder has had the first modules since the start. A plug-in may soon be gone. */
+    struct draft draft = {.in_handler = in_handler, .urgent = module == &library};
     struct module_message *message =
         memgc_draft_begin(&draft, MESSAGE_MODULE, sizeof *message + PATH_MAX);
     if (!message)
         return false;
 
+    message->address = address - 1;
     message->number = module->number;
     message->build_id_bytes = module->build_id.bytes;
     if (module->build_id.bytes)
@@ -146,6 +161,6 @@ bool memgc_modules_announce(uintptr_t address, bool in_handler)
     memgc_draft_send(&draft, message->path + strlen(message->path) + 1);
 
     /* Only now may another thread's stack use the number. */
-    numbers[module->number].announced_in = trace;
+    announced_in[module->number] = trace;
     return true;
 }

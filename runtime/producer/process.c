@@ -283,7 +283,7 @@ uint64_t memgc_draft_send(struct draft *draft, const void *end)
 {
     struct pool_gate *gate = &memgc_process.producers->gate;
     uint64_t time_ns = draft->message->time_ns;
-    bool urgent = memgc_pool_is_filling(gate, draft->lane);
+    bool urgent = draft->urgent || memgc_pool_is_filling(gate, draft->lane);
     uint64_t ticket = memgc_pool_commit(gate, draft->lane, (char *)end - (char *)draft->message);
     if (!draft->in_handler)
         current_outlet->tend(time_ns, urgent);

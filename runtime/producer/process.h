@@ -87,6 +87,7 @@ static inline bool process_recover_lock(pthread_mutex_t *lock)
 /* A message that is being written. */
 struct draft {
     bool in_handler; /* set by the caller: never wait */
+    bool urgent;     /* likewise: wake the reader */
     unsigned lane;
     struct message *message;
 };

@@ -20,6 +20,8 @@ enum {
 /* x19 to x29, and sp. */
 #define ARCH_CAPTURED UINT32_C(0xbff80000)
 
+#define ARCH_RECORD_ENDS_FRAME false
+
 /* Clobbering x30 makes the calling function save its return address first. */
 __attribute__((always_inline)) static inline uintptr_t arch_capture(uintptr_t *registers)
 {

@@ -3,11 +3,14 @@
  * Nearly every step is a cached one, which follows only the stack and frame pointers and so forgets
  * the other registers. The rare row that needs one of those makes the walk start again from the
  * top, this time decoding every row.
+ *
+ * Where code has no row, the walk follows its frame pointer.
  */
 #include "runtime/unwind/unwind.h"
 
 #include <errno.h>
 
+#include "runtime/loader/headers.h"
 #include "runtime/unwind/cache.h"
 
 #define ALWAYS_INLINE __attribute__((always_inline)) inline
@@ -29,6 +32,7 @@ struct walk {
     const struct frame *decoded; /* the last frame that did not come from a cached step */
     struct frame storage;
     bool decode_all;
+    bool lost_sp; /* at.sp is only a lower bound, so rows are of no more use */
 };
 
 static ALWAYS_INLINE uintptr_t cfa_of(const struct position *at, uint64_t shape)
@@ -93,6 +97,58 @@ static enum step step_bare_signal_frame(struct walk *walk)
     return STEP_DONE;
 }
 
+/* What a function that keeps a frame pointer has at that address. */
+struct frame_record {
+    uintptr_t fp, pc;
+};
+
+static bool read_record(struct window *window, uintptr_t sp, uintptr_t fp,
+                        struct frame_record *record)
+{
+    enum { MAX_FRAME_BYTES = 1 << 20 };
+    if (fp < sp || fp - sp > MAX_FRAME_BYTES || fp % sizeof fp != 0 ||
+        !stack_read(window, fp, &record->fp) || !stack_read(window, fp + sizeof fp, &record->pc))
+        return false;
+    record->pc = arch_strip_return(record->pc);
+    return true;
+}
+
+/* Code without a row may use the register for anything, so the record must return to a module's
+ * code. Code that was compiled at run time has no headers to say that it is code: it must be
+ * mapped, lie off the stack, and have a record too. */
+static bool is_credible(struct walk *walk, struct frame_record record)
+{
+    const void *call = (const void *)(record.pc - 1);
+    struct loaded_module module = loader_module_at(call);
+    const Elf64_Phdr *segment = loader_segment_at(&module, PT_LOAD, call);
+    if (segment)
+        return segment->p_flags & PF_X;
+    struct window elsewhere = {0};
+    struct frame_record next;
+    return !window_holds(&walk->window, record.pc, record.pc) &&
+           read_record(&walk->window, walk->at.fp + sizeof record, record.fp, &next) &&
+           memgc_unwind_reach(&elsewhere, record.pc - 1, record.pc);
+}
+
+static enum step step_by_frame_pointer(struct walk *walk)
+{
+    struct position *at = &walk->at;
+    struct frame_record record;
+    if (walk->lost_sp && at->fp == 0)
+        return STEP_OUTERMOST;
+    if (!read_record(&walk->window, at->sp, at->fp, &record) || !is_credible(walk, record))
+        return STEP_FAILED;
+    at->sp = at->fp + sizeof record;
+    at->fp = record.fp;
+    at->pc = record.pc;
+    walk->lost_sp = !ARCH_RECORD_ENDS_FRAME;
+    if (walk->lost_sp)
+        at->limit = 0; /* which no cached step passes */
+    else
+        update_limit(walk);
+    return STEP_DONE;
+}
+
 static enum step step_decoded(struct walk *walk, const struct dl_find_object *module, bool cache)
 {
     struct fde fde;
@@ -101,7 +157,8 @@ static enum step step_decoded(struct walk *walk, const struct dl_find_object *mo
     if (!memgc_unwind_find_fde(module, address, &fde)) {
         if (step_bare_signal_frame(walk) == STEP_DONE)
             return STEP_DONE;
-        return memgc_unwind_is_stack_start(module, walk->at.pc) ? STEP_OUTERMOST : STEP_FAILED;
+        return memgc_unwind_is_stack_start(module, walk->at.pc) ? STEP_OUTERMOST
+                                                                : step_by_frame_pointer(walk);
     }
     if (!memgc_unwind_find_row(&fde, address, &row))
         return STEP_FAILED;
@@ -140,13 +197,15 @@ static enum step step_by_any_means(struct walk *walk)
     /* Some ways of starting a stack end it with a null return address. */
     if (walk->at.pc == 0)
         return STEP_OUTERMOST;
+    if (walk->lost_sp)
+        return step_by_frame_pointer(walk);
     enum step step = step_salted(walk, SALT_PERMANENT);
     if (step != STEP_FAILED)
         return step;
 
     struct dl_find_object module;
     if (_dl_find_object((void *)(walk->at.pc - 1), &module) != 0)
-        return step_bare_signal_frame(walk);
+        return step_bare_signal_frame(walk) == STEP_DONE ? STEP_DONE : step_by_frame_pointer(walk);
     uint64_t identity = walk->decode_all ? IDENTITY_NONE : memgc_unwind_identity(&module);
     if (identity == IDENTITY_NONE)
         return step_decoded(walk, &module, false);
@@ -202,6 +261,7 @@ static ALWAYS_INLINE enum step walk_stack(struct request *request, bool use_cach
     struct walk walk;
     walk.window = memgc_unwind_own_stack;
     walk.decode_all = !use_cache;
+    walk.lost_sp = false;
     walk.at.salt = SALT_PERMANENT;
     move_to(&walk, request->top);
     struct position at = walk.at;

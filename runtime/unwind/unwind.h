@@ -1,4 +1,5 @@
-/* Captures the calling thread's call stack from .eh_frame, so it needs no frame pointers.
+/* Captures the calling thread's call stack from .eh_frame, and where code has none, from its frame
+ * pointers.
  *
  * Both functions take no lock, allocate nothing, keep errno, need no set-up and are safe in a
  * signal handler. They cross signal frames, and read no stack memory that might fault.
@@ -7,8 +8,8 @@
  * least one, unless `capacity` is 0. An interrupted instruction is stored as its address plus one,
  * so every entry, less one, lies in the instruction that its frame was executing.
  *
- * *cut says whether outer frames are missing: `frames` was full, or the walk met code that has no
- * unwind tables.
+ * *cut says whether outer frames are missing: `frames` was full, or the walk met code that has
+ * neither.
  *
  * The names have the public prefix only because static libraries cannot hide them.
  */

@@ -17,6 +17,10 @@ enum {
 /* rbx, rbp, rsp and r12 to r15. */
 #define ARCH_CAPTURED UINT32_C(0xf0c8)
 
+/* Whether the saved frame pointer and return address end a frame, so that the caller's stack
+ * pointer lies just above them. */
+#define ARCH_RECORD_ENDS_FRAME true
+
 /* Stores the registers that survive a call, and returns an address in the calling function. */
 __attribute__((always_inline)) static inline uintptr_t arch_capture(uintptr_t *registers)
 {

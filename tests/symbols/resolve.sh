@@ -121,6 +121,53 @@ test_what_dwz_has_moved_out_is_found() {
     assert_full_frames
 }
 
+test_a_supplementary_file_is_read_or_reported() {
+    need dwz gcc
+    CC=gcc build -g
+    cp program twin
+    dwz -5 -m common.debug -r program twin || skip "dwz is too old"
+    resolve
+    assert_full_frames
+    rm common.debug
+    resolve
+    assert_match 'debug_sup' err
+    assert_equal "$(cut -f 1 out | xargs)" "exported unexported"
+}
+
+test_zstd_sections_are_read_or_reported() {
+    build -g3 -Wl,--compress-debug-sections=zstd || skip "the linker has no zstd"
+    resolve
+    [[ $(<out) == "$(full_frames)" ]] || assert_match 'compressed with zstd' err
+}
+
+test_a_package_of_split_dwarf_is_read_or_reported() {
+    need gcc dwp
+    CC=gcc build -gdwarf-4 -gsplit-dwarf
+    dwp -e program
+    rm ./*.dwo
+    resolve
+    [[ $(<out) == "$(full_frames)" ]] || assert_match 'no inlined calls.*\.dwp' err
+}
+
+test_mini_debuginfo_adds_to_the_exported_names() {
+    need xz
+    built_with HAVE_LZMA || skip "built without liblzma"
+    build
+    objcopy --only-keep-debug program mini
+    objcopy -S -K unexported mini
+    xz mini
+    strip program
+    objcopy --add-section .gnu_debugdata=mini.xz program
+    resolve
+    assert_equal "$(cut -f 1 out | xargs)" "exported unexported"
+
+    truncate -s -40 mini.xz
+    objcopy --update-section .gnu_debugdata=mini.xz program
+    resolve
+    assert_stripped_frames
+    assert_match 'MiniDebugInfo is damaged' err
+}
+
 test_a_rebuilt_or_missing_file_gives_offsets_and_one_warning() {
     build -g
     local id

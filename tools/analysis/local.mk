@@ -24,6 +24,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/rates.c tools/analysis/rates.h \
 	tools/analysis/series.c tools/analysis/series.h \
 	tools/analysis/stacks.c tools/analysis/stacks.h \
+	tools/analysis/unnamed.c tools/analysis/unnamed.h \
 	tools/analysis/weight.c tools/analysis/weight.h
 tools_analysis_libanalysis_la_LIBADD = -lm
 tools_memgc_LDADD += tools/analysis/libanalysis.la

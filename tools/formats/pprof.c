@@ -4,6 +4,7 @@
  * one or the other, laid out as the Go runtime's are. The fields of a message may come in any
  * order, which lets each string go out when it is first needed, and the samples stream.
  */
+#include "tools/analysis/locator.h"
 #include "tools/formats/format.h"
 #include "tools/formats/protobuf.h"
 #include "tools/support/memory.h"
@@ -31,12 +32,19 @@ enum {
 enum { VALUE_TYPE = 1, VALUE_UNIT = 2 };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
 enum { LABEL_KEY = 1, LABEL_TEXT = 2 };
-enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7, MAPPING_HAS_INLINES = 10 };
-enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
+enum {
+    MAPPING_ID = 1,
+    MAPPING_LIMIT = 3,
+    MAPPING_FILE = 5,
+    MAPPING_BUILD_ID = 6,
+    MAPPING_HAS_FUNCTIONS = 7,
+    MAPPING_HAS_INLINES = 10
+};
+enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_ADDRESS = 3, LOCATION_LINE = 4 };
 enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
 enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
 
-enum { ONLY_MAPPING = 1, MAX_MEASURES = 3, FLUSH_BYTES = 256 * 1024 };
+enum { NAMED_MAPPING = 1, MAX_MEASURES = 3, FLUSH_BYTES = 256 * 1024 };
 
 /* Each measure is two sample types: a count and an amount. */
 static const struct sample_types {
@@ -61,6 +69,7 @@ struct profile {
 
     FILE *out;
     struct interner strings;
+    struct map mappings; /* from a module to its id */
     struct protobuf pending;
     struct protobuf outer; /* scratch, for a field of the profile */
     struct protobuf inner; /* and for a field of that */
@@ -134,11 +143,28 @@ static void put_origin(struct profile *profile)
     }
 
     /* The flags keep pprof from looking for the program to find names in it. */
-    protobuf_number(&profile->outer, MAPPING_ID, ONLY_MAPPING);
+    protobuf_number(&profile->outer, MAPPING_ID, NAMED_MAPPING);
     protobuf_number(&profile->outer, MAPPING_FILE, profile->program);
     for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
         protobuf_number(&profile->outer, flag, true);
     protobuf_nest(&profile->pending, PROFILE_MAPPING, &profile->outer);
+}
+
+/* A module that has unnamed frames gets a mapping, with no flags, so that its build id can name
+ * them. pprof takes a mapping from 0 to the highest address to hold the file's own addresses. */
+static uint32_t mapping_of(struct profile *profile, const struct memgc_trace_module *module)
+{
+    uint32_t id = map_get(&profile->mappings, (uintptr_t)module);
+    if (id)
+        return id;
+    id = NAMED_MAPPING + 1 + profile->mappings.table.count;
+    map_set(&profile->mappings, (uintptr_t)module, id);
+    protobuf_number(&profile->outer, MAPPING_ID, id);
+    protobuf_number(&profile->outer, MAPPING_LIMIT, UINT64_MAX);
+    protobuf_number(&profile->outer, MAPPING_FILE, string_index(profile, module->path));
+    protobuf_number(&profile->outer, MAPPING_BUILD_ID, string_index(profile, module->build_id));
+    protobuf_nest(&profile->pending, PROFILE_MAPPING, &profile->outer);
+    return id;
 }
 
 /* A frame's location has the frame's id plus one. Functions get no system name, because pprof
@@ -161,8 +187,13 @@ static void put_locations(struct profile *profile)
             protobuf_nest(&profile->pending, PROFILE_FUNCTION, &profile->outer);
         }
 
+        const struct code_address *address =
+            locator_unnamed(profile->job->analysis->locator, frame->function, frame->file);
+        uint32_t mapping = address ? mapping_of(profile, address->module) : NAMED_MAPPING;
         protobuf_number(&profile->outer, LOCATION_ID, id + 1);
-        protobuf_number(&profile->outer, LOCATION_MAPPING, ONLY_MAPPING);
+        protobuf_number(&profile->outer, LOCATION_MAPPING, mapping);
+        if (address)
+            protobuf_number(&profile->outer, LOCATION_ADDRESS, address->offset);
         protobuf_number(&profile->inner, LINE_FUNCTION, function);
         protobuf_number(&profile->inner, LINE_NUMBER, frame->line);
         protobuf_nest(&profile->outer, LOCATION_LINE, &profile->inner);
@@ -259,6 +290,7 @@ void export_pprof(struct export_job *job)
     }
 
     interner_free(&profile.strings);
+    map_free(&profile.mappings);
     free(profile.pending.bytes);
     free(profile.outer.bytes);
     free(profile.inner.bytes);

@@ -3,6 +3,7 @@
 
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"
+#include "tools/symbols/mapped_files.h"
 #include "tools/symbols/symbols.h"
 
 #include <assert.h>
@@ -12,6 +13,10 @@ static_assert(+SYMBOLS_MAX_FRAMES <= PLACES_MAX_FRAMES, "every inlined frame is 
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct symbols *symbols;
+
+/* A lock of their own, so that a process which starts does not wait while DWARF is read. */
+static pthread_mutex_t files_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mapped_files files;
 
 static void warn(void *context, const char *message)
 {
@@ -25,14 +30,26 @@ void names_start(bool debuginfod)
         must(symbols_create(&(struct symbols_options){.debuginfod = debuginfod, .warn = warn}));
 }
 
-size_t names_resolve(const struct places_module *module, uint64_t offset,
-                     struct memgc_trace_frame frames[static PLACES_MAX_FRAMES])
+static void *open_module(int pid, uint64_t address, const struct places_module *module)
+{
+    struct build_id id = {module->build_id, module->build_id_bytes};
+    struct elf_file file;
+    pthread_mutex_lock(&files_lock);
+    mapped_files_take(&files, pid, address, module->named.path, id, &file);
+    pthread_mutex_unlock(&files_lock);
+
+    pthread_mutex_lock(&lock);
+    void *source = symbols_module_in_file(symbols, module->named.path, id.bytes, id.size, &file);
+    pthread_mutex_unlock(&lock);
+    return source;
+}
+
+static size_t resolve(const struct places_module *module, uint64_t offset,
+                      struct memgc_trace_frame frames[static PLACES_MAX_FRAMES])
 {
     struct symbols_frame found[SYMBOLS_MAX_FRAMES];
     pthread_mutex_lock(&lock);
-    struct symbols_module *source =
-        symbols_module(symbols, module->named.path, module->build_id, module->build_id_bytes);
-    size_t count = source ? symbols_resolve(source, offset, found) : 0;
+    size_t count = symbols_resolve(module->source, offset, found);
     pthread_mutex_unlock(&lock);
 
     for (size_t i = 0; i < count; i++)
@@ -44,4 +61,14 @@ size_t names_resolve(const struct places_module *module, uint64_t offset,
             .last_column = found[i].column,
         };
     return count;
+}
+
+void names_attach(struct places *places, pid_t pid)
+{
+    places->resolve = resolve;
+    places->open = open_module;
+    places->pid = pid;
+    pthread_mutex_lock(&files_lock);
+    mapped_files_hold(&files, pid);
+    pthread_mutex_unlock(&files_lock);
 }

@@ -187,7 +187,7 @@ static void *run(void *argument)
     memcpy(session->image, session->first_image, sizeof session->image);
 
     recording->encoder.show_notice = notice;
-    recording->encoder.places.resolve = names_resolve;
+    names_attach(&recording->encoder.places, session->start.pid);
     flight_start(&session->flight, recording, start->job->max_bytes, encode, session);
     struct recording_subject subject = {start->pid, start->executable, start->job->rate};
     if (memgc_recording_start(recording, session->channel, &subject) == 0) {

@@ -58,8 +58,9 @@ void session_write_empty(const struct job *job, const char *reason);
 
 void names_start(bool debuginfod);
 
-/* Any thread may call it. */
-places_resolver names_resolve;
+/* Has `places` name the frames of a process, which is waiting for its welcome. Any thread may call
+ * it. */
+void names_attach(struct places *places, pid_t pid);
 
 /* The recording has been started. Returns NULL, with errno set, if there is no thread to be had. */
 struct meter *meter_start(struct recording *recording);

@@ -7,8 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "tools/support/memory.h"
 
 struct build_id elf_file_build_id(const struct elf_file *file)
@@ -18,31 +21,98 @@ struct build_id elf_file_build_id(const struct elf_file *file)
     return (struct build_id){bytes, size > 0 ? size : 0};
 }
 
-static const char *read_elf(struct elf_file *file, struct build_id id)
+bool elf_file_is_build(const struct elf_file *file, struct build_id id)
 {
-    if (fstat(file->descriptor, &file->status) != 0 || !S_ISREG(file->status.st_mode))
-        return "it is not a regular file";
+    struct build_id own = elf_file_build_id(file);
+    return id.size == 0 || (own.size == id.size && memcmp(own.bytes, id.bytes, id.size) == 0);
+}
+
+/* The path comes from a trace or from the program, and may name a pipe, or a device that acts when
+ * it is opened. O_PATH pins what is there without opening it, so it cannot change after the check.
+ */
+static const char *open_regular(struct elf_file *file, const char *way)
+{
+    int pinned = open(way, O_PATH | O_CLOEXEC);
+    if (pinned < 0)
+        return strerror(errno);
+    const char *problem = "it is not a regular file";
+    if (fstat(pinned, &file->status) == 0 && S_ISREG(file->status.st_mode)) {
+        char link[64];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", pinned);
+        file->descriptor = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (file->descriptor < 0 && errno == ENOENT) /* there is no /proc */
+            file->descriptor = open(way, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        problem = file->descriptor < 0 ? strerror(errno) : NULL;
+    }
+    close(pinned);
+    return problem;
+}
+
+/* Returns 0 if the file has been cut short, which a read of its last page would die of. */
+static uint64_t hash_head(const struct elf_file *file)
+{
+    enum { HEAD_BYTES = 1024 };
+    size_t size = 0;
+    const char *bytes = elf_rawfile(file->elf, &size);
+    if (!bytes)
+        return 0;
+    uintptr_t last_page = ((uintptr_t)bytes + size - 1) & -(uintptr_t)getpagesize();
+    if (madvise((void *)last_page, 1, MADV_POPULATE_READ) != 0 && errno == EFAULT)
+        return 0;
+    return hash_bytes(bytes, MIN(size, HEAD_BYTES));
+}
+
+static const char *read_elf(struct elf_file *file)
+{
     elf_version(EV_CURRENT);
     file->elf = elf_begin(file->descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
     if (elf_kind(file->elf) != ELF_K_ELF)
         return "it is not an ELF file";
-    struct build_id own = elf_file_build_id(file);
-    if (id.size > 0 && (own.size != id.size || memcmp(own.bytes, id.bytes, id.size) != 0))
-        return "it has been replaced by another build";
+    file->head_hash = hash_head(file);
     return NULL;
+}
+
+const char *elf_file_open_as(struct elf_file *file, const char *way, const char *path)
+{
+    *file = (struct elf_file){.path = must_strdup(path), .descriptor = -1};
+    const char *problem = open_regular(file, way);
+    if (!problem)
+        problem = read_elf(file);
+    if (problem)
+        elf_file_close(file);
+    return problem;
 }
 
 const char *elf_file_open(struct elf_file *file, const char *path, struct build_id id)
 {
-    *file = (struct elf_file){.path = realpath(path, NULL)};
-    if (!file->path)
-        return strerror(errno);
-    /* The path comes from a trace, and may name a pipe by now. */
-    file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    const char *problem = file->descriptor < 0 ? strerror(errno) : read_elf(file, id);
-    if (problem)
+    /* realpath() would turn a path in another process's root into one in ours. */
+    char *real = strncmp(path, "/proc/", strlen("/proc/")) == 0 && strstr(path, "/root/")
+                     ? must_strdup(path)
+                     : realpath(path, NULL);
+    *file = (struct elf_file){0};
+    const char *problem = real ? elf_file_open_as(file, real, real) : strerror(errno);
+    free(real);
+    if (problem || elf_file_is_build(file, id))
+        return problem;
+    elf_file_close(file);
+    return "it has been replaced by another build";
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
+}
+
+void elf_file_reopen(struct elf_file *file)
+{
+    struct elf_file again;
+    if (!elf_file_open_as(&again, file->path, file->path) &&
+        is_same_file(&again.status, &file->status)) {
         elf_file_close(file);
-    return problem;
+        *file = again;
+    } else {
+        elf_file_close(&again);
+    }
 }
 
 void elf_file_detach(struct elf_file *file)
@@ -58,9 +128,10 @@ bool elf_file_changed(const struct elf_file *file)
 {
     struct stat now;
     const struct stat *then = &file->status;
-    if (!file->elf || stat(file->path, &now) != 0 || now.st_ino != then->st_ino ||
-        now.st_dev != then->st_dev)
+    if (!file->elf)
         return false;
+    if (stat(file->path, &now) != 0 || !is_same_file(&now, then))
+        return hash_head(file) != file->head_hash;
     return now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
            now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
 }
@@ -80,6 +151,18 @@ const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section,
         return "";
     const char *name = elf_strptr(file->elf, names, header->sh_name);
     return name ? name : "";
+}
+
+const Elf_Data *elf_file_section_data(const struct elf_file *file, const char *name)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (strcmp(elf_file_section_name(file, section, &header), name) == 0) {
+            const Elf_Data *data = elf_getdata(section, NULL);
+            return data && data->d_buf ? data : NULL;
+        }
+    }
+    return NULL;
 }
 
 bool elf_file_has_dwarf(const struct elf_file *file)
@@ -176,6 +259,45 @@ static bool open_by_link(const char *roots, const struct elf_file *stripped, str
     return found->elf;
 }
 
+/* Takes `path` over. A copy of the stripped file has the right build id too, but tells no more. */
+static bool try_copy(struct elf_file *found, char *path, struct build_id id)
+{
+    if (try_path(found, path, id) && !elf_file_has_dwarf(found) &&
+        !elf_file_section_data(found, ".symtab"))
+        elf_file_close(found);
+    return found->elf;
+}
+
+/* For a folder into which the user has simply put the unstripped files, or their debug files. */
+static bool open_by_name(const char *roots, const char *path, struct build_id id,
+                         struct elf_file *found)
+{
+    const char *const names[] = {basename(path), path};
+    for (int length = 0; id.size > 0 && (length = next_root(&roots, length));) {
+        for (size_t i = 0; i < LENGTH_OF(names); i++) {
+            if (try_copy(found, must_format("%.*s/%s.debug", length, roots, names[i]), id) ||
+                try_copy(found, must_format("%.*s/%s", length, roots, names[i]), id))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A container has its own debug files, which can be reached while the process lives. */
+static bool open_in_namespace(const struct elf_file *stripped, struct build_id id,
+                              struct elf_file *found)
+{
+    char *root = must_format("/proc/%d/root/usr/lib/debug", stripped->seen_by);
+    struct elf_file inside = *stripped;
+    inside.path = must_format("/proc/%d/root%s", stripped->seen_by, stripped->path);
+    if (!open_by_build_id(root, id, found) && open_by_link("", &inside, id, found) &&
+        is_same_file(&found->status, &stripped->status))
+        elf_file_close(found);
+    free(inside.path);
+    free(root);
+    return found->elf;
+}
+
 /* libdebuginfod is loaded on demand: with libcurl, it would double the command's start-up time. */
 struct debuginfod {
     void *handle;
@@ -211,11 +333,12 @@ static bool download(struct debug_search *search, struct build_id id, struct elf
 }
 
 bool debug_search_open(struct debug_search *search, const struct elf_file *stripped,
-                       struct build_id id, struct elf_file *found)
+                       const char *path, struct build_id id, struct elf_file *found)
 {
     return open_by_build_id(search->roots, id, found) ||
            (stripped->elf && open_by_link(search->roots, stripped, id, found)) ||
-           download(search, id, found);
+           (stripped->seen_by && open_in_namespace(stripped, id, found)) ||
+           open_by_name(search->roots, path, id, found) || download(search, id, found);
 }
 
 bool debug_search_open_shared(struct debug_search *search, const struct elf_file *user,

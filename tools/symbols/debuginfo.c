@@ -27,6 +27,7 @@ struct debuginfo {
     struct unit *units;
     size_t unit_count, unit_capacity;
     struct ranges unit_ranges; /* their values index `units` */
+    bool lacks_split_unit;
 };
 
 /* libdw inflates every section that it knows at once, and these can be half of the bytes. The
@@ -48,6 +49,37 @@ static Dwarf *begin_dwarf(const struct elf_file *file)
     return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
+/* DWARF 5's link to a shared file, which that file repeats without the name. */
+struct supplement {
+    const char *name; /* NULL if there is no link */
+    const char *checksum;
+    size_t checksum_bytes; /* with its length */
+};
+
+static struct supplement read_supplement(const struct elf_file *file)
+{
+    enum { NAME_AT = 3 }; /* after a version and a flag */
+    const Elf_Data *data = elf_file_section_data(file, ".debug_sup");
+    if (!data || data->d_size <= NAME_AT)
+        return (struct supplement){0};
+    const char *name = (const char *)data->d_buf + NAME_AT;
+    size_t left = data->d_size - NAME_AT, length = strnlen(name, left);
+    if (length == left)
+        return (struct supplement){0};
+    return (struct supplement){name, name + length + 1, left - length - 1};
+}
+
+static bool open_supplement(struct debuginfo *info, const struct elf_file *file,
+                            struct debug_search *search, struct supplement link)
+{
+    if (!debug_search_open_shared(search, file, link.name, (struct build_id){0},
+                                  &info->shared_file))
+        return false;
+    struct supplement own = read_supplement(&info->shared_file);
+    return own.name && own.checksum_bytes == link.checksum_bytes &&
+           memcmp(own.checksum, link.checksum, link.checksum_bytes) == 0;
+}
+
 /* Left to itself, libdw would open the shared file without checking its build id. */
 static bool attach_shared(struct debuginfo *info, const struct elf_file *file,
                           struct debug_search *search)
@@ -55,10 +87,12 @@ static bool attach_shared(struct debuginfo *info, const struct elf_file *file,
     const char *name;
     const void *id;
     ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &name, &id);
-    if (size <= 0)
+    struct supplement link = read_supplement(file);
+    if (size <= 0 && !link.name)
         return size == 0;
-    if (!debug_search_open_shared(search, file, name, (struct build_id){id, size},
-                                  &info->shared_file))
+    if (size > 0 ? !debug_search_open_shared(search, file, name, (struct build_id){id, size},
+                                             &info->shared_file)
+                 : !open_supplement(info, file, search, link))
         return false;
     info->shared = begin_dwarf(&info->shared_file);
     elf_file_detach(&info->shared_file);
@@ -85,16 +119,54 @@ static void index_units(struct debuginfo *info)
     ranges_sort(&info->unit_ranges);
 }
 
-struct debuginfo *debuginfo_open(const struct elf_file *file, struct debug_search *search)
+/* libdw unpacks each section in place if it can, and passes over the others in silence. */
+static bool has_packed_zstd(const struct elf_file *file)
+{
+    enum { COMPRESS_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
+    static const char *const needed[] = {".debug_info", ".debug_abbrev", ".debug_line",
+                                         ".debug_str"};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        GElf_Chdr packing;
+        const char *name = elf_file_section_name(file, section, &header);
+        for (size_t i = 0; i < LENGTH_OF(needed); i++) {
+            if (strcmp(name, needed[i]) == 0 && gelf_getchdr(section, &packing) &&
+                packing.ch_type == COMPRESS_ZSTD)
+                return true;
+        }
+    }
+    return false;
+}
+
+static const char *load(struct debuginfo *info, const struct elf_file *file,
+                        struct debug_search *search)
+{
+    info->dwarf = begin_dwarf(file);
+    if (has_packed_zstd(file))
+        return "its debug information is compressed with zstd, which this elfutils cannot read; "
+               "objcopy --compress-debug-sections=zlib converts it";
+    if (info->dwarf && !attach_shared(info, file, search))
+        return "the shared part of its debug information, which .gnu_debugaltlink or .debug_sup "
+               "names, is missing or is of another build";
+    if (info->dwarf)
+        index_units(info);
+    return info->unit_count > 0 ? NULL : "elfutils cannot read its debug information";
+}
+
+struct debuginfo *debuginfo_open(const struct elf_file *file, struct debug_search *search,
+                                 const char **problem)
 {
     struct debuginfo *info = must_alloc(1, sizeof *info);
-    info->dwarf = begin_dwarf(file);
-    if (!info->dwarf || !attach_shared(info, file, search)) {
-        debuginfo_close(info);
-        return NULL;
-    }
-    index_units(info);
-    return info;
+    *problem = load(info, file, search);
+    if (!*problem)
+        return info;
+    debuginfo_close(info);
+    return NULL;
+}
+
+bool debuginfo_lacks_split_unit(const struct debuginfo *debuginfo)
+{
+    return debuginfo->lacks_split_unit;
 }
 
 void debuginfo_close(struct debuginfo *debuginfo)
@@ -136,11 +208,13 @@ static void index_functions(struct ranges *functions, Dwarf_Die *parent, int dep
     }
 }
 
-static bool find_function(struct unit *unit, uint64_t address, Dwarf_Die *function)
+static bool find_function(struct debuginfo *info, struct unit *unit, uint64_t address,
+                          Dwarf_Die *function)
 {
     if (!unit->indexed) {
         uint8_t type = 0;
         dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &unit->tree, NULL, NULL, NULL);
+        info->lacks_split_unit |= type == DW_UT_skeleton && !unit->tree.cu;
         if (type != DW_UT_skeleton || !unit->tree.cu)
             unit->tree = unit->die;
         index_functions(&unit->functions, &unit->tree, 0);
@@ -169,10 +243,38 @@ static bool find_inlined(Dwarf_Die *scope, uint64_t address, Dwarf_Die *call, in
     return false;
 }
 
+/* Some releases of libdw look in the wrong file for a reference into a supplement. */
+static bool follow(Dwarf_Attribute *link, Dwarf_Die *target)
+{
+    if (link->form != DW_FORM_ref_sup4 && link->form != DW_FORM_ref_sup8)
+        return dwarf_formref_die(link, target);
+    Dwarf_Attribute number = *link;
+    number.form = link->form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+    Dwarf_Word offset;
+    return dwarf_formudata(&number, &offset) == 0 &&
+           dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(link->cu)), offset, target);
+}
+
+/* Steps to the entry that this one is an instance or the definition of. */
+static bool step_to_origin(Dwarf_Die *die)
+{
+    Dwarf_Attribute link;
+    Dwarf_Die origin;
+    if ((!dwarf_attr(die, DW_AT_abstract_origin, &link) &&
+         !dwarf_attr(die, DW_AT_specification, &link)) ||
+        !follow(&link, &origin))
+        return false;
+    *die = origin;
+    return true;
+}
+
 static const char *string_of(Dwarf_Die *die, unsigned name)
 {
+    Dwarf_Die owner = *die;
+    for (int i = 0; i < MAX_NESTING && !dwarf_hasattr(&owner, name) && step_to_origin(&owner); i++)
+        continue;
     Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+    return dwarf_formstring(dwarf_attr_integrate(&owner, name, &attribute));
 }
 
 static unsigned number_of(Dwarf_Die *die, unsigned name)
@@ -185,11 +287,8 @@ static unsigned number_of(Dwarf_Die *die, unsigned name)
 /* The entry that stands inside the function's class or namespace. */
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
-    Dwarf_Attribute link;
-    for (int i = 0; i < MAX_NESTING && (dwarf_attr(&die, DW_AT_abstract_origin, &link) ||
-                                        dwarf_attr(&die, DW_AT_specification, &link));
-         i++)
-        dwarf_formref_die(&link, &die);
+    for (int i = 0; i < MAX_NESTING && step_to_origin(&die); i++)
+        continue;
     return die;
 }
 
@@ -278,7 +377,7 @@ size_t debuginfo_find(struct debuginfo *debuginfo, uint64_t address, struct sour
     struct unit *unit = &debuginfo->units[range->value];
 
     Dwarf_Die scopes[MAX_NESTING]; /* the function, then the calls inlined into it */
-    size_t depth = find_function(unit, address, &scopes[0]);
+    size_t depth = find_function(debuginfo, unit, address, &scopes[0]);
     while (depth > 0 && depth < MAX_NESTING &&
            find_inlined(&scopes[depth - 1], address, &scopes[depth], 0))
         depth++;

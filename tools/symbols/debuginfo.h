@@ -16,13 +16,18 @@ struct source_frame {
     unsigned line, column;
 };
 
-/* Returns NULL if the file has no DWARF that can be used. The file must outlast the result. */
-struct debuginfo *debuginfo_open(const struct elf_file *file, struct debug_search *search);
+/* Returns NULL, and says why in *problem, if the file's DWARF cannot be used. The file must outlast
+ * the result. */
+struct debuginfo *debuginfo_open(const struct elf_file *file, struct debug_search *search,
+                                 const char **problem);
 void debuginfo_close(struct debuginfo *debuginfo);
 
 /* Fills `frames`, innermost first, and returns how many there are, which may be none. Where there
  * are too many, the outermost and the innermost ones are kept. `capacity` is at least 2. */
 size_t debuginfo_find(struct debuginfo *debuginfo, uint64_t address, struct source_frame *frames,
                       size_t capacity);
+
+/* Whether a search has met a unit whose other half, in a .dwo or .dwp file, could not be read. */
+bool debuginfo_lacks_split_unit(const struct debuginfo *debuginfo);
 
 #endif

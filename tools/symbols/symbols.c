@@ -9,7 +9,7 @@
 #include "tools/support/memory.h"
 #include "tools/symbols/debuginfo.h"
 #include "tools/symbols/display_name.h"
-#include "tools/symbols/symtab.h"
+#include "tools/symbols/mini_debuginfo.h"
 
 struct symbols {
     struct symbols_options options;
@@ -22,12 +22,15 @@ struct symbols_module {
     struct symbols *symbols;
     const char *path;
     struct build_id id;
+    uint64_t inode; /* stands in for a missing build id, if the process gave the file */
     bool may_be_missing;
 
     bool loaded;
     struct elf_file file, debug_file;
     struct symtab symtab;
+    struct mini_debuginfo mini;
     struct debuginfo *debuginfo;
+    bool warned_of_split_unit;
 };
 
 /* Takes `text` over, and returns an equal string that lasts. */
@@ -68,10 +71,14 @@ static void unload(struct symbols_module *module)
 {
     debuginfo_close(module->debuginfo);
     symtab_free(&module->symtab);
+    mini_debuginfo_free(&module->mini);
     elf_file_close(&module->debug_file);
     elf_file_close(&module->file);
-    *module =
-        (struct symbols_module){.symbols = module->symbols, .path = module->path, .id = module->id};
+    *module = (struct symbols_module){.symbols = module->symbols,
+                                      .path = module->path,
+                                      .id = module->id,
+                                      .inode = module->inode,
+                                      .may_be_missing = module->may_be_missing};
 }
 
 static void free_module(void *pointer)
@@ -96,25 +103,48 @@ static int compare_modules(const void *left, const void *right)
     const struct symbols_module *a = left, *b = right;
     if (a->id.size != b->id.size)
         return a->id.size < b->id.size ? -1 : 1;
+    if (a->inode != b->inode)
+        return a->inode < b->inode ? -1 : 1;
     int order = a->id.size > 0 ? memcmp(a->id.bytes, b->id.bytes, a->id.size) : 0;
     return order != 0 ? order : strcmp(a->path, b->path);
+}
+
+static struct symbols_module *find_module(struct symbols *symbols, const char *path,
+                                          struct build_id id, uint64_t inode)
+{
+    struct symbols_module key = {.symbols = symbols, .path = path, .id = id, .inode = inode};
+    struct symbols_module **known = tfind(&key, &symbols->modules, compare_modules);
+    if (known)
+        return *known;
+
+    struct symbols_module *module = must_alloc(1, sizeof *module + id.size);
+    *module = key;
+    module->path = intern_text(&symbols->strings, path);
+    if (id.size > 0)
+        module->id.bytes = memcpy(module + 1, id.bytes, id.size);
+    must(tsearch(module, &symbols->modules, compare_modules));
+    return module;
 }
 
 struct symbols_module *symbols_module(struct symbols *symbols, const char *path,
                                       const void *build_id, size_t build_id_bytes)
 {
-    struct symbols_module key = {
-        .symbols = symbols, .path = path, .id = {build_id, build_id_bytes}};
-    struct symbols_module **known = tfind(&key, &symbols->modules, compare_modules);
-    if (known)
-        return *known;
+    return find_module(symbols, path, (struct build_id){build_id, build_id_bytes}, 0);
+}
 
-    struct symbols_module *module = must_alloc(1, sizeof *module + build_id_bytes);
-    *module = key;
-    module->path = intern_text(&symbols->strings, path);
-    if (build_id_bytes > 0)
-        module->id.bytes = memcpy(module + 1, build_id, build_id_bytes);
-    must(tsearch(module, &symbols->modules, compare_modules));
+struct symbols_module *symbols_module_in_file(struct symbols *symbols, const char *path,
+                                              const void *build_id, size_t build_id_bytes,
+                                              struct elf_file *file)
+{
+    struct symbols_module *module =
+        find_module(symbols, path, (struct build_id){build_id, build_id_bytes},
+                    build_id_bytes > 0 ? 0 : file->status.st_ino);
+    if (file->elf && (!module->file.elf || elf_file_changed(&module->file))) {
+        unload(module);
+        module->file = *file;
+        *file = (struct elf_file){0};
+    }
+    elf_file_close(file);
     return module;
 }
 
@@ -123,32 +153,76 @@ void symbols_module_allow_missing(struct symbols_module *module)
     module->may_be_missing = true;
 }
 
-static void load(struct symbols_module *module)
+static void load_debuginfo(struct symbols_module *module)
 {
     struct symbols *symbols = module->symbols;
-    struct elf_file *file = &module->file, *debug_file = &module->debug_file;
-    const char *problem = elf_file_open(file, module->path, module->id);
+    struct elf_file *file = &module->file;
     struct build_id id = module->id.size > 0 ? module->id : elf_file_build_id(file);
-
     bool could_download = symbols->search.debuginfod;
+    if (!elf_file_has_dwarf(file) &&
+        debug_search_open(&symbols->search, file, module->path, id, &module->debug_file))
+        file = &module->debug_file;
+
+    const char *problem = NULL;
     if (elf_file_has_dwarf(file))
-        module->debuginfo = debuginfo_open(file, &symbols->search);
-    else if (debug_search_open(&symbols->search, file, id, debug_file))
-        module->debuginfo = debuginfo_open(debug_file, &symbols->search);
+        module->debuginfo = debuginfo_open(file, &symbols->search, &problem);
+    if (problem)
+        warn(symbols, must_format("no lines or inlined calls from %s: %s", file->path, problem));
     if (could_download && !symbols->search.debuginfod)
         warn(symbols, must_strdup("cannot ask debuginfod: install libdebuginfod1 (Debian) or "
                                   "elfutils-debuginfod-client (Fedora)"));
+}
 
-    if (!symtab_load(&module->symtab, file->elf, SHT_SYMTAB) &&
-        !symtab_load(&module->symtab, debug_file->elf, SHT_SYMTAB))
-        symtab_load(&module->symtab, file->elf, SHT_DYNSYM);
-    elf_file_detach(file);
-    elf_file_detach(debug_file);
+static void load_symbols(struct symbols_module *module)
+{
+    if (symtab_load(&module->symtab, module->file.elf, SHT_SYMTAB) ||
+        symtab_load(&module->symtab, module->debug_file.elf, SHT_SYMTAB))
+        return;
+    symtab_load(&module->symtab, module->file.elf, SHT_DYNSYM);
+    const char *problem = mini_debuginfo_load(&module->mini, &module->file);
+    if (problem)
+        warn(module->symbols,
+             must_format("only exported functions of %s have names: %s", module->path, problem));
+}
+
+static void load(struct symbols_module *module)
+{
+    const char *problem = NULL;
+    if (module->file.elf)
+        elf_file_reopen(&module->file);
+    else
+        problem = elf_file_open(&module->file, module->path, module->id);
+    load_debuginfo(module);
+    load_symbols(module);
+    elf_file_detach(&module->file);
+    elf_file_detach(&module->debug_file);
     module->loaded = true;
 
     /* A name with no slash is the kernel's vDSO, which has no file. */
-    if (problem && !debug_file->elf && !module->may_be_missing && strchr(module->path, '/'))
-        warn(symbols, must_format("no function names for %s: %s", module->path, problem));
+    if (problem && !module->debug_file.elf && !module->may_be_missing && strchr(module->path, '/'))
+        warn(module->symbols, must_format("no function names for %s: %s", module->path, problem));
+}
+
+static const char *find_symbol(const struct symbols_module *module, uint64_t offset)
+{
+    const char *symbol = symtab_find(&module->symtab, offset);
+    return symbol ? symbol : symtab_find(&module->mini.symtab, offset);
+}
+
+static size_t find_source(struct symbols_module *module, uint64_t offset,
+                          struct source_frame source[static SYMBOLS_MAX_FRAMES])
+{
+    if (!module->debuginfo)
+        return 0;
+    size_t count = debuginfo_find(module->debuginfo, offset, source, SYMBOLS_MAX_FRAMES);
+    if (debuginfo_lacks_split_unit(module->debuginfo) && !module->warned_of_split_unit) {
+        module->warned_of_split_unit = true;
+        warn(module->symbols,
+             must_format("no inlined calls from %s: its .dwo files are missing, and it has no .dwp "
+                         "file that this elfutils can read",
+                         module->path));
+    }
+    return count;
 }
 
 /* The symbol table has the name that callers use, where DWARF may have an internal alias. */
@@ -170,14 +244,12 @@ size_t symbols_resolve(struct symbols_module *module, uint64_t offset,
         load(module);
 
     struct source_frame source[SYMBOLS_MAX_FRAMES];
-    size_t count = 0;
-    if (module->debuginfo)
-        count = debuginfo_find(module->debuginfo, offset, source, SYMBOLS_MAX_FRAMES);
+    size_t count = find_source(module, offset, source);
     if (count == 0)
         source[count++] = (struct source_frame){0};
 
     for (size_t i = 0; i < count; i++) {
-        const char *symbol = i == count - 1 ? symtab_find(&module->symtab, offset) : NULL;
+        const char *symbol = i == count - 1 ? find_symbol(module, offset) : NULL;
         char *function = function_name(&source[i], symbol);
         if (!function)
             function = must_format("%s+0x%" PRIx64, basename(module->path), offset);

@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct elf_file;
 struct symbols;
 struct symbols_module;
 
@@ -43,6 +44,12 @@ void symbols_destroy(struct symbols *symbols);
  * A file with another build id is never used. With build_id_bytes 0, the file is taken on trust. */
 struct symbols_module *symbols_module(struct symbols *symbols, const char *path,
                                       const void *build_id, size_t build_id_bytes);
+
+/* The same for a module whose `file` has been opened through its process, and is taken over. The
+ * path then need not lead to it. `file` may be closed. */
+struct symbols_module *symbols_module_in_file(struct symbols *symbols, const char *path,
+                                              const void *build_id, size_t build_id_bytes,
+                                              struct elf_file *file);
 
 /* Keeps quiet if the module's file is not on this machine. */
 void symbols_module_allow_missing(struct symbols_module *module);

@@ -43,14 +43,23 @@ void addresses_destroy(struct addresses *addresses)
     free(addresses);
 }
 
+/* libdwfl gives an address that lies past a module's end to that module. */
+static Dwfl_Module *module_at(const struct addresses *addresses, uint64_t address)
+{
+    Dwfl_Module *module = dwfl_addrmodule(addresses->maps, address);
+    Dwarf_Addr start = 0, end = 0;
+    dwfl_module_info(module, NULL, &start, &end, NULL, NULL, NULL, NULL);
+    return start <= address && address < end ? module : NULL;
+}
+
 const char *addresses_name(struct addresses *addresses, uint64_t address)
 {
     /* A library may have been loaded since. Broken stacks are full of wild addresses, though, so
      * the maps are read at most once a second. */
-    if (dwfl_addrmodule(addresses->maps, address) == NULL && addresses->read_at != time(NULL))
+    if (module_at(addresses, address) == NULL && addresses->read_at != time(NULL))
         read_maps(addresses);
 
-    Dwfl_Module *mapped = dwfl_addrmodule(addresses->maps, address);
+    Dwfl_Module *mapped = module_at(addresses, address);
     GElf_Addr bias;
     if (mapped == NULL || dwfl_module_getelf(mapped, &bias) == NULL)
         return NULL;

@@ -132,6 +132,7 @@ static void print_text(struct report *report)
         tree_print(&report->groups, &report->tree);
     else
         flat_print(&report->groups, report->lifetimes, report->measure, report->limit);
+    missing_names_print(report->analysis, report->measure);
 
     if (report->measure != MEASURE_CPU && !report->as_tree) {
         leaks_print(report->leaks, &report->groups, report->limit - report->limit / 2);

@@ -30,6 +30,9 @@ enum { TREE_MAX_DEPTH = 1000 };
 void tree_print(struct groups *groups, const struct tree_options *options);
 json_t *tree_json(struct groups *groups, const struct tree_options *options);
 
+/* Prints nothing unless most sites are offsets. */
+void missing_names_print(const struct analysis *analysis, enum measure measure);
+
 /* Prints nothing if there are none. */
 void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t limit);
 json_t *leaks_json(const struct leaks *leaks, const struct groups *groups);

@@ -1,0 +1,197 @@
+#include "tools/symbols/mapped_files.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "tools/support/memory.h"
+
+/* Steps through the mappings of code in /proc/PID/maps. */
+struct maps {
+    pid_t pid;
+    FILE *stream;
+    char *line;
+    size_t line_capacity;
+
+    uint64_t start, end, device, inode;
+    const char *path;
+    bool deleted;
+};
+
+static struct maps maps_open(pid_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    return (struct maps){.pid = pid, .stream = fopen(path, "re")};
+}
+
+static bool parse_mapping(struct maps *maps)
+{
+    static const char deleted[] = " (deleted)";
+    char *at = maps->line, *path = strchr(at, '/');
+    maps->start = strtoull(at, &at, 16);
+    maps->end = strtoull(at + 1, &at, 16);
+    if (!path || at[strlen(" rw")] != 'x')
+        return false;
+    (void)strtoull(at + strlen(" rwxp"), &at, 16); /* the offset */
+    maps->device = strtoull(at, &at, 16) << 32;
+    maps->device |= strtoull(at + 1, &at, 16);
+    maps->inode = strtoull(at, NULL, 10);
+
+    size_t length = strcspn(path, "\n");
+    maps->deleted = length > strlen(deleted) &&
+                    strncmp(path + length - strlen(deleted), deleted, strlen(deleted)) == 0;
+    path[maps->deleted ? length - strlen(deleted) : length] = '\0';
+    maps->path = path;
+    return true;
+}
+
+static bool maps_next(struct maps *maps)
+{
+    while (maps->stream && getline(&maps->line, &maps->line_capacity, maps->stream) > 0) {
+        if (parse_mapping(maps))
+            return true;
+    }
+    return false;
+}
+
+static void maps_close(struct maps *maps)
+{
+    if (maps->stream)
+        fclose(maps->stream);
+    free(maps->line);
+}
+
+/* Takes `way` over. Devices are not compared, as btrfs and overlayfs give the map another one. */
+static bool try_way(const struct maps *maps, char *way, struct elf_file *file)
+{
+    struct stat status;
+    if (stat(way, &status) == 0 && status.st_ino == maps->inode)
+        elf_file_open_as(file, way, maps->path);
+    free(way);
+    return file->elf;
+}
+
+/* A module that was never on disk is loaded from a descriptor, which the program often keeps. */
+static void try_descriptors(const struct maps *maps, struct elf_file *file)
+{
+    char *path = must_format("/proc/%d/fd", maps->pid);
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && !file->elf && (entry = readdir(folder));) {
+        /* The link's text is read first, since stat() can block on a remote file. */
+        char target[PATH_MAX] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
+            strncmp(target, maps->path, strlen(maps->path)) == 0)
+            try_way(maps, must_format("%s/%s", path, entry->d_name), file);
+    }
+    if (folder)
+        closedir(folder);
+    free(path);
+}
+
+/* map_files always leads to the right file, but only root may follow it. */
+static void open_mapping(const struct maps *maps, struct elf_file *file)
+{
+    pid_t pid = maps->pid;
+    if (!maps->deleted && try_way(maps, must_strdup(maps->path), file))
+        return;
+    char *link =
+        must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, maps->start, maps->end);
+    elf_file_open_as(file, link, maps->path);
+    free(link);
+    if (!file->elf && !try_way(maps, must_format("/proc/%d/root%s", pid, maps->path), file) &&
+        !try_way(maps, must_format("/proc/%d/exe", pid), file) && maps->deleted)
+        try_descriptors(maps, file);
+    if (file->elf && !maps->deleted)
+        file->seen_by = pid;
+}
+
+static size_t count_of(const struct mapped_files *files)
+{
+    return MIN(files->added, MAPPED_FILES_CAPACITY);
+}
+
+static struct waiting_file *find_mapping(struct mapped_files *files, const struct maps *maps)
+{
+    for (size_t i = 0; i < count_of(files); i++) {
+        if (files->files[i].inode == maps->inode && files->files[i].device == maps->device)
+            return &files->files[i];
+    }
+    return NULL;
+}
+
+void mapped_files_hold(struct mapped_files *files, pid_t pid)
+{
+    struct maps maps = maps_open(pid);
+    while (maps_next(&maps)) {
+        struct waiting_file *waiting = find_mapping(files, &maps);
+        if (!waiting || elf_file_changed(&waiting->file)) {
+            if (!waiting)
+                waiting = &files->files[files->added++ % MAPPED_FILES_CAPACITY];
+            elf_file_close(&waiting->file);
+            *waiting = (struct waiting_file){.device = maps.device, .inode = maps.inode};
+            open_mapping(&maps, &waiting->file);
+            elf_file_detach(&waiting->file);
+        }
+        waiting->pid = pid;
+    }
+    maps_close(&maps);
+}
+
+static bool take(struct elf_file *file, struct build_id id, struct elf_file *found)
+{
+    if (!file->elf || elf_file_changed(file) || !elf_file_is_build(file, id))
+        return false;
+    *found = *file;
+    *file = (struct elf_file){0};
+    return true;
+}
+
+/* The address may be another module's by now, and without a build id only the path can tell. */
+static bool may_be_module(const struct maps *maps, const char *path, struct build_id id)
+{
+    if (id.size > 0 || maps->deleted || strcmp(maps->path, path) == 0)
+        return true;
+    struct stat status;
+    char *way = must_format("/proc/%d/root%s", maps->pid, path);
+    bool same = stat(way, &status) == 0 && status.st_ino == maps->inode;
+    free(way);
+    return same;
+}
+
+static void take_mapping(struct mapped_files *files, const struct maps *maps, struct build_id id,
+                         struct elf_file *found)
+{
+    struct waiting_file *waiting = find_mapping(files, maps);
+    if (waiting && take(&waiting->file, id, found))
+        return;
+    struct elf_file file = {0};
+    open_mapping(maps, &file);
+    elf_file_detach(&file);
+    take(&file, id, found);
+    elf_file_close(&file);
+}
+
+void mapped_files_take(struct mapped_files *files, pid_t pid, uint64_t address, const char *path,
+                       struct build_id id, struct elf_file *found)
+{
+    *found = (struct elf_file){0};
+    struct maps maps = maps_open(pid);
+    while (maps_next(&maps) && maps.start <= address) {
+        if (address < maps.end && may_be_module(&maps, path, id))
+            take_mapping(files, &maps, id, found);
+    }
+    maps_close(&maps);
+
+    /* The process has ended, or has unloaded the module. The newest file comes first. */
+    for (size_t i = 1; i <= count_of(files) && !found->elf; i++) {
+        struct waiting_file *waiting = &files->files[(files->added - i) % MAPPED_FILES_CAPACITY];
+        if (waiting->file.elf &&
+            (id.size > 0 || (waiting->pid == pid && strcmp(waiting->file.path, path) == 0)))
+            take(&waiting->file, id, found);
+    }
+}

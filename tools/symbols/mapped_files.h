@@ -1,0 +1,35 @@
+/* Opens files of code through the processes that run them.
+ *
+ * A module's path may come to name another build, or nothing, and in another mount namespace it
+ * never named the module for us. So a process's files are mapped here as it starts, and wait until
+ * a stack needs them. That keeps no descriptor. Nothing here is thread-safe.
+ */
+#ifndef TOOLS_SYMBOLS_MAPPED_FILES_H
+#define TOOLS_SYMBOLS_MAPPED_FILES_H
+
+#include "tools/symbols/debug_files.h"
+
+#include <stdint.h>
+
+/* A waiting file cannot leave the disk, so the oldest makes way for a new one. */
+enum { MAPPED_FILES_CAPACITY = 1024 };
+
+/* Starts as zeros. */
+struct mapped_files {
+    struct waiting_file {
+        uint64_t device, inode; /* as the process's map gives them */
+        pid_t pid;              /* of the last process that was seen to have it */
+        struct elf_file file;   /* closed once it is taken, or if it could not be opened */
+    } files[MAPPED_FILES_CAPACITY];
+    size_t added;
+};
+
+/* Opens the files of code that the process has now, but for those that are known. */
+void mapped_files_hold(struct mapped_files *files, pid_t pid);
+
+/* Gives the caller the file of the module that the process has, or had, at `address`. It is a
+ * regular file with that build id. Leaves *found closed if there is none. */
+void mapped_files_take(struct mapped_files *files, pid_t pid, uint64_t address, const char *path,
+                       struct build_id id, struct elf_file *found);
+
+#endif

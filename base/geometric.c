@@ -100,7 +100,7 @@ uint64_t geometric_seed(void)
 {
     int saved_errno = errno;
     const char *fixed = secure_getenv("MEMGC_SEED");
-    uint64_t state = fixed ? strtoull(fixed, NULL, 0) : (uint64_t)getpid() << 40 ^ monotonic_ns();
+    uint64_t state = fixed ? strtoull(fixed, NULL, 0) : (uint64_t)gettid() << 40 ^ monotonic_ns();
     errno = saved_errno;
     state = next_random(&state) + atomic_fetch_add(&seeds_drawn, 1);
     return next_random(&state);

@@ -22,7 +22,7 @@
 /* Its value is the text of a `struct invitation`. */
 #define HANDSHAKE_VARIABLE "MEMGC_RECORDER"
 
-enum { HANDSHAKE_DIGITS = 16, HANDSHAKE_VERSION = 1 };
+enum { HANDSHAKE_DIGITS = 16, HANDSHAKE_VERSION = 2 };
 
 struct invitation {
     char socket[HANDSHAKE_DIGITS];
@@ -40,6 +40,7 @@ struct welcome {
     char secret[HANDSHAKE_DIGITS];
     double rate;
     uint64_t cpu_period_ns; /* 0 for no CPU samples */
+    uint64_t now_ns;        /* by the recorder's monotonic clock */
     /* The parent that reports a dead recorder, or 0 if this is not the first process. */
     int32_t supervisor;
 };

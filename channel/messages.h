@@ -11,6 +11,10 @@
 
 #include <string.h>
 
+/* How long anybody bears with a reader that makes no progress at all. Reading the symbols of a huge
+ * program can stop it for seconds. */
+#define CHANNEL_PATIENCE_NS (20 * NS_PER_SECOND)
+
 struct channel {
     /* A robust futex that the recorder's thread holds, so the kernel marks it if that dies. */
     alignas(POOL_CACHE_LINE) _Atomic uint32_t reader;

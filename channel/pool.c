@@ -8,10 +8,12 @@ static_assert(ATOMIC_LONG_LOCK_FREE == 2, "atomics work in signal handlers and s
 
 enum lane_state { LANE_CLOSED, LANE_FREE, LANE_HELD };
 
-void memgc_pool_open(struct pool_gate *gate, struct pool *pool)
+void memgc_pool_open(struct pool_gate *gate, struct pool *pool, unsigned first, unsigned end)
 {
-    gate->pool = pool;
-    for (unsigned i = 0; i < POOL_LANES; i++) {
+    if (first == 0)
+        gate->pool = pool;
+    for (unsigned i = first; i < end; i++) {
+        gate->lanes[i].ring = pool->rings[i];
         gate->lanes[i].head = gate->lanes[i].tail = 0;
         memgc_pool_cancel(gate, i);
     }
@@ -25,10 +27,10 @@ static bool take_lane(struct pool_lane *lane, enum lane_state state)
                                                    memory_order_acquire, memory_order_relaxed);
 }
 
-bool memgc_pool_close(struct pool_gate *gate)
+bool memgc_pool_close(struct pool_gate *gate, unsigned first)
 {
     bool closed = true;
-    for (struct pool_lane *lane = gate->lanes; lane < gate->lanes + POOL_LANES; lane++)
+    for (struct pool_lane *lane = gate->lanes + first; lane < gate->lanes + POOL_LANES; lane++)
         closed &= take_lane(lane, LANE_CLOSED) || atomic_load(&lane->state) == LANE_CLOSED;
     return closed;
 }
@@ -50,6 +52,11 @@ static struct pool_header *message_at(struct pool *pool, unsigned lane, uint64_t
     return (struct pool_header *)(pool->rings[lane] + position % POOL_LANE_BYTES);
 }
 
+static struct pool_header *room_of(const struct pool_lane *lane)
+{
+    return (struct pool_header *)(lane->ring + lane->head % POOL_LANE_BYTES);
+}
+
 void *memgc_pool_reserve(struct pool_gate *gate, unsigned *lane, size_t bytes)
 {
     for (unsigned i = 0; i < POOL_LANES; i++) {
@@ -58,7 +65,7 @@ void *memgc_pool_reserve(struct pool_gate *gate, unsigned *lane, size_t bytes)
             continue;
         if (unread_is_within(gate, index, POOL_LANE_BYTES - bytes)) {
             *lane = index;
-            return message_at(gate->pool, index, gate->lanes[index].head);
+            return room_of(&gate->lanes[index]);
         }
         memgc_pool_cancel(gate, index);
     }
@@ -69,7 +76,7 @@ uint64_t memgc_pool_commit(struct pool_gate *gate, unsigned lane, size_t bytes)
 {
     struct pool *pool = gate->pool;
     uint64_t *head = &gate->lanes[lane].head;
-    struct pool_header *header = message_at(pool, lane, *head);
+    struct pool_header *header = room_of(&gate->lanes[lane]);
 
     /* Releases, to the load in memgc_pool_read(), every commit that came before this one. */
     uint64_t ticket = atomic_fetch_add_explicit(&pool->tickets, 1, memory_order_release);

@@ -55,16 +55,18 @@ struct pool_gate {
     struct pool *_Atomic pool;
     struct pool_lane {
         alignas(POOL_CACHE_LINE) atomic_int state;
-        uint64_t head; /* this and `tail` belong to whoever holds the lane */
+        char *ring; /* this and the rest belong to whoever holds the lane */
+        uint64_t head;
         uint64_t tail; /* as last seen */
     } lanes[POOL_LANES];
 };
 
-/* `pool` holds zeros, but for its tickets. */
-void memgc_pool_open(struct pool_gate *gate, struct pool *pool);
-/* Closes each lane that nobody holds. Returns true if all are closed: no producer can then touch
- * the pool. */
-bool memgc_pool_close(struct pool_gate *gate);
+/* Opens the closed lanes from `first` up to `end`. `pool` holds zeros there. With a `first` above 0
+ * it may be another mapping of the same memory, and producers may be at work. */
+void memgc_pool_open(struct pool_gate *gate, struct pool *pool, unsigned first, unsigned end);
+/* Closes each lane from `first` on that nobody holds. Returns true if all those are closed: no
+ * producer can then touch their rings. */
+bool memgc_pool_close(struct pool_gate *gate, unsigned first);
 
 /* The next four never wait, and are safe in a signal handler. */
 

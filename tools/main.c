@@ -1,6 +1,7 @@
 /* The memgc command: finds the subcommand and runs it. */
 #include "tools/commands/cli/command.h"
 #include "tools/support/message.h"
+#include "tools/support/stack.h"
 #include "tools/support/text.h"
 
 #include <stdio.h>
@@ -96,11 +97,16 @@ static int run(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-int main(int argc, char **argv)
+static int run_command_line(int argc, char **argv)
 {
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;
     }
     return cli_finish(run(argc - 1, argv + 1));
+}
+
+int main(int argc, char **argv)
+{
+    return stack_run_with_room(run_command_line, argc, argv);
 }

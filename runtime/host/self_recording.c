@@ -168,7 +168,7 @@ static void attach(void)
 {
     trace.started = true;
     tick_due_ns = 0;
-    memgc_process_attach(&outlet);
+    memgc_process_attach(&outlet, 0);
     memgc_process_set_rate(trace.rate);
 }
 

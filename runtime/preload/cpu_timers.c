@@ -40,6 +40,7 @@ static _Atomic uint64_t sample_period_ns;
 static struct kernel_action our_action;
 static signal_handler *_Atomic glibc_handler;
 static atomic_bool glibc_has_claimed;
+static atomic_int launches;     /* calls that are making a thread now */
 static pthread_key_t timer_key; /* holds a thread's timer, plus one */
 
 static void exchange_action(int signal, const struct kernel_action *action,
@@ -83,7 +84,8 @@ static bool keep_signal(void)
 
 void memgc_cpu_check_signal(void)
 {
-    if (keep_signal())
+    /* pthread_create() allocates just after it has claimed the signal. */
+    if (keep_signal() && launches == 0)
         memgc_producer_notice("CPU samples are missing from when glibc started a thread of its "
                               "own, as for aio or a timer, until the next allocation was sampled");
 }
@@ -161,8 +163,10 @@ static struct launch *wrap_launch(struct launch launch)
     struct launch *copy = malloc(sizeof *copy);
     if (entered)
         producer_leave();
-    if (copy)
+    if (copy) {
         *copy = launch;
+        launches++;
+    }
     return copy;
 }
 
@@ -199,11 +203,13 @@ __attribute__((constructor)) static void find_next_functions(void)
     next_pthread_create = dlsym(RTLD_NEXT, "pthread_create");
 }
 
-static int launched(struct launch *launch, int error)
+__attribute__((always_inline)) static inline int launched(struct launch *launch, int error)
 {
+    KEEP_FRAME_POINTER();
     if (error)
         free(launch);
     keep_signal();
+    launches--;
     return error;
 }
 

@@ -1,6 +1,6 @@
 /* Joins `memgc record`, if the environment names one, at the start of each image and in each child.
  */
-#include "channel/handshake.h"
+#include "channel/stall_flag.h"
 #include "runtime/host/host.h"
 #include "runtime/preload/cpu_timers.h"
 #include "runtime/producer/modules.h"
@@ -8,15 +8,18 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { HANDSHAKE_TIMEOUT_SECONDS = 20, LAST_READING_PATIENCE_NS = 50 * 1000 * 1000 };
+enum { NS_PER_MS = 1000 * 1000, FIRST_WAIT_NS = 2 * NS_PER_MS };
+enum { LAST_READING_PATIENCE_NS = 50 * NS_PER_MS, SHORT_LIFE_NS = 10 * NS_PER_MS };
 
 /* A copy, since programs clear and overwrite their environment. */
 static struct invitation invitation;
 static pid_t supervisor;
+static uint64_t joined_ns;
 
 static bool recorder_is_dead(void)
 {
@@ -40,15 +43,41 @@ static void tend(uint64_t now_ns, bool urgent)
     }
 }
 
-static int send_hello(int recorder)
+/* One wait is the most that all the processes of a recording pay between them. */
+static bool stalled(bool patience_is_over)
+{
+    int saved_errno = errno, cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    if (patience_is_over)
+        memgc_stall_flag_raise(&invitation);
+    bool gives_up = patience_is_over || memgc_stall_flag_is_up(&invitation);
+    pthread_setcancelstate(cancellation, NULL);
+    errno = saved_errno;
+    return gives_up;
+}
+
+/* Waits until `descriptor` can be read, or for a while, and returns false if it is time to give up.
+ * It adds up its waits and reads no clock, since the process itself may be stopped meanwhile. */
+static bool wait_a_while(int descriptor, uint64_t *waited_ns)
+{
+    struct timespec left = timespec_of(FIRST_WAIT_NS + *waited_ns / 16);
+    *waited_ns += FIRST_WAIT_NS + *waited_ns / 16;
+    struct pollfd watch = {.fd = descriptor, .events = POLLIN};
+    /* Unlike libc's wrapper, the system call says how much time was left when a signal came. */
+    return TEMP_FAILURE_RETRY(syscall(SYS_ppoll, &watch, 1L, &left, NULL, 0L)) > 0 ||
+           !stalled(*waited_ns >= CHANNEL_PATIENCE_NS);
+}
+
+static int send_hello(int recorder, uint64_t *waited_ns)
 {
     struct sockaddr_un address;
     socklen_t address_bytes = handshake_address(&invitation, &address);
-    struct timeval timeout = {.tv_sec = HANDSHAKE_TIMEOUT_SECONDS};
-    setsockopt(recorder, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-    setsockopt(recorder, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-    if (TEMP_FAILURE_RETRY(connect(recorder, (struct sockaddr *)&address, address_bytes)) != 0)
-        return -errno;
+    while (connect(recorder, (struct sockaddr *)&address, address_bytes) != 0) {
+        if (errno != EAGAIN)
+            return -errno;
+        if (!wait_a_while(-1, waited_ns))
+            return -ETIMEDOUT;
+    }
 
     struct hello hello = {.version = HANDSHAKE_VERSION};
     memcpy(hello.secret, invitation.hello_secret, sizeof hello.secret);
@@ -83,13 +112,23 @@ static int receive_welcome(int recorder, struct welcome *welcome)
     return channel;
 }
 
+static int await_welcome(int recorder, struct welcome *welcome, uint64_t *waited_ns)
+{
+    int channel = -EAGAIN;
+    while (channel == -EAGAIN)
+        channel =
+            wait_a_while(recorder, waited_ns) ? receive_welcome(recorder, welcome) : -ETIMEDOUT;
+    return channel;
+}
+
 static int shake_hands(struct welcome *welcome)
 {
-    int recorder = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    int recorder = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (recorder < 0)
         return -errno;
-    int error = send_hello(recorder);
-    int channel = error ? error : receive_welcome(recorder, welcome);
+    uint64_t waited_ns = 0;
+    int error = send_hello(recorder, &waited_ns);
+    int channel = error ? error : await_welcome(recorder, welcome, &waited_ns);
     error = channel < 0 ? channel : memgc_process_map_channel(channel);
     if (channel >= 0)
         close(channel);
@@ -101,8 +140,16 @@ static int shake_hands(struct welcome *welcome)
     return error;
 }
 
+/* A time namespace shifts the monotonic clock. With one clock for both, the recorder's reading lies
+ * between the two of ours. Otherwise the offset errs by the time that the welcome took to come, and
+ * on the early side, so that no message is from the recorder's future. */
+static uint64_t clock_offset_ns(uint64_t before_ns, uint64_t recorder_ns, uint64_t after_ns)
+{
+    return before_ns <= recorder_ns && recorder_ns <= after_ns ? 0 : recorder_ns - after_ns;
+}
+
 static void join(void);
-static const struct outlet outlet = {.tend = tend, .forked = join};
+static const struct outlet outlet = {.tend = tend, .forked = join, .stalled = stalled};
 
 static void join(void)
 {
@@ -111,13 +158,15 @@ static void join(void)
     bool entered = producer_enter();
 
     struct welcome welcome = {0};
+    uint64_t start_ns = monotonic_ns();
     int error = shake_hands(&welcome);
+    joined_ns = monotonic_ns();
     /* A child that cannot reach the recorder reports that through its parent's channel. */
     if (error && error != -ECANCELED && memgc_process.channel)
         memgc_process.channel->child_error = error;
     if (!error) {
         supervisor = welcome.supervisor;
-        memgc_process_attach(&outlet);
+        memgc_process_attach(&outlet, clock_offset_ns(start_ns, welcome.now_ns, joined_ns));
         memgc_process_set_rate(welcome.rate);
     }
     memgc_cpu_start(error ? 0 : welcome.cpu_period_ns);
@@ -152,6 +201,10 @@ __attribute__((destructor(102))) static void await_last_reading(void)
     if (!process_is_sending() || memgc_process.channel->reader == 0 || recorder_is_dead())
         return;
     memgc_cpu_check_signal();
+    /* The wait would be much of a short command's life, and the reading has no block to explain. */
+    if (monotonic_ns() - joined_ns < SHORT_LIFE_NS &&
+        memgc_process.channel->pool.marks[0].head == 0)
+        return;
     bell_set(&memgc_process.channel->meter_bell, 1);
     bell_wait(&memgc_process.channel->meter_bell, 1, monotonic_ns() + LAST_READING_PATIENCE_NS);
 }

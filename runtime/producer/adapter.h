@@ -27,6 +27,10 @@ static inline void producer_leave(void)
     memgc_producer_inside = false;
 }
 
+/* For a function that stands between the program and one that it means to call. The sanitizers
+ * follow frame pointers, and their stacks would end at a frame that has none. */
+#define KEEP_FRAME_POINTER() __asm__ volatile("" : : "r"(__builtin_frame_address(0)))
+
 enum {
     PRODUCER_MAX_DEPTH = 1024, /* entries of a stack; the innermost are kept */
     PRODUCER_MAX_INLINED = 16,

@@ -155,8 +155,10 @@ bool memgc_modules_announce(uintptr_t address, bool in_handler)
     message->build_id_bytes = module->build_id.bytes;
     if (module->build_id.bytes)
         memcpy(message->build_id, (const void *)module->build_id.start, module->build_id.bytes);
-    /* A relative name dates from a directory that the program may have left. */
-    if (module->name[0] == '/' || !loader_mapped_path(address - 1, message->path))
+    /* A relative name dates from a directory that the program may have left. The vDSO has no file.
+     */
+    bool is_vdso = module->extent.start == getauxval(AT_SYSINFO_EHDR);
+    if (module->name[0] == '/' || is_vdso || !loader_mapped_path(address - 1, message->path))
         memgc_draft_text(message->path, module->name, PATH_MAX);
     memgc_draft_send(&draft, message->path + strlen(message->path) + 1);
 

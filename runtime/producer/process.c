@@ -10,10 +10,12 @@
 
 enum { MAX_WATCHERS = 8 }; /* of each kind; there are four sources */
 
-/* How long a producer first sleeps when the pool is full, and how long it bears with no progress at
- * all. Reading the symbols of a huge program can stop the encoder for seconds. */
+/* How long a producer first sleeps when the pool is full, and how long before it asks whether
+ * another process has lost patience with the reader already. */
 #define FIRST_NAP_NS 200000
-#define PATIENCE_NS UINT64_C(20000000000)
+#define DOUBT_NS NS_PER_SECOND
+
+#define OTHER_STACKS_BYTES ((POOL_LANES - PROCESS_FIRST_LANES) * sizeof(struct lane_stack))
 
 /* An allocator may have to walk its free lists to report, so that is held to 0.5% of the time. */
 #define USAGE_PERIOD_NS UINT64_C(200000000)
@@ -23,6 +25,8 @@ struct process memgc_process;
 THREAD_LOCAL bool memgc_producer_inside;
 
 static const struct outlet *_Atomic current_outlet;
+static bool channel_is_partial;            /* only its first lanes are mapped */
+static struct channel *_Atomic whole_view; /* a second mapping of a partial channel, or NULL */
 static _Atomic double current_rate;
 static atomic_bool is_paused;
 static _Atomic int64_t own_bytes;
@@ -59,12 +63,13 @@ static bool nap(uint64_t *waited_ns)
 {
     int saved_errno = errno;
     uint64_t nap_ns = FIRST_NAP_NS + *waited_ns / 64;
-    struct timespec left = {.tv_nsec = nap_ns};
-    while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR) /* no cancellation here */
-        ;
+    struct timespec span = timespec_of(nap_ns);
+    uint32_t never_rung = 0;
+    if (syscall(SYS_futex, &never_rung, FUTEX_WAIT_PRIVATE, 0, &span) != 0 && errno == EINTR)
+        nap_ns = FIRST_NAP_NS; /* a signal has cut it short, by we do not know how much */
     errno = saved_errno;
     *waited_ns += nap_ns;
-    return *waited_ns < PATIENCE_NS;
+    return *waited_ns < CHANNEL_PATIENCE_NS;
 }
 
 /* Maps over `address`, unless that is NULL. A thread that is late for the last trace may be using
@@ -77,50 +82,111 @@ static void *map_at(void *address, size_t bytes, int descriptor)
     void *memory = address ? (void *)syscall(SYS_mmap, address, bytes, access, flags | MAP_FIXED,
                                              (long)descriptor, 0L)
                            : mmap(NULL, bytes, access, flags, descriptor, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    madvise(memory, bytes, MADV_NOHUGEPAGE);
-    return memory;
+    return memory == MAP_FAILED ? NULL : memory;
 }
 
-static bool wait_for_stragglers(void)
+static bool close_lanes(unsigned first)
 {
-    for (uint64_t waited_ns = 0; !memgc_pool_close(&memgc_process.producers->gate);)
+    for (uint64_t waited_ns = 0; !memgc_pool_close(&memgc_process.producers->gate, first);)
         if (!nap(&waited_ns))
             return false;
     return true;
 }
 
-int memgc_process_map_channel(int descriptor)
+/* Returns whether it has opened more lanes. Safe in a signal handler. */
+static bool widen(void)
+{
+    struct producers *producers = memgc_process.producers;
+    if (!atomic_load(&producers->gate.pool) || atomic_exchange(&producers->width_is_settled, true))
+        return false;
+    int saved_errno = errno;
+    /* With an old size of 0, this maps the same memory again, and needs no descriptor. */
+    struct channel *view =
+        (void *)syscall(SYS_mremap, memgc_process.channel, 0L, sizeof *view, (long)MREMAP_MAYMOVE);
+    struct lane_stack *stacks = view == MAP_FAILED ? NULL : map_at(NULL, OTHER_STACKS_BYTES, -1);
+    if (stacks) {
+        memgc_process.other_stacks = stacks;
+        memgc_pool_open(&producers->gate, &view->pool, PROCESS_FIRST_LANES, POOL_LANES);
+        whole_view = view;
+    } else if (view != MAP_FAILED) {
+        munmap(view, sizeof *view);
+    }
+    errno = saved_errno;
+    return stacks;
+}
+
+void memgc_process_narrow(void)
+{
+    if (!memgc_process.producers)
+        return;
+    memgc_process.producers->width_is_settled = true;
+    struct channel *view = atomic_exchange(&whole_view, NULL);
+    if (view && close_lanes(PROCESS_FIRST_LANES)) {
+        munmap(view, sizeof *view);
+        munmap(memgc_process.other_stacks, OTHER_STACKS_BYTES);
+        memgc_process.other_stacks = NULL;
+    }
+}
+
+/* Maps the producers' own memory, with room for every lane if the channel is to be whole. */
+static int map_producers(bool partial)
 {
     struct process *process = &memgc_process;
-    if (process->producers && !wait_for_stragglers())
-        return -EBUSY;
     struct producers *producers = map_at(process->producers, sizeof *producers, -1);
     if (!producers)
         return -errno;
     madvise(producers, sizeof *producers, MADV_WIPEONFORK);
     if (!process->producers)
         process->producers = producers;
+    if (partial)
+        return 0;
+    struct lane_stack *stacks = map_at(process->other_stacks, OTHER_STACKS_BYTES, -1);
+    if (!stacks)
+        return -errno;
+    process->other_stacks = stacks;
+    return 0;
+}
+
+int memgc_process_map_channel(int descriptor)
+{
+    struct process *process = &memgc_process;
+    if (process->producers && !close_lanes(0))
+        return -EBUSY;
+    memgc_process_narrow();
+    bool partial = descriptor >= 0;
+    int error = map_producers(partial);
+    if (error)
+        return error;
 
     uint64_t tickets = process->channel ? process->channel->pool.tickets : 1;
-    struct channel *channel = map_at(process->channel, sizeof *channel, descriptor);
+    size_t bytes = partial ? offsetof(struct channel, pool.rings[PROCESS_FIRST_LANES])
+                           : sizeof(struct channel);
+    /* A whole channel does not fit where a partial one is, so that one is left behind. */
+    struct channel *channel =
+        map_at(channel_is_partial && !partial ? NULL : process->channel, bytes, descriptor);
     if (!channel)
         return -errno;
-    if (!process->channel)
+    if (!partial)
+        madvise(channel, bytes, MADV_NOHUGEPAGE);
+    if (process->channel != channel)
         process->channel = channel;
+    channel_is_partial = partial;
     channel->pool.tickets = tickets;
     return 0;
 }
 
-void memgc_process_attach(const struct outlet *outlet)
+void memgc_process_attach(const struct outlet *outlet, uint64_t clock_offset_ns)
 {
+    struct process *process = &memgc_process;
     current_outlet = outlet;
     usage_due_ns = 0;
-    memgc_process.trace++;
-    memgc_process.channel->own_bytes = own_bytes;
-    memgc_pool_open(&memgc_process.producers->gate, &memgc_process.channel->pool);
-    memgc_process.sending = true;
+    process->trace++;
+    process->clock_offset_ns = clock_offset_ns;
+    process->channel->own_bytes = own_bytes;
+    process->producers->width_is_settled = !channel_is_partial;
+    memgc_pool_open(&process->producers->gate, &process->channel->pool, 0,
+                    channel_is_partial ? PROCESS_FIRST_LANES : POOL_LANES);
+    process->sending = true;
 }
 
 void memgc_process_detach(void)
@@ -180,7 +246,8 @@ void memgc_process_poll_usage(uint64_t now_ns)
     run_callbacks(usage_watchers);
     if (entered)
         producer_leave();
-    usage_due_ns = start_ns + USAGE_PERIOD_NS + (monotonic_ns() - start_ns) * USAGE_TIME_SHARE;
+    usage_due_ns = process_reader_time_ns(start_ns) + USAGE_PERIOD_NS +
+                   (monotonic_ns() - start_ns) * USAGE_TIME_SHARE;
 }
 
 void memgc_producer_count_own(int64_t bytes)
@@ -251,7 +318,10 @@ static void *wait_for_room(unsigned *lane, size_t bytes)
             tickets = channel->pool.tickets;
             waited_ns = 0;
         }
-        if (!nap(&waited_ns) && memgc_process_abandon())
+        bool gives_up = !nap(&waited_ns);
+        if (waited_ns >= DOUBT_NS && current_outlet->stalled)
+            gives_up = current_outlet->stalled(gives_up);
+        if (gives_up && memgc_process_abandon())
             channel->abandoned = true;
     }
     return NULL;
@@ -262,8 +332,10 @@ void *memgc_draft_begin(struct draft *draft, enum message_kind kind, size_t byte
     if (!process_is_sending())
         return NULL;
     draft->lane = last_lane;
-    struct message *message =
-        memgc_pool_reserve(&memgc_process.producers->gate, &draft->lane, bytes);
+    struct pool_gate *gate = &memgc_process.producers->gate;
+    struct message *message = memgc_pool_reserve(gate, &draft->lane, bytes);
+    if (!message && widen())
+        message = memgc_pool_reserve(gate, &draft->lane, bytes);
     if (!message && !draft->in_handler)
         message = wait_for_room(&draft->lane, bytes);
     if (!message)
@@ -275,7 +347,7 @@ void *memgc_draft_begin(struct draft *draft, enum message_kind kind, size_t byte
         thread_id = gettid();
     message->header.kind = kind;
     message->header.thread = thread_id;
-    message->time_ns = monotonic_ns();
+    message->time_ns = process_reader_time_ns(monotonic_ns());
     return draft->message = message;
 }
 

@@ -2,6 +2,9 @@
  *
  * The channel has one address for the life of the process: each trace maps new memory over the
  * last one's. A thread that is late for a trace's end therefore never touches unmapped memory.
+ *
+ * Address space counts against the program's limits, and all of it against mlockall(). So only the
+ * first lanes of a recorder's channel are mapped, until the day when they are all full or held.
  */
 #ifndef RUNTIME_PRODUCER_PROCESS_H
 #define RUNTIME_PRODUCER_PROCESS_H
@@ -18,21 +21,26 @@ struct outlet {
     void (*tend)(uint64_t now_ns, bool urgent);
     /* Called in the child of a fork, which has no trace. It may attach one. */
     void (*forked)(void);
+    /* Called now and then while the reader stands still, and with `patience_is_over` at last.
+     * Returns whether to give up. May be NULL. */
+    bool (*stalled)(bool patience_is_over);
 };
 
-enum { PROCESS_KNOWN_KEYS = 1 << 16 };
+enum { PROCESS_KNOWN_KEYS = 1 << 15, PROCESS_FIRST_LANES = 4 };
+
+/* It belongs to whoever holds its lane. */
+struct lane_stack {
+    size_t depth;
+    uint64_t last[MESSAGE_MAX_DEPTH];     /* as the encoder has it, outermost first */
+    uintptr_t scratch[MESSAGE_MAX_DEPTH]; /* innermost first */
+};
 
 /* What the producers remember of one trace. It reads as zeros at the start of the next, and in a
  * child, even one that was made behind libc's back. */
 struct producers {
     struct pool_gate gate;
-
-    /* Each belongs to whoever holds the lane of that number. */
-    struct lane_stack {
-        size_t depth;
-        uint64_t last[MESSAGE_MAX_DEPTH];     /* as the encoder has it, outermost first */
-        uintptr_t scratch[MESSAGE_MAX_DEPTH]; /* innermost first */
-    } stacks[POOL_LANES];
+    atomic_bool width_is_settled; /* the other lanes have been opened, or never will be */
+    struct lane_stack stacks[PROCESS_FIRST_LANES];
 
     _Atomic uint64_t known_keys[PROCESS_KNOWN_KEYS]; /* a cache of those that were described */
 };
@@ -43,7 +51,23 @@ extern struct process {
     atomic_uint trace; /* counts the traces of this process and its ancestors */
     struct channel *channel;
     struct producers *producers;
+    struct lane_stack *other_stacks; /* of the lanes after the first; set before those open */
+    /* What turns this process's monotonic clock into the reader's. */
+    _Atomic uint64_t clock_offset_ns;
 } memgc_process;
+
+static inline struct lane_stack *process_lane_stack(unsigned held_lane)
+{
+    return held_lane < PROCESS_FIRST_LANES
+               ? &memgc_process.producers->stacks[held_lane]
+               : &memgc_process.other_stacks[held_lane - PROCESS_FIRST_LANES];
+}
+
+/* A reading of monotonic_ns(), as a message must have it. */
+static inline uint64_t process_reader_time_ns(uint64_t time_ns)
+{
+    return time_ns + atomic_load_explicit(&memgc_process.clock_offset_ns, memory_order_relaxed);
+}
 
 static inline bool process_is_sending(void)
 {
@@ -55,10 +79,13 @@ static inline bool process_is_sending(void)
 /* Maps a new channel from `descriptor`, or from nothing if that is -1. Returns 0 or -errno. */
 int memgc_process_map_channel(int descriptor);
 /* Starts to send through the channel that was just mapped. */
-void memgc_process_attach(const struct outlet *outlet);
+void memgc_process_attach(const struct outlet *outlet, uint64_t clock_offset_ns);
 /* Sets what the sink's rate() returns. Follow it with memgc_process_alert(). */
 void memgc_process_set_rate(double rate);
 void memgc_process_detach(void);
+
+/* Makes do with the first lanes for the rest of this trace, and unmaps the others. */
+void memgc_process_narrow(void);
 
 /* Stops sending, because the reader is lost. The sources may be holding their locks, so they are
  * not told. Returns false if it had been stopped already. Safe in a signal handler. */

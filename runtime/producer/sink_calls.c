@@ -48,7 +48,7 @@ static void report_pause(const struct sink_pause *pause)
         memgc_draft_begin(&draft, MESSAGE_PAUSE, sizeof *message + MESSAGE_NAME_BYTES);
     if (!message)
         return;
-    message->start_ns = pause->start_ns;
+    message->start_ns = process_reader_time_ns(pause->start_ns);
     message->duration_ns = pause->duration_ns;
     message->promoted_words = pause->promoted_words;
     message->kind = pause->kind;

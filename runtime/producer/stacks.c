@@ -182,8 +182,7 @@ struct sample_message *memgc_stacks_begin(struct draft *draft, enum message_kind
     for (;;) {
         missing.address = missing.key_count = 0;
         struct sample_message *message = memgc_draft_begin(draft, kind, SAMPLE_BYTES);
-        if (!message ||
-            write_stack(message, &memgc_process.producers->stacks[draft->lane], source, &missing))
+        if (!message || write_stack(message, process_lane_stack(draft->lane), source, &missing))
             return message;
         memgc_draft_cancel(draft);
         if (missing.address && !memgc_modules_announce(missing.address, draft->in_handler))

@@ -48,12 +48,8 @@ static inline struct hold lock(struct live_samples *table, struct live_shard *sh
 static inline void unlock(struct hold hold)
 {
     const struct word_table *tokens = &hold.shard->tokens;
-    if (tokens->capacity != hold.capacity) {
-        size_t bytes = tokens->capacity * sizeof *tokens->entries;
-        madvise(tokens->entries, bytes, MADV_WIPEONFORK); /* spares a fork the copying */
-        if (hold.table->options.count_own)
-            hold.table->options.count_own(bytes - hold.capacity * sizeof *tokens->entries);
-    }
+    if (tokens->capacity != hold.capacity && hold.table->options.count_own)
+        hold.table->options.count_own((tokens->capacity - hold.capacity) * sizeof *tokens->entries);
     pthread_mutex_unlock(&hold.shard->lock);
     holds_lock = false;
     errno = hold.saved_errno;

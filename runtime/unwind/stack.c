@@ -47,11 +47,21 @@ static uintptr_t readable_until(uintptr_t page, uintptr_t end)
     return page;
 }
 
+/* Noted at start-up, before a seccomp filter of the program's can forbid getpid(). */
+static _Atomic pthread_t main_thread;
+
+__attribute__((constructor)) static void note_main_thread(void)
+{
+    if (gettid() == getpid())
+        main_thread = pthread_self();
+}
+
 /* An address just above the thread's first frame. The kernel puts the auxiliary vector's data
  * there, and glibc a thread's descriptor. pthread_getattr_np() would allocate. */
 static uintptr_t top_of_own_stack(void)
 {
-    return gettid() == getpid() ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
+    bool is_main = main_thread ? pthread_equal(main_thread, pthread_self()) : gettid() == getpid();
+    return is_main ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
 }
 
 /* A signal handler may run this too, between any two steps: each leaves the window true. */

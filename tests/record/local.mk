@@ -15,10 +15,10 @@ EXTRA_DIST += tests/record/pool.pml tests/record/support.sh
 
 if ENABLE_TOOLS
 script_tests += tests/record/command.sh tests/record/processes.sh tests/record/faults.sh \
-	tests/record/flight.sh tests/record/inside.sh
+	tests/record/flight.sh tests/record/harmless.sh tests/record/inside.sh
 system_tests += tests/record/stall.sh
 check_PROGRAMS += tests/record/subject tests/record/spinner tests/record/embedder \
-	tests/record/embedder-shared
+	tests/record/embedder-shared tests/record/confined
 tests_record_embedder_LDADD = runtime/libcollector.la runtime/libmemgc-record.la
 tests_record_embedder_LDFLAGS = -static-libtool-libs
 tests_record_embedder_shared_SOURCES = tests/record/embedder.c

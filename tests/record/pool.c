@@ -23,7 +23,7 @@ static struct pool_reader reader;
 
 static void open_pool(void)
 {
-    memgc_pool_open(&gate, &pool);
+    memgc_pool_open(&gate, &pool, 0, POOL_LANES);
     reader.pool = &pool;
 }
 
@@ -129,10 +129,10 @@ START_TEST(closing_waits_for_nobody_and_says_whether_a_lane_is_held)
 {
     unsigned lane = 3;
     ck_assert_ptr_nonnull(begin_note(&lane, 0, 0));
-    ck_assert(!memgc_pool_close(&gate));
+    ck_assert(!memgc_pool_close(&gate, 0));
     ck_assert(!send_note(0, 1, 0));
     memgc_pool_commit(&gate, lane, note_bytes(0));
-    ck_assert(memgc_pool_close(&gate));
+    ck_assert(memgc_pool_close(&gate, 0));
     ck_assert(!send_note(lane, 1, 0));
     ck_assert_uint_eq(read_pool(), 1);
 }

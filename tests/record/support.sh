@@ -62,6 +62,10 @@ has_ended() {
     [[ ! -e /proc/$1 ]] || grep -q '^State:.Z' "/proc/$1/status"
 }
 
+recorder_of() {
+    cat /proc/[0-9]*/stat 2>/dev/null | awk -v parent="$1" '$2 == "(memgc)" && $4 == parent { print $1 }'
+}
+
 # start_waiting: records a program up to where it waits for the file `go`. Sets `supervisor`
 # and `recorder`.
 start_waiting() {
@@ -69,8 +73,7 @@ start_waiting() {
     supervisor=$!
     wait_until test -e ready
     # shellcheck disable=SC2034 # the tests read it
-    recorder=$(cat /proc/[0-9]*/stat 2>/dev/null |
-        awk -v parent="$supervisor" '$2 == "(memgc)" && $4 == parent { print $1 }')
+    recorder=$(recorder_of "$supervisor")
 }
 
 # assert_exits PID STATUS

@@ -103,3 +103,12 @@ Elf_Scn *binary_next_section(Elf *elf, Elf_Scn *section, const char *name, GElf_
     }
     return NULL;
 }
+
+bool binary_names(const struct binary *binary, const char *table, const char *name)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = binary_next_section(binary->elf, NULL, table, &header);
+    const Elf_Data *data = section != NULL ? elf_getdata(section, NULL) : NULL;
+    return data != NULL && data->d_buf != NULL &&
+           memmem(data->d_buf, data->d_size, name, strlen(name) + 1) != NULL;
+}

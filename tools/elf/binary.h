@@ -20,6 +20,9 @@ void binary_close(struct binary *binary);
 /* The next section called `name` after `section`, which may be NULL; NULL if there is none. */
 Elf_Scn *binary_next_section(Elf *elf, Elf_Scn *section, const char *name, GElf_Shdr *header);
 
+/* Whether the section of strings called `table` has one that ends in `name`. */
+bool binary_names(const struct binary *binary, const char *table, const char *name);
+
 /* The number of bytes that the headers, segments and sections account for. */
 uint64_t binary_extent(const struct binary *binary);
 

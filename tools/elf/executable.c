@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -40,10 +42,12 @@ char *executable_find(const char *name)
 }
 
 /* Takes a path and not an open binary, since a setuid file may be unreadable. */
-bool executable_raises_privileges(const char *path)
+static bool raises_privileges(const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0)
+    struct statvfs file_system;
+    if (stat(path, &status) != 0 || prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L) == 1 ||
+        (statvfs(path, &file_system) == 0 && (file_system.f_flag & ST_NOSUID) != 0))
         return false;
     return ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
            ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid()) ||
@@ -56,11 +60,93 @@ bool executable_is_foreign(const struct binary *binary)
            binary->header.e_ident[EI_CLASS] != ELFCLASS64;
 }
 
-bool executable_is_static(const struct binary *binary)
+/* The path of the program's loader, which lasts as long as `binary`; or NULL. */
+static const char *loader_of(const struct binary *binary)
 {
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(binary->elf, i, &segment) != NULL; i++)
-        if (segment.p_type == PT_INTERP)
-            return false;
-    return true;
+    for (int i = 0; gelf_getphdr(binary->elf, i, &segment) != NULL; i++) {
+        if (segment.p_type != PT_INTERP)
+            continue;
+        const Elf_Data *data =
+            elf_getdata_rawchunk(binary->elf, segment.p_offset, segment.p_filesz, ELF_T_BYTE);
+        return data && data->d_buf && memchr(data->d_buf, '\0', data->d_size) ? data->d_buf : "";
+    }
+    return NULL;
+}
+
+/* Every loader of glibc's names this. A static program that is position-independent does not. */
+static bool is_glibc_loader(const struct binary *binary)
+{
+    return binary_names(binary, ".dynstr", "_rtld_global_ro") && !loader_of(binary);
+}
+
+static enum obstacle obstacle_of_loader(const char *path)
+{
+    if (strncmp(basename(path), "ld-musl-", strlen("ld-musl-")) == 0)
+        return OBSTACLE_MUSL;
+    struct binary loader;
+    if (binary_open(&loader, path) != NULL)
+        return OBSTACLE_NONE;
+    enum obstacle obstacle = OBSTACLE_NONE;
+    if (binary_names(&loader, ".dynstr", "_dl_debug_addr") && !is_glibc_loader(&loader))
+        obstacle = OBSTACLE_MUSL;
+    else if (!is_glibc_loader(&loader))
+        obstacle = OBSTACLE_STATIC;
+    else if (!binary_names(&loader, ".dynstr", "GLIBC_2.35"))
+        obstacle = OBSTACLE_OLD_LIBC;
+    binary_close(&loader);
+    return obstacle;
+}
+
+enum obstacle executable_obstacle(const char *path)
+{
+    if (raises_privileges(path))
+        return OBSTACLE_PRIVILEGES;
+    struct binary binary;
+    if (binary_open(&binary, path) != NULL)
+        return OBSTACLE_NONE;
+    /* A file that names no loader is its own. */
+    const char *loader = loader_of(&binary);
+    enum obstacle obstacle = executable_is_foreign(&binary)
+                                 ? OBSTACLE_PROCESSOR
+                                 : obstacle_of_loader(loader ? loader : path);
+    binary_close(&binary);
+    return obstacle;
+}
+
+bool executable_is_loader(const char *path)
+{
+    struct binary binary;
+    if (binary_open(&binary, path) != NULL)
+        return false;
+    bool is_loader = is_glibc_loader(&binary);
+    binary_close(&binary);
+    return is_loader;
+}
+
+static const struct {
+    const char *problem, *cure;
+} phrases[] = {
+    [OBSTACLE_PRIVILEGES] = {"gains privileges, by setuid, setgid or capabilities, so the loader "
+                             "ignores LD_PRELOAD",
+                             "record a plain copy of it, or record as its owner"},
+    [OBSTACLE_PROCESSOR] = {"is built for another kind of processor than memgc",
+                            "use a 64-bit build for this machine"},
+    [OBSTACLE_STATIC] = {"is statically linked, so no library can be preloaded",
+                         "link it dynamically, or link libmemgc-record and set MEMGC_TRACE"},
+    [OBSTACLE_MUSL] = {"is linked with musl, and memgc's library needs glibc",
+                       "build it against glibc"},
+    [OBSTACLE_OLD_LIBC] = {"has a loader of its own from before glibc 2.35, which memgc's library "
+                           "needs",
+                           "run it on a newer glibc"},
+};
+
+const char *obstacle_problem(enum obstacle obstacle)
+{
+    return phrases[obstacle].problem;
+}
+
+const char *obstacle_cure(enum obstacle obstacle)
+{
+    return phrases[obstacle].cure;
 }

@@ -7,10 +7,24 @@
 /* The file that a path or a command stands for, as a new string. For a script, its interpreter. */
 char *executable_find(const char *name);
 
-/* Each of these keeps a library from being preloaded. */
-bool executable_raises_privileges(const char *path);
+/* What keeps memgc's library from being preloaded into a program. */
+enum obstacle {
+    OBSTACLE_NONE, /* that the file shows */
+    OBSTACLE_PRIVILEGES,
+    OBSTACLE_PROCESSOR,
+    OBSTACLE_STATIC,
+    OBSTACLE_MUSL,
+    OBSTACLE_OLD_LIBC,
+};
+
+enum obstacle executable_obstacle(const char *path);
+/* Phrases for the user. The problem is to follow "it" or "the program". */
+const char *obstacle_problem(enum obstacle obstacle);
+const char *obstacle_cure(enum obstacle obstacle);
+
 bool executable_is_foreign(const struct binary *binary);
-bool executable_is_static(const struct binary *binary);
+/* Whether it is glibc's dynamic loader, which ldd runs as a program. */
+bool executable_is_loader(const char *path);
 
 /* Finds the shared libraries of an ELF file as glibc's loader would, without running either. */
 

@@ -1,6 +1,7 @@
 /* How the program comes to load memgc's library and to find the recorder. */
 #include "tools/recorder/job.h"
 
+#include "tools/elf/executable.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 
@@ -56,8 +57,14 @@ static void prepend(const char *variable, const char *item)
     free(value);
 }
 
-void record_set_environment(const struct invitation *invitation)
+void record_set_environment(const struct invitation *invitation, const char *command)
 {
+    char *program = executable_find(command);
+    enum obstacle obstacle = executable_obstacle(program);
+    free(program);
+    if (obstacle == OBSTACLE_OLD_LIBC)
+        return;
+
     char *preload = record_find_preload();
     if (!preload)
         cli_fatal("cannot find %s: it belongs in %s", PRELOAD_NAME, PKGLIBDIR);

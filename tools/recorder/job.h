@@ -42,11 +42,19 @@ void recorder_run(struct job *job, int listener, int line);
  * a new string; or NULL. */
 char *record_find_preload(void);
 
-/* Adds the library and the invitation to this process's environment. Exits if it cannot. */
-void record_set_environment(const struct invitation *invitation);
+/* Adds the library and the invitation to this process's environment, unless `command` would die of
+ * that. Exits if it cannot. */
+void record_set_environment(const struct invitation *invitation, const char *command);
 
 /* Returns a new string for the user. `command` is looked up as a shell would. If its file shows no
  * reason, the result is a guess if `must_answer`, and otherwise NULL. */
 char *obstacles_explain(const char *command, bool must_answer);
+/* The same for a file that a process was seen to execute. NULL if nothing was missed, as when ldd
+ * has the loader list a program's libraries. */
+char *obstacles_explain_image(const char *path);
+
+/* Waits until the recorder has written on `line`, or has died. Returns false, having warned the
+ * user, if it stands still instead. */
+bool stall_await(int line, pid_t recorder, const struct invitation *invitation);
 
 #endif

@@ -11,6 +11,7 @@ tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/j
 	tools/recorder/request.c tools/recorder/request.h \
 	tools/recorder/runs.c tools/recorder/runs.h \
 	tools/recorder/session.c tools/recorder/session.h \
+	tools/recorder/stall.c \
 	tools/recorder/supervisor.c \
 	tools/recorder/window.c
 tools_recorder_librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) \

@@ -71,6 +71,7 @@ static void send_welcome(struct session *session)
     memset(&welcome, 0, sizeof welcome); /* its padding too */
     memcpy(welcome.secret, job->invitation.welcome_secret, sizeof welcome.secret);
     welcome.rate = job->rate;
+    welcome.now_ns = monotonic_ns();
     welcome.cpu_period_ns = job->cpu_period_ns;
     welcome.supervisor = session->start.pid == job->program ? job->supervisor : 0;
 
@@ -161,8 +162,9 @@ static void note_what_was_missed(struct session *session)
 
     if (session->end == SESSION_EXITED && session->first_image[0] &&
         strcmp(session->image, session->first_image) != 0) {
-        char *reason = obstacles_explain(session->image, true);
-        memgc_encoder_notice(&session->recording.encoder, reason);
+        char *reason = obstacles_explain_image(session->image);
+        if (reason)
+            memgc_encoder_notice(&session->recording.encoder, reason);
         free(reason);
     }
 }

@@ -12,7 +12,7 @@ struct call {
     uint64_t budget_bytes;
 };
 
-static inline struct call call_begin(const void *caller)
+__attribute__((always_inline)) static inline struct call call_begin(const void *caller)
 {
     sampling_begin();
     return (struct call){caller, sampling_thread.budget_bytes};

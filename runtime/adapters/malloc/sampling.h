@@ -54,8 +54,9 @@ static inline void sampling_refund(size_t size)
     sampling_thread.budget_bytes -= sampling_debit(size);
 }
 
-static inline void sampling_begin(void)
+__attribute__((always_inline)) static inline void sampling_begin(void)
 {
+    KEEP_FRAME_POINTER();
     next_ensure();
     sampling_thread.last_block = 0;
 }

@@ -2,6 +2,8 @@
 #ifndef TOOLS_COMMANDS_DOCTOR_CHECKS_H
 #define TOOLS_COMMANDS_DOCTOR_CHECKS_H
 
+#include "tools/elf/executable.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -31,9 +33,7 @@ void verdict_free(struct verdict *verdict);
 struct program {
     char *path;
     char *probes_in; /* the first file of the program's that has memgc's probes, or NULL */
-    bool is_dynamic;
-    bool is_foreign; /* built for another kind of processor */
-    bool raises_privileges;
+    enum obstacle obstacle;
     bool uses_libmemgc;
 };
 

@@ -7,24 +7,15 @@
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 
-#include <string.h>
-
-static bool names_symbol(Elf *elf, const char *section_name, const char *symbol)
-{
-    GElf_Shdr header;
-    Elf_Scn *section = binary_next_section(elf, NULL, section_name, &header);
-    const Elf_Data *data = section != NULL ? elf_getdata(section, NULL) : NULL;
-    return data != NULL && data->d_buf != NULL &&
-           memmem(data->d_buf, data->d_size, symbol, strlen(symbol) + 1) != NULL;
-}
+#include <stdlib.h>
 
 static void read_file(const struct binary *binary, void *context)
 {
     struct program *program = context;
     if (program->probes_in == NULL && gc_probes_present(binary))
         program->probes_in = must_strdup(binary->path);
-    program->uses_libmemgc |= names_symbol(binary->elf, ".dynstr", "memgc_heap_create") ||
-                              names_symbol(binary->elf, ".strtab", "memgc_heap_create");
+    program->uses_libmemgc |= binary_names(binary, ".dynstr", "memgc_heap_create") ||
+                              binary_names(binary, ".strtab", "memgc_heap_create");
 }
 
 void program_read(struct program *program, const char *name)
@@ -40,12 +31,10 @@ void program_read(struct program *program, const char *name)
 
     *program = (struct program){
         .path = must_strdup(binary.path),
-        .is_dynamic = !executable_is_static(&binary),
-        .is_foreign = executable_is_foreign(&binary),
-        .raises_privileges = executable_raises_privileges(binary.path),
+        .obstacle = executable_obstacle(binary.path),
     };
     read_file(&binary, program);
-    if (!program->is_foreign)
+    if (!executable_is_foreign(&binary) && program->obstacle != OBSTACLE_MUSL)
         libraries_visit(&binary, read_file, program);
     binary_close(&binary);
 }
@@ -56,24 +45,13 @@ void program_free(struct program *program)
     free(program->probes_in);
 }
 
-static bool check_processor(const struct program *program, struct verdict *verdict)
-{
-    if (program->is_foreign)
-        verdict_block(verdict, "the program is built for another kind of processor",
-                      "use a 64-bit build for this machine");
-    return !program->is_foreign;
-}
-
 void program_check_recording(const struct program *program, struct verdict *verdict)
 {
-    if (!check_processor(program, verdict))
+    if (program->obstacle == OBSTACLE_NONE)
         return;
-    if (!program->is_dynamic)
-        verdict_block(verdict, "the program is linked statically, so it cannot load the recorder",
-                      "link it dynamically, or record from inside: see memgc-record(3)");
-    if (program->raises_privileges)
-        verdict_block(verdict, "the program gains privileges, so the loader ignores LD_PRELOAD",
-                      "record a plain copy of it, or record as its owner");
+    char *problem = must_format("the program %s", obstacle_problem(program->obstacle));
+    verdict_block(verdict, problem, "%s", obstacle_cure(program->obstacle));
+    free(problem);
 }
 
 static bool has_probes(const char *path)
@@ -89,15 +67,18 @@ static bool has_probes(const char *path)
 void program_check_probes(const struct program *program, struct verdict *verdict)
 {
     static const char problem[] = "the program has none of memgc's probes";
-    if (!check_processor(program, verdict) || program->probes_in != NULL)
+    if (program->obstacle == OBSTACLE_PROCESSOR)
+        program_check_recording(program, verdict);
+    if (program->obstacle == OBSTACLE_PROCESSOR || program->probes_in != NULL)
         return;
 
     char *preload = record_find_preload();
     if (program->uses_libmemgc)
         verdict_block(verdict, "the program's libmemgc was built without probes",
                       "build memgc with ./configure --enable-sdt");
-    else if (!program->is_dynamic || program->raises_privileges)
-        verdict_block(verdict, problem, "none can be preloaded either: use a plain, dynamic build");
+    else if (program->obstacle != OBSTACLE_NONE)
+        verdict_block(verdict, problem,
+                      "none can be preloaded either: use a plain, dynamic build for glibc");
     else if (preload == NULL || !has_probes(preload))
         verdict_block(verdict, problem, "install a memgc built with --enable-sdt, to preload them");
     else

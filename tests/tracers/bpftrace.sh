@@ -164,6 +164,16 @@ test_the_status_is_that_of_the_command() {
     assert_match 'usage: workload' err
 }
 
+test_what_bpftrace_prints_before_it_attaches_does_not_start_the_command() {
+    need_bpftrace
+    mkdir bin
+    printf '#!/bin/sh\necho a remark\nexec %s "$@"\n' "$(command -v bpftrace)" >bin/bpftrace
+    chmod +x bin/bpftrace
+    echo 'usdt::*gc:minor_collection__return { @minors = count(); }' >silent.bt
+    PATH=$PWD/bin:$PATH assert_status 0 memgc bpftrace ./silent.bt -- "$static" 1 200
+    assert_equal "$(grep . out)" "a remark"$'\n'"@minors: $(counter minor_collections)"
+}
+
 test_a_script_that_bpftrace_refuses_keeps_the_command_from_running() {
     need_bpftrace
     echo 'not a script' >bad.bt

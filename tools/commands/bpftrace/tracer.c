@@ -6,6 +6,7 @@
 #include "tools/support/text.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -16,6 +17,14 @@
 /* Once asked to end, bpftrace waits for 100 ms in which nothing wakes it. ask_to_end() wakes it,
  * so it must do that less often. */
 enum { NUDGE_MS = 500, IDLE_POLL_MS = 10, IDLE_POLLS = 200 };
+
+/* bpftrace reads no event until every probe is attached, so a line that a probe prints is proof of
+ * that. It must be a line of ours: bpftrace prints warnings before it attaches, on the same stream.
+ */
+#define READY_LINE "memgc: the probes are attached\n"
+#define READY_MAP "@memgc_ready"
+static const char ready_probe[] = "interval:ms:20 /!" READY_MAP "/ { " READY_MAP " = 1; "
+                                  "printf(\"memgc: the probes are attached\\n\"); }";
 
 static void prepare_bpftrace(void *out)
 {
@@ -48,6 +57,8 @@ static void copy_lines(const struct tracer *tracer)
     size_t capacity = 0;
     /* bpftrace prints empty lines even for a map that has been cleared. */
     for (bool was_empty = false; getline(&line, &capacity, tracer->in) > 0;) {
+        if (strncmp(line, READY_MAP ":", strlen(READY_MAP ":")) == 0)
+            continue;
         if (*line != '\n' || !was_empty)
             copy_line(tracer, line);
         was_empty = *line == '\n';
@@ -73,30 +84,74 @@ static bool reap(struct tracer *tracer)
     return waitpid(tracer->pid, &status, 0) > 0 && status == 0;
 }
 
-bool tracer_attach(struct tracer *tracer, pid_t target)
+/* The script's text and then our probe, as a new string. */
+static char *read_program(const char *script)
+{
+    FILE *file = fopen(script, "re");
+    char *text = NULL;
+    size_t capacity = 0;
+    if (file == NULL || (getdelim(&text, &capacity, '\0', file) < 0 && ferror(file)))
+        cli_fatal("%s: %m", script);
+    char *program = must_format("%s\n%s\n", ftell(file) != 0 ? text : "", ready_probe);
+    fclose(file);
+    free(text);
+    return program;
+}
+
+static void start_bpftrace(struct tracer *tracer, pid_t target)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         cli_fatal("cannot start bpftrace: %m");
-    char *pid = must_format("%d", target);
-    const char *arguments[] = {"bpftrace", "-q", "-B",           "line",           "-p",
-                               pid,        "--", tracer->script, tracer->argument, NULL};
+    char *pid = must_format("%d", target), *program = read_program(tracer->script);
+    char *script = must_strdup(tracer->script);
+    const char *arguments[] = {"bpftrace", "-q", "-B", "line",  "-I", dirname(script),
+                               "-p",       pid,  "-e", program, "--", tracer->argument,
+                               NULL};
     tracer->pid = process_start_async("bpftrace", (char **)arguments, prepare_bpftrace, &ends[1]);
     if (tracer->pid < 0)
         cli_fatal("cannot start bpftrace: %m");
+    free(script);
+    free(program);
     free(pid);
     close(ends[1]);
     tracer->in = must(fdopen(ends[0], "r"));
-    tracer->addresses = addresses_create(target);
+}
 
-    char *line = NULL;
-    size_t capacity = 0;
-    bool attached = getline(&line, &capacity, tracer->in) > 0;
-    setlinebuf(tracer->out);
-    if (attached)
-        fputs(line, tracer->folds ? stderr : tracer->out);
+/* Copies what comes before our line, such as the script's heading, but only once that line has
+ * come: whoever sees the heading may take it that tracing has begun. Returns false if it never
+ * comes. */
+static bool await_ready(const struct tracer *tracer)
+{
+    char *line = NULL, *before = NULL, *ready = NULL;
+    size_t capacity = 0, before_bytes;
+    FILE *held = must(open_memstream(&before, &before_bytes));
+    while (ready == NULL && getline(&line, &capacity, tracer->in) > 0) {
+        ready = strstr(line, READY_LINE);
+        fwrite(line, 1, ready != NULL ? (size_t)(ready - line) : strlen(line), held);
+    }
+    fclose(held);
+    fputs(before, tracer->folds ? stderr : tracer->out);
+    bool is_ready = ready != NULL;
+    free(before);
     free(line);
+    return is_ready;
+}
 
+/* Whether bpftrace, which has closed its output, ends well, as after a script's early exit(). */
+static bool ends_well(const struct tracer *tracer)
+{
+    siginfo_t end;
+    return waitid(P_PID, tracer->pid, &end, WEXITED | WNOWAIT) == 0 && end.si_code == CLD_EXITED &&
+           end.si_status == 0;
+}
+
+bool tracer_attach(struct tracer *tracer, pid_t target)
+{
+    start_bpftrace(tracer, target);
+    tracer->addresses = addresses_create(target);
+    setlinebuf(tracer->out);
+    bool attached = await_ready(tracer) || ends_well(tracer);
     if (!attached)
         reap(tracer);
     else if (pthread_create(&tracer->copier, NULL, copy_output, tracer) != 0)

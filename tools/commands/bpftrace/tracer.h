@@ -31,8 +31,8 @@ struct tracer {
     pthread_t copier;
 };
 
-/* Returns once the probes are attached to `target`, which the script's first line of output shows.
- * Returns false if bpftrace ended instead, having said why. */
+/* Returns once the probes are attached to `target`.
+ * Returns false if bpftrace failed instead, having said why. */
 bool tracer_attach(struct tracer *tracer, pid_t target);
 
 /* Waits for a while, and says whether bpftrace has ended. */

@@ -128,7 +128,7 @@ test("a flight recording begins at its window", async () => {
 test("--by picks the first view", async () => {
     await open(["--by", "peak", trace("service")]);
     equal(await text("#views :checked + span"), "Peak");
-    match(await text("#total"), /^4\.9\d MiB .* live at the peak$/);
+    match(await text("#total"), /^4\.89 MiB .* live at the peak$/);
 });
 
 test("a compiler's trace agrees with memgc report", async () => {

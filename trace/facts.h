@@ -22,6 +22,10 @@
 #define ALLOCATOR_OCAML "ocaml"
 #define ALLOCATOR_ARENA "arena"
 
+/* A large block that died before a flight recorder's window. The number is its words, and the text
+ * the microseconds of its birth and of its death, with a space between. There may be several. */
+#define FACT_OUTGROWN "outgrown"
+
 /* A location's id holds an offset in its low bits, and above them the number of its module, where
  * the trace's first is 1. The fact's number is 1 if the recorder looked names up. */
 #define FACT_LOCATION_IDS "location_ids"

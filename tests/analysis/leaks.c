@@ -43,7 +43,7 @@ static bool step(int i)
     return true;
 }
 
-/* Ends the script, reads it as so many files, and compares the suspects' names. */
+/* Ends the script, reads it as so many files, and compares the findings' names. */
 static void expect_of_files(int files, const char *expected)
 {
     fputs("end\n", script);
@@ -54,14 +54,18 @@ static void expect_of_files(int files, const char *expected)
     for (int i = 0; i < files; i++)
         script_analyse(analysis, "%s", script_text);
 
-    size_t count;
-    struct ranked *list = leaks_rank(leaks, &count);
+    static const char *const marks[GROWTH_KINDS] = {
+        [GROWTH_TIDIED] = "tidied:",           [GROWTH_ENDED] = "ended:",
+        [GROWTH_FEW_SAMPLES] = "few:",         [GROWTH_RECENT] = "recent:",
+        [GROWTH_UNCOLLECTED] = "uncollected:", [GROWTH_LEAK] = ""};
+    struct findings found = leaks_find(leaks);
     char names[256] = "";
-    for (size_t i = 0; i < count; i++)
-        sprintf(strchr(names, 0), "%s%s", i ? " " : "", groups.items[list[i].group].frame.function);
+    for (size_t i = 0; i < found.count; i++)
+        sprintf(strchr(names, 0), "%s%s%s", i ? " " : "", marks[found.items[i].growth.kind],
+                groups.items[found.items[i].group].frame.function);
     ck_assert_str_eq(names, expected);
-    top_bytes_per_second = count ? leaks_bytes_per_second(leaks, list[0].group) : 0;
-    free(list);
+    top_bytes_per_second = found.count ? found.items[0].growth.bytes_per_second : 0;
+    free(found.items);
     leaks_destroy(leaks);
     groups_free(&groups);
     analysis_destroy(analysis);
@@ -113,7 +117,7 @@ START_TEST(a_few_samples_are_enough_only_if_they_are_exact)
     for (int i = 0; step(i); i++)
         if (i % 150 == 0)
             allocate("malloc", "few");
-    expect(_i ? "few" : "");
+    expect(_i ? "few" : "few:few");
 }
 END_TEST
 
@@ -165,7 +169,7 @@ START_TEST(garbage_that_is_found_only_at_the_end_is_no_leak)
 END_TEST
 
 /* By free(), and then by destroying a heap whose blocks were all reachable. */
-START_TEST(tidying_up_at_exit_does_not_hide_growth)
+START_TEST(growth_that_is_tidied_up_is_a_lesser_finding)
 {
     int held[STEPS] = {0};
     begin(1e-4);
@@ -181,7 +185,7 @@ START_TEST(tidying_up_at_exit_does_not_hide_growth)
     }
     for (int i = 0; i < STEPS; i++)
         release(held[i]);
-    expect("held");
+    expect("tidied:held");
 }
 END_TEST
 
@@ -195,21 +199,100 @@ START_TEST(a_heap_that_is_filled_and_then_left_alone_is_no_leak)
 }
 END_TEST
 
-START_TEST(only_a_flight_recorders_window_is_judged)
+/* The queue's survivors were all born late, and the window is too short to show any die. */
+START_TEST(before_a_flight_recorders_window_the_survivors_tell)
 {
-    enum { WINDOW = 800 };
-    int cache[STEPS] = {0};
     begin(1e-4);
     for (int i = 0; step(i); i++) {
-        if (i == WINDOW)
-            fputs("window\n", script);
-        if (i >= WINDOW || i % 8 == 0)
+        if (i % 30 == 0)
             allocate("malloc", "leak");
-        if (i >= WINDOW)
-            release(cache[i - WINDOW]);
-        cache[i] = allocate("malloc", "cache");
+        if (i < 100)
+            allocate("malloc", "cache");
+        if (i >= 600)
+            allocate("malloc", "queue");
     }
-    expect("leak");
+    fputs("window\n", script);
+    expect("leak recent:queue");
+}
+END_TEST
+
+START_TEST(a_small_leak_is_found_among_a_sites_own_turnover)
+{
+    int pool[40][5] = {0};
+    begin(1e-4);
+    for (int i = 0; step(i); i++) {
+        for (int k = 0; k < 5; k++) {
+            if (i >= 40 && (k > 0 || i % 33 != 0))
+                release(pool[i % 40][k]);
+            pool[i % 40][k] = allocate("malloc", "request");
+        }
+    }
+    expect("request");
+}
+END_TEST
+
+START_TEST(workers_that_each_leak_little_add_up)
+{
+    begin(1e-4);
+    for (int i = 0; step(i); i++)
+        if (i % 250 == 125)
+            allocate("malloc", "leak");
+    expect_of_files(_i ? 8 : 1, _i ? "leak" : "");
+}
+END_TEST
+
+/* Moves at the steps `first`, twice that and so on, up to `last`. */
+static void double_array(int i, int first, int last, int *block, const char *site)
+{
+    if (i < first || i > last || i % first != 0 || ((i / first) & (i / first - 1)) != 0)
+        return;
+    fprintf(script, "malloc %d %d %s\n", 10000 * i, i, site);
+    if (i > first)
+        release(*block);
+    *block = blocks++;
+}
+
+START_TEST(an_array_that_doubles_is_a_leak_wherever_the_run_ends)
+{
+    int growing = 0, full = 0, first = 16 + 3 * _i;
+    begin(1e-4);
+    for (int i = 0; step(i); i++) {
+        double_array(i, first, STEPS, &growing, "append");
+        double_array(i, first, STEPS / 3, &full, "load");
+    }
+    expect("append");
+    ck_assert_double_eq_tol(top_bytes_per_second, 4e6, 1);
+}
+END_TEST
+
+START_TEST(a_flight_recorder_tells_what_an_array_outgrew)
+{
+    begin(1e-4);
+    fputs("at 6400000\nmalloc 4000000 400 append\nat 9000000\n", script);
+    if (_i)
+        fputs("fact outgrown 1000000 1600000 3200000\nfact outgrown 2000000 3200000 6400000\n",
+              script);
+    fputs("window\nat 9500000\nminor 1 1 busy\n", script);
+    expect(_i ? "append" : "");
+}
+END_TEST
+
+/* With no collection, with one at the very end, and with the last one well before it. */
+START_TEST(boehm_blocks_count_once_a_collection_has_spared_them)
+{
+    int junk[STEPS] = {0}, collection = (int[]){-1, STEPS - 1, 600}[_i];
+    begin(1e-4);
+    fputs("fact allocator 0 boehm\n", script);
+    for (int i = 0; step(i); i++) {
+        junk[i] = allocate("malloc", "junk");
+        if (i % 2 == 0)
+            allocate("malloc", "kept");
+        for (int k = 0; i == collection && k <= i; k++)
+            release(junk[k]);
+        if (i == collection)
+            fprintf(script, "pause major %d000 0 0 full\n", i * STEP_US);
+    }
+    expect(_i ? "kept" : "uncollected:junk uncollected:kept");
 }
 END_TEST
 
@@ -221,7 +304,12 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, young_garbage_is_no_leak_but_what_is_promoted_may_be);
     tcase_add_loop_test(tests, garbage_that_piles_up_between_collections_is_no_leak, 0, 5);
     tcase_add_loop_test(tests, garbage_that_is_found_only_at_the_end_is_no_leak, 0, 2);
-    tcase_add_loop_test(tests, tidying_up_at_exit_does_not_hide_growth, 0, 2);
+    tcase_add_loop_test(tests, growth_that_is_tidied_up_is_a_lesser_finding, 0, 2);
     tcase_add_test(tests, a_heap_that_is_filled_and_then_left_alone_is_no_leak);
-    tcase_add_test(tests, only_a_flight_recorders_window_is_judged);
+    tcase_add_test(tests, before_a_flight_recorders_window_the_survivors_tell);
+    tcase_add_test(tests, a_small_leak_is_found_among_a_sites_own_turnover);
+    tcase_add_loop_test(tests, workers_that_each_leak_little_add_up, 0, 2);
+    tcase_add_loop_test(tests, an_array_that_doubles_is_a_leak_wherever_the_run_ends, 0, 6);
+    tcase_add_loop_test(tests, a_flight_recorder_tells_what_an_array_outgrew, 0, 2);
+    tcase_add_loop_test(tests, boehm_blocks_count_once_a_collection_has_spared_them, 0, 3);
 }

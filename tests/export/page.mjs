@@ -128,7 +128,7 @@ test("a flight recording begins at its window", async () => {
 test("--by picks the first view", async () => {
     await open(["--by", "peak", trace("service")]);
     equal(await text("#views :checked + span"), "Peak");
-    match(await text("#total"), /^4\.89 MiB .* live at the peak$/);
+    match(await text("#total"), /^4\.97 MiB .* live at the peak$/);
 });
 
 test("a compiler's trace agrees with memgc report", async () => {
@@ -152,7 +152,7 @@ test("the summary gives the figures of the run", async () => {
     await open([trace("service")]);
     equal(await text("h1"), "service");
     deepEqual(await browser.texts("#summary .figure"), [
-        "10.0 s", "13.4 MiB ±5%", "4.89 MiB ±10%", "2.67 MiB ±11%", "1.91 MiB ±13%",
+        "10.0 s", "13.4 MiB ±5%", "4.97 MiB ±9%", "2.67 MiB ±11%", "1.91 MiB ±13%",
         "0.2% of the time",
     ]);
     match(await text("#summary"), /at 5\.97 s.*41 pauses, up to 8\.00 ms/);

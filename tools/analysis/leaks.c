@@ -1,183 +1,172 @@
-/* Each group's live bytes are taken at up to INSTANTS evenly spaced instants of the run.
- *
- * The first quarter of the run is taken for warm-up. A group is a suspect if it has grown since the
- * second quarter by more than sampling can explain, and its floor has risen through both of the
- * last two. Floors are what tell a leak from garbage that piles up between collections.
- */
+/* Each process is judged alone, by growth.c and staircase.c. Once all have been read, those that
+ * were a lasting part of their run are added up, and the rest are a lesser finding. */
 #include "tools/analysis/leaks.h"
 
-#include "tools/analysis/series.h"
+#include "tools/analysis/staircase.h"
 #include "tools/support/memory.h"
+#include "trace/facts.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
-enum { INSTANTS = 64, LEAST_INSTANTS = 8 };
+/* A steady leak of this many samples is nearly always found. */
+enum { ENOUGH_SAMPLES = 30 };
+/* A child or the next image starts its trace within this time of the end of the last one. */
+enum { HANDOVER_US = 200000 };
 
-/* In standard deviations. It is strict because every group of a trace is put to the test. */
-#define SIGNIFICANCE 3.0
-/* The least part of the growth that each of the last two quarters must have. */
-#define STEADINESS 0.1
-
-/* One group's blocks in the present file. Point k of a series ends at instant k + 1. */
-struct flow {
-    double initial_bytes; /* live at instant 0, the start of the window */
-    struct series came;
-    struct series went;
-    double sample_variance; /* per byte */
-    /* The bytes that a collector has freed since allocation number `swept_after`, less those known
-     * to have been reachable. If none follows, they were garbage for an unknown time: no growth. */
-    uint64_t swept_after;
-    double swept_bytes;
+/* One group's blocks in the present file. */
+struct watched {
+    struct flow flow;
+    struct staircase *staircase;
+    struct growth climbing; /* the arrays that were still growing at the end */
+    struct growth tidied;   /* and those that were when freed, since allocation `tidied_after` */
+    uint64_t tidied_after;
 };
 
-struct group_growth {
-    struct flow flow;
-    struct weight growth; /* over the files in which the group is a suspect */
-    double bytes_per_second;
+/* What became of one group in one file. */
+struct outcome {
+    size_t file;
+    group_id group;
+    struct growth growth;
+    struct survivors survivors;
+};
+
+/* Times are since the epoch. */
+struct lifespan {
+    uint64_t run_start_us, start_us, end_us;
+    bool ended_early;
+    bool allocated;
 };
 
 struct leaks {
-    const struct file_summary *file;
     struct groups *groups;
-    struct group_growth *by_group;
+    struct run run;
+    struct watched *by_group;
     size_t capacity;
-    unsigned shift; /* instant k is at k << shift microseconds into the window */
+    struct staircase *outgrown; /* of any group, from before a flight recorder's window */
+
+    struct outcome *outcomes; /* in the order of the files */
+    size_t outcome_count, outcome_capacity;
+    struct lifespan *files;
+    size_t file_count, file_capacity;
+    double samples;
+    double least_bytes;
 };
 
-/* The first instant that is not before this time in the window. */
-static size_t instant_after(const struct leaks *leaks, uint64_t us)
+static void follow_array(struct leaks *leaks, struct watched *group, const struct block *block)
 {
-    return us ? ((us - 1) >> leaks->shift) + 1 : 0;
-}
-
-static void reach(struct leaks *leaks, uint64_t us)
-{
-    if (us)
-        leaks->shift = series_fit(leaks->shift, INSTANTS, us - 1);
-}
-
-/* Gives both series a point for each instant, at the present spacing. */
-static void align(const struct leaks *leaks, struct flow *flow)
-{
-    if (flow->came.points && flow->came.shift == leaks->shift)
-        return;
-    flow->came.limit = flow->went.limit = INSTANTS;
-    series_extend(&flow->came, ((uint64_t)INSTANTS << leaks->shift) - 1);
-    series_extend(&flow->went, ((uint64_t)INSTANTS << leaks->shift) - 1);
+    const struct file_summary *file = leaks->run.file;
+    const struct step step = {block->words, block->born_us, block->end_us};
+    bool collected = block->boehm || block->heap != MEMGC_TRACE_EXTERNAL;
+    struct climb climb;
+    if (staircase_climbs(group->staircase, leaks->outgrown, &step, collected, &climb)) {
+        const struct growth growth = {
+            .weight = {.bytes = climb.share * block->weight.bytes,
+                       .variance = climb.share * climb.share * block->weight.variance},
+            .bytes_per_second = climb.words_per_second * file->info.word_bits / 8,
+        };
+        if (block->died && group->tidied_after != file->allocations) {
+            group->tidied = (struct growth){0};
+            group->tidied_after = file->allocations;
+        }
+        if (!block->died || !collected || block->reached)
+            growth_add(block->died ? &group->tidied : &group->climbing, &growth);
+    }
+    if (block->died)
+        staircase_add(&group->staircase, &step);
 }
 
 static void block_ended(void *context, const struct block *block)
 {
     struct leaks *leaks = context;
+    leaks->samples += block->weight.samples;
     bool young = block->heap == MEMGC_TRACE_MINOR && !block->promoted;
-    if (block->unreachable || (young && !block->reached) || block->weight.bytes == 0)
-        return;
-    uint64_t born_us = file_window_time(leaks->file, block->born_us);
-    uint64_t end_us = file_window_time(leaks->file, block->end_us);
-    reach(leaks, end_us);
-    if (block->died && instant_after(leaks, born_us) == instant_after(leaks, end_us))
+    if (block->unreachable || (young && !block->reached) || block->weight.bytes == 0 ||
+        !run_sees(&leaks->run, block))
         return;
 
     group_id id = groups_of_row(leaks->groups, block->row);
     if (id >= leaks->capacity)
         leaks->by_group =
             must_grow(leaks->by_group, &leaks->capacity, id + 1, sizeof *leaks->by_group);
-    struct flow *flow = &leaks->by_group[id].flow;
-    align(leaks, flow);
-    flow->sample_variance = block->weight.variance / block->weight.bytes;
-    if (born_us)
-        series_record(&flow->came, born_us - 1, block->weight.bytes);
-    else
-        flow->initial_bytes += block->weight.bytes;
-    if (!block->died)
-        return;
-    series_record(&flow->went, end_us - 1, block->weight.bytes);
-    if (block->heap != MEMGC_TRACE_EXTERNAL && !block->reached) {
-        if (flow->swept_after != leaks->file->allocations)
-            flow->swept_bytes = 0;
-        flow->swept_after = leaks->file->allocations;
-        flow->swept_bytes += block->weight.bytes;
+    flow_add(&leaks->by_group[id].flow, &leaks->run, block);
+    follow_array(leaks, &leaks->by_group[id], block);
+}
+
+static void extra_event(void *context, const struct memgc_trace_event *event)
+{
+    struct leaks *leaks = context;
+    struct step step;
+    if (event->kind == MEMGC_TRACE_PAUSE && event->pause.kind == MEMGC_TRACE_PAUSE_MAJOR) {
+        leaks->run.collected_us = event->time_us;
+    } else if (event->kind == MEMGC_TRACE_FACT && strcmp(event->fact.key, FACT_OUTGROWN) == 0) {
+        char *rest;
+        step.words = event->fact.number;
+        step.born_us = strtoull(event->fact.text, &rest, 10);
+        step.end_us = strtoull(rest, NULL, 10);
+        if (step.born_us < step.end_us)
+            staircase_add(&leaks->outgrown, &step);
     }
 }
 
-static double floor_of(const double *live, size_t first, size_t last)
+static void prefer(struct growth *best, const struct growth *other, enum growth_kind kind)
 {
-    double least = live[first];
-    for (size_t k = first; k <= last; k++)
-        least = fmin(least, live[k]);
-    return least;
+    if (other->weight.bytes > 0 && kind > best->kind) {
+        *best = *other;
+        best->kind = kind;
+    }
 }
 
-/* Returns false unless the flow, up to instant `last`, is that of a leak. Its growth is that since
- * the middle of the second quarter. */
-static bool measure_growth(const struct leaks *leaks, struct flow *flow, size_t last,
-                           struct weight *growth)
+static void judge_group(struct leaks *leaks, group_id id)
 {
-    align(leaks, flow);
-    const double *came = flow->came.points;
-    const double *went = flow->went.points;
-    double live[INSTANTS + 1] = {flow->initial_bytes};
-    double turnover = 0;
-    double before = 0;
-    const size_t quarter = last / 4;
-    const size_t half = last / 2;
-    for (size_t k = 1; k <= last; k++) {
-        live[k] = live[k - 1] + came[k - 1] - went[k - 1];
-        if (k > quarter)
-            turnover += came[k - 1] + went[k - 1];
-        if (k >= quarter && k <= half)
-            before += live[k] / (double)(half - quarter + 1);
+    struct watched *group = &leaks->by_group[id];
+    struct outcome outcome = {.file = leaks->file_count, .group = id};
+    outcome.growth = flow_judge(&group->flow, &leaks->run, &outcome.survivors);
+    prefer(&outcome.growth, &group->climbing, GROWTH_LEAK);
+    if (group->tidied_after == leaks->run.file->allocations)
+        prefer(&outcome.growth, &group->tidied, GROWTH_TIDIED);
+    if (outcome.growth.kind != GROWTH_NONE || outcome.survivors.growth.weight.bytes > 0) {
+        leaks->outcomes = must_grow(leaks->outcomes, &leaks->outcome_capacity,
+                                    leaks->outcome_count + 1, sizeof outcome);
+        leaks->outcomes[leaks->outcome_count++] = outcome;
     }
-
-    double third_floor = floor_of(live, half, last - quarter);
-    double fourth_floor = floor_of(live, last - quarter, last);
-    double end =
-        live[last] - (flow->swept_after == leaks->file->allocations ? flow->swept_bytes : 0);
-    /* A block that is live at both ends adds no error to their difference. */
-    *growth = (struct weight){.bytes = end - before,
-                              .variance = flow->sample_variance * fmin(turnover, end + before)};
-    double step = STEADINESS * growth->bytes;
-    return growth->bytes > 0 &&
-           growth->bytes * growth->bytes > SIGNIFICANCE * SIGNIFICANCE * growth->variance &&
-           fourth_floor - fmax(before, third_floor) >= step && end - fourth_floor >= step &&
-           growth->bytes >= STEADINESS * (end - live[0]);
+    flow_clear(&group->flow);
+    free(group->staircase);
+    *group = (struct watched){0};
 }
 
 static void file_ended(void *context)
 {
     struct leaks *leaks = context;
-    /* The run ends at its last allocation, which leaves out a program's tidying up; but not so
-     * early that a heap that was filled and then left alone seems to have grown throughout. */
-    uint64_t now_us = file_window_time(leaks->file, leaks->file->now_us);
-    uint64_t run_us =
-        MAX(file_window_time(leaks->file, leaks->file->last_allocation_us), now_us / 2);
-    reach(leaks, now_us);
-    size_t last = run_us ? (run_us - 1) >> leaks->shift : 0;
-    size_t twice_middle = last / 4 + last / 2; /* of the second quarter */
-    double seconds = ldexp((double)last - (double)twice_middle / 2, leaks->shift) / 1e6;
+    const struct file_summary *file = leaks->run.file;
+    for (group_id id = 0; id < leaks->capacity; id++)
+        judge_group(leaks, id);
+    free(leaks->outgrown);
+    leaks->outgrown = NULL;
+    leaks->run = (struct run){.file = file};
 
-    for (size_t i = 0; i < leaks->capacity; i++) {
-        struct group_growth *group = &leaks->by_group[i];
-        struct weight growth;
-        if (group->flow.came.points && last >= LEAST_INSTANTS &&
-            measure_growth(leaks, &group->flow, last, &growth)) {
-            weight_add(&group->growth, &growth);
-            group->bytes_per_second += growth.bytes / seconds;
-        }
-        series_clear(&group->flow.came);
-        series_clear(&group->flow.went);
-        group->flow = (struct flow){0};
-    }
-    leaks->shift = 0;
+    leaks->files =
+        must_grow(leaks->files, &leaks->file_capacity, leaks->file_count + 1, sizeof *leaks->files);
+    leaks->files[leaks->file_count++] = (struct lifespan){
+        .run_start_us = file->info.start_us - file->process->since_run_us,
+        .start_us = file->info.start_us,
+        .end_us = file->info.start_us + file->now_us,
+        .ended_early = file->process->ended_early,
+        .allocated = file->allocations > 0,
+    };
+    if (file->info.rate > 0 && file->info.rate < 1)
+        leaks->least_bytes = fmax(leaks->least_bytes,
+                                  ENOUGH_SAMPLES * (file->info.word_bits / 8.0) / file->info.rate);
 }
 
 struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups)
 {
-    static const struct observer observer = {.block_ended = block_ended, .file_ended = file_ended};
+    static const struct observer observer = {
+        .extra_event = extra_event, .block_ended = block_ended, .file_ended = file_ended};
     struct leaks *leaks = must_alloc(1, sizeof *leaks);
-    leaks->file = &analysis->file;
+    leaks->run.file = &analysis->file;
     leaks->groups = groups;
     analysis_observe(analysis, &observer, leaks);
     return leaks;
@@ -186,21 +175,99 @@ struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups)
 void leaks_destroy(struct leaks *leaks)
 {
     free(leaks->by_group);
+    free(leaks->outcomes);
+    free(leaks->files);
     free(leaks);
 }
 
-struct ranked *leaks_rank(const struct leaks *leaks, size_t *count)
+/* A short process is all warm-up, and its end gives its memory back. One that ended early counts
+ * only if it lived for most of the run, and did not leave the work to another as a daemon's parent
+ * does. */
+static bool is_lasting(const struct leaks *leaks, const struct lifespan *own)
 {
-    struct ranked *list = must_alloc(leaks->capacity, sizeof *list);
-    *count = 0;
-    for (group_id id = 0; id < leaks->capacity; id++)
-        if (leaks->by_group[id].growth.bytes > 0)
-            list[(*count)++] = (struct ranked){id, leaks->by_group[id].growth};
-    ranked_sort(list, *count);
-    return list;
+    uint64_t life_us = own->end_us - own->start_us;
+    if (!own->ended_early)
+        return life_us >= (own->end_us - own->run_start_us) / 10 * 3;
+    for (const struct lifespan *other = leaks->files; other < leaks->files + leaks->file_count;
+         other++) {
+        if (other->run_start_us != own->run_start_us)
+            continue;
+        bool took_over = other->allocated && !other->ended_early &&
+                         other->start_us >= own->end_us - life_us / 10 &&
+                         other->start_us <= own->end_us + HANDOVER_US &&
+                         other->end_us - other->start_us >= life_us / 10;
+        if (took_over || life_us < (other->end_us - own->run_start_us) / 2)
+            return false;
+    }
+    return true;
 }
 
-double leaks_bytes_per_second(const struct leaks *leaks, group_id suspect)
+struct tally {
+    struct growth growth; /* over the files in which it is of the gravest kind */
+    struct survivors survivors;
+    size_t files; /* that have survivors */
+};
+
+static void tally_outcome(struct tally *tally, const struct outcome *outcome, bool lasting)
 {
-    return leaks->by_group[suspect].bytes_per_second;
+    enum growth_kind kind = outcome->growth.kind;
+    if (!lasting && kind != GROWTH_TIDIED)
+        kind = kind == GROWTH_LEAK ? GROWTH_ENDED : GROWTH_NONE;
+    if (kind > tally->growth.kind)
+        tally->growth = (struct growth){.kind = kind};
+    if (kind == tally->growth.kind)
+        growth_add(&tally->growth, &outcome->growth);
+    if (lasting && outcome->survivors.growth.weight.bytes > 0) {
+        survivors_add(&tally->survivors, &outcome->survivors);
+        tally->files++;
+    }
+}
+
+/* Workers may each leak too little to tell, and enough between them. */
+static struct growth conclude(const struct tally *tally)
+{
+    struct growth pooled = tally->survivors.growth;
+    pooled.kind = tally->files > 1 ? survivors_judge(&tally->survivors) : GROWTH_NONE;
+    bool is_graver =
+        pooled.kind > tally->growth.kind ||
+        (pooled.kind == tally->growth.kind && pooled.weight.bytes > tally->growth.weight.bytes);
+    return is_graver ? pooled : tally->growth;
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    if (a->growth.kind != b->growth.kind)
+        return a->growth.kind > b->growth.kind ? -1 : 1;
+    if (a->growth.weight.bytes != b->growth.weight.bytes)
+        return a->growth.weight.bytes > b->growth.weight.bytes ? -1 : 1;
+    return (a->group > b->group) - (a->group < b->group);
+}
+
+struct findings leaks_find(const struct leaks *leaks)
+{
+    struct tally *tallies = must_alloc(leaks->capacity, sizeof *tallies);
+    bool lasting = false;
+    for (size_t i = 0; i < leaks->outcome_count; i++) {
+        const struct outcome *outcome = &leaks->outcomes[i];
+        if (i == 0 || outcome->file != outcome[-1].file)
+            lasting = is_lasting(leaks, &leaks->files[outcome->file]);
+        tally_outcome(&tallies[outcome->group], outcome, lasting);
+    }
+
+    struct findings found = {.items = must_alloc(leaks->capacity, sizeof *found.items),
+                             .least_bytes = leaks->least_bytes};
+    bool unsure = leaks->samples < ENOUGH_SAMPLES;
+    for (group_id id = 0; id < leaks->capacity; id++) {
+        struct growth growth = conclude(&tallies[id]);
+        if (growth.kind != GROWTH_NONE)
+            found.items[found.count++] = (struct finding){id, growth};
+        found.suspects += growth.kind == GROWTH_LEAK;
+        unsure |= growth.kind >= GROWTH_FEW_SAMPLES;
+    }
+    free(tallies);
+    if (found.count > 1)
+        qsort(found.items, found.count, sizeof *found.items, compare_findings);
+    found.verdict = found.suspects ? LEAKS_SUSPECTED : unsure ? LEAKS_TOO_LITTLE_DATA : LEAKS_NONE;
+    return found;
 }

@@ -3,12 +3,27 @@
 #define TOOLS_ANALYSIS_LEAKS_H
 
 #include "tools/analysis/groups.h"
+#include "tools/analysis/growth.h"
 
 struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups);
 void leaks_destroy(struct leaks *leaks);
 
-/* A new list of the suspects and their growth, largest first. */
-struct ranked *leaks_rank(const struct leaks *leaks, size_t *count);
-double leaks_bytes_per_second(const struct leaks *leaks, group_id suspect);
+struct finding {
+    group_id group;
+    struct growth growth;
+};
+
+enum leak_verdict { LEAKS_NONE, LEAKS_TOO_LITTLE_DATA, LEAKS_SUSPECTED };
+
+struct findings {
+    enum leak_verdict verdict;
+    struct finding *items; /* one for each group that grew: the gravest kind first, then by size */
+    size_t count;
+    size_t suspects;    /* how many are GROWTH_LEAK */
+    double least_bytes; /* a smaller leak may be missed; 0 if every word was sampled */
+};
+
+/* Of the files that have ended. The caller frees `items`. */
+struct findings leaks_find(const struct leaks *leaks);
 
 #endif

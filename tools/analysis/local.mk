@@ -7,6 +7,8 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/facts.c tools/analysis/filter.c tools/analysis/filter.h \
 	tools/analysis/fates.c tools/analysis/fates.h \
 	tools/analysis/groups.c tools/analysis/groups.h \
+	tools/analysis/growth.c tools/analysis/growth.h \
+	tools/analysis/staircase.c tools/analysis/staircase.h \
 	tools/analysis/histogram.c tools/analysis/histogram.h \
 	tools/analysis/history.c tools/analysis/history.h \
 	tools/analysis/leaks.c tools/analysis/leaks.h \

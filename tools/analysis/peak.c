@@ -37,6 +37,7 @@ struct peak_part peak_part_of(const struct memgc_trace_info *info, uint64_t numb
         part.samples[1] = samples - part.samples[0];
         double size = evident_words((double)(words > samples ? words : samples), info->rate);
         double evidence = rint(size * word_bytes), sample_bytes = word_bytes / info->rate;
+        part.grain_bytes = 2 * sample_bytes * (1 - info->rate);
         for (int half = 0; half < PEAK_HALVES; half++) {
             part.bytes[half] = (double)part.samples[half] * sample_bytes;
             part.evidence[half] = part.samples[!half] > 0 ? evidence : 0;
@@ -45,9 +46,10 @@ struct peak_part peak_part_of(const struct memgc_trace_info *info, uint64_t numb
     return part;
 }
 
-/* The evidence cannot tell apart the instants from its last rise to its first fall. Among those few
- * the half's own highest is taken, so a heap that only grows, or is freed all at once, loses none
- * of its last samples. On a steady heap that adds less than one sample to the estimate. */
+/* The evidence cannot tell apart the instants from its highest until it has fallen by a quarter of
+ * its own error. Among those the half's own highest is taken, so a heap that grows to the end, or
+ * is freed all at once, loses none of its last samples. On a steady heap that adds about a tenth of
+ * the error to the estimate. */
 unsigned peak_add(struct peak *peak, const struct peak_part *part)
 {
     unsigned moved = 0;
@@ -57,7 +59,7 @@ unsigned peak_add(struct peak *peak, const struct peak_part *part)
         half->evidence += part->evidence[i];
         if (half->evidence > half->highest_evidence ||
             (!half->past_summit && half->bytes > half->peak_bytes)) {
-            half->highest_evidence = half->evidence;
+            half->highest_evidence = fmax(half->highest_evidence, half->evidence);
             half->peak_bytes = half->bytes;
             half->past_summit = false;
             moved |= 1U << i;
@@ -72,6 +74,7 @@ void peak_remove(struct peak *peak, const struct peak_part *part)
         struct peak_half *half = &peak->halves[i];
         half->bytes -= part->bytes[i];
         half->evidence -= part->evidence[i];
-        half->past_summit |= part->evidence[i] > 0;
+        double fall = 4 * (half->highest_evidence - half->evidence);
+        half->past_summit |= fall * fall > half->highest_evidence * part->grain_bytes;
     }
 }

@@ -22,6 +22,7 @@ struct peak_part {
     double bytes[PEAK_HALVES]; /* that those stand for */
     /* What the other half makes of the block's size. A whole number, so that sums do not drift. */
     double evidence[PEAK_HALVES];
+    double grain_bytes; /* the evidence of one small sample; 0 at rate 1 */
 };
 
 /* The same block always gets the same part. `words` includes a header. */
@@ -33,7 +34,7 @@ struct peak {
     struct peak_half {
         double bytes, peak_bytes;
         double evidence, highest_evidence;
-        bool past_summit; /* the evidence has fallen since it was highest */
+        bool past_summit; /* the evidence has clearly fallen since it was highest */
     } halves[PEAK_HALVES];
 };
 

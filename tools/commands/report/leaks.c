@@ -1,47 +1,111 @@
-/* The leak suspects in a report. */
+/* The leak suspects in a report, and the growth that is less than that. */
 #include "tools/commands/report/sections.h"
 
 #include <sys/param.h>
 
-void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t limit)
+/* Lesser findings must not bury the suspects. */
+enum { LESSER_LIMIT = 3 };
+
+static const struct {
+    const char *key;
+    const char *heading;
+} kinds[GROWTH_KINDS] = {
+    [GROWTH_TIDIED] = {"tidied", "Not leaks: these grew until the program tidied up."},
+    [GROWTH_ENDED] = {"process_ended",
+                      "Not leaks: these grew in a process that was only a part of the run."},
+    [GROWTH_FEW_SAMPLES] = {"few_samples", "These grew, by too few samples to tell. Record for "
+                                           "longer, or with a higher --rate."},
+    [GROWTH_RECENT] = {"recent", "These grew lately, and the trace does not show whether they ever "
+                                 "shrink. Record for longer, or with a larger --max-size."},
+    [GROWTH_UNCOLLECTED] = {"uncollected",
+                            "These grew, and may be garbage: no collection came late in the run."},
+};
+
+static double live_bytes(const struct groups *groups, const struct finding *finding)
 {
-    size_t count;
-    struct ranked *list = leaks_rank(leaks, &count);
-    if (count > 0) {
-        view_heading("Leak suspects: live bytes that kept growing");
-        view_dim_line("%11s %-*s %11s  %s", "growth", VIEW_ERROR_COLUMNS, "", "live at end",
-                      groups_noun(groups));
-    }
-    bool any_freed = false;
-    for (size_t i = 0; i < MIN(count, limit); i++) {
-        group_id id = list[i].group;
-        double live_bytes = groups->items[id].weights[MEASURE_LIVE].bytes;
-        any_freed |= live_bytes == 0;
-        int used = printf("%9s/s %s %11s  ", human_bytes(leaks_bytes_per_second(leaks, id)).text,
-                          view_error(&list[i].weight).text, human_bytes(live_bytes).text);
-        groups_print(groups, id, used);
-    }
-    if (count > limit)
-        view_dim_line("and %zu more", count - limit);
-    if (any_freed)
-        view_dim_line("What has nothing live at the end grew until the program tidied up.");
-    free(list);
+    return groups->items[finding->group].weights[MEASURE_LIVE].bytes;
 }
 
-json_t *leaks_json(const struct leaks *leaks, const struct groups *groups)
+static void print_suspects(const struct finding *list, size_t count, const struct groups *groups)
 {
-    size_t count;
-    struct ranked *list = leaks_rank(leaks, &count);
-    json_t *suspects = json_array();
-    for (size_t i = 0; i < count; i++) {
-        group_id id = list[i].group;
-        json_t *suspect = groups_json(groups, id);
-        json_object_set_new(suspect, "growth_bytes_per_second",
-                            json_rounded(leaks_bytes_per_second(leaks, id)));
-        json_object_set_new(suspect, "live_bytes",
-                            json_rounded(groups->items[id].weights[MEASURE_LIVE].bytes));
-        json_array_append_new(suspects, suspect);
+    view_dim_line("%11s %-*s %11s  %s", "growth", VIEW_ERROR_COLUMNS, "", "live at end",
+                  groups_noun(groups));
+    for (const struct finding *it = list; it < list + count; it++)
+        groups_print(groups, it->group,
+                     printf("%9s/s %s %11s  ", human_bytes(it->growth.bytes_per_second).text,
+                            view_error(&it->growth.weight).text,
+                            human_bytes(live_bytes(groups, it)).text));
+}
+
+/* These show an amount, since a rate would say that the growth goes on. */
+static void print_lesser(const struct finding *list, size_t count, const struct groups *groups)
+{
+    view_dim_line("%s", kinds[list->growth.kind].heading);
+    for (const struct finding *it = list; it < list + count; it++)
+        groups_print(groups, it->group,
+                     printf("  by %9s %s  ", human_bytes(it->growth.weight.bytes).text,
+                            view_error(&it->growth.weight).text));
+}
+
+static void print_verdict(const struct findings *found)
+{
+    if (found->verdict == LEAKS_SUSPECTED) {
+        view_heading("Leak suspects: live bytes that kept growing");
+    } else if (found->verdict == LEAKS_NONE) {
+        view_heading("Leak suspects: none found");
+        if (found->least_bytes > 0)
+            view_dim_line("At this rate, a leak of less than %s may be missed.",
+                          human_bytes(found->least_bytes).text);
+    } else {
+        view_heading("Leak suspects: too little data to tell");
+        if (found->least_bytes > 0 && found->count == 0)
+            view_dim_line("At this rate it takes a leak of about %s, which is more than was "
+                          "sampled in all.",
+                          human_bytes(found->least_bytes).text);
     }
-    free(list);
-    return suspects;
+}
+
+void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t limit)
+{
+    struct findings found = leaks_find(leaks);
+    print_verdict(&found);
+    for (size_t first = 0, count; first < found.count; first += count) {
+        const struct finding *list = &found.items[first];
+        for (count = 1; first + count < found.count; count++)
+            if (list[count].growth.kind != list->growth.kind)
+                break;
+        bool suspects = list->growth.kind == GROWTH_LEAK;
+        size_t shown =
+            MIN(count, suspects || limit > SIZE_MAX / 4 ? limit : MIN(limit, LESSER_LIMIT));
+        (suspects ? print_suspects : print_lesser)(list, shown, groups);
+        if (count > shown)
+            view_dim_line("and %zu more", count - shown);
+    }
+    free(found.items);
+}
+
+void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *groups)
+{
+    static const char *const verdicts[] = {[LEAKS_NONE] = "none",
+                                           [LEAKS_TOO_LITTLE_DATA] = "too_little_data",
+                                           [LEAKS_SUSPECTED] = "suspects"};
+    struct findings found = leaks_find(leaks);
+    json_t *suspects = json_array(), *others = json_array();
+    for (const struct finding *it = found.items; it < found.items + found.count; it++) {
+        json_t *row = groups_json(groups, it->group);
+        json_object_set_new(row, "live_bytes", json_rounded(live_bytes(groups, it)));
+        if (it->growth.kind == GROWTH_LEAK) {
+            json_object_set_new(row, "growth_bytes_per_second",
+                                json_rounded(it->growth.bytes_per_second));
+            json_array_append_new(suspects, row);
+        } else {
+            json_object_set_new(row, "growth_bytes", json_rounded(it->growth.weight.bytes));
+            json_object_set_new(row, "reason", json_string(kinds[it->growth.kind].key));
+            json_array_append_new(others, row);
+        }
+    }
+    json_object_set_new(report, "leak_verdict", json_string(verdicts[found.verdict]));
+    json_object_set_new(report, "leak_suspects", suspects);
+    json_object_set_new(report, "other_growth", others);
+    free(found.items);
 }

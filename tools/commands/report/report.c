@@ -152,7 +152,7 @@ static void print_json(struct report *report)
     if (report->as_tree)
         json_object_set_new(json, "tree", tree_json(&report->groups, &report->tree));
     json_object_set_new(json, "summary", summary_json(report->analysis));
-    json_object_set_new(json, "leak_suspects", leaks_json(report->leaks, &report->groups));
+    leaks_json(json, report->leaks, &report->groups);
     json_object_set_new(json, "rss", rss_json(&report->rss));
     json_print(json);
 }

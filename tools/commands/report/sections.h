@@ -33,9 +33,9 @@ json_t *tree_json(struct groups *groups, const struct tree_options *options);
 /* Prints nothing unless most sites are offsets. */
 void missing_names_print(const struct analysis *analysis, enum measure measure);
 
-/* Prints nothing if there are none. */
 void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t limit);
-json_t *leaks_json(const struct leaks *leaks, const struct groups *groups);
+/* Sets its keys in the report. */
+void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *groups);
 
 /* Where the traces do not tell, these print nothing and return null. */
 void rss_print(const struct rss_account *rss);

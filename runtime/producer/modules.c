@@ -4,6 +4,7 @@
 #include "runtime/loader/files.h"
 #include "runtime/producer/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <string.h>
@@ -25,7 +26,7 @@ static atomic_uint announced_in[PLACE_MODULES]; /* values of memgc_process.trace
 
 /* The two that nearly every stack crosses, and that cannot be unloaded. */
 static struct module program, libc;
-static char program_path[PATH_MAX];
+static char program_path[PATH_MAX], started_path[PATH_MAX];
 
 static void find_number(struct module *module)
 {
@@ -91,13 +92,35 @@ static void find_program(void)
     describe(entry, program_path, &program);
 }
 
+/* The link by which the program was started, if it has another name than its target; else "". A
+ * script's path is not one, and is told by the interpreter's being the first argument. */
+static void find_started_path(void)
+{
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    if (!path || getauxval(AT_BASE) == 0 ||
+        strcmp(basename(path), program_invocation_short_name) != 0 ||
+        strcmp(basename(path), basename(program_path)) == 0)
+        return;
+    long length = 0;
+    if (path[0] != '/') {
+        length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/cwd", started_path,
+                         sizeof started_path - 2);
+        if (length <= 0)
+            return;
+        started_path[length++] = '/';
+        path += strncmp(path, "./", 2) == 0 ? 2 : 0;
+    }
+    memgc_draft_text(started_path + length, path, sizeof started_path - length);
+}
+
 const char *memgc_modules_start(void)
 {
     if (!program.name) {
         find_program();
+        find_started_path();
         describe((uintptr_t)gnu_get_libc_version(), NULL, &libc);
     }
-    return program_path;
+    return started_path[0] ? started_path : program_path;
 }
 
 static bool holds(const struct module *module, uintptr_t return_address)

@@ -10,7 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Call it before each trace. Returns the path of the program's executable. Not for handlers. */
+/* Call it before each trace. Returns the path by which the program's executable was started. Not
+ * for handlers. */
 const char *memgc_modules_start(void);
 
 /* Rewrites `addresses` in place, and returns 0. If one lies in a module that the encoder has not

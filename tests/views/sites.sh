@@ -97,4 +97,39 @@ END
     assert_equal "$(query '.total_bytes > 0' report --focus libc t)" true
 }
 
+test_a_function_that_ends_in_a_tail_call_is_still_the_site() {
+    need jq cc
+    [[ $(uname -m) == x86_64 ]] || skip "only x86-64's calls are understood"
+    cat >app.c <<'END'
+#include <stdlib.h>
+#define NAMED __attribute__((noinline))
+void *volatile last;
+volatile size_t unit = 800;
+NAMED void *xmalloc(size_t size) { void *block = malloc(size); if (!block) abort(); return block; }
+NAMED void *make_row(void) { return xmalloc(3 * unit); }
+NAMED void *make_key(void) { return malloc(2 * unit); }
+NAMED void make_name(void) { last = xmalloc(unit); }
+int main(void) { last = make_row(), last = make_key(), make_name(); }
+END
+    cc -g -O2 -Wl,--build-id app.c -o app
+    memgc record --rate 1 -o t -- ./app
+    local sites='[.sites[] | "\(.function):\(.line)"]' own='["make_row:6","make_key:7","make_name:8"]'
+    assert_equal "$(query "$sites" report --site own t)" "$own"
+    assert_equal "$(query "$sites" report --site own --tree callers t)" "$own"
+    assert_equal "$(functions --focus make_row t)" xmalloc=300
+    rm app
+    assert_equal "$(functions --site own --group function t)" 'main=500 make_name=100'
+}
+
+test_a_program_has_the_name_of_its_link_but_not_of_its_script() {
+    need jq
+    ln -s "$BASH" alias
+    memgc record -o t -- ./alias -c :
+    assert_equal "$(query .executable info t)" "\"$(pwd -P)/alias\""
+    echo "#!$BASH" >script
+    chmod +x script
+    memgc record -o u -- ./script
+    assert_equal "$(query .executable info u)" "\"$(realpath "$BASH")\""
+}
+
 run_tests

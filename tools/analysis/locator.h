@@ -33,6 +33,11 @@ void locator_add(struct locator *locator, const struct memgc_trace_event *event)
 void locator_describe(struct locator *locator, const struct memgc_trace_location *location,
                       struct located *found);
 
+/* Describes the function that `call` called, if a tail call took it off the stack before `next`,
+ * which is zeros at the top. Returns false if there is none, or the module's file is not here. */
+bool locator_describe_tail_call(struct code_address call, struct code_address next,
+                                struct located *found);
+
 /* The address of a frame that was described as no more than "libfoo.so+0x1234", or else NULL. Valid
  * until the next description. */
 const struct code_address *locator_unnamed(const struct locator *locator, const char *function,

@@ -42,7 +42,16 @@ struct place {
     uint16_t step_count;
     uint32_t first_step;
     struct level level; /* for walk_top(): what the location comes to by itself */
+
+    struct code_address address;
+    bool may_have_bridge;
+    uint32_t last_next, last_bridge; /* a cache of naming.bridge_index */
 };
+
+/* A bridge is a place that stands for the function that a tail call took out from between two
+ * locations. These are in the place of a bridge's number, and of the next location's. */
+enum { NO_BRIDGE = 1, FIRST_BRIDGE };
+enum { TOP_OF_STACK = 1, FIRST_NEXT };
 
 /* The last stack of one kind of event in one domain. levels[n] is for its first n locations. */
 struct trail {
@@ -71,6 +80,10 @@ struct naming {
 
     struct place *places; /* by the reader's index */
     size_t place_capacity;
+    struct map bridge_index; /* by a location's index and the next's number */
+    struct place *bridges;
+    size_t bridge_count;
+    size_t bridge_capacity;
     struct step *steps;
     size_t step_count;
     size_t step_capacity;
@@ -96,7 +109,8 @@ void naming_end_file(struct naming *naming)
         naming->trails[i].valid = 0;
     for (size_t i = 0; i < naming->place_capacity; i++)
         naming->places[i].kind = PLACE_UNKNOWN;
-    naming->step_count = 0;
+    naming->step_count = naming->bridge_count = 0;
+    map_free(&naming->bridge_index);
 }
 
 void naming_destroy(struct naming *naming)
@@ -105,6 +119,8 @@ void naming_destroy(struct naming *naming)
         free(naming->trails[i].levels);
     free(naming->trails);
     free(naming->places);
+    free(naming->bridges);
+    map_free(&naming->bridge_index);
     free(naming->steps);
     free(naming->judgements);
     interner_free(&naming->judged);
@@ -194,22 +210,80 @@ static inline void descend(struct naming *naming, struct level *level, const str
     }
 }
 
+static struct place make_place(struct naming *naming, const struct located *found)
+{
+    const struct memgc_trace_module *module = found->address.module;
+    const char *path = module ? intern_text(&naming->stacks->names, module->path) : NULL;
+    struct place place = {
+        .kind = PLACE_LIBRARY, .first_step = naming->step_count, .address = found->address};
+    for (size_t i = 0; i < found->frame_count; i++)
+        add_step(naming, &place, &found->frames[i], path);
+    return place;
+}
+
 static struct place *learn_place(struct naming *naming, const struct memgc_trace_location *location)
 {
     struct located found;
     locator_describe(naming->locator, location, &found);
-    const char *module = found.address.module
-                             ? intern_text(&naming->stacks->names, found.address.module->path)
-                             : NULL;
-    struct place place = {.kind = PLACE_LIBRARY, .first_step = naming->step_count};
-    for (size_t i = 0; i < found.frame_count; i++)
-        add_step(naming, &place, &found.frames[i], module);
+    struct place place = make_place(naming, &found);
     if (!naming->walks_whole_stacks)
         descend(naming, &place.level, &place, STACK_ROOT);
+    /* Without a build id, the file that is here now may have other instructions. */
+    place.may_have_bridge = found.address.offset != 0 && found.address.module->build_id[0] &&
+                            (filter_looks_at_frames(naming->filter) ||
+                             (naming->filter->site == SITE_OWN && place.kind != PLACE_LIBRARY));
     naming->places =
         must_grow(naming->places, &naming->place_capacity, location->index + 1, sizeof place);
     naming->places[location->index] = place;
     return &naming->places[location->index];
+}
+
+static uint32_t learn_bridge(struct naming *naming, const struct place *place, uint32_t next)
+{
+    struct located found;
+    struct code_address none = {0};
+    if (!locator_describe_tail_call(
+            place->address, next == TOP_OF_STACK ? none : naming->places[next - FIRST_NEXT].address,
+            &found))
+        return NO_BRIDGE;
+    naming->bridges = must_grow(naming->bridges, &naming->bridge_capacity, naming->bridge_count + 1,
+                                sizeof *place);
+    naming->bridges[naming->bridge_count] = make_place(naming, &found);
+    return FIRST_BRIDGE + naming->bridge_count++;
+}
+
+static void cross_bridge(struct naming *naming, struct level *level, struct place *place,
+                         uint32_t next, stack_id base)
+{
+    if (place->last_next != next) {
+        uint64_t key = (uint64_t)(place - naming->places) << 32 | next;
+        place->last_next = next;
+        place->last_bridge = map_get(&naming->bridge_index, key);
+        if (!place->last_bridge) {
+            place->last_bridge = learn_bridge(naming, place, next);
+            map_set(&naming->bridge_index, key, place->last_bridge);
+        }
+    }
+    if (place->last_bridge == NO_BRIDGE)
+        return;
+    /* Filters see bridges under either rule, so that totals agree. */
+    const struct place *bridge = &naming->bridges[place->last_bridge - FIRST_BRIDGE];
+    level->matches |= bridge->matches;
+    if (naming->filter->site == SITE_OWN)
+        descend(naming, level, bridge, base);
+}
+
+/* Takes in any tail call between the stack's location `at` and the next. Both have been found. */
+static inline void leave_place(struct naming *naming, struct level *level,
+                               const struct memgc_trace_stack *stack, size_t at, stack_id base)
+{
+    struct place *place = &naming->places[stack->locations[at]->index];
+    if (!place->may_have_bridge)
+        return;
+    uint32_t next =
+        at + 1 < stack->depth ? FIRST_NEXT + stack->locations[at + 1]->index : TOP_OF_STACK;
+    if (place->last_next != next || place->last_bridge != NO_BRIDGE)
+        cross_bridge(naming, level, place, next, base);
 }
 
 static inline struct place *find_place(struct naming *naming,
@@ -259,7 +333,10 @@ static struct level walk_whole(struct naming *naming, struct trail *trail,
 
     struct level level = trail->levels[trail->valid];
     for (size_t i = trail->valid; i < stack->depth; i++) {
-        descend(naming, &level, find_place(naming, stack->locations[i]), trail->levels[0].whole);
+        const struct place *place = find_place(naming, stack->locations[i]);
+        if (i > 0)
+            leave_place(naming, &level, stack, i - 1, trail->levels[0].whole);
+        descend(naming, &level, place, trail->levels[0].whole);
         trail->levels[i + 1] = level;
     }
     trail->valid = stack->depth;
@@ -280,14 +357,16 @@ static inline bool walk_top(struct naming *naming, const struct memgc_trace_stac
     } while (place->kind != PLACE_DECIDES);
 
     *level = place->level;
-    while (++at < stack->depth) {
+    for (;;) {
+        leave_place(naming, level, stack, at, STACK_ROOT);
+        if (++at == stack->depth)
+            return true;
         place = &naming->places[stack->locations[at]->index];
         if (place->kind == PLACE_MIXED)
             descend(naming, level, place, STACK_ROOT);
         else if (!level->passage.via)
             level->passage.via = place->level.passage.via;
     }
-    return true;
 }
 
 stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event *event)
@@ -297,7 +376,11 @@ stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event
     struct level level;
     if (!is_allocation || naming->walks_whole_stacks ||
         !walk_top(naming, stack_of(event), &level)) {
-        level = walk_whole(naming, trail, stack_of(event));
+        const struct memgc_trace_stack *stack = stack_of(event);
+        level = walk_whole(naming, trail, stack);
+        /* The top of a CPU sample's stack is no call. */
+        if (is_allocation && stack->depth > 0)
+            leave_place(naming, &level, stack, stack->depth - 1, trail->levels[0].whole);
         if (!filter_admits_stack(naming->filter, level.matches))
             return STACK_ROOT;
     }

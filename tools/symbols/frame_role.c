@@ -40,7 +40,8 @@ static char *hint_of_method(const struct frame_names *frame)
 static char *hint_of_ocaml(const struct frame_names *frame)
 {
     const char *name = frame->qualified;
-    if (fnmatch("caml_@(apply|curry|tuplify|send|c_call|program)*", name, FNM_EXTMATCH) == 0)
+    if (fnmatch("caml_@(apply|curry|tuplify|send|c_call|call_gc|program)*", name, FNM_EXTMATCH) ==
+        0)
         return NULL;
     return must_strdup(name + (text_starts_with(name, "Stdlib__") ? strlen("Stdlib__") : 0));
 }

@@ -7,6 +7,7 @@ tools_symbols_libsymbols_la_SOURCES = tools/symbols/allocators.c \
 	tools/symbols/ocaml_name.c tools/symbols/qualified_name.c tools/symbols/qualified_name.h \
 	tools/symbols/mapped_files.c tools/symbols/mapped_files.h \
 	tools/symbols/mini_debuginfo.c tools/symbols/mini_debuginfo.h \
+	tools/symbols/tail_calls.c tools/symbols/tail_calls.h \
 	tools/symbols/ranges.c tools/symbols/ranges.h \
 	tools/symbols/symbols.c tools/symbols/symbols.h \
 	tools/symbols/symtab.c tools/symbols/symtab.h

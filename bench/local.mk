@@ -16,6 +16,10 @@ bench_programs += bench/plain-size
 bench_plain_size_SOURCES = bench/recording/plain-size.c
 bench_plain_size_LDADD = trace/libcodec.la
 
+benchmarks += bench/recording/recorder.sh
+bench_programs += bench/stall
+bench_stall_SOURCES = bench/recording/stall.c
+
 benchmarks += bench/malloc/malloc.sh
 bench_programs += bench/malloc/walk
 bench_malloc_walk_LDADD = runtime/libunwinder.la

@@ -17,7 +17,8 @@ enum { QUIET_DESCRIPTOR = 512 };
 /* Returns a descriptor or -errno. */
 static int open_locked(const char *path, int flags, struct stat *status)
 {
-    int descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | flags, 0666);
+    int access = flags & O_EXCL ? O_RDWR : O_WRONLY;
+    int descriptor = open(path, access | O_APPEND | O_CLOEXEC | O_NOCTTY | flags, 0666);
     if (descriptor < 0)
         return -errno;
     int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, QUIET_DESCRIPTOR);

@@ -6,8 +6,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 /* Ticks come at a quarter of the trace's age, within these bounds, so a short run has a curve. */
@@ -28,10 +26,11 @@ static size_t read_proc(pid_t pid, const char *name, char *text, size_t size)
     return length;
 }
 
-static void flush(struct recording *recording)
+int memgc_recording_flush(struct recording *recording)
 {
     if (!recording->encoder.error)
         recording->encoder.error = memgc_trace_flush(recording->encoder.writer);
+    return recording->encoder.error;
 }
 
 static void drop_writer(struct recording *recording)
@@ -40,9 +39,8 @@ static void drop_writer(struct recording *recording)
     recording->encoder.writer = NULL;
 }
 
-int memgc_recording_new_output(struct recording *recording)
+static int open_output(struct recording *recording)
 {
-    drop_writer(recording);
     int error = memgc_file_empty(&recording->file);
     if (error)
         return error;
@@ -50,78 +48,48 @@ int memgc_recording_new_output(struct recording *recording)
                                      &recording->encoder.writer);
 }
 
-int memgc_recording_start(struct recording *recording, struct channel *channel,
-                          const struct recording_subject *subject)
+void memgc_recording_prepare(struct recording *recording, struct channel *channel,
+                         const struct recording_subject *subject)
 {
     struct encoder *encoder = &recording->encoder;
     recording->channel = channel;
     recording->reader.pool = &channel->pool;
     recording->pid = subject->pid;
-    encoder->error = memgc_recording_new_output(recording);
 
-    char command[1024];
-    size_t length = read_proc(subject->pid, "cmdline", command, sizeof command);
+    char *command = recording->command;
+    size_t length = read_proc(subject->pid, "cmdline", command, sizeof recording->command);
     for (size_t i = 0; i + 1 < length; i++)
         command[i] = command[i] ? command[i] : ' ';
-    struct utsname system = {0};
-    uname(&system);
+    uname(&recording->system);
     uint64_t start_us = clock_read_ns(CLOCK_REALTIME) / 1000;
     encoder->start_ns = monotonic_ns();
 
-    struct memgc_trace_info info = {
+    recording->info = (struct memgc_trace_info){
         .rate = subject->rate,
         .word_bits = 64,
         .pid = subject->pid,
         .start_us = start_us,
         .executable = subject->executable,
-        .host = system.nodename,
+        .host = recording->system.nodename,
         .context = command,
     };
+}
+
+int memgc_recording_begin(struct recording *recording)
+{
+    struct encoder *encoder = &recording->encoder;
+    encoder->error = open_output(recording);
     memgc_encoder_write(encoder, 0,
-                        &(struct memgc_trace_event){.kind = MEMGC_TRACE_INFO, .info = info});
-    flush(recording);
+                        &(struct memgc_trace_event){.kind = MEMGC_TRACE_INFO, .info = recording->info});
+    memgc_recording_flush(recording);
     return encoder->error;
 }
 
-static int replace_file(struct recording *recording, int (*fill)(void *, const char *),
-                        void *context)
+int memgc_recording_start(struct recording *recording, struct channel *channel,
+                          const struct recording_subject *subject)
 {
-    struct output_file old = recording->file, *file = &recording->file;
-    /* The kernel knows where the file is now, even if it has been moved. */
-    char path[PATH_MAX], temporary[PATH_MAX + sizeof ".memgc--2147483648"];
-    sprintf(temporary, "/proc/self/fd/%d", old.descriptor);
-    if (!realpath(temporary, path))
-        return -errno;
-    /* Hidden, so that FILE* does not match it. */
-    sprintf(temporary, "%.*s.memgc-%d", (int)(strrchr(path, '/') + 1 - path), path, gettid());
-
-    int error = memgc_file_open(file, temporary, O_EXCL);
-    if (!error) {
-        struct stat status;
-        if (fstat(old.descriptor, &status) == 0)
-            fchmod(file->descriptor, status.st_mode);
-        error = fill(context, path);
-        if (!error && rename(temporary, path) == 0) {
-            memcpy(file->path, old.path, sizeof old.path);
-            memgc_file_close(&old);
-            return 0;
-        }
-        error = error ? error : -errno;
-        unlink(temporary);
-        memgc_file_close(file);
-    }
-    drop_writer(recording);
-    *file = old;
-    return error;
-}
-
-void memgc_recording_replace_file(struct recording *recording,
-                                  int (*fill)(void *context, const char *old_path), void *context)
-{
-    flush(recording);
-    int error = recording->encoder.error ? 0 : replace_file(recording, fill, context);
-    if (error)
-        recording->encoder.error = error;
+    memgc_recording_prepare(recording, channel, subject);
+    return memgc_recording_begin(recording);
 }
 
 size_t memgc_recording_drain(struct recording *recording)
@@ -217,7 +185,7 @@ uint64_t memgc_recording_next_tick_ns(const struct recording *recording)
 void memgc_recording_tick(struct recording *recording, uint64_t now_ns)
 {
     write_drops(recording, now_ns);
-    flush(recording);
+    memgc_recording_flush(recording);
     if (!recording->encoder.error)
         serve_requests(recording);
     recording->tick_due_ns = memgc_recording_next_tick_ns(recording);
@@ -241,6 +209,10 @@ const char *memgc_recording_strerror(int error)
         return "the program has written over memgc's memory";
     case -ETIMEDOUT:
         return "the recorder stood still, and the program could not wait any longer";
+    case -ETIME:
+        return "it stood still while it was joining";
+    case -EPROTONOSUPPORT:
+        return "it has loaded the library of another release of memgc";
     case -ESPIPE:
         return "a pipe or a device takes the trace of the first process only";
     case -ESTALE:

@@ -6,6 +6,8 @@
 #include "encoder/encoder.h"
 #include "encoder/output_file.h"
 
+#include <sys/utsname.h>
+
 /* Start with zeros. Set `file`, and the hooks of `encoder`. */
 struct recording {
     struct encoder encoder;
@@ -13,6 +15,11 @@ struct recording {
     struct pool_reader reader;
     struct channel *channel;
     pid_t pid;
+
+    /* The first event, and what it points to. */
+    struct memgc_trace_info info;
+    struct utsname system;
+    char command[1024];
 
     uint64_t tick_due_ns;
     struct memgc_trace_usage usage; /* as last written */
@@ -35,14 +42,14 @@ struct recording_subject {
 int memgc_recording_start(struct recording *recording, struct channel *channel,
                           const struct recording_subject *subject);
 
-/* Empties the file, and gives the encoder a new writer for it. Returns 0 or -errno. */
-int memgc_recording_new_output(struct recording *recording);
+/* The same in two steps. The first looks at the process and needs no file. The subject's strings
+ * must last until the second. */
+void memgc_recording_prepare(struct recording *recording, struct channel *channel,
+                             const struct recording_subject *subject);
+int memgc_recording_begin(struct recording *recording);
 
-/* Moves the trace to a new file. `fill` copies what it likes of the old one to a new output, and
- * returns 0 or -errno. The new file then takes the old one's name. A failure leaves the old file as
- * it is, and ends the recording. */
-void memgc_recording_replace_file(struct recording *recording,
-                                  int (*fill)(void *context, const char *old_path), void *context);
+/* Puts all that is encoded in the file. Returns 0, or the encoder's failure. */
+int memgc_recording_flush(struct recording *recording);
 
 /* Encodes the messages that have been committed, and returns how many there were. */
 size_t memgc_recording_drain(struct recording *recording);

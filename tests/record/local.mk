@@ -15,7 +15,7 @@ EXTRA_DIST += tests/record/pool.pml tests/record/support.sh
 
 if ENABLE_TOOLS
 script_tests += tests/record/command.sh tests/record/processes.sh tests/record/faults.sh \
-	tests/record/flight.sh tests/record/harmless.sh tests/record/inside.sh
+	tests/record/flight.sh tests/record/evidence.sh tests/record/harmless.sh tests/record/inside.sh
 system_tests += tests/record/stall.sh
 check_PROGRAMS += tests/record/subject tests/record/spinner tests/record/embedder \
 	tests/record/embedder-shared tests/record/confined

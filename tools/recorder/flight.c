@@ -1,18 +1,51 @@
 #include "tools/recorder/flight.h"
 
+#include "tools/recorder/crew.h"
+#include "tools/recorder/window.h"
 #include "tools/support/memory.h"
+#include "tools/support/path.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     /* The file is found to be full after a packet has gone out, with the next one begun. */
     MARGIN_BYTES = 36 * 1024,
-    /* With a backlog of this size the pool is left to fill, which makes the program wait. */
-    MAX_BACKLOG_WORDS = 24 * 1024 * 1024 / sizeof(uint64_t),
+    /* Of the file. Reading so much takes about a millisecond. */
+    STEP_BYTES = 64 * 1024,
     /* With fewer blocks than this, it is not they that fill the file. */
     FEWEST_BLOCKS = 64,
+    /* Freeing a file of this size, and its window, is worth handing to another worker. */
+    LARGE_BYTES = 4 * 1024 * 1024,
+};
+
+struct flight {
+    struct recording *recording;
+    struct parking *parking;
+    uint64_t full_bytes;
+    uint64_t due_bytes; /* there is work to do once the file is larger */
+
+    /* A writer's context is one of these: the draft's writer goes on as the recording's. */
+    struct output_file *destinations[2];
+    unsigned replacements;
+
+    /* The rest is of the replacement that is under way, if `window` is not NULL. */
+    struct window *window;
+    uint64_t surveyed_bytes;
+    /* The present pass has read up to `offset`. It began when the file had `began_bytes`, and must
+     * end before the file has grown by `allowed_bytes`. */
+    uint64_t offset, began_bytes, allowed_bytes;
+    struct memgc_trace_writer *writer; /* NULL during the survey */
+    struct window_choice choice;
+    bool overflows; /* the copy is larger than --max-size allows, and cannot be made smaller */
+    struct output_file draft;
+    struct parking draft_parking;
 };
 
 bool flight_can_replace(const struct output_file *file)
@@ -23,127 +56,270 @@ bool flight_can_replace(const struct output_file *file)
     return can;
 }
 
-void flight_start(struct flight *flight, struct recording *recording, uint64_t max_bytes,
-                  pool_consumer *encode, void *context)
+/* The most that live blocks may take. The rest keeps copying to a bounded share of the work. */
+static uint64_t most_kept_bytes(const struct flight *flight)
 {
-    *flight = (struct flight){.recording = recording,
-                              .encode = encode,
-                              .encode_context = context,
-                              .full_bytes = max_bytes - MARGIN_BYTES};
+    return flight->full_bytes / 4 * 3;
 }
 
-void flight_clear(struct flight *flight)
+static void plan_next(struct flight *flight, uint64_t bytes)
 {
-    free(flight->backlog);
+    uint64_t halfway = bytes / 2 + flight->full_bytes / 2;
+    flight->due_bytes = MIN(MAX(most_kept_bytes(flight), halfway), flight->full_bytes);
 }
 
-static bool is_full(const struct flight *flight)
+struct flight *flight_create(struct recording *recording, struct parking *parking,
+                             uint64_t max_bytes)
 {
-    return flight->recording->file.bytes > flight->full_bytes && !flight->recording->encoder.error;
+    struct flight *flight = must_alloc(1, sizeof *flight);
+    flight->recording = recording;
+    flight->parking = parking;
+    flight->full_bytes = max_bytes - MARGIN_BYTES;
+    plan_next(flight, 0);
+    return flight;
 }
 
-static void postpone(void *context, unsigned lane, struct pool_header *message)
+/* A pass may use up a share of the room that is left, so there is always some for another. */
+static void begin_pass(struct flight *flight, unsigned share)
 {
-    struct flight *flight = context;
-    size_t words = message->bytes / sizeof(uint64_t) + 1;
-    flight->backlog = must_grow(flight->backlog, &flight->backlog_capacity,
-                                flight->backlog_end + 1 + words, sizeof(uint64_t));
-    flight->backlog[flight->backlog_end++] = lane;
-    memcpy(flight->backlog + flight->backlog_end, message, words * sizeof(uint64_t));
-    flight->backlog_end += words;
+    flight->offset = 0;
+    flight->began_bytes = flight->recording->file.bytes;
+    flight->allowed_bytes =
+        (flight->full_bytes - MIN(flight->began_bytes, flight->full_bytes)) / share;
 }
 
-static void consume(void *context, unsigned lane, struct pool_header *message)
+struct own_path {
+    char text[sizeof "/proc/self/fd/-2147483648"];
+};
+
+/* The kernel knows where the file is now, even if it has been moved. */
+static struct own_path path_of(const struct output_file *file)
 {
-    struct flight *flight = context;
-    if (is_full(flight))
-        postpone(flight, lane, message);
-    else
-        flight->encode(flight->encode_context, lane, message);
+    struct own_path path;
+    sprintf(path.text, "/proc/self/fd/%d", file->descriptor);
+    return path;
 }
 
-static void keep_up(void *context)
+static int open_draft(struct flight *flight)
 {
-    struct flight *flight = context;
-    if (flight->backlog_end < MAX_BACKLOG_WORDS)
-        memgc_pool_read(&flight->recording->reader, postpone, flight);
-}
-
-static void catch_up(struct flight *flight)
-{
-    while (flight->backlog_start < flight->backlog_end && !is_full(flight)) {
-        uint64_t *entry = flight->backlog + flight->backlog_start;
-        struct pool_header *message = (struct pool_header *)(entry + 1);
-        flight->backlog_start += message->bytes / sizeof(uint64_t) + 2;
-        flight->encode(flight->encode_context, entry[0], message);
-    }
-    if (flight->backlog_start * 2 >= flight->backlog_end && flight->backlog_start > 0) {
-        flight->backlog_end -= flight->backlog_start;
-        memmove(flight->backlog, flight->backlog + flight->backlog_start,
-                flight->backlog_end * sizeof(uint64_t));
-        flight->backlog_start = 0;
-    }
-}
-
-/* Keeps less and less until a quarter of the room is free, so that copying stays a bounded share of
- * the work: first less of the recent past, then fewer of the samples. */
-static int copy_what_fits(struct flight *flight, struct window *window,
-                          struct window_choice *choice)
-{
-    *choice = (struct window_choice){.recent_share = 0.5, .sample_share = 1};
-    for (;;) {
-        int error = memgc_recording_new_output(flight->recording);
-        if (!error)
-            error = window_copy(window, choice, flight->recording->encoder.writer);
-        uint64_t bytes = flight->recording->file.bytes;
-        if (error || bytes <= flight->full_bytes / 4 * 3)
-            return error;
-        if (choice->recent_share > 0) {
-            choice->recent_share = choice->recent_share > 0.25 ? 0.125 : 0;
-        } else if (window_kept_blocks(window) >= FEWEST_BLOCKS) {
-            choice->sample_share /= 2;
-        } else {
-            flight->full_bytes = 2 * bytes;
-            memgc_encoder_notice(&flight->recording->encoder,
-                                 "the trace exceeds --max-size, which cannot hold even a few of "
-                                 "this program's stacks");
-            return 0;
-        }
-    }
-}
-
-/* Fills the recording's new file from the trace at `path`. */
-static int refill(void *context, const char *path)
-{
-    struct flight *flight = context;
-    struct encoder *encoder = &flight->recording->encoder;
-    struct window *window;
-    struct window_choice choice;
-    int error = window_open(path, keep_up, flight, &window);
-    if (error)
-        return error;
-    error = copy_what_fits(flight, window, &choice);
+    static atomic_uint serial;
+    const struct output_file *file = &flight->recording->file;
+    char path[PATH_MAX];
+    struct stat status;
+    if (!realpath(path_of(file).text, path) || fstat(file->descriptor, &status) != 0)
+        return -errno;
+    char *name = must_format("%s/" TRACE_DRAFT_PREFIX "%d-%u", dirname(path), getpid(), serial++);
+    int error = memgc_file_open(&flight->draft, name, O_EXCL);
+    free(name);
     if (!error)
-        memgc_encoder_renumber(encoder, window_kept_blocks(window), window_renumber, window);
-    if (!error && choice.sample_share < 1) {
-        memgc_encoder_thin(encoder, choice.sample_share);
-        memgc_encoder_notice(encoder, "the live blocks alone do not fit in --max-size, so the "
-                                      "trace's sampling rate has been lowered");
-    }
-    window_close(window);
+        fchmod(flight->draft.descriptor, status.st_mode);
     return error;
 }
 
-void flight_drain(struct flight *flight)
+static int append(void *context, const void *packet, size_t bytes)
+{
+    return memgc_file_append(*(struct output_file **)context, packet, bytes);
+}
+
+static struct output_file **draft_destination(struct flight *flight)
+{
+    return &flight->destinations[flight->replacements % 2];
+}
+
+static int begin_copy(struct flight *flight)
+{
+    int error = flight->writer ? memgc_file_empty(&flight->draft) : open_draft(flight);
+    if (error)
+        return error;
+    memgc_trace_writer_destroy(flight->writer);
+    *draft_destination(flight) = &flight->draft;
+    if (memgc_trace_writer_create(append, draft_destination(flight), &flight->writer) != 0)
+        must(NULL);
+    window_begin_copy(flight->window, &flight->choice, flight->writer);
+    begin_pass(flight, 2);
+    return 0;
+}
+
+/* If the copy is too large, begins one that keeps less: of the recent past, and then of the samples.
+ */
+static int check_size(struct flight *flight)
+{
+    struct window_choice *choice = &flight->choice;
+    uint64_t limit = choice->recent_share > 0 ? flight->full_bytes / 8 * 5 : most_kept_bytes(flight);
+    flight->overflows = flight->draft.bytes > limit;
+    if (!flight->overflows)
+        return 0;
+    if (choice->recent_share > 0)
+        choice->recent_share = choice->recent_share > 0.25 ? 0.125 : 0;
+    else if (window_kept_blocks(flight->window) >= FEWEST_BLOCKS)
+        choice->sample_share /= 2;
+    else
+        return 0;
+    return begin_copy(flight);
+}
+
+struct leftovers {
+    struct task task; /* first, so that each pointer converts to the other */
+    struct window *window;
+    int descriptor;
+};
+
+static enum turn_outcome free_leftovers(struct task *task)
+{
+    struct leftovers *leftovers = (struct leftovers *)task;
+    window_destroy(leftovers->window);
+    close(leftovers->descriptor);
+    free(leftovers);
+    return TURN_LAST;
+}
+
+/* The last close of a file that has no name frees its pages, which takes 0.3 s for a gigabyte. */
+static void leave_behind(struct flight *flight, const struct output_file *file)
+{
+    struct leftovers *leftovers = must_alloc(1, sizeof *leftovers);
+    *leftovers = (struct leftovers){{.turn = free_leftovers}, flight->window, file->descriptor};
+    flight->window = NULL;
+    flight->writer = NULL;
+    if (file->bytes >= LARGE_BYTES)
+        crew_summon(&leftovers->task);
+    else
+        free_leftovers(&leftovers->task);
+}
+
+/* ext4 writes a file out when it is renamed over another, and does not when the two are exchanged. */
+static int put_in_place(const struct output_file *draft, const struct output_file *file)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    if (!realpath(path_of(draft).text, from) || !realpath(path_of(file).text, to))
+        return -errno;
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_EXCHANGE) != 0)
+        return rename(from, to) == 0 ? 0 : -errno;
+    unlink(from);
+    return 0;
+}
+
+static void carry_on_encoding(struct flight *flight)
+{
+    struct encoder *encoder = &flight->recording->encoder;
+    memgc_trace_writer_destroy(encoder->writer);
+    encoder->writer = flight->writer;
+    memgc_encoder_renumber(encoder, window_kept_blocks(flight->window), window_renumber,
+                           flight->window);
+    if (flight->choice.sample_share < 1) {
+        memgc_encoder_thin(encoder, flight->choice.sample_share);
+        memgc_encoder_notice(encoder, "the live blocks alone do not fit in --max-size, so the "
+                                      "trace's sampling rate has been lowered");
+    }
+    if (flight->overflows) {
+        flight->full_bytes = 2 * flight->draft.bytes;
+        memgc_encoder_notice(encoder, "the trace exceeds --max-size, which cannot hold even a few "
+                                      "of this program's stacks");
+    }
+}
+
+static int replace_file(struct flight *flight, int input)
 {
     struct recording *recording = flight->recording;
-    memgc_pool_read(&recording->reader, consume, flight);
-    while (is_full(flight)) {
-        memgc_recording_replace_file(recording, refill, flight);
-        catch_up(flight);
-        /* If the program fills each new file at once, this loop never ends, so it must tick too.
-         * The writer raises a time of 0 to that of the last event. */
-        if (is_full(flight))
-            memgc_recording_tick(recording, 0);
+    int error = memgc_recording_flush(recording);
+    if (error || (error = window_advance(flight->window, input, recording->file.bytes)) ||
+        (error = memgc_trace_flush(flight->writer)) ||
+        (error = put_in_place(&flight->draft, &recording->file)))
+        return error;
+
+    struct output_file old = recording->file;
+    recording->file = flight->draft;
+    memcpy(recording->file.path, old.path, sizeof old.path);
+    *draft_destination(flight) = &recording->file;
+    flight->replacements++;
+    parking_clear(flight->parking);
+    *flight->parking = flight->draft_parking;
+    flight->draft_parking = (struct parking){0};
+
+    carry_on_encoding(flight);
+    plan_next(flight, recording->file.bytes);
+    leave_behind(flight, &old);
+    return 0;
+}
+
+/* Reads a little more of the file, and then does whatever comes next. */
+static int step(struct flight *flight)
+{
+    const struct output_file *file = &flight->recording->file;
+    bool surveyed_part = flight->offset < flight->surveyed_bytes;
+    flight->offset =
+        MIN(flight->offset + STEP_BYTES, surveyed_part ? flight->surveyed_bytes : file->bytes);
+    int input = open(path_of(file).text, O_RDONLY | O_CLOEXEC);
+    if (input < 0)
+        return -errno;
+    int error = window_advance(flight->window, input, flight->offset);
+    if (!error && !surveyed_part && flight->offset == file->bytes)
+        error = replace_file(flight, input);
+    close(input);
+    if (error || !surveyed_part)
+        return error;
+
+    bool at_end = flight->offset == flight->surveyed_bytes;
+    if (!flight->writer)
+        return at_end ? begin_copy(flight) : 0;
+    error = at_end ? memgc_trace_flush(flight->writer) : 0;
+    return error ? error : check_size(flight);
+}
+
+static bool is_behind(const struct flight *flight)
+{
+    uint64_t bytes = flight->recording->file.bytes, grown = bytes - flight->began_bytes;
+    return grown >= flight->allowed_bytes ||
+           (double)flight->offset / (double)bytes < (double)grown / (double)flight->allowed_bytes;
+}
+
+static void work(struct flight *flight, bool ahead)
+{
+    struct recording *recording = flight->recording;
+    int error = recording->encoder.error;
+    if (!error && !flight->window) {
+        error = memgc_recording_flush(recording);
+        flight->window = window_create();
+        flight->surveyed_bytes = recording->file.bytes;
+        flight->choice = (struct window_choice){.recent_share = 0.5, .sample_share = 1};
+        begin_pass(flight, 3);
     }
+    if (!error)
+        error = parking_fetch(&flight->draft_parking, &flight->draft);
+    for (; !error && flight->window && (ahead || is_behind(flight)); ahead = false)
+        error = step(flight);
+    if (error)
+        recording->encoder.error = error;
+    else if (flight->window)
+        flight->due_bytes = recording->file.bytes;
+}
+
+void flight_keep_pace(struct flight *flight)
+{
+    if (flight->recording->file.bytes > flight->due_bytes)
+        work(flight, false);
+}
+
+bool flight_work_ahead(struct flight *flight)
+{
+    if (flight->window)
+        work(flight, true);
+    else
+        flight_keep_pace(flight);
+    if (flight->writer)
+        parking_leave(&flight->draft_parking, &flight->draft, 0);
+    return flight->window || flight->recording->encoder.error;
+}
+
+void flight_destroy(struct flight *flight)
+{
+    if (flight && flight->writer) {
+        parking_fetch(&flight->draft_parking, &flight->draft);
+        parking_clear(&flight->draft_parking);
+        memgc_trace_writer_destroy(flight->writer);
+        unlink(flight->draft.path);
+        memgc_file_close(&flight->draft);
+    }
+    if (flight && flight->window)
+        window_destroy(flight->window);
+    free(flight);
 }

@@ -34,8 +34,8 @@ void supervise(struct job *job);
 
 /* Returns when no process is left to record. Every signal is blocked.
  *
- * The supervisor writes a byte on `line` when the program has ended. It gets one back once the
- * traces of all processes that have ended are whole. */
+ * The supervisor writes the program's wait status on `line`, as an int. It gets a byte back once the
+ * traces of all processes that have ended are whole. With no supervisor, `line` is -1. */
 void recorder_run(struct job *job, int listener, int line);
 
 /* The absolute path of the library that belongs with this command, in a build tree or installed, as

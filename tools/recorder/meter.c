@@ -1,13 +1,12 @@
 /* Measures a process's resident set now and then, and when it says that it is exiting.
  *
- * It has a thread of its own, because the encoder may be seconds behind, reading symbols or copying
- * a flight recorder's file. Readings wait until the encoder has come to their time.
+ * The crew's watcher takes the readings, because the encoder may be seconds behind, reading symbols.
+ * They wait until the encoder has come to their time.
  */
 #include "tools/recorder/session.h"
 
 #include "tools/support/memory.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -18,8 +17,6 @@ struct reading {
 
 struct meter {
     struct recording *recording;
-    pthread_t thread;
-    atomic_bool stopping;
     _Atomic uint64_t oldest_ns; /* of the readings, or UINT64_MAX; it spares the encoder the lock */
 
     pthread_mutex_t lock;
@@ -27,7 +24,7 @@ struct meter {
     size_t count, capacity;
 };
 
-static void take_reading(struct meter *meter)
+void meter_read(struct meter *meter)
 {
     struct reading reading = {.usage = memgc_recording_measure(meter->recording)};
     reading.time_ns = monotonic_ns();
@@ -39,37 +36,17 @@ static void take_reading(struct meter *meter)
     pthread_mutex_unlock(&meter->lock);
 }
 
-static void *run(void *argument)
-{
-    struct meter *meter = argument;
-    _Atomic uint32_t *bell = &meter->recording->channel->meter_bell;
-    while (!meter->stopping) {
-        bool asked = *bell != 0;
-        take_reading(meter);
-        if (asked)
-            bell_set(bell, 0);
-        if (!meter->stopping)
-            bell_wait(bell, 0, memgc_recording_next_tick_ns(meter->recording));
-    }
-    return NULL;
-}
-
-struct meter *meter_start(struct recording *recording)
+struct meter *meter_create(struct recording *recording)
 {
     struct meter *meter = must_alloc(1, sizeof *meter);
     *meter = (struct meter){
         .recording = recording, .oldest_ns = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
-    int error = pthread_create(&meter->thread, NULL, run, meter);
-    if (!error)
-        return meter;
-    free(meter);
-    errno = error;
-    return NULL;
+    return meter;
 }
 
 void meter_write(struct meter *meter, uint64_t until_ns)
 {
-    while (meter && atomic_load_explicit(&meter->oldest_ns, memory_order_relaxed) < until_ns) {
+    while (atomic_load_explicit(&meter->oldest_ns, memory_order_relaxed) < until_ns) {
         pthread_mutex_lock(&meter->lock);
         struct reading reading = meter->readings[0];
         memmove(meter->readings, meter->readings + 1, --meter->count * sizeof reading);
@@ -79,14 +56,8 @@ void meter_write(struct meter *meter, uint64_t until_ns)
     }
 }
 
-void meter_stop(struct meter *meter)
+void meter_destroy(struct meter *meter)
 {
-    if (!meter)
-        return;
-    meter->stopping = true;
-    bell_set(&meter->recording->channel->meter_bell, 1);
-    pthread_join(meter->thread, NULL);
-    meter_write(meter, UINT64_MAX);
     free(meter->readings);
     free(meter);
 }

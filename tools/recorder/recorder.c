@@ -1,6 +1,10 @@
-/* The recorder's main thread: it admits processes, and sees them end. */
+/* The recorder's main thread: it admits processes, and sees them end. It never encodes, so a process
+ * that is joining does not wait for another's trace. */
 #include "tools/recorder/job.h"
 
+#include "tools/recorder/crew.h"
+#include "tools/recorder/exits.h"
+#include "tools/recorder/lobby.h"
 #include "tools/recorder/notices.h"
 #include "tools/recorder/session.h"
 #include "tools/support/memory.h"
@@ -8,155 +12,196 @@
 #include "tools/support/units.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     /* A daemon's parent may exit before its child has connected, so the recorder stays this long
      * after the last process that it knows. The first gets as long before it is missed. */
     GRACE_MS = 2000,
-    /* How often processes are looked for, on a kernel that has no pidfd. */
-    FALLBACK_POLL_MS = 20,
+    /* So many processes are watched by a descriptor. The rest are looked for in sweeps, which come
+     * the less often the more there are. */
+    MOST_WATCHED = 16,
+    SWEEP_NS = 10000000,
+    SWEEP_NS_PER_PROCESS = 200000,
 };
 
-enum { WATCH_LISTENER, WATCH_LINE, WATCH_SIGNALS, WATCH_FINISHED, FIXED_WATCHES };
+enum { WATCH_LINE, WATCH_SIGNALS, WATCH_FINISHED, FIXED_WATCHES };
 
 struct client {
     pid_t pid;
-    struct session *session; /* NULL until it has said hello */
-    int watched;             /* its connection until then, and after that its pidfd or -1 */
+    struct session *session;
+    int watch; /* from exits_watch(), or -1 */
     bool ended;
 };
 
 struct recorder {
     struct job *job;
+    struct run run;
+    struct lobby lobby;
     int descriptors[FIXED_WATCHES];
-    struct client *clients;
+    struct session *spare; /* for the next process; may be NULL */
+
+    struct client *clients; /* the oldest first */
     size_t client_count, client_capacity;
+    size_t running, watched, most_watched; /* counts of those */
+    uint64_t sweep_due_ns;
 
     bool first_is_settled; /* FILE has been given a trace, be it an empty one */
     bool program_ended;
+    int program_status;
     struct session_totals totals;
-    struct archive archive;
 };
 
-static void remove_client(struct recorder *recorder, struct client *client)
+static void start_watching(struct recorder *recorder, struct client *client)
 {
-    if (client->watched >= 0)
-        close(client->watched);
-    *client = recorder->clients[--recorder->client_count];
+    if (client->watch < 0 && recorder->watched < recorder->most_watched) {
+        client->watch = exits_watch(client->pid);
+        recorder->watched += client->watch >= 0;
+    }
 }
 
-static void end_client(struct client *client, enum session_end reason)
+static void stop_watching(struct recorder *recorder, struct client *client)
 {
-    if (!client->session || client->ended)
-        return;
+    if (client->watch >= 0) {
+        close(client->watch);
+        recorder->watched--;
+    }
+    client->watch = -1;
+    recorder->running -= !client->ended;
     client->ended = true;
-    session_end(client->session, reason);
 }
 
-static void accept_client(struct recorder *recorder)
+static void end_client(struct recorder *recorder, struct client *client, enum session_end reason,
+                       int status)
 {
-    int connection =
-        accept4(recorder->descriptors[WATCH_LISTENER], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    struct ucred peer;
-    socklen_t bytes = sizeof peer;
-    if (connection < 0 || getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) != 0) {
-        if (connection >= 0)
-            close(connection);
-        poll(NULL, 0, FALLBACK_POLL_MS); /* for descriptors to become free */
+    if (client->ended)
         return;
+    stop_watching(recorder, client);
+    session_end(client->session, reason, status);
+}
+
+/* Ends the session of the process's latest image. Returns whether it has any, ended or not. */
+static bool end_process(struct recorder *recorder, pid_t pid, enum session_end reason, int status)
+{
+    for (size_t i = recorder->client_count; i-- > 0;) {
+        if (recorder->clients[i].pid == pid) {
+            end_client(recorder, &recorder->clients[i], reason, status);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void lose(void *context, pid_t pid, int error)
+{
+    struct recorder *recorder = context;
+    (void)pid;
+    run_lose_process(&recorder->run, error, "a process is not recorded");
+}
+
+static void turn_away(struct recorder *recorder, bool is_first, int error)
+{
+    char *reason =
+        must_format("a process is not recorded, for want of shared memory: %s", strerror(-error));
+    if (is_first) {
+        session_write_empty(&recorder->run, reason, EXIT_STATUS_UNKNOWN);
+    } else {
+        recorder->run.unrecorded++;
+        notice(reason);
+    }
+    free(reason);
+}
+
+static bool admit(void *context, pid_t pid, const struct hello *hello, int connection)
+{
+    struct recorder *recorder = context;
+    bool has_earlier = end_process(recorder, pid, SESSION_REPLACED, EXIT_STATUS_UNKNOWN);
+    int error = recorder->spare ? 0 : session_create(&recorder->run, &recorder->spare);
+    bool is_first = pid == recorder->job->program && !recorder->first_is_settled;
+    recorder->first_is_settled |= is_first;
+    if (error) {
+        turn_away(recorder, is_first, error);
+        return false;
     }
     recorder->clients = must_grow(recorder->clients, &recorder->client_capacity,
                                   recorder->client_count + 1, sizeof *recorder->clients);
-    recorder->clients[recorder->client_count++] =
-        (struct client){.pid = peer.pid, .watched = connection};
-}
+    struct client *client = &recorder->clients[recorder->client_count++];
+    *client = (struct client){.pid = pid, .session = recorder->spare, .watch = -1};
+    recorder->running++;
+    /* The process is waiting for its welcome, so the pid is still its own. */
+    start_watching(recorder, client);
 
-static bool read_hello(const struct job *job, int connection, struct hello *hello)
-{
-    ssize_t bytes = recv(connection, hello, sizeof *hello, 0);
-    if (bytes < (ssize_t)offsetof(struct hello, executable) ||
-        memcmp(hello->secret, job->invitation.hello_secret, sizeof hello->secret) != 0)
-        return false;
-    if (bytes != sizeof *hello || hello->version != HANDSHAKE_VERSION) {
-        notice("a process is not recorded: it has loaded the library of another release of memgc");
-        return false;
-    }
-    hello->executable[sizeof hello->executable - 1] = '\0';
+    struct session_start start = {
+        .pid = pid,
+        .executable = hello->executable,
+        .connection = connection,
+        .is_first = is_first,
+        .is_held = has_earlier,
+    };
+    session_start(client->session, &start);
+    if (session_create(&recorder->run, &recorder->spare) != 0)
+        recorder->spare = NULL;
     return true;
 }
 
-static int open_file(struct recorder *recorder, pid_t pid, struct output_file *file)
+static bool has_supervisor(const struct recorder *recorder)
 {
-    struct job *job = recorder->job;
-    if (pid != job->program || recorder->first_is_settled)
-        return memgc_file_open_sibling(file, &job->file, pid);
-    recorder->first_is_settled = true;
-    *file = job->file;
-    return 0;
+    return recorder->descriptors[WATCH_LINE] >= 0;
 }
 
-static void admit(struct recorder *recorder, struct client *client)
+/* Returns whether the process is still there. */
+static bool check_client(struct recorder *recorder, struct client *client)
 {
-    struct hello hello;
-    if (!read_hello(recorder->job, client->watched, &hello)) {
-        remove_client(recorder, client);
-        return;
+    int status;
+    if (!exits_check(client->pid, client->watch, &status))
+        return true;
+    lobby_see_off(&recorder->lobby, client->pid);
+    if (client->pid == recorder->job->program && status == EXIT_STATUS_UNKNOWN) {
+        /* The supervisor knows, and is about to say. */
+        struct pollfd line = {recorder->descriptors[WATCH_LINE], POLLIN, 0};
+        if (has_supervisor(recorder) && !recorder->program_ended && poll(&line, 1, GRACE_MS) > 0)
+            return false;
+        status = recorder->program_status;
     }
-    for (size_t i = 0; i < recorder->client_count; i++)
-        if (recorder->clients[i].pid == client->pid)
-            end_client(&recorder->clients[i], SESSION_REPLACED);
+    end_client(recorder, client, SESSION_EXITED, status);
+    return false;
+}
 
-    /* The process is waiting for its welcome, so the pid is still its own. */
-    int pidfd = syscall(SYS_pidfd_open, client->pid, 0);
-    struct session_start start = {
-        .job = recorder->job,
-        .pid = client->pid,
-        .executable = hello.executable,
-        .connection = client->watched,
-        .finished = recorder->descriptors[WATCH_FINISHED],
-    };
-    int error = open_file(recorder, client->pid, &start.file);
-    if (error) {
-        notice_failure(error, "a process is not recorded");
-        close(client->watched);
-    } else {
-        client->session = session_start(&start);
+static void sweep(struct recorder *recorder)
+{
+    for (size_t i = 0; i < recorder->client_count; i++) {
+        struct client *client = &recorder->clients[i];
+        if (!client->ended && check_client(recorder, client))
+            start_watching(recorder, client);
     }
-    client->watched = pidfd;
-    if (!client->session)
-        remove_client(recorder, client);
+    recorder->sweep_due_ns = monotonic_ns() + SWEEP_NS + recorder->running * SWEEP_NS_PER_PROCESS;
 }
 
 static void reap_sessions(struct recorder *recorder)
 {
     eventfd_t count;
     eventfd_read(recorder->descriptors[WATCH_FINISHED], &count);
-    for (size_t i = recorder->client_count; i-- > 0;) {
+    size_t kept = 0;
+    for (size_t i = 0; i < recorder->client_count; i++) {
         struct client *client = &recorder->clients[i];
-        if (client->session && session_reap(client->session, &recorder->totals, &recorder->archive))
-            remove_client(recorder, client);
+        if (!session_reap(client->session, &recorder->totals)) {
+            recorder->clients[kept++] = *client;
+            continue;
+        }
+        stop_watching(recorder, client);
+        size_t next = i + 1;
+        while (next < recorder->client_count && recorder->clients[next].pid != client->pid)
+            next++;
+        if (next < recorder->client_count)
+            session_release(recorder->clients[next].session);
     }
-}
-
-static size_t count_sessions(const struct recorder *recorder, bool ended)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < recorder->client_count; i++)
-        count += recorder->clients[i].session && recorder->clients[i].ended == ended;
-    return count;
-}
-
-static bool has_sessions(const struct recorder *recorder)
-{
-    return count_sessions(recorder, false) + count_sessions(recorder, true) > 0;
+    recorder->client_count = kept;
 }
 
 /* If the program has not come, says why, and puts that in a trace. Until it has ended, it may just
@@ -168,22 +213,24 @@ static void settle_first(struct recorder *recorder, bool has_ended)
     char *reason = obstacles_explain(recorder->job->command[0], has_ended);
     if (reason) {
         recorder->first_is_settled = true;
-        session_write_empty(recorder->job, reason);
+        session_write_empty(&recorder->run, reason, recorder->program_status);
     }
     free(reason);
 }
 
 static void summarise(const struct recorder *recorder)
 {
-    const char *output = recorder->job->output;
+    const struct job *job = recorder->job;
+    const char *output = job->folder ? job->folder : job->output;
     const struct session_totals *totals = &recorder->totals;
-    size_t running = count_sessions(recorder, false);
+    size_t running = recorder->running;
     if (totals->traces == 1 && running == 0)
-        cli_note("wrote %s (%s); read it with: memgc report %s", output,
+        cli_note("wrote %s (%s); read it with: memgc report %s", job->output,
                  human_bytes(totals->bytes).text, output);
     else if (totals->traces > 0)
-        cli_note("wrote %zu %s (%s); read them with: memgc report %s*", totals->traces,
-                 totals->traces == 1 ? "trace" : "traces", human_bytes(totals->bytes).text, output);
+        cli_note("wrote %zu %s (%s); read them with: memgc report %s%s", totals->traces,
+                 totals->traces == 1 ? "trace" : "traces", human_bytes(totals->bytes).text, output,
+                 job->folder ? "" : "*");
     if (running > 0)
         cli_note("process %d goes on recording the %zu that %s still running", getpid(), running,
                  running == 1 ? "is" : "are");
@@ -198,7 +245,7 @@ static void close_line(struct recorder *recorder)
 static void release_supervisor(struct recorder *recorder)
 {
     settle_first(recorder, true);
-    if (recorder->totals.blocks == 0 && !has_sessions(recorder) && !notice_was_given())
+    if (recorder->totals.blocks == 0 && recorder->client_count == 0 && !notice_was_given())
         notice(recorder->job->rate < 1
                    ? "no allocation was sampled: the program allocates little, so raise --rate, or "
                      "it takes its memory from the system and not from malloc"
@@ -213,9 +260,11 @@ static void release_supervisor(struct recorder *recorder)
 
 static void hear_supervisor(struct recorder *recorder)
 {
-    char byte;
-    if (read(recorder->descriptors[WATCH_LINE], &byte, 1) == 1) {
+    int status;
+    if (read(recorder->descriptors[WATCH_LINE], &status, sizeof status) == sizeof status) {
         recorder->program_ended = true;
+        recorder->program_status = status;
+        sweep(recorder);
         return;
     }
     close_line(recorder);
@@ -229,97 +278,94 @@ static void hear_signal(struct recorder *recorder)
 {
     struct signalfd_siginfo info;
     if (read(recorder->descriptors[WATCH_SIGNALS], &info, sizeof info) < 0 ||
-        recorder->descriptors[WATCH_LINE] >= 0)
+        has_supervisor(recorder))
         return;
-    close(recorder->descriptors[WATCH_LISTENER]);
-    recorder->descriptors[WATCH_LISTENER] = -1;
-    for (size_t i = recorder->client_count; i-- > 0;)
-        if (recorder->clients[i].session)
-            end_client(&recorder->clients[i], SESSION_DISMISSED);
-        else
-            remove_client(recorder, &recorder->clients[i]);
+    lobby_close(&recorder->lobby);
+    for (size_t i = 0; i < recorder->client_count; i++)
+        end_client(recorder, &recorder->clients[i], SESSION_DISMISSED, EXIT_STATUS_UNKNOWN);
 }
 
 /* Waits for something to happen, and sees to it. Returns false if nothing did. */
-static bool serve(struct recorder *recorder, int timeout_ms)
+static bool serve(struct recorder *recorder)
 {
-    size_t count = recorder->client_count;
-    struct pollfd *watches = must_alloc(FIXED_WATCHES + count, sizeof *watches);
-    struct pollfd *client_watches = watches + FIXED_WATCHES;
+    struct pollfd watches[FIXED_WATCHES + LOBBY_WATCHES + MOST_WATCHED];
+    struct pollfd *lobby_watches = watches + FIXED_WATCHES, *exits = lobby_watches + LOBBY_WATCHES;
+    struct client *watched[MOST_WATCHED];
+    size_t count = 0;
     for (size_t i = 0; i < FIXED_WATCHES; i++)
-        watches[i] = (struct pollfd){.fd = recorder->descriptors[i], .events = POLLIN};
-    for (size_t i = 0; i < count; i++) {
-        const struct client *client = &recorder->clients[i];
-        client_watches[i] =
-            (struct pollfd){.fd = client->ended ? -1 : client->watched, .events = POLLIN};
-        if (client->watched < 0 && timeout_ms != 0)
-            timeout_ms = FALLBACK_POLL_MS;
+        watches[i] = (struct pollfd){recorder->descriptors[i], POLLIN, 0};
+    for (size_t i = 0; i < recorder->client_count; i++) {
+        if (recorder->clients[i].watch >= 0) {
+            watched[count] = &recorder->clients[i];
+            exits[count++] = (struct pollfd){recorder->clients[i].watch, POLLIN, 0};
+        }
     }
-    bool eventful = poll(watches, FIXED_WATCHES + count, timeout_ms) != 0;
+    int timeout_ms = lobby_prepare(&recorder->lobby, lobby_watches);
+    bool needs_sweeps = recorder->running > recorder->watched, patient = !needs_sweeps && timeout_ms < 0;
+    timeout_ms = patient ? GRACE_MS : SWEEP_NS / 1000000;
+    bool eventful = poll(watches, exits + count - watches, timeout_ms) != 0;
 
-    /* Backwards, since a removal moves the last client. */
-    for (size_t i = count; i-- > 0;) {
-        struct client *client = &recorder->clients[i];
-        if (client_watches[i].revents && !client->session)
-            admit(recorder, client);
-        else if (client_watches[i].revents ||
-                 (client->watched < 0 && kill(client->pid, 0) != 0 && errno == ESRCH))
-            end_client(client, SESSION_EXITED);
-    }
-    if (watches[WATCH_LISTENER].revents)
-        accept_client(recorder);
+    /* Ends come first: an admission may move the clients, and may be of a pid that is used again. */
+    for (size_t i = 0; i < count; i++)
+        if (exits[i].revents)
+            check_client(recorder, watched[i]);
+    if (needs_sweeps && monotonic_ns() >= recorder->sweep_due_ns)
+        sweep(recorder);
+    lobby_serve(&recorder->lobby, lobby_watches);
     if (watches[WATCH_FINISHED].revents)
         reap_sessions(recorder);
     if (watches[WATCH_LINE].revents)
         hear_supervisor(recorder);
     if (watches[WATCH_SIGNALS].revents)
         hear_signal(recorder);
-    free(watches);
-    return eventful;
+    return eventful || !patient;
 }
 
-static void raise_descriptor_limit(void)
+/* Returns the limit. */
+static rlim_t raise_descriptor_limit(void)
 {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    return files.rlim_max;
 }
 
 void recorder_run(struct job *job, int listener, int line)
 {
-    raise_descriptor_limit();
+    enum { OTHER_DESCRIPTORS = 28 };
+    rlim_t descriptors = raise_descriptor_limit();
+    /* A session and its writer are large and mostly untouched. From the heap they would be cleared. */
+    mallopt(M_MMAP_THRESHOLD, 128 * 1024);
     names_start(job->debuginfod);
+    struct recorder recorder = {
+        .job = job,
+        .lobby = {job, listener, admit, lose, .context = &recorder},
+        .most_watched = MIN(MOST_WATCHED, descriptors - MIN(descriptors, OTHER_DESCRIPTORS)),
+        .program_status = EXIT_STATUS_UNKNOWN,
+    };
+    int error = run_start(&recorder.run, job);
+    if (error || (error = crew_start()))
+        cli_fatal("the recorder cannot start: %s", strerror(-error));
     sigset_t terminate;
     sigemptyset(&terminate);
     sigaddset(&terminate, SIGTERM);
-    struct recorder recorder = {
-        .job = job,
-        .archive.max_bytes = job->max_bytes,
-        .descriptors = {[WATCH_LISTENER] = listener,
-                        [WATCH_LINE] = line,
-                        [WATCH_SIGNALS] = signalfd(-1, &terminate, SFD_CLOEXEC),
-                        [WATCH_FINISHED] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)},
-    };
-    if (recorder.descriptors[WATCH_FINISHED] < 0)
-        cli_fatal("the recorder cannot start: %m");
+    recorder.descriptors[WATCH_LINE] = line;
+    recorder.descriptors[WATCH_SIGNALS] = signalfd(-1, &terminate, SFD_CLOEXEC);
+    recorder.descriptors[WATCH_FINISHED] = recorder.run.finished;
 
-    while (recorder.descriptors[WATCH_LINE] >= 0) {
-        if (!serve(&recorder, GRACE_MS))
+    while (has_supervisor(&recorder)) {
+        if (!serve(&recorder))
             settle_first(&recorder, false);
-        if (recorder.program_ended && recorder.descriptors[WATCH_LINE] >= 0) {
-            serve(&recorder, 0); /* for the ends that came while we looked at the line */
-            if (count_sessions(&recorder, true) == 0)
-                release_supervisor(&recorder);
-        }
+        if (recorder.program_ended && has_supervisor(&recorder) &&
+            recorder.client_count == recorder.running)
+            release_supervisor(&recorder);
     }
-    while (recorder.descriptors[WATCH_LISTENER] >= 0 &&
-           (serve(&recorder, GRACE_MS) || has_sessions(&recorder)))
+    while (recorder.lobby.listener >= 0 && (serve(&recorder) || recorder.client_count > 0))
         ;
-    while (has_sessions(&recorder))
-        serve(&recorder, GRACE_MS);
+    while (recorder.client_count > 0)
+        serve(&recorder);
     settle_first(&recorder, true);
-    archive_free(&recorder.archive);
+    run_clear(&recorder.run);
     free(recorder.clients);
 }

@@ -1,78 +1,56 @@
 #include "tools/recorder/session.h"
 
+#include "tools/recorder/crew.h"
+#include "tools/recorder/exits.h"
 #include "tools/recorder/flight.h"
 #include "tools/recorder/notices.h"
+#include "tools/recorder/shared_channel.h"
 #include "tools/support/memory.h"
+#include "trace/facts.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/futex.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-struct session {
-    struct session_start start;
-    pthread_t thread;
-    _Atomic enum session_end end; /* 0 until then */
-    uint64_t end_ns;              /* set before `end` is */
-    atomic_bool finished;
+/* A further process gets no turn at this age or less, unless it ends or its pool is filling. */
+#define QUIET_NS UINT64_C(50000000)
 
+struct session {
+    struct task task; /* first, so that each pointer converts to the other */
+    struct run *run;
+    struct session_start start;
     int memory; /* the channel's descriptor, until it is sent */
-    struct channel *channel;
-    struct recording recording;
-    struct flight flight;
     struct meter *meter;
 
-    /* What /proc says that the process runs: at first, and when last seen. */
-    char first_image[PATH_MAX];
-    char image[PATH_MAX];
+    _Atomic enum session_end end; /* 0 until then */
+    uint64_t end_ns;              /* these two are set before `end` is */
+    int status;
+    atomic_bool tick_is_due;
+    atomic_bool finished;
 
-    struct robust_list_head robust_head;
-    struct robust_list robust_entry;
+    /* What /proc says that the process runs: at first, and when the watcher last looked. */
+    char *first_image, *image;
+
+    /* The rest belongs to whoever has the turn. */
+    bool has_file;
+    struct run_losses losses;
+    struct parking parking;
+    struct flight *flight; /* NULL without --max-size */
+    struct recording recording;
 };
-
-/* The seals keep the process from shrinking it, which would kill us at the next read. */
-static int create_channel(struct session *session)
-{
-    int memory = session->memory = memfd_create("memgc", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (memory < 0 || ftruncate(memory, sizeof *session->channel) != 0 ||
-        fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-        return -errno;
-    void *mapping =
-        mmap(NULL, sizeof *session->channel, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
-    if (mapping == MAP_FAILED)
-        return -errno;
-    session->channel = mapping;
-    return 0;
-}
-
-/* Has the kernel mark the channel when this thread ends, however it does. A robust mutex would do
- * that, but would keep its list's pointers where the program can change them. */
-static void hold_channel(struct session *session)
-{
-    session->robust_entry.next = &session->robust_head.list;
-    session->robust_head = (struct robust_list_head){
-        .list.next = &session->robust_entry,
-        .futex_offset = (intptr_t)&session->channel->reader - (intptr_t)&session->robust_entry,
-    };
-    syscall(SYS_set_robust_list, &session->robust_head, sizeof session->robust_head);
-    session->channel->reader = gettid();
-}
 
 static void send_welcome(struct session *session)
 {
-    const struct job *job = session->start.job;
+    const struct job *job = session->run->job;
     struct welcome welcome;
     memset(&welcome, 0, sizeof welcome); /* its padding too */
     memcpy(welcome.secret, job->invitation.welcome_secret, sizeof welcome.secret);
     welcome.rate = job->rate;
-    welcome.now_ns = monotonic_ns();
     welcome.cpu_period_ns = job->cpu_period_ns;
+    welcome.now_ns = monotonic_ns();
     welcome.supervisor = session->start.pid == job->program ? job->supervisor : 0;
 
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
@@ -87,24 +65,36 @@ static void send_welcome(struct session *session)
     rights->cmsg_level = SOL_SOCKET;
     rights->cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(rights), &session->memory, sizeof(int));
-    sendmsg(session->start.connection, &header, MSG_NOSIGNAL);
+    if (sendmsg(session->start.connection, &header, MSG_NOSIGNAL) < 0 && errno != EPIPE)
+        run_lose_process(session->run, -errno, "a process is not recorded");
     close(session->memory);
-    session->memory = -1;
 }
 
-/* Leaves `image` as it is once the process has ended. */
-static void read_image(pid_t pid, char image[static PATH_MAX])
+/* Leaves *image as it is once the process has ended. */
+static void read_image(pid_t pid, char **image)
 {
-    static const char deleted[] = " (deleted)";
-    char link[64];
+    char link[64], path[PATH_MAX];
     snprintf(link, sizeof link, "/proc/%d/exe", pid);
-    ssize_t length = readlink(link, image, PATH_MAX - 1);
-    if (length > 0) {
-        image[length] = '\0';
-        char *suffix = strstr(image, deleted);
-        if (suffix)
-            *suffix = '\0';
-    }
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    if (length <= 0)
+        return;
+    path[length] = '\0';
+    char *suffix = strstr(path, " (deleted)");
+    if (suffix)
+        *suffix = '\0';
+    free(*image);
+    *image = must_strdup(path);
+}
+
+static uint64_t measure(struct task *task)
+{
+    struct session *session = (struct session *)task;
+    if (!session->end)
+        meter_read(session->meter);
+    if (!session->end && !task->channel->meter_bell)
+        read_image(session->start.pid, &session->image);
+    session->tick_is_due = true;
+    return memgc_recording_next_tick_ns(&session->recording);
 }
 
 static void encode(void *context, unsigned lane, struct pool_header *header)
@@ -113,60 +103,69 @@ static void encode(void *context, unsigned lane, struct pool_header *header)
     if (header->bytes >= sizeof(struct message))
         meter_write(session->meter, ((struct message *)header)->time_ns);
     memgc_encoder_consume(&session->recording.encoder, lane, header);
+    if (session->flight)
+        flight_keep_pace(session->flight);
 }
 
-static void drain(struct session *session)
+static void begin_trace(struct recording *recording, const struct run *run)
 {
-    if (session->start.job->max_bytes)
-        flight_drain(&session->flight);
-    else
-        memgc_pool_read(&session->recording.reader, encode, session);
+    recording->encoder.show_notice = notice;
+    memgc_recording_begin(recording);
+    memgc_encoder_fact(&recording->encoder, 0, FACT_RUN, run->number, NULL);
 }
 
-static void follow(struct session *session)
+static bool open_trace(struct session *session)
 {
+    const struct job *job = session->run->job;
     struct recording *recording = &session->recording;
-    for (;;) {
-        /* Cleared before the drain, so that a message which the drain misses can ring again. */
-        session->channel->doorbell = 0;
-        bool last = session->end || session->channel->abandoned;
-        uint64_t now_ns = monotonic_ns();
-        bool tick = now_ns >= recording->tick_due_ns;
-        if (tick)
-            read_image(session->start.pid, session->image);
-        drain(session);
-        meter_write(session->meter, now_ns);
-        if (last || recording->encoder.error || recording->reader.corrupt)
-            return;
-        if (tick)
-            memgc_recording_tick(recording, now_ns);
-        bell_wait(&session->channel->doorbell, 0, recording->tick_due_ns);
+    if (session->start.is_first) {
+        recording->file = job->file;
+    } else {
+        int error = memgc_file_open_sibling(&recording->file, &job->file, session->start.pid);
+        if (error) {
+            run_lose_process(session->run, error, "a process is not recorded");
+            return false;
+        }
     }
+    begin_trace(recording, session->run);
+    if (job->max_bytes)
+        session->flight = flight_create(recording, &session->parking, job->max_bytes);
+    return session->has_file = true;
 }
 
-static void note_failure(struct session *session, const char *what, int error)
+static void note_lost_child(struct session *session)
 {
-    char *text = must_format("%s: %s", what, strerror(-error));
+    _Atomic int *child_error = &session->task.channel->child_error;
+    if (*child_error == 0)
+        return;
+    char *text = must_format("a child process could not reach the recorder: %s",
+                             strerror(-atomic_exchange(child_error, 0)));
     memgc_encoder_notice(&session->recording.encoder, text);
+    session->run->unrecorded++;
     free(text);
 }
 
-static void note_what_was_missed(struct session *session)
+static void note_unseen_image(struct session *session)
 {
-    int error;
-    if (recv(session->start.connection, &error, sizeof error, MSG_DONTWAIT) == sizeof error)
-        note_failure(session, "a process could not be recorded", error);
-    error = session->channel->child_error;
-    if (error)
-        note_failure(session, "a child process could not reach the recorder", error);
-
-    if (session->end == SESSION_EXITED && session->first_image[0] &&
-        strcmp(session->image, session->first_image) != 0) {
-        char *reason = obstacles_explain_image(session->image);
-        if (reason)
-            memgc_encoder_notice(&session->recording.encoder, reason);
-        free(reason);
+    if (session->end != SESSION_EXITED || !session->first_image || !session->image ||
+        strcmp(session->image, session->first_image) == 0)
+        return;
+    char *reason = obstacles_explain_image(session->image);
+    if (reason) {
+        memgc_encoder_notice(&session->recording.encoder, reason);
+        session->run->unrecorded++;
     }
+    free(reason);
+}
+
+static void write_ending(struct encoder *encoder, uint64_t time_ns, int status)
+{
+    if (status == EXIT_STATUS_UNKNOWN)
+        return;
+    if (WIFSIGNALED(status))
+        memgc_encoder_fact(encoder, time_ns, FACT_SIGNAL, WTERMSIG(status), NULL);
+    else
+        memgc_encoder_fact(encoder, time_ns, FACT_EXIT, WEXITSTATUS(status), NULL);
 }
 
 static void finish(struct recording *recording, uint64_t end_ns)
@@ -179,98 +178,162 @@ static void finish(struct recording *recording, uint64_t end_ns)
     }
 }
 
-static void *run(void *argument)
+static void close_trace(struct session *session, enum session_end end)
 {
-    struct session *session = argument;
-    const struct session_start *start = &session->start;
     struct recording *recording = &session->recording;
-    hold_channel(session);
-    read_image(start->pid, session->first_image);
-    memcpy(session->image, session->first_image, sizeof session->image);
-
-    recording->encoder.show_notice = notice;
-    names_attach(&recording->encoder.places, session->start.pid);
-    flight_start(&session->flight, recording, start->job->max_bytes, encode, session);
-    struct recording_subject subject = {start->pid, start->executable, start->job->rate};
-    if (memgc_recording_start(recording, session->channel, &subject) == 0) {
-        session->meter = meter_start(recording);
-        if (!session->meter)
-            note_failure(session, "the resident set is not measured", -errno);
-        send_welcome(session);
-        follow(session);
-        meter_stop(session->meter);
-        if (!memgc_recording_error(recording))
-            note_what_was_missed(session);
+    struct encoder *encoder = &recording->encoder;
+    uint64_t end_ns = end ? session->end_ns : monotonic_ns();
+    meter_write(session->meter, UINT64_MAX);
+    flight_destroy(session->flight);
+    if (!memgc_recording_error(recording)) {
+        note_lost_child(session);
+        note_unseen_image(session);
     }
-    finish(recording, session->end ? session->end_ns : monotonic_ns());
-    flight_clear(&session->flight);
+    if (end == SESSION_EXITED)
+        write_ending(encoder, end_ns, session->status);
+    else if (end == SESSION_REPLACED)
+        memgc_encoder_fact(encoder, end_ns, FACT_EXEC, 0, NULL);
 
+    if (!session->start.is_first && recording->file.bytes == 0) {
+        unlink(recording->file.path);
+        session->run->unrecorded++;
+    } else if (!session->start.is_first && session->flight) {
+        /* The command's last image is never removed: it is the one that tells how the run ended. */
+        memgc_recording_flush(recording);
+        run_archive(session->run, &recording->file,
+                    session->start.pid == session->run->job->program && end != SESSION_REPLACED);
+    }
+    run_write_losses(session->run, encoder, &session->losses);
+    finish(recording, end_ns);
+    parking_clear(&session->parking);
+}
+
+static enum turn_outcome retire(struct session *session, enum session_end end)
+{
+    crew_unwatch(&session->task);
+    if (session->has_file)
+        close_trace(session, end);
+    session->task.channel->reader = FUTEX_OWNER_DIED; /* a process that goes on stops sending */
+    int finished = session->run->finished;
     session->finished = true;
-    eventfd_write(start->finished, 1);
-    return NULL;
+    eventfd_write(finished, 1);
+    return TURN_LAST;
 }
 
-static void destroy(struct session *session)
+/* As a shell's child is between its fork and its exec. */
+static bool was_only_a_step(const struct session *session, enum session_end end)
 {
-    if (session->channel)
-        munmap(session->channel, sizeof *session->channel);
-    if (session->memory >= 0)
-        close(session->memory);
-    close(session->start.connection);
-    free((char *)session->start.executable);
-    free(session);
+    const struct channel *channel = session->task.channel;
+    for (unsigned lane = 0; lane < POOL_LANES; lane++)
+        if (channel->pool.marks[lane].head != 0)
+            return false;
+    return end == SESSION_REPLACED && !session->start.is_first && channel->child_error == 0;
 }
 
-struct session *session_start(const struct session_start *start)
+static enum turn_outcome take_turn(struct task *task)
 {
-    struct session *session = must_alloc(1, sizeof *session);
+    struct session *session = (struct session *)task;
+    struct recording *recording = &session->recording;
+    /* Cleared before the drain, so that a message which the drain misses can ring again. */
+    task->channel->doorbell = 0;
+    enum session_end end = session->end;
+    bool last = end || task->channel->abandoned;
+    uint64_t now_ns = monotonic_ns();
+
+    if (!session->has_file && (was_only_a_step(session, end) || !open_trace(session)))
+        return retire(session, end);
+    if (!recording->encoder.error)
+        recording->encoder.error = parking_fetch(&session->parking, &recording->file);
+    memgc_pool_read(&recording->reader, encode, session);
+    meter_write(session->meter, now_ns);
+    if (last || recording->encoder.error || recording->reader.corrupt)
+        return retire(session, end);
+
+    if (atomic_exchange(&session->tick_is_due, false)) {
+        note_lost_child(session);
+        run_write_losses(session->run, &recording->encoder, &session->losses);
+        memgc_recording_tick(recording, now_ns);
+    }
+    bool has_more = session->flight && flight_work_ahead(session->flight);
+    if (!session->start.is_first)
+        parking_leave(&session->parking, &recording->file, recording->answered);
+    return has_more ? TURN_AGAIN : TURN_REST;
+}
+
+int session_create(struct run *run, struct session **out)
+{
+    struct channel *channel;
+    int memory = shared_channel_create(&channel);
+    if (memory < 0)
+        return memory;
+    struct session *session = *out = must_alloc(1, sizeof *session);
+    session->task = (struct task){.turn = take_turn, .measure = measure, .channel = channel};
+    session->run = run;
+    session->memory = memory;
+    session->meter = meter_create(&session->recording);
+    return 0;
+}
+
+void session_start(struct session *session, const struct session_start *start)
+{
+    struct recording *recording = &session->recording;
     session->start = *start;
     session->start.executable = must_strdup(start->executable);
-    session->recording.file = start->file;
-    int error = create_channel(session);
-    if (!error)
-        error = -pthread_create(&session->thread, NULL, run, session);
-    if (!error)
-        return session;
+    struct recording_subject subject = {start->pid, session->start.executable,
+                                        session->run->job->rate};
+    read_image(start->pid, &session->first_image);
+    names_attach(&recording->encoder.places, start->pid);
+    memgc_recording_prepare(recording, session->task.channel, &subject);
+    send_welcome(session);
 
-    notice_failure(error, "a process is not recorded, for want of a thread and shared memory");
-    memgc_file_close(&session->recording.file);
-    destroy(session);
-    return NULL;
+    session->task.held = start->is_held;
+    session->task.tick_ns = start->is_first ? 0 : memgc_recording_next_tick_ns(recording);
+    session->task.quiet_until_ns = start->is_first ? 0 : recording->encoder.start_ns + QUIET_NS;
+    crew_watch(&session->task);
 }
 
-void session_end(struct session *session, enum session_end reason)
+void session_release(struct session *session)
+{
+    crew_release(&session->task);
+}
+
+void session_end(struct session *session, enum session_end reason, int status)
 {
     session->end_ns = monotonic_ns();
+    session->status = status;
     session->end = reason;
-    bell_set(&session->channel->doorbell, 1);
+    crew_summon(&session->task);
 }
 
-bool session_reap(struct session *session, struct session_totals *totals, struct archive *archive)
+bool session_reap(struct session *session, struct session_totals *totals)
 {
     if (!session->finished)
         return false;
-    /* The kernel marks the channel as the thread ends, so it must stay mapped until then. */
-    pthread_join(session->thread, NULL);
     totals->traces += session->recording.file.bytes > 0;
     totals->bytes += session->recording.file.bytes;
     totals->blocks += session->recording.encoder.next_block;
-    /* What the command itself becomes, by exec, is never removed. */
-    if (archive->max_bytes && session->start.pid != session->start.job->program)
-        archive_add(archive, &session->recording.file);
-    destroy(session);
+    shared_channel_destroy(session->task.channel);
+    meter_destroy(session->meter);
+    free((char *)session->start.executable);
+    free(session->first_image);
+    free(session->image);
+    free(session);
     return true;
 }
 
-void session_write_empty(const struct job *job, const char *reason)
+void session_write_empty(struct run *run, const char *reason, int status)
 {
     static struct channel silence;
+    const struct job *job = run->job;
     struct recording *recording = must_alloc(1, sizeof *recording);
     recording->file = job->file;
-    recording->encoder.show_notice = notice;
     struct recording_subject subject = {job->program, job->command[0], job->rate};
-    memgc_recording_start(recording, &silence, &subject);
+    memgc_recording_prepare(recording, &silence, &subject);
+    begin_trace(recording, run);
     memgc_encoder_notice(&recording->encoder, reason);
+    write_ending(&recording->encoder, 0, status);
+    run->unrecorded++;
+    run_write_losses(run, &recording->encoder, &(struct run_losses){0});
     finish(recording, monotonic_ns());
     free(recording);
 }

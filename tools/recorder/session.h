@@ -1,35 +1,24 @@
-/* The recording of one image of one process, by a thread of its own. So a process that is busy, or
- * whose trace is being compacted, holds up no other. */
+/* The recording of one image of one process. The main thread starts, ends and reaps it, and the crew
+ * does its work, in turns. Between them it holds no thread, and no descriptor unless it is the first.
+ *
+ * Most processes of a script or a build end within milliseconds. So a session does only what it
+ * must while the process waits, and a short one opens, writes and closes its file in one turn.
+ */
 #ifndef TOOLS_RECORDER_SESSION_H
 #define TOOLS_RECORDER_SESSION_H
 
-#include "encoder/output_file.h"
 #include "encoder/places.h"
 #include "encoder/recording.h"
-#include "tools/recorder/job.h"
+#include "tools/recorder/run.h"
 
-/* Together they may take this many times --max-size. */
-enum { ARCHIVE_SIZES = 4 };
-
-/* Set `max_bytes`, and zero the rest. */
-struct archive {
-    uint64_t max_bytes;
-    uint64_t bytes;
-    struct archived *oldest, *newest;
-};
-
-/* Adds a finished trace, and removes the oldest that no longer fit. */
-void archive_add(struct archive *archive, const struct output_file *file);
-/* Leaves the files. */
-void archive_free(struct archive *archive);
+struct session;
 
 struct session_start {
-    const struct job *job;
     pid_t pid;
     const char *executable;
-    struct output_file file;
     int connection; /* where the process waits for its welcome */
-    int finished;   /* an eventfd, to be written when the thread has nothing left to do */
+    bool is_first;  /* it gets the job's own file */
+    bool is_held;   /* until session_release(), so that a process's files are named in order */
 };
 
 enum session_end {
@@ -44,17 +33,20 @@ struct session_totals {
     uint64_t blocks;
 };
 
-/* Takes over the file and the connection. Returns NULL after a warning. */
-struct session *session_start(const struct session_start *start);
+/* Makes a session ahead of its process, which then need not wait for that. Returns 0 or -errno. */
+int session_create(struct run *run, struct session **out);
+void session_start(struct session *session, const struct session_start *start);
+void session_release(struct session *session);
 
-/* Has the thread encode what is left, and finish the trace, as it does unasked if it fails. */
-void session_end(struct session *session, enum session_end reason);
+/* Has the crew encode what is left and finish the trace, as it does unasked after a failure.
+ * `status` is for SESSION_EXITED, as exits_check() gives it. */
+void session_end(struct session *session, enum session_end reason, int status);
 
-/* If the thread has finished, adds to `totals` and `archive`, frees it and returns true. */
-bool session_reap(struct session *session, struct session_totals *totals, struct archive *archive);
+/* If it has finished, adds to `totals`, frees it and returns true. */
+bool session_reap(struct session *session, struct session_totals *totals);
 
 /* Gives the job's own file a trace that holds nothing but a notice, which is also shown. */
-void session_write_empty(const struct job *job, const char *reason);
+void session_write_empty(struct run *run, const char *reason, int status);
 
 void names_start(bool debuginfod);
 
@@ -62,14 +54,12 @@ void names_start(bool debuginfod);
  * it. */
 void names_attach(struct places *places, pid_t pid);
 
-/* The recording has been started. Returns NULL, with errno set, if there is no thread to be had. */
-struct meter *meter_start(struct recording *recording);
-
-/* These are for the recording's thread, and take NULL for a meter with no readings. */
-
-/* Adds to the trace the readings that were taken before this time. */
+/* Keeps readings of a process's resident set until the encoder has come to their time. */
+struct meter *meter_create(struct recording *recording);
+/* For one thread other than the encoder's. */
+void meter_read(struct meter *meter);
+/* For the encoder's: adds to the trace the readings that were taken before this time. */
 void meter_write(struct meter *meter, uint64_t until_ns);
-/* Adds the rest, and frees the meter. */
-void meter_stop(struct meter *meter);
+void meter_destroy(struct meter *meter);
 
 #endif

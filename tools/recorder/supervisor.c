@@ -164,7 +164,7 @@ static int wait_for_program(pid_t program, pid_t *recorder)
     }
 }
 
-static void wait_for_traces(int line, pid_t recorder, const struct invitation *invitation)
+static void wait_for_traces(int line, int status, pid_t recorder, const struct invitation *invitation)
 {
     /* This may take a while, and the user may give up on it. The recorder goes on. */
     sigset_t impatient;
@@ -177,7 +177,7 @@ static void wait_for_traces(int line, pid_t recorder, const struct invitation *i
     sigprocmask(SIG_SETMASK, &impatient, NULL);
 
     char byte = 0;
-    if (send(line, &byte, 1, MSG_NOSIGNAL) != 1 ||
+    if (send(line, &status, sizeof status, MSG_NOSIGNAL) != sizeof status ||
         (stall_await(line, recorder, invitation) && TEMP_FAILURE_RETRY(read(line, &byte, 1)) != 1))
         warn_of_dead_recorder();
 }
@@ -205,7 +205,7 @@ void supervise(struct job *job)
         runs_prune(job->runs);
     int status = wait_for_program(job->program, &recorder);
     if (recorder > 0)
-        wait_for_traces(line, recorder, &job->invitation);
+        wait_for_traces(line, status, recorder, &job->invitation);
 
     if (WIFSIGNALED(status)) {
         prctl(PR_SET_DUMPABLE, 0); /* our core would replace the program's */

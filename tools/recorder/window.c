@@ -1,5 +1,4 @@
-/* Copies the recent part of a trace, and every older block that was still live when that began. */
-#include "tools/recorder/flight.h"
+#include "tools/recorder/window.h"
 
 #include "base/geometric.h"
 #include "base/word_table.h"
@@ -8,26 +7,28 @@
 #include "trace/facts.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-enum { KEEP_UP_EVENTS = 8192 };
+/* Blocks are kept in chunks, since to move a gigabyte of them would stop the encoder. */
+enum { CHUNK_BLOCKS = 4096 };
 
 #define NEVER UINT64_MAX
 #define DROPPED UINT64_MAX
 
 /* A position is the index of an event in the old trace. */
 struct window {
+    /* The present pass. */
+    struct memgc_trace_reader *reader;
     int descriptor;
-    void (*keep_up)(void *context);
-    void *context;
+    uint64_t offset, end_offset;
+    uint64_t position;
 
     /* What the survey finds. */
     uint64_t event_count;
     uint64_t last_window;
-    uint64_t last_snapshot;
     uint64_t last_usage;
     struct block {
         uint64_t death;
@@ -35,10 +36,14 @@ struct window {
             uint64_t thread;     /* during the survey */
             uint64_t new_number; /* during and after a copy */
         };
-    } * blocks;
-    size_t block_count, block_capacity;
+    } **chunks;
+    size_t chunk_count, chunk_capacity;
+    uint64_t block_count;
+    struct word_table begun_snapshots; /* from a heap to the position where its last one began */
+    struct word_table whole_snapshots; /* and the last one that has ended */
     struct word_table last_names;   /* from a thread to the position where it was last named */
     struct word_table needed_until; /* and to the last at which something of it lives */
+    struct word_table live_counts;  /* and to the number of its blocks that never die */
     struct interner texts;
     struct word_table last_facts; /* from a key, as one of `texts`, to its last position */
 
@@ -51,40 +56,55 @@ struct window {
     const char *allocator, *named_allocator; /* in the old trace and in the copy; of `texts` */
 };
 
-typedef int visitor(struct window *window, uint64_t position,
-                    const struct memgc_trace_event *event);
-
 static ptrdiff_t read_input(void *context, void *buffer, size_t bytes)
 {
-    ssize_t got = read(*(int *)context, buffer, bytes);
-    return got < 0 ? -errno : got;
-}
-
-static int visit_events(struct window *window, visitor *visit)
-{
-    struct memgc_trace_reader *reader;
-    if (lseek(window->descriptor, 0, SEEK_SET) != 0)
+    struct window *window = context;
+    if (window->offset == window->end_offset)
+        return -EAGAIN;
+    ssize_t got = pread(window->descriptor, buffer, MIN(bytes, window->end_offset - window->offset),
+                        (off_t)window->offset);
+    if (got < 0)
         return -errno;
-    int result = memgc_trace_reader_create(read_input, &window->descriptor, &reader);
-    if (result != 0)
-        return result;
-    const struct memgc_trace_event *event;
-    for (uint64_t position = 0; (result = memgc_trace_read(reader, &event)) > 0; position++) {
-        if ((result = visit(window, position, event)) != 0)
-            break;
-        if (position % KEEP_UP_EVENTS == 0)
-            window->keep_up(window->context);
-    }
-    memgc_trace_reader_destroy(reader);
-    /* A trace that is still being written has no end mark. */
-    return result == -ENODATA ? 0 : result == -EBADMSG ? -EIO : result;
+    window->offset += got;
+    return got;
 }
 
-static int raise_position(struct word_table *table, uint64_t thread, uint64_t position)
+static void begin_pass(struct window *window)
 {
-    if (position <= word_table_get(table, thread))
+    memgc_trace_reader_destroy(window->reader);
+    if (memgc_trace_reader_create(read_input, window, &window->reader) != 0)
+        must(NULL);
+    window->offset = window->position = 0;
+}
+
+static struct block *block_at(const struct window *window, uint64_t number)
+{
+    return &window->chunks[number / CHUNK_BLOCKS][number % CHUNK_BLOCKS];
+}
+
+static void add_block(struct window *window, uint64_t thread)
+{
+    if (window->block_count == window->chunk_count * CHUNK_BLOCKS) {
+        window->chunks = must_grow(window->chunks, &window->chunk_capacity, window->chunk_count + 1,
+                                   sizeof(struct block *));
+        window->chunks[window->chunk_count++] = must_alloc(CHUNK_BLOCKS, sizeof(struct block));
+    }
+    *block_at(window, window->block_count++) = (struct block){.death = NEVER, .thread = thread};
+}
+
+static int count_live(struct window *window, uint64_t thread, int change)
+{
+    struct word_entry *entry = word_table_claim(&window->live_counts, thread);
+    if (entry)
+        entry->value += change;
+    return entry ? 0 : -ENOMEM;
+}
+
+static int raise_position(struct word_table *table, uint64_t key, uint64_t position)
+{
+    if (position <= word_table_get(table, key))
         return 0;
-    return word_table_put(table, thread, position) ? 0 : -ENOMEM;
+    return word_table_put(table, key, position) ? 0 : -ENOMEM;
 }
 
 static uint64_t fact_key(struct window *window, const struct memgc_trace_event *event)
@@ -92,20 +112,25 @@ static uint64_t fact_key(struct window *window, const struct memgc_trace_event *
     return (uintptr_t)intern_text(&window->texts, event->fact.key);
 }
 
+static int survey_death(struct window *window, uint64_t position, uint64_t number)
+{
+    if (number >= window->block_count)
+        return 0;
+    struct block *block = block_at(window, number);
+    block->death = position;
+    int error = count_live(window, block->thread, -1);
+    return error ? error : raise_position(&window->needed_until, block->thread, position);
+}
+
 static int survey(struct window *window, uint64_t position, const struct memgc_trace_event *event)
 {
     window->event_count = position + 1;
     switch (event->kind) {
     case MEMGC_TRACE_ALLOCATION:
-        window->blocks = must_grow(window->blocks, &window->block_capacity, window->block_count + 1,
-                                   sizeof *window->blocks);
-        window->blocks[window->block_count++] =
-            (struct block){.death = NEVER, .thread = event->allocation.thread};
-        return 0;
+        add_block(window, event->allocation.thread);
+        return count_live(window, event->allocation.thread, 1);
     case MEMGC_TRACE_DEATH:
-        if (event->block < window->block_count)
-            window->blocks[event->block].death = position;
-        return 0;
+        return survey_death(window, position, event->block);
     case MEMGC_TRACE_THREAD:
         return raise_position(&window->last_names, event->thread.id, position);
     case MEMGC_TRACE_CPU_SAMPLE:
@@ -116,8 +141,10 @@ static int survey(struct window *window, uint64_t position, const struct memgc_t
         window->last_window = position;
         return 0;
     case MEMGC_TRACE_PATHS_BEGIN:
-        window->last_snapshot = position;
-        return 0;
+        return raise_position(&window->begun_snapshots, event->heap, position);
+    case MEMGC_TRACE_PATHS_END:
+        return raise_position(&window->whole_snapshots, event->heap,
+                              word_table_get(&window->begun_snapshots, event->heap));
     case MEMGC_TRACE_USAGE:
         window->last_usage = position;
         return 0;
@@ -128,22 +155,11 @@ static int survey(struct window *window, uint64_t position, const struct memgc_t
     }
 }
 
-int window_open(const char *path, void (*keep_up)(void *context), void *context,
-                struct window **out)
+struct window *window_create(void)
 {
     struct window *window = must_alloc(1, sizeof *window);
-    window->keep_up = keep_up;
-    window->context = context;
-    window->descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    int error = window->descriptor < 0 ? -errno : visit_events(window, survey);
-    for (size_t i = 0; i < window->block_count && !error; i++)
-        error = raise_position(&window->needed_until, window->blocks[i].thread,
-                               window->blocks[i].death);
-    if (error)
-        window_close(window);
-    else
-        *out = window;
-    return error;
+    begin_pass(window);
+    return window;
 }
 
 uint64_t window_kept_blocks(const struct window *window)
@@ -154,19 +170,33 @@ uint64_t window_kept_blocks(const struct window *window)
 bool window_renumber(const void *context, uint64_t *block)
 {
     const struct window *window = context;
-    *block = *block < window->block_count ? window->blocks[*block].new_number : DROPPED;
+    *block = *block < window->block_count ? block_at(window, *block)->new_number : DROPPED;
     return *block != DROPPED;
 }
 
 static bool keeps_allocation(struct window *window, struct memgc_trace_allocation *allocation)
 {
+    if (allocation->block == window->block_count) /* it has come since the survey */
+        add_block(window, allocation->thread);
     if (allocation->block >= window->block_count)
         return false;
-    struct block *block = &window->blocks[allocation->block];
+    struct block *block = block_at(window, allocation->block);
     allocation->samples =
         block->death >= window->start ? geometric_take(&window->thinner, allocation->samples) : 0;
     block->new_number = allocation->samples > 0 ? window->kept_blocks++ : DROPPED;
     return allocation->samples > 0;
+}
+
+static bool is_needed(const struct window *window, uint64_t thread)
+{
+    return word_table_get(&window->live_counts, thread) > 0 ||
+           word_table_get(&window->needed_until, thread) >= window->start;
+}
+
+static bool begins_last_snapshot(const struct window *window, uint64_t position, uint64_t heap)
+{
+    return position == word_table_get(&window->whole_snapshots, heap) ||
+           position == word_table_get(&window->begun_snapshots, heap);
 }
 
 /* Says whether an event belongs in the copy, and makes it fit for that. Of what changes over time,
@@ -185,7 +215,7 @@ static bool keeps(struct window *window, uint64_t position, struct memgc_trace_e
         return window_renumber(window, &event->block);
     case MEMGC_TRACE_THREAD:
         return recent || (position == word_table_get(&window->last_names, event->thread.id) &&
-                          word_table_get(&window->needed_until, event->thread.id) >= window->start);
+                          is_needed(window, event->thread.id));
     case MEMGC_TRACE_USAGE:
         return recent || position == window->last_usage;
     case MEMGC_TRACE_FACT:
@@ -195,7 +225,7 @@ static bool keeps(struct window *window, uint64_t position, struct memgc_trace_e
         window->allocator = intern_text(&window->texts, event->fact.text);
         return false;
     case MEMGC_TRACE_PATHS_BEGIN:
-        if (!recent && position != window->last_snapshot)
+        if (!recent && !begins_last_snapshot(window, position, event->heap))
             return false;
         window->open_snapshots++;
         return true;
@@ -243,7 +273,7 @@ static int copy(struct window *window, uint64_t position, const struct memgc_tra
     return error;
 }
 
-int window_copy(struct window *window, const struct window_choice *choice,
+void window_begin_copy(struct window *window, const struct window_choice *choice,
                 struct memgc_trace_writer *writer)
 {
     uint64_t complete_events = window->event_count - window->last_window - 1;
@@ -252,18 +282,37 @@ int window_copy(struct window *window, const struct window_choice *choice,
     window->kept_blocks = window->open_snapshots = 0;
     window->allocator = window->named_allocator = NULL;
     geometric_start(&window->thinner, choice->sample_share, geometric_seed());
-    int error = visit_events(window, copy);
-    return error ? error : memgc_trace_flush(writer);
+    begin_pass(window);
 }
 
-void window_close(struct window *window)
+int window_advance(struct window *window, int descriptor, uint64_t offset)
 {
-    if (window->descriptor >= 0)
-        close(window->descriptor);
+    window->descriptor = descriptor;
+    window->end_offset = offset;
+    const struct memgc_trace_event *event;
+    int result;
+    while ((result = memgc_trace_read(window->reader, &event)) > 0) {
+        uint64_t position = window->position++;
+        int error = window->writer ? copy(window, position, event) : survey(window, position, event);
+        if (error)
+            return error;
+    }
+    /* The trace has no end yet, so any other result says that the file has been tampered with. */
+    return result == -EAGAIN ? 0 : result == -ENOMEM ? result : -EIO;
+}
+
+void window_destroy(struct window *window)
+{
+    memgc_trace_reader_destroy(window->reader);
+    word_table_clear(&window->begun_snapshots);
+    word_table_clear(&window->whole_snapshots);
+    word_table_clear(&window->live_counts);
     word_table_clear(&window->last_names);
     word_table_clear(&window->needed_until);
     word_table_clear(&window->last_facts);
     interner_free(&window->texts);
-    free(window->blocks);
+    for (size_t i = 0; i < window->chunk_count; i++)
+        free(window->chunks[i]);
+    free(window->chunks);
     free(window);
 }

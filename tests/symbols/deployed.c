@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 void serve(void);
@@ -49,6 +50,9 @@ int main(int argc, char **argv)
         serve_from_memory(argv[2]);
     else
         serve();
+    if (getenv("WITH_WORKER") && fork() == 0)
+        serve();
+    wait(NULL);
     return 0;
 }
 #endif

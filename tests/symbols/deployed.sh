@@ -57,6 +57,15 @@ test_an_upgraded_or_unlinked_file_keeps_its_names() {
     done
 }
 
+test_a_worker_that_is_forked_after_an_upgrade_has_the_old_names() {
+    drop_privilege
+    build -Din_library=another_name -Wl,--build-id=none
+    mv libserve.so new.so
+    build -Wl,--build-id=none
+    WITH_WORKER=1 "${user[@]}" memgc record --rate 1 -o t.ctf -- ./app 'mv new.so libserve.so'
+    assert_equal "$(total bytes in_library t.ctf*)" 16000
+}
+
 test_a_short_program_in_another_mount_namespace_has_names() {
     unshare -rm true || skip 'cannot make a mount namespace'
     mkdir real box

@@ -30,15 +30,24 @@ void names_start(bool debuginfod)
         must(symbols_create(&(struct symbols_options){.debuginfod = debuginfod, .warn = warn}));
 }
 
+static void hold_files(pid_t pid)
+{
+    pthread_mutex_lock(&files_lock);
+    mapped_files_hold(&files, pid);
+    pthread_mutex_unlock(&files_lock);
+}
+
+/* The wait for `lock` can be long, so the file is held first. It passes to its module under that
+ * lock, or another session could find it in neither place. */
 static void *open_module(int pid, uint64_t address, const struct places_module *module)
 {
     struct build_id id = {module->build_id, module->build_id_bytes};
     struct elf_file file;
+    hold_files(pid);
+    pthread_mutex_lock(&lock);
     pthread_mutex_lock(&files_lock);
     mapped_files_take(&files, pid, address, module->named.path, id, &file);
     pthread_mutex_unlock(&files_lock);
-
-    pthread_mutex_lock(&lock);
     void *source = symbols_module_in_file(symbols, module->named.path, id.bytes, id.size, &file);
     pthread_mutex_unlock(&lock);
     return source;
@@ -68,7 +77,5 @@ void names_attach(struct places *places, pid_t pid)
     places->resolve = resolve;
     places->open = open_module;
     places->pid = pid;
-    pthread_mutex_lock(&files_lock);
-    mapped_files_hold(&files, pid);
-    pthread_mutex_unlock(&files_lock);
+    hold_files(pid);
 }

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "tools/support/memory.h"
 
 /* Steps through the mappings of code in /proc/PID/maps. */
@@ -124,6 +125,20 @@ static struct waiting_file *find_mapping(struct mapped_files *files, const struc
     return NULL;
 }
 
+static uint64_t owner_key(pid_t pid, const char *path)
+{
+    return hash_bytes(path, strlen(path)) ^ hash_word(pid);
+}
+
+static void note_owner(struct mapped_files *files, const struct maps *maps,
+                       const struct waiting_file *waiting)
+{
+    enum { MAX_OWNERS = 1 << 16 }; /* all but the latest have long ended */
+    if (files->by_owner.table.count >= MAX_OWNERS)
+        map_free(&files->by_owner);
+    map_set(&files->by_owner, owner_key(maps->pid, maps->path), waiting - files->files + 1);
+}
+
 void mapped_files_hold(struct mapped_files *files, pid_t pid)
 {
     struct maps maps = maps_open(pid);
@@ -136,8 +151,10 @@ void mapped_files_hold(struct mapped_files *files, pid_t pid)
             *waiting = (struct waiting_file){.device = maps.device, .inode = maps.inode};
             open_mapping(&maps, &waiting->file);
             elf_file_detach(&waiting->file);
+            waiting->lacks_build_id = elf_file_build_id(&waiting->file).size == 0;
         }
-        waiting->pid = pid;
+        if (waiting->lacks_build_id)
+            note_owner(files, &maps, waiting);
     }
     maps_close(&maps);
 }
@@ -147,7 +164,7 @@ static bool take(struct elf_file *file, struct build_id id, struct elf_file *fou
     if (!file->elf || elf_file_changed(file) || !elf_file_is_build(file, id))
         return false;
     *found = *file;
-    *file = (struct elf_file){0};
+    *file = (struct elf_file){.status.st_ino = found->status.st_ino};
     return true;
 }
 
@@ -172,8 +189,28 @@ static void take_mapping(struct mapped_files *files, const struct maps *maps, st
     struct elf_file file = {0};
     open_mapping(maps, &file);
     elf_file_detach(&file);
-    take(&file, id, found);
+    if (!take(&file, id, found) && maps->deleted && id.size == 0)
+        found->status.st_ino = maps->inode;
     elf_file_close(&file);
+}
+
+/* For a process that has ended, or has unloaded the module. */
+static void take_unmapped(struct mapped_files *files, pid_t pid, const char *path,
+                          struct build_id id, struct elf_file *found)
+{
+    if (id.size > 0) {
+        for (size_t i = 0; i < count_of(files) && !found->elf; i++)
+            take(&files->files[i].file, id, found);
+        return;
+    }
+    uint32_t number = map_get(&files->by_owner, owner_key(pid, path));
+    if (number == 0)
+        return;
+    struct elf_file *file = &files->files[number - 1].file;
+    if (file->elf && strcmp(file->path, path) != 0) /* its place has gone to another */
+        return;
+    if (!take(file, id, found))
+        found->status.st_ino = file->status.st_ino;
 }
 
 void mapped_files_take(struct mapped_files *files, pid_t pid, uint64_t address, const char *path,
@@ -187,11 +224,6 @@ void mapped_files_take(struct mapped_files *files, pid_t pid, uint64_t address, 
     }
     maps_close(&maps);
 
-    /* The process has ended, or has unloaded the module. The newest file comes first. */
-    for (size_t i = 1; i <= count_of(files) && !found->elf; i++) {
-        struct waiting_file *waiting = &files->files[(files->added - i) % MAPPED_FILES_CAPACITY];
-        if (waiting->file.elf &&
-            (id.size > 0 || (waiting->pid == pid && strcmp(waiting->file.path, path) == 0)))
-            take(&waiting->file, id, found);
-    }
+    if (!found->status.st_ino)
+        take_unmapped(files, pid, path, id, found);
 }

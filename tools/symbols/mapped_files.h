@@ -7,6 +7,7 @@
 #ifndef TOOLS_SYMBOLS_MAPPED_FILES_H
 #define TOOLS_SYMBOLS_MAPPED_FILES_H
 
+#include "tools/support/map.h"
 #include "tools/symbols/debug_files.h"
 
 #include <stdint.h>
@@ -18,17 +19,20 @@ enum { MAPPED_FILES_CAPACITY = 1024 };
 struct mapped_files {
     struct waiting_file {
         uint64_t device, inode; /* as the process's map gives them */
-        pid_t pid;              /* of the last process that was seen to have it */
-        struct elf_file file;   /* closed once it is taken, or if it could not be opened */
+        bool lacks_build_id;
+        struct elf_file file; /* closed once it is taken, or if it could not be opened */
     } files[MAPPED_FILES_CAPACITY];
     size_t added;
+    /* From a process and a path to the number, from 1, of a file that has no build id. */
+    struct map by_owner;
 };
 
 /* Opens the files of code that the process has now, but for those that are known. */
 void mapped_files_hold(struct mapped_files *files, pid_t pid);
 
 /* Gives the caller the file of the module that the process has, or had, at `address`. It is a
- * regular file with that build id. Leaves *found closed if there is none. */
+ * regular file with that build id. Leaves *found closed if there is none, or it was taken before.
+ * Its status may then still give the inode, which tells apart builds that have no id. */
 void mapped_files_take(struct mapped_files *files, pid_t pid, uint64_t address, const char *path,
                        struct build_id id, struct elf_file *found);
 

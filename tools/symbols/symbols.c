@@ -185,13 +185,22 @@ static void load_symbols(struct symbols_module *module)
              must_format("only exported functions of %s have names: %s", module->path, problem));
 }
 
+static const char *open_by_path(struct symbols_module *module)
+{
+    const char *problem = elf_file_open(&module->file, module->path, module->id);
+    if (problem || module->inode == 0 || module->inode == module->file.status.st_ino)
+        return problem;
+    elf_file_close(&module->file);
+    return "it has been replaced by another file";
+}
+
 static void load(struct symbols_module *module)
 {
     const char *problem = NULL;
     if (module->file.elf)
         elf_file_reopen(&module->file);
     else
-        problem = elf_file_open(&module->file, module->path, module->id);
+        problem = open_by_path(module);
     load_debuginfo(module);
     load_symbols(module);
     elf_file_detach(&module->file);

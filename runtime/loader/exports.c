@@ -1,6 +1,7 @@
 #include "runtime/loader/exports.h"
 
 #include "runtime/loader/dynamic.h"
+#include "runtime/loader/headers.h"
 #include "runtime/loader/imports.h"
 
 #include <string.h>
@@ -39,18 +40,23 @@ static Elf64_Sym *find_by_gnu_hash(const struct dynamic_tables *tables, const ch
     return best;
 }
 
+static Elf64_Sym *find_in_tables(const struct dynamic_tables *tables, const char *name)
+{
+    if (!tables->symbols || !tables->names)
+        return NULL;
+    if (tables->gnu_hash)
+        return find_by_gnu_hash(tables, name);
+    /* The older kind of table is rare enough that only its count of symbols is used. */
+    Elf64_Sym *best = NULL;
+    for (uint32_t index = 0; tables->sysv_hash && index < tables->sysv_hash[1]; index++)
+        consider(tables, index, name, &best);
+    return best;
+}
+
 static Elf64_Sym *find_symbol(const struct link_map *module, const char *name)
 {
     struct dynamic_tables tables = loader_dynamic_tables(module);
-    if (!tables.symbols || !tables.names)
-        return NULL;
-    if (tables.gnu_hash)
-        return find_by_gnu_hash(&tables, name);
-    /* The older kind of table is rare enough that only its count of symbols is used. */
-    Elf64_Sym *best = NULL;
-    for (uint32_t index = 0; tables.sysv_hash && index < tables.sysv_hash[1]; index++)
-        consider(&tables, index, name, &best);
-    return best;
+    return find_in_tables(&tables, name);
 }
 
 /* The modules that a program starts with are listed in the order in which they are searched. */
@@ -117,14 +123,15 @@ bool exports_is_sole(const struct link_map *definer, const char *name)
 struct withdrawal {
     const char *const *names;
     size_t count;
-    bool any_left; /* the module has a weak reference that is still bound to this library */
+    struct extent library; /* this one */
+    bool any_left;         /* the module has a weak reference that is still bound to this library */
 };
 
 /* Code tests a weak reference to learn whether a function is there. */
 static void unbind_if_weak(const struct import *import, void *context)
 {
     struct withdrawal *withdrawal = context;
-    if (!import->is_weak || !import->target ||
+    if (!import->is_weak || !extent_holds(withdrawal->library, (uintptr_t)import->target) ||
         import->target != exports_find_own(import->name).address)
         return;
     for (size_t i = 0; i < withdrawal->count; i++)
@@ -136,7 +143,7 @@ static void unbind_if_weak(const struct import *import, void *context)
 static bool unbind_weak_references(const struct link_map *module, const char *const *names,
                                    size_t count)
 {
-    struct withdrawal withdrawal = {names, count, false};
+    struct withdrawal withdrawal = {names, count, loader_module_at(this_library).extent, false};
     imports_visit(module, IMPORTS_OF_ADDRESSES, unbind_if_weak, &withdrawal);
     return withdrawal.any_left;
 }
@@ -145,19 +152,17 @@ static bool unbind_weak_references(const struct link_map *module, const char *co
  * of their own, so the table's pages are plain read-only data. */
 static void hide_symbols(const char *const *names, size_t count)
 {
-    const struct link_map *self = this_library();
-    Elf64_Sym *table = loader_dynamic_tables(self).symbols, *last = table;
-    for (size_t i = 0; i < count; i++) {
-        Elf64_Sym *symbol = find_symbol(self, names[i]);
-        if (symbol && symbol > last)
-            last = symbol;
-    }
-    char *start = (char *)((uintptr_t)table & -getauxval(AT_PAGESZ));
-    size_t bytes = (char *)(last + 1) - start;
-    if (last == table || mprotect(start, bytes, PROT_READ | PROT_WRITE) != 0)
+    struct loaded_module self = loader_module_at(this_library);
+    struct dynamic_tables tables = loader_dynamic_tables(self.map);
+    const Elf64_Phdr *segment = loader_segment_at(&self, PT_LOAD, tables.symbols);
+    if (!segment)
+        return;
+    char *start = (char *)((self.map->l_addr + segment->p_vaddr) & -getauxval(AT_PAGESZ));
+    size_t bytes = (char *)(self.map->l_addr + segment->p_vaddr + segment->p_memsz) - start;
+    if (mprotect(start, bytes, PROT_READ | PROT_WRITE) != 0)
         return;
     for (size_t i = 0; i < count; i++) {
-        Elf64_Sym *symbol = find_symbol(self, names[i]);
+        Elf64_Sym *symbol = find_in_tables(&tables, names[i]);
         if (symbol)
             symbol->st_value = 0;
     }

@@ -49,6 +49,7 @@ test_memgc_equals_the_counters_of_a_shared_library() {
 
 test_pauses_counts_each_kind() {
     twin pauses -- "$static" 3 500
+    sed -Ei 's/\{ | \}//g; s/\.([a-z]+) =/\1/g' out # newer versions print stats() as a record
     assert_match "^@pauses_ns\[minor\]: count $(counter minor_collections)," out
     assert_match "^@pauses_ns\[slice\]: count $(counter major_slices)," out
     assert_between "$(total '^@pauses_ns' NF)" 1 "$(counter pause_total_ns)"
@@ -71,7 +72,7 @@ has_idle_line_after() {
 test_gcstat_adds_up_when_bpftrace_itself_attaches_in_the_middle_of_a_collection() {
     need_bpftrace
     start_waiting "$shared" 3 2000
-    bpftrace -q -B line -p "$program" "$scripts/gcstat.bt" >out 2>tracer &
+    bpftrace -q --no-warnings -B line -p "$program" "$scripts/gcstat.bt" >out 2>tracer &
     local tracer=$!
     wait_until grep -q ALLOC out
     kill -USR1 "$program"
@@ -91,7 +92,7 @@ test_allocations_estimates_types_and_sites() {
     assert_equal "$(total '^@type_bytes\[(kept|scrap)\]' 2)" "$(total '^@total_bytes' 2)"
     assert_equal "$(total '^@site_bytes\[keep_cells\]' 2)" "$(total '^@type_bytes\[kept\]' 2)"
     assert_equal "$(total '^\]: ' 2)" "$(total '^@total_bytes' 2)"
-    assert_match '^ +work$' out
+    assert_match '^ +work(\+[0-9]+)?$' out
 }
 
 test_survival_counts_every_word() {
@@ -109,7 +110,7 @@ test_folded_gives_stacks_without_the_allocator() {
 }
 
 test_folded_adds_up_what_finds_no_room() {
-    BPFTRACE_MAP_KEYS_MAX=1 twin folded -- "$static" 2 2000
+    BPFTRACE_MAX_MAP_KEYS=1 BPFTRACE_MAP_KEYS_MAX=1 twin folded -- "$static" 2 2000
     assert_match '^\[other\] [0-9]+$' out
     assert_estimate "$(total . 2)" $(($(counter allocated_words) * 8))
 }

@@ -105,9 +105,11 @@ static void start_bpftrace(struct tracer *tracer, pid_t target)
         cli_fatal("cannot start bpftrace: %m");
     char *pid = must_format("%d", target), *program = read_program(tracer->script);
     char *script = must_strdup(tracer->script);
-    const char *arguments[] = {"bpftrace", "-q", "-B", "line",  "-I", dirname(script),
-                               "-p",       pid,  "-e", program, "--", tracer->argument,
-                               NULL};
+    /* The warnings of newer versions go among the results, and run to pages about system headers.
+     */
+    const char *arguments[] = {
+        "bpftrace", "-q", "--no-warnings", "-B", "line",           "-I", dirname(script), "-p",
+        pid,        "-e", program,         "--", tracer->argument, NULL};
     tracer->pid = process_start_async("bpftrace", (char **)arguments, prepare_bpftrace, &ends[1]);
     if (tracer->pid < 0)
         cli_fatal("cannot start bpftrace: %m");

@@ -7,6 +7,7 @@
 #define CHANNEL_MESSAGES_H
 
 #include "base/futex.h"
+#include "channel/child_ends.h"
 #include "channel/pool.h"
 
 #include <string.h>
@@ -27,6 +28,7 @@ struct channel {
     _Atomic int64_t own_bytes;
     atomic_int child_error; /* why a child of a fork could not join, as -errno */
     atomic_bool abandoned;  /* the reader stood still for so long that they gave up */
+    struct child_ends child_ends;
 
     struct pool pool;
 };

@@ -68,6 +68,24 @@ static void serve(void)
     }
 }
 
+/* Both heaps answer a request for root paths, and much else happens afterwards. */
+static void snapshot_two_heaps(void)
+{
+    struct memgc_heap *heap;
+    struct memgc_mutator *first = mutator;
+    if (memgc_heap_create(NULL, &heap) != 0 || memgc_attach(heap, &mutator) != 0)
+        errx(EXIT_FAILURE, "%s", memgc_error());
+    keep_cells();
+    memgc_record_snapshot();
+    memgc_collect(first, MEMGC_MINOR);
+    memgc_collect(mutator, MEMGC_MINOR);
+    for (int i = 0; i < 100000; i++) {
+        void *volatile block = malloc(8);
+        free(block);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
 int main(int argc, char **argv)
 {
     struct memgc_heap *heap;
@@ -82,6 +100,8 @@ int main(int argc, char **argv)
         serve();
     } else if (strcmp(then, "flood") == 0) {
         churn_cells(300000);
+    } else if (strcmp(then, "two-heaps") == 0) {
+        snapshot_two_heaps();
     } else if (strcmp(then, "start") == 0) {
         puts(strerror(-memgc_record_start("own.ctf", NULL)));
     } else if (strcmp(then, "snapshot-and-die") == 0) {

@@ -91,6 +91,31 @@ test_unrecorded_processes_and_empty_files_show_in_the_report() {
     assert_no_match 'Dropped +nothing' out
 }
 
+test_the_flight_recorder_keeps_the_last_snapshot_of_each_heap() {
+    memgc record --rate 1 --max-size 256K -o t.ctf embedder two-heaps
+    memgc dump --extra t.ctf >events
+    assert_match ' window$' events
+    assert_equal "$(memgc why --json t.ctf | jq .heaps)" 2
+}
+
+test_a_further_process_is_compacted_and_answers_requests_for_paths() {
+    run_into_folder --max-size 256K env embedder serve >/dev/null &
+    wait_until test -e ready
+    local trace
+    wait_until compgen -G 'logs/runs/latest/memgc.ctf.*' >traces
+    trace=$(<traces)
+    wait_until eval 'memgc dump --extra "$trace" | grep " window$"'
+    for _ in 1 2; do
+        assert_status 0 memgc why --refresh "$trace"
+        assert_no_match snapshot err
+        assert_match 'root "cells"' out
+    done
+    touch go
+    wait $!
+    assert_whole "$trace"
+    assert_equal "$(ls -A logs/runs/latest/)" "$(ls logs/runs/latest/)"
+}
+
 has_traces() {
     (($(find . -name 't.ctf.*' -size +0 | wc -l) >= $1))
 }
@@ -121,6 +146,7 @@ test_a_crowd_takes_no_more_threads_or_descriptors_and_is_all_recorded() {
     assert_exits "$supervisor" 0
     assert_equal "$(<err)" ''
     assert_equal "$(summary '[.files, .incomplete_files, .unrecorded_processes]' t.ctf*)" '[151,0,0]'
+    assert_equal "$(summary '[.endings[] | select(.status == 5)] | length' t.ctf*)" 150
 }
 
 run_tests

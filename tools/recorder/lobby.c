@@ -15,7 +15,7 @@ static void dismiss(struct lobby *lobby, struct guest *guest)
     int error;
     if (guest->welcomed &&
         recv(guest->connection, &error, sizeof error, MSG_DONTWAIT) == sizeof error)
-        lobby->lose(lobby->context, guest->pid, error);
+        lobby->lose(lobby->context, error);
     close(guest->connection);
     memmove(guest, guest + 1, (lobby->guests + --lobby->count - guest) * sizeof *guest);
 }
@@ -45,7 +45,7 @@ static void hear(struct lobby *lobby, struct guest *guest)
         bytes >= (ssize_t)offsetof(struct hello, executable) &&
         memcmp(hello.secret, lobby->job->invitation.hello_secret, sizeof hello.secret) == 0;
     if (invited && hello.version != HANDSHAKE_VERSION)
-        lobby->lose(lobby->context, guest->pid, -EPROTONOSUPPORT);
+        lobby->lose(lobby->context, -EPROTONOSUPPORT);
     else if (invited)
         guest->welcomed = lobby->admit(lobby->context, guest->pid, &hello, guest->connection);
     if (!guest->welcomed)
@@ -56,7 +56,7 @@ static void make_room(struct lobby *lobby)
 {
     struct guest *leaver = &lobby->guests[find_leaver(lobby)];
     if (!leaver->welcomed)
-        lobby->lose(lobby->context, leaver->pid, -ETIME);
+        lobby->lose(lobby->context, -ETIME);
     dismiss(lobby, leaver);
 }
 

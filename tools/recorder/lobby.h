@@ -16,7 +16,7 @@ struct lobby {
     /* Sends the process its welcome, or returns false. The connection stays the lobby's. */
     bool (*admit)(void *context, pid_t pid, const struct hello *hello, int connection);
     /* Hears of a process that will have no trace, and why, as -errno. */
-    void (*lose)(void *context, pid_t pid, int error);
+    void (*lose)(void *context, int error);
     void *context;
 
     /* The oldest first. One that has been welcomed stays a while, as it may yet report a failure. */

@@ -29,6 +29,8 @@ enum {
     MOST_WATCHED = 16,
     SWEEP_NS = 10000000,
     SWEEP_NS_PER_PROCESS = 200000,
+    /* A parent reports a moment after its child has gone, so it is given this many sweeps. */
+    MOST_MISSES = 3,
 };
 
 enum { WATCH_LINE, WATCH_SIGNALS, WATCH_FINISHED, FIXED_WATCHES };
@@ -37,6 +39,7 @@ struct client {
     pid_t pid;
     struct session *session;
     int watch; /* from exits_watch(), or -1 */
+    unsigned misses; /* how often it was found gone, with no word of how */
     bool ended;
 };
 
@@ -73,6 +76,11 @@ static void stop_watching(struct recorder *recorder, struct client *client)
         recorder->watched--;
     }
     client->watch = -1;
+}
+
+static void mark_ended(struct recorder *recorder, struct client *client)
+{
+    stop_watching(recorder, client);
     recorder->running -= !client->ended;
     client->ended = true;
 }
@@ -82,7 +90,7 @@ static void end_client(struct recorder *recorder, struct client *client, enum se
 {
     if (client->ended)
         return;
-    stop_watching(recorder, client);
+    mark_ended(recorder, client);
     session_end(client->session, reason, status);
 }
 
@@ -98,10 +106,19 @@ static bool end_process(struct recorder *recorder, pid_t pid, enum session_end r
     return false;
 }
 
-static void lose(void *context, pid_t pid, int error)
+/* Removes what any parent has reported of this pid, and returns it. */
+static int take_reported_status(struct recorder *recorder, pid_t pid)
+{
+    int status = EXIT_STATUS_UNKNOWN;
+    child_ends_take(&recorder->totals.child_ends, pid, &status);
+    for (size_t i = 0; i < recorder->client_count; i++)
+        child_ends_take(session_child_ends(recorder->clients[i].session), pid, &status);
+    return status;
+}
+
+static void lose(void *context, int error)
 {
     struct recorder *recorder = context;
-    (void)pid;
     run_lose_process(&recorder->run, error, "a process is not recorded");
 }
 
@@ -122,6 +139,7 @@ static bool admit(void *context, pid_t pid, const struct hello *hello, int conne
 {
     struct recorder *recorder = context;
     bool has_earlier = end_process(recorder, pid, SESSION_REPLACED, EXIT_STATUS_UNKNOWN);
+    take_reported_status(recorder, pid); /* that would be of an earlier process */
     int error = recorder->spare ? 0 : session_create(&recorder->run, &recorder->spare);
     bool is_first = pid == recorder->job->program && !recorder->first_is_settled;
     recorder->first_is_settled |= is_first;
@@ -162,14 +180,14 @@ static bool check_client(struct recorder *recorder, struct client *client)
     if (!exits_check(client->pid, client->watch, &status))
         return true;
     lobby_see_off(&recorder->lobby, client->pid);
-    if (client->pid == recorder->job->program && status == EXIT_STATUS_UNKNOWN) {
-        /* The supervisor knows, and is about to say. */
-        struct pollfd line = {recorder->descriptors[WATCH_LINE], POLLIN, 0};
-        if (has_supervisor(recorder) && !recorder->program_ended && poll(&line, 1, GRACE_MS) > 0)
-            return false;
-        status = recorder->program_status;
-    }
-    end_client(recorder, client, SESSION_EXITED, status);
+    bool is_program = client->pid == recorder->job->program;
+    if (status == EXIT_STATUS_UNKNOWN)
+        status = is_program ? recorder->program_status : take_reported_status(recorder, client->pid);
+    bool may_hear = is_program ? has_supervisor(recorder) : client->misses++ < MOST_MISSES;
+    if (status == EXIT_STATUS_UNKNOWN && may_hear && !recorder->program_ended)
+        stop_watching(recorder, client);
+    else
+        end_client(recorder, client, SESSION_EXITED, status);
     return false;
 }
 
@@ -194,7 +212,7 @@ static void reap_sessions(struct recorder *recorder)
             recorder->clients[kept++] = *client;
             continue;
         }
-        stop_watching(recorder, client);
+        mark_ended(recorder, client);
         size_t next = i + 1;
         while (next < recorder->client_count && recorder->clients[next].pid != client->pid)
             next++;

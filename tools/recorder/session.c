@@ -305,6 +305,11 @@ void session_end(struct session *session, enum session_end reason, int status)
     crew_summon(&session->task);
 }
 
+struct child_ends *session_child_ends(const struct session *session)
+{
+    return &session->task.channel->child_ends;
+}
+
 bool session_reap(struct session *session, struct session_totals *totals)
 {
     if (!session->finished)
@@ -312,6 +317,7 @@ bool session_reap(struct session *session, struct session_totals *totals)
     totals->traces += session->recording.file.bytes > 0;
     totals->bytes += session->recording.file.bytes;
     totals->blocks += session->recording.encoder.next_block;
+    child_ends_copy(&totals->child_ends, session_child_ends(session));
     shared_channel_destroy(session->task.channel);
     meter_destroy(session->meter);
     free((char *)session->start.executable);

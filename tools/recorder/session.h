@@ -31,6 +31,7 @@ struct session_totals {
     size_t traces;
     uint64_t bytes;
     uint64_t blocks;
+    struct child_ends child_ends; /* a parent's session may be over before its child is missed */
 };
 
 /* Makes a session ahead of its process, which then need not wait for that. Returns 0 or -errno. */
@@ -41,6 +42,9 @@ void session_release(struct session *session);
 /* Has the crew encode what is left and finish the trace, as it does unasked after a failure.
  * `status` is for SESSION_EXITED, as exits_check() gives it. */
 void session_end(struct session *session, enum session_end reason, int status);
+
+/* What the process has reported of its children. */
+struct child_ends *session_child_ends(const struct session *session);
 
 /* If it has finished, adds to `totals`, frees it and returns true. */
 bool session_reap(struct session *session, struct session_totals *totals);

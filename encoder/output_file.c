@@ -27,8 +27,7 @@ static int open_locked(const char *path, int flags, struct stat *status)
         descriptor = moved;
     }
     int error = fstat(descriptor, status) == 0 ? 0 : -errno;
-    if (!error && !S_ISCHR(status->st_mode) &&
-        !trace_lock_claim(descriptor))
+    if (!error && !S_ISCHR(status->st_mode) && !trace_lock_claim(descriptor))
         error = -EBUSY;
     if (error)
         close(descriptor);
@@ -79,7 +78,10 @@ int memgc_file_open_sibling(struct output_file *file, const struct output_file *
 int memgc_file_empty(struct output_file *file)
 {
     file->bytes = 0;
-    return !file->regular || ftruncate(file->descriptor, 0) == 0 ? 0 : -errno;
+    /* ext4 writes a file out at its close if it has been truncated, even from a size of 0. */
+    if (!file->regular || lseek(file->descriptor, 0, SEEK_END) == 0)
+        return 0;
+    return ftruncate(file->descriptor, 0) == 0 ? 0 : -errno;
 }
 
 static bool is_same_file(const struct output_file *file, const struct stat *status)

@@ -49,7 +49,7 @@ static int open_output(struct recording *recording)
 }
 
 void memgc_recording_prepare(struct recording *recording, struct channel *channel,
-                         const struct recording_subject *subject)
+                             const struct recording_subject *subject)
 {
     struct encoder *encoder = &recording->encoder;
     recording->channel = channel;
@@ -79,8 +79,8 @@ int memgc_recording_begin(struct recording *recording)
 {
     struct encoder *encoder = &recording->encoder;
     encoder->error = open_output(recording);
-    memgc_encoder_write(encoder, 0,
-                        &(struct memgc_trace_event){.kind = MEMGC_TRACE_INFO, .info = recording->info});
+    memgc_encoder_write(
+        encoder, 0, &(struct memgc_trace_event){.kind = MEMGC_TRACE_INFO, .info = recording->info});
     memgc_recording_flush(recording);
     return encoder->error;
 }

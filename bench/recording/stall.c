@@ -46,6 +46,7 @@ int main(int argc, char **argv)
             last_ns = monotonic_ns();
         }
     }
-    printf("%.1f %.0f\n", (double)longest_ns / 1e6, 1e9 * (double)calls / (double)(last_ns - start_ns));
+    printf("%.1f %.0f\n", (double)longest_ns / 1e6,
+           1e9 * (double)calls / (double)(last_ns - start_ns));
     return EXIT_SUCCESS;
 }

@@ -108,8 +108,8 @@ static bool visit(struct round *round, struct task *task)
     if (asked || tick)
         measure(task, asked);
     uint32_t doorbell = channel->doorbell;
-    task->wanted |= (doorbell != 0 && !task->scheduled) ||
-                    (tick && round->now_ns >= task->quiet_until_ns);
+    task->wanted |=
+        (doorbell != 0 && !task->scheduled) || (tick && round->now_ns >= task->quiet_until_ns);
     if (schedule(task))
         pthread_cond_signal(&queued);
     /* A producer that waits for room gives up once no ticket has been drawn for long. */

@@ -140,12 +140,14 @@ static int begin_copy(struct flight *flight)
     return 0;
 }
 
-/* If the copy is too large, begins one that keeps less: of the recent past, and then of the samples.
+/* If the copy is too large, begins one that keeps less: of the recent past, and then of the
+ * samples.
  */
 static int check_size(struct flight *flight)
 {
     struct window_choice *choice = &flight->choice;
-    uint64_t limit = choice->recent_share > 0 ? flight->full_bytes / 8 * 5 : most_kept_bytes(flight);
+    uint64_t limit =
+        choice->recent_share > 0 ? flight->full_bytes / 8 * 5 : most_kept_bytes(flight);
     flight->overflows = flight->draft.bytes > limit;
     if (!flight->overflows)
         return 0;
@@ -186,7 +188,8 @@ static void leave_behind(struct flight *flight, const struct output_file *file)
         free_leftovers(&leftovers->task);
 }
 
-/* ext4 writes a file out when it is renamed over another, and does not when the two are exchanged. */
+/* ext4 writes a file out when it is renamed over another, and does not when the two are exchanged.
+ */
 static int put_in_place(const struct output_file *draft, const struct output_file *file)
 {
     char from[PATH_MAX], to[PATH_MAX];

@@ -4,8 +4,9 @@
  * to a draft. The encoder goes on writing to the file, and the copy follows it there. Once the copy
  * has caught up, the draft takes the file's name. So the name always stands for a valid trace.
  *
- * The copy advances in small steps between messages, in proportion to the room that they use up, and
- * whenever there are none. So it ends before the room does, and never keeps the program waiting long.
+ * The copy advances in small steps between messages, in proportion to the room that they use up,
+ * and whenever there are none. So it ends before the room does, and never keeps the program waiting
+ * long.
  */
 #ifndef TOOLS_RECORDER_FLIGHT_H
 #define TOOLS_RECORDER_FLIGHT_H
@@ -18,8 +19,8 @@ enum { FLIGHT_LEAST_BYTES = 64 * 1024 };
 /* Whether a new file can take this one's place. */
 bool flight_can_replace(const struct output_file *file);
 
-/* The calls below need the recording's file to be open. A failure ends the recording, and leaves its
- * file as it is. `parking` is that file's. */
+/* The calls below need the recording's file to be open. A failure ends the recording, and leaves
+ * its file as it is. `parking` is that file's. */
 struct flight *flight_create(struct recording *recording, struct parking *parking,
                              uint64_t max_bytes);
 /* After each message: does the work that is due. */

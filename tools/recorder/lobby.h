@@ -1,5 +1,5 @@
-/* The connections of processes that are joining. Only a few are open at a time: the rest wait in the
- * listener's queue, where they take no descriptor of ours. */
+/* The connections of processes that are joining. Only a few are open at a time: the rest wait in
+ * the listener's queue, where they take no descriptor of ours. */
 #ifndef TOOLS_RECORDER_LOBBY_H
 #define TOOLS_RECORDER_LOBBY_H
 
@@ -19,7 +19,8 @@ struct lobby {
     void (*lose)(void *context, int error);
     void *context;
 
-    /* The oldest first. One that has been welcomed stays a while, as it may yet report a failure. */
+    /* The oldest first. One that has been welcomed stays a while, as it may yet report a failure.
+     */
     struct guest {
         int connection;
         pid_t pid;

@@ -1,7 +1,7 @@
 /* Measures a process's resident set now and then, and when it says that it is exiting.
  *
- * The crew's watcher takes the readings, because the encoder may be seconds behind, reading symbols.
- * They wait until the encoder has come to their time.
+ * The crew's watcher takes the readings, because the encoder may be seconds behind, reading
+ * symbols. They wait until the encoder has come to their time.
  */
 #include "tools/recorder/session.h"
 

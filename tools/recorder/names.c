@@ -1,6 +1,7 @@
 /* Function, file and line for all the recorder's sessions, which share what has been read. */
 #include "tools/recorder/session.h"
 
+#include "base/hash.h"
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"
 #include "tools/symbols/mapped_files.h"
@@ -8,6 +9,8 @@
 
 #include <assert.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 static_assert(+SYMBOLS_MAX_FRAMES <= PLACES_MAX_FRAMES, "every inlined frame is kept");
 
@@ -72,10 +75,29 @@ static size_t resolve(const struct places_module *module, uint64_t offset,
     return count;
 }
 
+/* Whether another process ran this file in this second. A script runs a few programs over and over,
+ * and to read their maps again would be much of what each costs. Only the main thread asks. */
+static bool ran_lately(pid_t pid)
+{
+    static uint64_t recent[64];
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    if (stat(path, &status) != 0)
+        return false;
+    const uint64_t identity[] = {status.st_dev, status.st_ino, status.st_ctim.tv_sec,
+                                 status.st_ctim.tv_nsec, monotonic_ns() / NS_PER_SECOND};
+    uint64_t key = hash_bytes(identity, sizeof identity), *slot = &recent[key % LENGTH_OF(recent)];
+    bool known = *slot == key;
+    *slot = key;
+    return known;
+}
+
 void names_attach(struct places *places, pid_t pid)
 {
     places->resolve = resolve;
     places->open = open_module;
     places->pid = pid;
-    hold_files(pid);
+    if (!ran_lately(pid))
+        hold_files(pid);
 }

@@ -1,5 +1,5 @@
-/* The recorder's main thread: it admits processes, and sees them end. It never encodes, so a process
- * that is joining does not wait for another's trace. */
+/* The recorder's main thread: it admits processes, and sees them end. It never encodes, so a
+ * process that is joining does not wait for another's trace. */
 #include "tools/recorder/job.h"
 
 #include "tools/recorder/crew.h"
@@ -38,7 +38,7 @@ enum { WATCH_LINE, WATCH_SIGNALS, WATCH_FINISHED, FIXED_WATCHES };
 struct client {
     pid_t pid;
     struct session *session;
-    int watch; /* from exits_watch(), or -1 */
+    int watch;       /* from exits_watch(), or -1 */
     unsigned misses; /* how often it was found gone, with no word of how */
     bool ended;
 };
@@ -182,7 +182,8 @@ static bool check_client(struct recorder *recorder, struct client *client)
     lobby_see_off(&recorder->lobby, client->pid);
     bool is_program = client->pid == recorder->job->program;
     if (status == EXIT_STATUS_UNKNOWN)
-        status = is_program ? recorder->program_status : take_reported_status(recorder, client->pid);
+        status =
+            is_program ? recorder->program_status : take_reported_status(recorder, client->pid);
     bool may_hear = is_program ? has_supervisor(recorder) : client->misses++ < MOST_MISSES;
     if (status == EXIT_STATUS_UNKNOWN && may_hear && !recorder->program_ended)
         stop_watching(recorder, client);
@@ -319,11 +320,13 @@ static bool serve(struct recorder *recorder)
         }
     }
     int timeout_ms = lobby_prepare(&recorder->lobby, lobby_watches);
-    bool needs_sweeps = recorder->running > recorder->watched, patient = !needs_sweeps && timeout_ms < 0;
+    bool needs_sweeps = recorder->running > recorder->watched,
+         patient = !needs_sweeps && timeout_ms < 0;
     timeout_ms = patient ? GRACE_MS : SWEEP_NS / 1000000;
     bool eventful = poll(watches, exits + count - watches, timeout_ms) != 0;
 
-    /* Ends come first: an admission may move the clients, and may be of a pid that is used again. */
+    /* Ends come first: an admission may move the clients, and may be of a pid that is used again.
+     */
     for (size_t i = 0; i < count; i++)
         if (exits[i].revents)
             check_client(recorder, watched[i]);
@@ -353,7 +356,8 @@ void recorder_run(struct job *job, int listener, int line)
 {
     enum { OTHER_DESCRIPTORS = 28 };
     rlim_t descriptors = raise_descriptor_limit();
-    /* A session and its writer are large and mostly untouched. From the heap they would be cleared. */
+    /* A session and its writer are large and mostly untouched. From the heap they would be cleared.
+     */
     mallopt(M_MMAP_THRESHOLD, 128 * 1024);
     names_start(job->debuginfod);
     struct recorder recorder = {

@@ -17,6 +17,8 @@
 
 /* A further process gets no turn at this age or less, unless it ends or its pool is filling. */
 #define QUIET_NS UINT64_C(50000000)
+/* And it is first measured at this age, unless it asks. */
+#define FIRST_TICK_NS UINT64_C(10000000)
 
 struct session {
     struct task task; /* first, so that each pointer converts to the other */
@@ -287,7 +289,7 @@ void session_start(struct session *session, const struct session_start *start)
     send_welcome(session);
 
     session->task.held = start->is_held;
-    session->task.tick_ns = start->is_first ? 0 : memgc_recording_next_tick_ns(recording);
+    session->task.tick_ns = start->is_first ? 0 : recording->encoder.start_ns + FIRST_TICK_NS;
     session->task.quiet_until_ns = start->is_first ? 0 : recording->encoder.start_ns + QUIET_NS;
     crew_watch(&session->task);
 }

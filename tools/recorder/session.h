@@ -1,5 +1,6 @@
-/* The recording of one image of one process. The main thread starts, ends and reaps it, and the crew
- * does its work, in turns. Between them it holds no thread, and no descriptor unless it is the first.
+/* The recording of one image of one process. The main thread starts, ends and reaps it, and the
+ * crew does its work, in turns. Between them it holds no thread, and no descriptor unless it is the
+ * first.
  *
  * Most processes of a script or a build end within milliseconds. So a session does only what it
  * must while the process waits, and a short one opens, writes and closes its file in one turn.
@@ -54,8 +55,7 @@ void session_write_empty(struct run *run, const char *reason, int status);
 
 void names_start(bool debuginfod);
 
-/* Has `places` name the frames of a process, which is waiting for its welcome. Any thread may call
- * it. */
+/* Has `places` name the frames of a process, which is waiting for its welcome. */
 void names_attach(struct places *places, pid_t pid);
 
 /* Keeps readings of a process's resident set until the encoder has come to their time. */

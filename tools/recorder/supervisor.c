@@ -164,7 +164,8 @@ static int wait_for_program(pid_t program, pid_t *recorder)
     }
 }
 
-static void wait_for_traces(int line, int status, pid_t recorder, const struct invitation *invitation)
+static void wait_for_traces(int line, int status, pid_t recorder,
+                            const struct invitation *invitation)
 {
     /* This may take a while, and the user may give up on it. The recorder goes on. */
     sigset_t impatient;

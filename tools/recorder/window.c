@@ -36,14 +36,14 @@ struct window {
             uint64_t thread;     /* during the survey */
             uint64_t new_number; /* during and after a copy */
         };
-    } **chunks;
+    } * *chunks;
     size_t chunk_count, chunk_capacity;
     uint64_t block_count;
     struct word_table begun_snapshots; /* from a heap to the position where its last one began */
     struct word_table whole_snapshots; /* and the last one that has ended */
-    struct word_table last_names;   /* from a thread to the position where it was last named */
-    struct word_table needed_until; /* and to the last at which something of it lives */
-    struct word_table live_counts;  /* and to the number of its blocks that never die */
+    struct word_table last_names;      /* from a thread to the position where it was last named */
+    struct word_table needed_until;    /* and to the last at which something of it lives */
+    struct word_table live_counts;     /* and to the number of its blocks that never die */
     struct interner texts;
     struct word_table last_facts; /* from a key, as one of `texts`, to its last position */
 
@@ -274,7 +274,7 @@ static int copy(struct window *window, uint64_t position, const struct memgc_tra
 }
 
 void window_begin_copy(struct window *window, const struct window_choice *choice,
-                struct memgc_trace_writer *writer)
+                       struct memgc_trace_writer *writer)
 {
     uint64_t complete_events = window->event_count - window->last_window - 1;
     window->start = window->event_count - (uint64_t)(complete_events * choice->recent_share);
@@ -293,7 +293,8 @@ int window_advance(struct window *window, int descriptor, uint64_t offset)
     int result;
     while ((result = memgc_trace_read(window->reader, &event)) > 0) {
         uint64_t position = window->position++;
-        int error = window->writer ? copy(window, position, event) : survey(window, position, event);
+        int error =
+            window->writer ? copy(window, position, event) : survey(window, position, event);
         if (error)
             return error;
     }

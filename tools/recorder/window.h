@@ -1,7 +1,8 @@
 /* Copies the recent part of a trace, and every older block that was still live when that began.
  *
- * It takes two passes, each in as many steps as the caller likes: a survey of the trace as it stands,
- * and a copy. The copy may go on into what has been added since, all of which counts as recent.
+ * It takes two passes, each in as many steps as the caller likes: a survey of the trace as it
+ * stands, and a copy. The copy may go on into what has been added since, all of which counts as
+ * recent.
  */
 #ifndef TOOLS_RECORDER_WINDOW_H
 #define TOOLS_RECORDER_WINDOW_H

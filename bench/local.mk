@@ -24,6 +24,11 @@ benchmarks += bench/malloc/malloc.sh
 bench_programs += bench/malloc/walk
 bench_malloc_walk_LDADD = runtime/libunwinder.la
 
+benchmarks += bench/verdicts/run.sh
+bench_programs += bench/verdicts/subject bench/verdicts/hoard
+bench_verdicts_subject_LDADD = -lm
+bench_verdicts_hoard_LDADD = trace/libcodec.la
+
 benchmarks += bench/decoder/export.sh
 bench_programs += tests/export/write-trace
 

@@ -3,6 +3,11 @@
 #ifndef TRACE_FACTS_H
 #define TRACE_FACTS_H
 
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
 /* The number that the traces of one `memgc record` share, and no others. */
 #define FACT_RUN "run"
 /* Of that whole run so far: processes that have no trace, and traces that --max-size removed. */
@@ -25,6 +30,19 @@
 /* A large block that died before a flight recorder's window. The number is its words, and the text
  * the microseconds of its birth and of its death, with a space between. There may be several. */
 #define FACT_OUTGROWN "outgrown"
+enum { OUTGROWN_LEAST_WORDS = 512 };
+
+/* Returns false for any other fact, and for one that makes no sense. */
+static inline bool fact_read_outgrown(const char *key, const char *text, uint64_t *born_us,
+                                      uint64_t *died_us)
+{
+    if (strcmp(key, FACT_OUTGROWN) != 0)
+        return false;
+    char *rest;
+    *born_us = strtoull(text, &rest, 10);
+    *died_us = strtoull(rest, NULL, 10);
+    return *born_us < *died_us;
+}
 
 /* A location's id holds an offset in its low bits, and above them the number of its module, where
  * the trace's first is 1. The fact's number is 1 if the recorder looked names up. */

@@ -101,13 +101,10 @@ static void extra_event(void *context, const struct memgc_trace_event *event)
     struct step step;
     if (event->kind == MEMGC_TRACE_PAUSE && event->pause.kind == MEMGC_TRACE_PAUSE_MAJOR) {
         leaks->run.collected_us = event->time_us;
-    } else if (event->kind == MEMGC_TRACE_FACT && strcmp(event->fact.key, FACT_OUTGROWN) == 0) {
-        char *rest;
+    } else if (event->kind == MEMGC_TRACE_FACT &&
+               fact_read_outgrown(event->fact.key, event->fact.text, &step.born_us, &step.end_us)) {
         step.words = event->fact.number;
-        step.born_us = strtoull(event->fact.text, &rest, 10);
-        step.end_us = strtoull(rest, NULL, 10);
-        if (step.born_us < step.end_us)
-            staircase_add(&leaks->outgrown, &step);
+        staircase_add(&leaks->outgrown, &step);
     }
 }
 

@@ -1,11 +1,12 @@
 #include "tools/analysis/staircase.h"
 
 #include "tools/support/memory.h"
+#include "trace/facts.h"
 
 #include <math.h>
 
 /* A size is half an octave, so the steps of an array that grows by half or more never share one. */
-enum { LEAST_WORDS = 512, SIZES = 64, SIZES_IN_A_STEP = 5 };
+enum { LEAST_WORDS = OUTGROWN_LEAST_WORDS, SIZES = 64, SIZES_IN_A_STEP = 5 };
 
 #define LEAST_RATIO 1.2
 /* The next move is overdue after this many times the wait that a steady pace would give. */

@@ -11,6 +11,7 @@ tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/j
 	tools/recorder/obstacles.c \
 	tools/recorder/parking.c tools/recorder/parking.h \
 	tools/recorder/recorder.c \
+	tools/recorder/outgrown.c tools/recorder/outgrown.h \
 	tools/recorder/request.c tools/recorder/request.h \
 	tools/recorder/run.c tools/recorder/run.h \
 	tools/recorder/runs.c tools/recorder/runs.h \

@@ -2,6 +2,7 @@
 
 #include "base/geometric.h"
 #include "base/word_table.h"
+#include "tools/recorder/outgrown.h"
 #include "tools/support/map.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
@@ -46,6 +47,7 @@ struct window {
     struct word_table live_counts;     /* and to the number of its blocks that never die */
     struct interner texts;
     struct word_table last_facts; /* from a key, as one of `texts`, to its last position */
+    struct outgrown outgrown;
 
     /* The state of a copy. */
     struct memgc_trace_writer *writer;
@@ -125,6 +127,8 @@ static int survey_death(struct window *window, uint64_t position, uint64_t numbe
 static int survey(struct window *window, uint64_t position, const struct memgc_trace_event *event)
 {
     window->event_count = position + 1;
+    if (outgrown_survey(&window->outgrown, event) != 0)
+        return -ENOMEM;
     switch (event->kind) {
     case MEMGC_TRACE_ALLOCATION:
         add_block(window, event->allocation.thread);
@@ -219,6 +223,8 @@ static bool keeps(struct window *window, uint64_t position, struct memgc_trace_e
     case MEMGC_TRACE_USAGE:
         return recent || position == window->last_usage;
     case MEMGC_TRACE_FACT:
+        if (strcmp(event->fact.key, FACT_OUTGROWN) == 0)
+            return false;
         if (strcmp(event->fact.key, FACT_ALLOCATOR) != 0)
             return recent ||
                    position == word_table_get(&window->last_facts, fact_key(window, event));
@@ -267,6 +273,8 @@ static int copy(struct window *window, uint64_t position, const struct memgc_tra
     struct memgc_trace_event kept = *event;
     int error = keeps(window, position, &kept) ? write_kept(window, &kept) : 0;
     if (!error && position + 1 == window->start)
+        error = outgrown_write(&window->outgrown, event->time_us, window->writer);
+    if (!error && position + 1 == window->start)
         error = memgc_trace_write(
             window->writer,
             &(struct memgc_trace_event){.kind = MEMGC_TRACE_WINDOW, .time_us = event->time_us});
@@ -311,6 +319,7 @@ void window_destroy(struct window *window)
     word_table_clear(&window->last_names);
     word_table_clear(&window->needed_until);
     word_table_clear(&window->last_facts);
+    outgrown_clear(&window->outgrown);
     interner_free(&window->texts);
     for (size_t i = 0; i < window->chunk_count; i++)
         free(window->chunks[i]);

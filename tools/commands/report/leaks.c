@@ -10,9 +10,8 @@ static const struct {
     const char *key;
     const char *heading;
 } kinds[GROWTH_KINDS] = {
-    [GROWTH_TIDIED] = {"tidied", "Not leaks: these grew until the program tidied up."},
-    [GROWTH_ENDED] = {"process_ended",
-                      "Not leaks: these grew in a process that was only a part of the run."},
+    [GROWTH_TIDIED] = {"tidied", "These grew until the program tidied up."},
+    [GROWTH_ENDED] = {"process_ended", "These grew in a process that was only a part of the run."},
     [GROWTH_FEW_SAMPLES] = {"few_samples", "These grew, by too few samples to tell. Record for "
                                            "longer, or with a higher --rate."},
     [GROWTH_RECENT] = {"recent", "These grew lately, and the trace does not show whether they ever "
@@ -58,7 +57,8 @@ static void print_verdict(const struct findings *found)
                           human_bytes(found->least_bytes).text);
     } else {
         view_heading("Leak suspects: too little data to tell");
-        if (found->least_bytes > 0 && found->count == 0)
+        if (found->least_bytes > 0 &&
+            (found->count == 0 || found->items->growth.kind < GROWTH_FEW_SAMPLES))
             view_dim_line("At this rate it takes a leak of about %s, which is more than was "
                           "sampled in all.",
                           human_bytes(found->least_bytes).text);

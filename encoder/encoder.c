@@ -219,6 +219,8 @@ static void note_usage(struct encoder *encoder, const struct usage_message *mess
                  message->held_bytes);
     replace_part(encoder, &encoder->free_by_owner, &encoder->free_bytes, message->owner,
                  message->free_bytes);
+    memgc_encoder_fact(encoder, ((const struct message *)message)->time_ns, FACT_ASKED,
+                       encoder->free_bytes, NULL);
 }
 
 static bool read_message(struct encoder *encoder, unsigned lane, const void *message,

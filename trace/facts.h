@@ -49,4 +49,19 @@ static inline bool fact_read_outgrown(const char *key, const char *text, uint64_
 #define FACT_LOCATION_IDS "location_ids"
 enum { LOCATION_ID_OFFSET_BITS = 44 };
 
+/* An allocator or collector has just been asked. The number is the free bytes of them all. */
+#define FACT_ASKED "asked"
+
+/* The bytes in each kind of page: all that are resident, and the process's share of them. They
+ * take effect with FACT_CENSUS, whose number is the time of the round, in us since the epoch,
+ * or 0 before the first. */
+#define FACT_RESIDENT "resident."
+#define FACT_SHARE "share."
+#define FACT_CENSUS "census"
+enum page_kind { PAGES_STACKS, PAGES_DATA, PAGES_HEAP, PAGES_MAPPINGS, PAGES_FILES, PAGE_KINDS };
+#define FACTS_OF_PAGES(prefix)                                                           \
+    {                                                                                    \
+        prefix "stacks", prefix "data", prefix "heap", prefix "mappings", prefix "files" \
+    }
+
 #endif

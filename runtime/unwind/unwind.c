@@ -31,6 +31,7 @@ struct walk {
     struct window window;
     const struct frame *decoded; /* the last frame that did not come from a cached step */
     struct frame storage;
+    bool met_signal; /* counts only with `decode_all` */
     bool decode_all;
     bool lost_sp; /* at.sp is only a lower bound, so rows are of no more use */
 };
@@ -92,6 +93,7 @@ static enum step step_bare_signal_frame(struct walk *walk)
     if (!context ||
         !memgc_unwind_reach(&walk->window, (uintptr_t)context, (uintptr_t)(context + 1)))
         return STEP_FAILED;
+    walk->met_signal = true;
     frame_from_signal(&walk->storage, context);
     move_to(walk, &walk->storage);
     return STEP_DONE;
@@ -162,7 +164,9 @@ static enum step step_decoded(struct walk *walk, const struct dl_find_object *mo
     }
     if (!memgc_unwind_find_row(&fde, address, &row))
         return STEP_FAILED;
-    if (cache && !fde.is_signal_frame)
+    if (fde.is_signal_frame)
+        walk->met_signal = true;
+    else if (cache)
         memgc_unwind_cache_put(walk->at.pc ^ walk->at.salt, &row);
 
     struct frame *frame = current_frame(walk);
@@ -310,6 +314,21 @@ size_t memgc_unwind_from_caller(const void *caller, uintptr_t *frames, size_t ca
     top.pc = arch_capture(top.registers);
     top.known = ARCH_CAPTURED;
     return unwind(&top, arch_strip_return((uintptr_t)caller), frames, capacity, cut);
+}
+
+bool memgc_unwind_may_be_in_handler(void)
+{
+    enum { MAX_FRAMES = 1024 };
+    struct frame top;
+    top.pc = arch_capture(top.registers);
+    top.known = ARCH_CAPTURED;
+    struct walk walk = {
+        .window = memgc_unwind_own_stack, .decode_all = true, .at.salt = SALT_PERMANENT};
+    move_to(&walk, &top);
+    enum step step = STEP_DONE;
+    for (int i = 0; i < MAX_FRAMES && step == STEP_DONE && !walk.met_signal; i++)
+        step = step_slowly(&walk);
+    return walk.met_signal || step != STEP_OUTERMOST;
 }
 
 size_t memgc_unwind_from_signal(const void *ucontext, uintptr_t *frames, size_t capacity, bool *cut)

@@ -29,4 +29,7 @@ size_t memgc_unwind_from_caller(const void *caller, uintptr_t *frames, size_t ca
 size_t memgc_unwind_from_signal(const void *ucontext, uintptr_t *frames, size_t capacity,
                                 bool *cut);
 
+/* False only if the whole stack can be walked, and no signal has interrupted any of it. */
+bool memgc_unwind_may_be_in_handler(void);
+
 #endif

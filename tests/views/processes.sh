@@ -64,4 +64,63 @@ test_times_count_from_the_start_of_the_run() {
     assert_equal "$(functions --live-at 5s "${everyone[@]}")" 'in_second=2000 in_parent=100'
 }
 
+test_the_peak_is_of_those_that_lived_together() {
+    family
+    assert_equal "$(functions --by peak "${everyone[@]}")" 'in_second=2000 in_parent=100'
+    assert_match '^Peak .* together, at 4\.00 s' <(memgc report "${everyone[@]}")
+    assert_equal "$(functions --by peak --running "${everyone[@]}")" 'in_worker=400 in_parent=100'
+    assert_equal "$(functions --by peak --process 11 "${everyone[@]}")" 'in_first=1000'
+    assert_match '^Peak .* each process at its own' <(memgc report parent <(cat first))
+}
+
+test_a_spike_within_one_microsecond_is_found() {
+    process steady 10 0 10000 100
+    compose spiky <<<$'info 1 1000000000 11\nat 5000\nmalloc 50 50 spike\nfree 0\nmalloc 9 9 rest'
+    assert_equal "$(functions --by peak spiky steady)" 'in_steady=100 spike=50'
+}
+
+# census MS RESIDENT SHARE: the lines for a round that finds only a heap.
+census() {
+    printf '%s\n' "fact resident.heap $2" "fact share.heap $3" \
+        "fact census $((1000000000 + $1 * 1000))"
+}
+
+test_shared_pages_count_once_and_ended_processes_not_at_all() {
+    # Each round shows the child's share before the parent's has fallen.
+    compose parent <<END
+        info 1 1000000000 10
+        fact census 0
+        usage 9000 0 0 0 0 0
+        at 2500000
+        $(census 2000 9000 4500)
+        at 4500000
+        $(census 4000 9000 9000)
+        at 9000000
+END
+    compose child <<END
+        info 1 1001000000 11
+        fact census 0
+        usage 9000 0 0 0 0 0
+        at 1000000
+        $(census 2000 9000 4500)
+        at 1500000
+        usage 9700 0 0 0 0 0
+        at 2000000
+END
+    assert_equal "$(query '.rss | [.peak.rss_bytes, .end.rss_bytes]' report child parent)" \
+        '[9700,9000]'
+    memgc export -o page.html child parent
+    assert_equal "$(grep -o '"rss":.[0-9,]*' page.html | tr -c '0-9\n' '\n' | sort -n | tail -n 1)" 9700
+}
+
+test_the_timeline_has_no_staircase() {
+    family
+    memgc export -o page.html "${everyone[@]}"
+    assert_equal "$(grep -o '^"live":.[0-9][0-9,]*' page.html | tr -cs 0-9 '\n' | uniq | xargs)" \
+        '800 8800 800 16800 800 4000 800'
+    memgc export --format perfetto -o events.json "${everyone[@]}"
+    assert_equal "$(jq -c '[.traceEvents[] | select(.pid == 11 and .name == "live").args.bytes]' \
+        events.json)" '[8000,0]'
+}
+
 run_tests

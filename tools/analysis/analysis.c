@@ -206,6 +206,8 @@ void analysis_add(struct analysis *analysis, const struct memgc_trace_event *eve
         add_extra(state, event);
     }
     file->events++;
+    if (file->process->peak_is_given)
+        ledger_follow_given_peak(state);
     if (state->events_observed)
         NOTIFY(state, event, event);
 }

@@ -107,7 +107,9 @@ static inline uint64_t file_window_time(const struct file_summary *file, uint64_
 /* Where a time of the file falls on the clock that all the files share. */
 static inline uint64_t file_clock_time(const struct file_summary *file, uint64_t time_us)
 {
-    uint64_t since_us = file_window_time(file, time_us), offset_us = file->process->offset_us;
+    uint64_t window_us = file->process->is_surveyed ? file->process->window_us : file->window_us;
+    uint64_t since_us = time_us > window_us ? time_us - window_us : 0;
+    uint64_t offset_us = file->process->offset_us;
     return since_us < UINT64_MAX - offset_us ? offset_us + since_us : UINT64_MAX;
 }
 

@@ -8,14 +8,10 @@
 /* Past this many cells, slices are fewer, which slows the growth of memory on a long trace. */
 enum { MANY_CELLS = 1 << 21, FEW_SLICES = 64 };
 
-/* The longest gap between the traces of one run, which exec leaves. */
-enum { LONGEST_GAP_US = 1000000 };
-
 /* Where a time of the present file falls in the history. */
 static uint64_t placed(const struct history *history, uint64_t time_us)
 {
-    uint64_t since_us = file_window_time(&history->analysis->file, time_us);
-    return history->file_offset_us + MIN(since_us, UINT64_MAX - history->file_offset_us);
+    return file_clock_time(&history->analysis->file, time_us);
 }
 
 static void clear_timeline(struct timeline *timeline)
@@ -28,14 +24,7 @@ static void clear_timeline(struct timeline *timeline)
 static void begin_file(struct history *history)
 {
     clear_timeline(&history->file_timeline);
-    history->file_offset_us = history->rss_read_us = 0;
-    if (history->file_count == 0)
-        return;
-    const struct file_summary *file = &history->analysis->file;
-    uint64_t origin_us = history->files[0].start_us + history->files[0].window_us;
-    uint64_t start_us = file->info.start_us + file->window_us;
-    if (start_us > origin_us && start_us - origin_us <= history->timeline.end_us + LONGEST_GAP_US)
-        history->file_offset_us = start_us - origin_us;
+    history->rss_read_us = 0;
 }
 
 static void follow_event(void *context, const struct memgc_trace_event *event)
@@ -66,7 +55,8 @@ static void follow_event(void *context, const struct memgc_trace_event *event)
 static void add_block(struct history *history, enum measure measure, const struct block *block)
 {
     struct cells *cells = &history->cells;
-    cells_reach(cells, placed(history, history->analysis->file.now_us),
+    const struct process *process = history->analysis->file.process;
+    cells_reach(cells, MAX(placed(history, history->analysis->file.now_us), process->clock_end_us),
                 cells->count < MANY_CELLS ? CELLS_MAX_SLICES : FEW_SLICES);
     struct cell cell = {
         .weight = block->weight,
@@ -75,9 +65,16 @@ static void add_block(struct history *history, enum measure measure, const struc
         .died = CELL_SURVIVED,
         .measure = measure,
     };
-    if (measure == MEASURE_LIVE && block->died)
+    bool ends_with_process = !block->died && process->ended_early;
+    if (measure == MEASURE_LIVE && (block->died || ends_with_process))
         cell.died = placed(history, block->end_us) >> cells->shift;
     cells_add(cells, &cell);
+    /* It is gone from the timeline, but counts as live at the end, as it does in a report. */
+    if (measure == MEASURE_LIVE && ends_with_process) {
+        cell.born = process->clock_end_us >> cells->shift;
+        cell.died = CELL_SURVIVED;
+        cells_add(cells, &cell);
+    }
 }
 
 static void hold_for_peak(struct history *history, const struct block *block, int half)
@@ -125,13 +122,13 @@ static void add_cpu_sample(void *context, uint32_t row, const struct memgc_trace
     add_block(context, MEASURE_CPU, &sample);
 }
 
-/* What was live at the end of a file stays live in the sum, as it does in a report. Its RSS ends
- * with it. */
-static void add_timeline(struct timeline *sum, struct timeline *part)
+static void add_timeline(struct timeline *sum, struct timeline *part, const struct process *process)
 {
-    series_extend(&part->tracks[TRACK_RSS], part->end_us);
-    part->tracks[TRACK_RSS].level = 0;
-    sum->end_us = MAX(sum->end_us, part->end_us);
+    for (int track = TRACK_LIVE; track <= TRACK_RSS && !process->is_being_recorded; track++) {
+        series_extend(&part->tracks[track], part->end_us);
+        part->tracks[track].level = 0;
+    }
+    sum->end_us = MAX(MAX(sum->end_us, part->end_us), process->clock_end_us);
     for (int track = 0; track < TRACK_COUNT; track++)
         series_overlay(&sum->tracks[track], &part->tracks[track], sum->end_us);
 }
@@ -142,7 +139,7 @@ static void end_file(void *context)
     const struct file_summary *file = &history->analysis->file;
     for (int half = 0; half < PEAK_HALVES; half++)
         add_peak(history, half);
-    add_timeline(&history->timeline, &history->file_timeline);
+    add_timeline(&history->timeline, &history->file_timeline, file->process);
 
     history->files = must_grow(history->files, &history->file_capacity, history->file_count + 1,
                                sizeof *history->files);
@@ -151,7 +148,8 @@ static void end_file(void *context)
         .rate = file->info.rate,
         .start_us = file->info.start_us,
         .window_us = file->window_us,
-        .peak_us = placed(history, file->peak_us),
+        .peak_us =
+            file->process->peak_is_given ? file->process->peak_us : placed(history, file->peak_us),
     };
 }
 
@@ -174,7 +172,23 @@ struct history *history_create(struct analysis *analysis)
         series_extend(&history->timeline.tracks[track], 0);
     }
     analysis_observe(analysis, &observer, history);
+    rss_account_observe(&history->rss, analysis);
     return history;
+}
+
+void history_finish(struct history *history)
+{
+    struct series shared = {.kind = SERIES_LEVEL, .limit = TIMELINE_POINTS};
+    rss_account_finish(&history->rss, &shared, history->timeline.end_us);
+    /* Otherwise the plain sum of the processes is all that there is. */
+    if (history->rss.is_of_tree && history->rss.unshared_files < history->file_count) {
+        struct series *track = &history->timeline.tracks[TRACK_RSS];
+        series_extend(&shared, history->timeline.end_us);
+        series_clear(track);
+        *track = shared;
+    } else {
+        series_clear(&shared);
+    }
 }
 
 void history_destroy(struct history *history)

@@ -1,14 +1,12 @@
 /* Follows an analysis, and keeps what rows do not tell: when things happened.
  *
- * Times are since the start of the first file, or of its window if a flight recorder wrote it. A
- * file that begins while those before it go on, as a child process does, has its true place. Any
- * other is another run, and is laid over them from the start.
+ * Times are on the one clock of processes.h, and a process counts only while it lives.
  */
 #ifndef TOOLS_ANALYSIS_HISTORY_H
 #define TOOLS_ANALYSIS_HISTORY_H
 
 #include "tools/analysis/cells.h"
-#include "tools/analysis/series.h"
+#include "tools/analysis/rss_account.h"
 
 enum { TIMELINE_POINTS = 1024 };
 
@@ -44,7 +42,7 @@ struct history {
     const struct analysis *analysis;
     size_t file_capacity;
     struct timeline file_timeline;
-    uint64_t file_offset_us;
+    struct rss_account rss;
     uint64_t rss_read_us;
     /* For each half, the ended blocks that were live at one peak, which may yet be outdone. */
     struct peak_blocks {
@@ -60,6 +58,8 @@ struct history {
 
 /* Call it before the analysis reads. */
 struct history *history_create(struct analysis *analysis);
+/* Call it once the analysis has read, whatever came of that. */
+void history_finish(struct history *history);
 void history_destroy(struct history *history);
 
 #endif

@@ -216,7 +216,8 @@ static void give_birth(struct analysis_state *state, struct live_block *live,
                  rows_hold_for_name(state, live->row, live->number);
     set_live_samples(state, state->live_samples + live->samples);
     const struct peak_part part = part_of(state, live);
-    mark_peak(state, peak_add(&state->peak, &part));
+    unsigned halves = peak_add(&state->peak, &part);
+    mark_peak(state, state->public.file.process->peak_is_given ? 0 : halves);
     count_in_parts(state, live, 1);
     if (is_credited(live))
         credit_birth(state, live);
@@ -238,6 +239,17 @@ void ledger_allocate(struct analysis_state *state, const struct memgc_trace_even
         promote(state, live);
     if (fate.died)
         release(state, live, fate.died_us);
+}
+
+void ledger_follow_given_peak(struct analysis_state *state)
+{
+    const struct file_summary *file = &state->public.file;
+    for (int half = 0; half < PEAK_HALVES; half++) {
+        if (file->process->peak_events[half] == file->events) {
+            state->births++; /* sets the instant apart from those of other files */
+            mark_peak(state, 1U << half);
+        }
+    }
 }
 
 void ledger_admit(struct analysis_state *state, uint64_t number)

@@ -6,6 +6,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/cells.c tools/analysis/cells.h \
 	tools/analysis/facts.c tools/analysis/filter.c tools/analysis/filter.h \
 	tools/analysis/fates.c tools/analysis/fates.h \
+	tools/analysis/footprint.c tools/analysis/footprint.h \
 	tools/analysis/groups.c tools/analysis/groups.h \
 	tools/analysis/growth.c tools/analysis/growth.h \
 	tools/analysis/staircase.c tools/analysis/staircase.h \

@@ -100,6 +100,8 @@ static void find_offsets(struct process **list, size_t count)
         sorted[i]->offset_us = window_us - origin_us;
         covered_us = MAX(covered_us, end_of(sorted[i]));
     }
+    for (size_t i = 0; i < count; i++)
+        list[i]->clock_end_us = covered_us - origin_us;
     free(sorted);
 }
 

@@ -8,6 +8,7 @@
 #define TOOLS_ANALYSIS_PROCESSES_H
 
 #include "tools/analysis/filter.h"
+#include "tools/analysis/peak.h"
 
 /* One image of one process, which is what a trace holds. */
 struct process {
@@ -27,12 +28,13 @@ struct process {
     /* Where its window begins on the one clock. That clock starts with the earliest window, and
      * leaves out most of any long time in which no process was recorded. */
     uint64_t offset_us;
-    bool ended_early; /* it exited, or ran another program, before its run ended */
+    uint64_t clock_end_us; /* where the last of all the processes ends on it */
+    bool ended_early;      /* it exited, or ran another program, before its run ended */
 
     /* Whether the instants of the peak are those of several processes together. Each is a count of
      * the file's events, and is 0 if the process did not live then. */
     bool peak_is_given;
-    uint64_t peak_events[2];
+    uint64_t peak_events[PEAK_HALVES];
     uint64_t peak_us; /* on the one clock, and the same for all */
 };
 

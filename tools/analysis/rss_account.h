@@ -1,25 +1,64 @@
-/* Where the resident set went: at its largest, and at the last look. */
+/* Where the resident set went: at its largest, and at the last look.
+ *
+ * Of several processes, it is the sum of the shares of those that lived at one instant.
+ */
 #ifndef TOOLS_ANALYSIS_RSS_ACCOUNT_H
 #define TOOLS_ANALYSIS_RSS_ACCOUNT_H
 
-#include "tools/analysis/analysis.h"
+#include "tools/analysis/footprint.h"
+#include "tools/analysis/series.h"
 
 /* The others add up to RSS_TOTAL. RSS_REST is what is left over, and may be below zero. */
-enum { RSS_LIVE, RSS_GARBAGE, RSS_FREE, RSS_MAPPED, RSS_OWN, RSS_REST, RSS_TOTAL, RSS_PARTS };
+enum {
+    RSS_LIVE,
+    RSS_GARBAGE,
+    RSS_FREE,
+    RSS_UNSAMPLED, /* this and the next three need a census */
+    RSS_STACKS,
+    RSS_DATA,
+    RSS_ANONYMOUS,
+    RSS_MAPPED,
+    RSS_OWN,
+    RSS_REST,
+    RSS_TOTAL,
+    RSS_PARTS
+};
 
 struct rss_breakdown {
     double bytes[RSS_PARTS];
+    bool has_census;
+    bool free_is_known;
+    /* Unless it is 0: the age of a reading of free space that is left out, as out of date. Of
+     * several it is the mean. */
+    double stale_us;
 };
 
 struct rss_account {
+    bool seen;             /* whether any trace tells of its resident set */
+    bool has_snapshot;     /* without one, garbage counts as live */
+    bool is_of_tree;       /* several processes, on one clock */
+    size_t unshared_files; /* that do not tell which pages they share */
+    /* Set by rss_account_finish(). */
+    struct rss_breakdown peak, end;
+
     const struct analysis *analysis;
-    bool seen; /* whether any trace tells of its resident set */
-    bool free_is_known;
-    bool has_snapshot;                        /* without one, garbage counts as live */
-    struct rss_breakdown file_peak, file_end; /* of the file that is being read */
-    struct rss_breakdown peak, end;           /* summed over the files that have ended */
+    struct footprint_reader reader;
+    struct footprint file_peak, last_share;
+    struct footprint lone_peak, lone_end; /* the largest of one process; off the clock, the sum */
+    double largest_sample_bytes;
+    struct rss_step *steps;
+    size_t step_count, step_capacity;
+    struct rss_ending *endings;
+    size_t ending_count, ending_capacity;
 };
 
 void rss_account_observe(struct rss_account *rss, struct analysis *analysis);
+/* Call it once, after the last file; it frees what the account holds. If `is_of_tree`, it also
+ * records the resident set up to `end_us` in `series`, which may be NULL. */
+void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t end_us);
+
+/* The anonymous bytes at the peak that no allocator accounts for, if they are so many that the
+ * program must have one that is not recorded; else 0. */
+double rss_unseen_bytes(const struct rss_account *rss);
 
 #endif

@@ -110,6 +110,8 @@ void ledger_admit(struct analysis_state *state, uint64_t number);
 void ledger_promote(struct analysis_state *state, uint64_t number);
 void ledger_release(struct analysis_state *state, const struct memgc_trace_event *event);
 void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_event *event);
+/* After each event of a process whose `peak_is_given`. */
+void ledger_follow_given_peak(struct analysis_state *state);
 void ledger_start_window(struct analysis_state *state);
 void ledger_end_file(struct analysis_state *state);
 void ledger_free(struct analysis_state *state);

@@ -2,8 +2,8 @@
  * lived and when they held the most together. A file is open only while its process lives. */
 #include "tools/analysis/processes.h"
 
+#include "base/word_table.h"
 #include "tools/input/trace_file.h"
-#include "tools/support/map.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
 
@@ -11,8 +11,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-
-enum { HALVES = 2 };
 
 struct lane {
     struct process *process;
@@ -23,22 +21,19 @@ struct lane {
     uint64_t due_us; /* since the epoch: when it is to be opened, or its next event happens */
     uint64_t events;
 
-    double sample_bytes;
-    struct word_table blocks; /* from a live block's number to its samples */
-    uint64_t samples[HALVES];
-    uint64_t peak_serials[HALVES]; /* of the peaks that the process's `peak_events` are for */
+    struct memgc_trace_info info;       /* its strings are not to be used */
+    struct word_table words;            /* from a live block's number to its size */
+    struct word_table samples;          /* and to its samples beyond the first, if there are any */
+    uint64_t peak_serials[PEAK_HALVES]; /* of the peaks that the process's `peak_events` are for */
 };
 
 struct survey {
     struct lane **queue; /* a binary heap, by `due_us` */
     size_t queue_length;
-    struct level {
-        double bytes;
-        double peak_bytes;
-        uint64_t peak_serial; /* rises with each new peak */
-        struct lane *peak_lane;
-        uint64_t peak_us; /* in that lane's time */
-    } levels[HALVES];
+    struct peak peak;
+    uint64_t peak_serials[PEAK_HALVES]; /* each rises whenever its half's instant moves */
+    const struct process *peak_process; /* whose event moved the first half's last */
+    uint64_t peak_us;                   /* in that one's time */
 };
 
 static struct trace_file *open_quietly(const char *path)
@@ -64,42 +59,57 @@ static bool read_start(struct process *process, const char *path)
 /* A new peak is not told to every lane. Each catches up just before it changes. */
 static void catch_up(const struct survey *survey, struct lane *lane)
 {
-    for (int half = 0; half < HALVES; half++) {
-        if (lane->peak_serials[half] != survey->levels[half].peak_serial) {
-            lane->peak_serials[half] = survey->levels[half].peak_serial;
+    for (int half = 0; half < PEAK_HALVES; half++) {
+        if (lane->peak_serials[half] != survey->peak_serials[half]) {
+            lane->peak_serials[half] = survey->peak_serials[half];
             lane->process->peak_events[half] = lane->events;
         }
     }
 }
 
-static void add_block(struct survey *survey, struct lane *lane, uint64_t block, uint64_t samples)
+static void add_block(struct survey *survey, struct lane *lane,
+                      const struct memgc_trace_allocation *block)
 {
-    if (!word_table_put(&lane->blocks, block, samples))
+    uint64_t words = block->words + block->has_header;
+    if (!word_table_put(&lane->words, block->block, words) ||
+        (block->samples != 1 && !word_table_put(&lane->samples, block->block, block->samples - 1)))
         must(NULL);
-    for (int half = 0; half < HALVES; half++) {
-        struct level *level = &survey->levels[half];
-        lane->samples[half] += samples;
-        level->bytes += (double)samples * lane->sample_bytes;
-        if (level->bytes > level->peak_bytes)
-            *level = (struct level){level->bytes, level->bytes, level->peak_serial + 1, lane,
-                                    lane->process->end_us};
+    const struct peak_part part = peak_part_of(&lane->info, block->block, words, block->samples);
+    unsigned moved = peak_add(&survey->peak, &part);
+    for (int half = 0; half < PEAK_HALVES; half++)
+        survey->peak_serials[half] += moved >> half & 1;
+    if (moved & 1) {
+        survey->peak_process = lane->process;
+        survey->peak_us = lane->process->end_us;
     }
 }
 
-static void remove_samples(struct survey *survey, struct lane *lane, int half, uint64_t samples)
+struct removal {
+    struct survey *survey;
+    struct lane *lane;
+};
+
+/* Takes an entry of `words` out of the sum. For word_table_filter(), it keeps none. */
+static bool take_out(struct word_entry *entry, void *context)
 {
-    lane->samples[half] -= samples;
-    survey->levels[half].bytes -= (double)samples * lane->sample_bytes;
+    const struct removal *removal = context;
+    struct lane *lane = removal->lane;
+    struct word_entry *more = word_table_find(&lane->samples, entry->key);
+    const struct peak_part part =
+        peak_part_of(&lane->info, entry->key, entry->value, more ? more->value + 1 : 1);
+    peak_remove(&removal->survey->peak, &part);
+    if (more)
+        word_table_remove(&lane->samples, more);
+    return false;
 }
 
 static void remove_block(struct survey *survey, struct lane *lane, uint64_t block)
 {
-    struct word_entry *entry = word_table_find(&lane->blocks, block);
-    if (!entry)
-        return;
-    for (int half = 0; half < HALVES; half++)
-        remove_samples(survey, lane, half, entry->value);
-    word_table_remove(&lane->blocks, entry);
+    struct word_entry *entry = word_table_find(&lane->words, block);
+    if (entry) {
+        take_out(entry, &(struct removal){survey, lane});
+        word_table_remove(&lane->words, entry);
+    }
 }
 
 static void take_event(struct survey *survey, struct lane *lane,
@@ -109,13 +119,13 @@ static void take_event(struct survey *survey, struct lane *lane,
     lane->events++;
     process->end_us = MAX(process->end_us, event->time_us);
     if (event->kind == MEMGC_TRACE_ALLOCATION && lane->counts)
-        add_block(survey, lane, event->allocation.block, event->allocation.samples);
+        add_block(survey, lane, &event->allocation);
     else if (event->kind == MEMGC_TRACE_DEATH)
         remove_block(survey, lane, event->block);
     else if (event->kind == MEMGC_TRACE_PATH && !event->path.text)
         remove_block(survey, lane, event->path.block);
-    else if (event->kind == MEMGC_TRACE_INFO && event->info.rate > 0)
-        lane->sample_bytes = (double)event->info.word_bits / 8 / event->info.rate;
+    else if (event->kind == MEMGC_TRACE_INFO)
+        lane->info = event->info;
     else if (event->kind == MEMGC_TRACE_WINDOW)
         process->window_us = event->time_us;
     else if (event->kind == MEMGC_TRACE_FACT && strcmp(event->fact.key, FACT_RUN) == 0)
@@ -126,9 +136,10 @@ static void take_event(struct survey *survey, struct lane *lane,
 static void end_lane(struct survey *survey, struct lane *lane)
 {
     catch_up(survey, lane);
-    for (int half = 0; half < HALVES && !lane->process->is_being_recorded; half++)
-        remove_samples(survey, lane, half, lane->samples[half]);
-    word_table_clear(&lane->blocks);
+    if (!lane->process->is_being_recorded)
+        word_table_filter(&lane->words, take_out, &(struct removal){survey, lane});
+    word_table_clear(&lane->words);
+    word_table_clear(&lane->samples);
     lane->process->is_whole = trace_file_is_whole(lane->file);
     trace_file_close(lane->file);
 }
@@ -169,19 +180,18 @@ static void give_peak(const struct survey *survey, struct lane *lanes, size_t co
     size_t counted = 0;
     for (size_t i = 0; i < count; i++)
         counted += lanes[i].counts;
-    const struct level *first = &survey->levels[0];
-    const struct process *holder = first->peak_lane ? first->peak_lane->process : NULL;
+    const struct process *holder = survey->peak_process;
     for (size_t i = 0; i < count; i++) {
         struct process *process = lanes[i].process;
         if (process->is_being_recorded)
             catch_up(survey, &lanes[i]);
-        for (int half = 0; half < HALVES; half++)
-            if (lanes[i].peak_serials[half] != survey->levels[half].peak_serial)
+        for (int half = 0; half < PEAK_HALVES; half++)
+            if (lanes[i].peak_serials[half] != survey->peak_serials[half])
                 process->peak_events[half] = 0;
         process->peak_is_given = counted > 1;
         if (holder)
             process->peak_us =
-                holder->offset_us + first->peak_us - MIN(holder->window_us, first->peak_us);
+                holder->offset_us + survey->peak_us - MIN(holder->window_us, survey->peak_us);
     }
 }
 
@@ -197,7 +207,8 @@ static void walk(struct process **list, size_t count, const struct process *proc
                                  .path = paths[list[i] - processes],
                                  .counts = process_passes(list[i], filter),
                                  .due_us = list[i]->start_us};
-        list[i]->end_us = list[i]->peak_events[0] = list[i]->peak_events[1] = 0;
+        list[i]->end_us = 0;
+        memset(list[i]->peak_events, 0, sizeof list[i]->peak_events);
         survey.queue[i] = &lanes[i];
     }
     while (survey.queue_length > 0) {

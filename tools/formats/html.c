@@ -174,7 +174,9 @@ static void print_data(const struct export_job *job, const struct history *histo
 void export_html(struct export_job *job)
 {
     struct history *history = history_create(job->analysis);
-    if (job->read(job)) {
+    bool has_data = job->read(job);
+    history_finish(history);
+    if (has_data) {
         for (size_t i = 0; i < LENGTH_OF(page_lines); i++) {
             if (strcmp(page_lines[i], "@DATA@\n") == 0)
                 print_data(job, history);

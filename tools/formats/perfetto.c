@@ -21,6 +21,7 @@ struct events {
     const struct file_summary *file;
     bool any_written;
 
+    bool has_rss;
     bool interval_open;
     struct reading highest;
     struct reading last;
@@ -77,6 +78,7 @@ static void put_pause(struct events *events, const struct memgc_trace_pause *pau
 static void put_usage(struct events *events, const struct memgc_trace_usage *usage)
 {
     uint64_t now_us = events->file->now_us;
+    events->has_rss = true;
     put_counter(events, "RSS", (struct reading){now_us, usage_resident_bytes(usage)});
     if (usage->held_bytes > 0) {
         put_counter(events, "heap held", (struct reading){now_us, usage->held_bytes});
@@ -104,6 +106,21 @@ static void close_interval(void *context)
     events->interval_open = false;
 }
 
+/* A counter keeps its last value to the end of the view, so those of an ended process are closed.
+ */
+static void end_file(void *context)
+{
+    struct events *events = context;
+    close_interval(events);
+    if (!events->file->process->ended_early)
+        return;
+    const struct reading nothing = {events->file->now_us, 0};
+    if (events->last.bytes > 0)
+        put_counter(events, "live", nothing);
+    if (events->has_rss)
+        put_counter(events, "RSS", nothing);
+}
+
 static void follow_live_bytes(struct events *events)
 {
     struct reading reading = {events->file->now_us, events->file->live_bytes};
@@ -123,6 +140,7 @@ static void put_event(void *context, const struct memgc_trace_event *event)
     switch (event->kind) {
     case MEMGC_TRACE_INFO:
         events->last = (struct reading){0};
+        events->has_rss = false;
         put_name(events, "process_name", 0, event->info.executable);
         break;
     case MEMGC_TRACE_THREAD:
@@ -144,7 +162,7 @@ static void put_event(void *context, const struct memgc_trace_event *event)
 
 void export_perfetto(struct export_job *job)
 {
-    static const struct observer observer = {.event = put_event, .file_ended = close_interval};
+    static const struct observer observer = {.event = put_event, .file_ended = end_file};
     struct events events = {.out = job->out, .file = &job->analysis->file};
     analysis_observe(job->analysis, &observer, &events);
     if (job->read(job))

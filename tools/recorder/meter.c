@@ -5,6 +5,7 @@
  */
 #include "tools/recorder/session.h"
 
+#include "tools/recorder/census.h"
 #include "tools/support/memory.h"
 
 #include <pthread.h>
@@ -17,12 +18,18 @@ struct reading {
 
 struct meter {
     struct recording *recording;
+    struct census_member *census;
     _Atomic uint64_t oldest_ns; /* of the readings, or UINT64_MAX; it spares the encoder the lock */
 
     pthread_mutex_t lock;
     struct reading *readings;
     size_t count, capacity;
 };
+
+void meter_start(struct meter *meter)
+{
+    meter->census = census_join(meter->recording->pid);
+}
 
 void meter_read(struct meter *meter)
 {
@@ -52,12 +59,15 @@ void meter_write(struct meter *meter, uint64_t until_ns)
         memmove(meter->readings, meter->readings + 1, --meter->count * sizeof reading);
         meter->oldest_ns = meter->count > 0 ? meter->readings[0].time_ns : UINT64_MAX;
         pthread_mutex_unlock(&meter->lock);
+        census_write(meter->census, meter->recording, reading.time_ns);
         memgc_recording_write_usage(meter->recording, reading.time_ns, reading.usage);
     }
 }
 
 void meter_destroy(struct meter *meter)
 {
+    if (meter->census)
+        census_leave(meter->census);
     free(meter->readings);
     free(meter);
 }

@@ -286,6 +286,7 @@ void session_start(struct session *session, const struct session_start *start)
     read_image(start->pid, &session->first_image);
     names_attach(&recording->encoder.places, start->pid);
     memgc_recording_prepare(recording, session->task.channel, &subject);
+    meter_start(session->meter);
     send_welcome(session);
 
     session->task.held = start->is_held;

@@ -60,6 +60,8 @@ void names_attach(struct places *places, pid_t pid);
 
 /* Keeps readings of a process's resident set until the encoder has come to their time. */
 struct meter *meter_create(struct recording *recording);
+/* Once the recording knows its process, and before that is welcomed. */
+void meter_start(struct meter *meter);
 /* For one thread other than the encoder's. */
 void meter_read(struct meter *meter);
 /* For the encoder's: adds to the trace the readings that were taken before this time. */

@@ -74,7 +74,7 @@ void *next_allocator_function(const char *name);
 void usage_start(void);
 
 /* Returns false if the allocator does not say. This takes the allocator's locks, so the thread must
- * not be inside it. That rules out the time of exit(), which signal handlers often call. */
+ * not be inside it. That rules out an exit() that a signal handler has called. */
 bool usage_read(struct sink_usage *usage);
 
 #endif

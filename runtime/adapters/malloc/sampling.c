@@ -38,6 +38,18 @@ static void report_usage(void)
         source.sink->usage(&usage);
 }
 
+/* The last sample may be long past. This comes after the program's destructors, and before the last
+ * reading of the resident set. A signal handler that calls exit() may have interrupted malloc(). */
+__attribute__((destructor(103))) static void report_usage_at_exit(void)
+{
+    if (!started || !producer_enter())
+        return;
+    may_ask_allocator = source_wanted_rate(&source) > 0 && !memgc_unwind_may_be_in_handler();
+    report_usage();
+    may_ask_allocator = false;
+    producer_leave();
+}
+
 /* Runs inside the guard, at the first allocation and at each later one until libc has an
  * environment. There is no second thread by then. */
 static void start(void)

@@ -114,6 +114,9 @@ static const char *explain_emptiness(const struct report *report)
                "expression, not a glob.";
     if (report->measure == MEASURE_CPU)
         return "There are no CPU samples. To take them, record with --cpu 100.";
+    if (summary->weights[MEASURE_ALLOCATED].samples == 0 && rss_unseen_bytes(&report->rss) > 0)
+        return "No allocation was sampled: the program's memory comes from an allocator that memgc "
+               "cannot see.";
     if (summary->weights[MEASURE_ALLOCATED].samples == 0)
         return "No allocation was sampled. For a program that allocates little, record with a "
                "higher --rate.";
@@ -169,6 +172,7 @@ static int run(struct cli_args *args)
     rss_account_observe(&report.rss, report.analysis);
 
     enum trace_outcome outcome = view_read(report.analysis, args->operands, args->operand_count);
+    rss_account_finish(&report.rss, NULL, 0);
     if (outcome != TRACE_UNREADABLE) {
         groups_add_up(&report.groups);
         groups_check_label_key(&report.groups);

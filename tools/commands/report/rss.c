@@ -8,38 +8,94 @@ static const struct {
     [RSS_LIVE] = {"live_bytes", "live blocks, as sampled"},
     [RSS_GARBAGE] = {"garbage_bytes", "garbage that a snapshot found"},
     [RSS_FREE] = {"free_bytes", "free space that the collector or allocator holds"},
+    [RSS_UNSAMPLED] = {"overhead_bytes", "in use beyond the samples: overheads, inherited blocks"},
+    [RSS_STACKS] = {"stack_bytes", "thread stacks"},
+    [RSS_DATA] = {"data_bytes", "data of the program and its libraries"},
+    [RSS_ANONYMOUS] = {"anonymous_bytes", "other anonymous mappings"},
     [RSS_MAPPED] = {"mapped_bytes", "mapped files and shared memory"},
     [RSS_OWN] = {"own_bytes", "memgc's own"},
-    [RSS_REST] = {"unexplained_bytes", "the rest: stacks, data, overheads, other mappings"},
+    [RSS_REST] = {"unexplained_bytes", "the rest"},
     [RSS_TOTAL] = {"rss_bytes", "resident in all"},
 };
+
+static bool needs_census(int part)
+{
+    return part >= RSS_UNSAMPLED && part <= RSS_ANONYMOUS;
+}
+
+static bool is_known(const struct rss_breakdown *breakdown, int part)
+{
+    if (part == RSS_FREE)
+        return breakdown->free_is_known;
+    return !needs_census(part) ||
+           (breakdown->has_census && (part != RSS_ANONYMOUS || breakdown->stale_us == 0));
+}
+
+static struct human cell(const struct rss_breakdown *breakdown, int part)
+{
+    return is_known(breakdown, part) ? human_bytes(breakdown->bytes[part])
+                                     : (struct human){"unknown"};
+}
+
+static void print_staleness(const struct rss_breakdown *breakdown, const char *when)
+{
+    if (breakdown->stale_us > 0)
+        view_dim_line("%s, an allocator's reading was %s old and blocks had been freed since, so "
+                      "its free space is in the rest.",
+                      when, human_duration(1000 * breakdown->stale_us).text);
+}
+
+static void print_remarks(const struct rss_account *rss)
+{
+    if (rss->analysis->summary.files > 1 && rss->unshared_files > 0)
+        view_dim_line("%zu of the traces cannot tell which pages they share, so this sum is rough.",
+                      rss->unshared_files);
+    else if (rss->is_of_tree)
+        view_dim_line("A process counts while it lives, and a page that several share counts "
+                      "once.");
+    print_staleness(&rss->peak, "At the peak");
+    print_staleness(&rss->end, "When last seen");
+    /* The parts are read at slightly different times, which needs no remark. */
+    if (rss->peak.bytes[RSS_REST] < -0.01 * rss->peak.bytes[RSS_TOTAL] ||
+        rss->end.bytes[RSS_REST] < -0.01 * rss->end.bytes[RSS_TOTAL])
+        view_dim_line("A rest below zero is sampling error, or memory that is allocated but not "
+                      "resident.");
+    double unseen = rss_unseen_bytes(rss);
+    if (unseen > 0)
+        printf("%s of the peak came from an allocator that memgc cannot see, or straight from "
+               "mmap.\nTry --heap mapped. If the program links an allocator in, link it as a "
+               "shared library.\n",
+               human_bytes(unseen).text);
+}
 
 void rss_print(const struct rss_account *rss)
 {
     if (!rss->seen)
         return;
+    bool has_census = rss->peak.has_census || rss->end.has_census;
     view_heading("Where RSS went");
     view_dim_line("%11s %11s", "at its peak", "last seen");
     for (int part = 0; part < RSS_PARTS; part++) {
-        if (part == RSS_FREE && !rss->free_is_known)
-            printf("%11s %11s  %s\n", "unknown", "unknown", parts[part].meaning);
-        else if (part != RSS_GARBAGE || rss->has_snapshot)
-            printf("%11s %11s  %s\n", human_bytes(rss->peak.bytes[part]).text,
-                   human_bytes(rss->end.bytes[part]).text, parts[part].meaning);
+        if ((part == RSS_GARBAGE && !rss->has_snapshot) || (needs_census(part) && !has_census))
+            continue;
+        printf("%11s %11s  %s%s\n", cell(&rss->peak, part).text, cell(&rss->end, part).text,
+               parts[part].meaning,
+               part == RSS_REST && !has_census ? ": stacks, data, overheads, other mappings" : "");
     }
-    if (rss->peak.bytes[RSS_REST] < 0 || rss->end.bytes[RSS_REST] < 0)
-        view_dim_line("A rest below zero is sampling error, or memory that is allocated but not "
-                      "resident.");
+    print_remarks(rss);
 }
 
-static json_t *breakdown_json(const struct rss_account *rss, const struct rss_breakdown *breakdown)
+static json_t *breakdown_json(const struct rss_breakdown *breakdown)
 {
     json_t *object = json_object();
     for (int part = 0; part < RSS_PARTS; part++) {
-        bool known = part != RSS_FREE || rss->free_is_known;
-        json_object_set_new(object, parts[part].key,
-                            known ? json_rounded(breakdown->bytes[part]) : json_null());
+        if (breakdown->has_census || !needs_census(part))
+            json_object_set_new(object, parts[part].key,
+                                is_known(breakdown, part) ? json_rounded(breakdown->bytes[part])
+                                                          : json_null());
     }
+    if (breakdown->stale_us > 0)
+        json_object_set_new(object, "stale_reading_ns", json_rounded(1000 * breakdown->stale_us));
     return object;
 }
 
@@ -47,6 +103,6 @@ json_t *rss_json(const struct rss_account *rss)
 {
     if (!rss->seen)
         return json_null();
-    return json_pack("{so so}", "peak", breakdown_json(rss, &rss->peak), "end",
-                     breakdown_json(rss, &rss->end));
+    return json_pack("{so so}", "peak", breakdown_json(&rss->peak), "end",
+                     breakdown_json(&rss->end));
 }

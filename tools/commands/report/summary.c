@@ -36,7 +36,11 @@ static void print_heap(const struct analysis *analysis)
                human_count(allocated->objects).text,
                human_bytes(seconds > 0 ? allocated->bytes / seconds : 0).text);
 
-    if (summary->files > 1)
+    if (analysis->file.process->peak_is_given)
+        view_field("Peak", "%s in all the processes together, at %s",
+                   bytes_of(summary, MEASURE_PEAK).text,
+                   human_duration(1000.0 * (double)analysis->file.process->peak_us).text);
+    else if (summary->files > 1)
         view_field("Peak", "%s, each process at its own", bytes_of(summary, MEASURE_PEAK).text);
     else
         view_field("Peak", "%s, at %s", bytes_of(summary, MEASURE_PEAK).text,

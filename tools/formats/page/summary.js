@@ -69,7 +69,9 @@ export function showSummary() {
     addFigure("Duration", [formatTime(data.duration)], plural(allocated.samples, "sample"));
     addFigure("Allocated", estimate(allocated), `${perSecond} a second`);
     addFigure("Peak", estimate(peak),
-        data.traces.length > 1 ? "the sum of each trace's" : `at ${peakTime}`);
+        data.traces.every(trace => trace.peakTime === data.traces[0].peakTime)
+            ? `at ${peakTime}`
+            : "the sum of each trace's");
     addFigure("Live at the end", estimate(live),
         `${formatShare(live.amount, peak.amount)} of the peak`);
     if (promoted.samples > 0) {

@@ -277,13 +277,16 @@ START_TEST(a_flight_recorder_tells_what_an_array_outgrew)
 }
 END_TEST
 
-/* With no collection, with one at the very end, and with the last one well before it. */
+/* With no collection, with one at the very end, with the last one well before it, and with that in
+ * a trace that does not name its allocator. */
 START_TEST(boehm_blocks_count_once_a_collection_has_spared_them)
 {
-    int junk[STEPS] = {0}, collection = (int[]){-1, STEPS - 1, 600}[_i];
+    int junk[STEPS] = {0}, collection = (int[]){-1, STEPS - 1, 600, 600}[_i];
     begin(1e-4);
-    fputs("fact allocator 0 boehm\n", script);
-    for (int i = 0; step(i); i++) {
+    if (_i < 3)
+        fputs("fact allocator 0 boehm\n", script);
+    for (int i = 0; i < STEPS; i++) {
+        fprintf(script, "at %d\n", i * STEP_US);
         junk[i] = allocate("malloc", "junk");
         if (i % 2 == 0)
             allocate("malloc", "kept");
@@ -311,5 +314,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, workers_that_each_leak_little_add_up, 0, 2);
     tcase_add_loop_test(tests, an_array_that_doubles_is_a_leak_wherever_the_run_ends, 0, 6);
     tcase_add_loop_test(tests, a_flight_recorder_tells_what_an_array_outgrew, 0, 2);
-    tcase_add_loop_test(tests, boehm_blocks_count_once_a_collection_has_spared_them, 0, 3);
+    tcase_add_loop_test(tests, boehm_blocks_count_once_a_collection_has_spared_them, 0, 4);
 }

@@ -116,6 +116,14 @@ static void prefer(struct growth *best, const struct growth *other, enum growth_
     }
 }
 
+/* A trace from before allocators were named gives libgc away by its pauses without a minor heap. */
+static bool seems_to_be_boehms(const struct leaks *leaks)
+{
+    const struct analysis *analysis = leaks->groups->analysis;
+    return leaks->run.collected_us > 0 && !analysis->summary.has_minor_heap &&
+           !analysis_fact(analysis, FACT_ALLOCATOR);
+}
+
 static void judge_group(struct leaks *leaks, group_id id)
 {
     struct watched *group = &leaks->by_group[id];
@@ -138,8 +146,11 @@ static void file_ended(void *context)
 {
     struct leaks *leaks = context;
     const struct file_summary *file = leaks->run.file;
-    for (group_id id = 0; id < leaks->capacity; id++)
+    bool boehm = seems_to_be_boehms(leaks);
+    for (group_id id = 0; id < leaks->capacity; id++) {
+        leaks->by_group[id].flow.boehm |= boehm;
         judge_group(leaks, id);
+    }
     free(leaks->outgrown);
     leaks->outgrown = NULL;
     leaks->run = (struct run){.file = file};

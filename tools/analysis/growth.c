@@ -161,11 +161,11 @@ static struct survivors find_survivors(const struct flow *flow, const struct run
 }
 
 /* Where deaths are hidden, what is merely the latest of a cycle looks like growth. But little of
- * that is from the first half of the run. */
+ * that is from the first half of the run. The last eighth is left out: it has the blocks in use. */
 static bool has_old_survivors(const struct flow *flow, size_t last)
 {
     return between(&flow->stayed, last / 16, last / 2) >=
-           0.2 * between(&flow->stayed, last / 16, last);
+           0.2 * between(&flow->stayed, last / 16, last - last / 8);
 }
 
 static struct growth growth_of(const struct survivors *survivors)

@@ -26,8 +26,9 @@ struct channel {
     /* These are the producers'. */
     _Atomic uint64_t dropped_cpu_samples;
     _Atomic int64_t own_bytes;
-    atomic_int child_error; /* why a child of a fork could not join, as -errno */
-    atomic_bool abandoned;  /* the reader stood still for so long that they gave up */
+    atomic_int child_error;   /* why a child of a fork could not join, as -errno */
+    atomic_bool abandoned;    /* the reader stood still for so long that they gave up */
+    atomic_bool has_mappings; /* the program has made any of its own */
     struct child_ends child_ends;
 
     struct pool pool;
@@ -80,6 +81,8 @@ enum message_kind {
     MESSAGE_LOCATION,
     MESSAGE_PAUSE,
     MESSAGE_USAGE,
+    MESSAGE_RANGE,
+    MESSAGE_MAPPING, /* struct sample_message, as of an allocation */
     MESSAGE_KINDS
 };
 
@@ -92,7 +95,10 @@ struct message {
  * forks and traces, so a stale token names nothing. */
 struct sample_message {
     struct message message;
-    uint64_t words;
+    union {
+        uint64_t words;
+        uint64_t start; /* of MESSAGE_MAPPING, whose range came before it */
+    };
     union {
         uint64_t samples; /* of MESSAGE_ALLOCATION */
         uint64_t cpu_ns;  /* of MESSAGE_CPU */
@@ -152,6 +158,20 @@ struct usage_message {
     uint64_t owner;
     uint64_t held_bytes;
     uint64_t free_bytes;
+};
+
+enum range_action {
+    RANGE_CHANGE,      /* one range of addresses has gone, and another is a new mapping */
+    RANGE_BEGIN_REMAP, /* what is at `gone_start` is about to be remapped */
+    RANGE_END_REMAP,   /* a change that spares the mappings made since it began */
+};
+
+struct range_message {
+    struct message message;
+    uint64_t gone_start, gone_bytes;
+    uint64_t made_start, made_bytes;
+    uint64_t remap_ticket; /* of the message that began it, or 0 */
+    uint8_t action;
 };
 
 /* Steps over one string of a message that has been read. Past the message's end, there are only

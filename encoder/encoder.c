@@ -16,14 +16,6 @@ static uint64_t block_value(uint64_t number, bool young)
     return number << 1 | young;
 }
 
-/* Fails the encoder with `error` unless the condition holds, and returns the condition. */
-static bool require(struct encoder *encoder, bool holds, int error)
-{
-    if (!holds && !encoder->error)
-        encoder->error = error;
-    return holds;
-}
-
 static uint64_t since_start_ns(const struct encoder *encoder, uint64_t time_ns)
 {
     return time_ns > encoder->start_ns ? time_ns - encoder->start_ns : 0;
@@ -70,15 +62,15 @@ static bool read_stack(struct encoder *encoder, unsigned lane, const struct samp
     struct encoder_stack *stack = &encoder->stacks[lane];
     size_t depth = message->kept + message->fresh;
     size_t bytes = sizeof *message + message->fresh * sizeof(uint64_t) + message->labels_bytes;
-    if (!require(encoder,
-                 message->kept <= stack->depth && depth <= MESSAGE_MAX_DEPTH &&
-                     bytes <= message->message.header.bytes,
-                 -EBADMSG))
+    if (!encoder_require(encoder,
+                         message->kept <= stack->depth && depth <= MESSAGE_MAX_DEPTH &&
+                             bytes <= message->message.header.bytes,
+                         -EBADMSG))
         return false;
     for (size_t i = message->kept; i < depth; i++) {
         stack->locations[i] =
             memgc_places_find(&encoder->places, message->places[i - message->kept]);
-        if (!require(encoder, stack->locations[i], -ENOMEM))
+        if (!encoder_require(encoder, stack->locations[i], -ENOMEM))
             return false;
     }
     stack->depth = depth;
@@ -94,13 +86,13 @@ static bool read_allocation(struct encoder *encoder, unsigned lane,
 {
     const struct pool_header *header = &message->message.header;
     if (!read_stack(encoder, lane, message, &out->stack) ||
-        !require(encoder, message->heap <= MEMGC_TRACE_EXTERNAL && header->ticket != 0, -EBADMSG))
+        !encoder_require(encoder, message->heap <= MEMGC_TRACE_EXTERNAL && header->ticket != 0,
+                         -EBADMSG))
         return false;
     out->samples = encoder->thinner.rate > 0 ? geometric_take(&encoder->thinner, message->samples)
                                              : message->samples;
     if (out->samples == 0)
         return false;
-    name_allocator(encoder, message);
     out->words = message->words;
     out->heap = message->heap;
     out->has_header = message->heap != MEMGC_TRACE_EXTERNAL;
@@ -115,8 +107,12 @@ static bool read_allocation(struct encoder *encoder, unsigned lane,
         label->key = message_next_text(&message->message, &text);
         label->value = message_next_text(&message->message, &text);
     }
+    if (header->kind == MESSAGE_MAPPING)
+        return memgc_mappings_number(encoder, message->start, out);
+    name_allocator(encoder, message);
     uint64_t block = block_value(encoder->next_block++, message->heap == MEMGC_TRACE_MINOR);
-    return require(encoder, word_table_put(&encoder->blocks, header->ticket, block), -ENOMEM);
+    return encoder_require(encoder, word_table_put(&encoder->blocks, header->ticket, block),
+                           -ENOMEM);
 }
 
 static bool read_cpu_sample(struct encoder *encoder, unsigned lane,
@@ -157,7 +153,7 @@ static bool read_block_event(struct encoder *encoder, const struct text_message 
 static bool read_module(struct encoder *encoder, const struct module_message *message,
                         struct memgc_trace_module *out)
 {
-    if (!require(encoder, message->number > 0 && message->number < PLACE_MODULES, -EBADMSG))
+    if (!encoder_require(encoder, message->number > 0 && message->number < PLACE_MODULES, -EBADMSG))
         return false;
     if (message->number == PLACE_UNNUMBERED) {
         memgc_encoder_notice(encoder, "the process has allocated in more than 16,382 modules, so "
@@ -167,7 +163,7 @@ static bool read_module(struct encoder *encoder, const struct module_message *me
     bool is_new;
     const struct places_module *module =
         memgc_places_add_module(&encoder->places, message, &is_new);
-    if (!require(encoder, module, -ENOMEM))
+    if (!encoder_require(encoder, module, -ENOMEM))
         return false;
     if (is_new && module->ordinal == 1)
         memgc_encoder_fact(encoder, message->message.time_ns, FACT_LOCATION_IDS,
@@ -187,7 +183,7 @@ static bool read_pause(struct encoder *encoder, const struct pause_message *mess
         .thread = message->message.header.thread,
         .cause = message->cause,
     };
-    return require(encoder, message->kind <= MEMGC_TRACE_PAUSE_MAJOR, -EBADMSG);
+    return encoder_require(encoder, message->kind <= MEMGC_TRACE_PAUSE_MAJOR, -EBADMSG);
 }
 
 static bool read_fact(const struct text_message *message, struct memgc_trace_fact *out)
@@ -209,7 +205,7 @@ static void replace_part(struct encoder *encoder, struct word_table *parts, uint
         *sum -= old->value;
         word_table_remove(parts, old);
     }
-    if (bytes > 0 && require(encoder, word_table_put(parts, key, bytes), -ENOMEM))
+    if (bytes > 0 && encoder_require(encoder, word_table_put(parts, key, bytes), -ENOMEM))
         *sum += bytes;
 }
 
@@ -231,6 +227,11 @@ static bool read_message(struct encoder *encoder, unsigned lane, const void *mes
     switch (header->kind) {
     case MESSAGE_ALLOCATION:
         return read_allocation(encoder, lane, message, labels, &out->allocation);
+    case MESSAGE_MAPPING:
+        return read_allocation(encoder, lane, message, labels, &out->mapping);
+    case MESSAGE_RANGE:
+        memgc_mappings_follow(encoder, message);
+        return false;
     case MESSAGE_CPU:
         return read_cpu_sample(encoder, lane, message, &out->cpu_sample);
     case MESSAGE_PATHS_BEGIN:
@@ -252,7 +253,7 @@ static bool read_message(struct encoder *encoder, unsigned lane, const void *mes
     case MESSAGE_MODULE:
         return read_module(encoder, message, &out->module);
     case MESSAGE_LOCATION:
-        require(encoder, memgc_places_add_key(&encoder->places, message), -ENOMEM);
+        encoder_require(encoder, memgc_places_add_key(&encoder->places, message), -ENOMEM);
         return false;
     case MESSAGE_PAUSE:
         return read_pause(encoder, message, &out->pause);
@@ -282,6 +283,8 @@ static const struct {
     [MESSAGE_MODULE] = {offsetof(struct module_message, path), MEMGC_TRACE_MODULE},
     [MESSAGE_LOCATION] = {.least_bytes = offsetof(struct location_message, names)},
     [MESSAGE_PAUSE] = {offsetof(struct pause_message, cause), MEMGC_TRACE_PAUSE},
+    [MESSAGE_RANGE] = {.least_bytes = sizeof(struct range_message)},
+    [MESSAGE_MAPPING] = {sizeof(struct sample_message), MEMGC_TRACE_MAPPING},
     [MESSAGE_USAGE] = {.least_bytes = sizeof(struct usage_message)},
 };
 
@@ -289,7 +292,7 @@ void memgc_encoder_consume(void *context, unsigned lane, struct pool_header *hea
 {
     struct encoder *encoder = context;
     bool fits = header->kind < MESSAGE_KINDS && header->bytes >= kinds[header->kind].least_bytes;
-    if (encoder->error || !require(encoder, fits, -EBADMSG))
+    if (encoder->error || !encoder_require(encoder, fits, -EBADMSG))
         return;
     struct memgc_trace_label labels[MEMGC_TRACE_MAX_LABELS];
     struct memgc_trace_event event;
@@ -332,5 +335,6 @@ void memgc_encoder_clear(struct encoder *encoder)
     word_table_clear(&encoder->blocks);
     word_table_clear(&encoder->held_by_owner);
     word_table_clear(&encoder->free_by_owner);
+    memgc_mappings_clear(&encoder->mappings);
     memgc_places_clear(&encoder->places);
 }

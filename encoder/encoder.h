@@ -7,6 +7,7 @@
 #define ENCODER_ENCODER_H
 
 #include "base/geometric.h"
+#include "encoder/mappings.h"
 #include "encoder/places.h"
 
 /* Set the first group, and places.resolve if there are symbols. The rest starts as zeros. */
@@ -36,12 +37,21 @@ struct encoder {
     uint64_t snapshots_begun;
     uint64_t snapshots_ended;
 
+    struct mappings mappings;
     struct places places;
     struct encoder_stack {
         size_t depth;
         const struct memgc_trace_location *locations[MESSAGE_MAX_DEPTH];
     } stacks[POOL_LANES];
 };
+
+/* Fails the encoder with `error` unless the condition holds, and returns the condition. */
+static inline bool encoder_require(struct encoder *encoder, bool holds, int error)
+{
+    if (!holds && !encoder->error)
+        encoder->error = error;
+    return holds;
+}
 
 /* A pool_consumer, whose context is the encoder. */
 void memgc_encoder_consume(void *context, unsigned lane, struct pool_header *header);

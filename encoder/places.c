@@ -1,5 +1,6 @@
 #include "encoder/places.h"
 
+#include "base/pages.h"
 #include "trace/facts.h"
 
 #include <inttypes.h>
@@ -18,8 +19,8 @@ static void *keep(struct places *places, const void *data, size_t bytes)
 {
     struct chunk *chunk = places->chunk;
     if (!chunk || chunk->used_bytes + bytes > CHUNK_BYTES) {
-        chunk = mmap(NULL, CHUNK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (chunk == MAP_FAILED)
+        chunk = pages_map(CHUNK_BYTES);
+        if (!chunk)
             return NULL;
         *chunk = (struct chunk){.older = places->chunk, .used_bytes = sizeof *chunk};
         places->chunk = chunk;

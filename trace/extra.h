@@ -38,6 +38,8 @@ enum record_type {
     RECORD_WINDOW = 12,
     RECORD_END = 13,
     RECORD_FACT = 14,
+    RECORD_MAPPING = 15,
+    RECORD_MAPPING_CHANGE = 16,
 };
 
 /* FLAG_ODD_HEADER: an external block has a header, or another has none. */
@@ -47,7 +49,7 @@ enum {
     TEXT_SLOTS = 4096, /* slot 0 stands for no text */
     TYPE_GUESS_BITS = 12,
     LABEL_GUESSES = 256,
-    /* What one event may add to a batch, a CPU sample's codes aside: two texts and some numbers. */
+    /* What one event may add to a batch, a stack's codes aside: two texts and some numbers. */
     EXTRA_MAX_BYTES = 2 * MEMGC_TRACE_MAX_TEXT + 256,
     /* What a carrier takes beyond its batch: its head, and a byte for each 254 to avoid NULs. */
     CARRIER_MAX_OVERHEAD = 64 + PACKET_MAX_BYTES / 254,
@@ -104,7 +106,7 @@ void memgc_extra_put_allocation(struct extra_writer *extra,
                                 const struct memgc_trace_allocation *allocation, bool cut);
 void memgc_extra_put_address(struct extra_writer *extra,
                              const struct memgc_trace_location *location);
-/* Any event of memgc's own. `stack` is read only for a CPU sample. */
+/* Any event of memgc's own. `stack` is read only for a CPU sample or a mapping. */
 void memgc_extra_put_event(struct extra_writer *extra, const struct memgc_trace_event *event,
                            const struct encoded_stack *stack);
 
@@ -129,6 +131,7 @@ struct extra_reader {
     } texts[TEXT_SLOTS];
     struct memgc_trace_label labels[MEMGC_TRACE_MAX_LABELS];
     struct stack_decoder cpu_stacks;
+    struct stack_decoder mapping_stacks;
     uint8_t batch[PACKET_MAX_BYTES];
 };
 

@@ -9,6 +9,7 @@ void memgc_extra_reader_free(struct extra_reader *extra)
     for (size_t i = 0; i < TEXT_SLOTS; i++)
         free(extra->texts[i].bytes);
     memgc_stack_decoder_free(&extra->cpu_stacks);
+    memgc_stack_decoder_free(&extra->mapping_stacks);
 }
 
 static void look_ahead(struct extra_reader *extra)
@@ -126,6 +127,45 @@ static fault get_cpu_sample(struct extra_reader *extra, const struct word_table 
                               &sample->stack);
 }
 
+static fault get_labels(struct extra_reader *extra, const struct text *text, size_t *count)
+{
+    const uint8_t *bytes = (const uint8_t *)text->bytes;
+    struct cursor in = {.at = bytes, .end = bytes + text->length};
+    for (; cursor_left(&in) > 0 && *count < MEMGC_TRACE_MAX_LABELS; ++*count) {
+        extra->labels[*count].key = get_string(&in);
+        extra->labels[*count].value = get_string(&in);
+    }
+    return in.overrun ? malformed : NULL;
+}
+
+static fault get_mapping(struct extra_reader *extra, const struct word_table *locations,
+                         struct cursor *in, struct memgc_trace_allocation *mapping)
+{
+    *mapping =
+        (struct memgc_trace_allocation){.heap = MEMGC_TRACE_EXTERNAL, .labels = extra->labels};
+    mapping->block = get_leb128(in);
+    mapping->words = get_leb128(in);
+    mapping->samples = get_leb128(in);
+    mapping->thread = add_difference(extra->predictions.thread, get_leb128(in));
+    mapping->type = get_text_or(extra, in, NULL);
+    unsigned labels = get_slot(extra, in);
+    mapping->stack.cut = get_leb128(in) & FLAG_CUT;
+    uint64_t common_prefix = get_leb128(in);
+    uint64_t code_count = get_leb128(in);
+    if ((mapping->words | mapping->samples) >= NUMBER_LIMIT ||
+        (labels && get_labels(extra, &extra->texts[labels], &mapping->label_count)))
+        return malformed;
+    return memgc_stack_decode(&extra->mapping_stacks, locations, in, common_prefix, code_count,
+                              &mapping->stack);
+}
+
+static void get_mapping_change(struct cursor *in, struct memgc_trace_mapping_change *change)
+{
+    change->mapping = get_leb128(in);
+    change->bytes = get_leb128(in);
+    change->resident_bytes = get_leb128(in);
+}
+
 static void get_usage(struct cursor *in, struct memgc_trace_usage *usage)
 {
     usage->anonymous_bytes = get_leb128(in);
@@ -187,6 +227,13 @@ static fault get_event(struct extra_reader *extra, const struct word_table *loca
         event->fact.number = get_leb128(in);
         event->fact.text = get_text_or(extra, in, "");
         return NULL;
+    case RECORD_MAPPING:
+        event->kind = MEMGC_TRACE_MAPPING;
+        return get_mapping(extra, locations, in, &event->mapping);
+    case RECORD_MAPPING_CHANGE:
+        event->kind = MEMGC_TRACE_MAPPING_CHANGE;
+        get_mapping_change(in, &event->mapping_change);
+        return NULL;
     default:
         event->kind = type == RECORD_WINDOW ? MEMGC_TRACE_WINDOW : MEMGC_TRACE_END;
         return NULL;
@@ -209,7 +256,7 @@ static fault get_long(struct extra_reader *extra, const struct extra_tables *tab
         problem = define_text(extra, &body);
     } else if (type == RECORD_ADDRESS) {
         problem = get_address(extra, tables->strings, &body);
-    } else if (type <= RECORD_FACT) {
+    } else if (type <= RECORD_MAPPING_CHANGE) {
         problem = get_event(extra, tables->locations, (enum record_type)type, &body, event);
         event->time_us = extra->record_us;
         *is_event = true;
@@ -244,17 +291,6 @@ fault memgc_extra_get_record(struct extra_reader *extra, const struct extra_tabl
     }
     look_ahead(extra);
     return extra->in.overrun ? malformed : problem;
-}
-
-static fault get_labels(struct extra_reader *extra, const struct text *text, size_t *count)
-{
-    const uint8_t *bytes = (const uint8_t *)text->bytes;
-    struct cursor in = {.at = bytes, .end = bytes + text->length};
-    for (; cursor_left(&in) > 0 && *count < MEMGC_TRACE_MAX_LABELS; ++*count) {
-        extra->labels[*count].key = get_string(&in);
-        extra->labels[*count].value = get_string(&in);
-    }
-    return in.overrun ? malformed : NULL;
 }
 
 fault memgc_extra_get_allocation(struct extra_reader *extra,

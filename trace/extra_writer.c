@@ -154,14 +154,38 @@ static void put_pause(struct extra_writer *extra, const struct memgc_trace_pause
     put_long(extra, RECORD_PAUSE, put_leb128(out, cause));
 }
 
+static uint8_t *put_stack(uint8_t *out, const struct encoded_stack *stack)
+{
+    out = put_leb128(put_leb128(out, stack->common_prefix), stack->code_count);
+    return mempcpy(out, stack->codes, stack->bytes);
+}
+
 static void put_cpu_sample(struct extra_writer *extra, const struct memgc_trace_cpu_sample *sample,
                            const struct encoded_stack *stack)
 {
     unsigned flags = (stack->cut ? FLAG_CUT : 0) | (sample->in_collector ? FLAG_IN_COLLECTOR : 0);
     uint8_t *out = put_difference(extra->body, sample->thread, extra->predictions.thread);
     out = put_leb128(put_leb128(out, sample->period_ns), flags);
-    out = put_leb128(put_leb128(out, stack->common_prefix), stack->code_count);
-    put_long(extra, RECORD_CPU_SAMPLE, mempcpy(out, stack->codes, stack->bytes));
+    put_long(extra, RECORD_CPU_SAMPLE, put_stack(out, stack));
+}
+
+static void put_mapping(struct extra_writer *extra, const struct memgc_trace_allocation *mapping,
+                        const struct encoded_stack *stack)
+{
+    unsigned type = slot_of_text(extra, mapping->type);
+    unsigned labels = slot_of_labels(extra, mapping);
+    uint8_t *out = put_leb128(put_leb128(extra->body, mapping->block), mapping->words);
+    out = put_leb128(out, mapping->samples);
+    out = put_difference(out, mapping->thread, extra->predictions.thread);
+    out = put_leb128(put_leb128(put_leb128(out, type), labels), stack->cut ? FLAG_CUT : 0);
+    put_long(extra, RECORD_MAPPING, put_stack(out, stack));
+}
+
+static void put_mapping_change(struct extra_writer *extra,
+                               const struct memgc_trace_mapping_change *change)
+{
+    uint8_t *out = put_leb128(put_leb128(extra->body, change->mapping), change->bytes);
+    put_long(extra, RECORD_MAPPING_CHANGE, put_leb128(out, change->resident_bytes));
 }
 
 static void put_usage(struct extra_writer *extra, const struct memgc_trace_usage *usage)
@@ -234,6 +258,12 @@ void memgc_extra_put_event(struct extra_writer *extra, const struct memgc_trace_
         break;
     case MEMGC_TRACE_FACT:
         put_fact(extra, &event->fact);
+        break;
+    case MEMGC_TRACE_MAPPING:
+        put_mapping(extra, &event->mapping, stack);
+        break;
+    case MEMGC_TRACE_MAPPING_CHANGE:
+        put_mapping_change(extra, &event->mapping_change);
         break;
     default: /* memtrace's own kinds never come here */
         break;

@@ -64,4 +64,7 @@ enum page_kind { PAGES_STACKS, PAGES_DATA, PAGES_HEAP, PAGES_MAPPINGS, PAGES_FIL
         prefix "stacks", prefix "data", prefix "heap", prefix "mappings", prefix "files" \
     }
 
+/* Its number is how many bytes of the program's own mappings are resident, sampled or not. */
+#define FACT_MAPPINGS_RESIDENT "mappings_resident"
+
 #endif

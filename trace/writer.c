@@ -44,6 +44,7 @@ struct memgc_trace_writer {
     struct extra_writer extra;
     struct stack_encoder allocation_stacks;
     struct stack_encoder cpu_stacks;
+    struct stack_encoder mapping_stacks;
 };
 
 int memgc_trace_writer_create(memgc_trace_output *output, void *context,
@@ -186,7 +187,8 @@ static int encode_stack(struct memgc_trace_writer *writer, struct stack_encoder 
             return -EINVAL;
         uint64_t *defined = &writer->defined[hash_number(id) % RECENT_LOCATIONS];
         if (*defined != id && !memgc_stack_is_cached(&writer->allocation_stacks, id) &&
-            !memgc_stack_is_cached(&writer->cpu_stacks, id))
+            !memgc_stack_is_cached(&writer->cpu_stacks, id) &&
+            !memgc_stack_is_cached(&writer->mapping_stacks, id))
             define_location(writer, *stack->locations[i]);
         *defined = id;
     }
@@ -195,11 +197,17 @@ static int encode_stack(struct memgc_trace_writer *writer, struct stack_encoder 
     return 0;
 }
 
+static bool can_be_weighed(const struct memgc_trace_writer *writer,
+                           const struct memgc_trace_allocation *allocation)
+{
+    return allocation->words < NUMBER_LIMIT && allocation->samples < NUMBER_LIMIT &&
+           writer->rate >= LEAST_RATE;
+}
+
 static int write_allocation(struct memgc_trace_writer *writer,
                             const struct memgc_trace_allocation *allocation)
 {
-    if (allocation->words >= NUMBER_LIMIT || allocation->samples >= NUMBER_LIMIT ||
-        (unsigned)allocation->heap > MEMGC_TRACE_EXTERNAL || writer->rate < LEAST_RATE)
+    if (!can_be_weighed(writer, allocation) || (unsigned)allocation->heap > MEMGC_TRACE_EXTERNAL)
         return -EINVAL;
     int error = encode_stack(writer, &writer->allocation_stacks, &allocation->stack);
     if (error)
@@ -233,16 +241,19 @@ static int write_fate(struct memgc_trace_writer *writer, enum event_code code, u
 
 static int write_extra(struct memgc_trace_writer *writer, const struct memgc_trace_event *event)
 {
-    if ((unsigned)event->kind > MEMGC_TRACE_FACT ||
+    if ((unsigned)event->kind > MEMGC_TRACE_MAPPING_CHANGE ||
+        (event->kind == MEMGC_TRACE_MAPPING && !can_be_weighed(writer, &event->mapping)) ||
         (event->kind == MEMGC_TRACE_PAUSE && (unsigned)event->pause.kind > MEMGC_TRACE_PAUSE_MAJOR))
         return -EINVAL;
-    if (event->kind == MEMGC_TRACE_CPU_SAMPLE) {
-        int error = encode_stack(writer, &writer->cpu_stacks, &event->cpu_sample.stack);
-        if (error)
-            return error;
-    } else {
+    int error = 0;
+    if (event->kind == MEMGC_TRACE_CPU_SAMPLE)
+        error = encode_stack(writer, &writer->cpu_stacks, &event->cpu_sample.stack);
+    else if (event->kind == MEMGC_TRACE_MAPPING)
+        error = encode_stack(writer, &writer->mapping_stacks, &event->mapping.stack);
+    else
         make_room(writer, 0);
-    }
+    if (error)
+        return error;
     memgc_extra_put_event(&writer->extra, event, &writer->encoded);
     if (event->kind == MEMGC_TRACE_END) {
         writer->stage = ENDED;

@@ -10,11 +10,14 @@ runtime_adapters_libmemgc_preload_la_LIBADD = runtime/source/libsource.la \
 	runtime/libexports.la runtime/libunwinder.la
 # now: binding on first use would run the loader inside malloc(), on a stack that may be tiny.
 # separate-code: exports_withdraw() changes the protection of the symbol table's pages.
+# wrap: see own_mappings.c.
 runtime_adapters_libmemgc_preload_la_LDFLAGS = -module -avoid-version -shared \
 	-Wl,-z,now,-z,separate-code,-z,nodelete \
+	-Wl,--wrap=mmap,--wrap=munmap \
 	-Wl,--version-script=$(srcdir)/runtime/preload/preload.map
 EXTRA_runtime_adapters_libmemgc_preload_la_DEPENDENCIES = runtime/preload/preload.map
 
 include runtime/adapters/malloc/local.mk
+include runtime/adapters/mmap/local.mk
 include runtime/adapters/ocaml/local.mk
 include runtime/adapters/boehm/local.mk

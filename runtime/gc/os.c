@@ -1,5 +1,7 @@
 #include "runtime/gc/os.h"
 
+#include "base/pages.h"
+
 #include <errno.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -22,8 +24,7 @@ static size_t whole_pages(size_t bytes)
 
 void *os_map(size_t bytes)
 {
-    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return start == MAP_FAILED ? NULL : start;
+    return pages_map(bytes);
 }
 
 void *os_map_aligned(size_t bytes)

@@ -4,6 +4,7 @@
  * pthread_exit() do. Instead, a producer that finds the pool filling or a tick due takes a turn as
  * the reader, unless another thread is having one.
  */
+#include "base/pages.h"
 #include "encoder/recording.h"
 #include "runtime/host/host.h"
 #include "runtime/producer/labels.h"
@@ -97,9 +98,8 @@ static int finish_recording(void)
 /* With no path, the file is a sibling of the first. */
 static int start_recording(const char *path)
 {
-    struct recording *recording =
-        mmap(NULL, sizeof *recording, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (recording == MAP_FAILED)
+    struct recording *recording = pages_map(sizeof *recording);
+    if (!recording)
         return -ENOMEM;
     recording->file.descriptor = -1;
     trace.recording = recording;

@@ -1,8 +1,15 @@
 /* Starts the adapters in order, and connects them, so that none needs to know of another. */
 #include "runtime/adapters/boehm/libgc.h"
 #include "runtime/adapters/malloc/sampling.h"
+#include "runtime/adapters/mmap/mmap.h"
 #include "runtime/adapters/ocaml/ocaml.h"
 #include "runtime/preload/arrivals.h"
+
+bool mmap_is_for_blocks(const void *caller)
+{
+    return next_is_allocator((uintptr_t)caller) || libgc_holds_heap(caller) ||
+           ocaml_holds_heap(caller);
+}
 
 static void offer_module(const struct link_map *module)
 {

@@ -2,6 +2,7 @@
 noinst_LTLIBRARIES += runtime/producer/libproducer.la
 runtime_producer_libproducer_la_SOURCES = runtime/producer/adapter.h \
 	runtime/producer/labels.c runtime/producer/labels.h \
+	runtime/producer/mappings.c runtime/producer/mappings.h \
 	runtime/producer/modules.c runtime/producer/modules.h \
 	runtime/producer/process.c runtime/producer/process.h \
 	runtime/producer/samples.c \

@@ -1,10 +1,11 @@
-/* Sends the messages that carry a stack: allocations, and processor time. */
+/* Sends the messages that carry a stack: allocations, mappings and processor time. */
 #include "runtime/producer/sink_calls.h"
 
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/sized.h"
 #include "runtime/producer/labels.h"
+#include "runtime/producer/mappings.h"
 #include "runtime/producer/stacks.h"
 
 #include <errno.h>
@@ -58,13 +59,15 @@ static uint64_t send_sample(struct draft *draft, const char *type, size_t labels
 {
     struct sample_message *message = (struct sample_message *)draft->message;
     uint64_t now_ns = message->message.time_ns;
+    bool is_mapping = message->message.header.kind == MESSAGE_MAPPING;
     char *labels = (char *)(message->places + message->fresh);
     message->labels_bytes = labels_bytes;
     if (labels_bytes > 0)
         memcpy(labels, memgc_labels.text, labels_bytes);
     uint64_t ticket =
         memgc_draft_send(draft, memgc_draft_text(labels + labels_bytes, type, MESSAGE_NAME_BYTES));
-    if (!draft->in_handler)
+    /* An allocator that maps memory holds its locks. */
+    if (!draft->in_handler && !is_mapping)
         memgc_process_poll_usage(now_ns);
     return ticket;
 }
@@ -97,6 +100,21 @@ sink_token memgc_producer_allocate_at(const struct sink_block *block,
                                       const struct producer_stack *stack)
 {
     return allocate(block, stack);
+}
+
+void memgc_producer_sample_mapping(uintptr_t start, uint64_t samples, const char *type,
+                                   const void *caller)
+{
+    check_thread_name(false);
+    struct draft draft = {0};
+    struct sample_message *message =
+        memgc_stacks_begin(&draft, MESSAGE_MAPPING, &(struct stack_source){.caller = caller});
+    if (!message)
+        return;
+    message->start = start;
+    message->samples = samples;
+    message->heap = SINK_EXTERNAL;
+    send_sample(&draft, type, memgc_labels.bytes);
 }
 
 void memgc_samples_cpu(const void *ucontext, uint64_t period_ns)

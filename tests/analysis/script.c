@@ -111,6 +111,15 @@ static void parse_extra(struct memgc_trace_event *event)
             (uint64_t *[]){&drops->samples, &drops->cpu_samples, &drops->other_events, NULL});
     } else if (event->kind == MEMGC_TRACE_NOTE) {
         event->note = rest;
+    } else if (event->kind == MEMGC_TRACE_MAPPING) {
+        struct memgc_trace_allocation *mapping = &event->mapping;
+        *mapping = origin;
+        parse_numbers((uint64_t *[]){&mapping->block, &mapping->words, &mapping->samples, NULL});
+        mapping->stack = stack();
+    } else if (event->kind == MEMGC_TRACE_MAPPING_CHANGE) {
+        struct memgc_trace_mapping_change *change = &event->mapping_change;
+        parse_numbers(
+            (uint64_t *[]){&change->mapping, &change->bytes, &change->resident_bytes, NULL});
     } else if (event->kind == MEMGC_TRACE_FACT) {
         event->fact.key = strsep(&rest, " ");
         event->fact.number = number();
@@ -128,7 +137,7 @@ static bool parse_line(const char *word, struct memgc_trace_event *event)
 {
     int heap = find_word("minor major malloc", word);
     int kind = find_word("info - promote free pause thread cpu module usage drops note snapshot "
-                         "path done window end fact",
+                         "path done window end fact mapping change",
                          strcmp(word, "collecting") == 0 ? "cpu" : word);
     event->kind = heap >= 0 ? MEMGC_TRACE_ALLOCATION : (enum memgc_trace_kind)kind;
     if (heap >= 0) {

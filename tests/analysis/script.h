@@ -10,6 +10,7 @@
  *   snapshot HEAP       path BLOCK [TEXT]   done HEAP                  module BUILD-ID PATH
  *   note TEXT           window              flush                      end
  *   fact KEY NUMBER [TEXT]
+ *   mapping NUMBER WORDS SAMPLES STACK      change NUMBER BYTES RESIDENT
  *
  * A stack is locations between commas, outermost first, after "..." if it is cut. A location is
  * MODULE+OFFSET, or else inlined frames between slashes, each FUNCTION[@FILE][:LINE].

@@ -50,21 +50,21 @@ SITE(mi_heap, block = mi_heap_malloc_aligned(heap, BYTES, 512))
 static void run_round(void)
 {
     by_malloc();
-    if (mallocx) {
+    if (mallocx && rallocx && xallocx && dallocx) {
         by_mallocx();
         block = mallocx(8, 0);
         by_rallocx();
         block = mallocx(BYTES - 8, 0);
         by_xallocx();
     }
-    if (tc_malloc) {
+    if (tc_malloc && tc_realloc && tc_new && tc_posix_memalign && tc_free && tc_delete) {
         by_tc_malloc();
         block = tc_malloc(8);
         by_tc_realloc();
         by_tc_new();
         by_tc_posix_memalign();
     }
-    if (mi_malloc) {
+    if (mi_malloc && mi_calloc && mi_reallocn && mi_free && mi_heap_malloc_aligned) {
         by_mi_malloc();
         by_mi_calloc();
         block = mi_malloc(8);
@@ -79,7 +79,7 @@ int main(int argc, char **argv)
     heap = mi_heap_new ? mi_heap_new() : NULL;
     for (long i = argc > 1 ? strtol(argv[1], NULL, 10) : 0; i > 0; i--)
         run_round();
-    if (heap)
+    if (heap && mi_heap_destroy)
         mi_heap_destroy(heap);
     return 0;
 }

@@ -1,9 +1,10 @@
 if HAVE_CHECK
-unit_tests += tests/record/pool tests/record/output_file tests/record/encoder \
+unit_tests += tests/record/pool tests/record/output_file tests/record/encoder tests/record/range_set \
 	tests/record/library
 tests_record_pool_LDADD = channel/libchannel.la $(unit_libs)
 tests_record_output_file_SOURCES = tests/record/output_file.c tests/record/scratch.h
 tests_record_output_file_LDADD = encoder/libencoder.la $(unit_libs)
+tests_record_range_set_LDADD = encoder/libencoder.la $(unit_libs)
 tests_record_encoder_LDADD = encoder/libencoder.la $(unit_libs)
 tests_record_library_SOURCES = tests/record/library.c tests/record/scratch.h
 tests_record_library_LDADD = runtime/libmemgc-record.la $(unit_libs)

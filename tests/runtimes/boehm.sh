@@ -38,6 +38,7 @@ test_allocations_deaths_and_pauses_are_recorded() {
     assert_sites 1
     assert_equal "$(pause_count .kinds.major.count)" "$(figure collections)"
     assert_equal "$(figure heard)" "$(figure collections)"
+    assert_equal "$(jq -c .mappings.sites allocated.json)" "[]"
     report atomic --type atomic
     assert_equal "$(jq -r '.sites[].function' atomic.json)" site_garbage
 }

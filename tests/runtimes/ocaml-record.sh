@@ -46,6 +46,7 @@ allocations_promotions_deaths_and_pauses_are_recorded() {
     done
 
     # The heap's own memory is not counted again.
+    assert_equal "$(jq -c '[.mappings.sites[].function]' allocated.json)" '[]'
     report external --heap external
     assert_between "$(jq .total_bytes external.json)" 0 $((young_bytes / 20))
 

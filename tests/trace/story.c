@@ -119,6 +119,17 @@ static void make_allocation(struct story *story, struct memgc_trace_allocation *
     }
 }
 
+static void make_mapping(struct story *story, struct memgc_trace_allocation *mapping,
+                         uint64_t number)
+{
+    uint64_t blocks = story->blocks;
+    make_allocation(story, mapping);
+    story->blocks = blocks;
+    mapping->block = number;
+    mapping->heap = MEMGC_TRACE_EXTERNAL;
+    mapping->has_header = false;
+}
+
 static void make_extra(struct story *story, struct memgc_trace_event *event)
 {
     const char *text = any_name(story, story->names[0], story->variety);
@@ -145,6 +156,10 @@ static void make_extra(struct story *story, struct memgc_trace_event *event)
         event->path = (struct memgc_trace_path){n[0], n[1] % 2 ? text : NULL};
     else if (event->kind == MEMGC_TRACE_FACT)
         event->fact = (struct memgc_trace_fact){any_name(story, story->names[1], 9), n[0], text};
+    else if (event->kind == MEMGC_TRACE_MAPPING)
+        make_mapping(story, &event->mapping, n[0]);
+    else if (event->kind == MEMGC_TRACE_MAPPING_CHANGE)
+        event->mapping_change = (struct memgc_trace_mapping_change){n[0], n[1], n[2]};
     else
         event->heap = n[0];
 }
@@ -176,8 +191,9 @@ const struct memgc_trace_event *story_next(struct story *story)
         event->kind = below(story, 2) ? MEMGC_TRACE_PROMOTION : MEMGC_TRACE_DEATH;
         event->block = below(story, story->blocks);
     } else {
-        event->kind = MEMGC_TRACE_PAUSE + below(story, MEMGC_TRACE_FACT - MEMGC_TRACE_PAUSE);
-        event->kind += event->kind == MEMGC_TRACE_END;
+        event->kind =
+            MEMGC_TRACE_PAUSE + below(story, MEMGC_TRACE_MAPPING_CHANGE - MEMGC_TRACE_PAUSE);
+        event->kind += event->kind >= MEMGC_TRACE_END;
         make_extra(story, event);
     }
     return event;
@@ -266,6 +282,12 @@ void assert_same_event(const struct memgc_trace_event *read,
         break;
     case MEMGC_TRACE_ALLOCATION:
         assert_same_allocation(&a->allocation, &b->allocation);
+        break;
+    case MEMGC_TRACE_MAPPING:
+        assert_same_allocation(&a->mapping, &b->mapping);
+        break;
+    case MEMGC_TRACE_MAPPING_CHANGE:
+        EXPECT(memcmp(&a->mapping_change, &b->mapping_change, sizeof a->mapping_change) == 0);
         break;
     case MEMGC_TRACE_PAUSE:
         assert_same_pause(&a->pause, &b->pause);

@@ -24,6 +24,7 @@ struct analysis *analysis_create(const struct filter *filter, enum analysis_dept
         filter = state->no_filter = filter_create();
     state->filter = state->given_filter = filter;
     state->filtering = filter->active;
+    state->takes_mappings = filter->mapped;
     state->public.locator = locator_create(add_note, state);
     state->naming = naming_create(&state->public.stacks, filter, depth, state->public.locator);
     return &state->public;
@@ -34,6 +35,7 @@ void analysis_destroy(struct analysis *analysis)
     struct analysis_state *state = (struct analysis_state *)analysis;
     ledger_free(state);
     rows_free(state);
+    mappings_clear(state);
     facts_clear(state);
     naming_destroy(state->naming);
     locator_destroy(analysis->locator);
@@ -183,9 +185,9 @@ static void add_extra(struct analysis_state *state, const struct memgc_trace_eve
     NOTIFY(state, extra_event, event);
 }
 
-void analysis_add(struct analysis *analysis, const struct memgc_trace_event *event)
+void analysis_take(struct analysis_state *state, const struct memgc_trace_event *event)
 {
-    struct analysis_state *state = (struct analysis_state *)analysis;
+    struct analysis *analysis = &state->public;
     struct file_summary *file = &analysis->file;
     file->now_us = MAX(file->now_us, event->time_us);
 
@@ -210,6 +212,12 @@ void analysis_add(struct analysis *analysis, const struct memgc_trace_event *eve
         ledger_follow_given_peak(state);
     if (state->events_observed)
         NOTIFY(state, event, event);
+}
+
+void analysis_add(struct analysis *analysis, const struct memgc_trace_event *event)
+{
+    struct analysis_state *state = (struct analysis_state *)analysis;
+    (state->takes_mappings ? mappings_add : analysis_take)(state, event);
 }
 
 /* Processes may run side by side or days apart, so their duration is that of the union. */

@@ -167,6 +167,8 @@ struct observer {
     void (*block_reached)(void *context, const struct block *block, const char *path);
     /* At a block's death, or for a survivor at the end of its file. */
     void (*block_ended)(void *context, const struct block *block);
+    /* In an analysis of mappings: the estimate of a row's resident bytes has changed by so many. */
+    void (*resident_changed)(void *context, uint32_t row, double bytes);
     void (*cpu_sampled)(void *context, uint32_t row, const struct memgc_trace_event *event);
     /* After the survivors have ended. */
     void (*file_ended)(void *context);
@@ -180,6 +182,9 @@ enum analysis_depth {
 /* `filter` may be NULL, and must outlive the analysis. */
 struct analysis *analysis_create(const struct filter *filter, enum analysis_depth depth);
 void analysis_destroy(struct analysis *analysis);
+/* A second analysis, of the mappings in what `leader` reads, under the same filter. It must be
+ * destroyed too, and not before `leader` has done reading. */
+struct analysis *analysis_of_mappings(struct analysis *leader);
 /* `observer` must outlive the analysis. */
 void analysis_observe(struct analysis *analysis, const struct observer *observer, void *context);
 

@@ -34,6 +34,7 @@ struct filter {
     struct range live_us; /* unless it is empty, blocks must be live throughout it */
     unsigned heaps;       /* a bit for each; 0 for all */
     bool only_running;    /* the processes that did not end before their run did */
+    bool mapped;          /* the program's mappings count as the blocks, and no heap's do */
     enum site_rule site;  /* while it is unchosen, the innermost */
     struct pattern *patterns[PATTERN_KINDS];
 };

@@ -281,6 +281,41 @@ void ledger_release(struct analysis_state *state, const struct memgc_trace_event
     }
 }
 
+/* For the peak, the whole block ends and what is left of it is new. */
+static void split_off(struct analysis_state *state, struct live_block *live, uint64_t words,
+                      uint64_t samples, uint64_t time_us)
+{
+    const struct peak_part whole = part_of(state, live);
+    struct live_block lost = *live;
+    lost.samples -= samples;
+    end_block(state, &lost, &whole, time_us, true);
+    peak_remove(&state->peak, &whole);
+    set_live_samples(state, state->live_samples - lost.samples);
+
+    const struct weight before = weigh(state, live, samples);
+    live->words = words;
+    live->samples = samples;
+    live->birth = ++state->births;
+    const struct peak_part rest = part_of(state, live);
+    mark_peak(state, peak_add(&state->peak, &rest));
+    if (is_credited(live)) {
+        const struct weight after = weigh(state, live, samples);
+        rows_credit(state, live->row, MEASURE_LIVE, &after);
+        rows_debit(state, live->row, MEASURE_LIVE, &before);
+    }
+}
+
+uint32_t ledger_shrink(struct analysis_state *state, uint64_t number, uint64_t words,
+                       uint64_t samples, uint64_t time_us)
+{
+    struct live_block *live = live_blocks_find(&state->live, number);
+    if (!live || live->use != SLOT_LIVE)
+        return NO_ROW;
+    if (samples < live->samples)
+        split_off(state, live, words, samples, time_us);
+    return is_credited(live) ? live->row : NO_ROW;
+}
+
 void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     struct live_block *live = live_blocks_find(&state->live, event->path.block);

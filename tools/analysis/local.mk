@@ -22,6 +22,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/root_paths.c tools/analysis/root_paths.h \
 	tools/analysis/rss_account.c tools/analysis/rss_account.h \
 	tools/analysis/processes.c tools/analysis/processes.h tools/analysis/survey.c \
+	tools/analysis/mapped_sites.c tools/analysis/mapped_sites.h tools/analysis/mappings.c \
 	tools/analysis/naming.c tools/analysis/own_site.c tools/analysis/own_site.h \
 	tools/analysis/pattern.c tools/analysis/pattern.h \
 	tools/analysis/rates.c tools/analysis/rates.h \

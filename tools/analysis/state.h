@@ -63,6 +63,11 @@ struct analysis_state {
     struct interner notes;
     size_t note_capacity;
 
+    /* mappings.c */
+    bool takes_mappings;           /* for its blocks, and passes over the heap's */
+    const struct analysis *leader; /* NULL, or the analysis whose events it gets */
+    struct word_table mappings;    /* from a number to a struct known_mapping */
+
     /* facts.c */
     struct interner fact_keys;
     struct fact *facts; /* by key */
@@ -102,6 +107,11 @@ static inline void rows_debit(struct analysis_state *state, uint32_t row, enum m
     weight_subtract(&state->public.summary.weights[measure], weight);
 }
 
+/* analysis_add() passes each event to one of these two. The second feeds the first. */
+void analysis_take(struct analysis_state *state, const struct memgc_trace_event *event);
+void mappings_add(struct analysis_state *state, const struct memgc_trace_event *event);
+void mappings_clear(struct analysis_state *state);
+
 void facts_add(struct analysis_state *state, const struct memgc_trace_event *event);
 void facts_clear(struct analysis_state *state);
 
@@ -109,6 +119,10 @@ void ledger_allocate(struct analysis_state *state, const struct memgc_trace_even
 void ledger_admit(struct analysis_state *state, uint64_t number);
 void ledger_promote(struct analysis_state *state, uint64_t number);
 void ledger_release(struct analysis_state *state, const struct memgc_trace_event *event);
+/* Ends as much of a block as leaves it these words and samples. Returns the row that it counts in,
+ * or NO_ROW. */
+uint32_t ledger_shrink(struct analysis_state *state, uint64_t number, uint64_t words,
+                       uint64_t samples, uint64_t time_us);
 void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_event *event);
 /* After each event of a process whose `peak_is_given`. */
 void ledger_follow_given_peak(struct analysis_state *state);

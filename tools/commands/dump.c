@@ -56,6 +56,16 @@ static void print_text(const char *before, const char *text)
     text_print(stdout, text);
 }
 
+static void print_type_and_labels(const struct memgc_trace_allocation *block)
+{
+    if (block->type)
+        print_text(" type=", block->type);
+    for (size_t i = 0; i < block->label_count; i++) {
+        print_text(" label:", block->labels[i].key);
+        print_text("=", block->labels[i].value);
+    }
+}
+
 static void print_allocation(struct dump *dump, const struct memgc_trace_event *event)
 {
     static const char *const heaps[] = {"alloc", "alloc_major", "alloc_ext"};
@@ -69,12 +79,16 @@ static void print_allocation(struct dump *dump, const struct memgc_trace_event *
 
     printf("\n%010" PRIu64 " %010" PRIu64 " origin thread=%" PRIu64 " header=%d cut=%d",
            event->time_us, block->block, block->thread, block->has_header, block->stack.cut);
-    if (block->type)
-        print_text(" type=", block->type);
-    for (size_t i = 0; i < block->label_count; i++) {
-        print_text(" label:", block->labels[i].key);
-        print_text("=", block->labels[i].value);
-    }
+    print_type_and_labels(block);
+}
+
+static void print_mapping(struct dump *dump, const struct memgc_trace_allocation *mapping)
+{
+    printf("mapping %" PRIu64 " samples=%" PRIu64 " len=%" PRIu64 " thread=%" PRIu64 " cut=%d",
+           mapping->block, mapping->samples, mapping->words, mapping->thread, mapping->stack.cut);
+    print_type_and_labels(mapping);
+    putchar(':');
+    print_stack(dump, &mapping->stack);
 }
 
 static void print_extra(struct dump *dump, const struct memgc_trace_event *event)
@@ -128,6 +142,14 @@ static void print_extra(struct dump *dump, const struct memgc_trace_event *event
         print_text("fact ", event->fact.key);
         printf(" %" PRIu64, event->fact.number);
         print_text(*event->fact.text ? " " : "", event->fact.text);
+        break;
+    case MEMGC_TRACE_MAPPING:
+        print_mapping(dump, &event->mapping);
+        break;
+    case MEMGC_TRACE_MAPPING_CHANGE:
+        printf("mapping_change %" PRIu64 " bytes=%" PRIu64 " resident=%" PRIu64,
+               event->mapping_change.mapping, event->mapping_change.bytes,
+               event->mapping_change.resident_bytes);
         break;
     default:
         fputs(event->kind == MEMGC_TRACE_WINDOW ? "window" : "end", stdout);

@@ -6,7 +6,7 @@ tools_memgc_SOURCES += \
 	tools/commands/report/fates.c \
 	tools/commands/report/flat.c \
 	tools/commands/view/group_names.c \
-	tools/commands/report/leaks.c \
+	tools/commands/report/leaks.c tools/commands/report/mappings.c \
 	tools/commands/report/missing_names.c \
 	tools/commands/report/rss.c \
 	tools/commands/report/summary.c tools/commands/report/sections.h \

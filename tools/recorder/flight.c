@@ -153,7 +153,8 @@ static int check_size(struct flight *flight)
         return 0;
     if (choice->recent_share > 0)
         choice->recent_share = choice->recent_share > 0.25 ? 0.125 : 0;
-    else if (window_kept_blocks(flight->window) >= FEWEST_BLOCKS)
+    else if (window_kept_blocks(flight->window) + window_kept_mappings(flight->window) >=
+             FEWEST_BLOCKS)
         choice->sample_share /= 2;
     else
         return 0;

@@ -15,6 +15,8 @@ tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/j
 	tools/recorder/outgrown.c tools/recorder/outgrown.h \
 	tools/recorder/request.c tools/recorder/request.h \
 	tools/recorder/run.c tools/recorder/run.h \
+	tools/recorder/resident_pages.c tools/recorder/resident_pages.h \
+	tools/recorder/window_mappings.c tools/recorder/window_mappings.h \
 	tools/recorder/runs.c tools/recorder/runs.h \
 	tools/recorder/session.c tools/recorder/session.h \
 	tools/recorder/stall.c \

@@ -6,6 +6,7 @@
 #include "tools/recorder/session.h"
 
 #include "tools/recorder/census.h"
+#include "tools/recorder/resident_pages.h"
 #include "tools/support/memory.h"
 
 #include <pthread.h>
@@ -14,11 +15,13 @@
 struct reading {
     uint64_t time_ns;
     struct memgc_trace_usage usage;
+    struct resident_pages *pages; /* may be NULL */
 };
 
 struct meter {
     struct recording *recording;
     struct census_member *census;
+    uint64_t pages_due_ns;
     _Atomic uint64_t oldest_ns; /* of the readings, or UINT64_MAX; it spares the encoder the lock */
 
     pthread_mutex_t lock;
@@ -34,6 +37,7 @@ void meter_start(struct meter *meter)
 void meter_read(struct meter *meter)
 {
     struct reading reading = {.usage = memgc_recording_measure(meter->recording)};
+    reading.pages = resident_pages_read(meter->recording, &meter->pages_due_ns);
     reading.time_ns = monotonic_ns();
     pthread_mutex_lock(&meter->lock);
     meter->readings =
@@ -60,6 +64,7 @@ void meter_write(struct meter *meter, uint64_t until_ns)
         meter->oldest_ns = meter->count > 0 ? meter->readings[0].time_ns : UINT64_MAX;
         pthread_mutex_unlock(&meter->lock);
         census_write(meter->census, meter->recording, reading.time_ns);
+        resident_pages_write(reading.pages, &meter->recording->encoder, reading.time_ns);
         memgc_recording_write_usage(meter->recording, reading.time_ns, reading.usage);
     }
 }
@@ -68,6 +73,8 @@ void meter_destroy(struct meter *meter)
 {
     if (meter->census)
         census_leave(meter->census);
+    for (size_t i = 0; i < meter->count; i++)
+        resident_pages_free(meter->readings[i].pages);
     free(meter->readings);
     free(meter);
 }

@@ -3,6 +3,7 @@
 #include "base/geometric.h"
 #include "base/word_table.h"
 #include "tools/recorder/outgrown.h"
+#include "tools/recorder/window_mappings.h"
 #include "tools/support/map.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
@@ -45,6 +46,7 @@ struct window {
     struct word_table last_names;      /* from a thread to the position where it was last named */
     struct word_table needed_until;    /* and to the last at which something of it lives */
     struct word_table live_counts;     /* and to the number of its blocks that never die */
+    struct window_mappings mappings;
     struct interner texts;
     struct word_table last_facts; /* from a key, as one of `texts`, to its last position */
     struct outgrown outgrown;
@@ -124,6 +126,19 @@ static int survey_death(struct window *window, uint64_t position, uint64_t numbe
     return error ? error : raise_position(&window->needed_until, block->thread, position);
 }
 
+static int survey_mapping(struct window *window, uint64_t position,
+                          const struct memgc_trace_event *event)
+{
+    const struct window_mapping *mapping =
+        window_mappings_survey(&window->mappings, position, event);
+    if (event->kind == MEMGC_TRACE_MAPPING)
+        return count_live(window, mapping->thread, 1);
+    if (!mapping || mapping->end != position)
+        return 0;
+    int error = count_live(window, mapping->thread, -1);
+    return error ? error : raise_position(&window->needed_until, mapping->thread, position);
+}
+
 static int survey(struct window *window, uint64_t position, const struct memgc_trace_event *event)
 {
     window->event_count = position + 1;
@@ -135,6 +150,9 @@ static int survey(struct window *window, uint64_t position, const struct memgc_t
         return count_live(window, event->allocation.thread, 1);
     case MEMGC_TRACE_DEATH:
         return survey_death(window, position, event->block);
+    case MEMGC_TRACE_MAPPING:
+    case MEMGC_TRACE_MAPPING_CHANGE:
+        return survey_mapping(window, position, event);
     case MEMGC_TRACE_THREAD:
         return raise_position(&window->last_names, event->thread.id, position);
     case MEMGC_TRACE_CPU_SAMPLE:
@@ -169,6 +187,11 @@ struct window *window_create(void)
 uint64_t window_kept_blocks(const struct window *window)
 {
     return window->kept_blocks;
+}
+
+uint64_t window_kept_mappings(const struct window *window)
+{
+    return window_mappings_kept(&window->mappings);
 }
 
 bool window_renumber(const void *context, uint64_t *block)
@@ -220,6 +243,10 @@ static bool keeps(struct window *window, uint64_t position, struct memgc_trace_e
     case MEMGC_TRACE_THREAD:
         return recent || (position == word_table_get(&window->last_names, event->thread.id) &&
                           is_needed(window, event->thread.id));
+    case MEMGC_TRACE_MAPPING:
+    case MEMGC_TRACE_MAPPING_CHANGE:
+        return window_mappings_keep(&window->mappings, position, window->start, &window->thinner,
+                                    event);
     case MEMGC_TRACE_USAGE:
         return recent || position == window->last_usage;
     case MEMGC_TRACE_FACT:
@@ -320,6 +347,7 @@ void window_destroy(struct window *window)
     word_table_clear(&window->needed_until);
     word_table_clear(&window->last_facts);
     outgrown_clear(&window->outgrown);
+    window_mappings_free(&window->mappings);
     interner_free(&window->texts);
     for (size_t i = 0; i < window->chunk_count; i++)
         free(window->chunks[i]);

@@ -25,6 +25,7 @@ void window_destroy(struct window *window);
 
 /* These describe the last copy. */
 uint64_t window_kept_blocks(const struct window *window);
+uint64_t window_kept_mappings(const struct window *window);
 /* An encoder_renumberer, whose context is the window. */
 bool window_renumber(const void *context, uint64_t *block);
 

@@ -73,6 +73,12 @@ static inline bool libgc_is_program(const void *caller)
            !extent_holds(libgc.our_code, (uintptr_t)caller);
 }
 
+/* Whether a call of mmap() that returns to `caller` is libgc growing a heap that is sampled. */
+static inline bool libgc_holds_heap(const void *caller)
+{
+    return libgc.watched && extent_holds(libgc.its_code, (uintptr_t)caller);
+}
+
 /* Turns libgc's events into probes, and into pauses and deaths in the trace. */
 
 /* libgc calls this with its lock held. */

@@ -12,12 +12,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Compilers inline and tail-call differently, so any of these may be malloc's caller. */
+/* Compilers inline and tail-call differently, so any of these may be the caller of malloc() or
+ * mmap(). */
 static const char *const heap_functions[] = {
-    "caml_alloc_for_heap",
-    "caml_stat_alloc_aligned_noexc",
-    "caml_stat_alloc_noexc",
-    "caml_shared_try_alloc",
+    "caml_alloc_for_heap",   "caml_stat_alloc_aligned_noexc",
+    "caml_stat_alloc_noexc", "caml_shared_try_alloc",
+    "caml_mem_map",          "caml_mem_commit",
+    "caml_mem_decommit",     "caml_plat_mem_map",
+    "caml_plat_mem_commit",  "caml_plat_mem_decommit",
 };
 
 enum { HEAP_FUNCTIONS = sizeof heap_functions / sizeof *heap_functions };

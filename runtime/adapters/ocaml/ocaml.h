@@ -11,8 +11,9 @@ void ocaml_start(void);
 /* Called for each module that is opened later, before its constructors. */
 void ocaml_meet(const struct link_map *module);
 
-/* Whether a call of malloc() that returns to `caller` is OCaml's runtime growing its heap. The
- * blocks in that memory are sampled one by one, so it must not be sampled as a whole too. */
+/* Whether a call of malloc() or mmap() that returns to `caller` is OCaml's runtime growing its
+ * heap. The blocks in that memory are sampled one by one, so it must not be sampled as a whole too.
+ */
 bool ocaml_holds_heap(const void *caller);
 
 /* Passes an OCaml program's pauses and the size of its heap to the sink. */

@@ -25,7 +25,7 @@ static double live_bytes(const struct groups *groups, const struct finding *find
     return groups->items[finding->group].weights[MEASURE_LIVE].bytes;
 }
 
-static void print_suspects(const struct finding *list, size_t count, const struct groups *groups)
+void leaks_print_suspects(const struct finding *list, size_t count, const struct groups *groups)
 {
     view_dim_line("%11s %-*s %11s  %s", "growth", VIEW_ERROR_COLUMNS, "", "live at end",
                   groups_noun(groups));
@@ -77,7 +77,7 @@ void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t 
         bool suspects = list->growth.kind == GROWTH_LEAK;
         size_t shown =
             MIN(count, suspects || limit > SIZE_MAX / 4 ? limit : MIN(limit, LESSER_LIMIT));
-        (suspects ? print_suspects : print_lesser)(list, shown, groups);
+        (suspects ? leaks_print_suspects : print_lesser)(list, shown, groups);
         if (count > shown)
             view_dim_line("and %zu more", count - shown);
     }

@@ -41,6 +41,7 @@ struct report {
     struct groups groups;
     struct lifetimes *lifetimes;
     struct leaks *leaks;
+    struct mapped_sites mappings;
     struct rss_account rss;
 };
 
@@ -109,6 +110,9 @@ static void parse_options(struct report *report, struct cli_args *args)
 static const char *explain_emptiness(const struct report *report)
 {
     const struct summary *summary = &report->analysis->summary;
+    if (report->filter->mapped && summary->weights[MEASURE_ALLOCATED].samples == 0)
+        return "No mapping of the program's own was sampled and passes the filters. Those of its "
+               "allocator are left out, and traces by memgc 0.1 or memtrace have none.";
     if (report->filter->active)
         return "No sample of this kind passes the filters. A pattern is text or a regular "
                "expression, not a glob.";
@@ -139,6 +143,8 @@ static void print_text(struct report *report)
 
     if (report->measure != MEASURE_CPU && !report->as_tree) {
         leaks_print(report->leaks, &report->groups, report->limit - report->limit / 2);
+        if (!report->filter->heaps)
+            mappings_print(&report->mappings, report->limit - report->limit / 2);
         rss_print(&report->rss);
     }
 }
@@ -156,6 +162,7 @@ static void print_json(struct report *report)
         json_object_set_new(json, "tree", tree_json(&report->groups, &report->tree));
     json_object_set_new(json, "summary", summary_json(report->analysis));
     leaks_json(json, report->leaks, &report->groups);
+    json_object_set_new(json, "mappings", mappings_json(&report->mappings));
     json_object_set_new(json, "rss", rss_json(&report->rss));
     json_print(json);
 }
@@ -169,7 +176,9 @@ static int run(struct cli_args *args)
     report.groups.analysis = report.analysis;
     report.lifetimes = lifetimes_observe(report.analysis, &report.groups);
     report.leaks = leaks_observe(report.analysis, &report.groups);
-    rss_account_observe(&report.rss, report.analysis);
+    mapped_sites_observe(&report.mappings, report.analysis, report.filter->mapped, &report.groups);
+    if (!report.filter->mapped) /* the account is of the heap */
+        rss_account_observe(&report.rss, report.analysis);
 
     enum trace_outcome outcome = view_read(report.analysis, args->operands, args->operand_count);
     rss_account_finish(&report.rss, NULL, 0);
@@ -179,6 +188,7 @@ static int run(struct cli_args *args)
         (report.json ? print_json : print_text)(&report);
     }
 
+    mapped_sites_free(&report.mappings);
     leaks_destroy(report.leaks);
     lifetimes_destroy(report.lifetimes);
     groups_free(&report.groups);

@@ -5,6 +5,7 @@
 #include "tools/analysis/call_tree.h"
 #include "tools/analysis/leaks.h"
 #include "tools/analysis/lifetimes.h"
+#include "tools/analysis/mapped_sites.h"
 #include "tools/analysis/rss_account.h"
 #include "tools/commands/view/view.h"
 
@@ -36,6 +37,13 @@ void missing_names_print(const struct analysis *analysis, enum measure measure);
 void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t limit);
 /* Sets its keys in the report. */
 void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *groups);
+
+/* The table alone. */
+void leaks_print_suspects(const struct finding *list, size_t count, const struct groups *groups);
+
+/* Prints nothing unless they were asked for, or matter. */
+void mappings_print(struct mapped_sites *sites, size_t limit);
+json_t *mappings_json(struct mapped_sites *sites);
 
 /* Where the traces do not tell, these print nothing and return null. */
 void rss_print(const struct rss_account *rss);

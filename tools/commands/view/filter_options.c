@@ -46,8 +46,8 @@ const struct cli_option filter_options[] = {
     {"max-lifetime", OPTION_MAX_LIFETIME, "TIME", "only blocks that died within this long"},
     {"min-block", OPTION_MIN_BLOCK, "SIZE", "only blocks at least this large"},
     {"max-block", OPTION_MAX_BLOCK, "SIZE", "only blocks at most this large"},
-    {"heap", OPTION_HEAP, "minor|major|external",
-     "only blocks allocated there; malloc is external"},
+    {"heap", OPTION_HEAP, "minor|major|external|mapped",
+     "only blocks allocated there; malloc is external, mmap mapped"},
     {"focus", OPTION_FOCUS, "PATTERN", "only stacks with a matching function, folder/ or library"},
     {"ignore", OPTION_IGNORE, "PATTERN", "leave out stacks that have a matching function"},
     {"hide", OPTION_HIDE, "PATTERN", "take matching functions out, and charge their callers"},
@@ -82,6 +82,16 @@ void filter_default_site(struct filter *filter, enum site_rule rule)
         filter->site = adjusted ? SITE_OWN : rule;
 }
 
+static void choose_heap(struct filter *filter, unsigned choice)
+{
+    if (choice > MEMGC_TRACE_EXTERNAL)
+        filter->mapped = true;
+    else
+        filter->heaps |= 1U << choice;
+    if (filter->mapped && filter->heaps)
+        cli_usage_error("--heap mapped goes with no other heap: mappings are not added to blocks");
+}
+
 void filter_parse_option(struct filter *filter, const struct cli_args *args)
 {
     int key = args->option->key;
@@ -109,7 +119,7 @@ void filter_parse_option(struct filter *filter, const struct cli_args *args)
         set_bound(&filter->block_bytes, key == OPTION_MIN_BLOCK, cli_size(args),
                   "--min-block and --max-block");
     } else if (key == OPTION_HEAP) {
-        filter->heaps |= 1U << args->choice;
+        choose_heap(filter, (unsigned)args->choice);
     } else if (key == OPTION_RUNNING) {
         filter->only_running = true;
     } else if (key == OPTION_PROCESS) {

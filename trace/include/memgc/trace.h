@@ -157,6 +157,13 @@ struct memgc_trace_fact {
     const char *text;
 };
 
+/* What is left of a mapping. It has gone when `bytes` is 0. Skip one of an unknown number. */
+struct memgc_trace_mapping_change {
+    uint64_t mapping;
+    uint64_t bytes;
+    uint64_t resident_bytes; /* as last measured; 0 before that */
+};
+
 enum memgc_trace_kind {
     /* memtrace's own. Each comment names the event's member. */
     MEMGC_TRACE_INFO,       /* info */
@@ -178,6 +185,10 @@ enum memgc_trace_kind {
     MEMGC_TRACE_WINDOW,      /* of the blocks before this, only those still live here were kept */
     MEMGC_TRACE_END,         /* the recording is whole. A writer flushes, and takes no more */
     MEMGC_TRACE_FACT,        /* fact */
+    /* mapping: an anonymous mapping of the program's own, which is no part of the heap. It is
+     * sampled as an external block is. Its `block` is a number of its own, which a writer keeps. */
+    MEMGC_TRACE_MAPPING,
+    MEMGC_TRACE_MAPPING_CHANGE, /* mapping_change */
 };
 
 struct memgc_trace_event {
@@ -199,6 +210,8 @@ struct memgc_trace_event {
         uint64_t heap;
         struct memgc_trace_path path;
         struct memgc_trace_fact fact;
+        struct memgc_trace_allocation mapping;
+        struct memgc_trace_mapping_change mapping_change;
     };
 };
 

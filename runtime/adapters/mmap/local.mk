@@ -1,0 +1,2 @@
+runtime_adapters_libmemgc_preload_la_SOURCES += \
+	runtime/adapters/mmap/mmap.c runtime/adapters/mmap/mmap.h

@@ -16,6 +16,8 @@
  * program can stop it for seconds. */
 #define CHANNEL_PATIENCE_NS (20 * NS_PER_SECOND)
 
+enum { CHANNEL_PATH_BYTES = 1024 };
+
 struct channel {
     /* A robust futex that the recorder's thread holds, so the kernel marks it if that dies. */
     alignas(POOL_CACHE_LINE) _Atomic uint32_t reader;
@@ -30,6 +32,8 @@ struct channel {
     atomic_bool abandoned;    /* the reader stood still for so long that they gave up */
     atomic_bool has_mappings; /* the program has made any of its own */
     struct child_ends child_ends;
+    /* The last program that the process ran which may be unable to load the library, or "". */
+    char suspect_program[CHANNEL_PATH_BYTES];
 
     struct pool pool;
 };

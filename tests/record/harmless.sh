@@ -26,6 +26,20 @@ test_a_musl_child_runs_and_what_follows_it_is_recorded() {
     assert_status 0 record sh -c './tool 2>&1; echo $?; subject keep 100'
     assert_equal "$(head -n 2 out)" $'ran\n5'
     assert_equal "$(kept t.ctf*)" 100
+    assert_one_warning 'tool: it is linked with musl'
+}
+
+test_a_short_child_that_cannot_be_recorded_is_explained_however_it_is_started() {
+    build_with_musl
+    local starter
+    for starter in 'bash -c ./tool;:' 'env ./tool' 'timeout 60 ./tool'; do
+        rm -f t.ctf*
+        # shellcheck disable=SC2086 # a list of words
+        record $starter 2>err || true
+        assert_one_warning 'tool: it is linked with musl'
+    done
+    memgc report t.ctf* &>out
+    assert_match 'linked with musl' out
 }
 
 test_the_names_that_keep_musl_out_still_mean_what_they_did() {

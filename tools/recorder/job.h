@@ -34,8 +34,8 @@ void supervise(struct job *job);
 
 /* Returns when no process is left to record. Every signal is blocked.
  *
- * The supervisor writes the program's wait status on `line`, as an int. It gets a byte back once the
- * traces of all processes that have ended are whole. With no supervisor, `line` is -1. */
+ * The supervisor writes the program's wait status on `line`, as an int. It gets a byte back once
+ * the traces of all processes that have ended are whole. With no supervisor, `line` is -1. */
 void recorder_run(struct job *job, int listener, int line);
 
 /* The absolute path of the library that belongs with this command, in a build tree or installed, as
@@ -51,7 +51,7 @@ void record_set_environment(const struct invitation *invitation, const char *com
 char *obstacles_explain(const char *command, bool must_answer);
 /* The same for a file that a process was seen to execute. NULL if nothing was missed, as when ldd
  * has the loader list a program's libraries. */
-char *obstacles_explain_image(const char *path);
+char *obstacles_explain_image(const char *path, bool must_answer);
 
 /* Waits until the recorder has written on `line`, or has died. Returns false, having warned the
  * user, if it stands still instead. */

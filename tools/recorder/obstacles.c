@@ -22,7 +22,7 @@ char *obstacles_explain(const char *command, bool must_answer)
     return reason;
 }
 
-char *obstacles_explain_image(const char *path)
+char *obstacles_explain_image(const char *path, bool must_answer)
 {
-    return executable_is_loader(path) ? NULL : obstacles_explain(path, true);
+    return executable_is_loader(path) ? NULL : obstacles_explain(path, must_answer);
 }

@@ -149,10 +149,12 @@ static void note_lost_child(struct session *session)
 
 static void note_unseen_image(struct session *session)
 {
-    if (session->end != SESSION_EXITED || !session->first_image || !session->image ||
-        strcmp(session->image, session->first_image) == 0)
-        return;
-    char *reason = obstacles_explain_image(session->image);
+    char suspect[CHANNEL_PATH_BYTES + 1] = "";
+    memcpy(suspect, session->task.channel->suspect_program, CHANNEL_PATH_BYTES);
+    char *reason = suspect[0] == '/' ? obstacles_explain_image(suspect, false) : NULL;
+    if (!reason && session->end == SESSION_EXITED && session->first_image && session->image &&
+        strcmp(session->image, session->first_image) != 0)
+        reason = obstacles_explain_image(session->image, true);
     if (reason) {
         memgc_encoder_notice(&session->recording.encoder, reason);
         session->run->unrecorded++;

@@ -29,6 +29,8 @@ bench_programs += bench/verdicts/subject bench/verdicts/hoard
 bench_verdicts_subject_LDADD = -lm
 bench_verdicts_hoard_LDADD = trace/libcodec.la
 
+benchmarks += bench/rss/servers.sh
+
 benchmarks += bench/decoder/export.sh
 bench_programs += tests/export/write-trace
 

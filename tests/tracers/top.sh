@@ -206,6 +206,19 @@ test_without_a_terminal_it_prints_text_and_exits_as_the_command_did() {
     assert_match 'make_scrap +workload.c:[0-9]+$' out
 }
 
+test_it_adds_up_a_tree_from_its_first_trace_or_its_folder() {
+    need jq
+    mkdir run
+    memgc record -o run/trace -- sh -c "$workload 1 500 & $workload 1 500; wait"
+    local mebibytes operand
+    mebibytes=$(memgc report --json run | jq '.total_bytes / 1048576')
+    for operand in run run/trace; do
+        assert_status 0 memgc top "$operand"
+        assert_match '^workload  pid [0-9]+ and [0-9]+ more .* ended$' out
+        assert_match "^allocated .* $(printf %.1f "$mebibytes") MiB in all" out
+    done
+}
+
 test_its_figures_are_those_of_the_report() {
     need jq
     memgc record -o trace -- "$workload" 2 500
@@ -221,6 +234,7 @@ test_it_follows_a_trace_that_is_replaced_as_it_grows() {
         sh -c "echo \$\$ >pid; exec $workload 1 2000 --wait" >program &
     trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
     wait_until grep -q waiting program
+    wait_until compgen -G 'trace.*'
     local traces=(trace.*) inode
     inode=$(stat -c %i "${traces[0]}")
     exec 3<"${traces[0]}"

@@ -123,4 +123,42 @@ test_the_timeline_has_no_staircase() {
         events.json)" '[8000,0]'
 }
 
+test_memory_that_no_allocator_accounts_for_is_named() {
+    compose t <<END
+        info 0.0001 1000000000
+        fact resident.stacks 1000000
+        fact resident.data 2000000
+        fact resident.mappings 90000000
+        fact census 1000000001
+        usage 93000000 0 0 0 0 0
+END
+    assert_equal "$(query '.rss.end | [.stack_bytes, .data_bytes, .anonymous_bytes]' report t)" \
+        '[1000000,2000000,90000000]'
+    assert_status 0 memgc report t
+    assert_match 'allocator that memgc cannot see' out
+    assert_no_match 'higher --rate' out
+}
+
+# after_a_burst KIND: 80 MB in such pages are freed, and the allocator is not asked again.
+after_a_burst() {
+    compose t <<END
+        info 1 1000000000
+        fact census 0
+        malloc 10000000 10000000 f
+        usage 80000000 0 0 0 80001000 1000
+        fact asked 1000
+        at 3000000
+        free 0
+        fact resident.$1 80000000
+        fact census 1003000000
+END
+    query '.rss.end | [.free_bytes, .stale_reading_ns, .unexplained_bytes]' report t
+}
+
+test_a_stale_reading_is_replaced_or_else_dated_and_left_out() {
+    assert_equal "$(after_a_burst heap)" '[80000000,null,0]'
+    assert_equal "$(after_a_burst mappings)" '[null,3000000000,80000000]'
+    assert_match 'reading was 3.00 s old' <(memgc report t)
+}
+
 run_tests

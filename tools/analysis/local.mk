@@ -29,6 +29,9 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/series.c tools/analysis/series.h \
 	tools/analysis/stacks.c tools/analysis/stacks.h \
 	tools/analysis/unnamed.c tools/analysis/unnamed.h \
+	tools/analysis/tally.c tools/analysis/tally.h \
+	tools/analysis/run_watch.c tools/analysis/run_watch.h \
+	tools/analysis/watch.c tools/analysis/watch.h \
 	tools/analysis/weight.c tools/analysis/weight.h
 tools_analysis_libanalysis_la_LIBADD = -lm
 tools_memgc_LDADD += tools/analysis/libanalysis.la

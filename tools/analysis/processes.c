@@ -48,11 +48,17 @@ static void find_runs(struct process **list, size_t count, struct run *runs, siz
     map_free(&by_name);
 }
 
+bool process_ended_early(uint64_t life_us, uint64_t left_us, uint64_t run_us)
+{
+    uint64_t shutdown_us =
+        MIN(MAX(run_us / SHUTDOWN_SHARE, SHORTEST_SHUTDOWN_US), LONGEST_SHUTDOWN_US);
+    return left_us > MIN(shutdown_us, life_us);
+}
+
 static bool ended_before(const struct process *process, const struct run *run)
 {
-    uint64_t shutdown_us = (run->end_us - run->start_us) / SHUTDOWN_SHARE;
-    shutdown_us = MIN(MAX(shutdown_us, SHORTEST_SHUTDOWN_US), LONGEST_SHUTDOWN_US);
-    return run->end_us - end_of(process) > MIN(shutdown_us, process->end_us);
+    return process_ended_early(process->end_us, run->end_us - end_of(process),
+                               run->end_us - run->start_us);
 }
 
 static void find_endings(struct process **list, size_t count)

@@ -49,6 +49,9 @@ static inline bool process_passes(const struct process *process, const struct fi
            !(filter->only_running && process->ended_early);
 }
 
+/* Whether one that lived so long, and ended with so much of its run left, ended before the run. */
+bool process_ended_early(uint64_t life_us, uint64_t left_us, uint64_t run_us);
+
 /* For survey.c: sets the places and `ended_early` from the times. The list is by `start_us`. */
 void processes_place(struct process **list, size_t count);
 

@@ -45,6 +45,20 @@ void series_overlay(struct series *sum, struct series *part, uint64_t end_us)
     sum->level += part->level;
 }
 
+void series_add_at(struct series *sum, const struct series *part, uint64_t offset_us,
+                   uint64_t length_us)
+{
+    uint64_t end_us = length_us < UINT64_MAX - offset_us ? offset_us + length_us : UINT64_MAX;
+    series_extend(sum, end_us);
+    size_t first = offset_us >> sum->shift, count = (end_us >> sum->shift) - first + 1;
+    double *columns = must_alloc(count, sizeof *columns);
+    series_resample(part, length_us, columns, (int)count);
+    enum series_kind kind = sum->kind == SERIES_LEVEL ? SERIES_TOTAL : sum->kind;
+    for (size_t i = 0; i < count; i++)
+        sum->points[first + i] = series_combine(kind, sum->points[first + i], columns[i]);
+    free(columns);
+}
+
 double series_resample(const struct series *series, uint64_t end_us, double *columns, int count)
 {
     double points_per_column = (double)((end_us >> series->shift) + 1) / count;

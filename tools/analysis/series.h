@@ -57,6 +57,10 @@ void series_interpolate(struct series *series, uint64_t last_us, uint64_t time_u
 /* Extends both to `end_us`, which neither has passed, and takes `part` into `sum` point by point.
  * Totals and levels add up. */
 void series_overlay(struct series *sum, struct series *part, uint64_t end_us);
+/* The same for a `part` that begins at `offset_us` and lasts `length_us`. It leaves that as it is.
+ */
+void series_add_at(struct series *sum, const struct series *part, uint64_t offset_us,
+                   uint64_t length_us);
 /* Fills `columns` with the highest point in each equal part of the time from 0 to `end_us`, and
  * returns the highest of all. */
 double series_resample(const struct series *series, uint64_t end_us, double *columns, int count);

@@ -23,8 +23,10 @@ struct request {
 
 static void start(struct top *top, const struct request *request, int output)
 {
-    if (request->command != NULL)
-        launch_start(top->launch, request->command, request->rate, output);
+    if (request->command == NULL)
+        return;
+    launch_start(top->launch, request->command, request->rate, output);
+    top_open(top, top->launch->folder);
 }
 
 /* Returns the command's status if it has ended by itself. */
@@ -32,7 +34,7 @@ static int finish(struct top *top)
 {
     int write_error = errno;
     int status = EXIT_SUCCESS;
-    if (top->watch != NULL && watch_close(top->watch) != TRACE_READ)
+    if (run_watch_close(top->run) != TRACE_READ)
         status = EXIT_FAILURE;
     if (top->launch != NULL) {
         if (launch_poll(top->launch))
@@ -61,11 +63,11 @@ static int show(struct top *top, const struct request *request)
 }
 
 /* In `memgc record -o FILE ... & memgc top FILE`, the file may be a moment late. */
-static struct watch *open_patiently(const char *path, const struct filter *filter)
+static bool open_patiently(struct top *top, const char *path)
 {
     for (int waited_ms = 0; waited_ms < FILE_PATIENCE_MS && access(path, F_OK) != 0;)
         waited_ms += POLL_MS + poll(NULL, 0, POLL_MS);
-    return watch_open(path, filter);
+    return top_open(top, path);
 }
 
 static int run(struct cli_args *args)
@@ -97,7 +99,7 @@ static int run(struct cli_args *args)
         cli_usage_error("give one trace file, or put '--' before a command");
     } else if (request.rate != NULL) {
         cli_usage_error("--rate is for a command; a trace has its rate already");
-    } else if ((top.watch = open_patiently(args->operands[0], top.filter)) == NULL) {
+    } else if (!open_patiently(&top, args->operands[0])) {
         filter_destroy(top.filter);
         return EXIT_FAILURE;
     }
@@ -122,8 +124,9 @@ static const struct cli_option options[] = {
 const struct command top_command = {
     .name = "top",
     .summary = "show live memory, rates, pauses and the top sites as a program runs",
-    .usage = "[OPTION]... (-- COMMAND... | FILE)",
-    .description = "Starts COMMAND, or follows a trace that is being written. It needs no root and "
+    .usage = "[OPTION]... (-- COMMAND... | FILE | FOLDER)",
+    .description = "Starts COMMAND, or follows a run that is being recorded, with all its "
+                   "processes. It needs no root and "
                    "no kernel support. Without a terminal it prints plain text at each interval.",
     .examples = "memgc top -- ./server --port 8080\n"
                 "# Keep the trace too\n"

@@ -11,7 +11,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,18 +18,6 @@
 #define TRACE_LIMIT "256M"
 
 enum { GRACE_MS = 5000, POLL_MS = 20 };
-
-struct trace {
-    char *path;
-    off_t bytes;
-    bool is_recorded;
-};
-
-struct traces {
-    struct trace *items; /* by name */
-    int count;
-    bool any_recorded;
-};
 
 static void prepare_recorder(void *context)
 {
@@ -88,79 +75,6 @@ bool launch_poll(struct launch *launch)
         launch->status = process_exit_status(status);
     }
     return launch->has_ended;
-}
-
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
-static struct traces list_traces(const struct launch *launch)
-{
-    struct dirent **names;
-    int count = scandir(launch->folder, &names, is_visible, versionsort);
-    if (count < 0)
-        return (struct traces){0};
-
-    struct traces traces = {must_alloc(count, sizeof *traces.items), count, false};
-    for (int i = 0; i < count; i++) {
-        char *path = must_format("%s/%s", launch->folder, names[i]->d_name);
-        struct stat status;
-        off_t bytes = stat(path, &status) == 0 ? status.st_size : 0;
-        traces.items[i] = (struct trace){path, bytes, trace_is_being_recorded(path)};
-        traces.any_recorded |= traces.items[i].is_recorded;
-        free(names[i]);
-    }
-    free(names);
-    return traces;
-}
-
-/* Frees the list, and returns the path of `choice`, unless that is `current`. */
-static char *choose(struct traces *traces, const struct trace *choice, const char *current)
-{
-    bool changes = choice != NULL && (current == NULL || strcmp(choice->path, current) != 0);
-    char *path = changes ? must_strdup(choice->path) : NULL;
-    for (int i = 0; i < traces->count; i++)
-        free(traces->items[i].path);
-    free(traces->items);
-    return path;
-}
-
-static bool is_candidate(const struct traces *traces, const struct trace *trace)
-{
-    return trace->bytes > 0 && (trace->is_recorded || !traces->any_recorded);
-}
-
-char *launch_busiest_trace(const struct launch *launch, const char *current)
-{
-    struct traces traces = list_traces(launch);
-    const struct trace *best = NULL;
-    off_t best_score = 0;
-    for (int i = 0; i < traces.count; i++) {
-        const struct trace *trace = &traces.items[i];
-        /* The one on view counts double while it runs, so the view does not flit between equals. */
-        bool on_view = current != NULL && strcmp(trace->path, current) == 0;
-        off_t score = trace->bytes * (on_view && trace->is_recorded ? 2 : 1);
-        if (is_candidate(&traces, trace) && score > best_score) {
-            best = trace;
-            best_score = score;
-        }
-    }
-    return choose(&traces, best, current);
-}
-
-char *launch_next_trace(const struct launch *launch, const char *current)
-{
-    struct traces traces = list_traces(launch);
-    const struct trace *first = NULL, *next = NULL;
-    for (int i = traces.count - 1; i >= 0; i--) {
-        if (!is_candidate(&traces, &traces.items[i]))
-            continue;
-        first = &traces.items[i];
-        if (current != NULL && strverscmp(first->path, current) > 0)
-            next = first;
-    }
-    return choose(&traces, next != NULL ? next : first, current);
 }
 
 static void end_command(struct launch *launch)

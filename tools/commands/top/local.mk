@@ -2,8 +2,7 @@ tools_memgc_SOURCES += \
 	tools/commands/top/command.c tools/commands/top/plain.c tools/commands/top/summary.c \
 	tools/commands/top/launch.c \
 	tools/commands/top/site_table.c \
-	tools/commands/top/top.c tools/commands/top/top.h \
-	tools/commands/top/watch.c tools/commands/top/watch.h
+	tools/commands/top/top.c tools/commands/top/top.h
 tools_memgc_LDADD += -lm
 
 if HAVE_NCURSES

@@ -181,10 +181,11 @@ static void draw_keys(const struct screen *screen)
         keys = "q quit  o back";
     else if (COLS < WIDE)
         keys = "q quit  s sort  p pause  Enter callers";
+    bool is_tree = screen->top->run->trace_count > 1 && !screen->shows_output;
     bool all = screen->top->launch != NULL && !screen->shows_output;
     draw_and_free(LINES - 1, A_REVERSE,
-                  must_format("%s%s%s", screen->is_frozen ? "PAUSED  " : "", keys,
-                              all ? "  o output  n next process" : ""));
+                  must_format("%s%s%s%s", screen->is_frozen ? "PAUSED  " : "", keys,
+                              all ? "  o output" : "", is_tree ? "  n next process" : ""));
 }
 
 static void draw(struct screen *screen)

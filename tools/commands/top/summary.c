@@ -13,8 +13,13 @@ static void describe_process(const struct top *top, FILE *line)
     const struct watch *watch = top->watch;
     const struct memgc_trace_info *info = &watch->analysis->file.info;
     text_print(line, basename(info->executable));
-    fprintf(line, "  pid %" PRIu64 "  %s  ", info->pid,
-            human_duration((double)watch->rates.now_us * 1000).text);
+    fprintf(line, "  pid %" PRIu64, info->pid);
+    size_t count = top->run->running_count ? top->run->running_count : top->run->trace_count;
+    if (top->run->pinned != NULL)
+        fputs(" alone", line);
+    else if (count > 1)
+        fprintf(line, " and %zu more", count - 1);
+    fprintf(line, "  %s  ", human_duration((double)watch->rates.now_us * 1000).text);
     if (watch->is_behind)
         fputs("reading", line);
     else if (top->launch != NULL && top->launch->has_ended)

@@ -1,5 +1,6 @@
 #include "tools/commands/top/top.h"
 
+#include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 
 #include <signal.h>
@@ -39,43 +40,26 @@ void top_pass_signal(const struct top *top)
     caught_signal = 0;
 }
 
-/* Takes `path`, which may be NULL. */
-static bool switch_to(struct top *top, char *path)
+bool top_open(struct top *top, const char *path)
 {
-    struct watch *watch = path != NULL ? watch_open(path, top->filter) : NULL;
-    free(path);
-    if (watch == NULL)
-        return false;
-    if (top->watch != NULL)
-        watch_close(top->watch);
-    top->watch = watch;
-    return true;
-}
-
-static const char *current_path(const struct top *top)
-{
-    return top->watch != NULL ? top->watch->path : NULL;
+    top->run = run_watch_open(path, top->launch != NULL, top->filter, &view_listener);
+    top->watch = top->run != NULL ? &top->run->total : NULL;
+    return top->run != NULL;
 }
 
 bool top_update(struct top *top)
 {
-    bool replaced = false;
-    if (top->launch != NULL) {
+    if (top->launch != NULL)
         launch_poll(top->launch);
-        if (!top->is_pinned)
-            replaced = switch_to(top, launch_busiest_trace(top->launch, current_path(top)));
-    }
-    if (top->watch != NULL)
-        replaced |= watch_update(top->watch);
-    return replaced;
+    return run_watch_update(top->run);
 }
 
 bool top_next_process(struct top *top)
 {
-    if (top->launch == NULL || !switch_to(top, launch_next_trace(top->launch, current_path(top))))
+    if (top->run->trace_count < 2)
         return false;
-    top->is_pinned = true;
-    watch_update(top->watch);
+    run_watch_pin_next(top->run);
+    top->watch = top->run->pinned != NULL ? top->run->pinned : &top->run->total;
     return true;
 }
 
@@ -87,6 +71,6 @@ bool top_has_data(const struct top *top)
 bool top_has_ended(const struct top *top)
 {
     if (top->launch != NULL)
-        return top->launch->has_ended && (top->watch == NULL || !top->watch->is_behind);
-    return !top->watch->is_growing;
+        return top->launch->has_ended && !top->run->total.is_behind;
+    return !top->run->total.is_growing;
 }

@@ -2,7 +2,7 @@
 #ifndef TOOLS_COMMANDS_TOP_TOP_H
 #define TOOLS_COMMANDS_TOP_TOP_H
 
-#include "tools/commands/top/watch.h"
+#include "tools/analysis/run_watch.h"
 
 #include <sys/types.h>
 
@@ -25,15 +25,10 @@ bool launch_poll(struct launch *launch);
  * traces. */
 void launch_finish(struct launch *launch);
 
-/* Each process has a trace. These return the path of one in a new string, or NULL to stay with
- * `current`, which may be NULL. Both prefer processes that are running. */
-char *launch_busiest_trace(const struct launch *launch, const char *current);
-char *launch_next_trace(const struct launch *launch, const char *current);
-
 struct top {
     struct launch *launch; /* NULL when following a file */
-    struct watch *watch;   /* NULL until a launch has a trace */
-    bool is_pinned;        /* the user has chosen the process */
+    struct run_watch *run; /* NULL until a launch has begun */
+    struct watch *watch;   /* on view: the run's total, or the process that the user has chosen */
     struct filter *filter;
     enum column sort;
     uint64_t interval_ns;
@@ -45,6 +40,9 @@ void top_catch_signals(void);
 int top_signal(void);
 /* Forgets that signal, and sends it to the command unless the terminal has. */
 void top_pass_signal(const struct top *top);
+
+/* Follows the run of a trace or a folder. Returns false after a message. */
+bool top_open(struct top *top, const char *path);
 
 /* Both return true if the analysis was replaced, which makes its ids void. */
 bool top_update(struct top *top);

@@ -1,9 +1,10 @@
-#include "tools/commands/top/watch.h"
+#include "tools/analysis/watch.h"
 
 #include "base/clock.h"
-#include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -15,31 +16,50 @@ enum {
     QUIET_SECONDS = 10, /* after which a trace of memtrace's is taken to have ended */
 };
 
-struct watch *watch_open(const char *path, const struct filter *filter)
+void watch_init(struct watch *watch, struct analysis *analysis, const struct filter *filter,
+                const struct trace_listener *listener)
 {
-    struct stat status;
+    *watch = (struct watch){.analysis = analysis,
+                            .is_growing = true,
+                            .is_behind = true,
+                            .live_bytes = {.kind = SERIES_LEVEL, .limit = CHART_POINTS},
+                            .pause_ns = {.kind = SERIES_MAXIMUM, .limit = CHART_POINTS},
+                            .rates.analysis = analysis,
+                            .filter = filter,
+                            .listener = listener};
+}
+
+/* Why the path cannot be followed, or NULL. */
+static const char *find_obstacle(const char *path, struct stat *status)
+{
     bool piped = strcmp(path, "-") == 0;
-    if (!piped && stat(path, &status) != 0) {
-        cli_error("%s: %m", path);
+    if (!piped && stat(path, status) != 0)
+        return strerror(errno);
+    if (!piped && S_ISDIR(status->st_mode))
+        return "the folder holds no trace";
+    return piped || !S_ISREG(status->st_mode) ? "only a regular file can be followed" : NULL;
+}
+
+struct watch *watch_open(const char *path, const struct filter *filter,
+                         const struct trace_listener *listener)
+{
+    struct stat status = {0};
+    const char *obstacle = find_obstacle(path, &status);
+    if (obstacle != NULL) {
+        char *message = must_format("%s: %s", path, obstacle);
+        listener->problem(listener->context, true, message);
+        free(message);
         return NULL;
     }
-    if (piped || !S_ISREG(status.st_mode)) {
-        cli_error("%s: only a regular file can be followed", path);
-        return NULL;
-    }
-    struct trace_file *file = trace_file_open(path, TRACE_FILE_FOLLOW, &view_listener);
+    struct trace_file *file = trace_file_open(path, TRACE_FILE_FOLLOW, listener);
     if (file == NULL)
         return NULL;
 
     struct watch *watch = must_alloc(1, sizeof *watch);
+    watch_init(watch, analysis_create(filter, ANALYSIS_STACKS), filter, listener);
     watch->path = must_strdup(path);
-    watch->filter = filter;
     watch->file = file;
     watch->inode = status.st_ino;
-    watch->rates.analysis = watch->analysis = analysis_create(watch->filter, ANALYSIS_STACKS);
-    watch->live_bytes = (struct series){.kind = SERIES_LEVEL, .limit = CHART_POINTS};
-    watch->pause_ns = (struct series){.kind = SERIES_MAXIMUM, .limit = CHART_POINTS};
-    watch->is_growing = watch->is_behind = true;
     return watch;
 }
 
@@ -63,9 +83,14 @@ enum trace_outcome watch_close(struct watch *watch)
 /* A flight recorder renames a shorter file into place now and then. The series are kept. */
 static bool reopen(struct watch *watch, ino_t inode)
 {
-    struct trace_file *file = trace_file_open(watch->path, TRACE_FILE_FOLLOW, &view_listener);
+    struct trace_file *file = trace_file_open(watch->path, TRACE_FILE_FOLLOW, watch->listener);
     if (file == NULL)
         return false;
+    if (!watch->is_restating)
+        watch->restated_us = watch->analysis->file.now_us;
+    watch->is_restating = watch->analysis->file.events > 0 || watch->is_restating;
+    watch->held = NULL;
+    watch->footprint = (struct footprint_reader){0};
     analysis_destroy(watch->analysis);
     trace_file_close(watch->file);
     watch->file = file;
@@ -79,7 +104,9 @@ static void take_event(struct watch *watch, const struct memgc_trace_event *even
 {
     analysis_add(watch->analysis, event);
     const struct file_summary *file = &watch->analysis->file;
-    series_record(&watch->live_bytes, file->now_us, file->live_bytes);
+    if (!watch->is_restating)
+        series_record(&watch->live_bytes, file->now_us, file->live_bytes);
+    footprint_follow(&watch->footprint, watch->analysis, event);
 
     if (event->kind == MEMGC_TRACE_PAUSE)
         series_record(&watch->pause_ns, file->now_us, (double)event->pause.duration_ns);
@@ -93,7 +120,15 @@ static void take_event(struct watch *watch, const struct memgc_trace_event *even
 static bool read_events(struct watch *watch)
 {
     for (int count = 0; count < EVENTS_AT_ONCE; count++) {
-        const struct memgc_trace_event *event = trace_file_next(watch->file);
+        const struct memgc_trace_event *event =
+            watch->held ? watch->held : trace_file_next(watch->file);
+        watch->held = NULL;
+        /* It stops where the news begins, so that its owner can tell that from the rest. */
+        if (watch->is_restating && (event == NULL || event->time_us > watch->restated_us)) {
+            watch->is_restating = false;
+            watch->held = event;
+            return true;
+        }
         if (event == NULL)
             return false;
         take_event(watch, event);
@@ -131,7 +166,7 @@ bool watch_update(struct watch *watch)
     bool ours = watch->analysis->file.info.extended;
     bool has_writer = recorded || replaced || (fresh && !ours);
     /* memtrace takes no lock, so its files may yet go on. */
-    if (ours && !has_writer && trace_file_may_grow(watch->file)) {
+    if (ours && !has_writer && !watch->is_behind && trace_file_may_grow(watch->file)) {
         trace_file_stop_following(watch->file);
         watch->is_behind = read_events(watch);
     }

@@ -1,0 +1,35 @@
+/* Keeps one analysis equal to the sum of others that are still reading. */
+#ifndef TOOLS_ANALYSIS_TALLY_H
+#define TOOLS_ANALYSIS_TALLY_H
+
+#include "tools/analysis/analysis.h"
+
+/* Zeros are an empty one. Of the summary it keeps the weights, the pauses and the drops. */
+struct tally {
+    struct analysis sum;
+    size_t row_capacity;
+    struct map rows_by_stack;
+};
+
+/* What the sum has had from one analysis. Start with zeros. */
+struct tally_part {
+    stack_id *stacks; /* from the analysis's to the sum's */
+    size_t stack_count, stack_capacity;
+    struct tally_row *rows;
+    size_t row_count, row_capacity;
+    struct summary summary;
+};
+
+/* Which measures of a part are to be in the sum. */
+enum tally_scope { TALLY_NOTHING, TALLY_ALL_BUT_LIVE, TALLY_ALL };
+
+/* Adds what has changed since the last call. */
+void tally_update(struct tally *tally, struct tally_part *part, const struct analysis *analysis,
+                  enum tally_scope scope);
+/* Carries a part over to a new analysis, which has so far read only what the sum has had. */
+void tally_restart(struct tally *tally, struct tally_part *part, const struct analysis *analysis);
+/* Takes a part's live blocks out of the sum, leaves the rest in, and empties the part. */
+void tally_retire(struct tally *tally, struct tally_part *part);
+void tally_free(struct tally *tally);
+
+#endif

@@ -1,0 +1,45 @@
+/* Follows one trace as it grows, with its rates and the series for the charts. */
+#ifndef TOOLS_ANALYSIS_WATCH_H
+#define TOOLS_ANALYSIS_WATCH_H
+
+#include "tools/analysis/footprint.h"
+#include "tools/analysis/rates.h"
+#include "tools/analysis/series.h"
+
+#include <sys/types.h>
+
+struct watch {
+    char *path;
+    struct analysis *analysis;
+    bool is_growing;
+    bool is_behind;    /* there is more to read at once */
+    bool is_restating; /* the file was replaced, and what is being read had been read before */
+    double resident_bytes;
+    struct footprint_reader footprint;
+    struct series live_bytes;
+    struct series pause_ns;
+    struct rates rates; /* once the trace has ended, over the whole of it */
+
+    const struct filter *filter;
+    const struct trace_listener *listener;
+    struct trace_file *file;
+    uint64_t restated_us;                 /* how far the replaced file had been read */
+    const struct memgc_trace_event *held; /* the first event after that, until it is taken */
+    ino_t inode;
+    uint64_t updated_at_us; /* by the monotonic clock */
+};
+
+/* Makes one that has no file, and is behind. */
+void watch_init(struct watch *watch, struct analysis *analysis, const struct filter *filter,
+                const struct trace_listener *listener);
+/* Returns NULL after telling the listener. */
+struct watch *watch_open(const char *path, const struct filter *filter,
+                         const struct trace_listener *listener);
+/* Says what was wrong with the trace, if anything was. */
+enum trace_outcome watch_close(struct watch *watch);
+
+/* Reads what is new, or as much as takes a moment. Returns true if the analysis was replaced, which
+ * makes its ids void. */
+bool watch_update(struct watch *watch);
+
+#endif

@@ -104,6 +104,8 @@ listed() {
         wanted && /^\.Xr/ { print $2 }' "$SRCDIR/man/memgc-record.1"
 }
 
+readonly FORK_CALLS='clone rt_sigprocmask set_robust_list wait4' # glibc's own
+
 # numbers CALL...: leaves out those that this processor lacks.
 numbers() {
     printf 'SYS_%s\n' "$@" | $CC -E -P -include sys/syscall.h - | grep -E '^[0-9]+$'
@@ -129,13 +131,13 @@ test_a_filter_made_from_the_manual_spares_the_program() {
 }
 
 test_a_filter_made_from_the_manual_spares_a_child_with_cpu_samples() {
-    FORK=1 survives_filter 'any thread|fork|cpu' 'clone set_robust_list wait4' --cpu 1000
+    FORK=1 survives_filter 'any thread|fork|cpu' "$FORK_CALLS" --cpu 1000
 }
 
 test_a_filter_made_from_the_manual_spares_a_new_program() {
-    FORK='exec' survives_filter 'any thread|fork|new program' 'clone set_robust_list wait4 execve
+    FORK='exec' survives_filter 'any thread|fork|new program' "$FORK_CALLS execve
         access faccessat arch_prctl close fstat newfstatat getrandom mmap mprotect munmap openat
-        pread64 prlimit64 read rseq set_tid_address'
+        pread64 prlimit64 read rseq set_tid_address"
 }
 
 test_the_leak_sanitizer_still_names_the_programs_functions() {

@@ -5,16 +5,16 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-/* The kernel ignores the descriptor of an anonymous mapping. This one tells the mmap adapter that
+/* The kernel ignores the offset of an anonymous mapping. This one tells the mmap adapter that
  * the mapping is not the program's own, even if the caller is linked into the program. A library
  * of one release meets the adapter of another, so the number never changes. */
-enum { PAGES_DESCRIPTOR = -0x6d6763 };
+enum { PAGES_OFFSET = 0x6d670000 };
 
 /* Zeros, to be given back with munmap(). Returns NULL and sets errno if there are none. */
 static inline void *pages_map(size_t bytes)
 {
     void *start =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, PAGES_DESCRIPTOR, 0);
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, PAGES_OFFSET);
     return start == MAP_FAILED ? NULL : start;
 }
 

@@ -37,7 +37,7 @@ static bool resize(struct word_table *table, size_t capacity)
     struct word_table resized = *table;
     resized.capacity = capacity;
     resized.entries = mmap(NULL, capacity * sizeof *resized.entries, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, PAGES_DESCRIPTOR, 0);
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, PAGES_OFFSET);
     if (resized.entries == MAP_FAILED)
         return false;
     for (size_t i = 0; i < table->capacity; i++)

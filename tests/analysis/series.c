@@ -57,7 +57,7 @@ START_TEST(columns_keep_a_peak_and_go_on_at_the_last_level)
 }
 END_TEST
 
-START_TEST(files_add_up_and_only_live_bytes_outlast_their_file)
+START_TEST(files_add_up_while_they_last)
 {
     static const char script[] = "info 1\nmalloc 1 1 kept\nusage 100\npause major 0 %d 0 full\n"
                                  "at %d\nnote end\n";
@@ -68,7 +68,8 @@ START_TEST(files_add_up_and_only_live_bytes_outlast_their_file)
 
     const struct series *tracks = history->timeline.tracks;
     ck_assert_uint_eq(tracks[TRACK_RSS].count, 1001);
-    ck_assert_double_eq(tracks[TRACK_LIVE].points[1000], 16);
+    ck_assert_double_eq(tracks[TRACK_LIVE].points[250], 16);
+    ck_assert_double_eq(tracks[TRACK_LIVE].points[1000], 8);
     ck_assert_double_eq(tracks[TRACK_RSS].points[250], 200);
     ck_assert_double_eq(tracks[TRACK_RSS].points[251], 100);
     ck_assert_double_eq(tracks[TRACK_PAUSES + MEMGC_TRACE_PAUSE_MAJOR].points[0], 2);
@@ -102,6 +103,6 @@ void add_tests(TCase *tests)
                         SERIES_LEVEL + 1);
     tcase_add_test(tests, a_line_joins_readings_but_does_not_lead_up_to_the_first);
     tcase_add_test(tests, columns_keep_a_peak_and_go_on_at_the_last_level);
-    tcase_add_test(tests, files_add_up_and_only_live_bytes_outlast_their_file);
+    tcase_add_test(tests, files_add_up_while_they_last);
     tcase_add_test(tests, a_rate_forgets_what_is_two_marks_old);
 }

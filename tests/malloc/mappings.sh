@@ -36,8 +36,8 @@ test_resident_is_told_from_reserved() {
     trap 'rm -f hold && wait' EXIT
     wait_until is_resident
     rm hold && wait
-    memgc report --hide '^map$' trace >report
-    assert_match '1.00 GiB +0 B +0 B +only_reserves' report
+    memgc report --hide '^map$' trace >out
+    assert_match '1.00 GiB +0 B +0 B +only_reserves' out
 }
 
 test_threads_that_reuse_addresses_leave_only_what_leaks() {
@@ -63,9 +63,9 @@ test_the_default_report_names_a_leak_of_mappings() {
         done
         echo end
     } | "$BUILDDIR/tests/views/compose" >trace
-    memgc report trace >report
-    assert_match 'Leak suspects among mappings' report
-    assert_match '/s .* grow' report
+    memgc report trace >out
+    assert_match 'Leak suspects among mappings' out
+    assert_match '/s .* grow' out
     assert_equal "$(memgc report --json trace | jq .total_bytes)" 0
 }
 

@@ -157,12 +157,13 @@ test_a_file_of_another_kind_is_named_as_such() {
     head -c 20 "$SAMPLE" >header
     memgc export --format pprof -o pprof "$SAMPLE"
     : >empty
+    mkdir folder
     cat "$SAMPLE" >later
     overwrite later 28 '\x04'
     declare -A says=([text]='it is text, not a' [json]='it is JSON' [empty]='it is empty'
         [binary]='not a memtrace or memgc trace' [header]='cut short at byte 20'
         [later]="none of memtrace's formats 1 to 3" ["$BUILDDIR/tools/memgc"]='an ELF binary'
-        [pprof]='a pprof profile' [.]='it is a directory' [absent]='No such file')
+        [pprof]='a pprof profile' [folder]='it is a directory' [absent]='No such file')
     for file in "${!says[@]}"; do
         assert_status 1 memgc report "$file"
         assert_match "${says[$file]}" err

@@ -30,7 +30,7 @@ test_doctor_and_top() {
     install_here
     commands '^memgc (doctor|top)' | bash -e >out
     assert_match "has memgc's probes" out
-    assert_match '^demogc .* exited with status 0' out
+    assert_match '^prog .* exited with status 0' out
 }
 
 test_bpftrace_scripts_by_name() {

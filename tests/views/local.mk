@@ -11,5 +11,9 @@ if HAVE_CHECK
 unit_tests += tests/views/units
 tests_views_units_LDADD = tools/analysis/libanalysis.la tools/commands/cli/libcli.la \
 	tools/support/libsupport.la $(unit_libs)
+
+unit_tests += tests/views/pages
+tests_views_pages_SOURCES = tests/views/pages.c tools/recorder/smaps.c
+tests_views_pages_LDADD = tools/support/libsupport.la $(unit_libs)
 endif
 endif

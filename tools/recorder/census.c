@@ -79,7 +79,6 @@ static bool count_pages(struct census_member *member)
     if (!text)
         return false;
     member->counted = smaps_read(text);
-    fclose(text);
     return true;
 }
 

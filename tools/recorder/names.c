@@ -87,10 +87,22 @@ static bool ran_lately(pid_t pid)
         return false;
     const uint64_t identity[] = {status.st_dev, status.st_ino, status.st_ctim.tv_sec,
                                  status.st_ctim.tv_nsec, monotonic_ns() / NS_PER_SECOND};
-    uint64_t key = hash_bytes(identity, sizeof identity), *slot = &recent[key % LENGTH_OF(recent)];
+    uint64_t key = 0;
+    for (size_t i = 0; i < LENGTH_OF(identity); i++)
+        key = hash_number(key ^ identity[i]);
+    uint64_t *slot = &recent[key % LENGTH_OF(recent)];
     bool known = *slot == key;
     *slot = key;
     return known;
+}
+
+/* A file that has no build id is found again only by the process that mapped it. */
+static bool every_file_has_a_build_id(void)
+{
+    pthread_mutex_lock(&files_lock);
+    bool all = files.by_owner.table.count == 0;
+    pthread_mutex_unlock(&files_lock);
+    return all;
 }
 
 void names_attach(struct places *places, pid_t pid)
@@ -98,6 +110,6 @@ void names_attach(struct places *places, pid_t pid)
     places->resolve = resolve;
     places->open = open_module;
     places->pid = pid;
-    if (!ran_lately(pid))
+    if (!ran_lately(pid) || !every_file_has_a_build_id())
         hold_files(pid);
 }

@@ -3,11 +3,13 @@
 #include "tools/recorder/resident_pages.h"
 
 #include "base/clock.h"
+#include "tools/support/areas.h"
 #include "tools/support/memory.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -70,35 +72,23 @@ static bool add_area(struct resident_pages *pages, int pagemap, struct resident_
 }
 
 /* Shared and huge anonymous memory is shown as a file of the kernel's. */
-static bool is_anonymous(const char *heading)
+static bool is_anonymous(const char *name)
 {
-    const char *name = strpbrk(heading, "/[");
-    return !name || strstr(name, "[anon") == name || strstr(name, "/dev/zero ") == name ||
-           strstr(name, "/anon_hugepage ") == name;
+    return !*name || strstr(name, "[anon") == name || strcmp(name, "/dev/zero") == 0 ||
+           strcmp(name, "/anon_hugepage") == 0;
 }
 
-/* An area is a heading, and then figures, of which the flags come last. */
-static bool add_areas(struct resident_pages *pages, FILE *smaps, int pagemap)
+static bool add_areas(struct resident_pages *pages, struct areas *areas, int pagemap)
 {
-    struct resident_run area = {0};
-    char *line = NULL, *rest;
-    size_t capacity = 0;
-    bool wanted = false, fine = true, saw_stack = false;
-    while (fine && getline(&line, &capacity, smaps) > 0) {
-        uint64_t start = strtoull(line, &rest, 16);
-        if (*rest == '-') {
-            area = (struct resident_run){start, strtoull(rest + 1, NULL, 16), 0};
-            wanted = is_anonymous(line);
-            saw_stack |= strstr(line, " [stack]") != NULL;
-        } else if (wanted && (strstr(line, "Rss:") == line || strstr(line, "_Hugetlb:"))) {
-            area.resident_bytes += 1024 * strtoull(strchr(line, ':') + 1, NULL, 10);
-        } else if (wanted && strstr(line, "VmFlags:") == line) {
-            fine = add_area(pages, pagemap, area);
-        }
+    bool saw_stack = false;
+    for (struct area area; areas_next(areas, &area);) {
+        struct resident_run run = {area.start, area.end, area.rss_bytes + area.hugetlb_bytes};
+        if (is_anonymous(area.name) && !add_area(pages, pagemap, run))
+            return false;
+        saw_stack |= strcmp(area.name, "[stack]") == 0;
     }
-    free(line);
     /* The list simply stops when the process exits, and the main stack is near its end. */
-    return fine && saw_stack;
+    return saw_stack;
 }
 
 void resident_pages_free(struct resident_pages *pages)
@@ -121,11 +111,11 @@ static struct resident_pages *read_pages(pid_t pid)
     int descriptor = open_proc(pid, "smaps");
     if (descriptor < 0)
         return NULL;
-    FILE *smaps = must(fdopen(descriptor, "r"));
+    struct areas areas = areas_of_text(must(fdopen(descriptor, "r")));
     int pagemap = open_proc(pid, "pagemap");
     struct resident_pages *pages = must_alloc(1, sizeof *pages);
-    bool whole = add_areas(pages, smaps, pagemap);
-    fclose(smaps);
+    bool whole = add_areas(pages, &areas, pagemap);
+    areas_close(&areas);
     if (pagemap >= 0)
         close(pagemap);
     if (whole)

@@ -137,11 +137,10 @@ static bool open_trace(struct session *session)
 
 static void note_lost_child(struct session *session)
 {
-    _Atomic int *child_error = &session->task.channel->child_error;
-    if (*child_error == 0)
+    int error = atomic_exchange(&session->task.channel->child_error, 0);
+    if (error >= 0 || error < -EHWPOISON) /* the rest is no -errno, but a wild write */
         return;
-    char *text = must_format("a child process could not reach the recorder: %s",
-                             strerror(-atomic_exchange(child_error, 0)));
+    char *text = must_format("a child process could not reach the recorder: %s", strerror(-error));
     memgc_encoder_notice(&session->recording.encoder, text);
     session->run->unrecorded++;
     free(text);

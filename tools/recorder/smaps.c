@@ -2,8 +2,8 @@
  * by their neighbours, as glibc and the loader lay them out. */
 #include "tools/recorder/smaps.h"
 
-#include <stdbool.h>
-#include <stdlib.h>
+#include "tools/support/areas.h"
+
 #include <string.h>
 
 enum {
@@ -31,41 +31,28 @@ struct scan {
 
 static enum backing backing_of(const char *name)
 {
-    if (strncmp(name, "/memfd:memgc ", strlen("/memfd:memgc ")) == 0)
+    if (strcmp(name, "/memfd:memgc") == 0)
         return BACKING_RECORDER;
-    if (strcmp(name, "[heap]\n") == 0)
+    if (strcmp(name, "[heap]") == 0)
         return BACKING_HEAP;
-    if (strcmp(name, "[stack]\n") == 0)
+    if (strcmp(name, "[stack]") == 0)
         return BACKING_STACK;
     return *name == '/' ? BACKING_FILE : BACKING_NONE;
 }
 
-/* "START-END PERMISSIONS OFFSET DEVICE INODE NAME". Other lines begin with a capital. */
-static bool parse_heading(char *line, struct mapping *mapping)
+static struct mapping mapping_of(const struct area *area)
 {
-    enum { RANGE, PERMISSIONS, OFFSET, DEVICE, INODE, FIELDS };
-    if (line[strspn(line, "0123456789abcdef")] != '-')
-        return false;
-    char *fields[FIELDS];
-    for (int i = 0; i < FIELDS; i++)
-        if (!(fields[i] = strsep(&line, " ")))
-            return false;
-    char *dash;
-    *mapping = (struct mapping){
-        .start = strtoull(fields[RANGE], &dash, 16),
-        .is_accessible = strncmp(fields[PERMISSIONS], "---", 3) != 0,
-        .is_writable = strchr(fields[PERMISSIONS], 'w'),
-        .backing = line ? backing_of(line + strspn(line, " ")) : BACKING_NONE,
-        .inode = strtoull(fields[INODE], NULL, 10),
+    return (struct mapping){
+        .start = area->start,
+        .end = area->end,
+        .is_accessible = area->is_readable || area->is_writable || area->is_executable,
+        .is_writable = area->is_writable,
+        .backing = backing_of(area->name),
+        .inode = area->inode,
+        .rss_bytes = area->rss_bytes,
+        .pss_bytes = area->pss_bytes,
+        .anonymous_bytes = area->anonymous_bytes,
     };
-    mapping->end = strtoull(dash + 1, NULL, 16);
-    return true;
-}
-
-static void parse_size(const char *line, const char *key, uint64_t *bytes)
-{
-    if (strncmp(line, key, strlen(key)) == 0)
-        *bytes = strtoull(line + strlen(key), NULL, 10) * 1024;
 }
 
 static bool is_reserve(const struct mapping *mapping)
@@ -120,19 +107,12 @@ static void advance(struct scan *scan, const struct mapping *next)
 struct smaps smaps_read(FILE *text)
 {
     struct scan scan = {0};
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, text) > 0) {
-        struct mapping next;
-        if (parse_heading(line, &next)) {
-            advance(&scan, &next);
-        } else {
-            parse_size(line, "Rss:", &scan.present.rss_bytes);
-            parse_size(line, "Pss:", &scan.present.pss_bytes);
-            parse_size(line, "Anonymous:", &scan.present.anonymous_bytes);
-        }
+    struct areas areas = areas_of_text(text);
+    for (struct area area; areas_next(&areas, &area);) {
+        struct mapping next = mapping_of(&area);
+        advance(&scan, &next);
     }
     advance(&scan, &(struct mapping){0});
-    free(line);
+    areas_close(&areas);
     return scan.sums;
 }

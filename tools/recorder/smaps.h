@@ -12,7 +12,7 @@ struct smaps {
     uint64_t share_bytes[PAGE_KINDS]; /* each page divided among the processes that map it */
 };
 
-/* Reads to the end. The memory that the process shares with the recorder is left out. */
+/* Reads and closes `text`. The memory that the process shares with the recorder is left out. */
 struct smaps smaps_read(FILE *text);
 
 #endif

@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += tools/support/libsupport.la
 tools_support_libsupport_la_SOURCES = \
+	tools/support/areas.c tools/support/areas.h \
 	tools/support/json.c tools/support/json.h \
 	tools/support/map.c tools/support/map.h \
 	tools/support/memory.c tools/support/memory.h \

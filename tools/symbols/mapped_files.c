@@ -9,70 +9,36 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "tools/support/areas.h"
 #include "tools/support/memory.h"
 
-/* Steps through the mappings of code in /proc/PID/maps. */
+/* Steps through a process's mappings of code. */
 struct maps {
     pid_t pid;
-    FILE *stream;
-    char *line;
-    size_t line_capacity;
-
-    uint64_t start, end, device, inode;
-    const char *path;
-    bool deleted;
+    struct areas areas;
+    struct area area;
 };
 
 static struct maps maps_open(pid_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    return (struct maps){.pid = pid, .stream = fopen(path, "re")};
-}
-
-static bool parse_mapping(struct maps *maps)
-{
-    static const char deleted[] = " (deleted)";
-    char *at = maps->line, *path = strchr(at, '/');
-    maps->start = strtoull(at, &at, 16);
-    maps->end = strtoull(at + 1, &at, 16);
-    if (!path || at[strlen(" rw")] != 'x')
-        return false;
-    (void)strtoull(at + strlen(" rwxp"), &at, 16); /* the offset */
-    maps->device = strtoull(at, &at, 16) << 32;
-    maps->device |= strtoull(at + 1, &at, 16);
-    maps->inode = strtoull(at, NULL, 10);
-
-    size_t length = strcspn(path, "\n");
-    maps->deleted = length > strlen(deleted) &&
-                    strncmp(path + length - strlen(deleted), deleted, strlen(deleted)) == 0;
-    path[maps->deleted ? length - strlen(deleted) : length] = '\0';
-    maps->path = path;
-    return true;
+    return (struct maps){.pid = pid, .areas = areas_of_process(pid)};
 }
 
 static bool maps_next(struct maps *maps)
 {
-    while (maps->stream && getline(&maps->line, &maps->line_capacity, maps->stream) > 0) {
-        if (parse_mapping(maps))
+    while (areas_next(&maps->areas, &maps->area)) {
+        if (maps->area.is_executable && maps->area.name[0] == '/')
             return true;
     }
     return false;
-}
-
-static void maps_close(struct maps *maps)
-{
-    if (maps->stream)
-        fclose(maps->stream);
-    free(maps->line);
 }
 
 /* Takes `way` over. Devices are not compared, as btrfs and overlayfs give the map another one. */
 static bool try_way(const struct maps *maps, char *way, struct elf_file *file)
 {
     struct stat status;
-    if (stat(way, &status) == 0 && status.st_ino == maps->inode)
-        elf_file_open_as(file, way, maps->path);
+    if (stat(way, &status) == 0 && status.st_ino == maps->area.inode)
+        elf_file_open_as(file, way, maps->area.name);
     free(way);
     return file->elf;
 }
@@ -86,7 +52,7 @@ static void try_descriptors(const struct maps *maps, struct elf_file *file)
         /* The link's text is read first, since stat() can block on a remote file. */
         char target[PATH_MAX] = "";
         if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
-            strncmp(target, maps->path, strlen(maps->path)) == 0)
+            strncmp(target, maps->area.name, strlen(maps->area.name)) == 0)
             try_way(maps, must_format("%s/%s", path, entry->d_name), file);
     }
     if (folder)
@@ -98,16 +64,16 @@ static void try_descriptors(const struct maps *maps, struct elf_file *file)
 static void open_mapping(const struct maps *maps, struct elf_file *file)
 {
     pid_t pid = maps->pid;
-    if (!maps->deleted && try_way(maps, must_strdup(maps->path), file))
+    if (!maps->area.is_deleted && try_way(maps, must_strdup(maps->area.name), file))
         return;
-    char *link =
-        must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, maps->start, maps->end);
-    elf_file_open_as(file, link, maps->path);
+    char *link = must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, maps->area.start,
+                             maps->area.end);
+    elf_file_open_as(file, link, maps->area.name);
     free(link);
-    if (!file->elf && !try_way(maps, must_format("/proc/%d/root%s", pid, maps->path), file) &&
-        !try_way(maps, must_format("/proc/%d/exe", pid), file) && maps->deleted)
+    if (!file->elf && !try_way(maps, must_format("/proc/%d/root%s", pid, maps->area.name), file) &&
+        !try_way(maps, must_format("/proc/%d/exe", pid), file) && maps->area.is_deleted)
         try_descriptors(maps, file);
-    if (file->elf && !maps->deleted)
+    if (file->elf && !maps->area.is_deleted)
         file->seen_by = pid;
 }
 
@@ -119,7 +85,8 @@ static size_t count_of(const struct mapped_files *files)
 static struct waiting_file *find_mapping(struct mapped_files *files, const struct maps *maps)
 {
     for (size_t i = 0; i < count_of(files); i++) {
-        if (files->files[i].inode == maps->inode && files->files[i].device == maps->device)
+        if (files->files[i].inode == maps->area.inode &&
+            files->files[i].device == maps->area.device)
             return &files->files[i];
     }
     return NULL;
@@ -136,7 +103,7 @@ static void note_owner(struct mapped_files *files, const struct maps *maps,
     enum { MAX_OWNERS = 1 << 16 }; /* all but the latest have long ended */
     if (files->by_owner.table.count >= MAX_OWNERS)
         map_free(&files->by_owner);
-    map_set(&files->by_owner, owner_key(maps->pid, maps->path), waiting - files->files + 1);
+    map_set(&files->by_owner, owner_key(maps->pid, maps->area.name), waiting - files->files + 1);
 }
 
 void mapped_files_hold(struct mapped_files *files, pid_t pid)
@@ -148,7 +115,7 @@ void mapped_files_hold(struct mapped_files *files, pid_t pid)
             if (!waiting)
                 waiting = &files->files[files->added++ % MAPPED_FILES_CAPACITY];
             elf_file_close(&waiting->file);
-            *waiting = (struct waiting_file){.device = maps.device, .inode = maps.inode};
+            *waiting = (struct waiting_file){.device = maps.area.device, .inode = maps.area.inode};
             open_mapping(&maps, &waiting->file);
             elf_file_detach(&waiting->file);
             waiting->lacks_build_id = elf_file_build_id(&waiting->file).size == 0;
@@ -156,7 +123,7 @@ void mapped_files_hold(struct mapped_files *files, pid_t pid)
         if (waiting->lacks_build_id)
             note_owner(files, &maps, waiting);
     }
-    maps_close(&maps);
+    areas_close(&maps.areas);
 }
 
 static bool take(struct elf_file *file, struct build_id id, struct elf_file *found)
@@ -171,11 +138,11 @@ static bool take(struct elf_file *file, struct build_id id, struct elf_file *fou
 /* The address may be another module's by now, and without a build id only the path can tell. */
 static bool may_be_module(const struct maps *maps, const char *path, struct build_id id)
 {
-    if (id.size > 0 || maps->deleted || strcmp(maps->path, path) == 0)
+    if (id.size > 0 || maps->area.is_deleted || strcmp(maps->area.name, path) == 0)
         return true;
     struct stat status;
     char *way = must_format("/proc/%d/root%s", maps->pid, path);
-    bool same = stat(way, &status) == 0 && status.st_ino == maps->inode;
+    bool same = stat(way, &status) == 0 && status.st_ino == maps->area.inode;
     free(way);
     return same;
 }
@@ -189,8 +156,8 @@ static void take_mapping(struct mapped_files *files, const struct maps *maps, st
     struct elf_file file = {0};
     open_mapping(maps, &file);
     elf_file_detach(&file);
-    if (!take(&file, id, found) && maps->deleted && id.size == 0)
-        found->status.st_ino = maps->inode;
+    if (!take(&file, id, found) && maps->area.is_deleted && id.size == 0)
+        found->status.st_ino = maps->area.inode;
     elf_file_close(&file);
 }
 
@@ -218,11 +185,11 @@ void mapped_files_take(struct mapped_files *files, pid_t pid, uint64_t address, 
 {
     *found = (struct elf_file){0};
     struct maps maps = maps_open(pid);
-    while (maps_next(&maps) && maps.start <= address) {
-        if (address < maps.end && may_be_module(&maps, path, id))
+    while (maps_next(&maps) && maps.area.start <= address) {
+        if (address < maps.area.end && may_be_module(&maps, path, id))
             take_mapping(files, &maps, id, found);
     }
-    maps_close(&maps);
+    areas_close(&maps.areas);
 
     if (!found->status.st_ino)
         take_unmapped(files, pid, path, id, found);

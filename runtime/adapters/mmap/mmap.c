@@ -78,7 +78,7 @@ static void *map(void *address, size_t bytes, int access, int flags, int descrip
         return start;
     int saved_errno = errno;
     struct extent range = pages_of(start, bytes);
-    if ((flags & MAP_ANONYMOUS) && descriptor != PAGES_DESCRIPTOR && !mmap_is_for_blocks(caller) &&
+    if ((flags & MAP_ANONYMOUS) && offset != PAGES_OFFSET && !mmap_is_for_blocks(caller) &&
         recorded_rate() > 0) {
         memgc_producer_map(range);
         sample(range, flags & MAP_SHARED ? "shared" : "private", caller);

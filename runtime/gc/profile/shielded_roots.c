@@ -93,9 +93,8 @@ bool shielded_roots_visit(struct memgc_heap *heap, struct memgc_visitor *visitor
 {
     if (!has_roots_to_shield(heap))
         return true;
-    struct root_copies *copies =
-        mmap(NULL, sizeof *copies, PROT_READ | PROT_WRITE,
-             MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, PAGES_DESCRIPTOR, 0);
+    struct root_copies *copies = mmap(NULL, sizeof *copies, PROT_READ | PROT_WRITE,
+                                      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, PAGES_OFFSET);
     if (copies == MAP_FAILED)
         return false;
     copy_roots(heap, copies);

@@ -1,0 +1,39 @@
+/* The areas of a process's address space, from the text of /proc/PID/maps or /proc/PID/smaps. */
+#ifndef TOOLS_SUPPORT_AREAS_H
+#define TOOLS_SUPPORT_AREAS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+struct area {
+    uint64_t start, end;
+    bool is_readable, is_writable, is_executable, is_shared;
+    uint64_t offset, device, inode;
+    const char *name; /* a path, a word in brackets such as "[heap]", or "" */
+    bool is_deleted;  /* the file is; its name is given without the kernel's remark */
+
+    /* Only smaps has these. */
+    uint64_t rss_bytes, pss_bytes, anonymous_bytes, hugetlb_bytes;
+};
+
+struct areas {
+    FILE *text;
+    struct areas_line {
+        char *text;
+        size_t capacity;
+    } heading, next;
+    bool has_next;
+};
+
+/* A process that has gone, or that may not be read, has no areas, and `text` is then NULL. */
+struct areas areas_of_process(pid_t pid);
+/* Takes `text` over. It may be NULL. */
+struct areas areas_of_text(FILE *text);
+
+/* Gives the areas from the lowest up. Each name lasts until the next call. */
+bool areas_next(struct areas *areas, struct area *area);
+void areas_close(struct areas *areas);
+
+#endif

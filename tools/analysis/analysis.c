@@ -111,6 +111,7 @@ static void begin_file(struct analysis_state *state, struct memgc_trace_info inf
     fit_filter(state, file->process);
     state->live_before_file = state->public.summary.weights[MEASURE_LIVE];
     state->public.summary.files++;
+    state->peak_scale = peak_scale_of(&info);
     state->sample_bytes = info.rate > 0 ? (double)info.word_bits / 8 / info.rate : 0;
     state->paused_until_ns = 0;
     state->in_file = true;

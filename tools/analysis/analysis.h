@@ -67,7 +67,7 @@ struct block {
     uint64_t words; /* its own size, with a header */
     uint64_t born_us;
     uint64_t end_us; /* once it has ended: its death, or else the end of the file */
-    struct peak_share at_peak[PEAK_HALVES]; /* once it has ended */
+    const struct peak_share *at_peak; /* once it has ended: one for each half */
     uint32_t row;
     enum memgc_trace_heap heap; /* where it was born */
     bool boehm; /* from libgc: external, and yet it dies only when it is collected */

@@ -31,8 +31,8 @@ static bool is_credited(const struct live_block *live)
 }
 
 /* The weight of so many of the block's samples. */
-static struct weight weigh(const struct analysis_state *state, const struct live_block *live,
-                           uint64_t count)
+static inline struct weight weigh(const struct analysis_state *state, const struct live_block *live,
+                                  uint64_t count)
 {
     double rate = state->public.file.info.rate;
     double samples = (double)count;
@@ -44,7 +44,7 @@ static struct weight weigh(const struct analysis_state *state, const struct live
     };
 }
 
-static struct block show(const struct analysis_state *state, const struct live_block *live)
+static inline struct block show(const struct analysis_state *state, const struct live_block *live)
 {
     return (struct block){.weight = weigh(state, live, live->samples),
                           .words = live->words,
@@ -58,9 +58,10 @@ static struct block show(const struct analysis_state *state, const struct live_b
                           .restated = live->restated};
 }
 
-static struct peak_part part_of(const struct analysis_state *state, const struct live_block *live)
+static inline struct peak_part part_of(const struct analysis_state *state,
+                                       const struct live_block *live)
 {
-    return peak_part_of(&state->public.file.info, live->number, live->words, live->samples);
+    return peak_part_of(&state->peak_scale, live->number, live->words, live->samples);
 }
 
 static void set_live_samples(struct analysis_state *state, uint64_t samples)
@@ -85,7 +86,8 @@ static void mark_peak(struct analysis_state *state, unsigned halves)
 }
 
 /* Keeps young_bytes and garbage_bytes: call it with -1 before a block changes, and 1 after. */
-static void count_in_parts(struct analysis_state *state, const struct live_block *live, double sign)
+static inline void count_in_parts(struct analysis_state *state, const struct live_block *live,
+                                  double sign)
 {
     double bytes = sign * (double)live->samples * state->sample_bytes;
     if (is_young(live) && !live->unreachable)
@@ -117,13 +119,15 @@ static void add_to_peak(struct analysis_state *state, uint32_t row, int half,
 
 /* A block that ends now was live at every instant since its birth. */
 static void share_in_peak(struct analysis_state *state, const struct live_block *live,
-                          const struct peak_part *part, struct block *block)
+                          const struct peak_part *part,
+                          struct peak_share shares[static PEAK_HALVES])
 {
     for (int half = 0; half < PEAK_HALVES; half++) {
         uint64_t instant = state->public.file.peak_instants[half];
+        struct peak_share *share = &shares[half];
+        share->instant = 0;
         if (live->birth > instant || part->samples[half] == 0)
             continue;
-        struct peak_share *share = &block->at_peak[half];
         *share = (struct peak_share){instant, weigh(state, live, part->samples[half])};
         share->weight.variance *= PEAK_VARIANCE_FACTOR;
         add_to_peak(state, live->row, half, share);
@@ -148,7 +152,9 @@ static void end_block(struct analysis_state *state, struct live_block *live,
         rows_credit(state, block.row, MEASURE_YOUNG, &block.weight);
 
     if (admitted) {
-        share_in_peak(state, live, part, &block);
+        struct peak_share shares[PEAK_HALVES];
+        share_in_peak(state, live, part, shares);
+        block.at_peak = shares;
         NOTIFY(state, block_ended, &block);
     } else {
         take_back_birth(state, &block);
@@ -191,7 +197,7 @@ static void release(struct analysis_state *state, struct live_block *live, uint6
     live_blocks_remove(&state->live, live);
 }
 
-static void credit_birth(struct analysis_state *state, const struct live_block *live)
+static inline void credit_birth(struct analysis_state *state, const struct live_block *live)
 {
     const struct weight weight = weigh(state, live, live->samples);
     if (!live->restated)
@@ -217,7 +223,8 @@ static void give_birth(struct analysis_state *state, struct live_block *live,
     set_live_samples(state, state->live_samples + live->samples);
     const struct peak_part part = part_of(state, live);
     unsigned halves = peak_add(&state->peak, &part);
-    mark_peak(state, state->public.file.process->peak_is_given ? 0 : halves);
+    if (halves)
+        mark_peak(state, state->public.file.process->peak_is_given ? 0 : halves);
     count_in_parts(state, live, 1);
     if (is_credited(live))
         credit_birth(state, live);

@@ -1,16 +1,31 @@
 #include "tools/analysis/peak.h"
 
-#include "base/hash.h"
-
 #include <math.h>
 
-/* Tosses a coin for each sample. Past 64 both halves are sure to see the block, so the rest are
- * shared evenly. Each trace has coins of its own, or their luck would be the same in every run. */
-static uint64_t first_half(uint64_t start_us, uint64_t number, uint64_t samples)
+/* A block is small while a half expects fewer samples in it than this. */
+static const double SMALL_SAMPLES = 0.125;
+
+struct peak_scale peak_scale_of(const struct memgc_trace_info *info)
 {
-    uint64_t coins = hash_number(hash_word(start_us) + ~number);
-    if (samples == 1)
-        return coins & 1;
+    struct peak_scale scale = {.seed = hash_word(info->start_us),
+                               .rate = info->rate,
+                               .word_bytes = (double)info->word_bits / 8,
+                               .half_word_bytes = info->word_bits / 16};
+    if (info->rate > 0 && info->rate < 1) {
+        scale.sample_bytes = scale.word_bytes / info->rate;
+        scale.grain_bytes = 2 * scale.sample_bytes * (1 - info->rate);
+    }
+    if (scale.sample_bytes > 0 && scale.sample_bytes < UINT32_MAX) {
+        scale.small_words = (uint64_t)fmin(2 * SMALL_SAMPLES / info->rate, UINT32_MAX);
+        scale.small_evidence = (uint64_t)rint(2 * scale.sample_bytes);
+    }
+    return scale;
+}
+
+/* Tosses a coin for each sample. Past 64 both halves are sure to see the block, so the rest are
+ * shared evenly. */
+static uint64_t first_half(uint64_t coins, uint64_t samples)
+{
     if (samples < 64)
         return (uint64_t)__builtin_popcountll(coins & ((UINT64_C(1) << samples) - 1));
     return (uint64_t)__builtin_popcountll(coins) + (samples - 64) / 2;
@@ -21,25 +36,23 @@ static uint64_t first_half(uint64_t start_us, uint64_t number, uint64_t samples)
 static double evident_words(double words, double rate)
 {
     double expected = words * rate / 2;
-    return expected < 0.125 ? 2 / rate + words / 2 : words / -expm1(-expected);
+    return expected < SMALL_SAMPLES ? 2 / rate + words / 2 : words / -expm1(-expected);
 }
 
-struct peak_part peak_part_of(const struct memgc_trace_info *info, uint64_t number, uint64_t words,
-                              uint64_t samples)
+struct peak_part peak_part_of_any(const struct peak_scale *scale, uint64_t number, uint64_t words,
+                                  uint64_t samples)
 {
-    struct peak_part part = {0};
-    double word_bytes = (double)info->word_bits / 8;
-    if (info->rate >= 1) {
+    struct peak_part part = {.grain_bytes = scale->grain_bytes};
+    if (scale->rate >= 1) {
         part.samples[0] = samples;
-        part.bytes[0] = part.evidence[0] = part.evidence[1] = (double)samples * word_bytes;
-    } else if (info->rate > 0) {
-        part.samples[0] = first_half(info->start_us, number, samples);
+        part.bytes[0] = part.evidence[0] = part.evidence[1] = (double)samples * scale->word_bytes;
+    } else if (scale->rate > 0) {
+        part.samples[0] = first_half(peak_coins(scale, number), samples);
         part.samples[1] = samples - part.samples[0];
-        double size = evident_words((double)(words > samples ? words : samples), info->rate);
-        double evidence = rint(size * word_bytes), sample_bytes = word_bytes / info->rate;
-        part.grain_bytes = 2 * sample_bytes * (1 - info->rate);
+        double size = evident_words((double)(words > samples ? words : samples), scale->rate);
+        double evidence = rint(size * scale->word_bytes);
         for (int half = 0; half < PEAK_HALVES; half++) {
-            part.bytes[half] = (double)part.samples[half] * sample_bytes;
+            part.bytes[half] = (double)part.samples[half] * scale->sample_bytes;
             part.evidence[half] = part.samples[!half] > 0 ? evidence : 0;
         }
     }

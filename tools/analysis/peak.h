@@ -8,6 +8,8 @@
 #ifndef TOOLS_ANALYSIS_PEAK_H
 #define TOOLS_ANALYSIS_PEAK_H
 
+#include "base/hash.h"
+
 #include <memgc/trace.h>
 
 enum { PEAK_HALVES = 2 };
@@ -25,9 +27,38 @@ struct peak_part {
     double grain_bytes; /* the evidence of one small sample; 0 at rate 1 */
 };
 
+/* What the parts of one trace have in common. */
+struct peak_scale {
+    uint64_t seed; /* each trace has its own, or the halves' luck would be the same in every run */
+    double rate;
+    double word_bytes, sample_bytes, grain_bytes;
+    /* Nearly every block has one sample, and is so small that a half seldom sees it. */
+    uint64_t small_words;
+    uint64_t small_evidence, half_word_bytes;
+};
+
+struct peak_scale peak_scale_of(const struct memgc_trace_info *info);
+
+static inline uint64_t peak_coins(const struct peak_scale *scale, uint64_t number)
+{
+    return hash_number(scale->seed + ~number);
+}
+
+struct peak_part peak_part_of_any(const struct peak_scale *scale, uint64_t number, uint64_t words,
+                                  uint64_t samples);
+
 /* The same block always gets the same part. `words` includes a header. */
-struct peak_part peak_part_of(const struct memgc_trace_info *info, uint64_t number, uint64_t words,
-                              uint64_t samples);
+static inline struct peak_part peak_part_of(const struct peak_scale *scale, uint64_t number,
+                                            uint64_t words, uint64_t samples)
+{
+    if (samples != 1 || words >= scale->small_words)
+        return peak_part_of_any(scale, number, words, samples);
+    double evidence = (double)(int64_t)(scale->small_evidence + words * scale->half_word_bytes);
+    if (peak_coins(scale, number) & 1)
+        return (struct peak_part){
+            {1, 0}, {scale->sample_bytes, 0}, {0, evidence}, scale->grain_bytes};
+    return (struct peak_part){{0, 1}, {0, scale->sample_bytes}, {evidence, 0}, scale->grain_bytes};
+}
 
 /* Zeros are an empty heap. Blocks of any rates may be mixed. */
 struct peak {

@@ -45,6 +45,7 @@ struct analysis_state {
     /* ledger.c */
     struct live_blocks live;
     struct peak peak;
+    struct peak_scale peak_scale;
     struct peak_share (*peak_shares)[PEAK_HALVES]; /* of the ended blocks, by row */
     size_t peak_share_capacity;
     double sample_bytes;

@@ -21,7 +21,7 @@ struct lane {
     uint64_t due_us; /* since the epoch: when it is to be opened, or its next event happens */
     uint64_t events;
 
-    struct memgc_trace_info info;       /* its strings are not to be used */
+    struct peak_scale scale;
     struct word_table words;            /* from a live block's number to its size */
     struct word_table samples;          /* and to its samples beyond the first, if there are any */
     uint64_t peak_serials[PEAK_HALVES]; /* of the peaks that the process's `peak_events` are for */
@@ -74,7 +74,7 @@ static void add_block(struct survey *survey, struct lane *lane,
     if (!word_table_put(&lane->words, block->block, words) ||
         (block->samples != 1 && !word_table_put(&lane->samples, block->block, block->samples - 1)))
         must(NULL);
-    const struct peak_part part = peak_part_of(&lane->info, block->block, words, block->samples);
+    const struct peak_part part = peak_part_of(&lane->scale, block->block, words, block->samples);
     unsigned moved = peak_add(&survey->peak, &part);
     for (int half = 0; half < PEAK_HALVES; half++)
         survey->peak_serials[half] += moved >> half & 1;
@@ -96,7 +96,7 @@ static bool take_out(struct word_entry *entry, void *context)
     struct lane *lane = removal->lane;
     struct word_entry *more = word_table_find(&lane->samples, entry->key);
     const struct peak_part part =
-        peak_part_of(&lane->info, entry->key, entry->value, more ? more->value + 1 : 1);
+        peak_part_of(&lane->scale, entry->key, entry->value, more ? more->value + 1 : 1);
     peak_remove(&removal->survey->peak, &part);
     if (more)
         word_table_remove(&lane->samples, more);
@@ -125,7 +125,7 @@ static void take_event(struct survey *survey, struct lane *lane,
     else if (event->kind == MEMGC_TRACE_PATH && !event->path.text)
         remove_block(survey, lane, event->path.block);
     else if (event->kind == MEMGC_TRACE_INFO)
-        lane->info = event->info;
+        lane->scale = peak_scale_of(&event->info);
     else if (event->kind == MEMGC_TRACE_WINDOW)
         process->window_us = event->time_us;
     else if (event->kind == MEMGC_TRACE_FACT && strcmp(event->fact.key, FACT_RUN) == 0)

@@ -33,6 +33,7 @@ struct mutator {
     uintptr_t chunk_end;
     uintptr_t counted_to;     /* allocation up to here has been counted */
     uint64_t gap_words;       /* from there to the next sample */
+    size_t stride_words;      /* the most between two safepoints; 0 makes each poll one */
     size_t unreported_words;  /* counted, but not yet in the heap's statistics */
     atomic_bool interrupted;  /* any thread; see mutator_interrupt() */
     const char *wanted_cause; /* of a collection that this thread asks for */

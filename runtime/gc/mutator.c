@@ -16,9 +16,9 @@ int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
 {
     if (pthread_getspecific(heap->thread_key))
         return heap_fail(EEXIST, "this thread is attached to the heap already");
-    struct mutator *self = os_map(MUTATOR_BYTES);
+    struct mutator *self = observer_map_mutator(MUTATOR_BYTES);
     if (!self || pthread_setspecific(heap->thread_key, self) != 0) {
-        os_unmap(self, MUTATOR_BYTES);
+        observer_unmap_mutator(self, MUTATOR_BYTES);
         return heap_fail(ENOMEM, "no memory for a mutator");
     }
     self->heap = heap;
@@ -66,7 +66,7 @@ void mutator_remove(struct mutator *mutator)
 
     stack_free(&mutator->remembered);
     stack_free(&mutator->grey);
-    os_unmap(mutator, MUTATOR_BYTES);
+    observer_unmap_mutator(mutator, MUTATOR_BYTES);
 }
 
 static void remove_self(struct mutator *self)
@@ -152,10 +152,11 @@ void mutator_settle(struct mutator *mutator)
 void mutator_arm(struct mutator *self)
 {
     mutator_settle(self);
-    uint64_t gap_words =
-        probe_allocation_enabled() || self->heap->options.stress ? 0 : self->gap_words;
+    uint64_t gap_words = probe_allocation_enabled() || self->heap->options.stress
+                             ? 0
+                             : min_size(self->gap_words, self->stride_words);
     uintptr_t limit = min_size(self->counted_to + gap_words * WORD_BYTES, self->chunk_end);
-    if (self->wanted_cause || mutator_has_callbacks(self))
+    if (self->wanted_cause || self->stride_words == 0 || mutator_has_callbacks(self))
         limit = 0;
 
     /* This store may erase another thread's zero, but then its flag is seen. */
@@ -216,6 +217,7 @@ void memgc_blocking_end(struct memgc_mutator *mutator)
         os_fatal("memgc_blocking_end() is called outside a blocking section");
     world_enter(self->heap);
     self->blocked = false;
+    observer_poll(self); /* a nudge that came meanwhile found the limit at 0 already */
     mutator_arm(self);
 }
 

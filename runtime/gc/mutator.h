@@ -9,6 +9,9 @@
 
 #include "runtime/gc/heap.h"
 
+/* Longer than any chunk. */
+enum { MUTATOR_LONGEST_STRIDE_WORDS = 1 << 30 };
+
 /* Sends the mutator to the slow path soon. Threads: any that holds the heap's lock, and its own. */
 void mutator_interrupt(struct mutator *mutator);
 

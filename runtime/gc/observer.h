@@ -1,7 +1,7 @@
 /* All that the collector tells its profilers. The folder profile/ implements it.
  *
- * The collector knows no more of them than three members of a mutator, which they set: `gap_words`,
- * `callback_due` and `in_callback`. Their own state is zeroed room that it maps beside its own.
+ * The collector knows no more of them than four members of a mutator, which they set: `gap_words`,
+ * `stride_words`, `callback_due` and `in_callback`. Their own state is zeroed room beside its own.
  */
 #ifndef RUNTIME_GC_OBSERVER_H
 #define RUNTIME_GC_OBSERVER_H
@@ -25,6 +25,10 @@ void observer_heap_created(struct memgc_heap *heap);
 /* The heap is still whole, and no other thread is attached. */
 void observer_heap_closing(struct memgc_heap *heap);
 void observer_heap_freed(struct memgc_heap *heap);
+
+/* Zeroed room for a mutator, always of one size; NULL if there is none. */
+struct mutator *observer_map_mutator(size_t bytes);
+void observer_unmap_mutator(struct mutator *mutator, size_t bytes);
 
 /* Also in the child of a fork, which must not sample the same words as its parent. */
 void observer_thread_started(struct mutator *self);

@@ -68,6 +68,27 @@ static void serve(void)
     }
 }
 
+/* After a burst, takes one small step in each 20 ms until the test creates the file `go`. */
+static void dawdle(const char *step, long burst)
+{
+    alarm(120);
+    churn_cells(burst);
+    close(creat("ready", 0666));
+    while (access("go", F_OK) != 0) {
+        if (strcmp(step, "block") == 0) {
+            memgc_blocking_begin(mutator);
+            usleep(20000);
+            memgc_blocking_end(mutator);
+            continue;
+        }
+        if (strcmp(step, "poll") == 0)
+            memgc_poll(mutator);
+        else
+            churn_cells(1);
+        usleep(20000);
+    }
+}
+
 /* Both heaps answer a request for root paths, and much else happens afterwards. */
 static void snapshot_two_heaps(void)
 {
@@ -98,6 +119,8 @@ int main(int argc, char **argv)
     const char *then = argc > 1 ? argv[1] : "";
     if (strcmp(then, "serve") == 0) {
         serve();
+    } else if (strcmp(then, "dawdle") == 0) {
+        dawdle(argv[2], strtol(argv[3], NULL, 10));
     } else if (strcmp(then, "flood") == 0) {
         churn_cells(300000);
     } else if (strcmp(then, "two-heaps") == 0) {

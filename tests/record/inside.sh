@@ -88,4 +88,28 @@ test_why_gets_a_fresh_snapshot_from_a_program_that_records_itself() {
     ask_while_serving env MEMGC_TRACE=t.ctf
 }
 
+# ask_while_dawdling STEP BURST [ASKER...]: at a rate too low for samples to bring a slow path.
+ask_while_dawdling() {
+    rm -f ready go t.ctf
+    MEMGC_RATE=1e-8 MEMGC_TRACE=t.ctf embedder dawdle "$1" "$2" >/dev/null &
+    wait_until test -e ready
+    "${@:3}" memgc why --refresh --json t.ctf >out
+    touch go
+    wait $!
+    assert_equal "$(jq .heaps out)" 1
+}
+
+test_why_gets_a_snapshot_from_a_program_that_has_slowed_down() {
+    local step
+    for step in allocate poll block; do
+        ask_while_dawdling "$step" 100000
+    done
+}
+
+test_a_slow_program_answers_one_who_may_not_write_to_it() {
+    ((UID == 0)) || skip 'needs root, to ask with fewer rights than the program has'
+    need setpriv
+    ask_while_dawdling allocate 0 setpriv --bounding-set '-sys_ptrace,-chown'
+}
+
 run_tests

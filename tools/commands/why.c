@@ -100,9 +100,23 @@ static void print_json(const struct why *why)
                          (json_int_t)why->paths.heap_count, "sites", sites));
 }
 
+/* Returns 0 if the trace does not say yet. */
+static pid_t process_of(const char *path)
+{
+    struct trace_file *file = trace_is_being_recorded(path)
+                                  ? trace_file_open(path, TRACE_FILE_QUIET, &trace_no_listener)
+                                  : NULL;
+    if (!file)
+        return 0;
+    const struct memgc_trace_event *first = trace_file_next(file);
+    pid_t pid = first && first->kind == MEMGC_TRACE_INFO ? (pid_t)first->info.pid : 0;
+    trace_file_close(file);
+    return pid;
+}
+
 static void ask_for_snapshot(const char *path)
 {
-    int error = record_request_snapshot(path, REFRESH_SECONDS * NS_PER_SECOND);
+    int error = record_request_snapshot(path, process_of(path), REFRESH_SECONDS * NS_PER_SECOND);
     if (error == -ESRCH)
         cli_warning("%s is not being recorded; showing what it already holds", path);
     else if (error == -ETIMEDOUT)

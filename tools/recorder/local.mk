@@ -9,6 +9,7 @@ tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/j
 	tools/recorder/meter.c \
 	tools/recorder/names.c \
 	tools/recorder/notices.c tools/recorder/notices.h \
+	tools/recorder/nudge.c tools/recorder/nudge.h \
 	tools/recorder/obstacles.c \
 	tools/recorder/parking.c tools/recorder/parking.h \
 	tools/recorder/recorder.c \

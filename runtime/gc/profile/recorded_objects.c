@@ -5,6 +5,7 @@
  */
 #include "runtime/gc/profile/samplers.h"
 
+#include "runtime/gc/profile/requests.h"
 #include "runtime/gc/profile/root_paths.h"
 #include "runtime/gc/registry.h"
 #include "runtime/gc/stats.h"
@@ -45,6 +46,7 @@ static void find_sink(void)
     sink = get_sink ? get_sink() : NULL;
     if (sink) {
         sink->watch_rate(registry_interrupt_all);
+        requests_expect();
         atexit(at_exit);
     }
 }
@@ -112,6 +114,7 @@ void observer_poll(struct mutator *self)
     double rate = source_wanted_rate(&observer->source);
     if (rate != self->observer->recording.rate)
         follow_rate(self, rate);
+    requests_pace(self, sink && rate > 0);
     if (!sink)
         return;
     uint64_t requests = sink->path_requests();

@@ -22,6 +22,7 @@ struct heap_observer {
 
 struct thread_observer {
     uint64_t given_gap_words; /* the mutator's `gap_words`, as of the last samplers_sync() */
+    uint64_t stride_began_ns;
     struct geometric recording, profile;
     struct tracked_queue due;
     struct tracked *running;

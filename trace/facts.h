@@ -68,7 +68,7 @@ enum page_kind { PAGES_STACKS, PAGES_DATA, PAGES_HEAP, PAGES_MAPPINGS, PAGES_FIL
 #define FACT_MAPPINGS_RESIDENT "mappings_resident"
 
 /* The numbers of two heaps in snapshots. Any other names a heap of libmemgc. */
-enum { SNAPSHOT_HEAP_MALLOC = 1, SNAPSHOT_HEAP_BOEHM = 2 };
+enum { SNAPSHOT_HEAP_MALLOC = 1001, SNAPSHOT_HEAP_BOEHM = 1003 };
 /* The heap with this number gave no snapshot. The text says why, with no full stop. */
 #define FACT_PATHS_REFUSED "paths.refused"
 

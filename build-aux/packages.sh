@@ -33,6 +33,20 @@ install_packages() {
         { echo "$log" >&2 && exit 1; }
 }
 
+# install_from_conda_forge NAME PREFIX/bin/PROGRAM PACKAGE...: fails if the program is not there then.
+install_from_conda_forge() {
+    local name=$1 program=$2 prefix=${2%/bin/*}
+    shift 2
+    if [[ ! -x $program ]] && command -v micromamba >/dev/null; then
+        echo "Installing $name from conda-forge in $prefix"
+        micromamba create --quiet --yes --prefix "$prefix" --override-channels \
+            --channel conda-forge "$@" >/dev/null || true
+    fi
+    [[ -x $program ]] && return
+    echo "$name comes from conda-forge through micromamba, and is left out."
+    return 1
+}
+
 # Debian has one version of OCaml. This gets the others, and names them in OCAML_PREFIXES.
 install_ocaml() {
     local version prefix
@@ -40,17 +54,24 @@ install_ocaml() {
     export OCAML_PREFIXES=
     for version in 4.14 5.3; do
         prefix=$MEMGC_CACHE/ocaml-$version
-        if [[ ! -x $prefix/bin/ocamlopt ]] && command -v micromamba >/dev/null; then
-            echo "Installing OCaml $version from conda-forge in $prefix"
-            micromamba create --quiet --yes --prefix "$prefix" --override-channels \
-                --channel conda-forge "ocaml=$version" >/dev/null || true
-        fi
-        if [[ -x $prefix/bin/ocamlopt ]]; then
+        if install_from_conda_forge "OCaml $version" "$prefix/bin/ocamlopt" "ocaml=$version"; then
             OCAML_PREFIXES+=${OCAML_PREFIXES:+:}$prefix
-        else
-            echo "OCaml $version comes from conda-forge through micromamba, and is left out."
         fi
     done
+}
+
+# The same for Python, in PYTHON_PREFIXES. The benchmarks' peer, memray, comes with 3.13.
+install_python() {
+    local version prefix packages
+    [[ ! -v PYTHON_PREFIXES ]] || return 0
+    export PYTHON_PREFIXES=
+    for version in 3.12 3.13 3.14; do
+        prefix=$MEMGC_CACHE/python-$version packages=("python=$version")
+        [[ $version != 3.13 ]] || packages+=(memray)
+        install_from_conda_forge "Python $version" "$prefix/bin/python" "${packages[@]}" &&
+            PYTHON_PREFIXES+=${PYTHON_PREFIXES:+:}$prefix
+    done
+    return 0
 }
 
 # unpack_arm64 FOLDER PACKAGE...: without adding an architecture to the system's own apt.

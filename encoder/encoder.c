@@ -38,8 +38,13 @@ void memgc_encoder_fact(struct encoder *encoder, uint64_t time_ns, const char *k
 static void name_allocator(struct encoder *encoder, const struct sample_message *message)
 {
     /* In the order of enum sink_allocator. */
-    static const char *const names[] = {
-        "", ALLOCATOR_MALLOC, ALLOCATOR_MEMGC, ALLOCATOR_BOEHM, ALLOCATOR_OCAML, ALLOCATOR_ARENA};
+    static const char *const names[] = {"",
+                                        ALLOCATOR_MALLOC,
+                                        ALLOCATOR_MEMGC,
+                                        ALLOCATOR_BOEHM,
+                                        ALLOCATOR_OCAML,
+                                        ALLOCATOR_ARENA,
+                                        ALLOCATOR_PYTHON};
     unsigned allocator = message->allocator < sizeof names / sizeof *names ? message->allocator : 0;
     if (allocator != encoder->allocator)
         memgc_encoder_fact(encoder, message->message.time_ns, FACT_ALLOCATOR, 0, names[allocator]);

@@ -22,7 +22,15 @@ typedef uint64_t sink_token;
 
 enum sink_heap { SINK_MINOR, SINK_MAJOR, SINK_EXTERNAL };
 
-enum sink_allocator { SINK_UNKNOWN, SINK_MALLOC, SINK_MEMGC, SINK_BOEHM, SINK_OCAML, SINK_ARENA };
+enum sink_allocator {
+    SINK_UNKNOWN,
+    SINK_MALLOC,
+    SINK_MEMGC,
+    SINK_BOEHM,
+    SINK_OCAML,
+    SINK_ARENA,
+    SINK_PYTHON
+};
 
 struct sink_block {
     size_t size;

@@ -26,6 +26,10 @@
 #define ALLOCATOR_BOEHM "boehm"
 #define ALLOCATOR_OCAML "ocaml"
 #define ALLOCATOR_ARENA "arena"
+#define ALLOCATOR_PYTHON "python"
+
+/* The stacks that follow may hold the frames of this interpreter, which lie in no module. */
+#define FACT_INTERPRETER "interpreter"
 
 /* A large block that died before a flight recorder's window. The number is its words, and the text
  * the microseconds of its birth and of its death, with a space between. There may be several. */

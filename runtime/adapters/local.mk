@@ -21,3 +21,4 @@ include runtime/adapters/malloc/local.mk
 include runtime/adapters/mmap/local.mk
 include runtime/adapters/ocaml/local.mk
 include runtime/adapters/boehm/local.mk
+include runtime/adapters/python/local.mk

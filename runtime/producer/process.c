@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MAX_WATCHERS = 8 }; /* of each kind; there are four sources */
+enum { MAX_WATCHERS = 8 }; /* of each kind; there are fewer sources */
 
 /* How long a producer first sleeps when the pool is full, and how long before it asks whether
  * another process has lost patience with the reader already. */

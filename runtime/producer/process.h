@@ -33,6 +33,7 @@ struct lane_stack {
     size_t depth;
     uint64_t last[MESSAGE_MAX_DEPTH];     /* as the encoder has it, outermost first */
     uintptr_t scratch[MESSAGE_MAX_DEPTH]; /* innermost first */
+    uintptr_t stack_pointers[MESSAGE_MAX_DEPTH];
 };
 
 /* What the producers remember of one trace. It reads as zeros at the start of the next, and in a

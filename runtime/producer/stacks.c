@@ -4,10 +4,14 @@
 #include "runtime/producer/stacks.h"
 
 #include "base/hash.h"
+#include "runtime/loader/headers.h"
+#include "runtime/producer/interpreter.h"
 #include "runtime/producer/modules.h"
 #include "runtime/unwind/unwind.h"
+#include "trace/facts.h"
 
 #include <assert.h>
+#include <errno.h>
 
 enum {
     SAMPLE_BYTES = sizeof(struct sample_message) + MESSAGE_MAX_DEPTH * sizeof(uint64_t) +
@@ -29,14 +33,21 @@ struct missing {
     size_t checked; /* innermost entries that need no second look; so the attempts come to an end */
 };
 
-static bool send_location(uint64_t key, const struct producer_location *location)
+static const struct producer_interpreter *_Atomic present_interpreter;
+
+void memgc_producer_set_interpreter(const struct producer_interpreter *interpreter)
+{
+    present_interpreter = interpreter;
+}
+
+static bool send_location(uint64_t key, const struct producer_location *location, bool in_handler)
 {
     uintptr_t place = (uintptr_t)location->address;
     if (location->count == 0 && memgc_modules_place(&place, 1) &&
-        (!memgc_modules_announce(place, false) || memgc_modules_place(&place, 1)))
+        (!memgc_modules_announce(place, in_handler) || memgc_modules_place(&place, 1)))
         return false;
 
-    struct draft draft = {0};
+    struct draft draft = {.in_handler = in_handler};
     struct location_message *message = memgc_draft_begin(&draft, MESSAGE_LOCATION, LOCATION_BYTES);
     if (!message)
         return false;
@@ -69,14 +80,33 @@ static inline bool is_known(uintptr_t key)
     return pair[0] == (key | PLACE_KEY) || pair[1] == (key | PLACE_KEY);
 }
 
+static bool make_known(uintptr_t key, const struct producer_location *location, bool in_handler)
+{
+    if (!send_location(key | PLACE_KEY, location, in_handler))
+        return false;
+    _Atomic uint64_t *pair = known_pair(key);
+    pair[1] = atomic_exchange(&pair[0], key | PLACE_KEY);
+    return true;
+}
+
 /* Not inlined, so that only the first sight of a key pays for the room that a location takes. */
 __attribute__((noinline)) static void describe(const struct producer_stack *stack, uintptr_t key)
 {
     struct producer_location location = {0};
     stack->describe(key, &location);
-    _Atomic uint64_t *pair = known_pair(key);
-    if (send_location(key | PLACE_KEY, &location))
-        pair[1] = atomic_exchange(&pair[0], key | PLACE_KEY);
+    make_known(key, &location, false);
+}
+
+__attribute__((noinline)) static bool
+describe_interpreted(const struct producer_interpreter *interpreter, uintptr_t key, bool in_handler)
+{
+    struct interpreted_frame frame;
+    if (!interpreter->describe(key, in_handler, &frame))
+        return true; /* the next attempt will not meet it */
+    struct producer_location location = {
+        .count = 1,
+        .frames = {{.function = frame.function, .file = frame.file, .line = frame.line}}};
+    return make_known(key, &location, in_handler);
 }
 
 /* Writes the part of a stack that differs from the lane's last, unless it has a key that is new.
@@ -174,9 +204,83 @@ static bool write_stack(struct sample_message *message, struct lane_stack *lane,
     return !missing->address && write_difference(message, lane, lane->scratch, depth, 0, missing);
 }
 
+/* An interpreter's adapter may stand between it and malloc. Returns the depth that is left. */
+static size_t drop_own_frames(uintptr_t *addresses, uintptr_t *stack_pointers, size_t depth)
+{
+    struct extent own = loader_module_at(&present_interpreter).extent;
+    size_t kept = 0;
+    for (size_t i = 0; i < depth; i++) {
+        addresses[kept] = addresses[i];
+        stack_pointers[kept] = stack_pointers[i];
+        kept += !extent_holds(own, addresses[i]) || depth == 1;
+    }
+    return kept;
+}
+
+static bool write_woven_stack(struct sample_message *message, struct lane_stack *lane,
+                              const struct stack_source *source,
+                              const struct producer_interpreter *interpreter,
+                              struct missing *missing)
+{
+    struct weave weave = {
+        .native = message->places, .stack_pointers = lane->stack_pointers, .out = lane->scratch};
+    weave.native_depth =
+        memgc_unwind_with_stack_pointers(source->ucontext, source->caller, message->places,
+                                         lane->stack_pointers, MESSAGE_MAX_DEPTH, &weave.cut);
+    if (!source->ucontext)
+        weave.native_depth =
+            drop_own_frames(message->places, lane->stack_pointers, weave.native_depth);
+    interpreter->walk(&weave, source->ucontext != NULL);
+    memgc_weave_finish(&weave);
+    message->cut = weave.cut;
+    missing->address = place_between_keys(lane->scratch, weave.depth);
+    return !missing->address &&
+           write_difference(message, lane, lane->scratch, weave.depth, 0, missing);
+}
+
+/* The fact waits for a sample, so that a fork which only goes on to exec still sends nothing. */
+static void announce_interpreter(const struct producer_interpreter *interpreter)
+{
+    static atomic_uint announced_in;
+    unsigned trace = memgc_process.trace;
+    if (announced_in == trace)
+        return;
+    memgc_producer_fact(FACT_INTERPRETER, 0, interpreter->name);
+    announced_in = trace;
+}
+
+/* Unlike the native loop, this one must not go on without a key that a handler could not send. */
+__attribute__((noinline)) static struct sample_message *
+begin_woven(struct draft *draft, enum message_kind kind, const struct stack_source *source,
+            const struct producer_interpreter *interpreter)
+{
+    int saved_errno = errno;
+    if (!draft->in_handler)
+        announce_interpreter(interpreter);
+    struct sample_message *message = NULL;
+    struct missing missing = {0};
+    for (bool can_go_on = true; can_go_on; message = NULL) {
+        missing.address = missing.key_count = 0;
+        message = memgc_draft_begin(draft, kind, SAMPLE_BYTES);
+        if (!message || write_woven_stack(message, process_lane_stack(draft->lane), source,
+                                          interpreter, &missing))
+            break;
+        memgc_draft_cancel(draft);
+        can_go_on = !missing.address || memgc_modules_announce(missing.address, draft->in_handler);
+        for (size_t i = 0; can_go_on && i < missing.key_count; i++)
+            can_go_on = is_known(missing.keys[i]) ||
+                        describe_interpreted(interpreter, missing.keys[i], draft->in_handler);
+    }
+    errno = saved_errno;
+    return message;
+}
+
 struct sample_message *memgc_stacks_begin(struct draft *draft, enum message_kind kind,
                                           const struct stack_source *source)
 {
+    const struct producer_interpreter *interpreter = present_interpreter;
+    if (interpreter && !source->described)
+        return begin_woven(draft, kind, source, interpreter);
     struct missing missing;
     missing.checked = 0;
     for (;;) {

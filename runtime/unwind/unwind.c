@@ -255,7 +255,8 @@ struct request {
     const struct frame *top;
     uintptr_t first; /* the first address to store */
     uintptr_t *frames;
-    size_t capacity; /* at least 1 */
+    uintptr_t *stack_pointers; /* may be NULL */
+    size_t capacity;           /* at least 1 */
     size_t count;
 };
 
@@ -273,6 +274,7 @@ static ALWAYS_INLINE enum step walk_stack(struct request *request, bool use_cach
     enum step step;
     request->frames[0] = request->first;
     request->count = 1;
+    uintptr_t *stack_pointers = request->stack_pointers;
     for (int skips = MAX_SKIPPED_FRAMES; at.pc != request->first; skips--) {
         step = skips > 0 ? step_out(&walk, &at, use_cache) : STEP_FAILED;
         if (step != STEP_DONE)
@@ -280,8 +282,13 @@ static ALWAYS_INLINE enum step walk_stack(struct request *request, bool use_cach
     }
 
     uintptr_t *next = request->frames + 1, *end = request->frames + request->capacity;
-    while ((step = step_out(&walk, &at, use_cache)) == STEP_DONE && next != end)
+    if (stack_pointers)
+        *stack_pointers++ = at.sp;
+    while ((step = step_out(&walk, &at, use_cache)) == STEP_DONE && next != end) {
         *next++ = at.pc;
+        if (stack_pointers)
+            *stack_pointers++ = at.sp;
+    }
     request->count = next - request->frames;
     if (step == STEP_DONE && at.pc == 0)
         return STEP_OUTERMOST;
@@ -295,9 +302,9 @@ __attribute__((noinline, cold)) static enum step walk_decoding_all(struct reques
 }
 
 static ALWAYS_INLINE size_t unwind(const struct frame *top, uintptr_t first, uintptr_t *frames,
-                                   size_t capacity, bool *cut)
+                                   uintptr_t *stack_pointers, size_t capacity, bool *cut)
 {
-    struct request request = {top, first, frames, capacity, 0};
+    struct request request = {top, first, frames, stack_pointers, capacity, 0};
     enum step step = capacity > 0 ? walk_stack(&request, true) : STEP_FAILED;
     if (step == STEP_NEEDS_REGISTER) {
         struct request again = request;
@@ -313,7 +320,7 @@ size_t memgc_unwind_from_caller(const void *caller, uintptr_t *frames, size_t ca
     struct frame top;
     top.pc = arch_capture(top.registers);
     top.known = ARCH_CAPTURED;
-    return unwind(&top, arch_strip_return((uintptr_t)caller), frames, capacity, cut);
+    return unwind(&top, arch_strip_return((uintptr_t)caller), frames, NULL, capacity, cut);
 }
 
 bool memgc_unwind_may_be_in_handler(void)
@@ -335,5 +342,19 @@ size_t memgc_unwind_from_signal(const void *ucontext, uintptr_t *frames, size_t 
 {
     struct frame top;
     frame_from_signal(&top, ucontext);
-    return unwind(&top, top.pc, frames, capacity, cut);
+    return unwind(&top, top.pc, frames, NULL, capacity, cut);
+}
+
+size_t memgc_unwind_with_stack_pointers(const void *ucontext, const void *caller, uintptr_t *frames,
+                                        uintptr_t *stack_pointers, size_t capacity, bool *cut)
+{
+    struct frame top;
+    if (ucontext) {
+        frame_from_signal(&top, ucontext);
+    } else {
+        top.pc = arch_capture(top.registers);
+        top.known = ARCH_CAPTURED;
+    }
+    uintptr_t first = ucontext ? top.pc : arch_strip_return((uintptr_t)caller);
+    return unwind(&top, first, frames, stack_pointers, capacity, cut);
 }

@@ -32,4 +32,9 @@ size_t memgc_unwind_from_signal(const void *ucontext, uintptr_t *frames, size_t 
 /* False only if the whole stack can be walked, and no signal has interrupted any of it. */
 bool memgc_unwind_may_be_in_handler(void);
 
+/* Either of the above: from the signal if `ucontext` is set, and else from `caller`. It also stores
+ * each frame's stack pointer, so that a frame's variables lie between its own and the next. */
+size_t memgc_unwind_with_stack_pointers(const void *ucontext, const void *caller, uintptr_t *frames,
+                                        uintptr_t *stack_pointers, size_t capacity, bool *cut);
+
 #endif

@@ -13,6 +13,8 @@ void facts_add(struct analysis_state *state, const struct memgc_trace_event *eve
     free(state->facts[key].text);
     state->facts[key] =
         (struct fact){event->time_us, event->fact.number, must(strdup(event->fact.text))};
+    if (strcmp(event->fact.key, FACT_INTERPRETER) == 0)
+        naming_expect_interpreter(state->naming);
     if (strcmp(event->fact.key, FACT_ALLOCATOR) == 0)
         state->allocator_is_boehm = strcmp(event->fact.text, ALLOCATOR_BOEHM) == 0;
 }

@@ -73,6 +73,7 @@ struct naming {
     const struct filter *filter;
     enum analysis_depth depth;
     bool walks_whole_stacks;
+    bool has_interpreter; /* of the present file; a native frame then decides nothing by itself */
     struct locator *locator;
     struct interner judged; /* numbers each function with its file and module */
     struct judgement *judgements;
@@ -103,8 +104,14 @@ struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
     return naming;
 }
 
+void naming_expect_interpreter(struct naming *naming)
+{
+    naming->has_interpreter = true;
+}
+
 void naming_end_file(struct naming *naming)
 {
+    naming->has_interpreter = false;
     for (size_t i = 0; i < naming->trail_capacity; i++)
         naming->trails[i].valid = 0;
     for (size_t i = 0; i < naming->place_capacity; i++)
@@ -141,12 +148,14 @@ static struct judgement judge(struct naming *naming, const struct frame *frame, 
     if (number < known)
         return naming->judgements[number];
 
-    char *qualified = qualified_name(frame->function, TEMPLATES_DROPPED);
+    bool is_interpreted = module && strcmp(module, FRAME_INTERPRETED) == 0;
+    char *qualified = is_interpreted ? must_strdup(frame->function)
+                                     : qualified_name(frame->function, TEMPLATES_DROPPED);
     /* In a trace that gives no modules, a frame without a line has its module for a file. */
     const struct frame_names names = {frame->function, qualified, frame->file,
                                       module ? module : frame->file};
     struct judgement result = {.matches = filter_match_frame(naming->filter, &names),
-                               .is_allocator = is_allocator(frame->function)};
+                               .is_allocator = !is_interpreted && is_allocator(frame->function)};
     if (naming->filter->site == SITE_OWN)
         result.verdict =
             own_site_judge(naming->filter, naming->stacks, &names, result.is_allocator);
@@ -161,6 +170,8 @@ static struct judgement judge(struct naming *naming, const struct frame *frame, 
 static void add_step(struct naming *naming, struct place *place,
                      const struct memgc_trace_frame *source, const char *module)
 {
+    if (naming->has_interpreter && !module && source->line > 0)
+        module = FRAME_INTERPRETED;
     char *ocaml_name = display_name_from_ocaml(source->function);
     frame_id frame = stacks_frame(naming->stacks, ocaml_name ? ocaml_name : source->function,
                                   source->file, source->line);
@@ -190,17 +201,22 @@ static inline stack_id push(struct naming *naming, stack_id parent, struct step 
     return step->alone;
 }
 
-/* `base` is what the stack begins with. Own sites leave out the frames that lead to the first. */
+/* `base` is what the stack begins with. Own sites leave out the frames that lead to the first.
+ * Without one, an interpreted line of a library says more than the native code below it. */
 static inline void descend(struct naming *naming, struct level *level, const struct place *place,
                            stack_id base)
 {
     struct step *step = &naming->steps[place->first_step];
     level->matches |= place->matches;
     for (const struct step *end = step + place->step_count; step < end; step++) {
+        if (step->verdict.is_interpreted && !level->passage.in_interpreter && !level->has_own_site)
+            level->whole = base;
         if (own_site_advance(&level->passage, &step->verdict)) {
             bool restarts = !level->has_own_site && naming->filter->site == SITE_OWN;
             level->site = level->whole = push(naming, restarts ? base : level->whole, step);
             level->has_own_site = true;
+        } else if (level->passage.in_interpreter && !step->verdict.is_interpreted) {
+            continue;
         } else if (!level->has_own_site) {
             level->whole = push(naming, level->whole, step);
             level->site = step->is_allocator ? level->site : level->whole;
@@ -374,7 +390,7 @@ stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event
     struct trail *trail = follow_trail(naming, event);
     bool is_allocation = event->kind == MEMGC_TRACE_ALLOCATION;
     struct level level;
-    if (!is_allocation || naming->walks_whole_stacks ||
+    if (!is_allocation || naming->walks_whole_stacks || naming->has_interpreter ||
         !walk_top(naming, stack_of(event), &level)) {
         const struct memgc_trace_stack *stack = stack_of(event);
         level = walk_whole(naming, trail, stack);

@@ -8,8 +8,6 @@
 static enum frame_role choose_role(const struct filter *filter, const struct frame_names *frame,
                                    bool is_allocator)
 {
-    if (patterns_match_frame(filter->patterns[PATTERN_OWN], frame))
-        return ROLE_OWN;
     if (patterns_match_frame(filter->patterns[PATTERN_LIBRARY], frame))
         return ROLE_LIBRARY;
     enum frame_role role = frame_role(frame);
@@ -19,7 +17,11 @@ static enum frame_role choose_role(const struct filter *filter, const struct fra
 struct verdict own_site_judge(const struct filter *filter, struct stacks *stacks,
                               const struct frame_names *frame, bool is_allocator)
 {
-    struct verdict verdict = {.role = choose_role(filter, frame, is_allocator),
+    bool is_claimed = patterns_match_frame(filter->patterns[PATTERN_OWN], frame);
+    struct verdict verdict = {.role =
+                                  is_claimed ? ROLE_OWN : choose_role(filter, frame, is_allocator),
+                              .is_interpreted = strcmp(frame->module, FRAME_INTERPRETED) == 0,
+                              .is_claimed = is_claimed,
                               .is_main = strcmp(frame->qualified, "main") == 0};
     if (verdict.role != ROLE_OWN && !is_allocator) {
         char *hint = frame_hint(frame);

@@ -19,6 +19,8 @@ struct verdict {
         *hint; /* interned; NULL for a frame that is always the user's, or not worth naming */
     enum frame_role role;
     bool is_main; /* everything is below it, so it says nothing of unnamed frames */
+    bool is_interpreted;
+    bool is_claimed; /* the filter says that it is the user's */
 };
 
 /* What has been passed over since the last site. It begins zeroed. */
@@ -26,6 +28,7 @@ struct passage {
     const char *via; /* the first hint */
     uint8_t reach;   /* how many more unnamed frames may be passed over */
     bool in_wrapper;
+    bool in_interpreter; /* native code below here works for an interpreted line; never reset */
 };
 
 /* By frame_role(), unless the filter overrules it. An allocator's entry point has no hint. */
@@ -35,6 +38,11 @@ struct verdict own_site_judge(const struct filter *filter, struct stacks *stacks
 /* Takes the next frame inwards, and returns whether it is the site so far. */
 static inline bool own_site_advance(struct passage *passage, const struct verdict *frame)
 {
+    if (passage->in_interpreter && !frame->is_interpreted && !frame->is_claimed) {
+        passage->via = passage->via ? passage->via : frame->hint;
+        return false;
+    }
+    passage->in_interpreter |= frame->is_interpreted;
     if (frame->role == ROLE_WRAPPER) {
         passage->reach = UNNAMED_REACH;
         passage->in_wrapper = true;
@@ -43,7 +51,8 @@ static inline bool own_site_advance(struct passage *passage, const struct verdic
     } else if (frame->role != ROLE_LIBRARY &&
                !(frame->role == ROLE_HELPER && passage->in_wrapper)) {
         bool tells = frame->role != ROLE_UNNAMED && !frame->is_main;
-        *passage = (struct passage){.reach = tells ? UNNAMED_REACH : 0};
+        *passage = (struct passage){.reach = tells ? UNNAMED_REACH : 0,
+                                    .in_interpreter = passage->in_interpreter};
         return true;
     }
     if (!passage->via)

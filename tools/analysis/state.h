@@ -134,6 +134,8 @@ void ledger_free(struct analysis_state *state);
 struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
                              enum analysis_depth depth, struct locator *locator);
 void naming_destroy(struct naming *naming);
+/* The rest of the present file may have interpreted frames. */
+void naming_expect_interpreter(struct naming *naming);
 /* Forgets the last file's locations. */
 void naming_end_file(struct naming *naming);
 

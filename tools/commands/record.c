@@ -20,6 +20,7 @@ enum {
     OPTION_CPU,
     OPTION_MAX_SIZE,
     OPTION_DEBUGINFOD,
+    OPTION_NO_PYTHON,
     OPTION_OUTPUT_DIR
 };
 
@@ -35,6 +36,8 @@ static const struct cli_option options[] = {
      "keep each trace within SIZE: the recent past, and all older blocks that are still live"},
     {"debuginfod", OPTION_DEBUGINFOD, NULL,
      "fetch missing debug information from the servers in DEBUGINFOD_URLS"},
+    {"no-python", OPTION_NO_PYTHON, NULL,
+     "treat Python as any C program: no Python frames, small objects or collections"},
     {0},
 };
 
@@ -60,6 +63,9 @@ static void read_options(struct cli_args *args, struct job *job)
             job->max_bytes = cli_size(args);
             if (job->max_bytes < FLIGHT_LEAST_BYTES)
                 cli_usage_error("--max-size must be %d KiB or more", FLIGHT_LEAST_BYTES / 1024);
+            break;
+        case OPTION_NO_PYTHON:
+            job->ignores_python = true;
             break;
         default:
             job->debuginfod = true;

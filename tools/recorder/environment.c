@@ -57,9 +57,9 @@ static void prepend(const char *variable, const char *item)
     free(value);
 }
 
-void record_set_environment(const struct invitation *invitation, const char *command)
+void record_set_environment(const struct invitation *invitation, const struct job *job)
 {
-    char *program = executable_find(command);
+    char *program = executable_find(job->command[0]);
     enum obstacle obstacle = executable_obstacle(program);
     free(program);
     if (obstacle == OBSTACLE_OLD_LIBC)
@@ -80,6 +80,9 @@ void record_set_environment(const struct invitation *invitation, const char *com
     free(preload);
     /* AddressSanitizer would refuse to run behind another library. */
     prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+
+    if (job->ignores_python && setenv("MEMGC_PYTHON", "0", true) != 0)
+        cli_fatal("cannot set MEMGC_PYTHON: %m");
 
     char text[sizeof *invitation + 1] = "";
     memcpy(text, invitation, sizeof *invitation);

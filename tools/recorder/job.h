@@ -20,6 +20,7 @@ struct job {
     uint64_t cpu_period_ns; /* 0 for none */
     uint64_t max_bytes;     /* 0 for no limit */
     bool debuginfod;
+    bool ignores_python;
     bool summarise; /* say at the end where the traces are */
 
     struct output_file file; /* the first process's, open and locked */
@@ -44,7 +45,7 @@ char *record_find_preload(void);
 
 /* Adds the library and the invitation to this process's environment, unless `command` would die of
  * that. Exits if it cannot. */
-void record_set_environment(const struct invitation *invitation, const char *command);
+void record_set_environment(const struct invitation *invitation, const struct job *job);
 
 /* Returns a new string for the user. `command` is looked up as a shell would. If its file shows no
  * reason, the result is a guess if `must_answer`, and otherwise NULL. */

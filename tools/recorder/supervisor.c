@@ -186,7 +186,7 @@ static void wait_for_traces(int line, int status, pid_t recorder,
 void supervise(struct job *job)
 {
     int listener = listen_for_processes(&job->invitation);
-    record_set_environment(&job->invitation, job->command[0]);
+    record_set_environment(&job->invitation, job);
 
     struct inheritance inheritance;
     sigset_t all;

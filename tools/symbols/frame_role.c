@@ -6,6 +6,7 @@
 
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
+#include "tools/symbols/python_library.h"
 #include "tools/symbols/qualified_name.h"
 
 /* The patterns are for fnmatch(), with its extensions. Any member may be NULL. */
@@ -16,6 +17,7 @@ struct language {
     const char *modules;   /* its shared objects, without their folder */
     const char *runtime;   /* functions that count as wrappers */
     bool is_collected;     /* its programs call no allocator, so they have no wrappers */
+    bool (*holds)(const struct frame_names *frame); /* for what no one pattern can tell */
     char *(*hint)(const struct frame_names *frame);
 };
 
@@ -47,6 +49,19 @@ static char *hint_of_ocaml(const struct frame_names *frame)
 }
 
 static const struct language languages[] = {
+    {
+        /* Python. It is first, since it also has the interpreted frames of any other file. */
+        .sources = "*.py",
+        .holds = python_library_holds,
+        .is_collected = true,
+        .hint = python_library_hint,
+    },
+    {
+        /* Python's interpreter, and the extension modules that are installed */
+        .modules = "@(python?([23]*([0-9.dmt]))|libpython[23]*)",
+        .holds = python_library_holds_module,
+        .hint = python_library_hint,
+    },
     {
         /* Rust, with debug information. A program may implement its traits for the library's
          * types, so only the file tells whose a function is. */
@@ -104,10 +119,12 @@ static bool matches(const char *pattern, const char *text)
     return pattern && fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
-static const struct language *language_of_source(const char *file)
+static const struct language *language_of_source(const struct frame_names *frame)
 {
+    if (strcmp(frame->module, FRAME_INTERPRETED) == 0)
+        return &languages[0];
     for (size_t i = 0; i < LENGTH_OF(languages); i++)
-        if (matches(languages[i].sources, file))
+        if (matches(languages[i].sources, frame->file))
             return &languages[i];
     return NULL;
 }
@@ -122,7 +139,8 @@ static const struct language *find_library(const struct frame_names *frame,
             continue;
         if (matches(language->functions, frame->qualified) ||
             matches(language->runtime, frame->qualified) || matches(language->files, frame->file) ||
-            matches(language->modules, basename(frame->module)))
+            matches(language->modules, basename(frame->module)) ||
+            (language->holds && language->holds(frame)))
             return language;
     }
     return NULL;
@@ -136,7 +154,7 @@ static bool is_unnamed(const char *function)
 
 enum frame_role frame_role(const struct frame_names *frame)
 {
-    const struct language *language = language_of_source(frame->file);
+    const struct language *language = language_of_source(frame);
     const struct language *library = find_library(frame, language);
     if (library)
         return matches(library->runtime, frame->qualified) ? ROLE_WRAPPER : ROLE_LIBRARY;
@@ -150,8 +168,8 @@ enum frame_role frame_role(const struct frame_names *frame)
 
 char *frame_hint(const struct frame_names *frame)
 {
-    const struct language *library = find_library(frame, language_of_source(frame->file));
-    if (library && is_unnamed(frame->function) && *frame->module)
+    const struct language *library = find_library(frame, language_of_source(frame));
+    if (library && !library->holds && is_unnamed(frame->function) && *frame->module)
         return must_strdup(basename(frame->module));
     return (library ? library->hint : hint_of_method)(frame);
 }

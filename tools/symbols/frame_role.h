@@ -15,6 +15,9 @@ struct frame_names {
     const char *module; /* the path of the executable or library; "" if it is unknown */
 };
 
+/* In the place of a module, for a frame that the trace's interpreter ran. */
+#define FRAME_INTERPRETED "[interpreted]"
+
 enum frame_role {
     ROLE_OWN,
     ROLE_LIBRARY, /* a language's standard library, which may call back into the user's code */

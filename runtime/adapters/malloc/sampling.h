@@ -66,6 +66,18 @@ static inline bool sampling_has_seen(const void *block)
     return sampling_thread.last_block == ~(uintptr_t)block;
 }
 
+/* For an allocator that is built on this one: whether the thread has allocated since a mark. */
+static inline uint64_t sampling_mark(void)
+{
+    sampling_thread.last_block = 0;
+    return sampling_thread.budget_bytes;
+}
+
+static inline bool sampling_has_passed(uint64_t mark)
+{
+    return sampling_thread.budget_bytes != mark || sampling_thread.last_block != 0;
+}
+
 /* Returns `block`, which is NULL if the allocation failed. */
 void *sampling_end(void *block, size_t size, const void *caller);
 

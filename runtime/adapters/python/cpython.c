@@ -1,0 +1,195 @@
+#include "runtime/adapters/python/cpython.h"
+
+#include "runtime/loader/exports.h"
+
+struct cpython cpython;
+
+static const struct py_layout layouts[] = {
+    {
+        .minor_version = 11,
+        .thread_frame = 56,
+        .has_cframes = true,
+        .cframe_frame = 8,
+        .frame_code = 32,
+        .frame_previous = 48,
+        .frame_owner = 69,
+        .code_first_line = 72,
+        .code_first_traceable = 168,
+        .code_instructions = 184,
+        .ascii_data = 48,
+        .string_data = 72,
+    },
+    {
+        .minor_version = 12,
+        .thread_frame = 56,
+        .has_cframes = true,
+        .has_entry_frames = true,
+        .frame_previous = 8,
+        .frame_owner = 70,
+        .code_first_line = 68,
+        .code_first_traceable = 176,
+        .code_instructions = 192,
+        .ascii_data = 40,
+        .string_data = 56,
+    },
+    {
+        .minor_version = 13,
+        .thread_frame = 72,
+        .has_entry_frames = true,
+        .frame_previous = 8,
+        .frame_owner = 70,
+        .code_first_line = 68,
+        .code_first_traceable = 184,
+        .code_instructions = 200,
+        .ascii_data = 40,
+        .string_data = 56,
+        .debug_thread_frame = 184,
+        .debug_frame = 232,
+        .debug_frame_owner = 264,
+    },
+    {
+        .minor_version = 14,
+        .thread_frame = 72,
+        .has_entry_frames = true,
+        .frame_previous = 8,
+        .frame_owner = 74,
+        .code_first_line = 68,
+        .code_first_traceable = 192,
+        .code_instructions = 208,
+        .ascii_data = 40,
+        .string_data = 56,
+        .debug_thread_frame = 208,
+        .debug_frame = 256,
+        .debug_frame_owner = 288,
+    },
+};
+
+#define NAMED(name)          \
+    {                        \
+#name, &cpython.name \
+    }
+static const struct {
+    const char *name;
+    void *member;
+} symbols[] = {
+    {"_PyMem_GetCurrentAllocatorName", &cpython.allocator_name},
+    {"_Py_NoneStruct", &cpython.none},
+    NAMED(PyBytes_Type),
+    NAMED(PyCode_Type),
+    NAMED(PyUnicode_Type),
+    NAMED(PyImport_Inittab),
+    NAMED(Py_IsInitialized),
+    NAMED(Py_AddPendingCall),
+    NAMED(Py_AtExit),
+    NAMED(Py_IncRef),
+    NAMED(Py_DecRef),
+    NAMED(PyErr_Clear),
+    NAMED(PyGILState_GetThisThreadState),
+    NAMED(PyMem_GetAllocator),
+    NAMED(PyMem_SetAllocator),
+    NAMED(PyObject_GetArenaAllocator),
+    NAMED(PyObject_SetArenaAllocator),
+    NAMED(PyModule_New),
+    NAMED(PyModule_ExecDef),
+    NAMED(PyObject_GetAttrString),
+    NAMED(PyCFunction_NewEx),
+    NAMED(PyList_Append),
+    NAMED(PySequence_Index),
+    NAMED(PySequence_DelItem),
+    NAMED(PyTuple_GetItem),
+    NAMED(PyDict_GetItemString),
+    NAMED(PyLong_AsLong),
+    NAMED(PyUnicode_AsUTF8),
+};
+
+/* A program that links libpython may have its own copy of a variable, which is then the true one.
+ */
+static void *find(const char *name)
+{
+    void *copy = exports_find_in(exports_first_module(), name).address;
+    return copy ? copy : exports_find_in(cpython.module, name).address;
+}
+
+bool cpython_is_in(const struct link_map *module)
+{
+    return exports_find_in(module, "Py_IsInitialized").address != NULL;
+}
+
+/* Layouts change until a version's first release candidate. */
+static const struct py_layout *layout_of(const unsigned long *version)
+{
+    enum { RELEASE_CANDIDATE = 0xc };
+    if (!version || *version >> 24 != 3 || (*version >> 4 & 0xf) < RELEASE_CANDIDATE)
+        return NULL;
+    for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
+        if (layouts[i].minor_version == (*version >> 16 & 0xff))
+            return &layouts[i];
+    return NULL;
+}
+
+static bool find_symbols(void)
+{
+    for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
+        void *address = find(symbols[i].name);
+        if (!address)
+            return false;
+        memcpy(symbols[i].member, &address, sizeof address);
+    }
+    cpython.is_finalizing =
+        find(cpython.layout.minor_version < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing");
+    return cpython.is_finalizing != NULL;
+}
+
+static bool code_has_member(const char *name, size_t offset)
+{
+    enum { TYPE_MEMBERS = 240, MEMBER_OFFSET = 16, MEMBER_BYTES = 40 };
+    const char *member = py_pointer_at(cpython.PyCode_Type, TYPE_MEMBERS);
+    for (; member && py_pointer_at(member, 0); member += MEMBER_BYTES)
+        if (strcmp(py_pointer_at(member, 0), name) == 0)
+            return py_word_at(member, MEMBER_OFFSET) == offset;
+    return false;
+}
+
+/* The sizes come first: if an object's header is larger, a type's pointers are elsewhere too. */
+static bool objects_are_as_expected(void)
+{
+    enum { TYPE_SIZE = 32 };
+    const struct py_layout *layout = &cpython.layout;
+    return py_word_at(cpython.PyCode_Type, TYPE_SIZE) == layout->code_instructions &&
+           py_word_at(cpython.PyBytes_Type, TYPE_SIZE) == PY_BYTES_DATA + 1 &&
+           py_word_at(cpython.PyUnicode_Type, TYPE_SIZE) == layout->string_data + sizeof(void *) &&
+           code_has_member("co_filename", PY_CODE_FILE) &&
+           code_has_member("co_qualname", PY_CODE_QUALIFIED_NAME) &&
+           code_has_member("co_linetable", PY_CODE_LINE_TABLE) &&
+           code_has_member("co_firstlineno", layout->code_first_line);
+}
+
+static bool frames_are_as_expected(const char *offsets)
+{
+    const struct py_layout *layout = &cpython.layout;
+    const uint64_t frame[] = {layout->frame_previous, layout->frame_code, PY_FRAME_INSTRUCTION};
+    return py_word_at(offsets, layout->debug_thread_frame) == layout->thread_frame &&
+           memcmp(offsets + layout->debug_frame, frame, sizeof frame) == 0 &&
+           py_word_at(offsets, layout->debug_frame_owner) == layout->frame_owner;
+}
+
+const char *cpython_bind(const struct link_map *module)
+{
+    static const char unexpected[] = "is not laid out as its version should be";
+    enum { DEBUG_FREE_THREADED = 16 };
+    cpython.module = module;
+    const struct py_layout *layout = layout_of(find("Py_Version"));
+    if (!layout)
+        return "is not a release of CPython 3.11 to 3.14";
+    cpython.layout = *layout;
+    if (layout->debug_frame) {
+        const char *offsets = find("_PyRuntime");
+        if (!offsets || memcmp(offsets, "xdebugpy", strlen("xdebugpy")) != 0)
+            return unexpected;
+        if (py_word_at(offsets, DEBUG_FREE_THREADED))
+            return "is a free-threaded build";
+        if (!frames_are_as_expected(offsets))
+            return unexpected;
+    }
+    return find_symbols() && objects_are_as_expected() ? NULL : unexpected;
+}

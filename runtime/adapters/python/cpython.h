@@ -1,0 +1,137 @@
+/* All that the adapter knows of CPython: the functions that it calls, and where each version keeps
+ * the members that it reads. Python's headers are not used, since one library serves every version.
+ */
+#ifndef RUNTIME_ADAPTERS_PYTHON_CPYTHON_H
+#define RUNTIME_ADAPTERS_PYTHON_CPYTHON_H
+
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* PyMemAllocatorEx */
+struct py_allocator {
+    void *context;
+    void *(*malloc)(void *context, size_t size);
+    void *(*calloc)(void *context, size_t count, size_t size);
+    void *(*realloc)(void *context, void *old, size_t size);
+    void (*free)(void *context, void *block);
+};
+
+enum py_domain { PY_DOMAIN_MEMORY = 1, PY_DOMAIN_OBJECTS = 2 };
+
+/* PyObjectArenaAllocator */
+struct py_arena_allocator {
+    void *context;
+    void *(*take)(void *context, size_t size);
+    void (*give_back)(void *context, void *arena, size_t size);
+};
+
+/* PyMethodDef */
+struct py_method {
+    const char *name;
+    void *(*function)(void *self, void *arguments);
+    int flags;
+    const char *documentation;
+};
+
+/* struct _inittab */
+struct py_built_in {
+    const char *name;
+    void *(*define)(void);
+};
+
+/* Offsets in bytes that all versions share. */
+enum {
+    PY_OBJECT_TYPE = 8,
+    PY_OBJECT_LENGTH = 16, /* of a string, of bytes, or of code in units */
+    PY_BYTES_DATA = 32,
+    PY_STRING_STATE = 32,
+    PY_CODE_FILE = 112,
+    PY_CODE_QUALIFIED_NAME = 128,
+    PY_CODE_LINE_TABLE = 136,
+    PY_FRAME_INSTRUCTION = 56,
+    PY_FRAME_IS_ENTRY = 68,  /* 3.11 only */
+    PY_CFRAME_PREVIOUS = 16, /* 3.11 only */
+};
+
+/* Offsets in bytes that differ. */
+struct py_layout {
+    unsigned minor_version;
+    /* The thread state points to the frame, or before 3.13 to a _PyCFrame that does. */
+    unsigned thread_frame;
+    bool has_cframes;
+    unsigned cframe_frame;
+    /* From 3.12, each call of the evaluation loop begins with a frame of its own on the C stack. */
+    bool has_entry_frames;
+    unsigned frame_code, frame_previous, frame_owner;
+    unsigned code_first_line, code_first_traceable, code_instructions;
+    unsigned ascii_data, string_data;
+    /* From 3.13, where _Py_DebugOffsets describes a thread state's frame, and a frame. */
+    unsigned debug_thread_frame, debug_frame, debug_frame_owner;
+};
+
+/* The members that begin with Py are CPython's symbols of those names. Objects are `void *`. */
+struct cpython {
+    struct py_layout layout;
+    const struct link_map *module;
+
+    int (*is_finalizing)(void);
+    const char *(*allocator_name)(void); /* NULL if some allocator has a hook */
+
+    const char *PyBytes_Type, *PyCode_Type, *PyUnicode_Type;
+    void *none;
+    struct py_built_in **PyImport_Inittab;
+    int (*Py_IsInitialized)(void);
+    int (*Py_AddPendingCall)(int (*call)(void *argument), void *argument);
+    int (*Py_AtExit)(void (*call)(void));
+    void (*Py_IncRef)(void *object);
+    void (*Py_DecRef)(void *object);
+    void (*PyErr_Clear)(void);
+    const char *(*PyGILState_GetThisThreadState)(void);
+    void (*PyMem_GetAllocator)(enum py_domain domain, struct py_allocator *allocator);
+    void (*PyMem_SetAllocator)(enum py_domain domain, struct py_allocator *allocator);
+    void (*PyObject_GetArenaAllocator)(struct py_arena_allocator *allocator);
+    void (*PyObject_SetArenaAllocator)(struct py_arena_allocator *allocator);
+    void *(*PyModule_New)(const char *name);
+    int (*PyModule_ExecDef)(void *module, void *definition);
+    void *(*PyObject_GetAttrString)(void *object, const char *name);
+    void *(*PyCFunction_NewEx)(struct py_method *method, void *self, void *module);
+    int (*PyList_Append)(void *list, void *item);
+    ssize_t (*PySequence_Index)(void *sequence, void *item);
+    int (*PySequence_DelItem)(void *sequence, ssize_t index);
+    void *(*PyTuple_GetItem)(void *tuple, ssize_t index);
+    void *(*PyDict_GetItemString)(void *dictionary, const char *key);
+    long (*PyLong_AsLong)(void *number);
+    const char *(*PyUnicode_AsUTF8)(void *string);
+};
+
+/* Valid once cpython_bind() has accepted a module. */
+extern __attribute__((visibility("hidden"))) struct cpython cpython;
+
+bool cpython_is_in(const struct link_map *module);
+
+/* Fills in `cpython`, and checks the layout against what the interpreter says of itself. Returns
+ * NULL, or else what is wrong, as the end of a sentence that begins "this Python". */
+const char *cpython_bind(const struct link_map *module);
+
+static inline const char *py_pointer_at(const char *base, size_t offset)
+{
+    const char *pointer;
+    memcpy(&pointer, base + offset, sizeof pointer);
+    return pointer;
+}
+
+static inline uint64_t py_word_at(const char *base, size_t offset)
+{
+    return (uintptr_t)py_pointer_at(base, offset);
+}
+
+static inline int py_int_at(const char *base, size_t offset)
+{
+    int number;
+    memcpy(&number, base + offset, sizeof number);
+    return number;
+}
+
+#endif

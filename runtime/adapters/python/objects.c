@@ -1,0 +1,277 @@
+/* The wrappers are the cost of leaving memgc on, so each is a few instructions and a jump. They
+ * keep the allocator's own context. That saves a load, and makes any mix of old and new members a
+ * valid allocator, so that they can be put in while other threads allocate.
+ */
+#define SDT_PROVIDER pythongc
+
+#include "runtime/adapters/python/objects.h"
+
+#include "runtime/adapters/python/cpython.h"
+#include "runtime/producer/adapter.h"
+#include "runtime/source/live_samples.h"
+#include "runtime/source/source.h"
+
+#include <errno.h>
+
+#define SLOW_PATH __attribute__((noinline)) static
+#define CALLER __builtin_return_address(0)
+
+enum { TICK_WORDS = 128, MAX_BUDGET_WORDS = 1 << 20 };
+
+/* The budget is a part of the sampler's gap that has been lent to the fast path. */
+static THREAD_LOCAL struct {
+    uint64_t budget_bytes;
+    uint64_t counted_at_bytes; /* the budget when `allocated_words` was last brought up to date */
+    struct geometric sampler;
+} thread;
+
+static struct py_allocator real;
+static struct py_arena_allocator real_arenas;
+static const char *_Atomic real_name = "";
+static atomic_bool is_in_place, is_sampling;
+
+static struct source source;
+static struct live_samples live;
+static struct malloc_witness witness;
+static bool (*tick)(void);
+static _Atomic uint64_t allocated_words;
+static _Atomic int64_t arena_bytes;
+
+/* Minus the size in whole words. Adding it carries just when the budget covers it. */
+static inline uint64_t debit(size_t size)
+{
+    return -size & -(uint64_t)8;
+}
+
+/* Returns true if the block is not sampled. Otherwise the slow path must follow. */
+static inline bool charge(size_t size)
+{
+    return __builtin_expect(
+        __builtin_add_overflow(thread.budget_bytes, debit(size), &thread.budget_bytes), 1);
+}
+
+uint64_t python_objects_allocated_words(void)
+{
+    uint64_t words = (thread.counted_at_bytes - thread.budget_bytes) / 8;
+    thread.counted_at_bytes = thread.budget_bytes;
+    return allocated_words += words;
+}
+
+static void recall_budget(void)
+{
+    python_objects_allocated_words();
+    thread.sampler.gap_words += thread.budget_bytes / 8;
+    thread.counted_at_bytes = thread.budget_bytes = 0;
+}
+
+static void lend_budget(uint64_t most_words)
+{
+    uint64_t words = thread.sampler.gap_words < most_words ? thread.sampler.gap_words : most_words;
+    thread.sampler.gap_words -= words;
+    thread.counted_at_bytes = thread.budget_bytes = words * 8;
+}
+
+static void restart_this_thread(void)
+{
+    recall_budget();
+    source_restart(&thread.sampler);
+}
+
+/* Undoes charge(), and returns what end_slowly() needs. */
+static uint64_t begin_slowly(size_t size)
+{
+    thread.budget_bytes -= debit(size);
+    return witness.begin();
+}
+
+static void *end_slowly(uint64_t mark, void *block, size_t size, const void *caller)
+{
+    bool is_from_malloc = witness.saw_call(mark);
+    if (!block || !producer_enter())
+        return block;
+    int saved_errno = errno;
+    uint64_t words = source_words(size);
+    allocated_words += words;
+    recall_budget();
+    source_follow(&source, &thread.sampler, is_sampling ? source_rate(&source) : 0);
+    uint64_t samples = geometric_take(&thread.sampler, words);
+    lend_budget(tick() ? TICK_WORDS : MAX_BUDGET_WORDS);
+    if (samples > 0 && !is_from_malloc) {
+        struct sink_block sampled = source_block(SINK_PYTHON, words, samples, NULL, caller);
+        source_fire(thread.sampler.rate, &sampled, words, "pymalloc");
+        live_samples_add(&live, block, source.sink->allocate(&sampled));
+    }
+    errno = saved_errno;
+    producer_leave();
+    return block;
+}
+
+SLOW_PATH void *malloc_slowly(void *context, size_t size, const void *caller)
+{
+    uint64_t mark = begin_slowly(size);
+    return end_slowly(mark, real.malloc(context, size), size, caller);
+}
+
+static void *wrap_malloc(void *context, size_t size)
+{
+    return charge(size) ? real.malloc(context, size) : malloc_slowly(context, size, CALLER);
+}
+
+SLOW_PATH void *calloc_slowly(void *context, size_t count, size_t size, const void *caller)
+{
+    uint64_t mark = begin_slowly(count * size);
+    return end_slowly(mark, real.calloc(context, count, size), count * size, caller);
+}
+
+static void *wrap_calloc(void *context, size_t count, size_t size)
+{
+    return charge(count * size) ? real.calloc(context, count, size)
+                                : calloc_slowly(context, count, size, CALLER);
+}
+
+/* A resize is a death and a birth. In Python, a size of 0 frees nothing. */
+SLOW_PATH void *realloc_slowly(void *context, void *old, size_t size, const void *caller)
+{
+    sink_token token = live_samples_take_if_held(&live, old);
+    uint64_t mark = begin_slowly(size);
+    void *block = real.realloc(context, old, size);
+    if (block)
+        live_samples_report_death(old, token);
+    else
+        live_samples_add(&live, old, token);
+    return end_slowly(mark, block, size, caller);
+}
+
+static void *wrap_realloc(void *context, void *old, size_t size)
+{
+    if (charge(size) && (!old || !live_samples_may_hold(&live, old)))
+        return real.realloc(context, old, size);
+    return realloc_slowly(context, old, size, CALLER);
+}
+
+SLOW_PATH void free_slowly(void *context, void *block)
+{
+    live_samples_report_death(block, live_samples_take(&live, block));
+    real.free(context, block);
+}
+
+static void wrap_free(void *context, void *block)
+{
+    if (live_samples_may_hold(&live, block))
+        free_slowly(context, block);
+    else
+        real.free(context, block);
+}
+
+static const struct py_allocator wrappers = {NULL, wrap_malloc, wrap_calloc, wrap_realloc,
+                                             wrap_free};
+
+/* In every allocator that has a name, the two domains share their functions. */
+static void set_functions(struct py_allocator functions, const struct py_allocator *expected)
+{
+    for (enum py_domain domain = PY_DOMAIN_MEMORY; domain <= PY_DOMAIN_OBJECTS; domain++) {
+        struct py_allocator present;
+        cpython.PyMem_GetAllocator(domain, &present);
+        functions.context = present.context;
+        if (present.malloc == expected->malloc)
+            cpython.PyMem_SetAllocator(domain, &functions);
+    }
+}
+
+bool python_objects_wrap(void)
+{
+    const char *name = cpython.allocator_name();
+    if (name) {
+        real_name = name;
+        cpython.PyMem_GetAllocator(PY_DOMAIN_OBJECTS, &real);
+        set_functions(wrappers, &real);
+        is_in_place = true;
+    }
+    is_sampling = is_in_place;
+    return is_in_place;
+}
+
+void python_objects_unwrap(void)
+{
+    is_sampling = false;
+    if (!is_in_place)
+        return;
+    set_functions(real, &wrappers);
+    is_in_place = !cpython.allocator_name();
+}
+
+bool python_objects_use_malloc(void)
+{
+    return strncmp(real_name, "malloc", strlen("malloc")) == 0;
+}
+
+bool python_objects_use_mimalloc(void)
+{
+    return is_sampling && strncmp(real_name, "mimalloc", strlen("mimalloc")) == 0;
+}
+
+/* The mmap adapter leaves out what is mapped inside the guard. */
+static void *take_arena(void *context, size_t size)
+{
+    int saved_errno = errno;
+    tick();
+    errno = saved_errno;
+    bool entered = is_sampling && producer_enter();
+    void *arena = real_arenas.take(context, size);
+    if (entered)
+        producer_leave();
+    arena_bytes += arena ? (int64_t)size : 0;
+    return arena;
+}
+
+static void give_arena_back(void *context, void *arena, size_t size)
+{
+    arena_bytes -= (int64_t)size;
+    real_arenas.give_back(context, arena, size);
+}
+
+/* Arenas from before a late start are only seen to go. */
+uint64_t python_arenas_words(void)
+{
+    int64_t bytes = arena_bytes;
+    return bytes > 0 ? (uint64_t)bytes / 8 : 0;
+}
+
+/* Any other than the one that was wrapped before may be a hook that leads back here. */
+void python_arenas_wrap(void)
+{
+    struct py_arena_allocator present;
+    cpython.PyObject_GetArenaAllocator(&present);
+    if (real_arenas.take && present.take != real_arenas.take &&
+        (present.take == take_arena || cpython.Py_IsInitialized()))
+        return;
+    real_arenas = present;
+    cpython.PyObject_SetArenaAllocator(
+        &(struct py_arena_allocator){present.context, take_arena, give_arena_back});
+}
+
+void python_arenas_unwrap(void)
+{
+    struct py_arena_allocator present;
+    cpython.PyObject_GetArenaAllocator(&present);
+    if (present.take == take_arena)
+        cpython.PyObject_SetArenaAllocator(&real_arenas);
+}
+
+static void restart_in_child(void)
+{
+    live_samples_after_fork(&live);
+    source_reseed(&source);
+}
+
+void python_objects_prepare(const struct malloc_witness *new_witness, bool (*new_tick)(void))
+{
+    static const struct producer_fork_hooks fork_hooks = {.child = restart_in_child};
+    witness = *new_witness;
+    tick = new_tick;
+    live_samples_start(&live, (struct live_options){.count_own = memgc_producer_count_own});
+    source_open(&source, memgc_record_sink());
+    source_reseed(&source);
+    source.sink->watch_rate(restart_this_thread);
+    memgc_producer_watch_forks(&fork_hooks);
+}

@@ -1,0 +1,117 @@
+#!/bin/bash
+# Real interpreters under memgc record. The seed is fixed, and the margins are 5 standard deviations
+# or more.
+# shellcheck source=tests/support/tap.sh
+. "$(dirname "$0")/../support/tap.sh"
+# shellcheck source=tests/runtimes/support.sh
+. "$SRCDIR/tests/runtimes/support.sh"
+
+export MEMGC_SEED=1 PYTHONHASHSEED=0
+program=$SRCDIR/tests/python/program.py
+
+use_python() {
+    local prefixes prefix
+    IFS=: read -ra prefixes <<<"/usr:${PYTHON_PREFIXES:-}"
+    for prefix in "${prefixes[@]}"; do
+        python=$prefix/bin/python$1
+        [[ ! -x $python ]] || return 0
+    done
+    skip "Python $1 is not in /usr or PYTHON_PREFIXES"
+}
+
+# record SCENE [OPTION...]
+record() {
+    assert_status 0 memgc record -o trace --rate 1e-2 "${@:2}" -- "$python" "$program" "$1"
+    report live --by live --site own
+}
+
+# at COMMENT [KEY]: the live bytes, or another key, of the line that has this comment.
+at() {
+    jq -r --argjson line "$(grep -n "# $1\$" "$program" | cut -d: -f1)" \
+        "[.sites[] | select(.line == \$line and (.file | endswith(\"program.py\"))) | .${2:-bytes}] | add // 0" \
+        live.json
+}
+
+each_block_is_counted_once_at_its_line() {
+    record blocks
+    assert_near "$(at small)" 2040000 12
+    assert_near "$(at shrunk)" 2000000 12
+    assert_near "$(at generator)" 2000000 12
+    assert_equal "$(at library via)" json
+    assert_match '^Store.fill_é' <(at small function)
+    report mapped --heap mapped
+    assert_between "$(jq .total_bytes mapped.json)" 0 500000
+}
+
+threads_coroutines_and_freed_code_have_their_lines() {
+    record tasks
+    assert_near "$(at coroutine)" 2000000 12
+    assert_equal "$(jq '[.sites[].file | select(startswith("made"))] | unique | length' live.json)" 20
+}
+
+processor_time_without_the_gil_has_its_line() {
+    record compress --cpu 1000
+    report live --by cpu --site own
+    assert_equal "$(jq -r '.sites[0].function' live.json)" compress
+}
+
+collections_are_pauses() {
+    record collect
+    assert_equal "$(memgc pauses --json trace | jq .kinds.major.count)" 3
+}
+
+tracemalloc_forks_and_daemon_threads_are_harmless() {
+    MALLOC_PERTURB_=85 record hazards --cpu 1000
+    report live --by live --site own --process "$(<out)"
+    assert_between "$(at small)" 0 100000
+    report live --site own --process "$(<out)"
+    assert_between "$(at small)" 1800000 4000000 # with tracemalloc's own records
+}
+
+for version in 3.11 3.12 3.13 3.14; do
+    for name in each_block_is_counted_once_at_its_line collections_are_pauses \
+        threads_coroutines_and_freed_code_have_their_lines \
+        processor_time_without_the_gil_has_its_line \
+        tracemalloc_forks_and_daemon_threads_are_harmless; do
+        eval "test_${name}_on_$version() { use_python $version; $name; }"
+    done
+done
+
+test_each_allocator_gives_the_same_bytes() {
+    local allocator
+    use_python 3.13
+    for allocator in malloc pymalloc debug mimalloc; do
+        PYTHONMALLOC=$allocator record blocks
+        assert_near "$(at small)" 2100000 15
+    done
+}
+
+test_native_frames_lie_between_the_lines() {
+    use_python 3.11
+    record blocks
+    memgc export --format folded -o folded trace
+    assert_match 'Py_BytesMain;.*;<module>[^;]*;blocks[^;]*;.+;generate[^;]*;' folded
+    assert_no_match '_slowly' folded
+}
+
+test_collections_fire_the_probes() {
+    use_python 3.11
+    under_gdb pythongc:major_collection__return -- "LD_PRELOAD=$preload" "$python" "$program" collect
+    assert_equal "$(hits major_collection__return)" 3
+}
+
+test_a_flag_turns_the_adapter_off() {
+    use_python 3.11
+    record blocks --no-python
+    assert_no_match 'program\.py' <(jq .sites live.json)
+}
+
+test_an_unknown_version_gets_one_message() {
+    echo 'const unsigned long Py_Version = 0x030f00f0;
+        int Py_IsInitialized(void) { return 0; } int main(void) { return 0; }' >future.c
+    cc -rdynamic -o future future.c
+    assert_status 0 memgc record -o trace -- ./future
+    assert_equal "$(grep -c 'not a release of CPython 3.11 to 3.14' err)" 1
+}
+
+run_tests

@@ -39,4 +39,5 @@ bench_programs += bench/decoder/known bench/decoder/synthesize
 bench_decoder_synthesize_LDADD = trace/libcodec.la
 endif
 
-benchmarks += bench/runtimes/runtimes.sh
+benchmarks += bench/runtimes/runtimes.sh bench/runtimes/python.sh
+EXTRA_DIST += bench/runtimes/holdings.py

@@ -92,13 +92,19 @@ static const struct memgc_trace_location *add_address(struct places *places, uin
     uint64_t offset = (place - 1) & PLACE_OFFSET_MASK;
     struct memgc_trace_frame frames[PLACES_MAX_FRAMES];
     struct memgc_trace_location location = {.frames = frames};
-    if (!module) {
+    const char *generated = place && place >> PLACE_OFFSET_BITS == 0 && places->name_generated
+                                ? places->name_generated(places->context, offset)
+                                : NULL;
+    if (generated) {
+        frames[location.frame_count++] = (struct memgc_trace_frame){
+            .function = keep_text(places, generated), .file = FILE_GENERATED};
+    } else if (!module) {
         bool unnumbered = place >> PLACE_OFFSET_BITS == PLACE_UNNUMBERED;
         char name[sizeof "0x" + 16];
         snprintf(name, sizeof name, "0x%" PRIx64, place ? offset : 0);
         frames[location.frame_count++] =
             (struct memgc_trace_frame){.function = keep_text(places, name),
-                                       .file = unnumbered ? "[too many modules]" : "[no module]"};
+                                       .file = unnumbered ? "[too many modules]" : FILE_NO_MODULE};
     } else if (places->resolve) {
         location.frame_count = places->resolve(module, offset, frames);
     }

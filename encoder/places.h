@@ -31,6 +31,9 @@ struct places {
     places_resolver *resolve;
     places_opener *open; /* may be NULL */
     int pid;
+    /* May be NULL, or return that. It names code that lies in no module; the name is copied. */
+    const char *(*name_generated)(void *context, uint64_t address);
+    void *context;
 
     struct word_table locations;
     struct word_table modules;

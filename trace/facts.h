@@ -31,6 +31,13 @@
 /* The stacks that follow may hold the frames of this interpreter, which lie in no module. */
 #define FACT_INTERPRETER "interpreter"
 
+/* The number is the user id of the process as its trace began. */
+#define FACT_USER "user"
+
+/* The file of a frame that lies in no module: named by its address, or from a perf map. */
+#define FILE_NO_MODULE "[no module]"
+#define FILE_GENERATED "[generated]"
+
 /* A large block that died before a flight recorder's window. The number is its words, and the text
  * the microseconds of its birth and of its death, with a space between. There may be several. */
 #define FACT_OUTGROWN "outgrown"

@@ -1,7 +1,4 @@
-"""churn.py BATCHES: builds, serialises and parses records.
-
-Run it with PYTHONMALLOC=malloc.
-"""
+"""churn.py BATCHES: builds, serialises and parses records."""
 import json
 import sys
 

@@ -2,7 +2,8 @@
 # The real programs that the malloc adapter is measured and tested on, and heaptrack as a witness.
 
 workloads=$SRCDIR/bench/malloc
-export PYTHONMALLOC=malloc PYTHONHASHSEED=0
+# Here Python stands for any C program.
+export PYTHONMALLOC=malloc PYTHONHASHSEED=0 MEMGC_PYTHON=0
 
 # workload NAME PERCENT: sets the array `workload` to a command that does that much of the full work.
 # Python is the system's, since a version manager's is a shell script.

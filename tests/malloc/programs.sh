@@ -30,7 +30,6 @@ test_sqlite() {
 }
 
 test_python() {
-    export MEMGC_PYTHON=0 # heaptrack knows native frames only
     workload python 2
     check_workload
 }

@@ -1,8 +1,8 @@
-EXTRA_DIST += tests/symbols/deployed.c tests/symbols/crowd.c tests/symbols/generated.c \
+EXTRA_DIST += tests/symbols/listed.c tests/symbols/deployed.c tests/symbols/crowd.c tests/symbols/generated.c \
 	tests/symbols/here.h tests/symbols/inlined.c tests/symbols/mangled.cc
 
 if ENABLE_TOOLS
-script_tests += tests/symbols/deployed.sh tests/symbols/resolve.sh
+script_tests += tests/symbols/perf-map.sh tests/symbols/deployed.sh tests/symbols/resolve.sh
 check_PROGRAMS += tests/symbols/resolve
 tests_symbols_resolve_LDADD = tools/symbols/libsymbols.la tools/support/libsupport.la
 

@@ -3,11 +3,13 @@
 #include "base/hash.h"
 #include "tools/support/map.h"
 #include "tools/support/memory.h"
+#include "tools/symbols/perf_map.h"
 #include "tools/symbols/tail_calls.h"
 #include "trace/facts.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 struct module {
     struct memgc_trace_module named; /* first, so that each pointer converts to the other */
@@ -31,6 +33,7 @@ struct locator {
     struct module **listed; /* in the order of their events */
     size_t listed_count, listed_capacity;
     struct map listed_by_path; /* from a hash to an index plus one, or to AMBIGUOUS */
+    struct perf_map perf_map;  /* its pid is 0 if the trace is from another machine */
     bool ids_hold_addresses;
     bool was_searched; /* the recorder has looked for names, and has said what it missed */
 };
@@ -54,6 +57,7 @@ void locator_destroy(struct locator *locator)
     free(locator->modules);
     free(locator->unnamed);
     free(locator->listed);
+    perf_map_free(&locator->perf_map);
     map_free(&locator->unnamed_index);
     map_free(&locator->listed_by_path);
     interner_free(&locator->module_keys);
@@ -118,9 +122,21 @@ static void list_module(struct locator *locator, struct memgc_trace_module named
             map_get(&locator->listed_by_path, key) ? AMBIGUOUS : locator->listed_count);
 }
 
+/* No file is trusted until the trace has named the user. */
+static void expect_perf_map(struct locator *locator, const struct memgc_trace_info *info)
+{
+    struct utsname machine;
+    perf_map_free(&locator->perf_map);
+    if (uname(&machine) == 0 && strcmp(machine.nodename, info->host) == 0)
+        locator->perf_map = (struct perf_map){.pid = (pid_t)info->pid,
+                                              .user = (uid_t)-1,
+                                              .began = (time_t)(info->start_us / 1000000)};
+}
+
 void locator_add(struct locator *locator, const struct memgc_trace_event *event)
 {
     if (event->kind == MEMGC_TRACE_INFO) {
+        expect_perf_map(locator, &event->info);
         locator->listed_count = 0;
         map_free(&locator->listed_by_path);
         locator->ids_hold_addresses = locator->was_searched = false;
@@ -129,6 +145,8 @@ void locator_add(struct locator *locator, const struct memgc_trace_event *event)
     } else if (event->kind == MEMGC_TRACE_FACT && strcmp(event->fact.key, FACT_LOCATION_IDS) == 0) {
         locator->ids_hold_addresses = true;
         locator->was_searched = event->fact.number != 0;
+    } else if (event->kind == MEMGC_TRACE_FACT && strcmp(event->fact.key, FACT_USER) == 0) {
+        locator->perf_map.user = (uid_t)event->fact.number;
     }
 }
 
@@ -197,14 +215,30 @@ static void note_unnamed(struct locator *locator, const struct located *found)
     map_set(&locator->unnamed_index, key, locator->unnamed_count);
 }
 
+/* A runtime may write its map only as it exits, after the recorder has looked. */
+static void look_up_generated(struct locator *locator, struct located *found)
+{
+    if (locator->perf_map.pid == 0 || found->frame_count != 1 ||
+        strcmp(found->frames[0].file, FILE_NO_MODULE) != 0)
+        return;
+    const char *name =
+        perf_map_find(&locator->perf_map, strtoull(found->frames[0].function, NULL, 16));
+    if (!name)
+        return;
+    found->storage[0] = (struct memgc_trace_frame){.function = name, .file = FILE_GENERATED};
+    found->frames = found->storage;
+}
+
 void locator_describe(struct locator *locator, const struct memgc_trace_location *location,
                       struct located *found)
 {
     found->frames = location->frames;
     found->frame_count = location->frame_count;
     found->address = address_of(locator, location);
-    if (!found->address.module)
+    if (!found->address.module) {
+        look_up_generated(locator, found);
         return;
+    }
 
     /* Without a build id, the file that is here now may be another than the recorder saw. */
     bool lacks_lines = location->frame_count == 1 && location->frames[0].line == 0;

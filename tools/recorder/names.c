@@ -5,11 +5,13 @@
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"
 #include "tools/symbols/mapped_files.h"
+#include "tools/symbols/perf_map.h"
 #include "tools/symbols/symbols.h"
 
 #include <assert.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 static_assert(+SYMBOLS_MAX_FRAMES <= PLACES_MAX_FRAMES, "every inlined frame is kept");
@@ -105,8 +107,40 @@ static bool every_file_has_a_build_id(void)
     return all;
 }
 
+static const char *name_generated(void *map, uint64_t address)
+{
+    return perf_map_find(map, address);
+}
+
+static struct perf_map *create_perf_map(pid_t pid)
+{
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    struct perf_map *map = must_alloc(1, sizeof *map);
+    *map = (struct perf_map){.pid = pid,
+                             .user = stat(path, &status) == 0 ? status.st_uid : (uid_t)-1,
+                             .began = time(NULL),
+                             .may_be_running = true};
+    return map;
+}
+
+uid_t names_user(const struct places *places)
+{
+    return ((const struct perf_map *)places->context)->user;
+}
+
+void names_detach(struct places *places)
+{
+    if (places->context)
+        perf_map_free(places->context);
+    free(places->context);
+}
+
 void names_attach(struct places *places, pid_t pid)
 {
+    places->name_generated = name_generated;
+    places->context = create_perf_map(pid);
     places->resolve = resolve;
     places->open = open_module;
     places->pid = pid;

@@ -114,6 +114,9 @@ static void begin_trace(struct recording *recording, const struct run *run)
     recording->encoder.show_notice = notice;
     memgc_recording_begin(recording);
     memgc_encoder_fact(&recording->encoder, 0, FACT_RUN, run->number, NULL);
+    if (recording->encoder.places.context)
+        memgc_encoder_fact(&recording->encoder, 0, FACT_USER,
+                           names_user(&recording->encoder.places), NULL);
 }
 
 static bool open_trace(struct session *session)
@@ -324,6 +327,7 @@ bool session_reap(struct session *session, struct session_totals *totals)
     child_ends_copy(&totals->child_ends, session_child_ends(session));
     shared_channel_destroy(session->task.channel);
     meter_destroy(session->meter);
+    names_detach(&session->recording.encoder.places);
     free((char *)session->start.executable);
     free(session->first_image);
     free(session->image);

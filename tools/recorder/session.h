@@ -57,6 +57,9 @@ void names_start(bool debuginfod);
 
 /* Has `places` name the frames of a process, which is waiting for its welcome. */
 void names_attach(struct places *places, pid_t pid);
+void names_detach(struct places *places);
+/* The user of the process that `places` is attached to. */
+uid_t names_user(const struct places *places);
 
 /* Keeps readings of a process's resident set until the encoder has come to their time. */
 struct meter *meter_create(struct recording *recording);

@@ -4,6 +4,7 @@ tools_symbols_libsymbols_la_SOURCES = tools/symbols/allocators.c \
 	tools/symbols/debuginfo.c tools/symbols/debuginfo.h \
 	tools/symbols/display_name.c tools/symbols/display_name.h \
 	tools/symbols/frame_role.c tools/symbols/frame_role.h tools/symbols/wrapper_name.c \
+	tools/symbols/perf_map.c tools/symbols/perf_map.h \
 	tools/symbols/python_library.c tools/symbols/python_library.h \
 	tools/symbols/ocaml_name.c tools/symbols/qualified_name.c tools/symbols/qualified_name.h \
 	tools/symbols/mapped_files.c tools/symbols/mapped_files.h \

@@ -54,7 +54,7 @@ uint64_t python_objects_allocated_words(void)
 {
     uint64_t words = (thread.counted_at_bytes - thread.budget_bytes) / 8;
     thread.counted_at_bytes = thread.budget_bytes;
-    return allocated_words += words;
+    return atomic_fetch_add(&allocated_words, words) + words;
 }
 
 static void recall_budget(void)

@@ -14,6 +14,7 @@ include tools/recorder/local.mk
 include tools/commands/bpftrace/local.mk
 include tools/commands/doctor/local.mk
 include tools/commands/top/local.mk
+include tools/inspect/local.mk
 include tools/elf/local.mk
 include tools/commands/local.mk
 include tools/formats/local.mk

@@ -1,0 +1,12 @@
+tools_memgc_SOURCES += \
+	tools/inspect/call.c tools/inspect/call.h \
+	tools/inspect/image.c tools/inspect/image.h \
+	tools/inspect/machine.h \
+	tools/inspect/moment.c tools/inspect/moment.h \
+	tools/inspect/proc.c tools/inspect/proc.h \
+	tools/inspect/thread.c tools/inspect/thread.h
+if X86_64
+tools_memgc_SOURCES += tools/inspect/machine_x86_64.c tools/inspect/stub_x86_64.S
+else
+tools_memgc_SOURCES += tools/inspect/machine_none.c
+endif

@@ -1,0 +1,64 @@
+/* All that stopping a thread and calling in it need to know of the processor. */
+#ifndef TOOLS_INSPECT_MACHINE_H
+#define TOOLS_INSPECT_MACHINE_H
+
+#include "tools/inspect/thread.h"
+
+/* If this is false, nothing else here may be called. */
+extern const bool machine_is_known;
+
+enum { MACHINE_MAX_DWARF_REGISTERS = 32, MACHINE_RED_ZONE_BYTES = 128 };
+
+struct machine_view {
+    uint64_t pc, sp, thread_pointer;
+    long system_call; /* that it is in or has just left, or -1 */
+    uint64_t arguments[2];
+    bool was_waiting; /* the stop has broken that call off */
+    uint64_t dwarf[MACHINE_MAX_DWARF_REGISTERS];
+    unsigned dwarf_count;
+};
+
+struct machine_view machine_view(const struct user_regs_struct *registers);
+
+/* Has a call that failed with EINTR start again, unless a signal handler runs first. Returns
+ * whether it has changed anything. */
+bool machine_hide_interruption(struct user_regs_struct *registers);
+
+/* Whether the call waits for the outside world, so that libc holds no lock of malloc's or the
+ * loader's during it. A read() or a futex may or may not. */
+bool machine_is_idle_call(long system_call);
+
+/* What the stub is given, and what it leaves. */
+struct stub_orders {
+    uint64_t errno_location; /* libc's function */
+    int64_t dlerror_offset;  /* of the word behind dlerror(), from errno */
+    uint64_t function, on_zero;
+    uint64_t arguments[6];
+    uint64_t result, on_zero_result;
+    int64_t error;
+};
+
+/* Code that carries out such orders, puts errno and dlerror() back, and then returns as a signal
+ * handler does. It may be copied anywhere. Its length is a multiple of 8. */
+const void *machine_stub(size_t *bytes);
+
+/* The state of a thread that is making a call. */
+struct excursion {
+    uint64_t stub, orders; /* addresses */
+    uint64_t signal_mask;
+    uint64_t frame; /* this and the rest are set by machine_depart() */
+    void *vectors;
+    size_t vector_bytes;
+};
+
+/* Writes a signal frame for the thread's present state below `orders`, and points it at the stub.
+ * From then on it needs no tracer to come back. The caller frees `vectors`. */
+bool machine_depart(const struct thread *thread, struct excursion *excursion);
+
+/* For a thread at a system call. If that is the stub's last, puts it off and returns true. */
+bool machine_catch_return(pid_t id, const struct excursion *excursion);
+
+/* Gives a halted thread the registers that it had. */
+bool machine_come_back(const struct thread *thread, const struct excursion *excursion);
+
+#endif

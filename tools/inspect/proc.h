@@ -1,0 +1,37 @@
+/* What can be learnt of another process without stopping it. */
+#ifndef TOOLS_INSPECT_PROC_H
+#define TOOLS_INSPECT_PROC_H
+
+#include "tools/support/areas.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Each copies all of the bytes, or returns false with errno set. */
+bool proc_read(pid_t pid, uint64_t address, void *out, size_t bytes);
+bool proc_write(pid_t pid, uint64_t address, const void *data, size_t bytes);
+
+/* The whole of /proc/PID/`name` as a new string, or NULL with errno set. */
+char *proc_text(pid_t pid, const char *name);
+
+/* What follows "`key`:" in the text of a status file, or "". */
+const char *proc_field(const char *status, const char *key);
+
+/* The letter of a thread's state, or 0 if it has gone. */
+char proc_state(pid_t thread);
+
+/* Returns how many threads there are. The caller frees the array. */
+size_t proc_threads(pid_t pid, pid_t **threads);
+
+struct mappings {
+    struct area *items; /* by address; none if they cannot be read */
+    size_t count;
+};
+
+struct mappings proc_mappings(pid_t pid);
+const struct area *mappings_at(const struct mappings *mappings, uint64_t address);
+void mappings_free(struct mappings *mappings);
+
+#endif

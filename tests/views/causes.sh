@@ -104,6 +104,106 @@ test_why_explains_itself_when_there_is_nothing_to_ask_or_to_show() {
     assert_status 2 memgc why --min-lifetime 1s t
 }
 
+# Of the blocks that the snapshot finds no path to, one is freed after all.
+lost_and_held() {
+    compose "$1" <<'END'
+        info 1
+        malloc 10 10 mixed
+        malloc 20 20 mixed
+        malloc 100 100 loses
+        malloc 50 50 hides
+        major 4 5 collected
+        major 2 3 collected
+        snapshot 7
+        path 4 root "inner"
+        snapshot 1001
+        path 0 global table
+        path 1
+        path 2
+        path 3
+        done 1001
+        path 5
+        done 7
+        free 3
+END
+}
+
+test_a_lost_block_is_a_certain_leak_and_stays_live() {
+    lost_and_held t
+    assert_equal "$(query '[.sites[] | [.function, .bytes, .lost_bytes, .unreachable_bytes]]' why t)" \
+        '[["loses",0,800,800],["mixed",80,160,160],["collected",40,0,24]]'
+    assert_equal "$(query '[.total_bytes, .lost_bytes, .unreachable_bytes]' why t)" '[120,960,984]'
+    assert_equal "$(query '[.sites[].bytes], [.lost[] | .function, .bytes]' report --by live t | xargs)" \
+        '[800,240,40] [loses,800,mixed,160]'
+    memgc why t >out
+    assert_match '^Lost +at least 960 B' out
+    assert_match '^ +160 B  lost' out
+    memgc report --by live t >out
+    assert_match '^Certain leaks' out
+}
+
+test_a_leak_suspect_says_how_much_is_held_and_how_much_lost() {
+    local i
+    {
+        echo 'info 1'
+        for ((i = 0; i < 100; i++)); do printf 'at %d\nmalloc 10 10 grows\n' $((i * 100000)); done
+        echo 'snapshot 1001'
+        for ((i = 0; i < 100; i++)); do echo "path $i$( ((i % 4)) || echo ' global g')"; done
+        echo 'done 1001'
+    } | compose t
+    assert_equal "$(query '.leak_suspects[] | [.held_bytes, .lost_bytes]' report --by live t)" '[2000,6000]'
+    memgc report --by live t >out
+    assert_match '7.81 KiB +1.95 KiB +5.86 KiB  grows' out
+}
+
+test_max_lost_fails_a_job_and_never_passes_without_evidence() {
+    lost_and_held t
+    assert_status 0 memgc why --max-lost 960 t
+    assert_status 3 memgc why --max-lost 959 --json t
+    assert_status 0 memgc why --max-lost 200 --ignore loses t
+    assert_status 2 memgc why --max-lost much t
+    compose unsearched <<<$'info 1\nmalloc 10 10 f'
+    assert_status 1 memgc why --max-lost 1M unsearched
+    assert_status 1 memgc why --max-lost 1000 t unsearched
+    assert_status 0 memgc why --max-lost 1M t unsearched
+    compose noisy <<<$'info 1e-4\nmalloc 2 1 f\nsnapshot 1001\npath 0\ndone 1001'
+    assert_status 0 memgc why --max-lost 40K noisy
+    assert_status 3 memgc why --max-lost 0 noisy
+}
+
+test_why_tells_of_a_refusal_until_a_snapshot_follows() {
+    local refused=$'info 1\nmalloc 1 1 f\nfact paths.refused 1001 odd'
+    compose t <<<"$refused"
+    assert_status 1 memgc why --json t
+    assert_match 'malloc heap .* gave no snapshot: odd' err
+    assert_equal "$(jq -c '.refusals[] | [.heap, .reason]' out)" '["malloc","odd"]'
+    compose t <<<"$refused"$'\nsnapshot 1001\npath 0 global g\ndone 1001'
+    assert_status 0 memgc why --max-lost 0 t
+    assert_equal "$(<err)" ''
+}
+
+test_a_hop_without_a_type_is_named_for_the_site_that_its_samples_agree_on() {
+    compose t <<'END'
+        info 1
+        malloc 6 6 log_in
+        malloc 500 500 sibling
+        malloc 900 900 fill
+        malloc 2 2 one
+        malloc 2 2 other
+        malloc 800 800 fill
+        snapshot 1001
+        path 0 global g → [56 B]+0 ×9
+        path 1 global g → [56 B]+0 ×9
+        path 2 global g → [56 B]+0 ×9 → [56 B]+8
+        path 3 global h
+        path 4 global h
+        path 5 global h → [24 B]+8
+        done 1001
+END
+    assert_equal "$(query '[.sites[0].paths[].path]' why t)" \
+        '["global g → [56 B from log_in]+0 ×9 → [56 B from log_in]+8","global h → [24 B]+8"]'
+}
+
 two_builds() {
     compose old <<'END'
         info 1e-4

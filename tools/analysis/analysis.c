@@ -1,6 +1,7 @@
 /* Takes in events, and keeps the figures that belong to no row. */
 #include "tools/analysis/state.h"
 #include "tools/support/memory.h"
+#include "trace/facts.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -37,6 +38,7 @@ void analysis_destroy(struct analysis *analysis)
     rows_free(state);
     mappings_clear(state);
     facts_clear(state);
+    state->in_malloc_snapshot = false;
     naming_destroy(state->naming);
     locator_destroy(analysis->locator);
     stacks_free(&analysis->stacks);
@@ -154,6 +156,11 @@ static void add_drops(struct memgc_trace_drops *total, const struct memgc_trace_
 static void add_extra(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     switch (event->kind) {
+    case MEMGC_TRACE_PATHS_BEGIN:
+    case MEMGC_TRACE_PATHS_END:
+        state->in_malloc_snapshot =
+            event->kind == MEMGC_TRACE_PATHS_BEGIN && event->heap == SNAPSHOT_HEAP_MALLOC;
+        break;
     case MEMGC_TRACE_PATH:
         ledger_follow_path(state, event);
         break;

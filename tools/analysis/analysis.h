@@ -21,7 +21,7 @@
 
 enum measure {
     MEASURE_ALLOCATED,
-    MEASURE_LIVE, /* now, or at the end; less what a snapshot of root paths found unreachable */
+    MEASURE_LIVE, /* now, or at the end; less the garbage that a snapshot of root paths found */
     MEASURE_PEAK, /* live when the process's heap was largest; set at the end of each file */
     MEASURE_PROMOTED,
     MEASURE_CPU,
@@ -73,6 +73,7 @@ struct block {
     bool boehm; /* from libgc: external, and yet it dies only when it is collected */
     bool promoted;
     bool reached;     /* a snapshot of root paths has shown it */
+    bool lost;        /* it is malloc's, and the last snapshot found no root that reaches it */
     bool unreachable; /* a snapshot has shown that it is garbage, which ends it */
     bool died;        /* or is unreachable */
     bool restated;    /* older than a flight recorder's window: not ALLOCATED nor PROMOTED */

@@ -47,6 +47,8 @@ struct leaks {
     size_t capacity;
     struct staircase *outgrown; /* of any group, from before a flight recorder's window */
 
+    struct searched *searched; /* by group, over all files */
+    size_t searched_capacity;
     struct outcome *outcomes; /* in the order of the files */
     size_t outcome_count, outcome_capacity;
     struct lifespan *files;
@@ -78,10 +80,25 @@ static void follow_array(struct leaks *leaks, struct watched *group, const struc
         staircase_add(&group->staircase, &step);
 }
 
+static struct searched searched_of(const struct leaks *leaks, group_id id)
+{
+    return id < leaks->searched_capacity ? leaks->searched[id] : (struct searched){0};
+}
+
+static void add_searched(struct leaks *leaks, const struct block *block)
+{
+    group_id id = groups_of_row(leaks->groups, block->row);
+    leaks->searched =
+        must_grow(leaks->searched, &leaks->searched_capacity, id + 1, sizeof *leaks->searched);
+    weight_add(block->lost ? &leaks->searched[id].lost : &leaks->searched[id].held, &block->weight);
+}
+
 static void block_ended(void *context, const struct block *block)
 {
     struct leaks *leaks = context;
     leaks->samples += block->weight.samples;
+    if (!block->died && (block->lost || block->reached))
+        add_searched(leaks, block);
     bool young = block->heap == MEMGC_TRACE_MINOR && !block->promoted;
     if (block->unreachable || (young && !block->reached) || block->weight.bytes == 0 ||
         !run_sees(&leaks->run, block))
@@ -183,6 +200,7 @@ struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups)
 void leaks_destroy(struct leaks *leaks)
 {
     free(leaks->by_group);
+    free(leaks->searched);
     free(leaks->outcomes);
     free(leaks->files);
     free(leaks);
@@ -269,7 +287,7 @@ struct findings leaks_find(const struct leaks *leaks)
     for (group_id id = 0; id < leaks->capacity; id++) {
         struct growth growth = conclude(&tallies[id]);
         if (growth.kind != GROWTH_NONE)
-            found.items[found.count++] = (struct finding){id, growth};
+            found.items[found.count++] = (struct finding){id, growth, searched_of(leaks, id)};
         found.suspects += growth.kind == GROWTH_LEAK;
         unsure |= growth.kind >= GROWTH_FEW_SAMPLES;
     }
@@ -278,4 +296,15 @@ struct findings leaks_find(const struct leaks *leaks)
         qsort(found.items, found.count, sizeof *found.items, compare_findings);
     found.verdict = found.suspects ? LEAKS_SUSPECTED : unsure ? LEAKS_TOO_LITTLE_DATA : LEAKS_NONE;
     return found;
+}
+
+struct ranked *leaks_rank_lost(const struct leaks *leaks, size_t *count)
+{
+    struct ranked *list = must_alloc(leaks->searched_capacity, sizeof *list);
+    *count = 0;
+    for (group_id id = 0; id < leaks->searched_capacity; id++)
+        if (leaks->searched[id].lost.samples > 0)
+            list[(*count)++] = (struct ranked){id, leaks->searched[id].lost};
+    ranked_sort(list, *count);
+    return list;
 }

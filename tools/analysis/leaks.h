@@ -8,9 +8,16 @@
 struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups);
 void leaks_destroy(struct leaks *leaks);
 
+/* What snapshots of root paths say of a group's live blocks. Of younger blocks they say nothing. */
+struct searched {
+    struct weight held;
+    struct weight lost; /* certain leaks, whether or not they grew; there may be more */
+};
+
 struct finding {
     group_id group;
     struct growth growth;
+    struct searched searched;
 };
 
 enum leak_verdict { LEAKS_NONE, LEAKS_TOO_LITTLE_DATA, LEAKS_SUSPECTED };
@@ -25,5 +32,7 @@ struct findings {
 
 /* Of the files that have ended. The caller frees `items`. */
 struct findings leaks_find(const struct leaks *leaks);
+/* A new, sorted list of the groups that have lost anything. */
+struct ranked *leaks_rank_lost(const struct leaks *leaks, size_t *count);
 
 #endif

@@ -54,6 +54,7 @@ static inline struct block show(const struct analysis_state *state, const struct
                           .boehm = live->boehm,
                           .promoted = live->promoted,
                           .reached = live->reached,
+                          .lost = live->lost,
                           .unreachable = live->unreachable,
                           .restated = live->restated};
 }
@@ -327,6 +328,9 @@ void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_e
 {
     struct live_block *live = live_blocks_find(&state->live, event->path.block);
     if (!live || live->use != SLOT_LIVE || live->unreachable)
+        return;
+    live->lost = !event->path.text && state->in_malloc_snapshot;
+    if (live->lost)
         return;
     if (event->path.text) {
         live->reached = true;

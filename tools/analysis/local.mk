@@ -19,6 +19,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/lifetimes.c tools/analysis/lifetimes.h \
 	tools/analysis/pause_stats.c tools/analysis/pause_stats.h \
 	tools/analysis/peak.c tools/analysis/peak.h \
+	tools/analysis/hop_sites.c tools/analysis/hop_sites.h \
 	tools/analysis/root_paths.c tools/analysis/root_paths.h \
 	tools/analysis/rss_account.c tools/analysis/rss_account.h \
 	tools/analysis/processes.c tools/analysis/processes.h tools/analysis/survey.c \

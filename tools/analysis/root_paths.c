@@ -1,26 +1,28 @@
 #include "tools/analysis/root_paths.h"
 
 #include "tools/support/memory.h"
+#include "trace/facts.h"
 
 #include <stdlib.h>
 
-static void snapshot_add(struct snapshot *snapshot, group_id group, const char *path,
-                         const struct weight *weight)
+static void snapshot_add(struct snapshot *snapshot, const struct holding *more)
 {
-    uint32_t path_number = intern(&snapshot->paths, path, strlen(path));
-    uint64_t key = (uint64_t)group << 32 | path_number;
+    uint32_t path_number = intern(&snapshot->paths, more->path, strlen(more->path));
+    uint32_t kind = more->fate == BLOCK_HELD ? path_number : UINT32_MAX - more->fate;
+    uint64_t key = (uint64_t)more->group << 32 | kind;
     uint32_t number = map_get(&snapshot->index, key);
     if (number == 0) {
         number = ++snapshot->count;
         snapshot->holdings =
             must_grow(snapshot->holdings, &snapshot->capacity, number, sizeof(struct holding));
         snapshot->holdings[number - 1] =
-            (struct holding){.group = group,
+            (struct holding){.group = more->group,
+                             .fate = more->fate,
                              .path_number = path_number,
                              .path = interned_key(&snapshot->paths, path_number)};
         map_set(&snapshot->index, key, number);
     }
-    weight_add(&snapshot->holdings[number - 1].weight, weight);
+    weight_add(&snapshot->holdings[number - 1].weight, &more->weight);
 }
 
 static void snapshot_clear(struct snapshot *snapshot)
@@ -28,24 +30,44 @@ static void snapshot_clear(struct snapshot *snapshot)
     free(snapshot->holdings);
     map_free(&snapshot->index);
     interner_free(&snapshot->paths);
+    hop_sites_free(&snapshot->hop_sites);
     *snapshot = (struct snapshot){0};
+}
+
+static void add_block(struct root_paths *paths, struct snapshot *snapshot,
+                      const struct block *block, enum fate_of_block fate, const char *path)
+{
+    snapshot_add(snapshot, &(struct holding){.group = groups_of_row(paths->groups, block->row),
+                                             .fate = fate,
+                                             .path = path,
+                                             .weight = block->weight});
 }
 
 /* Blocks are weighed as a snapshot shows them, since a heap that is destroyed frees them after. */
 static void block_reached(void *context, const struct block *block, const char *path)
 {
     struct root_paths *paths = context;
-    snapshot_add(&paths->open, groups_of_row(paths->groups, block->row), path, &block->weight);
+    const struct analysis *analysis = paths->groups->analysis;
+    add_block(paths, paths->open, block, BLOCK_HELD, path);
+    if (paths->open == &paths->recorders)
+        hop_sites_note(
+            &paths->open->hop_sites, path, block->words * (analysis->file.info.word_bits / 8),
+            stacks_innermost(&analysis->stacks, analysis->rows[block->row].stack)->function);
 }
 
 static void block_ended(void *context, const struct block *block)
 {
     struct root_paths *paths = context;
     if (block->unreachable)
-        weight_add(&paths->open.garbage, &block->weight);
+        add_block(paths, paths->open, block, BLOCK_GARBAGE, "");
+    else if (!block->died && block->lost)
+        add_block(paths, &paths->all, block, BLOCK_LOST, "");
+    else if (!block->died && !block->reached && !block->boehm &&
+             block->heap == MEMGC_TRACE_EXTERNAL)
+        weight_add(&paths->unsearched_here, &block->weight);
 }
 
-static void keep_snapshot(struct root_paths *paths, uint64_t heap)
+static void keep_snapshot(struct root_paths *paths, uint64_t heap, struct snapshot *whole)
 {
     uint32_t number = map_get(&paths->heaps, heap);
     if (number == 0) {
@@ -55,38 +77,91 @@ static void keep_snapshot(struct root_paths *paths, uint64_t heap)
         map_set(&paths->heaps, heap, number);
     }
     snapshot_clear(&paths->latest[number - 1]);
-    paths->latest[number - 1] = paths->open;
-    paths->open = (struct snapshot){0};
+    paths->latest[number - 1] = *whole;
+    *whole = (struct snapshot){0};
+}
+
+static void withdraw_refusal(struct root_paths *paths, uint64_t heap)
+{
+    for (size_t i = paths->first_refusal; i < paths->refusal_count; i++) {
+        if (paths->refusals[i].heap == heap) {
+            free(paths->refusals[i].reason);
+            paths->refusals[i] = paths->refusals[--paths->refusal_count];
+            return;
+        }
+    }
+}
+
+static bool is_recorders(uint64_t heap)
+{
+    return heap == SNAPSHOT_HEAP_MALLOC || heap == SNAPSHOT_HEAP_BOEHM;
+}
+
+static void note_refusal(struct root_paths *paths, uint64_t heap, const char *reason)
+{
+    if (!is_recorders(heap))
+        return;
+    withdraw_refusal(paths, heap);
+    paths->refusals = must_grow(paths->refusals, &paths->refusal_capacity, paths->refusal_count + 1,
+                                sizeof *paths->refusals);
+    paths->refusals[paths->refusal_count++] = (struct refusal){
+        paths->groups->analysis->file.info.pid, heap, must_strdup(reason ? reason : "")};
+}
+
+static struct snapshot *open_snapshot_of(struct root_paths *paths, uint64_t heap)
+{
+    return is_recorders(heap) ? &paths->recorders : &paths->programs;
 }
 
 static void extra_event(void *context, const struct memgc_trace_event *event)
 {
     struct root_paths *paths = context;
     if (event->kind == MEMGC_TRACE_PATHS_BEGIN) {
-        snapshot_clear(&paths->open);
+        paths->open = open_snapshot_of(paths, event->heap);
+        snapshot_clear(paths->open);
     } else if (event->kind == MEMGC_TRACE_PATHS_END) {
-        keep_snapshot(paths, event->heap);
+        keep_snapshot(paths, event->heap, open_snapshot_of(paths, event->heap));
+        withdraw_refusal(paths, event->heap);
+        paths->open = &paths->programs;
         paths->time_us = event->time_us;
+    } else if (event->kind == MEMGC_TRACE_FACT &&
+               strcmp(event->fact.key, FACT_PATHS_REFUSED) == 0) {
+        note_refusal(paths, event->fact.number, event->fact.text);
     }
+}
+
+static void merge(struct snapshot *all, struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->count; i++) {
+        struct holding holding = snapshot->holdings[i];
+        char *path = hop_sites_annotate(&snapshot->hop_sites, holding.path);
+        holding.path = path;
+        snapshot_add(all, &holding);
+        free(path);
+    }
+    snapshot_clear(snapshot);
 }
 
 static void file_ended(void *context)
 {
     struct root_paths *paths = context;
-    for (size_t heap = 0; heap < paths->heaps.table.count; heap++) {
-        struct snapshot *snapshot = &paths->latest[heap];
-        for (size_t i = 0; i < snapshot->count; i++) {
-            const struct holding *holding = &snapshot->holdings[i];
-            snapshot_add(&paths->all, holding->group, holding->path, &holding->weight);
-        }
-        weight_add(&paths->all.garbage, &snapshot->garbage);
-        snapshot_clear(snapshot);
-    }
+    const struct analysis *analysis = paths->groups->analysis;
+    for (size_t heap = 0; heap < paths->heaps.table.count; heap++)
+        merge(&paths->all, &paths->latest[heap]);
     if (paths->heaps.table.count > 0)
-        paths->end_us = paths->groups->analysis->file.now_us;
+        paths->end_us = analysis->file.now_us;
     paths->heap_count += paths->heaps.table.count;
+    if (map_get(&paths->heaps, SNAPSHOT_HEAP_MALLOC))
+        paths->malloc_heap_count++;
+    else if (!analysis_fact(analysis, FACT_EXEC))
+        weight_add(&paths->unsearched, &paths->unsearched_here);
+
     map_free(&paths->heaps);
-    snapshot_clear(&paths->open);
+    snapshot_clear(&paths->programs);
+    snapshot_clear(&paths->recorders);
+    paths->open = &paths->programs;
+    paths->first_refusal = paths->refusal_count;
+    paths->unsearched_here = (struct weight){0};
 }
 
 void root_paths_observe(struct root_paths *paths, struct analysis *analysis, struct groups *groups)
@@ -95,7 +170,7 @@ void root_paths_observe(struct root_paths *paths, struct analysis *analysis, str
                                              .block_reached = block_reached,
                                              .block_ended = block_ended,
                                              .file_ended = file_ended};
-    *paths = (struct root_paths){.groups = groups};
+    *paths = (struct root_paths){.groups = groups, .open = &paths->programs};
     analysis_observe(analysis, &observer, paths);
 }
 
@@ -105,41 +180,73 @@ static int compare_holdings(const void *left, const void *right)
     const struct holding *b = right;
     if (a->group != b->group)
         return a->group < b->group ? -1 : 1;
+    if (a->fate != b->fate)
+        return a->fate < b->fate ? -1 : 1;
     if (a->weight.bytes != b->weight.bytes)
         return a->weight.bytes > b->weight.bytes ? -1 : 1;
     return (a->path_number > b->path_number) - (a->path_number < b->path_number);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct site_paths *a = left;
+    const struct site_paths *b = right;
+    double more = reach_live(&a->reach).bytes - reach_live(&b->reach).bytes;
+    if (more != 0)
+        return more > 0 ? -1 : 1;
+    return (a->group > b->group) - (a->group < b->group);
+}
+
+static void reach_add(struct reach *reach, const struct holding *holding)
+{
+    struct weight *const parts[] = {[BLOCK_HELD] = &reach->held,
+                                    [BLOCK_LOST] = &reach->lost,
+                                    [BLOCK_GARBAGE] = &reach->garbage};
+    weight_add(parts[holding->fate], &holding->weight);
 }
 
 void root_paths_rank(struct root_paths *paths)
 {
     struct snapshot *all = &paths->all;
     paths->sites = must_alloc(all->count, sizeof *paths->sites);
-    paths->first = must_alloc(paths->groups->count + 1, sizeof *paths->first);
     if (all->count > 1)
         qsort(all->holdings, all->count, sizeof *all->holdings, compare_holdings);
+    struct site_paths *site = NULL;
     for (size_t i = 0; i < all->count; i++) {
         const struct holding *holding = &all->holdings[i];
-        if (i == 0 || holding->group != holding[-1].group) {
-            paths->first[holding->group] = i;
-            paths->sites[paths->site_count++].group = holding->group;
+        reach_add(&paths->total, holding);
+        if (!site || site->group != holding->group) {
+            if (holding->fate == BLOCK_GARBAGE)
+                continue;
+            site = &paths->sites[paths->site_count++];
+            *site = (struct site_paths){.group = holding->group, .holdings = holding};
         }
-        paths->first[holding->group + 1] = i + 1;
-        weight_add(&paths->sites[paths->site_count - 1].weight, &holding->weight);
-        weight_add(&paths->total, &holding->weight);
+        reach_add(&site->reach, holding);
+        site->holding_count += holding->fate == BLOCK_HELD;
     }
-    ranked_sort(paths->sites, paths->site_count);
+    if (paths->site_count > 1)
+        qsort(paths->sites, paths->site_count, sizeof *paths->sites, compare_sites);
 }
 
-const struct holding *root_paths_of(const struct root_paths *paths, group_id group, size_t *count)
+enum loss_verdict root_paths_judge_loss(const struct root_paths *paths, double bytes)
 {
-    *count = paths->first[group + 1] - paths->first[group];
-    return &paths->all.holdings[paths->first[group]];
+    struct weight lost = paths->total.lost;
+    if (weight_interval(&lost).low > bytes)
+        return LOSS_EXCEEDS;
+    weight_add(&lost, &paths->unsearched);
+    bool refused = false;
+    for (size_t i = 0; i < paths->refusal_count; i++)
+        refused |= paths->refusals[i].heap == SNAPSHOT_HEAP_MALLOC;
+    return refused || paths->heap_count == 0 || weight_interval(&lost).low > bytes ? LOSS_UNKNOWN
+                                                                                   : LOSS_WITHIN;
 }
 
 void root_paths_free(struct root_paths *paths)
 {
+    for (size_t i = 0; i < paths->refusal_count; i++)
+        free(paths->refusals[i].reason);
+    free(paths->refusals);
     free(paths->sites);
-    free(paths->first);
     free(paths->latest);
     snapshot_clear(&paths->all);
 }

@@ -1,14 +1,23 @@
-/* What keeps each group's blocks alive, by the last whole snapshot of each heap of each file. */
+/* What keeps each group's blocks alive, by the last whole snapshot of each heap of each file, and
+ * what nothing does.
+ *
+ * A block that no root reaches is garbage in a collected heap. In malloc's it is lost, unless the
+ * program goes on to free it, which shows that it had hidden a pointer.
+ */
 #ifndef TOOLS_ANALYSIS_ROOT_PATHS_H
 #define TOOLS_ANALYSIS_ROOT_PATHS_H
 
 #include "tools/analysis/groups.h"
+#include "tools/analysis/hop_sites.h"
 
-/* The blocks of one group that are reached by equal paths. */
+enum fate_of_block { BLOCK_HELD, BLOCK_LOST, BLOCK_GARBAGE };
+
+/* The blocks of one group that are reached by equal paths, or by none. */
 struct holding {
     group_id group;
+    enum fate_of_block fate;
     uint32_t path_number; /* in the order of first sight, to break ties */
-    const char *path;
+    const char *path;     /* "" unless they are held */
     struct weight weight;
 };
 
@@ -17,32 +26,68 @@ struct snapshot {
     size_t count, capacity;
     struct map index;
     struct interner paths;
-    struct weight garbage; /* what it was the first to find unreachable */
+    struct hop_sites hop_sites;
+};
+
+/* Garbage is what the last snapshots were the first to find unreachable. */
+struct reach {
+    struct weight held, lost, garbage;
+};
+
+static inline struct weight reach_live(const struct reach *reach)
+{
+    struct weight live = reach->held;
+    weight_add(&live, &reach->lost);
+    return live;
+}
+
+struct site_paths {
+    group_id group;
+    struct reach reach;
+    const struct holding *holdings; /* those that are held, largest first */
+    size_t holding_count;
+};
+
+struct refusal {
+    uint64_t pid, heap;
+    char *reason;
 };
 
 struct root_paths {
     struct snapshot all; /* of the files that have ended, merged */
     size_t heap_count;
-    uint64_t time_us; /* of the last snapshot */
-    uint64_t end_us;  /* of its file */
+    size_t malloc_heap_count;
+    uint64_t time_us;         /* of the last snapshot */
+    uint64_t end_us;          /* of its file */
+    struct refusal *refusals; /* that no snapshot has followed */
+    size_t refusal_count, refusal_capacity;
+    struct weight
+        unsearched; /* live, uncollected, and in files with no snapshot of malloc's heap */
+
     /* Set by root_paths_rank(). */
-    struct weight total;
-    struct ranked *sites;
+    struct reach total;
+    struct site_paths *sites; /* that have anything held or lost, from the one with the most */
     size_t site_count;
-    size_t *first; /* by group: where its holdings begin */
 
     struct groups *groups;
-    struct snapshot open;
+    /* The recorder may write a snapshot while the program is in the middle of one of its own. */
+    struct snapshot programs, recorders, *open;
     struct snapshot *latest; /* for each heap of the present file */
     size_t latest_capacity;
     struct map heaps;
+    size_t first_refusal; /* of the present file */
+    struct weight unsearched_here;
 };
 
 void root_paths_observe(struct root_paths *paths, struct analysis *analysis, struct groups *groups);
 /* Call it once, after the last file has ended. */
 void root_paths_rank(struct root_paths *paths);
-/* The holdings of a group that is in `sites`, largest first. */
-const struct holding *root_paths_of(const struct root_paths *paths, group_id group, size_t *count);
 void root_paths_free(struct root_paths *paths);
+
+enum loss_verdict { LOSS_WITHIN, LOSS_EXCEEDS, LOSS_UNKNOWN };
+
+/* Whether more than `bytes` are lost, by more than sampling explains. That is unknown if a heap
+ * that could tip the scale was not searched. Call it after root_paths_rank(). */
+enum loss_verdict root_paths_judge_loss(const struct root_paths *paths, double bytes);
 
 #endif

@@ -54,6 +54,7 @@ struct analysis_state {
 
     /* analysis.c */
     bool in_file;
+    bool in_malloc_snapshot;
     struct process next_process; /* what is known of the file that is about to begin */
     struct process **processes;  /* by file */
     size_t process_capacity;

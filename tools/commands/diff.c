@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { EXIT_OVER_THRESHOLD = 3, DEFAULT_LIMIT = 20 };
+enum { DEFAULT_LIMIT = 20 };
 enum { OPTION_BY = OPTION_LONG, OPTION_GROUP, OPTION_ALL_PROCESSES, OPTION_THRESHOLD, OPTION_JSON };
 
 static const struct cli_option options[] = {

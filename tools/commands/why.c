@@ -4,20 +4,24 @@
 #include "tools/commands/view/view.h"
 #include "tools/recorder/request.h"
 #include "tools/support/text.h"
+#include "trace/facts.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
 enum { DEFAULT_SITES = 10, DEFAULT_PATHS = 3, REFRESH_SECONDS = 30 };
-enum { OPTION_PATHS = OPTION_LONG, OPTION_GROUP, OPTION_REFRESH, OPTION_JSON };
+enum { OPTION_PATHS = OPTION_LONG, OPTION_GROUP, OPTION_REFRESH, OPTION_MAX_LOST, OPTION_JSON };
 
 static const struct cli_option options[] = {
     {"limit", 'n', "N", "show so many sites; 0 shows all (default: 10, and all in JSON)"},
     {"paths", OPTION_PATHS, "N", "and so many paths for each (default: 3, and all in JSON)"},
     {"group", OPTION_GROUP, GROUPING_CHOICES, "what to show the paths of (default: line)"},
     {"refresh", OPTION_REFRESH, NULL, "first ask a running 'memgc record' for a new snapshot"},
+    {"max-lost", OPTION_MAX_LOST, "SIZE",
+     "exit with 3 if more than this is lost, such as 0 or 10M, and by more than noise"},
     {"json", OPTION_JSON, NULL, "print JSON"},
     {0},
 };
@@ -28,47 +32,65 @@ struct why {
     size_t path_limit;
     bool refresh;
     bool json;
+    bool has_max_lost;
+    uint64_t max_lost_bytes;
     struct groups groups;
     struct root_paths paths;
 };
 
-static void print_site(const struct why *why, const struct ranked *site)
+static void print_part(int used, double bytes, enum style style, const char *text)
 {
+    printf("%*s  %s", used - 2, human_bytes(bytes).text, text_style(style));
+    text_print(stdout, text);
+    puts(text_style(STYLE_PLAIN));
+}
+
+static void print_site(const struct why *why, const struct site_paths *site)
+{
+    const struct weight live = reach_live(&site->reach);
     putchar('\n');
-    int used = printf("%10s %s %6s  ", human_bytes(site->weight.bytes).text,
-                      view_error(&site->weight).text,
-                      human_percent(site->weight.bytes / why->paths.total.bytes).text);
+    int used = printf("%10s %s %6s  ", human_bytes(live.bytes).text, view_error(&live).text,
+                      human_percent(live.bytes / reach_live(&why->paths.total).bytes).text);
     groups_print(&why->groups, site->group, used);
 
-    size_t count;
-    const struct holding *holdings = root_paths_of(&why->paths, site->group, &count);
+    if (site->reach.lost.samples > 0)
+        print_part(used, site->reach.lost.bytes, STYLE_RED, "lost: unreachable from any root");
     double rest = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (i >= why->path_limit) {
-            rest += holdings[i].weight.bytes;
-            continue;
-        }
-        printf("%*s%s  ", used - 2, human_bytes(holdings[i].weight.bytes).text,
-               text_style(STYLE_CYAN));
-        text_print(stdout, holdings[i].path);
-        puts(text_style(STYLE_PLAIN));
+    for (size_t i = 0; i < site->holding_count; i++) {
+        if (i < why->path_limit)
+            print_part(used, site->holdings[i].weight.bytes, STYLE_CYAN, site->holdings[i].path);
+        else
+            rest += site->holdings[i].weight.bytes;
     }
-    if (count > why->path_limit)
+    if (site->holding_count > why->path_limit)
         view_dim_line("%*s  by %zu more; --paths 0 shows all", used - 2, human_bytes(rest).text,
-                      count - why->path_limit);
+                      site->holding_count - why->path_limit);
+    if (site->reach.garbage.samples > 0)
+        view_dim_line("%*s  more is garbage", used - 2,
+                      human_bytes(site->reach.garbage.bytes).text);
+}
+
+static void print_summary(const struct root_paths *paths)
+{
+    if (paths->heap_count == 1)
+        view_field("Snapshot", "at %s of %s", human_duration(1000.0 * (double)paths->time_us).text,
+                   human_duration(1000.0 * (double)paths->end_us).text);
+    else
+        view_field("Snapshots", "the last of each of %zu heaps", paths->heap_count);
+    view_field("Reachable", "%s", view_estimate(MEASURE_LIVE, &paths->total.held).text);
+    if (paths->total.lost.samples > 0)
+        view_field("Lost", "at least %s; a stray word can make a lost block look held",
+                   view_estimate(MEASURE_LIVE, &paths->total.lost).text);
+    else if (paths->malloc_heap_count > 0)
+        view_field("Lost", "none found");
+    if (paths->heap_count > paths->malloc_heap_count)
+        view_field("Garbage", "%s, newly found unreachable",
+                   view_estimate(MEASURE_LIVE, &paths->total.garbage).text);
 }
 
 static void print_text(const struct why *why)
 {
-    if (why->paths.heap_count == 1)
-        view_field("Snapshot", "at %s of %s",
-                   human_duration(1000.0 * (double)why->paths.time_us).text,
-                   human_duration(1000.0 * (double)why->paths.end_us).text);
-    else
-        view_field("Snapshots", "the last of each of %zu heaps", why->paths.heap_count);
-    view_field("Reachable", "%s", view_estimate(MEASURE_LIVE, &why->paths.total).text);
-    view_field("Garbage", "%s, newly found unreachable",
-               view_estimate(MEASURE_LIVE, &why->paths.all.garbage).text);
+    print_summary(&why->paths);
     for (size_t i = 0; i < MIN(why->paths.site_count, why->site_limit); i++)
         print_site(why, &why->paths.sites[i]);
     if (why->paths.site_count > why->site_limit) {
@@ -77,27 +99,83 @@ static void print_text(const struct why *why)
     }
 }
 
+static void set_unreachable(json_t *object, const struct reach *reach)
+{
+    json_object_set_new(object, "unreachable_bytes",
+                        json_rounded(reach->lost.bytes + reach->garbage.bytes));
+    json_object_set_new(object, "lost_bytes", json_rounded(reach->lost.bytes));
+}
+
+static json_t *site_json(const struct why *why, const struct site_paths *site)
+{
+    json_t *paths = json_array();
+    for (size_t i = 0; i < MIN(site->holding_count, why->path_limit); i++) {
+        json_t *path = json_pack("{so}", "path", json_text(site->holdings[i].path));
+        view_json_weight(path, MEASURE_LIVE, &site->holdings[i].weight);
+        json_array_append_new(paths, path);
+    }
+    json_t *row = groups_json(&why->groups, site->group);
+    view_json_weight(row, MEASURE_LIVE, &site->reach.held);
+    set_unreachable(row, &site->reach);
+    json_object_set_new(row, "paths", paths);
+    return row;
+}
+
+static const char *heap_name(const struct refusal *refusal)
+{
+    return refusal->heap == SNAPSHOT_HEAP_MALLOC ? ALLOCATOR_MALLOC : ALLOCATOR_BOEHM;
+}
+
 static void print_json(const struct why *why)
 {
-    json_t *sites = json_array();
-    for (size_t s = 0; s < MIN(why->paths.site_count, why->site_limit); s++) {
-        size_t count;
-        const struct holding *holdings =
-            root_paths_of(&why->paths, why->paths.sites[s].group, &count);
-        json_t *paths = json_array();
-        for (size_t i = 0; i < MIN(count, why->path_limit); i++) {
-            json_t *path = json_pack("{so}", "path", json_text(holdings[i].path));
-            view_json_weight(path, MEASURE_LIVE, &holdings[i].weight);
-            json_array_append_new(paths, path);
-        }
-        json_t *site = groups_json(&why->groups, why->paths.sites[s].group);
-        view_json_weight(site, MEASURE_LIVE, &why->paths.sites[s].weight);
-        json_object_set_new(site, "paths", paths);
-        json_array_append_new(sites, site);
+    const struct root_paths *paths = &why->paths;
+    json_t *sites = json_array(), *refusals = json_array();
+    for (size_t i = 0; i < MIN(paths->site_count, why->site_limit); i++)
+        json_array_append_new(sites, site_json(why, &paths->sites[i]));
+    for (size_t i = 0; i < paths->refusal_count; i++) {
+        const struct refusal *refusal = &paths->refusals[i];
+        json_array_append_new(refusals,
+                              json_pack("{sI ss so}", "pid", (json_int_t)refusal->pid, "heap",
+                                        heap_name(refusal), "reason", json_text(refusal->reason)));
     }
-    json_print(json_pack("{so so sI so}", "total_bytes", json_rounded(why->paths.total.bytes),
-                         "unreachable_bytes", json_rounded(why->paths.all.garbage.bytes), "heaps",
-                         (json_int_t)why->paths.heap_count, "sites", sites));
+    json_t *all = json_pack("{so}", "total_bytes", json_rounded(paths->total.held.bytes));
+    set_unreachable(all, &paths->total);
+    json_object_update_new(all, json_pack("{sI so so}", "heaps", (json_int_t)paths->heap_count,
+                                          "refusals", refusals, "sites", sites));
+    json_print(all);
+}
+
+static void explain_gaps(const struct root_paths *paths)
+{
+    for (size_t i = 0; i < paths->refusal_count; i++)
+        cli_warning("the %s heap of process %" PRIu64 " gave no snapshot: %s",
+                    heap_name(&paths->refusals[i]), paths->refusals[i].pid,
+                    paths->refusals[i].reason);
+    if (paths->heap_count == 0 && paths->refusal_count == 0)
+        cli_warning("there are no root paths. Ask for them with --refresh while the program is "
+                    "being recorded, or at its exit with 'memgc record --paths'. 'memgc report "
+                    "--by live --tree callers' shows who allocated what is live");
+}
+
+/* A gate must not pass for want of evidence. Returns the exit status. */
+static int hold_to_max_lost(const struct why *why, enum trace_outcome outcome)
+{
+    const struct root_paths *paths = &why->paths;
+    enum loss_verdict verdict = root_paths_judge_loss(paths, (double)why->max_lost_bytes);
+    if (verdict == LOSS_EXCEEDS) {
+        cli_error("%s is lost, which is more than %s",
+                  view_estimate(MEASURE_LIVE, &paths->total.lost).text,
+                  human_bytes((double)why->max_lost_bytes).text);
+        return EXIT_OVER_THRESHOLD;
+    }
+    if (verdict == LOSS_UNKNOWN)
+        cli_error("cannot tell how much is lost, since a malloc heap has no snapshot; 'memgc "
+                  "record --paths' takes one of each process that exits");
+    else if (why->groups.analysis->summary.drops.samples > 0)
+        cli_error("cannot tell how much is lost, since samples were dropped");
+    else
+        return view_exit_status(outcome);
+    return EXIT_FAILURE;
 }
 
 /* Returns 0 if the trace does not say yet. */
@@ -120,11 +198,18 @@ static void ask_for_snapshot(const char *path)
     if (error == -ESRCH)
         cli_warning("%s is not being recorded; showing what it already holds", path);
     else if (error == -ETIMEDOUT)
-        cli_warning("%s: the program gave no snapshot in %d s; it may be idle, or have no libmemgc "
-                    "heap",
+        cli_warning("%s: no snapshot came in %d s; a libmemgc heap gives none while its program is "
+                    "idle",
                     path, REFRESH_SECONDS);
     else if (error)
         cli_warning("cannot ask for a snapshot of %s: %s", path, strerror(-error));
+}
+
+static void parse_max_lost(struct why *why, const char *text)
+{
+    if (!parse_size(text, &why->max_lost_bytes))
+        cli_usage_error("--max-lost takes a size such as 0, 512 or 10M, not '%s'", text);
+    why->has_max_lost = true;
 }
 
 static void parse_options(struct why *why, struct cli_args *args)
@@ -138,6 +223,8 @@ static void parse_options(struct why *why, struct cli_args *args)
             why->groups.grouping = (enum grouping)args->choice;
         else if (key == OPTION_REFRESH)
             why->refresh = true;
+        else if (key == OPTION_MAX_LOST)
+            parse_max_lost(why, args->value);
         else if (key == OPTION_JSON)
             why->json = true;
         else
@@ -174,29 +261,34 @@ static int run(struct cli_args *args)
         print_json(&why);
     else if (why.paths.heap_count > 0)
         print_text(&why);
-    if (outcome != TRACE_UNREADABLE && why.paths.heap_count == 0)
-        cli_warning(
-            "there are no root paths. Only a libmemgc heap gives them: with --refresh, after "
-            "memgc_record_snapshot(), or at exit if its other threads are at safepoints. "
-            "'memgc report --by live --tree callers' shows who allocated what is live");
+    int status = view_exit_status(outcome);
+    if (outcome != TRACE_UNREADABLE)
+        explain_gaps(&why.paths);
+    if (outcome != TRACE_UNREADABLE && why.has_max_lost)
+        status = hold_to_max_lost(&why, outcome);
+    else if (why.paths.heap_count == 0 && why.paths.refusal_count > 0)
+        status = EXIT_FAILURE;
 
     root_paths_free(&why.paths);
     groups_free(&why.groups);
     analysis_destroy(analysis);
     filter_destroy(why.filter);
-    return view_exit_status(outcome);
+    return status;
 }
 
 const struct command why_command = {
     .name = "why",
-    .summary = "show what keeps live blocks alive, as paths from roots",
+    .summary = "show what keeps live blocks alive, and what is lost",
     .usage = "[OPTION]... FILE...",
     .description =
-        "Shows the last snapshot of each libmemgc heap: for the sites that hold the most, "
-        "the paths by which their sampled blocks are reached. Equal paths are merged.",
-    .examples = "memgc why app.ctf\n"
-                "# While 'memgc record -o app.ctf' is still running\n"
-                "memgc why --refresh app.ctf\n",
+        "Shows the last snapshot of each heap of malloc, libgc or libmemgc: for the sites that "
+        "hold "
+        "the most, the paths by which their sampled blocks are reached, and how much no root "
+        "reaches. Equal paths are merged.",
+    .examples = "# While 'memgc record -o app.ctf' is still running\n"
+                "memgc why --refresh app.ctf\n"
+                "# In a CI job, after 'memgc record --paths -o test.ctf -- ./test'\n"
+                "memgc why --max-lost 1M test.ctf\n",
     .options = options,
     .shared_options = filter_options,
     .run = run,

@@ -25,15 +25,58 @@ static double live_bytes(const struct groups *groups, const struct finding *find
     return groups->items[finding->group].weights[MEASURE_LIVE].bytes;
 }
 
+static bool is_searched(const struct finding *finding)
+{
+    return finding->searched.held.samples + finding->searched.lost.samples > 0;
+}
+
 void leaks_print_suspects(const struct finding *list, size_t count, const struct groups *groups)
 {
-    view_dim_line("%11s %-*s %11s  %s", "growth", VIEW_ERROR_COLUMNS, "", "live at end",
-                  groups_noun(groups));
-    for (const struct finding *it = list; it < list + count; it++)
-        groups_print(groups, it->group,
-                     printf("%9s/s %s %11s  ", human_bytes(it->growth.bytes_per_second).text,
-                            view_error(&it->growth.weight).text,
-                            human_bytes(live_bytes(groups, it)).text));
+    bool searched = false;
+    for (size_t i = 0; i < count; i++)
+        searched |= is_searched(&list[i]);
+    view_dim_line("%11s %-*s %11s  %s%s", "growth", VIEW_ERROR_COLUMNS, "", "live at end",
+                  searched ? "     held       lost  " : "", groups_noun(groups));
+    for (const struct finding *it = list; it < list + count; it++) {
+        int used =
+            printf("%9s/s %s %11s  ", human_bytes(it->growth.bytes_per_second).text,
+                   view_error(&it->growth.weight).text, human_bytes(live_bytes(groups, it)).text);
+        if (is_searched(it))
+            used += printf("%9s  %9s  ", human_bytes(it->searched.held.bytes).text,
+                           human_bytes(it->searched.lost.bytes).text);
+        else if (searched)
+            used += printf("%9s  %9s  ", "-", "-");
+        groups_print(groups, it->group, used);
+    }
+}
+
+static void print_lost(const struct leaks *leaks, const struct groups *groups, size_t limit)
+{
+    size_t count;
+    struct ranked *lost = leaks_rank_lost(leaks, &count);
+    if (count > 0)
+        view_heading("Certain leaks: no root reaches at least so much");
+    for (size_t i = 0; i < MIN(count, limit); i++)
+        groups_print(groups, lost[i].group,
+                     printf("%11s %s  ", human_bytes(lost[i].weight.bytes).text,
+                            view_error(&lost[i].weight).text));
+    if (count > limit)
+        view_dim_line("and %zu more", count - limit);
+    free(lost);
+}
+
+static json_t *lost_json(const struct leaks *leaks, const struct groups *groups)
+{
+    size_t count;
+    struct ranked *lost = leaks_rank_lost(leaks, &count);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = groups_json(groups, lost[i].group);
+        view_json_weight(row, MEASURE_LIVE, &lost[i].weight);
+        json_array_append_new(rows, row);
+    }
+    free(lost);
+    return rows;
 }
 
 /* These show an amount, since a rate would say that the growth goes on. */
@@ -82,6 +125,7 @@ void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t 
             view_dim_line("and %zu more", count - shown);
     }
     free(found.items);
+    print_lost(leaks, groups, limit);
 }
 
 void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *groups)
@@ -94,6 +138,10 @@ void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *
     for (const struct finding *it = found.items; it < found.items + found.count; it++) {
         json_t *row = groups_json(groups, it->group);
         json_object_set_new(row, "live_bytes", json_rounded(live_bytes(groups, it)));
+        if (is_searched(it)) {
+            json_object_set_new(row, "held_bytes", json_rounded(it->searched.held.bytes));
+            json_object_set_new(row, "lost_bytes", json_rounded(it->searched.lost.bytes));
+        }
         if (it->growth.kind == GROWTH_LEAK) {
             json_object_set_new(row, "growth_bytes_per_second",
                                 json_rounded(it->growth.bytes_per_second));
@@ -107,5 +155,6 @@ void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *
     json_object_set_new(report, "leak_verdict", json_string(verdicts[found.verdict]));
     json_object_set_new(report, "leak_suspects", suspects);
     json_object_set_new(report, "other_growth", others);
+    json_object_set_new(report, "lost", lost_json(leaks, groups));
     free(found.items);
 }

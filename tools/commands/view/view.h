@@ -24,6 +24,8 @@ enum trace_outcome view_read(struct analysis *analysis, char *const *operands, i
 typedef enum trace_outcome view_shower(void *context, const char *path, bool among_others);
 int view_each_trace(char *operand, view_shower *show, void *context);
 int view_exit_status(enum trace_outcome outcome);
+/* Of a view that gates a CI job, when the job should fail. */
+enum { EXIT_OVER_THRESHOLD = 3 };
 
 /* Reads --limit, where 0 stands for no limit. */
 size_t view_limit(const struct cli_args *args);

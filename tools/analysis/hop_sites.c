@@ -1,0 +1,115 @@
+#include "tools/analysis/hop_sites.h"
+
+#include "tools/support/memory.h"
+#include "tools/support/text.h"
+#include "tools/symbols/qualified_name.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define ARROW " → "
+
+/* With more functions than this on one path, none is named. */
+enum { MAX_SIGHTINGS = 32 };
+
+/* The sampled blocks of one function that have one path. */
+struct sighting {
+    const char *function;
+    uint64_t least_bytes, most_bytes;
+    uint32_t earlier, rank;
+};
+
+void hop_sites_note(struct hop_sites *sites, const char *path, uint64_t bytes, const char *function)
+{
+    uint32_t number = intern(&sites->paths, path, strlen(path));
+    uint32_t latest = map_get(&sites->latest, number);
+    uint32_t rank = latest ? sites->sightings[latest - 1].rank + 1 : 0;
+    if (rank > MAX_SIGHTINGS)
+        return;
+    for (uint32_t at = latest; at; at = sites->sightings[at - 1].earlier) {
+        struct sighting *known = &sites->sightings[at - 1];
+        if (known->function == function) {
+            known->least_bytes = MIN(known->least_bytes, bytes);
+            known->most_bytes = MAX(known->most_bytes, bytes);
+            return;
+        }
+    }
+    sites->sightings =
+        must_grow(sites->sightings, &sites->capacity, sites->count + 1, sizeof *sites->sightings);
+    sites->sightings[sites->count++] = (struct sighting){function, bytes, bytes, latest, rank};
+    map_set(&sites->latest, number, sites->count);
+}
+
+/* A hop has the size that the allocator gave, which is rounded up. */
+static bool may_be_of_size(const struct sighting *sighting, uint64_t hop_bytes)
+{
+    enum { SMALL_ROUNDING_BYTES = 24, ROUNDING_SHARE = 4 };
+    return sighting->least_bytes <= hop_bytes &&
+           hop_bytes - hop_bytes / ROUNDING_SHARE <= sighting->most_bytes + SMALL_ROUNDING_BYTES;
+}
+
+/* Of the blocks of about that size whose path is the first `length` bytes of `path`; or NULL. */
+static const char *sole_function(struct hop_sites *sites, const char *path, size_t length,
+                                 uint64_t bytes)
+{
+    const char *function = NULL;
+    uint32_t at = map_get(&sites->latest, intern(&sites->paths, path, length));
+    for (; at; at = sites->sightings[at - 1].earlier) {
+        const struct sighting *sighting = &sites->sightings[at - 1];
+        if (sighting->rank == MAX_SIGHTINGS || (function && may_be_of_size(sighting, bytes)))
+            return NULL;
+        if (may_be_of_size(sighting, bytes))
+            function = sighting->function;
+    }
+    return function;
+}
+
+/* Writes the hop that begins at `arrow` and ends at `end`. */
+static void write_hop(FILE *out, struct hop_sites *sites, const char *path, const char *arrow,
+                      const char *end)
+{
+    const char *hop = arrow + strlen(ARROW), *function = NULL;
+    char *unit = NULL;
+    if (*hop == '[') {
+        uint64_t bytes = strtoull(hop + 1 + strcspn(hop + 1, "0123456789]"), &unit, 10);
+        /* The blocks of a repeated hop have that hop in their own path. */
+        bool repeats = memmem(hop, end - hop, " ×", strlen(" ×"));
+        if (unit < end && text_starts_with(unit, " B]"))
+            function = sole_function(sites, path, (repeats ? end : arrow) - path, bytes);
+    }
+    if (function) {
+        const char *bracket = unit + strlen(" B");
+        char *name = qualified_name(function, TEMPLATES_DROPPED);
+        fprintf(out, "%.*s from %s", (int)(bracket - arrow), arrow, name);
+        free(name);
+        arrow = bracket;
+    }
+    fwrite(arrow, 1, end - arrow, out);
+}
+
+char *hop_sites_annotate(struct hop_sites *sites, const char *path)
+{
+    const char *arrow = strstr(path, ARROW);
+    if (sites->count == 0 || !arrow)
+        return must_strdup(path);
+    char *text;
+    size_t length;
+    FILE *out = must(open_memstream(&text, &length));
+    fwrite(path, 1, arrow - path, out);
+    for (const char *end; *arrow; arrow = end) {
+        end = strstr(arrow + strlen(ARROW), ARROW);
+        if (!end)
+            end = arrow + strlen(arrow);
+        write_hop(out, sites, path, arrow, end);
+    }
+    fclose(out);
+    return must(text);
+}
+
+void hop_sites_free(struct hop_sites *sites)
+{
+    interner_free(&sites->paths);
+    map_free(&sites->latest);
+    free(sites->sightings);
+    *sites = (struct hop_sites){0};
+}

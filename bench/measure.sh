@@ -63,6 +63,7 @@ instructions() {
             break
         fi
     done
+    rm -f "$SCRATCH/cachegrind" # a run that fails must not give the figure of the last
     # Cachegrind counts a `rep stosb` once for each byte, so memset() is told not to use it.
     GLIBC_TUNABLES=glibc.cpu.x86_rep_stosb_threshold=0x7fffffff \
         "${wrapper[@]}" valgrind --tool=cachegrind --cache-sim=no --log-file="$SCRATCH/valgrind" \

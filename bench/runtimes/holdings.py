@@ -1,4 +1,4 @@
-"""Keeps objects of several kinds. Under tracemalloc, prints LINE BYTES for each."""
+"""Keeps objects of several kinds. Under tracemalloc, prints LINE BYTES."""
 import os
 import tracemalloc
 

@@ -7,3 +7,8 @@ EXTRA_DIST += tests/runtimes/stap-cases.sh tests/runtimes/support.sh \
 	tests/runtimes/boehm_program.c tests/runtimes/demogc.ml tests/runtimes/domains.ml \
 	tests/runtimes/overflow.ml tests/runtimes/own_memprof.ml tests/runtimes/racing_memprof.ml \
 	tests/runtimes/single.ml tests/runtimes/sites.ml tests/runtimes/threaded.ml
+
+if HAVE_CHECK
+unit_tests += tests/python/weave
+tests_python_weave_LDADD = runtime/producer/libproducer.la $(unit_libs)
+endif

@@ -8,6 +8,7 @@ record() {
     local pid
     [[ $(uname -m) == x86_64 ]] || skip "the generated code is for x86-64"
     cc -g -fno-omit-frame-pointer -o listed "$SRCDIR/tests/symbols/listed.c"
+    # shellcheck disable=SC2094 # the program writes the file, and waits while it is read
     {
         wait_until test -s place
         read -r pid address <place

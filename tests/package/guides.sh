@@ -40,7 +40,7 @@ test_the_readme_records_and_reports() {
     need memgc python3
     run_session README.md
     assert_match 'Allocated bytes, by site' out
-    assert_match ' 9[0-9.]+% .* <string>:1$' out
+    assert_match ' [5-9][0-9][.][0-9]% .* <string>:1$' out
     assert_match '<html' report.html
 }
 

@@ -25,5 +25,6 @@ static inline void on_event(GC_EventType event)
 static inline void memory_start(void)
 {
     GC_INIT();
+    GC_set_warn_proc(GC_ignore_warn_proc);
     GC_set_on_collection_event(on_event);
 }

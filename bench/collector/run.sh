@@ -59,11 +59,15 @@ if build_ocaml; then
     ocaml=(ocaml "$SCRATCH/binary-trees-ocaml 19")
 fi
 compare binary-trees 19 "${ocaml[@]}"
-result "speed, over libgc's" %.2f "${seconds[boehm]} / ${seconds[memgc]}" '>= 2.5'
+result "speed, over libgc's" %.2f "${seconds[boehm]} / ${seconds[memgc]}" '>= 3.3'
 if ((${#ocaml[@]})); then
     result "speed, over OCaml 5.3's" %.2f "${seconds[ocaml]} / ${seconds[memgc]}" '> 1'
 fi
 result "peak RSS, over libgc's" %.2f "${peak_kib[memgc]} / ${peak_kib[boehm]}" '<= 1'
+
+heading "Binary trees, depth 21"
+ROUNDS=1 compare binary-trees 21
+result "speed, over libgc's" %.2f "${seconds[boehm]} / ${seconds[memgc]}" '>= 3'
 
 heading GCBench
 compare gcbench ''

@@ -260,8 +260,9 @@ static void compare_from_context(int number, siginfo_t *info, void *context)
     struct stack ours, theirs;
     ours.count = memgc_unwind_from_signal(context, ours.frames, ORACLE_CAPACITY, &ours.cut);
     oracle_stack(ours.frames[0], &theirs);
-    /* ThreadSanitizer delivers a signal late, with a context that is no longer on the stack. */
-    disagreements += theirs.count > 0 && !stacks_equal(&ours, &theirs);
+    /* ThreadSanitizer delivers a signal late, with a context that is no longer on the stack.
+     * And libgcc stops at a first frame that has no table, such as a PLT stub on aarch64. */
+    disagreements += theirs.count > 1 && !stacks_equal(&ours, &theirs);
     interruptions++;
 }
 

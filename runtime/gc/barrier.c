@@ -3,10 +3,12 @@
  * It keeps two invariants. Every such slot that holds a young reference is in a remembered set;
  * duplicates are harmless. And while a major collection marks, no path that existed when it began
  * is cut before the object at its end is marked.
+ *
+ * Inline code comes here only with a value in the mutator's watched range. That of release 0.1
+ * comes with every value, so nothing here relies on the filter.
  */
-#include "runtime/gc/mutator.h"
-
 #include "runtime/gc/mark.h"
+#include "runtime/gc/mutator.h"
 
 #include <string.h>
 
@@ -16,45 +18,127 @@ enum { REMEMBERED_SOFT_LIMIT = 32 * 1024 };
 /* A thread that stores and never polls may fill 1/32 of the heap's limit with its set. */
 enum { LIMIT_BYTES_PER_SLOT = 32 * WORD_BYTES };
 
+/* Stores during marking are counted in batches of this many, to spare the heap's lock. */
+enum { STORES_PER_CHARGE = 64 * 1024 };
+
+/* A copy is searched for young references this many at a time. */
+enum { BLOCK_SLOTS = 32 };
+
+void barrier_set_filter(struct mutator *mutator)
+{
+    const struct memgc_heap *heap = mutator->heap;
+    mutator->inline_part.watched_bytes_ =
+        major_is_marking(&heap->major) ? SIZE_MAX : heap->nursery.bytes;
+}
+
 static void remember(struct mutator *self, reference *slot)
 {
-    size_t most =
-        max_size(self->heap->options.limit_bytes / LIMIT_BYTES_PER_SLOT, REMEMBERED_SOFT_LIMIT);
+    struct memgc_heap *heap = self->heap;
+    if (self->remembered.count == 0)
+        atomic_store_explicit(&heap->remembered_any, true, memory_order_relaxed);
+    size_t most = max_size(heap->options.limit_bytes / LIMIT_BYTES_PER_SLOT, REMEMBERED_SOFT_LIMIT);
     if (self->remembered.count > most || !stack_push(&self->remembered, (uintptr_t)slot))
-        atomic_store(&self->heap->remembered_too_few, true);
+        atomic_store(&heap->remembered_too_few, true);
     if (self->remembered.count == REMEMBERED_SOFT_LIMIT) {
         self->wanted_cause = "remembered set full";
         mutator_interrupt(self);
     }
 }
 
-/* Accounts for a store that is about to be made. */
-static inline void note_store(struct mutator *self, reference *slot, const void *value)
+/* Every store is slow until marking ends, and only allocation drives marking. So these stores count
+ * as allocation, or a program that hardly allocates would stay slow. */
+static void charge_marking_stores(struct mutator *self)
+{
+    heap_lock(self->heap);
+    bool spent = nursery_charge(&self->heap->nursery, self->marking_stores);
+    heap_unlock(self->heap);
+    self->marking_stores = 0;
+    if (spent && !self->wanted_cause) {
+        self->wanted_cause = "stores during marking";
+        mutator_interrupt(self);
+    }
+}
+
+static inline void shade_overwritten(struct mutator *self, const reference *slots, size_t count)
 {
     struct memgc_heap *heap = self->heap;
-    void *before = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    if (heap_is_young(heap, before))
-        return; /* the store that put it there did all this */
-    if (major_is_marking(&heap->major) && is_object(before))
-        mark_shade(heap, &self->grey, before);
-    if (heap_is_young(heap, value))
+    for (size_t i = 0; i < count; i++) {
+        void *before = __atomic_load_n(&slots[i], __ATOMIC_RELAXED);
+        if (is_object(before) && !heap_is_young(heap, before) &&
+            !space_is_marked(&heap->space, before))
+            mark_shade(heap, &self->grey, before);
+    }
+    self->marking_stores += count;
+    if (self->marking_stores >= STORES_PER_CHARGE)
+        charge_marking_stores(self);
+}
+
+/* A slot that holds a young reference already was remembered by the store that put it there. */
+static inline void remember_if_new(struct mutator *self, reference *slot, const void *value)
+{
+    if (heap_is_young(self->heap, value) &&
+        !heap_is_young(self->heap, __atomic_load_n(slot, __ATOMIC_RELAXED)))
         remember(self, slot);
+}
+
+void memgc_store_watched_(struct memgc_mutator *mutator, void *slot, void *value)
+{
+    struct mutator *self = mutator_of(mutator);
+    if (major_is_marking(&self->heap->major))
+        shade_overwritten(self, slot, 1);
+    remember_if_new(self, slot, value);
+    __atomic_store_n((reference *)slot, value, __ATOMIC_RELAXED);
 }
 
 void memgc_store_slow_(struct memgc_mutator *mutator, void *slot, void *value)
 {
-    note_store(mutator_of(mutator), slot, value);
-    __atomic_store_n((reference *)slot, value, __ATOMIC_RELAXED);
+    memgc_store_watched_(mutator, slot, value);
+}
+
+/* With no comparison and no branch, this compiles to vector instructions. The top bit says that an
+ * offset is neither negative nor past the nursery's end. */
+static bool block_may_hold_young(const struct nursery *nursery, const word *block)
+{
+    word first = nursery->start + WORD_BYTES, end = first + nursery->bytes, inside = 0;
+    for (size_t i = 0; i < BLOCK_SLOTS; i++)
+        inside |= ~(block[i] - first) & (block[i] - end);
+    return (intptr_t)inside < 0;
+}
+
+static void remember_copied(struct mutator *self, reference *to, const reference *from,
+                            size_t count)
+{
+    for (size_t at = 0; at < count; at += BLOCK_SLOTS) {
+        size_t end = min_size(at + BLOCK_SLOTS, count);
+        if (end - at < BLOCK_SLOTS ||
+            block_may_hold_young(&self->heap->nursery, (const word *)from + at))
+            for (size_t i = at; i < end; i++)
+                remember_if_new(self, &to[i], from[i]);
+    }
+}
+
+/* Ranges that overlap are in one old object, which holds no young reference while no slot at all is
+ * remembered. The program itself orders this copy after the stores to that object. */
+static bool copies_only_old(struct memgc_heap *heap, uintptr_t to, uintptr_t from, size_t bytes)
+{
+    return (to - from < bytes || from - to < bytes) &&
+           !atomic_load_explicit(&heap->remembered_any, memory_order_relaxed);
 }
 
 void memgc_copy(struct memgc_mutator *mutator, void *to, const void *from, size_t count)
 {
+    struct mutator *self = mutator_of(mutator);
+    size_t bytes = count * sizeof(reference);
     if (count == 0)
         return;
-    if ((uintptr_t)to - mutator->nursery_ >= mutator->nursery_bytes_)
-        for (size_t i = 0; i < count; i++)
-            note_store(mutator_of(mutator), (reference *)to + i, ((const reference *)from)[i]);
-    memmove(to, from, count * sizeof(reference));
+    if ((uintptr_t)to - mutator->nursery_ >= mutator->nursery_bytes_) {
+        /* Also what only shifts: it may leave a part of the object that is yet to be scanned. */
+        if (major_is_marking(&self->heap->major))
+            shade_overwritten(self, to, count);
+        if (!copies_only_old(self->heap, (uintptr_t)to, (uintptr_t)from, bytes))
+            remember_copied(self, to, from, count);
+    }
+    memmove(to, from, bytes);
 }
 
 void barrier_remember_fields(struct mutator *self, void *object)

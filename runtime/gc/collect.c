@@ -53,6 +53,7 @@ void collect_stopped(struct mutator *leader, enum memgc_collection collection, c
         pause.kind = SINK_PAUSE_SLICE;
     }
     nursery_set_budget(heap, pause.promoted_words, slots, major_promotion_allowance(heap));
+    mutators_after_collection(heap);
     stats_pause_ended(heap, &pause);
     observer_collecting(false);
     errno = saved_errno;

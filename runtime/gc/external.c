@@ -44,25 +44,17 @@ static void died(struct mutator *leader, struct watch *watch)
 
 static const struct watcher external_watcher = {promoted, died};
 
-struct tally {
-    const struct space *space;
-    size_t words;
-};
-
-static bool tally_if_marked(struct watch *watch, void *context)
+bool external_count_some(struct memgc_heap *heap, struct quota *quota)
 {
-    struct tally *tally = context;
-    if (space_is_marked(tally->space, watch->object))
-        tally->words += words_for(((struct external *)watch)->bytes);
-    return true;
-}
-
-size_t external_marked_words(struct memgc_heap *heap)
-{
-    struct tally tally = {.space = &heap->space};
-    if (heap->major.external_words > 0)
-        watches_filter(heap, &external_watcher, tally_if_marked, &tally);
-    return tally.words;
+    struct watches *watches = &heap->watches;
+    if (heap->major.external_words == 0)
+        return true;
+    for (; *watches->cursor && quota_take(quota); watches->cursor = &(*watches->cursor)->next) {
+        const struct watch *watch = *watches->cursor;
+        if (watch->watcher == &external_watcher && space_is_marked(&heap->space, watch->object))
+            heap->major.reachable_words += words_for(((const struct external *)watch)->bytes);
+    }
+    return !*watches->cursor;
 }
 
 static bool declare(struct mutator *self, void *object, size_t bytes)

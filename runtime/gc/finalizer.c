@@ -1,6 +1,7 @@
 #include "runtime/gc/finalizer.h"
 
 #include "runtime/gc/minor.h"
+#include "runtime/gc/mutator.h"
 
 #include <errno.h>
 #include <memgc/lifetime.h>
@@ -70,16 +71,27 @@ void finalizers_revive_young(struct mutator *leader, struct memgc_visitor *reviv
     revive(leader, dead, reviver);
 }
 
-void finalizers_revive_old(struct mutator *leader, struct memgc_visitor *reviver)
+bool finalizers_choose_some(struct memgc_heap *heap, struct quota *quota)
 {
-    struct finalizer *dead = NULL;
-    for (struct finalizer **link = &leader->heap->finalizers.old; *link;) {
-        if (space_is_marked(&leader->heap->space, (*link)->object))
-            link = &(*link)->next;
+    struct finalizers *all = &heap->finalizers;
+    while (*all->cursor && quota_take(quota)) {
+        if (space_is_marked(&heap->space, (*all->cursor)->object))
+            all->cursor = &(*all->cursor)->next;
         else
-            move_first(link, &dead);
+            move_first(all->cursor, &all->chosen);
     }
+    return !*all->cursor;
+}
+
+bool finalizers_revive_some(struct mutator *leader, struct memgc_visitor *reviver,
+                            struct quota *quota)
+{
+    struct finalizers *all = &leader->heap->finalizers;
+    struct finalizer *dead = NULL;
+    while (all->chosen && quota_take(quota))
+        move_first(&all->chosen, &dead);
     revive(leader, dead, reviver);
+    return !all->chosen;
 }
 
 static void visit_list(struct finalizer *list, struct memgc_visitor *visitor)
@@ -92,7 +104,7 @@ void finalizers_visit_due(struct memgc_heap *heap, struct memgc_visitor *visitor
 {
     visitor->name = "finalizer queue";
     visit_list(heap->finalizers.unclaimed, visitor);
-    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next) {
+    for (struct mutator *mutator = mutator_first(heap); mutator; mutator = mutator_after(mutator)) {
         visit_list(mutator->finalizers.due, visitor);
         visit_list(mutator->finalizers.running, visitor);
     }

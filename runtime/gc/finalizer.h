@@ -11,6 +11,8 @@
 
 struct finalizers {
     struct finalizer *young, *old;
+    struct finalizer **cursor;   /* into `old`, while the dead are chosen */
+    struct finalizer *chosen;    /* dead, and not yet revived */
     struct finalizer *unclaimed; /* due, for any thread to run */
     atomic_bool has_unclaimed;
     struct slab records;
@@ -24,7 +26,11 @@ struct finalizer_thread {
 /* When all else that is reachable has been found: makes the finalisers of dead objects due, and has
  * `reviver` visit those objects. */
 void finalizers_revive_young(struct mutator *leader, struct memgc_visitor *reviver);
-void finalizers_revive_old(struct mutator *leader, struct memgc_visitor *reviver);
+
+/* The same for old objects, as the steps of two chores. Each returns whether its chore is done. */
+bool finalizers_choose_some(struct memgc_heap *heap, struct quota *quota);
+bool finalizers_revive_some(struct mutator *leader, struct memgc_visitor *reviver,
+                            struct quota *quota);
 
 void finalizers_visit_due(struct memgc_heap *heap, struct memgc_visitor *visitor);
 /* Whether this thread has one to run, unless its callbacks are held back. */

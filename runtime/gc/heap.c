@@ -82,7 +82,7 @@ void memgc_heap_destroy(struct memgc_heap *heap)
     registry_remove(heap);
     struct mutator *self = pthread_getspecific(heap->thread_key);
     heap_lock(heap);
-    if (heap->mutators != self || (self && self->next))
+    if (mutator_first(heap) != self || (self && mutator_after(self)))
         os_fatal("a heap is destroyed while another thread is attached to it");
     heap_unlock(heap);
 

@@ -26,7 +26,9 @@ enum { MUTATOR_MAX_HELD = 6 };
 struct mutator {
     struct memgc_mutator inline_part;
     struct memgc_heap *heap;
-    struct mutator *next;
+    struct mutator *next, **back; /* the heap's lock guards these and the next two */
+    bool dormant;                 /* which of the heap's two lists it is on */
+    bool queued;                  /* for a turn to run; see world.h */
     pthread_t thread;
 
     unsigned stripe; /* modulo the number that are open */
@@ -44,6 +46,7 @@ struct mutator {
     void **locals;             /* addresses of rooted variables, up to inline_part.roots_top_ */
     struct stack remembered;   /* slots outside the nursery that may point into it */
     struct stack grey;         /* objects that the barrier has marked */
+    size_t marking_stores;     /* not yet charged to the nursery */
     atomic_bool roots_claimed; /* by a worker of the current minor collection */
 
     void *held[MUTATOR_MAX_HELD]; /* see mutator_hold() */
@@ -68,12 +71,15 @@ struct memgc_heap {
     struct options options;
     pthread_key_t thread_key;
     struct major major;
+    enum chore chore;
     struct nursery nursery;
 
     _Alignas(OS_CACHE_LINE_BYTES) pthread_mutex_t lock;
-    struct mutator *mutators;
-    struct stack remembered;        /* by mutators that have gone */
-    atomic_bool remembered_too_few; /* a slot was lost for want of memory */
+    struct mutator *mutators;         /* that may have run since the last minor collection */
+    struct mutator *dormant_mutators; /* the others: they hold nothing young or grey */
+    struct stack remembered;          /* by mutators that have gone */
+    atomic_bool remembered_too_few;   /* a slot was lost for want of memory */
+    atomic_bool remembered_any;       /* since the last minor collection */
     struct memgc_stats stats;
     struct space space;
     struct roots roots;

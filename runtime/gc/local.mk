@@ -21,10 +21,12 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/allocate.c \
 	runtime/gc/barrier.c \
 	runtime/gc/census.c runtime/gc/census.h \
+	runtime/gc/chores.c runtime/gc/chores.h \
 	runtime/gc/collect.c runtime/gc/collect.h \
 	runtime/gc/external.c \
 	runtime/gc/finalizer.c runtime/gc/finalizer.h \
 	runtime/gc/gang.c runtime/gc/gang.h \
+	runtime/gc/handles.c \
 	runtime/gc/heap.c runtime/gc/heap.h \
 	runtime/gc/major.c runtime/gc/major.h \
 	runtime/gc/mark.c runtime/gc/mark.h \
@@ -38,6 +40,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/os.c runtime/gc/os.h \
 	runtime/gc/registry.c runtime/gc/registry.h \
 	runtime/gc/roots.c runtime/gc/roots.h \
+	runtime/gc/scanners.c \
 	runtime/gc/segment.h \
 	runtime/gc/slab.c runtime/gc/slab.h \
 	runtime/gc/space.c runtime/gc/space.h \

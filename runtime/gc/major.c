@@ -71,8 +71,6 @@ static void end_marking(struct mutator *leader)
 {
     struct memgc_heap *heap = leader->heap;
     struct major *major = &heap->major;
-    weaks_drop_old(heap);
-    watches_sweep_old(leader);
     if (heap->options.verify)
         verify_marks(heap);
 
@@ -114,13 +112,8 @@ static size_t advance(struct mutator *leader, size_t budget_words, bool tight)
     size_t cost_words = mark_some(heap, budget_words);
     if (!mark_is_done(heap))
         return cost_words;
-    if (major->phase == MAJOR_MARK) {
-        struct memgc_visitor visitor = mark_visitor(heap);
-        major->reachable_words = atomic_load(&major->marked_words) + external_marked_words(heap);
-        weaks_update_old(heap);
-        finalizers_revive_old(leader, &visitor);
-        major->phase = MAJOR_MARK_REVIVED;
-    } else {
+    cost_words += chores_advance(leader, budget_words - min_size(cost_words, budget_words));
+    if (heap->chore == CHORE_NONE) {
         end_marking(leader);
         major->phase = MAJOR_SWEEP;
     }
@@ -137,10 +130,8 @@ static void run_slice(struct mutator *leader, size_t budget_words, bool tight, c
         begin(heap, cause);
 
     uint64_t start_ns = stats_slice_began(heap);
-    if (first) {
-        struct memgc_visitor visitor = mark_visitor(heap);
-        roots_visit_all(heap, &visitor);
-    }
+    if (first)
+        chores_begin(heap);
     size_t cost_words = 0;
     while (major->phase != MAJOR_IDLE && cost_words < budget_words)
         cost_words += advance(leader, budget_words - cost_words, tight);

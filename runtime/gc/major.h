@@ -14,13 +14,9 @@
 
 struct memgc_heap;
 struct mutator;
+struct quota;
 
-enum major_phase {
-    MAJOR_IDLE,
-    MAJOR_MARK,
-    MAJOR_MARK_REVIVED, /* what is kept only for finalisers; weak references are cleared */
-    MAJOR_SWEEP
-};
+enum major_phase { MAJOR_IDLE, MAJOR_MARK, MAJOR_SWEEP };
 
 struct major {
     enum major_phase phase;
@@ -41,7 +37,7 @@ struct major {
 
 static inline bool major_is_marking(const struct major *major)
 {
-    return major->phase == MAJOR_MARK || major->phase == MAJOR_MARK_REVIVED;
+    return major->phase == MAJOR_MARK;
 }
 
 /* Plans the next collection of a heap with this much alive. */
@@ -55,7 +51,8 @@ void major_collect_fully(struct mutator *leader, const char *cause);
 /* How much a worker can promote before the next pause for that pause to stay short. */
 size_t major_promotion_allowance(const struct memgc_heap *heap);
 
-/* What the marked objects hold. The nursery is empty. */
-size_t external_marked_words(struct memgc_heap *heap);
+/* A step of a chore: adds what marked objects hold to `reachable_words`. Returns whether it is
+ * done. */
+bool external_count_some(struct memgc_heap *heap, struct quota *quota);
 
 #endif

@@ -181,7 +181,7 @@ static void claim_roots(struct copier *copier, struct mutator *mutator)
 {
     if (atomic_exchange(&mutator->roots_claimed, true))
         return;
-    roots_visit_locals(mutator, &(struct memgc_visitor){.visit = visit_root, .context = copier});
+    roots_update_locals(mutator, (struct memgc_visitor){.visit = visit_root, .context = copier});
     update_remembered(copier, &mutator->remembered);
     drain(copier);
 }
@@ -209,8 +209,8 @@ static void copy_job(struct memgc_heap *heap, struct worker *worker, void *conte
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
         claim_roots(&copier, mutator);
     if (!atomic_exchange(&collection->scanners_claimed, true)) {
-        roots_visit_scanners(heap,
-                             &(struct memgc_visitor){.visit = visit_root, .context = &copier});
+        roots_update_scanners(heap,
+                              (struct memgc_visitor){.visit = visit_root, .context = &copier});
         update_remembered(&copier, &heap->remembered);
         drain(&copier);
     }

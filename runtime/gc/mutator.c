@@ -12,6 +12,49 @@ enum { MAX_LOCALS = 4 << 20 };
 
 #define MUTATOR_BYTES (sizeof(struct mutator) + observer_thread_bytes + MAX_LOCALS * sizeof(void *))
 
+static void put_on_list(struct mutator *mutator, bool dormant)
+{
+    struct mutator **list = dormant ? &mutator->heap->dormant_mutators : &mutator->heap->mutators;
+    mutator->dormant = dormant;
+    mutator->next = *list;
+    mutator->back = list;
+    if (mutator->next)
+        mutator->next->back = &mutator->next;
+    *list = mutator;
+}
+
+static void take_off_list(struct mutator *mutator)
+{
+    *mutator->back = mutator->next;
+    if (mutator->next)
+        mutator->next->back = mutator->back;
+}
+
+void mutators_after_collection(struct memgc_heap *heap)
+{
+    atomic_store(&heap->remembered_any, false);
+    atomic_store(&heap->roots.minor_slots, 0);
+    heap_lock(heap);
+    for (struct mutator *mutator = heap->mutators, *next; mutator; mutator = next) {
+        next = mutator->next;
+        barrier_set_filter(mutator);
+        if ((mutator->blocked || mutator->queued) && mutator->grey.count == 0) {
+            take_off_list(mutator);
+            put_on_list(mutator, true);
+        }
+    }
+    heap_unlock(heap);
+}
+
+void mutator_rouse(struct mutator *mutator)
+{
+    if (!mutator->dormant)
+        return;
+    take_off_list(mutator);
+    put_on_list(mutator, false);
+    barrier_set_filter(mutator);
+}
+
 int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
 {
     if (pthread_getspecific(heap->thread_key))
@@ -36,11 +79,11 @@ int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
     };
     atomic_init(&self->interrupted, true);
 
-    world_enter(heap);
+    world_enter(heap, NULL);
+    barrier_set_filter(self);
     observer_thread_started(self);
     heap_lock(heap);
-    self->next = heap->mutators;
-    heap->mutators = self;
+    put_on_list(self, false);
     heap_unlock(heap);
     *out = &self->inline_part;
     return 0;
@@ -51,11 +94,7 @@ void mutator_remove(struct mutator *mutator)
     struct memgc_heap *heap = mutator->heap;
     mutator_settle(mutator);
     heap_lock(heap);
-    struct mutator **link = &heap->mutators;
-    while (*link != mutator)
-        link = &(*link)->next;
-    *link = mutator->next;
-
+    take_off_list(mutator);
     stats_report_allocation(mutator);
     if (!stack_append(&heap->remembered, mutator->remembered.items, mutator->remembered.count))
         atomic_store(&heap->remembered_too_few, true);
@@ -80,7 +119,7 @@ void mutator_thread_ended(void *mutator)
 {
     struct mutator *self = mutator;
     if (self->blocked)
-        world_enter(self->heap);
+        world_enter(self->heap, self);
     self->blocked = false;
     self->inline_part.roots_top_ = self->locals;
     self->held_count = 0;
@@ -215,7 +254,7 @@ void memgc_blocking_end(struct memgc_mutator *mutator)
     struct mutator *self = mutator_of(mutator);
     if (!self->blocked)
         os_fatal("memgc_blocking_end() is called outside a blocking section");
-    world_enter(self->heap);
+    world_enter(self->heap, self);
     self->blocked = false;
     observer_poll(self); /* a nudge that came meanwhile found the limit at 0 already */
     mutator_arm(self);

@@ -12,6 +12,22 @@
 /* Longer than any chunk. */
 enum { MUTATOR_LONGEST_STRIDE_WORDS = 1 << 30 };
 
+/* These go through all mutators, the dormant ones included. */
+static inline struct mutator *mutator_first(const struct memgc_heap *heap)
+{
+    return heap->mutators ? heap->mutators : heap->dormant_mutators;
+}
+
+static inline struct mutator *mutator_after(const struct mutator *mutator)
+{
+    return mutator->next || mutator->dormant ? mutator->next : mutator->heap->dormant_mutators;
+}
+
+/* Ends a collection. The mutators that will not run at once become dormant, and cost pauses nothing
+ * until they are roused, with the heap's lock and outside a pause. */
+void mutators_after_collection(struct memgc_heap *heap);
+void mutator_rouse(struct mutator *mutator);
+
 /* Sends the mutator to the slow path soon. Threads: any that holds the heap's lock, and its own. */
 void mutator_interrupt(struct mutator *mutator);
 
@@ -54,6 +70,9 @@ void mutator_thread_ended(void *mutator);
 /* The slow path of every allocation. `caller` is the return address into the program. */
 void *allocate(struct mutator *self, const struct memgc_type *type, size_t length, bool pinned,
                const void *caller);
+
+/* Tells the inline barrier which values to pass on, in the present phase of the collector. */
+void barrier_set_filter(struct mutator *mutator);
 
 /* Lets the program fill in a new object's fields by assignment although the object is old. */
 void barrier_remember_fields(struct mutator *self, void *object);

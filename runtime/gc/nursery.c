@@ -164,7 +164,10 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t s
     if (promoted_words > 0) {
         size_t paced_words =
             spent_words * wanted_words / (promoted_words + slots * SLOT_COST_WORDS);
-        words = min_size(words, max_size(paced_words, MIN_BUDGET_WORDS) * workers);
+        /* A minor collection reads every root, so many roots must make it rare. */
+        size_t least_words = 2 * atomic_load(&heap->roots.minor_slots);
+        words = min_size(words,
+                         max_size(max_size(paced_words, MIN_BUDGET_WORDS) * workers, least_words));
         nursery->expected_words = words * promoted_words / spent_words;
     }
     nursery->budget_words = words;

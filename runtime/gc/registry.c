@@ -73,8 +73,8 @@ static void after_fork_in_child(void)
         heap_unlock(heap);
         heap->world = (struct world){0};
         struct mutator *self = pthread_getspecific(heap->thread_key);
-        for (struct mutator *mutator = heap->mutators, *next; mutator; mutator = next) {
-            next = mutator->next;
+        for (struct mutator *mutator = mutator_first(heap), *next; mutator; mutator = next) {
+            next = mutator_after(mutator);
             if (mutator != self)
                 mutator_remove(mutator);
         }

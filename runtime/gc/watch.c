@@ -26,17 +26,19 @@ void watches_sweep_young(struct mutator *leader)
     }
 }
 
-void watches_sweep_old(struct mutator *leader)
+bool watches_sweep_some(struct mutator *leader, struct quota *quota)
 {
-    for (struct watch **link = &leader->heap->watches.old; *link;) {
-        struct watch *watch = *link;
+    struct watches *watches = &leader->heap->watches;
+    while (*watches->cursor && quota_take(quota)) {
+        struct watch *watch = *watches->cursor;
         if (space_is_marked(&leader->heap->space, watch->object)) {
-            link = &watch->next;
+            watches->cursor = &watch->next;
         } else {
-            *link = watch->next;
+            *watches->cursor = watch->next;
             watch->watcher->died(leader, watch);
         }
     }
+    return !*watches->cursor;
 }
 
 void watches_filter(struct memgc_heap *heap, const struct watcher *watcher,
@@ -46,10 +48,13 @@ void watches_filter(struct memgc_heap *heap, const struct watcher *watcher,
     for (size_t i = 0; i < 2; i++) {
         for (struct watch **link = lists[i]; *link;) {
             struct watch *watch = *link, *next = watch->next;
-            if (watch->watcher != watcher || keep(watch, context))
+            if (watch->watcher != watcher || keep(watch, context)) {
                 link = &watch->next;
-            else
-                *link = next;
+                continue;
+            }
+            *link = next;
+            if (heap->watches.cursor == &watch->next)
+                heap->watches.cursor = link;
         }
     }
 }

@@ -4,10 +4,8 @@
 #ifndef RUNTIME_GC_WATCH_H
 #define RUNTIME_GC_WATCH_H
 
-#include <stdbool.h>
+#include "runtime/gc/chores.h"
 
-struct memgc_heap;
-struct mutator;
 struct watch;
 
 /* Both run in a pause. After the second, the watch is on no list. */
@@ -24,15 +22,17 @@ struct watch {
 
 struct watches {
     struct watch *young, *old;
+    struct watch **cursor; /* into `old`, for the chore that is going through it */
 };
 
 /* With the heap's lock. */
 void watch_add(struct memgc_heap *heap, struct watch *watch, void *object,
                const struct watcher *watcher);
 
-/* At the end of a minor collection, and of marking. */
+/* At the end of a minor collection. */
 void watches_sweep_young(struct mutator *leader);
-void watches_sweep_old(struct mutator *leader);
+/* A step of a chore; returns whether that is done. */
+bool watches_sweep_some(struct mutator *leader, struct quota *quota);
 
 /* In a pause: calls `keep` on each watch of this watcher, and takes it off its list unless that
  * returns true. */

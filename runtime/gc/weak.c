@@ -29,11 +29,27 @@ struct memgc_weak *memgc_weak_new(struct memgc_mutator *mutator, void *target)
     return weak;
 }
 
+/* While references are being cleared, those that have not had their turn must agree with the rest.
+ */
+static void *target_of(const struct memgc_heap *heap, const struct memgc_weak *weak)
+{
+    void *target = weak->target;
+    bool dead = heap->chore == CHORE_CLEAR_WEAKS && is_object(target) &&
+                !heap_is_young(heap, target) && !space_is_marked(&heap->space, target);
+    return dead ? NULL : target;
+}
+
+bool memgc_weak_refers_to(struct memgc_mutator *mutator, const struct memgc_weak *weak,
+                          const void *object)
+{
+    return target_of(mutator_of(mutator)->heap, weak) == object;
+}
+
 void *memgc_weak_get(struct memgc_mutator *mutator, const struct memgc_weak *weak)
 {
     struct mutator *self = mutator_of(mutator);
     struct memgc_heap *heap = self->heap;
-    void *target = weak->target;
+    void *target = target_of(heap, weak);
     /* The target may have been unreachable when the snapshot was taken. */
     if (major_is_marking(&heap->major) && is_object(target) && !heap_is_young(heap, target))
         mark_shade(heap, &self->grey, target);
@@ -60,20 +76,39 @@ void weaks_drop_young(struct memgc_heap *heap)
     }
 }
 
-void weaks_update_old(struct memgc_heap *heap)
+static void move_first(struct memgc_weak **from, struct memgc_weak **to)
 {
-    for (struct memgc_weak *weak = heap->weaks.old; weak; weak = weak->next)
-        if (!space_is_marked(&heap->space, weak->target))
-            weak->target = NULL;
+    struct memgc_weak *weak = *from;
+    *from = weak->next;
+    weak->next = *to;
+    *to = weak;
 }
 
-void weaks_drop_old(struct memgc_heap *heap)
+bool weaks_clear_some(struct memgc_heap *heap, struct quota *quota)
 {
-    for (struct memgc_weak **link = &heap->weaks.old; *link;) {
-        struct memgc_weak *weak = *link;
-        if (weak->target && space_is_marked(&heap->space, weak))
-            link = &weak->next;
-        else
-            *link = weak->next;
+    struct weaks *weaks = &heap->weaks;
+    while (*weaks->cursor && quota_take(quota)) {
+        struct memgc_weak *weak = *weaks->cursor;
+        if (!space_is_marked(&heap->space, weak->target)) {
+            weak->target = NULL;
+            *weaks->cursor = weak->next;
+        } else if (space_is_marked(&heap->space, weak)) {
+            weaks->cursor = &weak->next;
+        } else {
+            move_first(weaks->cursor, &weaks->unmarked);
+        }
     }
+    return !*weaks->cursor;
+}
+
+bool weaks_drop_some(struct memgc_heap *heap, struct quota *quota)
+{
+    struct weaks *weaks = &heap->weaks;
+    while (weaks->unmarked && quota_take(quota)) {
+        if (space_is_marked(&heap->space, weaks->unmarked))
+            move_first(&weaks->unmarked, &weaks->old);
+        else
+            weaks->unmarked = weaks->unmarked->next;
+    }
+    return !weaks->unmarked;
 }

@@ -2,6 +2,20 @@
 
 #include "runtime/gc/mutator.h"
 
+enum { TURNS_PER_PROCESSOR = 4 };
+
+/* How long the first waiter lets others keep every turn. Far less than the scheduler's time slice,
+ * which is what it would wait for if it were woken. */
+enum { PATIENCE_NS = 500 * 1000 };
+
+/* On the stack of a thread in the queue. It takes the heap's lock before it leaves. */
+struct waiter {
+    struct waiter *next;
+    struct mutator *mutator;
+    bool admitted;
+    struct beacon news;
+};
+
 static void help(struct memgc_heap *heap, struct worker *worker)
 {
     struct world *world = &heap->world;
@@ -19,50 +33,107 @@ static void help(struct memgc_heap *heap, struct worker *worker)
     beacon_add(&world->helping, -1);
 }
 
-/* Waits out the pause, and releases the lock. The leader counts the thread as running again, so it
- * is sure to get a turn before the next pause. */
-static void park_and_unlock(struct memgc_heap *heap, struct mutator *self)
+/* With the lock, outside a pause. A waiter counts as running from here on, so it is sure to get a
+ * turn before the next pause. The new first one is woken to start its clock. */
+static void admit(struct world *world, unsigned count)
+{
+    for (; count > 0 && world->first_waiter; count--) {
+        struct waiter *waiter = world->first_waiter;
+        world->first_waiter = waiter->next;
+        if (waiter->mutator) {
+            waiter->mutator->queued = false;
+            mutator_rouse(waiter->mutator);
+        }
+        waiter->admitted = true;
+        beacon_add(&world->running, 1);
+        beacon_add(&waiter->news, 1);
+    }
+    if (world->first_waiter)
+        beacon_add(&world->first_waiter->news, 1);
+}
+
+static void enqueue(struct world *world, struct waiter *waiter)
+{
+    if (world->turns == 0)
+        world->turns = TURNS_PER_PROCESSOR * os_processors();
+    if (waiter->mutator)
+        waiter->mutator->queued = true;
+    *(world->first_waiter ? &world->last_waiter->next : &world->first_waiter) = waiter;
+    world->last_waiter = waiter;
+}
+
+static void queue_and_unlock(struct memgc_heap *heap, struct mutator *self)
+{
+    struct world *world = &heap->world;
+    struct waiter waiter = {.mutator = self};
+    enqueue(world, &waiter);
+    while (!waiter.admitted) {
+        unsigned news = atomic_load(&waiter.news.value);
+        bool timed = world->first_waiter == &waiter && !atomic_load(&world->stopping);
+        heap_unlock(heap);
+        bool woken = beacon_wait(&waiter.news, news, false,
+                                 timed ? monotonic_ns() + PATIENCE_NS : FUTEX_NO_DEADLINE);
+        heap_lock(heap);
+        if (!woken && !waiter.admitted && !atomic_load(&world->stopping))
+            admit(world, 1);
+    }
+    heap_unlock(heap);
+}
+
+/* The leader counts its workers as running again when the pause ends. */
+static void work_and_unlock(struct memgc_heap *heap, struct mutator *self)
 {
     struct world *world = &heap->world;
     unsigned pause = atomic_load(&world->resumed.value);
     unsigned news = atomic_load(&world->news.value);
     bool spin = !world->crowded;
-    struct worker *worker = NULL;
-    if (self && world->workers < heap->options.workers) {
-        worker = &heap->workers[world->workers++];
-        worker->mutator = self;
-    }
+    struct worker *worker = &heap->workers[world->workers++];
+    worker->mutator = self;
     world->parked++;
-    if (self)
-        beacon_add(&world->running, -1);
+    beacon_add(&world->running, -1);
     heap_unlock(heap);
 
-    while (worker) {
+    for (;;) {
         beacon_wait(&world->news, news, spin, FUTEX_NO_DEADLINE);
         news = atomic_load(&world->news.value);
         if (atomic_load(&world->resumed.value) != pause)
             return;
         help(heap, worker);
     }
-    beacon_wait(&world->resumed, pause, false, FUTEX_NO_DEADLINE);
 }
 
-void world_enter(struct memgc_heap *heap)
+/* Waits out the pause, and releases the lock. */
+static void park_and_unlock(struct memgc_heap *heap, struct mutator *self)
+{
+    if (heap->world.workers < heap->options.workers) {
+        work_and_unlock(heap, self);
+        return;
+    }
+    beacon_add(&heap->world.running, -1);
+    queue_and_unlock(heap, self);
+}
+
+void world_enter(struct memgc_heap *heap, struct mutator *self)
 {
     heap_lock(heap);
     if (atomic_load(&heap->world.stopping)) {
-        park_and_unlock(heap, NULL);
+        queue_and_unlock(heap, self);
         return;
     }
+    if (self)
+        mutator_rouse(self);
     beacon_add(&heap->world.running, 1);
     heap_unlock(heap);
 }
 
 void world_leave(struct memgc_heap *heap)
 {
+    struct world *world = &heap->world;
     /* The lock keeps the heap from being destroyed under a thread that is detaching. */
     heap_lock(heap);
-    beacon_add(&heap->world.running, -1);
+    beacon_add(&world->running, -1);
+    if (world->first_waiter && !atomic_load(&world->stopping))
+        admit(world, 1);
     heap_unlock(heap);
 }
 
@@ -148,6 +219,7 @@ void world_resume(struct memgc_heap *heap, struct mutator *self)
     atomic_store(&world->stopping, false);
     beacon_add(&world->resumed, 1);
     beacon_add(&world->news, 1);
+    admit(world, world->turns);
     heap_unlock(heap);
 }
 

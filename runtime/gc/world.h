@@ -3,6 +3,10 @@
  * A thread that wants a pause becomes its leader, interrupts the others, and waits until none is
  * running. Those park at their next safepoint, and the first few stay at hand as workers. A thread
  * in a blocking section does not count as running, and parks if it comes back during a pause.
+ *
+ * To wake and stop a great many threads would cost each pause more than its collection. So parked
+ * threads that are not workers form a queue, and a pause's end wakes only a few for each processor.
+ * The next one follows whenever a thread ceases to run, and after a short while in any case.
  */
 #ifndef RUNTIME_GC_WORLD_H
 #define RUNTIME_GC_WORLD_H
@@ -18,8 +22,10 @@ typedef void world_job(struct memgc_heap *heap, struct worker *worker, void *con
 /* The heap's lock guards the plain members, also in a pause. */
 struct world {
     atomic_bool stopping;
-    bool crowded; /* more threads were running than there are workers */
-    unsigned parked;
+    bool crowded;    /* more threads were running than there are workers */
+    unsigned parked; /* as workers */
+    struct waiter *first_waiter, *last_waiter;
+    unsigned turns;   /* waiters that are woken at once; 0 until one has waited */
     unsigned workers; /* handed out in this pause, the leader's included */
     uint64_t stop_ns; /* when this pause was asked for */
     world_job *job;
@@ -31,8 +37,8 @@ struct world {
     struct beacon news;    /* counts jobs and pauses */
 };
 
-/* The calling thread starts, or ceases, to count as running. */
-void world_enter(struct memgc_heap *heap);
+/* The calling thread starts, or ceases, to count as running. `self` is NULL while it attaches. */
+void world_enter(struct memgc_heap *heap, struct mutator *self);
 void world_leave(struct memgc_heap *heap);
 
 /* Parks if a pause has been asked for. */

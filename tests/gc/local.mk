@@ -5,7 +5,7 @@ tests_gc_libsupport_la_SOURCES = tests/gc/support.c tests/gc/support.h \
 gc_test_libs = tests/gc/libsupport.la runtime/libcollector.la $(unit_libs)
 
 unit_tests += tests/gc/objects tests/gc/pacing tests/gc/lifetime tests/gc/options tests/gc/graph \
-	tests/gc/exhaustion tests/gc/threads tests/gc/misuse
+	tests/gc/exhaustion tests/gc/threads tests/gc/misuse tests/gc/scale
 large_tests += tests/gc/large
 tests_gc_objects_LDADD = $(gc_test_libs)
 tests_gc_pacing_LDADD = $(gc_test_libs)
@@ -14,6 +14,8 @@ tests_gc_options_LDADD = $(gc_test_libs)
 tests_gc_graph_LDADD = $(gc_test_libs)
 tests_gc_exhaustion_LDADD = $(gc_test_libs)
 tests_gc_threads_LDADD = $(gc_test_libs)
+tests_gc_scale_LDADD = $(gc_test_libs)
+tests_gc_scale_LDFLAGS = -Wl,--wrap=memgc_store_watched_
 tests_gc_misuse_LDADD = $(gc_test_libs)
 tests_gc_large_LDADD = $(gc_test_libs)
 tests_gc_exhaustion_LDFLAGS = -Wl,--wrap=mmap

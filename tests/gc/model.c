@@ -66,8 +66,8 @@ bool model_open(struct model *model, uint64_t seed)
 
 void model_close(struct model *model)
 {
-    memset(model->roots, 0, sizeof model->roots);
     ck_assert_int_eq(memgc_scanner_remove(self, scan_upper_roots, model), 0);
+    memset(model->roots, 0, sizeof model->roots);
 }
 
 void model_free(struct model *model)
@@ -93,6 +93,10 @@ void model_close_mailboxes(void)
 static void set_root(struct model *model, size_t root, struct node *node, struct shadow *shadow)
 {
     require_match(node, shadow);
+    if (root >= MODEL_ROOTS / 2 && model->asleep) {
+        require(memgc_scanner_wake(self, scan_upper_roots, model) == 0, "a scanner is lost");
+        model->asleep = false;
+    }
     model->roots[root] = node;
     model->shadow_roots[root] = shadow;
 }
@@ -138,6 +142,14 @@ static void shift_edges(struct model *model, struct node *node)
     memmove(node->shadow->edges + to, node->shadow->edges + from, count * sizeof(void *));
 }
 
+static void copy_edges(struct model *model, struct node *node, const struct node *source)
+{
+    size_t length = node->shadow->length, source_length = source->shadow->length;
+    size_t count = pick(model, (length < source_length ? length : source_length) + 1);
+    memgc_copy(self, node->edges, source->edges, count);
+    memmove(node->shadow->edges, source->shadow->edges, count * sizeof(void *));
+}
+
 static void swap_mail(struct model *model, size_t root)
 {
     size_t box = pick(model, MODEL_MAILBOXES);
@@ -159,9 +171,13 @@ static void change_node(struct model *model, size_t root, size_t other)
         add_weak(model, root, other);
     } else if (choice == 1) {
         struct node *target = node->weak ? memgc_weak_get(self, node->weak) : NULL;
+        require(!node->weak || memgc_weak_refers_to(self, node->weak, target),
+                "a weak reference denies its target");
         set_root(model, other, target, target ? shadow->weak : NULL);
     } else if (choice == 2 || shadow->length == 0) {
         shift_edges(model, node);
+    } else if (choice == 3 && model->roots[other] && model->shadow_roots[other]->owner == model) {
+        copy_edges(model, node, model->roots[other]);
     } else if (choice < 7) {
         /* Moving the only reference into a root is what the marking barrier is for. */
         struct node *target = node->edges[edge];
@@ -177,6 +193,8 @@ static void step(struct model *model)
 {
     size_t root = pick(model, MODEL_ROOTS), choice = pick(model, 1000);
     const struct shadow *shadow = model->shadow_roots[root];
+    if (pick(model, 4) == 0)
+        model->asleep = memgc_scanner_sleep(self, scan_upper_roots, model) == 0;
     if (choice < 3) {
         memgc_collect(self, pick(model, 10) == 0 ? MEMGC_FULL : MEMGC_SLICE);
     } else if (choice < 10) {
@@ -235,8 +253,8 @@ size_t model_check(struct model *model)
     for (struct shadow *shadow = first; shadow; shadow = shadow->next_to_check) {
         const struct shadow *target = shadow->has_weak ? shadow->weak : NULL;
         if (target && target->owner == model && target->checked == model->checks) {
-            const struct node *node = memgc_weak_get(self, shadow->node->weak);
-            require(node == target->node, "a weak reference has lost a live target");
+            require(memgc_weak_refers_to(self, shadow->node->weak, target->node),
+                    "a weak reference has lost a live target");
         }
     }
     return words;

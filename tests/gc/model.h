@@ -18,6 +18,7 @@ struct model {
     unsigned checks;
     unsigned refusals; /* allocations that failed */
     bool shares;
+    bool asleep; /* its scanner */
 };
 
 /* Half the roots are rooted variables, and a scanner gives the rest. Returns false if memory is

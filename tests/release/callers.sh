@@ -39,6 +39,14 @@ test_a_released_user_of_the_collector_runs_and_is_recorded_both_ways() {
     assert_equal "$(live_bytes cell outside.ctf)" $((2000 * 24))
 }
 
+test_todays_inline_barrier_asks_the_loader_for_a_library_that_has_its_filter() {
+    use_installed_copy
+    ${CC:-cc} -O1 -I"$prefix/include" "$SRCDIR/tests/release/collector.c" -o collector \
+        -L"$LD_LIBRARY_PATH" -lmemgc -lmemgc-record
+    readelf --version-info collector >versions
+    assert_match 'Name: MEMGC_0\.2 +Flags: none' versions
+}
+
 test_a_released_source_is_heard_by_todays_sink() {
     build source
     memgc record --rate 1 -o source.ctf -- ./source

@@ -252,7 +252,7 @@ void observer_heap_freed(struct memgc_heap *heap)
 static void set_sampling(struct memgc_heap *heap, struct memgc_profile *profile)
 {
     heap->observer->sampling = profile;
-    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+    for (struct mutator *mutator = mutator_first(heap); mutator; mutator = mutator_after(mutator))
         profile_restart(mutator);
 }
 

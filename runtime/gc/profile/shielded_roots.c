@@ -7,6 +7,7 @@
 #include "runtime/gc/profile/root_paths.h"
 
 #include "base/pages.h"
+#include "runtime/gc/mutator.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -61,7 +62,7 @@ static _Noreturn void run_copy(struct memgc_heap *heap, struct root_copies *copi
 
     struct memgc_visitor visitor = {.visit = copy_root, .context = copies};
     roots_visit_scanners(heap, &visitor);
-    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+    for (struct mutator *mutator = mutator_first(heap); mutator; mutator = mutator_after(mutator))
         roots_visit_locals(mutator, &visitor);
     copies->complete = true;
     give_up(0);
@@ -83,10 +84,11 @@ static void copy_roots(struct memgc_heap *heap, struct root_copies *copies)
 
 static bool has_roots_to_shield(const struct memgc_heap *heap)
 {
-    for (const struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+    for (const struct mutator *mutator = mutator_first(heap); mutator;
+         mutator = mutator_after(mutator))
         if (mutator->inline_part.roots_top_ != mutator->locals)
             return true;
-    return heap->roots.scanners != NULL;
+    return heap->roots.scanners || heap->roots.resting_scanners;
 }
 
 bool shielded_roots_visit(struct memgc_heap *heap, struct memgc_visitor *visitor)

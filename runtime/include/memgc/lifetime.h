@@ -4,6 +4,8 @@
 
 #include <memgc/mutator.h>
 
+#include <stdbool.h>
+
 /* An object of the heap, held like any other, that refers to a target without keeping it alive. */
 struct memgc_weak;
 
@@ -13,10 +15,16 @@ struct memgc_weak;
 MEMGC_API_ struct memgc_weak *memgc_weak_new(struct memgc_mutator *mutator, void *target);
 
 /* Returns the target, or NULL once a collection has found it unreachable. That is before its
- * finaliser runs.
+ * finaliser runs. The target then outlives the major collection that is under way.
  * Collects: no.
  */
 MEMGC_API_ void *memgc_weak_get(struct memgc_mutator *mutator, const struct memgc_weak *weak);
+
+/* Whether memgc_weak_get() would return `object`, which may be NULL. This keeps nothing alive, so
+ * it is how a weak table looks for a key, or for its cleared entries. Collects: no.
+ */
+MEMGC_API_ bool memgc_weak_refers_to(struct memgc_mutator *mutator, const struct memgc_weak *weak,
+                                     const void *object);
 
 /* The object and all that it refers to are whole, and it does not move during the call. A finaliser
  * may use the heap freely, and may make the object reachable again. It must return. */

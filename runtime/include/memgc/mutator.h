@@ -14,7 +14,7 @@
 
 struct memgc_heap;
 
-/* The part that inline functions need. */
+/* The part that inline functions need. It only grows at its end. */
 struct memgc_mutator {
     uintptr_t cursor_;
     uintptr_t limit_; /* any thread may zero it, to send this one to the slow path */
@@ -22,6 +22,8 @@ struct memgc_mutator {
     size_t nursery_bytes_;
     void **roots_top_;
     void **roots_end_;
+    size_t
+        watched_bytes_; /* a value this near above nursery_ needs the barrier; all do in marking */
 };
 
 /* Attaches the calling thread to a heap.

@@ -15,6 +15,8 @@ enum { MEMGC_SIZE_SHIFT_ = 48, MEMGC_SIZE_ELSEWHERE_ = 0xffff, MEMGC_YOUNG_WORDS
 
 MEMGC_API_ void *memgc_new_slow_(struct memgc_mutator *mutator, const struct memgc_type *type,
                                  size_t length);
+MEMGC_API_ void memgc_store_watched_(struct memgc_mutator *mutator, void *slot, void *value);
+/* What the inline code of release 0.1 calls instead. */
 MEMGC_API_ void memgc_store_slow_(struct memgc_mutator *mutator, void *slot, void *value);
 MEMGC_API_ size_t memgc_words_slow_(const void *object);
 
@@ -61,10 +63,11 @@ MEMGC_API_ void *memgc_new_pinned(struct memgc_mutator *mutator, const struct me
  */
 MEMGC_INLINE_ void memgc_store(struct memgc_mutator *mutator, void *slot, void *value)
 {
-    if ((uintptr_t)slot - mutator->nursery_ < mutator->nursery_bytes_)
+    if (MEMGC_LIKELY_((uintptr_t)slot - mutator->nursery_ < mutator->nursery_bytes_ ||
+                      (uintptr_t)value - mutator->nursery_ > mutator->watched_bytes_))
         __builtin_memcpy(slot, &value, sizeof value);
     else
-        memgc_store_slow_(mutator, slot, value);
+        memgc_store_watched_(mutator, slot, value);
 }
 
 /* `place = value` through the barrier. The value comes first, so it may allocate: in

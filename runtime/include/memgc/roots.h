@@ -63,4 +63,13 @@ MEMGC_API_ int memgc_scanner_add(struct memgc_mutator *mutator, const char *name
 MEMGC_API_ int memgc_scanner_remove(struct memgc_mutator *mutator, memgc_scanner *scan,
                                     void *context);
 
+/* Promises that the scanner will pass the same references, unassigned, until it is woken. It then
+ * costs minor collections nothing. The program may still read them. Waking or removing a scanner
+ * that sleeps may call it, on this thread, so do that first and change its data afterwards.
+ * Both return 0 or -ENOENT, and neither nests. */
+MEMGC_API_ int memgc_scanner_sleep(struct memgc_mutator *mutator, memgc_scanner *scan,
+                                   void *context);
+MEMGC_API_ int memgc_scanner_wake(struct memgc_mutator *mutator, memgc_scanner *scan,
+                                  void *context);
+
 #endif

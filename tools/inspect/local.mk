@@ -10,3 +10,4 @@ tools_memgc_SOURCES += tools/inspect/machine_x86_64.c tools/inspect/stub_x86_64.
 else
 tools_memgc_SOURCES += tools/inspect/machine_none.c
 endif
+include tools/inspect/names/local.mk

@@ -26,6 +26,7 @@ struct elf_file {
 struct debug_search {
     char *roots;     /* with colons between */
     bool debuginfod; /* cleared if its library is missing */
+    bool variables;  /* whether the places of local variables are to be read */
     struct debuginfod *client;
 };
 

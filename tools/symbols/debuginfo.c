@@ -32,14 +32,14 @@ struct debuginfo {
 
 /* libdw inflates every section that it knows at once, and these can be half of the bytes. The
  * mapping is private, so the file stays as it is. */
-static Dwarf *begin_dwarf(const struct elf_file *file)
+static Dwarf *begin_dwarf(const struct elf_file *file, const struct debug_search *search)
 {
     static const char *const unused[] = {".debug_loc", ".debug_mac", ".debug_pub", ".debug_frame",
                                          ".debug_aranges"};
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
         const char *name = elf_file_section_name(file, section, &header);
-        for (size_t i = 0; i < LENGTH_OF(unused); i++) {
+        for (size_t i = search->variables ? 1 : 0; i < LENGTH_OF(unused); i++) {
             if (strncmp(name, unused[i], strlen(unused[i])) == 0) {
                 header.sh_type = SHT_NOBITS;
                 gelf_update_shdr(section, &header);
@@ -94,7 +94,7 @@ static bool attach_shared(struct debuginfo *info, const struct elf_file *file,
                                              &info->shared_file)
                  : !open_supplement(info, file, search, link))
         return false;
-    info->shared = begin_dwarf(&info->shared_file);
+    info->shared = begin_dwarf(&info->shared_file, search);
     elf_file_detach(&info->shared_file);
     dwarf_setalt(info->dwarf, info->shared);
     return info->shared;
@@ -141,7 +141,7 @@ static bool has_packed_zstd(const struct elf_file *file)
 static const char *load(struct debuginfo *info, const struct elf_file *file,
                         struct debug_search *search)
 {
-    info->dwarf = begin_dwarf(file);
+    info->dwarf = begin_dwarf(file, search);
     if (has_packed_zstd(file))
         return "its debug information is compressed with zstd, which this elfutils cannot read; "
                "objcopy --compress-debug-sections=zlib converts it";
@@ -268,13 +268,29 @@ static bool step_to_origin(Dwarf_Die *die)
     return true;
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned name)
+/* The entry itself, or the origin that has the attribute for it. */
+static Dwarf_Die owner_of(Dwarf_Die owner, unsigned name)
 {
-    Dwarf_Die owner = *die;
     for (int i = 0; i < MAX_NESTING && !dwarf_hasattr(&owner, name) && step_to_origin(&owner); i++)
         continue;
+    return owner;
+}
+
+static const char *string_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Die owner = owner_of(*die, name);
     Dwarf_Attribute attribute;
     return dwarf_formstring(dwarf_attr_integrate(&owner, name, &attribute));
+}
+
+bool debuginfo_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
+{
+    Dwarf_Die owner = owner_of(*die, name), found;
+    Dwarf_Attribute link;
+    if (!dwarf_attr_integrate(&owner, name, &link) || !follow(&link, &found))
+        return false;
+    *target = found;
+    return true;
 }
 
 static unsigned number_of(Dwarf_Die *die, unsigned name)
@@ -307,10 +323,9 @@ static bool descend_towards(Dwarf_Die *scope, Dwarf_Off target)
     return found && dwarf_dieoffset(scope) < target;
 }
 
-/* gcc gives no mangled name to a function that is local to its file. */
-static char *qualified_name(Dwarf_Die *function, const char *name)
+char *debuginfo_qualified_name(Dwarf_Die *die, const char *name)
 {
-    Dwarf_Die declaration = declaration_of(*function), scope;
+    Dwarf_Die declaration = declaration_of(*die), scope;
     char *prefix = must_strdup("");
     if (dwarf_diecu(&declaration, &scope, NULL, NULL) && dwarf_srclang(&scope) != DW_LANG_C11) {
         while (descend_towards(&scope, dwarf_dieoffset(&declaration))) {
@@ -330,6 +345,7 @@ static char *qualified_name(Dwarf_Die *function, const char *name)
     return qualified;
 }
 
+/* gcc gives no mangled name to a function that is local to its file. */
 static void set_name(struct source_frame *frame, Dwarf_Die *function)
 {
     const char *linkage = string_of(function, DW_AT_linkage_name);
@@ -339,7 +355,7 @@ static void set_name(struct source_frame *frame, Dwarf_Die *function)
     if (linkage && display_name_can_demangle(linkage))
         frame->mangled = linkage;
     else if (name)
-        frame->name = qualified_name(function, name);
+        frame->name = debuginfo_qualified_name(function, name);
 }
 
 static char *full_path(struct unit *unit, const char *path)
@@ -392,4 +408,15 @@ size_t debuginfo_find(struct debuginfo *debuginfo, uint64_t address, struct sour
             set_call_site(&frames[i], unit, &scopes[scope + 1]);
     }
     return count;
+}
+
+Dwarf *debuginfo_dwarf(const struct debuginfo *debuginfo)
+{
+    return debuginfo->dwarf;
+}
+
+bool debuginfo_function(struct debuginfo *debuginfo, uint64_t address, Dwarf_Die *function)
+{
+    const struct range *range = ranges_find(&debuginfo->unit_ranges, address, NULL);
+    return range && find_function(debuginfo, &debuginfo->units[range->value], address, function);
 }

@@ -8,6 +8,8 @@
 
 #include "tools/symbols/debug_files.h"
 
+#include <elfutils/libdw.h>
+
 /* The caller frees `name` and `file`. Any string may be NULL. */
 struct source_frame {
     const char *mangled;
@@ -29,5 +31,15 @@ size_t debuginfo_find(struct debuginfo *debuginfo, uint64_t address, struct sour
 
 /* Whether a search has met a unit whose other half, in a .dwo or .dwp file, could not be read. */
 bool debuginfo_lacks_split_unit(const struct debuginfo *debuginfo);
+
+/* The rest is for a reader of types and variables. */
+
+Dwarf *debuginfo_dwarf(const struct debuginfo *debuginfo);
+/* Finds the function whose code holds the address, and not one that is inlined there. */
+bool debuginfo_function(struct debuginfo *debuginfo, uint64_t address, Dwarf_Die *function);
+/* Finds the entry that an attribute refers to. `target` may be `die`. */
+bool debuginfo_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target);
+/* A new string: `name` after the namespaces, classes and functions that the entry is in. */
+char *debuginfo_qualified_name(Dwarf_Die *die, const char *name);
 
 #endif

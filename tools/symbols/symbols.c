@@ -54,6 +54,7 @@ struct symbols *symbols_create(const struct symbols_options *options)
     struct symbols *symbols = must_alloc(1, sizeof *symbols);
     if (options)
         symbols->options = *options;
+    symbols->search.variables = symbols->options.variables;
     const char *roots = getenv("MEMGC_DEBUG_PATH");
     symbols->search.roots = must_format("%s:/usr/lib/debug", roots ? roots : "");
 
@@ -210,6 +211,13 @@ static void load(struct symbols_module *module)
     /* A name with no slash is the kernel's vDSO, which has no file. */
     if (problem && !module->debug_file.elf && !module->may_be_missing && strchr(module->path, '/'))
         warn(module->symbols, must_format("no function names for %s: %s", module->path, problem));
+}
+
+struct symbols_sources symbols_module_sources(struct symbols_module *module)
+{
+    if (!module->loaded)
+        load(module);
+    return (struct symbols_sources){&module->file, &module->debug_file, module->debuginfo};
 }
 
 static const char *find_symbol(const struct symbols_module *module, uint64_t offset)

@@ -18,6 +18,8 @@ struct symbols_options {
     /* Whether to ask the servers in DEBUGINFOD_URLS for what is not on this machine. Set it only
      * when the user has asked. MEMGC_DEBUGINFOD=1 asks too. */
     bool debuginfod;
+    /* Whether DWARF is to keep its lists of where local variables are, which are large. */
+    bool variables;
     /* Told, in one line, why a module gets no names: it is missing, say, or has been rebuilt.
      * May be NULL. */
     void (*warn)(void *context, const char *message);
@@ -61,6 +63,15 @@ void symbols_module_allow_missing(struct symbols_module *module);
  * there are, which is at least one. Results are not cached: ask once for each address. */
 size_t symbols_resolve(struct symbols_module *module, uint64_t offset,
                        struct symbols_frame frames[static SYMBOLS_MAX_FRAMES]);
+
+/* For a reader of more than functions. A file may be closed, and `debuginfo` NULL. They last until
+ * symbols_resolve() finds that a file has been written over. */
+struct symbols_sources {
+    const struct elf_file *file, *debug_file;
+    struct debuginfo *debuginfo;
+};
+
+struct symbols_sources symbols_module_sources(struct symbols_module *module);
 
 /* Whether a frame's function is an entry point of an allocator, such as a program's own
  * `operator new` or Rust's `__rust_alloc`. A site is the innermost frame that is not. */

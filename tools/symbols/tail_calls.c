@@ -56,7 +56,7 @@ static uint64_t target_of(const unsigned char *instruction, uint64_t offset)
 
 static const struct range *function_at(const struct machine_code *code, uint64_t offset)
 {
-    return ranges_find(&code->symtab.functions, offset, NULL);
+    return ranges_find(&code->symtab.extents, offset, NULL);
 }
 
 /* A compiler may move a function's rare paths out of it, under its name and a suffix. */
@@ -115,7 +115,7 @@ static struct tail_call find_jump(const struct machine_code *code, const struct 
 
 struct tail_call tail_call_find(const struct machine_code *code, uint64_t call, uint64_t next)
 {
-    if (code->symtab.functions.count == 0 || elf_file_changed(&code->file))
+    if (code->symtab.extents.count == 0 || elf_file_changed(&code->file))
         return (struct tail_call){0};
     uint64_t start = call + 1 - INSTRUCTION_BYTES;
     const unsigned char *instruction = instructions_at(code->file.elf, start, INSTRUCTION_BYTES);

@@ -97,6 +97,14 @@ struct sink {
 
 enum { SINK_PATH_BYTES = 1024 };
 
+/* How a sink that comes into a running process finds libmemgc, which may be linked in and stripped.
+ * The module has an ELF note that holds the distance, in 32 bits, from there to a sink_adopter.
+ * That waits for no lock for long. It returns false if the program is using a sink of its own, to
+ * which a call with NULL goes back. */
+#define SINK_NOTE_OWNER "mgc"
+#define SINK_NOTE_TYPE 1
+typedef bool sink_adopter(const struct sink *sink);
+
 /* The process's sink, ready for use even if this is called before any constructor has run. */
 __attribute__((visibility("default"))) const struct sink *memgc_record_sink(void);
 

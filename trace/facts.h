@@ -14,6 +14,9 @@
 #define FACT_UNRECORDED "unrecorded"
 #define FACT_REMOVED "removed"
 
+/* The process, or an ancestor, was running before the recording began. */
+#define FACT_ATTACHED "attached"
+
 /* How the trace came to its end. The numbers of the first two are the status and the signal. */
 #define FACT_EXIT "exit"
 #define FACT_SIGNAL "signal"

@@ -83,22 +83,44 @@ static const struct link_map *this_library(void)
     return found.dlfo_link_map;
 }
 
+bool exports_came_late(void)
+{
+    static _Atomic enum { UNKNOWN, PRELOADED, LATE } arrival;
+    if (arrival == UNKNOWN)
+        arrival = search(exports_first_module(), this_library(), "gnu_get_libc_version").address
+                      ? LATE
+                      : PRELOADED;
+    return arrival == LATE;
+}
+
+/* For a late library, only modules that cannot go count. Their part of the list never changes. */
 struct export exports_find_next(const char *name)
 {
-    return search(this_library()->l_next, NULL, name);
+    if (!exports_came_late())
+        return search(this_library()->l_next, NULL, name);
+    struct export found = {0};
+    for (const struct link_map *module = exports_first_module();
+         !found.address && loader_is_permanent(module); module = module->l_next)
+        found = exports_find_in(module, name);
+    return found;
 }
 
 const struct link_map *exports_first_module(void)
 {
-    const struct link_map *first = this_library();
-    while (first->l_prev)
-        first = first->l_prev;
-    return first;
+    static const struct link_map *_Atomic program;
+    if (!program) {
+        const struct link_map *first = this_library();
+        while (first->l_prev)
+            first = first->l_prev;
+        program = first;
+    }
+    return program;
 }
 
 struct export exports_find_earlier(const char *name)
 {
-    return search(exports_first_module(), this_library(), name);
+    const struct link_map *program = exports_first_module();
+    return search(program, exports_came_late() ? program->l_next : this_library(), name);
 }
 
 struct export exports_find_in(const struct link_map *module, const char *name)
@@ -177,7 +199,8 @@ void exports_withdraw(const char *const *names, size_t count)
     size_t place = 0, last_bound = 0;
     if (count == 0)
         return;
-    for (const struct link_map *module = exports_first_module(); module;
+    /* Nothing has been bound to a library that is only now being loaded. */
+    for (const struct link_map *module = exports_first_module(); module && !exports_came_late();
          module = module->l_next, place++)
         if ((place < clean_from || place >= clean_to) &&
             unbind_weak_references(module, names, count))

@@ -21,6 +21,9 @@ struct export
     const struct link_map *module;
 };
 
+/* Whether this library was loaded into a running process, and so comes after libc. */
+bool exports_came_late(void);
+
 /* What the program would call if this library were not loaded, like dlsym(RTLD_NEXT, name). */
 struct export exports_find_next(const char *name);
 

@@ -54,7 +54,7 @@ const Elf64_Phdr *loader_segment_at(const struct loaded_module *module, uint32_t
     return NULL;
 }
 
-struct extent loader_build_id(const struct loaded_module *module)
+struct extent loader_note(const struct loaded_module *module, const char *owner, uint32_t type)
 {
     for (size_t i = 0; i < module->segment_count; i++) {
         const Elf64_Phdr *segment = &module->segments[i];
@@ -67,13 +67,18 @@ struct extent loader_build_id(const struct loaded_module *module)
         while (at + sizeof(Elf64_Nhdr) <= end) {
             const Elf64_Nhdr *note = (const Elf64_Nhdr *)at;
             uintptr_t contents = (at + sizeof *note + note->n_namesz + padding) & ~padding;
-            if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
-                contents + note->n_descsz <= end && memcmp(note + 1, "GNU", sizeof "GNU") == 0)
+            if (note->n_type == type && note->n_namesz == sizeof "GNU" &&
+                contents + note->n_descsz <= end && memcmp(note + 1, owner, sizeof "GNU") == 0)
                 return (struct extent){contents, note->n_descsz};
             at = (contents + note->n_descsz + padding) & ~padding;
         }
     }
     return (struct extent){0};
+}
+
+struct extent loader_build_id(const struct loaded_module *module)
+{
+    return loader_note(module, "GNU", NT_GNU_BUILD_ID);
 }
 
 const struct link_map *loader_map_of(unsigned long auxiliary_type)

@@ -32,7 +32,8 @@ struct loaded_module loader_describe(const struct dl_find_object *found);
 const Elf64_Phdr *loader_segment_at(const struct loaded_module *module, uint32_t type,
                                     const void *address);
 
-/* Zeros if the module has none. */
+/* What a note holds; zeros if the module has none. The owner has three letters. */
+struct extent loader_note(const struct loaded_module *module, const char *owner, uint32_t type);
 struct extent loader_build_id(const struct loaded_module *module);
 
 /* The program for AT_ENTRY, and the loader for AT_BASE. NULL if none. May change errno. */

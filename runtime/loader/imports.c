@@ -13,9 +13,17 @@ struct walk {
     struct extent stubs; /* where a pending import may lead; empty if none can be pending */
     void (*visit)(const struct import *import, void *context);
     void *context;
+    uintptr_t open_page;
 };
 
-static void visit_table(const struct walk *walk, struct relocations table, size_t first)
+static void seal(uintptr_t *open_page)
+{
+    if (*open_page)
+        mprotect((void *)*open_page, 1, PROT_READ);
+    *open_page = 0;
+}
+
+static void visit_table(struct walk *walk, struct relocations table, size_t first)
 {
     for (size_t i = first; table.entries && i < table.count; i++) {
         const Elf64_Rela *relocation = &table.entries[i];
@@ -33,6 +41,7 @@ static void visit_table(const struct walk *walk, struct relocations table, size_
             .target = target,
             .is_weak = !is_defined && ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
             .is_pending = extent_holds(walk->stubs, (uintptr_t)target) && !leads_to_own,
+            .open_page = &walk->open_page,
         };
         walk->visit(&import, walk->context);
     }
@@ -41,7 +50,7 @@ static void visit_table(const struct walk *walk, struct relocations table, size_
 void imports_visit(const struct link_map *module, enum import_kinds kinds,
                    void (*visit)(const struct import *import, void *context), void *context)
 {
-    struct walk walk = {loader_dynamic_tables(module), module->l_addr, {0}, visit, context};
+    struct walk walk = {loader_dynamic_tables(module), module->l_addr, {0}, visit, context, 0};
     if (!walk.tables.symbols || !walk.tables.names)
         return;
     if (kinds & IMPORTS_OF_ADDRESSES)
@@ -50,6 +59,7 @@ void imports_visit(const struct link_map *module, enum import_kinds kinds,
         walk.stubs = loader_module_at(module->l_ld).extent;
         visit_table(&walk, walk.tables.calls, 0);
     }
+    seal(&walk.open_page);
 }
 
 bool import_bind(const struct import *import, void *target)
@@ -61,12 +71,15 @@ bool import_bind(const struct import *import, void *target)
     /* The loader protects only the pages that end within that segment. */
     bool sealed =
         relro && page + page_bytes <= module.map->l_addr + relro->p_vaddr + relro->p_memsz;
-    if (!data || !(data->p_flags & PF_W) ||
-        (sealed && mprotect((void *)page, 1, PROT_READ | PROT_WRITE) != 0))
+    if (!data || !(data->p_flags & PF_W))
         return false;
+    if (sealed && page != *import->open_page) {
+        seal(import->open_page);
+        if (mprotect((void *)page, 1, PROT_READ | PROT_WRITE) != 0)
+            return false;
+        *import->open_page = page;
+    }
     __atomic_store_n(import->word, target, __ATOMIC_RELEASE);
-    if (sealed)
-        mprotect((void *)page, 1, PROT_READ);
     return true;
 }
 

@@ -15,9 +15,10 @@
 struct import {
     const char *name;
     void **word;
-    void *target;    /* what the word holds */
-    bool is_weak;    /* the module does not define the name, and can do without it */
-    bool is_pending; /* the loader will bind it at the first call; `target` is a stub */
+    void *target;         /* what the word holds */
+    bool is_weak;         /* the module does not define the name, and can do without it */
+    bool is_pending;      /* the loader will bind it at the first call; `target` is a stub */
+    uintptr_t *open_page; /* the walk's: a sealed page that is writable for now, or 0 */
 };
 
 enum import_kinds {
@@ -29,8 +30,8 @@ enum import_kinds {
 void imports_visit(const struct link_map *module, enum import_kinds kinds,
                    void (*visit)(const struct import *import, void *context), void *context);
 
-/* Works even if the loader has made the word read-only, and leaves it so. Returns false if the
- * system forbids the change. */
+/* Works even if the loader has made the word read-only, as it is again after the walk. Returns
+ * false if the system forbids the change. */
 bool import_bind(const struct import *import, void *target);
 
 /* All zeros leave a name alone. */

@@ -1,9 +1,12 @@
 /* Starts the adapters in order, and connects them, so that none needs to know of another. */
+#include "runtime/preload/adapters.h"
+
 #include "runtime/adapters/boehm/libgc.h"
 #include "runtime/adapters/malloc/sampling.h"
 #include "runtime/adapters/mmap/mmap.h"
 #include "runtime/adapters/ocaml/ocaml.h"
 #include "runtime/adapters/python/python.h"
+#include "runtime/loader/exports.h"
 #include "runtime/preload/arrivals.h"
 
 bool mmap_is_for_blocks(const void *caller)
@@ -14,9 +17,19 @@ bool mmap_is_for_blocks(const void *caller)
 
 static void offer_module(const struct link_map *module)
 {
+    if (module == loader_module_at(offer_module).map)
+        return;
     ocaml_meet(module);
-    libgc_meet(module);
+    if (exports_came_late())
+        libgc_pass_over(module);
+    else
+        libgc_meet(module);
     python_meet(module);
+}
+
+static void start_python(void)
+{
+    python_start(&(struct malloc_witness){sampling_mark, sampling_has_passed});
 }
 
 /* malloc comes first, since the others may allocate. It and Boehm also start at their first call,
@@ -26,6 +39,34 @@ __attribute__((constructor)) static void start_adapters(void)
     sampling_start(ocaml_holds_heap);
     ocaml_start();
     libgc_start();
-    python_start(&(struct malloc_witness){sampling_mark, sampling_has_passed});
+    if (!exports_came_late())
+        start_python();
     arrivals_watch(offer_module);
+}
+
+void adapters_arrive(bool spare_python)
+{
+    if (!spare_python)
+        start_python();
+    for (const struct link_map *module = exports_first_module(); module; module = module->l_next)
+        if (!loader_is_permanent(module) && module != loader_module_at(offer_module).map)
+            libgc_pass_over(module);
+}
+
+/* The hooks in OCaml's and Boehm's collectors stay, since the program may have chained to them. */
+void adapters_depart(void)
+{
+    python_stop();
+    sampling_forget_all();
+}
+
+void adapters_introduce(void)
+{
+    ocaml_introduce();
+    sampling_report_usage();
+}
+
+bool adapters_are_wanted(void)
+{
+    return sampling_is_wanted();
 }

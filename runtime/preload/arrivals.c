@@ -9,6 +9,7 @@
 #include "runtime/adapters/malloc/next.h"
 #include "runtime/loader/exports.h"
 #include "runtime/loader/imports.h"
+#include "runtime/preload/detours.h"
 #include "runtime/producer/adapter.h"
 
 #include <errno.h>
@@ -68,10 +69,20 @@ static void redirect_if_deep(const struct link_map *module)
     memgc_producer_notice(text);
 }
 
+static void welcome_late(const void *module)
+{
+    detours_extend(module);
+    listener(module);
+}
+
 static void welcome(const struct link_map *module)
 {
     if (!module || loader_is_permanent(module))
         return;
+    if (exports_came_late()) {
+        detours_hold_modules(welcome_late, module);
+        return;
+    }
     redirect_if_deep(module);
     listener(module);
 }

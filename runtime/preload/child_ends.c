@@ -3,9 +3,9 @@
  *
  * These run in signal handlers, and make no system call of their own.
  */
+#include "runtime/loader/exports.h"
 #include "runtime/producer/process.h"
 
-#include <dlfcn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -25,11 +25,11 @@ __attribute__((constructor(101))) static void find_next(void)
     if (next.waitid)
         return;
     bool entered = producer_enter();
-    next.wait = (__typeof__(next.wait))dlsym(RTLD_NEXT, "wait");
-    next.waitpid = (__typeof__(next.waitpid))dlsym(RTLD_NEXT, "waitpid");
-    next.wait3 = (__typeof__(next.wait3))dlsym(RTLD_NEXT, "wait3");
-    next.wait4 = (__typeof__(next.wait4))dlsym(RTLD_NEXT, "wait4");
-    next.waitid = (__typeof__(next.waitid))dlsym(RTLD_NEXT, "waitid");
+    next.wait = exports_find_next("wait").address;
+    next.waitpid = exports_find_next("waitpid").address;
+    next.wait3 = exports_find_next("wait3").address;
+    next.wait4 = exports_find_next("wait4").address;
+    next.waitid = exports_find_next("waitid").address;
     if (entered)
         producer_leave();
 }

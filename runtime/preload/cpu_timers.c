@@ -10,9 +10,10 @@
 #include "runtime/preload/cpu_timers.h"
 
 #include "base/hash.h"
+#include "runtime/loader/exports.h"
 #include "runtime/producer/sink_calls.h"
 
-#include <dlfcn.h>
+#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -43,6 +44,12 @@ static atomic_bool glibc_has_claimed;
 static atomic_int launches;     /* calls that are making a thread now */
 static pthread_key_t timer_key; /* holds a thread's timer, plus one */
 
+/* A timer from an earlier recording deletes itself. Those of the threads that were found running
+ * are listed, since they may never fire. */
+static atomic_int round_number;
+static int *found_timers;
+static size_t found_count;
+
 static void exchange_action(int signal, const struct kernel_action *action,
                             struct kernel_action *old)
 {
@@ -52,7 +59,9 @@ static void exchange_action(int signal, const struct kernel_action *action,
 static void take_sample(int signal, siginfo_t *info, void *ucontext)
 {
     int saved_errno = errno;
-    if (info->si_code == SI_TIMER)
+    if (info->si_code == SI_TIMER && info->si_value.sival_int != round_number)
+        syscall(SYS_timer_delete, (long)info->si_timerid);
+    else if (info->si_code == SI_TIMER)
         /* The kernel looks at these clocks once a tick, so several periods may have passed. */
         memgc_samples_cpu(ucontext, sample_period_ns * (1 + (uint64_t)info->si_overrun));
     else if (glibc_handler)
@@ -110,22 +119,32 @@ static void prepare_action(void)
     };
 }
 
-static void start_timer(void)
+/* Returns the timer, or -1. */
+static int time_thread(pid_t thread)
 {
+    /* The kernel's number for a thread's processor clock. */
+    const clockid_t clock = (clockid_t)(~(unsigned)thread << 3 | 6);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
-    event._sigev_un._tid = gettid();
+    event._sigev_un._tid = thread;
+    event.sigev_value.sival_int = round_number;
     int timer;
-    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0) {
+    if (syscall(SYS_timer_create, (long)clock, &event, &timer) != 0) {
         memgc_producer_notice("a thread gets no CPU samples: the system gave it no timer");
-        return;
+        return -1;
     }
-    pthread_setspecific(timer_key, (void *)((intptr_t)timer + 1));
 
     /* With a random phase, threads that live for less than a period get their share too. */
     uint64_t period_ns = sample_period_ns;
     struct itimerspec times = {.it_interval = timespec_of(period_ns),
                                .it_value = timespec_of(1 + hash_word(monotonic_ns()) % period_ns)};
     syscall(SYS_timer_settime, timer, 0, &times, NULL);
+    return timer;
+}
+
+static void start_timer(void)
+{
+    if (sample_period_ns)
+        pthread_setspecific(timer_key, (void *)((intptr_t)time_thread(gettid()) + 1));
 }
 
 static void delete_timer(void *value)
@@ -135,6 +154,7 @@ static void delete_timer(void *value)
 
 void memgc_cpu_start(uint64_t period_ns)
 {
+    found_count = 0;
     if (our_action.handler)
         pthread_setspecific(timer_key, NULL); /* a child inherits no timer */
     else if (period_ns && pthread_key_create(&timer_key, delete_timer) == 0)
@@ -144,6 +164,32 @@ void memgc_cpu_start(uint64_t period_ns)
         claim_signal();
         start_timer();
     }
+}
+
+void memgc_cpu_find_threads(void)
+{
+    DIR *threads = sample_period_ns ? opendir("/proc/self/task") : NULL;
+    if (sample_period_ns && !threads)
+        memgc_producer_notice("the process has no /proc, so most threads get no CPU samples");
+    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        int *timers = reallocarray(found_timers, found_count + 1, sizeof *timers);
+        if (!timers)
+            break;
+        found_timers = timers;
+        if (thread > 0 && thread != gettid())
+            timers[found_count++] = time_thread(thread);
+    }
+    if (threads)
+        closedir(threads);
+}
+
+void memgc_cpu_stop(void)
+{
+    sample_period_ns = 0;
+    round_number++;
+    while (found_count > 0)
+        syscall(SYS_timer_delete, (long)found_timers[--found_count]);
 }
 
 /* What a new thread is to run. One of the routines is set. */
@@ -196,11 +242,11 @@ static int run_c11_thread(void *wrapped)
 static __typeof__(pthread_create) *_Atomic next_pthread_create;
 static __typeof__(thrd_create) *_Atomic next_thrd_create;
 
-/* dlsym() takes the loader's lock, which these calls otherwise do not. So it is done early. */
+/* The loader's list is read without its lock, so this is done early. */
 __attribute__((constructor)) static void find_next_functions(void)
 {
-    next_thrd_create = dlsym(RTLD_NEXT, "thrd_create");
-    next_pthread_create = dlsym(RTLD_NEXT, "pthread_create");
+    next_thrd_create = exports_find_next("thrd_create").address;
+    next_pthread_create = exports_find_next("pthread_create").address;
 }
 
 __attribute__((always_inline)) static inline int launched(struct launch *launch, int error)

@@ -12,4 +12,8 @@ void memgc_cpu_start(uint64_t period_ns);
  * make. It costs nothing otherwise. */
 void memgc_cpu_check_signal(void);
 
+/* After memgc_cpu_start() in a running process: samples its other threads too. */
+void memgc_cpu_find_threads(void);
+void memgc_cpu_stop(void);
+
 #endif

@@ -3,6 +3,7 @@
 #include "channel/stall_flag.h"
 #include "runtime/host/host.h"
 #include "runtime/preload/cpu_timers.h"
+#include "runtime/preload/joining.h"
 #include "runtime/producer/modules.h"
 #include "runtime/producer/process.h"
 
@@ -148,10 +149,10 @@ static uint64_t clock_offset_ns(uint64_t before_ns, uint64_t recorder_ns, uint64
     return before_ns <= recorder_ns && recorder_ns <= after_ns ? 0 : recorder_ns - after_ns;
 }
 
-static void join(void);
-static const struct outlet outlet = {.tend = tend, .forked = join, .stalled = stalled};
+static void join_in_child(void);
+static const struct outlet outlet = {.tend = tend, .forked = join_in_child, .stalled = stalled};
 
-static void join(void)
+static int join(void)
 {
     int saved_errno = errno, cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
@@ -175,6 +176,35 @@ static void join(void)
         producer_leave();
     pthread_setcancelstate(cancellation, NULL);
     errno = saved_errno;
+    return error;
+}
+
+static void join_in_child(void)
+{
+    if (invitation.socket[0])
+        join();
+}
+
+int joining_accept(const struct invitation *offered)
+{
+    if (process_is_sending() && !recorder_is_dead())
+        return -EBUSY;
+    joining_leave(&invitation);
+    invitation = *offered;
+    int error = join();
+    memgc_cpu_find_threads();
+    memgc_process_alert();
+    return error;
+}
+
+void joining_leave(const struct invitation *offered)
+{
+    if (!invitation.socket[0] || memcmp(offered, &invitation, sizeof invitation) != 0)
+        return;
+    memgc_process_detach();
+    memgc_cpu_stop();
+    invitation.socket[0] = '\0';
+    memgc_process_alert();
 }
 
 /* The loader allocates before libc has an environment; a later call then does the work. Other

@@ -42,6 +42,7 @@ void fates_add_file(struct fates *fates, const struct analysis *analysis)
     fates->endings = must_grow(fates->endings, &fates->capacity, fates->count + 1, sizeof ending);
     fates->endings[fates->count++] = ending;
     fates->counts[ending.kind]++;
+    fates->attached_files += analysis_fact(analysis, FACT_ATTACHED) != NULL;
     fates->unrecorded_processes +=
         raise_count(&fates->unrecorded_by_run, analysis, FACT_UNRECORDED);
     fates->removed_traces += raise_count(&fates->removed_by_run, analysis, FACT_REMOVED);

@@ -27,6 +27,7 @@ struct fates {
     size_t count, capacity;
     size_t counts[ENDING_KINDS];
 
+    size_t attached_files;         /* that lack the blocks from before they began */
     uint64_t unrecorded_processes; /* at least */
     uint64_t removed_traces;       /* by --max-size */
     size_t empty_files;            /* set by whoever left them out */

@@ -43,13 +43,18 @@ static void add_allocator(struct footprint_reader *reader, const struct file_sum
     double used = (double)usage->held_bytes - (double)usage->free_bytes;
     if (reader->tells_shares)
         parts[FOOT_UNSAMPLED] = fmax(used - reader->asked.live_bytes - file->garbage_bytes, 0);
+    if (reader->is_attached && reader->earlier_bytes == 0)
+        reader->earlier_bytes = used;
+    parts[FOOT_EARLIER] = fmin(parts[FOOT_UNSAMPLED], reader->earlier_bytes);
+    parts[FOOT_UNSAMPLED] -= parts[FOOT_EARLIER];
 
     if (!is_stale(reader, file)) {
         parts[FOOT_FREE] = (double)usage->free_bytes;
         parts[FOOT_ASKED] = 1;
     } else if (parts[PAGES_HEAP] > parts[FOOT_ANONYMOUS] / 2) {
         /* The census can see this allocator's heaps, and what is not in use there is free. */
-        parts[FOOT_FREE] = fmax(parts[PAGES_HEAP] - parts[FOOT_LIVE] - parts[FOOT_UNSAMPLED], 0);
+        parts[FOOT_FREE] = fmax(
+            parts[PAGES_HEAP] - parts[FOOT_LIVE] - parts[FOOT_UNSAMPLED] - parts[FOOT_EARLIER], 0);
         parts[FOOT_ASKED] = 1;
     } else {
         parts[FOOT_STALE] = 1;
@@ -87,6 +92,7 @@ static void set_share(struct footprint_reader *reader)
                    fmax(reader->own_anonymous_bytes + reader->others_anonymous_bytes, 1);
     parts[FOOT_FREE] = rint(parts[FOOT_FREE] * ratio);
     parts[FOOT_UNSAMPLED] = rint(parts[FOOT_UNSAMPLED] * ratio);
+    parts[FOOT_EARLIER] = rint(parts[FOOT_EARLIER] * ratio);
 }
 
 static void take_usage(struct footprint_reader *reader, const struct file_summary *file,
@@ -135,6 +141,7 @@ static void take_census(struct footprint_reader *reader, const struct analysis *
 static bool take_fact(struct footprint_reader *reader, const struct analysis *analysis,
                       const struct memgc_trace_fact *fact)
 {
+    reader->is_attached |= strcmp(fact->key, FACT_ATTACHED) == 0;
     if (strcmp(fact->key, FACT_CENSUS) == 0) {
         reader->tells_shares = true;
         if (fact->number)

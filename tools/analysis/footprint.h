@@ -18,6 +18,7 @@ enum {
     FOOT_GARBAGE,
     FOOT_FREE,
     FOOT_UNSAMPLED, /* in use by the allocator's count, beyond the live blocks */
+    FOOT_EARLIER,   /* the same, as far as it can be from before an attach */
     /* These count processes. */
     FOOT_COUNTED,  /* by the census */
     FOOT_ASKED,    /* whose free space is known */
@@ -42,6 +43,8 @@ struct footprint_reader {
     struct footprint share; /* with each page divided among the processes that map it */
     uint64_t time_us;       /* in the file, of the reading behind the latest change */
     bool has_usage;
+    bool is_attached;
+    double earlier_bytes; /* the most that can be from before that; 0 until the allocator speaks */
     bool tells_shares; /* the trace is of a recorder that takes a census; else `share` is `whole` */
 
     struct memgc_trace_usage usage;

@@ -66,11 +66,13 @@ static struct rss_breakdown break_down(const struct footprint *footprint)
         left -= bytes[part];
 
     /* What an allocator counts need not all be resident. */
+    bytes[RSS_EARLIER] = take(&left, parts[FOOT_EARLIER]);
     bytes[RSS_FREE] = take(&left, parts[FOOT_FREE]);
     bytes[RSS_UNSAMPLED] = breakdown.has_census ? take(&left, parts[FOOT_UNSAMPLED]) : 0;
     /* What does not fit in the heaps that the census knows is in anonymous mappings. After a stale
      * reading there is no telling how much of those is free space. */
-    double heap = bytes[RSS_LIVE] + bytes[RSS_GARBAGE] + bytes[RSS_FREE] + bytes[RSS_UNSAMPLED];
+    double heap = bytes[RSS_LIVE] + bytes[RSS_EARLIER] + bytes[RSS_GARBAGE] + bytes[RSS_FREE] +
+                  bytes[RSS_UNSAMPLED];
     double taken = fmax(heap - parts[PAGES_HEAP], 0) + parts[FOOT_OWN] - parts[FOOT_POOL];
     bytes[RSS_ANONYMOUS] = is_stale ? 0 : take(&left, parts[PAGES_MAPPINGS] - taken);
     bytes[RSS_REST] = left;
@@ -201,6 +203,8 @@ void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t
 
 double rss_unseen_bytes(const struct rss_account *rss)
 {
+    if (rss->analysis->summary.fates.attached_files > 0)
+        return 0; /* it may all be from before */
     const double *bytes = rss->peak.bytes;
     double unseen = bytes[RSS_ANONYMOUS] + bytes[RSS_REST];
     double sampling_error = 3 * sqrt(rss->largest_sample_bytes * bytes[RSS_LIVE]) +

@@ -11,6 +11,7 @@
 /* The others add up to RSS_TOTAL. RSS_REST is what is left over, and may be below zero. */
 enum {
     RSS_LIVE,
+    RSS_EARLIER, /* from before an attach */
     RSS_GARBAGE,
     RSS_FREE,
     RSS_UNSAMPLED, /* this and the next three need a census */

@@ -1,6 +1,7 @@
 #include "base/geometric.h"
 #include "encoder/recording.h"
 #include "tools/commands/cli/command.h"
+#include "tools/inspect/refusal.h"
 #include "tools/recorder/flight.h"
 #include "tools/recorder/job.h"
 #include "tools/recorder/runs.h"
@@ -18,6 +19,7 @@ enum { MAX_CPU_HZ = 10000 };
 enum {
     OPTION_RATE = OPTION_LONG,
     OPTION_CPU,
+    OPTION_DURATION,
     OPTION_MAX_SIZE,
     OPTION_DEBUGINFOD,
     OPTION_NO_PYTHON,
@@ -29,6 +31,8 @@ static const struct cli_option options[] = {
      "the first process's trace (default " DEFAULT_OUTPUT "); others go to FILE.PID"},
     {"output-dir", OPTION_OUTPUT_DIR, "DIR",
      "put the traces in a new folder in DIR, and point DIR/" RUN_LATEST_LINK " to it"},
+    {"pid", 'p', "PID", "record a process that is running, and leave it running"},
+    {"duration", OPTION_DURATION, "TIME", "stop recording after so long; the program goes on"},
     {"rate", OPTION_RATE, "R",
      "samples per word allocated (default 1e-4, about one per 80 KB); 1 records every block"},
     {"cpu", OPTION_CPU, "HZ", "also sample each thread's stack HZ times a second of its CPU time"},
@@ -51,6 +55,14 @@ static void read_options(struct cli_args *args, struct job *job)
         case OPTION_OUTPUT_DIR:
             job->runs = args->value;
             break;
+        case 'p':
+            job->program = (pid_t)cli_count(args, 1, INT_MAX);
+            break;
+        case OPTION_DURATION:
+            job->duration_ns = cli_duration_ns(args);
+            if (job->duration_ns == 0)
+                cli_usage_error("--duration must be above 0");
+            break;
         case OPTION_RATE:
             job->rate = cli_rate(args);
             if (job->rate == 0)
@@ -70,8 +82,12 @@ static void read_options(struct cli_args *args, struct job *job)
         default:
             job->debuginfod = true;
         }
-    cli_expect_operands(args, 1, INT_MAX, "command");
-    job->command = args->operands;
+    if (job->program && args->operand_count > 0)
+        cli_usage_error("give --pid or a command, but not both");
+    if (!job->program) {
+        cli_expect_operands(args, 1, INT_MAX, "command");
+        job->command = args->operands;
+    }
     if (job->output && job->runs)
         cli_usage_error("give --output or --output-dir, but not both");
     job->summarise = (!job->output && !job->runs) || isatty(STDERR_FILENO);
@@ -131,21 +147,37 @@ static void open_folder(struct job *job)
     job->output = path_join(job->folder, RUN_FIRST_TRACE);
 }
 
+/* Before an older trace is given up for this one. */
+static void check_process(const struct job *job)
+{
+    struct purpose purpose = {.records = true, .samples_cpu = job->cpu_period_ns > 0};
+    char *refusal = refusal_text(job->program, refusal_find(job->program, purpose));
+    if (refusal)
+        cli_fatal("%s", refusal);
+}
+
 static int run_record(struct cli_args *args)
 {
-    struct job job = {.rate = GEOMETRIC_DEFAULT_RATE};
+    struct job job = {.rate = GEOMETRIC_DEFAULT_RATE, .roll = {-1, -1}};
     read_options(args, &job);
     fill_closed_streams();
+    if (!job.command)
+        check_process(&job);
     if (job.runs)
         open_folder(&job);
     bool created = open_output(&job);
 
-    supervise(&job);
+    if (job.command)
+        supervise(&job);
+    else if (supervise_attached(&job) == EXIT_SUCCESS)
+        return EXIT_SUCCESS;
     int error = errno;
     if (created)
         unlink(job.output);
     if (job.folder)
         rmdir(job.folder);
+    if (!job.command)
+        return EXIT_FAILURE;
     cli_error("cannot run %s: %s", job.command[0], strerror(error));
     return process_failure_status(error);
 }
@@ -153,12 +185,14 @@ static int run_record(struct cli_args *args)
 const struct command record_command = {
     .name = "record",
     .summary = "run a program, and sample its allocations into a trace",
-    .usage = "[-o FILE | --output-dir DIR] [--rate R] [--cpu HZ] [--max-size SIZE] -- COMMAND...",
+    .usage = "[-o FILE | --output-dir DIR] [OPTION]... (--pid PID | -- COMMAND...)",
     .description =
         "Records a dynamically linked program as it is: its malloc and operator new, "
         "and any libmemgc, OCaml or Boehm heap. Streams, signals and the exit status "
         "pass through. Each further process or executed program gets a trace of its own.",
     .examples = "memgc record -o app.ctf -- ./app --port 8080\n"
+                "# Look at a service that is running already\n"
+                "memgc record --pid 4242 --duration 1min\n"
                 "# Count every block exactly\n"
                 "memgc record --rate 1 -- ./app\n"
                 "# Leave it on for weeks, and see what was live when it was killed\n"

@@ -1,4 +1,8 @@
 tools_memgc_SOURCES += \
+	tools/inspect/attachment.c tools/inspect/attachment.h \
+	tools/inspect/injection.c tools/inspect/injection.h \
+	tools/inspect/refusal.c tools/inspect/refusal.h \
+	tools/inspect/seccomp.c tools/inspect/seccomp.h \
 	tools/inspect/call.c tools/inspect/call.h \
 	tools/inspect/image.c tools/inspect/image.h \
 	tools/inspect/machine.h \

@@ -197,7 +197,7 @@ bool machine_catch_return(pid_t id, const struct excursion *excursion)
     struct user_regs_struct registers;
     if (!thread_get_registers(id, &registers) || registers.rip != last_step + RETURN_BYTES)
         return false;
-    registers.orig_rax = -1;
+    registers.orig_rax = SYS_gettid; /* a seccomp filter would kill for no call at all */
     registers.rip = last_step;
     return thread_set_registers(id, &registers);
 }

@@ -37,7 +37,8 @@ static int note_allocator(Dwfl_Module *module, void **unused, const char *name, 
     struct judge *judge = context;
     const struct image *image = judge->image;
     bool is_library = strstr(name, ".so") && module != image->libc && module != image->program;
-    if (is_library && judge->allocator_count < MOST_ALLOCATORS && image_symbol(module, "malloc"))
+    if (is_library && judge->allocator_count < MOST_ALLOCATORS &&
+        (image_symbol(module, "malloc") || image_symbol(module, "GC_malloc")))
         judge->allocators[judge->allocator_count++] = module;
     return DWARF_CB_OK;
 }

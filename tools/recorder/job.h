@@ -12,10 +12,11 @@
 #include "encoder/output_file.h"
 
 struct job {
-    char **command;
-    const char *output; /* as typed */
-    const char *runs;   /* the folder of --output-dir, or NULL */
-    const char *folder; /* this run's, in that */
+    char **command;       /* NULL to attach to `program`, which is running */
+    uint64_t duration_ns; /* 0 for as long as the program runs */
+    const char *output;   /* as typed */
+    const char *runs;     /* the folder of --output-dir, or NULL */
+    const char *folder;   /* this run's, in that */
     double rate;
     uint64_t cpu_period_ns; /* 0 for none */
     uint64_t max_bytes;     /* 0 for no limit */
@@ -27,16 +28,31 @@ struct job {
     struct invitation invitation;
     pid_t supervisor;
     pid_t program;
+    int roll[2]; /* when attached, the pipe of attach_terms; else -1 */
 };
 
 /* Runs the job, and ends this process as the program ended. Returns only if the program cannot be
  * started, with errno set and the file as it was. */
 void supervise(struct job *job);
 
+/* The same for a job with no command. It returns, with memgc's exit status, after the duration, a
+ * signal or the program's end. */
+int supervise_attached(struct job *job);
+
+/* The steps that those two share. */
+
+/* Makes up the invitation, and returns the socket that it names. */
+int supervisor_listen(struct job *job);
+/* Returns the recorder's pid or -1, and sets our end of the line to it. Closes all else. */
+pid_t supervisor_start_recorder(struct job *job, int listener, int *line);
+void supervisor_await_traces(int line, int status, pid_t recorder,
+                             const struct invitation *invitation);
+
 /* Returns when no process is left to record. Every signal is blocked.
  *
- * The supervisor writes the program's wait status on `line`, as an int. It gets a byte back once
- * the traces of all processes that have ended are whole. With no supervisor, `line` is -1. */
+ * An attached job ends at the first word on `line`, or at its end. The supervisor writes the
+ * program's wait status on `line`, as an int. It gets a byte back once the traces of all processes
+ * that have ended are whole. With no supervisor, `line` is -1. */
 void recorder_run(struct job *job, int listener, int line);
 
 /* The absolute path of the library that belongs with this command, in a build tree or installed, as

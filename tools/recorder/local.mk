@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += tools/recorder/librecorder.la
 tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/job.h \
 	tools/recorder/census.c tools/recorder/census.h tools/recorder/smaps.c tools/recorder/smaps.h \
+	tools/recorder/attached.c \
 	tools/recorder/crew.c tools/recorder/crew.h \
 	tools/recorder/environment.c \
 	tools/recorder/exits.c tools/recorder/exits.h \

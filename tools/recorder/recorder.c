@@ -54,6 +54,7 @@ struct recorder {
     size_t client_count, client_capacity;
     size_t running, watched, most_watched; /* counts of those */
     uint64_t sweep_due_ns;
+    uint64_t dismissal_ns; /* when a command's --duration is over, or 0 */
 
     bool first_is_settled; /* FILE has been given a trace, be it an empty one */
     bool program_ended;
@@ -152,6 +153,8 @@ static bool admit(void *context, pid_t pid, const struct hello *hello, int conne
     struct client *client = &recorder->clients[recorder->client_count++];
     *client = (struct client){.pid = pid, .session = recorder->spare, .watch = -1};
     recorder->running++;
+    if (recorder->job->roll[1] >= 0 && write(recorder->job->roll[1], &pid, sizeof pid) < 0)
+        notice("memgc's library may stay in the way of a child's calls");
     /* The process is waiting for its welcome, so the pid is still its own. */
     start_watching(recorder, client);
 
@@ -227,7 +230,7 @@ static void reap_sessions(struct recorder *recorder)
  * be slow, unless something is seen to be in the way. */
 static void settle_first(struct recorder *recorder, bool has_ended)
 {
-    if (recorder->first_is_settled)
+    if (recorder->first_is_settled || !recorder->job->command)
         return;
     char *reason = obstacles_explain(recorder->job->command[0], has_ended);
     if (reason) {
@@ -277,9 +280,26 @@ static void release_supervisor(struct recorder *recorder)
     close_line(recorder);
 }
 
+/* Ends every trace. The processes go on. */
+static void dismiss_all(struct recorder *recorder)
+{
+    if (recorder->lobby.listener < 0)
+        return;
+    lobby_close(&recorder->lobby);
+    if (recorder->job->roll[1] >= 0)
+        close(recorder->job->roll[1]);
+    for (size_t i = 0; i < recorder->client_count; i++)
+        end_client(recorder, &recorder->clients[i], SESSION_DISMISSED, EXIT_STATUS_UNKNOWN);
+}
+
 static void hear_supervisor(struct recorder *recorder)
 {
     int status;
+    if (!recorder->job->command) {
+        recorder->program_ended = true;
+        sweep(recorder);
+        dismiss_all(recorder);
+    }
     if (read(recorder->descriptors[WATCH_LINE], &status, sizeof status) == sizeof status) {
         recorder->program_ended = true;
         recorder->program_status = status;
@@ -299,9 +319,7 @@ static void hear_signal(struct recorder *recorder)
     if (read(recorder->descriptors[WATCH_SIGNALS], &info, sizeof info) < 0 ||
         has_supervisor(recorder))
         return;
-    lobby_close(&recorder->lobby);
-    for (size_t i = 0; i < recorder->client_count; i++)
-        end_client(recorder, &recorder->clients[i], SESSION_DISMISSED, EXIT_STATUS_UNKNOWN);
+    dismiss_all(recorder);
 }
 
 /* Waits for something to happen, and sees to it. Returns false if nothing did. */
@@ -320,8 +338,10 @@ static bool serve(struct recorder *recorder)
         }
     }
     int timeout_ms = lobby_prepare(&recorder->lobby, lobby_watches);
-    bool needs_sweeps = recorder->running > recorder->watched,
-         patient = !needs_sweeps && timeout_ms < 0;
+    bool needs_sweeps = recorder->running > recorder->watched;
+    bool ends_soon = recorder->dismissal_ns &&
+                     recorder->dismissal_ns < monotonic_ns() + GRACE_MS * UINT64_C(1000000);
+    bool patient = !needs_sweeps && !ends_soon && timeout_ms < 0;
     timeout_ms = patient ? GRACE_MS : SWEEP_NS / 1000000;
     bool eventful = poll(watches, exits + count - watches, timeout_ms) != 0;
 
@@ -339,6 +359,10 @@ static bool serve(struct recorder *recorder)
         hear_supervisor(recorder);
     if (watches[WATCH_SIGNALS].revents)
         hear_signal(recorder);
+    if (recorder->dismissal_ns && monotonic_ns() >= recorder->dismissal_ns) {
+        recorder->dismissal_ns = 0;
+        dismiss_all(recorder);
+    }
     return eventful || !patient;
 }
 
@@ -373,6 +397,8 @@ void recorder_run(struct job *job, int listener, int line)
     sigemptyset(&terminate);
     sigaddset(&terminate, SIGTERM);
     recorder.descriptors[WATCH_LINE] = line;
+    if (job->command && job->duration_ns)
+        recorder.dismissal_ns = monotonic_ns() + MIN(job->duration_ns, INT64_MAX);
     recorder.descriptors[WATCH_SIGNALS] = signalfd(-1, &terminate, SFD_CLOEXEC);
     recorder.descriptors[WATCH_FINISHED] = recorder.run.finished;
 

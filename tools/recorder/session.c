@@ -53,7 +53,8 @@ static void send_welcome(struct session *session)
     welcome.rate = job->rate;
     welcome.cpu_period_ns = job->cpu_period_ns;
     welcome.now_ns = monotonic_ns();
-    welcome.supervisor = session->start.pid == job->program ? job->supervisor : 0;
+    welcome.supervisor =
+        session->start.pid == job->program && !job->duration_ns ? job->supervisor : 0;
 
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
     struct msghdr header = {
@@ -114,6 +115,8 @@ static void begin_trace(struct recording *recording, const struct run *run)
     recording->encoder.show_notice = notice;
     memgc_recording_begin(recording);
     memgc_encoder_fact(&recording->encoder, 0, FACT_RUN, run->number, NULL);
+    if (!run->job->command)
+        memgc_encoder_fact(&recording->encoder, 0, FACT_ATTACHED, 1, NULL);
     if (recording->encoder.places.context)
         memgc_encoder_fact(&recording->encoder, 0, FACT_USER,
                            names_user(&recording->encoder.places), NULL);

@@ -1,6 +1,7 @@
 /* Stands in for the program before whoever started `memgc record`. */
 #include "tools/recorder/job.h"
 
+#include "tools/inspect/attachment.h"
 #include "tools/recorder/runs.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"
@@ -19,9 +20,9 @@ struct inheritance {
     struct sigaction on_child;
 };
 
-/* Makes up an invitation, and returns the socket that it names. */
-static int listen_for_processes(struct invitation *invitation)
+int supervisor_listen(struct job *job)
 {
+    struct invitation *invitation = &job->invitation;
     unsigned char *digits = (unsigned char *)invitation;
     if (getentropy(digits, sizeof *invitation) != 0)
         cli_fatal("cannot get random bytes: %m");
@@ -30,7 +31,13 @@ static int listen_for_processes(struct invitation *invitation)
 
     struct sockaddr_un address;
     socklen_t address_bytes = handshake_address(invitation, &address);
-    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const int type = SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK;
+    int listener =
+        job->command ? socket(AF_UNIX, type, 0) : attachment_socket(job->program, AF_UNIX, type);
+    if (listener < 0 && errno == EPERM && !job->command)
+        cli_fatal("cannot attach to process %d: it is in another network namespace; run memgc as "
+                  "root, or in that namespace",
+                  job->program);
     if (listener < 0 || bind(listener, (struct sockaddr *)&address, address_bytes) != 0 ||
         listen(listener, SOMAXCONN) != 0)
         cli_fatal("cannot make the recorder's socket: %m");
@@ -44,45 +51,20 @@ static void restore_signals(void *context)
     sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
 }
 
-/* Closes all but standard error and `count` others, so that only the program holds its pipes. */
-static void close_all_but(const int *kept, size_t count)
-{
-    int null = open("/dev/null", O_RDWR);
-    if (null >= 0) {
-        dup2(null, STDIN_FILENO);
-        dup2(null, STDOUT_FILENO);
-    }
-    for (int from = STDERR_FILENO + 1;;) {
-        int next = INT_MAX;
-        for (size_t i = 0; i < count; i++)
-            if (kept[i] >= from && kept[i] < next)
-                next = kept[i];
-        if (next == INT_MAX) {
-            closefrom(from);
-            return;
-        }
-        if (from < next && close_range(from, next - 1, 0) != 0)
-            while (from < next)
-                close(from++);
-        from = next + 1;
-    }
-}
-
-/* Returns the recorder's pid or -1, and sets our end of the line to it. */
-static pid_t start_recorder(struct job *job, int listener, int *line)
+pid_t supervisor_start_recorder(struct job *job, int listener, int *line)
 {
     int ends[2] = {-1, -1};
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid == 0) {
         setsid();
-        close_all_but((int[]){listener, ends[1], job->file.descriptor}, 3);
+        process_close_all_but((int[]){listener, ends[1], job->file.descriptor, job->roll[1]}, 4);
         recorder_run(job, listener, ends[1]);
         _exit(EXIT_SUCCESS);
     }
     if (pid < 0)
         cli_warning("cannot start the recorder, so the program runs without it: %m");
     *line = ends[0];
-    close_all_but(line, 1);
+    process_close_all_but((int[]){*line, job->roll[0]}, 2);
     return pid;
 }
 
@@ -164,8 +146,8 @@ static int wait_for_program(pid_t program, pid_t *recorder)
     }
 }
 
-static void wait_for_traces(int line, int status, pid_t recorder,
-                            const struct invitation *invitation)
+void supervisor_await_traces(int line, int status, pid_t recorder,
+                             const struct invitation *invitation)
 {
     /* This may take a while, and the user may give up on it. The recorder goes on. */
     sigset_t impatient;
@@ -185,7 +167,7 @@ static void wait_for_traces(int line, int status, pid_t recorder,
 
 void supervise(struct job *job)
 {
-    int listener = listen_for_processes(&job->invitation);
+    int listener = supervisor_listen(job);
     record_set_environment(&job->invitation, job);
 
     struct inheritance inheritance;
@@ -201,12 +183,12 @@ void supervise(struct job *job)
     if (job->runs && !runs_mark_latest(job->runs, job->folder))
         cli_warning("cannot point the link in %s to this run: %m", job->runs);
     int line;
-    pid_t recorder = start_recorder(job, listener, &line);
+    pid_t recorder = supervisor_start_recorder(job, listener, &line);
     if (job->runs && job->max_bytes)
         runs_prune(job->runs);
     int status = wait_for_program(job->program, &recorder);
     if (recorder > 0)
-        wait_for_traces(line, status, recorder, &job->invitation);
+        supervisor_await_traces(line, status, recorder, &job->invitation);
 
     if (WIFSIGNALED(status)) {
         prctl(PR_SET_DUMPABLE, 0); /* our core would replace the program's */

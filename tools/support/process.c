@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,4 +55,27 @@ int process_exit_status(int wait_status)
 int process_failure_status(int error)
 {
     return error == ENOENT ? 127 : 126;
+}
+
+void process_close_all_but(const int *kept, size_t count)
+{
+    int null = open("/dev/null", O_RDWR);
+    if (null >= 0) {
+        dup2(null, STDIN_FILENO);
+        dup2(null, STDOUT_FILENO);
+    }
+    for (int from = STDERR_FILENO + 1;;) {
+        int next = INT_MAX;
+        for (size_t i = 0; i < count; i++)
+            if (kept[i] >= from && kept[i] < next)
+                next = kept[i];
+        if (next == INT_MAX) {
+            closefrom(from);
+            return;
+        }
+        if (from < next && close_range(from, next - 1, 0) != 0)
+            while (from < next)
+                close(from++);
+        from = next + 1;
+    }
 }

@@ -18,4 +18,8 @@ pid_t process_start_async(const char *file, char **arguments, void (*prepare)(vo
 int process_exit_status(int wait_status);
 int process_failure_status(int error);
 
+/* Closes all descriptors but standard error and `count` others, so that a child of ours holds none
+ * of the user's pipes open. Standard input and output become /dev/null. */
+void process_close_all_but(const int *kept, size_t count);
+
 #endif

@@ -44,6 +44,12 @@ static void *find_function(const char *name)
 
 #define FIND(name) (libgc.name = find_function(#name))
 
+static void keep_listener(libgc_listener listener)
+{
+    if (listener != boehm_on_event)
+        boehm_programs_listener = listener;
+}
+
 /* Threads that race here all store the same values. */
 void libgc_find(void)
 {
@@ -60,8 +66,11 @@ void libgc_find(void)
         libgc.our_code = loader_module_at(libgc_find).extent;
         boehm_sampling_start();
         libgc.watched = true;
+        if (exports_came_late()) /* there is no asking for the program's filter of roots */
+            keep_listener(libgc.GC_get_on_collection_event());
+        else
+            libgc.GC_register_has_static_roots_callback(holds_roots);
         libgc.GC_set_on_collection_event(boehm_on_event);
-        libgc.GC_register_has_static_roots_callback(holds_roots);
     } else if (libgc.GC_generic_malloc) {
         memgc_producer_notice("the program's libgc is older than 7.6, so its heap is not recorded");
     }
@@ -92,7 +101,9 @@ void libgc_start(void)
             missing[missing_count++] = names[i];
     }
     exports_withdraw(missing, missing_count);
-    if (has_libgc && !libgc.found)
+    /* A borrowed thread must not wait for libgc's lock: it could not stop for the collection that
+     * holds it. The program's next allocation does this instead. */
+    if (has_libgc && !libgc.found && !exports_came_late())
         libgc_find();
     struct export hider = exports_find_earlier("GC_malloc");
     if (hider.address && !hider.module->l_prev)
@@ -147,4 +158,10 @@ void libgc_meet(const struct link_map *module)
         adopt(module);
     if (late_library)
         imports_redirect(module, route_to_adapter);
+}
+
+void libgc_pass_over(const struct link_map *module)
+{
+    if (exports_find_in(module, "GC_malloc").address)
+        warn_of(module, "was not loaded with the program, which was attached to");
 }

@@ -61,6 +61,9 @@ void libgc_start(void);
 /* Called for each module that is opened later, before its constructors. */
 void libgc_meet(const struct link_map *module);
 
+/* In its place, in a process that was attached to: warns if the module brings a collector. */
+void libgc_pass_over(const struct link_map *module);
+
 /* Fills in `libgc`, and begins to follow its collections if it can be watched. */
 void libgc_find(void);
 

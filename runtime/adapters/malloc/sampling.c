@@ -38,6 +38,29 @@ static void report_usage(void)
         source.sink->usage(&usage);
 }
 
+bool sampling_is_wanted(void)
+{
+    return source_wanted_rate(&source) > 0;
+}
+
+void sampling_report_usage(void)
+{
+    may_ask_allocator = true;
+    report_usage();
+    may_ask_allocator = false;
+}
+
+static bool always(const void *block, const void *context)
+{
+    (void)block, (void)context;
+    return true;
+}
+
+void sampling_forget_all(void)
+{
+    live_samples_sweep(&malloc_live, always, NULL);
+}
+
 /* The last sample may be long past. This comes after the program's destructors, and before the last
  * reading of the resident set. A signal handler that calls exit() may have interrupted malloc(). */
 __attribute__((destructor(103))) static void report_usage_at_exit(void)

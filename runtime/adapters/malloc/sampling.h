@@ -34,6 +34,13 @@ extern HIDDEN struct live_samples malloc_live;
  * call, and says whether another adapter accounts for that memory. */
 void sampling_start(bool (*is_excluded)(const void *caller));
 
+/* Whether a recorder or a tracer wants samples. */
+bool sampling_is_wanted(void);
+/* Asks the allocator for its figures now. The thread must not be inside it. */
+void sampling_report_usage(void);
+/* For when frees will no longer be seen. */
+void sampling_forget_all(void);
+
 /* Minus the size in whole words. It is 0 for an empty block, and for one too large to round. */
 static inline uint64_t sampling_debit(size_t size)
 {

@@ -90,6 +90,14 @@ void ocaml_start(void)
         start_up_code = find_function("caml_executable_name");
 }
 
+void ocaml_introduce(void)
+{
+    if (camlgc_has_hooks())
+        memgc_producer_notice("OCaml's sampler can only be started with the program, so its pauses "
+                              "are recorded but not its allocations; run it under memgc record for "
+                              "those");
+}
+
 /* The loader bound the references of caml.h at start-up, so they lead to no later runtime. */
 void ocaml_meet(const struct link_map *module)
 {

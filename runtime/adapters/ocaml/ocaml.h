@@ -8,6 +8,9 @@
 /* Called once, from a constructor. Does nothing in a program of another language. */
 void ocaml_start(void);
 
+/* Tells a trace that begins in mid-life what it will lack. */
+void ocaml_introduce(void);
+
 /* Called for each module that is opened later, before its constructors. */
 void ocaml_meet(const struct link_map *module);
 

@@ -10,6 +10,7 @@
 #include "runtime/gc/registry.h"
 #include "runtime/gc/stats.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <stdlib.h>
 
@@ -18,7 +19,41 @@ enum { EXIT_PATIENCE_NS = 200 * 1000 * 1000 };
 
 #pragma weak memgc_record_sink
 
-static const struct sink *sink; /* NULL if the process has none */
+static const struct sink *_Atomic sink;     /* NULL until the process has one */
+static const struct sink *_Atomic own_sink; /* the one that it had with its first heap */
+
+/* This thread may have been borrowed with the lock held, so it does not wait long for that. */
+static void interrupt_mutators(struct memgc_heap *heap, struct mutator *self)
+{
+    (void)self;
+    enum { PATIENCE_NS = 2 * 1000 * 1000 };
+    uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
+    while (pthread_mutex_trylock(&heap->lock) != 0)
+        if (monotonic_ns() > deadline_ns)
+            return;
+    for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
+        mutator_interrupt(mutator);
+    heap_unlock(heap);
+}
+
+/* A sink_adopter. Each heap follows at its next safepoint. */
+__attribute__((used)) static bool adopt_sink(const struct sink *offered)
+{
+    if (offered && own_sink && own_sink != offered && own_sink->rate() > 0)
+        return false;
+    if (offered || own_sink)
+        sink = offered ? offered : own_sink;
+    registry_try_each(interrupt_mutators);
+    return true;
+}
+
+static_assert(sizeof SINK_NOTE_OWNER == 4 && SINK_NOTE_TYPE == 1, "the note has these");
+__asm__(".pushsection .note.memgc, \"a\", %note\n"
+        ".balign 4\n"
+        ".long 4, 4, 1\n"
+        ".asciz \"" SINK_NOTE_OWNER "\"\n"
+        ".long adopt_sink - .\n"
+        ".popsection");
 
 static void take_paths_at_exit(struct memgc_heap *heap, struct mutator *self)
 {
@@ -43,7 +78,7 @@ static void find_sink(void)
         get_sink = (const struct sink *(*)(void))dlsym(RTLD_DEFAULT, "memgc_record_sink");
         dlerror();
     }
-    sink = get_sink ? get_sink() : NULL;
+    sink = own_sink = get_sink ? get_sink() : NULL;
     if (sink) {
         sink->watch_rate(registry_interrupt_all);
         requests_expect();
@@ -111,6 +146,8 @@ void recorded_objects_restart(struct mutator *mutator)
 void observer_poll(struct mutator *self)
 {
     struct heap_observer *observer = self->heap->observer;
+    if (observer->source.sink != sink)
+        observer->source.sink = sink;
     double rate = source_wanted_rate(&observer->source);
     if (rate != self->observer->recording.rate)
         follow_rate(self, rate);

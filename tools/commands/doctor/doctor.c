@@ -1,12 +1,14 @@
 /* memgc doctor: says which ways of watching a program can work, and what would cure the others. */
 #include "tools/commands/cli/command.h"
 #include "tools/commands/doctor/checks.h"
+#include "tools/inspect/refusal.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"
 #include "tools/support/text.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -95,10 +97,29 @@ static void check_program(const char *name, struct verdict verdicts[WAYS])
     program_free(&program);
 }
 
+static int check_process(pid_t pid)
+{
+    struct verdict verdict = {0};
+    struct refusal refusal = refusal_find(pid, (struct purpose){.records = true});
+    if (refusal.problem != NULL)
+        verdict_block(&verdict, refusal.problem, "%s", refusal.cure);
+    free(refusal.problem);
+    try_recording(&verdict);
+    verdict_print(&verdict, "memgc record --pid");
+    bool works = verdict_works(&verdict);
+    verdict_free(&verdict);
+    return works ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 static int run(struct cli_args *args)
 {
+    pid_t pid = 0;
     while (cli_next_option(args))
-        continue;
+        pid = (pid_t)cli_count(args, 1, INT_MAX);
+    if (pid != 0 && args->operand_count > 0)
+        cli_usage_error("give --pid or a program, but not both");
+    if (pid != 0)
+        return check_process(pid);
     cli_expect_operands(args, 0, 1, "program");
 
     struct verdict verdicts[WAYS] = {0};
@@ -119,14 +140,20 @@ static int run(struct cli_args *args)
     return any_works ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static const struct cli_option options[] = {
+    {"pid", 'p', "PID", "say whether a running process can be attached to"},
+    {0},
+};
+
 const struct command doctor_command = {
     .name = "doctor",
     .summary = "say whether recording, bpftrace and stap can work here",
-    .usage = "[PROGRAM]",
+    .usage = "[PROGRAM | --pid PID]",
     .description =
         "Looks at this machine, at your privileges and at PROGRAM, which it does not run, "
         "and gives the cure for each thing that is in the way. It changes nothing.",
     .examples = "memgc doctor\n"
                 "memgc doctor ./app\n",
+    .options = options,
     .run = run,
 };

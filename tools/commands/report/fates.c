@@ -100,5 +100,7 @@ void fates_add_json(json_t *object, const struct fates *fates)
     json_object_set_new(object, "endings", endings);
     json_object_set_new(object, "unrecorded_processes",
                         json_rounded((double)(fates->unrecorded_processes + fates->empty_files)));
+    if (fates->attached_files > 0)
+        json_object_set_new(object, "attached_files", json_rounded((double)fates->attached_files));
     json_object_set_new(object, "removed_traces", json_rounded((double)fates->removed_traces));
 }

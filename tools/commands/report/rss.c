@@ -6,6 +6,7 @@ static const struct {
     const char *meaning;
 } parts[RSS_PARTS] = {
     [RSS_LIVE] = {"live_bytes", "live blocks, as sampled"},
+    [RSS_EARLIER] = {"before_attach_bytes", "blocks from before the attach, sites unknown"},
     [RSS_GARBAGE] = {"garbage_bytes", "garbage that a snapshot found"},
     [RSS_FREE] = {"free_bytes", "free space that the collector or allocator holds"},
     [RSS_UNSAMPLED] = {"overhead_bytes", "in use beyond the samples: overheads, inherited blocks"},
@@ -23,10 +24,17 @@ static bool needs_census(int part)
     return part >= RSS_UNSAMPLED && part <= RSS_ANONYMOUS;
 }
 
+static bool is_attached(const struct rss_account *rss)
+{
+    return rss->analysis->summary.fates.attached_files > 0;
+}
+
 static bool is_known(const struct rss_breakdown *breakdown, int part)
 {
     if (part == RSS_FREE)
         return breakdown->free_is_known;
+    if (part == RSS_EARLIER)
+        return breakdown->free_is_known || breakdown->bytes[part] > 0;
     return !needs_census(part) ||
            (breakdown->has_census && (part != RSS_ANONYMOUS || breakdown->stale_us == 0));
 }
@@ -53,6 +61,9 @@ static void print_remarks(const struct rss_account *rss)
     else if (rss->is_of_tree)
         view_dim_line("A process counts while it lives, and a page that several share counts "
                       "once.");
+    if (is_attached(rss))
+        view_dim_line("What the program had mapped for itself before the attach is among the other "
+                      "mappings, or the rest.");
     print_staleness(&rss->peak, "At the peak");
     print_staleness(&rss->end, "When last seen");
     /* The parts are read at slightly different times, which needs no remark. */
@@ -76,7 +87,8 @@ void rss_print(const struct rss_account *rss)
     view_heading("Where RSS went");
     view_dim_line("%11s %11s", "at its peak", "last seen");
     for (int part = 0; part < RSS_PARTS; part++) {
-        if ((part == RSS_GARBAGE && !rss->has_snapshot) || (needs_census(part) && !has_census))
+        if ((part == RSS_EARLIER && !is_attached(rss)) ||
+            (part == RSS_GARBAGE && !rss->has_snapshot) || (needs_census(part) && !has_census))
             continue;
         printf("%11s %11s  %s%s\n", cell(&rss->peak, part).text, cell(&rss->end, part).text,
                parts[part].meaning,
@@ -85,11 +97,11 @@ void rss_print(const struct rss_account *rss)
     print_remarks(rss);
 }
 
-static json_t *breakdown_json(const struct rss_breakdown *breakdown)
+static json_t *breakdown_json(const struct rss_breakdown *breakdown, bool attached)
 {
     json_t *object = json_object();
     for (int part = 0; part < RSS_PARTS; part++) {
-        if (breakdown->has_census || !needs_census(part))
+        if (part == RSS_EARLIER ? attached : breakdown->has_census || !needs_census(part))
             json_object_set_new(object, parts[part].key,
                                 is_known(breakdown, part) ? json_rounded(breakdown->bytes[part])
                                                           : json_null());
@@ -103,6 +115,6 @@ json_t *rss_json(const struct rss_account *rss)
 {
     if (!rss->seen)
         return json_null();
-    return json_pack("{so so}", "peak", breakdown_json(&rss->peak), "end",
-                     breakdown_json(&rss->end));
+    return json_pack("{so so}", "peak", breakdown_json(&rss->peak, is_attached(rss)), "end",
+                     breakdown_json(&rss->end, is_attached(rss)));
 }

@@ -96,6 +96,11 @@ static void print_losses(const struct summary *summary)
 void summary_print(const struct analysis *analysis, bool filtered)
 {
     print_source(analysis);
+    if (analysis->summary.fates.attached_files > 0) {
+        view_field("Attached",
+                   "blocks from before that are unknown, and in none of these figures;");
+        view_field("", "a site that replaces such blocks can look like a leak");
+    }
     if (filtered)
         view_field("Filtered", "these figures are of what passes the filters");
     print_heap(analysis);

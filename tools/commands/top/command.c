@@ -1,6 +1,7 @@
 /* memgc top: a live view of a command that it starts, or of a trace that is being written. */
 #include "tools/commands/top/top.h"
 #include "tools/commands/view/view.h"
+#include "tools/inspect/refusal.h"
 
 #ifdef HAVE_NCURSES
 #include "tools/commands/top/terminal.h"
@@ -17,15 +18,16 @@ enum { DEFAULT_INTERVAL_NS = 1000000000, LEAST_INTERVAL_NS = 100000000 };
 enum { FILE_PATIENCE_MS = 1000, POLL_MS = 50 };
 
 struct request {
-    char **command; /* NULL when following a file */
+    char **subject; /* what memgc record is to record; NULL when following a file */
+    char *process[3];
     const char *rate;
 };
 
 static void start(struct top *top, const struct request *request, int output)
 {
-    if (request->command == NULL)
+    if (request->subject == NULL)
         return;
-    launch_start(top->launch, request->command, request->rate, output);
+    launch_start(top->launch, request->subject, request->rate, output);
     top_open(top, top->launch->folder);
 }
 
@@ -70,10 +72,20 @@ static bool open_patiently(struct top *top, const char *path)
     return top_open(top, path);
 }
 
+static void check_process(const struct cli_args *args, pid_t pid)
+{
+    if (args->operand_count > 0)
+        cli_usage_error("give --pid, a command or a trace file, but only one");
+    char *refusal = refusal_text(pid, refusal_find(pid, (struct purpose){.records = true}));
+    if (refusal != NULL)
+        cli_fatal("%s", refusal);
+}
+
 static int run(struct cli_args *args)
 {
     struct top top = {.interval_ns = DEFAULT_INTERVAL_NS, .filter = filter_create()};
     struct request request = {0};
+    pid_t pid = 0;
     for (int key; (key = cli_next_option(args));) {
         if (key == OPTION_BY) {
             top.sort = args->choice;
@@ -82,6 +94,10 @@ static int run(struct cli_args *args)
         } else if (key == OPTION_RATE) {
             cli_rate(args);
             request.rate = args->value;
+        } else if (key == 'p') {
+            pid = (pid_t)cli_count(args, 1, INT_MAX);
+            request.process[0] = "--pid";
+            request.process[1] = (char *)args->value;
         } else {
             filter_parse_option(top.filter, args);
         }
@@ -89,11 +105,15 @@ static int run(struct cli_args *args)
     filter_default_site(top.filter, SITE_OWN);
     if (top.interval_ns < LEAST_INTERVAL_NS)
         cli_usage_error("--interval must be at least 100ms");
-    cli_expect_operands(args, 1, INT_MAX, "command or trace file");
+    if (pid != 0)
+        check_process(args, pid);
+    else
+        cli_expect_operands(args, 1, INT_MAX, "command or trace file");
 
     struct launch launch;
-    if (args->after_dashes) {
-        request.command = args->operands;
+    if (pid != 0 || args->after_dashes) {
+        request.subject = pid != 0 ? request.process : args->operands;
+        launch.attaches = pid != 0;
         top.launch = &launch;
     } else if (args->operand_count > 1) {
         cli_usage_error("give one trace file, or put '--' before a command");
@@ -117,6 +137,7 @@ static int run(struct cli_args *args)
 static const struct cli_option options[] = {
     {"by", OPTION_BY, "live|rate|allocated|promoted", "the column to sort by (default live)"},
     {"interval", OPTION_INTERVAL, "TIME", "the time between updates (default 1s)"},
+    {"pid", 'p', "PID", "watch a process that is running, and leave it running"},
     {"rate", OPTION_RATE, "R", "samples per word, as for record (default 1e-4)"},
     {0},
 };
@@ -124,10 +145,11 @@ static const struct cli_option options[] = {
 const struct command top_command = {
     .name = "top",
     .summary = "show live memory, rates, pauses and the top sites as a program runs",
-    .usage = "[OPTION]... (-- COMMAND... | FILE | FOLDER)",
-    .description = "Starts COMMAND, or follows a run that is being recorded, with all its "
-                   "processes. It needs no root and "
-                   "no kernel support. Without a terminal it prints plain text at each interval.",
+    .usage = "[OPTION]... (-- COMMAND... | --pid PID | FILE | FOLDER)",
+    .description =
+        "Starts COMMAND, attaches to PID, or follows a run that is being recorded, with all its "
+        "processes. It needs no root and "
+        "no kernel support. Without a terminal it prints plain text at each interval.",
     .examples = "memgc top -- ./server --port 8080\n"
                 "# Keep the trace too\n"
                 "memgc record -o server.ctf -- ./server & memgc top server.ctf\n",

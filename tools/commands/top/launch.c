@@ -33,7 +33,8 @@ static void prepare_recorder(void *context)
         dup2(output, STDERR_FILENO);
 }
 
-static pid_t start_recorder(const char *folder, char **command, const char *rate, int output)
+static pid_t start_recorder(const char *folder, char **command, bool attaches, const char *rate,
+                            int output)
 {
     size_t length = 0;
     while (command[length] != NULL)
@@ -45,8 +46,9 @@ static pid_t start_recorder(const char *folder, char **command, const char *rate
 
     char **arguments = must_alloc(count + 1 + length + 1, sizeof *arguments);
     memcpy(arguments, start, count * sizeof *arguments);
-    arguments[count] = "--";
-    memcpy(arguments + count + 1, command, length * sizeof *arguments);
+    if (!attaches)
+        arguments[count++] = "--";
+    memcpy(arguments + count, command, length * sizeof *arguments);
     pid_t pid = process_start("/proc/self/exe", arguments, prepare_recorder, &output);
     if (pid < 0)
         cli_fatal("cannot run memgc record: %m");
@@ -63,8 +65,9 @@ void launch_start(struct launch *launch, char **command, const char *rate, int o
     if (mkdtemp(folder) == NULL)
         cli_fatal("cannot make a folder in %s: %m", parent);
 
-    pid_t pid = start_recorder(folder, command, rate, output);
-    *launch = (struct launch){.folder = folder, .pid = pid, .is_apart = output != -1};
+    pid_t pid = start_recorder(folder, command, launch->attaches, rate, output);
+    *launch = (struct launch){
+        .folder = folder, .pid = pid, .attaches = launch->attaches, .is_apart = output != -1};
 }
 
 bool launch_poll(struct launch *launch)

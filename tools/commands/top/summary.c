@@ -22,7 +22,7 @@ static void describe_process(const struct top *top, FILE *line)
     fprintf(line, "  %s  ", human_duration((double)watch->rates.now_us * 1000).text);
     if (watch->is_behind)
         fputs("reading", line);
-    else if (top->launch != NULL && top->launch->has_ended)
+    else if (top->launch != NULL && top->launch->has_ended && !top->launch->attaches)
         fprintf(line, "exited with status %d", top->launch->status);
     else
         fputs(watch->is_growing ? "running" : "ended", line);

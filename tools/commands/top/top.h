@@ -8,7 +8,8 @@
 
 struct launch {
     char *folder;
-    pid_t pid; /* the recorder's, which passes signals on and exits as the command does */
+    pid_t pid;     /* the recorder's, which passes signals on and exits as the command does */
+    bool attaches; /* set beforehand: the "command" is --pid and its value */
     bool is_apart;
     bool has_ended;
     int status; /* once it has ended: as a shell would give it */

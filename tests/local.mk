@@ -37,6 +37,7 @@ include tests/profile/local.mk
 include tests/trace/local.mk
 include tests/unwind/local.mk
 include tests/record/local.mk
+include tests/attach/local.mk
 include tests/source/local.mk
 include tests/malloc/local.mk
 include tests/symbols/local.mk

@@ -1,5 +1,6 @@
 #include "tools/inspect/attachment.h"
 
+#include "tools/inspect/image.h"
 #include "tools/inspect/injection.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"

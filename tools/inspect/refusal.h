@@ -2,8 +2,12 @@
 #ifndef TOOLS_INSPECT_REFUSAL_H
 #define TOOLS_INSPECT_REFUSAL_H
 
-#include "tools/inspect/image.h"
 #include "tools/support/memory.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct image;
 
 struct refusal {
     char *problem; /* a new string, or NULL if nothing is in the way */
@@ -23,7 +27,7 @@ struct refusal refusal_find(pid_t pid, struct purpose purpose);
 char *refusal_text(pid_t pid, struct refusal refusal);
 
 /* memgc's library, if the process has it. */
-Dwfl_Module *refusal_find_library(const struct image *image);
+struct Dwfl_Module *refusal_find_library(const struct image *image);
 
 #define LIBRARY_NAME "libmemgc-preload.so"
 #define CURE_RESTART "start it under memgc record"

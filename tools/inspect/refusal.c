@@ -79,11 +79,11 @@ Dwfl_Module *refusal_find_library(const struct image *image)
 static struct refusal check_code(const struct image *image)
 {
     char *link = must_format("/proc/%d/exe", image->pid);
-    bool is_foreign = executable_obstacle(link) == OBSTACLE_PROCESSOR;
+    enum obstacle obstacle = executable_obstacle(link);
     free(link);
-    if (is_foreign)
+    if (obstacle == OBSTACLE_PROCESSOR)
         return refuse_for(OBSTACLE_PROCESSOR);
-    if (image_module_named(image, "ld-musl"))
+    if (obstacle == OBSTACLE_MUSL || image_module_named(image, "ld-musl"))
         return refuse_for(OBSTACLE_MUSL);
     if (!image->loader)
         return refuse_for(OBSTACLE_STATIC);

@@ -4,7 +4,7 @@ EXTRA_DIST += $(benchmarks) bench/measure.sh \
 EXTRA_PROGRAMS += $(bench_programs)
 
 # `make bench benchmarks=bench/NAME.sh` runs one of them.
-bench: all $(bench_programs)
+bench: all $(bench_programs) $(check_LTLIBRARIES)
 	$(AM_V_at)for script in $(benchmarks); do bash $(srcdir)/$$script || exit; done
 .PHONY: bench
 
@@ -30,6 +30,14 @@ bench_verdicts_subject_LDADD = -lm
 bench_verdicts_hoard_LDADD = trace/libcodec.la
 
 benchmarks += bench/rss/servers.sh
+
+if X86_64
+benchmarks += bench/attach/attach.sh
+bench_programs += bench/attach/steps
+bench_attach_steps_SOURCES = bench/attach/steps_x86_64.c
+check_LTLIBRARIES += bench/attach/stopwatch.la
+bench_attach_stopwatch_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+endif
 
 benchmarks += bench/decoder/export.sh
 bench_programs += tests/export/write-trace

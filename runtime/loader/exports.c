@@ -93,16 +93,51 @@ bool exports_came_late(void)
     return arrival == LATE;
 }
 
+/* The later of `last` and the first module of this name. */
+static const struct link_map *extend_to(const struct link_map *last, const char *needed)
+{
+    bool is_beyond = false;
+    for (const struct link_map *module = exports_first_module(); module; module = module->l_next) {
+        if (strcmp(basename(module->l_name), basename(needed)) == 0)
+            return is_beyond ? module : last;
+        is_beyond |= module == last;
+    }
+    return last;
+}
+
+/* The list begins with the program, what was preloaded, and all that those need. */
+static const struct link_map *last_initial_module(void)
+{
+    static const struct link_map *_Atomic known;
+    if (known)
+        return known;
+    const struct link_map *module = exports_first_module(), *last = module;
+    for (;; module = module->l_next) {
+        const char *names = loader_dynamic_tables(module).names;
+        for (const Elf64_Dyn *entry = module->l_ld; names && entry->d_tag != DT_NULL; entry++)
+            if (entry->d_tag == DT_NEEDED)
+                last = extend_to(last, names + entry->d_un.d_val);
+        if (module == last)
+            return known = last;
+    }
+}
+
+bool exports_is_initial(const struct link_map *module)
+{
+    const struct link_map *each = exports_first_module(), *last = last_initial_module();
+    while (each != module && each != last)
+        each = each->l_next;
+    return each == module;
+}
+
 /* For a late library, only modules that cannot go count. Their part of the list never changes. */
 struct export exports_find_next(const char *name)
 {
     if (!exports_came_late())
         return search(this_library()->l_next, NULL, name);
-    struct export found = {0};
-    for (const struct link_map *module = exports_first_module();
-         !found.address && loader_is_permanent(module); module = module->l_next)
-        found = exports_find_in(module, name);
-    return found;
+    const struct link_map *last = last_initial_module();
+    struct export found = search(exports_first_module(), last, name);
+    return found.address ? found : exports_find_in(last, name);
 }
 
 const struct link_map *exports_first_module(void)

@@ -24,6 +24,9 @@ struct export
 /* Whether this library was loaded into a running process, and so comes after libc. */
 bool exports_came_late(void);
 
+/* Whether the program started with the module. Those are searched in the order of the list. */
+bool exports_is_initial(const struct link_map *module);
+
 /* What the program would call if this library were not loaded, like dlsym(RTLD_NEXT, name). */
 struct export exports_find_next(const char *name);
 

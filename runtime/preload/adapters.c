@@ -20,10 +20,10 @@ static void offer_module(const struct link_map *module)
     if (module == loader_module_at(offer_module).map)
         return;
     ocaml_meet(module);
-    if (exports_came_late())
-        libgc_pass_over(module);
-    else
+    if (!exports_came_late())
         libgc_meet(module);
+    else if (!exports_is_initial(module))
+        libgc_pass_over(module);
     python_meet(module);
 }
 
@@ -49,7 +49,7 @@ void adapters_arrive(bool spare_python)
     if (!spare_python)
         start_python();
     for (const struct link_map *module = exports_first_module(); module; module = module->l_next)
-        if (!loader_is_permanent(module) && module != loader_module_at(offer_module).map)
+        if (!exports_is_initial(module) && module != loader_module_at(offer_module).map)
             libgc_pass_over(module);
 }
 

@@ -45,7 +45,7 @@ static struct redirection route(const char *name)
     if (!real.address || (real.module == present && strncmp(name, "GC_", 3) == 0))
         return (struct redirection){0};
     /* A plug-in may have been told to prefer its own dependencies. */
-    bool is_sure = loader_is_permanent(present) || exports_is_sole(real.module, name);
+    bool is_sure = exports_is_initial(present) || exports_is_sole(real.module, name);
     return (struct redirection){real.address, ours, is_sure};
 }
 
@@ -71,7 +71,7 @@ void detours_extend(const struct link_map *module)
     present = module;
     imports_redirect(module, route);
     bool escapes = false;
-    if (!loader_is_permanent(module))
+    if (!exports_is_initial(module))
         imports_visit(module, IMPORTS_OF_CALLS, find_escape, &escapes);
     if (!escapes)
         return;

@@ -5,6 +5,7 @@
  * the child of vfork(), so it takes no lock and writes to nothing but the channel.
  */
 #include "runtime/loader/exports.h"
+#include "runtime/preload/inheritance.h"
 #include "runtime/producer/process.h"
 
 #include <errno.h>
@@ -95,26 +96,28 @@ static void prepare(const char *path, bool searched)
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
     prepare(path, false);
-    return real.execve(path, argv, envp);
+    return real.execve(path, argv, INHERITANCE(envp));
 }
 
 EXPORT int execv(const char *path, char *const argv[])
 {
     prepare(path, false);
-    return real.execv(path, argv);
+    char *const *envp = INHERITANCE(environ);
+    return envp == environ ? real.execv(path, argv) : real.execve(path, argv, envp);
 }
 
 EXPORT int execvp(const char *file, char *const argv[])
 {
     prepare(file, true);
-    return real.execvp(file, argv);
+    char *const *envp = INHERITANCE(environ);
+    return envp == environ ? real.execvp(file, argv) : execvpe(file, argv, envp);
 }
 
 EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
                        const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
     prepare(path, false);
-    return real.posix_spawn(pid, path, file_actions, attrp, argv, envp);
+    return real.posix_spawn(pid, path, file_actions, attrp, argv, INHERITANCE(envp));
 }
 
 EXPORT int posix_spawnp(pid_t *pid, const char *file,
@@ -122,5 +125,5 @@ EXPORT int posix_spawnp(pid_t *pid, const char *file,
                         const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
     prepare(file, true);
-    return real.posix_spawnp(pid, file, file_actions, attrp, argv, envp);
+    return real.posix_spawnp(pid, file, file_actions, attrp, argv, INHERITANCE(envp));
 }

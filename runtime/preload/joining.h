@@ -10,4 +10,7 @@ int joining_accept(const struct invitation *offered);
 /* Does nothing if the process has joined another recorder since. */
 void joining_leave(const struct invitation *offered);
 
+/* That of the present recording. */
+const struct invitation *joining_invitation(void);
+
 #endif

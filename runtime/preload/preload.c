@@ -197,6 +197,11 @@ int joining_accept(const struct invitation *offered)
     return error;
 }
 
+const struct invitation *joining_invitation(void)
+{
+    return &invitation;
+}
+
 void joining_leave(const struct invitation *offered)
 {
     if (!invitation.socket[0] || memcmp(offered, &invitation, sizeof invitation) != 0)

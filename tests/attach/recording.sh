@@ -51,10 +51,22 @@ sees_children() {
     sees leak_block t.ctf.*
 }
 
+sees_programs() {
+    sees keep_blocks t.ctf.*
+}
+
 test_children_get_traces() {
     start service fork
     begin_recording --rate 1
     wait_until sees_children
+    end_recording
+    finish
+}
+
+test_programs_that_it_runs_get_traces() {
+    start bash -c 'touch ready; until [[ -e stop ]]; do subject keep 3; sleep 0.01; done'
+    begin_recording --rate 1
+    wait_until sees_programs
     end_recording
     finish
 }

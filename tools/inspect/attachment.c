@@ -2,6 +2,7 @@
 
 #include "tools/inspect/image.h"
 #include "tools/inspect/injection.h"
+#include "tools/inspect/seccomp.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"
@@ -44,7 +45,12 @@ static void read_roll(struct roll *roll)
 
 static void leave(pid_t pid, const struct visit *visit)
 {
-    struct refusal refusal = injection_visit(pid, NULL, visit);
+    /* It may have shut itself in since. */
+    const char *call;
+    struct refusal refusal =
+        seccomp_judge(pid, false, &call) == FILTERS_ALLOW
+            ? injection_visit(pid, NULL, visit)
+            : REFUSE(NULL, "it now has a seccomp filter that may not allow the change");
     struct image *image = refusal.problem ? image_open(pid) : NULL;
     if (image && refusal_find_library(image))
         cli_warning("the calls of process %d still pass through memgc's library, which records "

@@ -157,8 +157,8 @@ static void note_unseen_image(struct session *session)
     char suspect[CHANNEL_PATH_BYTES + 1] = "";
     memcpy(suspect, session->task.channel->suspect_program, CHANNEL_PATH_BYTES);
     char *reason = suspect[0] == '/' ? obstacles_explain_image(suspect, false) : NULL;
-    if (!reason && session->end == SESSION_EXITED && session->first_image && session->image &&
-        strcmp(session->image, session->first_image) != 0)
+    if (!reason && session->end && session->end != SESSION_REPLACED && session->first_image &&
+        session->image && strcmp(session->image, session->first_image) != 0)
         reason = obstacles_explain_image(session->image, true);
     if (reason) {
         memgc_encoder_notice(&session->recording.encoder, reason);

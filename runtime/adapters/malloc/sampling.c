@@ -12,6 +12,9 @@ struct live_samples malloc_live;
 
 /* Its gap is out of date between slow calls: the budget has the true one. */
 static THREAD_LOCAL struct geometric sampler;
+/* A thread learns of a new rate when its budget runs out, so a long gap is handed out in parts. */
+enum { MOST_BUDGET_WORDS = 128 * 1024 };
+static THREAD_LOCAL uint64_t words_beyond_budget;
 /* Set while this thread reports a block from a place where the allocator holds no lock. */
 static THREAD_LOCAL bool may_ask_allocator;
 
@@ -148,9 +151,12 @@ static const void *site_of(const void *caller)
 static uint64_t count_samples(uint64_t words, double rate)
 {
     if (!source_follow(&source, &sampler, rate))
-        sampler.gap_words = sampling_thread.budget_bytes / 8;
+        sampler.gap_words = sampling_thread.budget_bytes / 8 + words_beyond_budget;
     uint64_t samples = geometric_take(&sampler, words);
-    sampling_thread.budget_bytes = sampler.gap_words * 8;
+    uint64_t budget_words =
+        sampler.gap_words < MOST_BUDGET_WORDS ? sampler.gap_words : MOST_BUDGET_WORDS;
+    words_beyond_budget = sampler.gap_words - budget_words;
+    sampling_thread.budget_bytes = budget_words * 8;
     return samples;
 }
 

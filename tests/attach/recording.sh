@@ -124,8 +124,41 @@ def hoard(): kept.extend(str(i) for i in range(2000))
 open("ready", "w").close()
 while not os.path.exists("stop"): hoard(); time.sleep(0.005)'
     begin_recording
-    wait_until sees hoard t.ctf
+    wait_until sees hoard --site own t.ctf
     end_recording
+    finish
+}
+
+has_pauses() {
+    memgc report --json t.ctf 2>/dev/null | jq -e '.summary.pauses > 0' >/dev/null
+}
+
+test_a_boehm_heap_is_recorded() {
+    "${CC:-cc}" -x c -o boehm - -lgc <<<'#include <fcntl.h>
+        #include <gc.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        void make(void) { for (int i = 0; i < 1000; i++) GC_malloc(200); free(malloc(1)); }
+        int main(void) { GC_INIT(); creat("ready", 0666); while (access("stop", 0)) make(), usleep(1000); }' ||
+        skip 'needs libgc'
+    start ./boehm
+    begin_recording
+    wait_until has_pauses
+    wait_until sees '^make$' t.ctf
+    end_recording
+    finish
+}
+
+test_ocaml_gives_its_pauses_and_a_warning() {
+    need ocamlopt
+    echo 'let () = close_out (open_out "ready");
+        while not (Sys.file_exists "stop") do ignore (Sys.opaque_identity (List.init 9999 succ)) done' >app.ml
+    ocamlopt app.ml -o app
+    start ./app
+    begin_recording 2>err
+    wait_until has_pauses
+    end_recording
+    assert_match 'pauses are recorded but not its allocations' err
     finish
 }
 

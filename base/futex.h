@@ -23,9 +23,15 @@ static inline void futex_wait(_Atomic uint32_t *futex, enum futex_scope scope, u
             due_ns == FUTEX_NO_DEADLINE ? NULL : &due, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
+/* Wakes those that have slept longest. */
+static inline void futex_wake(_Atomic uint32_t *futex, enum futex_scope scope, int count)
+{
+    syscall(SYS_futex, futex, FUTEX_WAKE | scope, count);
+}
+
 static inline void futex_wake_all(_Atomic uint32_t *futex, enum futex_scope scope)
 {
-    syscall(SYS_futex, futex, FUTEX_WAKE | scope, INT_MAX);
+    futex_wake(futex, scope, INT_MAX);
 }
 
 #endif

@@ -1,4 +1,4 @@
-benchmarks += bench/collector/run.sh bench/collector/suite.sh
+benchmarks += bench/collector/run.sh bench/collector/scale.sh bench/collector/suite.sh
 EXTRA_DIST += bench/collector/binary_trees.ml \
 	bench/collector/suite/buffers.c bench/collector/suite/calm.c \
 	bench/collector/suite/cpu-clock.c bench/collector/suite/fragment.c \
@@ -6,7 +6,7 @@ EXTRA_DIST += bench/collector/binary_trees.ml \
 	bench/collector/suite/lifetimes.c bench/collector/suite/lru.c \
 	bench/collector/suite/queue.c bench/collector/suite/recursion.c \
 	bench/collector/suite/search-tree.c bench/collector/suite/threads.c \
-	bench/collector/suite/vector.c
+	bench/collector/suite/crowds.c bench/collector/suite/vector.c
 
 bench_memory = bench/collector/pauses.c bench/collector/memory.h bench/collector/memory-boehm.h \
 	bench/collector/memory-memgc.h

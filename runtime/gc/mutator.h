@@ -24,7 +24,7 @@ static inline struct mutator *mutator_after(const struct mutator *mutator)
 }
 
 /* Ends a collection. The mutators that will not run at once become dormant, and cost pauses nothing
- * until they are roused, with the heap's lock and outside a pause. */
+ * until they are roused, with the heap's lock, by a thread that counts as running. */
 void mutators_after_collection(struct memgc_heap *heap);
 void mutator_rouse(struct mutator *mutator);
 

@@ -2,19 +2,13 @@
 
 #include "runtime/gc/mutator.h"
 
+#include <errno.h>
+
 enum { TURNS_PER_PROCESSOR = 4 };
 
-/* How long the first waiter lets others keep every turn. Far less than the scheduler's time slice,
- * which is what it would wait for if it were woken. */
+/* How long the queue waits for a turn before it takes one. Far less than the scheduler's time
+ * slice, which is what it would wait for if it were woken. */
 enum { PATIENCE_NS = 500 * 1000 };
-
-/* On the stack of a thread in the queue. It takes the heap's lock before it leaves. */
-struct waiter {
-    struct waiter *next;
-    struct mutator *mutator;
-    bool admitted;
-    struct beacon news;
-};
 
 static void help(struct memgc_heap *heap, struct worker *worker)
 {
@@ -33,49 +27,79 @@ static void help(struct memgc_heap *heap, struct worker *worker)
     beacon_add(&world->helping, -1);
 }
 
-/* With the lock, outside a pause. A waiter counts as running from here on, so it is sure to get a
- * turn before the next pause. The new first one is woken to start its clock. */
-static void admit(struct world *world, unsigned count)
+/* Linux may keep a process's private sleepers in as few as 16 lists, and a wake-up searches one. A
+ * long queue there would slow down the locks that share its list. */
+#define QUEUE_SCOPE FUTEX_ANY_PROCESS
+
+static void wake_queue(struct queue *queue, unsigned count)
 {
-    for (; count > 0 && world->first_waiter; count--) {
-        struct waiter *waiter = world->first_waiter;
-        world->first_waiter = waiter->next;
-        if (waiter->mutator) {
-            waiter->mutator->queued = false;
-            mutator_rouse(waiter->mutator);
-        }
-        waiter->admitted = true;
-        beacon_add(&world->running, 1);
-        beacon_add(&waiter->news, 1);
-    }
-    if (world->first_waiter)
-        beacon_add(&world->first_waiter->news, 1);
+    atomic_fetch_add(&queue->news, 1);
+    futex_wake(&queue->news, QUEUE_SCOPE, (int)count);
 }
 
-static void enqueue(struct world *world, struct waiter *waiter)
+/* With the lock, which it lets go meanwhile. May wake early. */
+static void sleep_in_queue(struct memgc_heap *heap, uint64_t deadline_ns)
 {
-    if (world->turns == 0)
-        world->turns = TURNS_PER_PROCESSOR * os_processors();
-    if (waiter->mutator)
-        waiter->mutator->queued = true;
-    *(world->first_waiter ? &world->last_waiter->next : &world->first_waiter) = waiter;
-    world->last_waiter = waiter;
+    int saved_errno = errno;
+    unsigned news = atomic_load(&heap->world.queue.news);
+    heap_unlock(heap);
+    futex_wait(&heap->world.queue.news, QUEUE_SCOPE, news, deadline_ns);
+    heap_lock(heap);
+    errno = saved_errno;
+}
+
+/* With the lock, outside a pause. A turn counts as a running thread, so it is sure to be taken
+ * before the next collection. */
+static void grant_turns(struct world *world, unsigned wanted)
+{
+    struct queue *queue = &world->queue;
+    unsigned count = min_size(wanted, queue->threads - queue->turns);
+    if (count == 0)
+        return;
+    queue->turns += count;
+    beacon_add(&world->running, (int)count);
+    wake_queue(queue, count);
+}
+
+/* With the lock. One thread of the queue keeps the time. */
+static void wait_for_turn(struct memgc_heap *heap)
+{
+    struct world *world = &heap->world;
+    struct queue *queue = &world->queue;
+    bool timekeeper = false;
+    queue->threads++;
+    do {
+        if (!queue->has_timekeeper)
+            queue->has_timekeeper = timekeeper = true;
+        uint64_t deadline_ns = timekeeper ? monotonic_ns() + PATIENCE_NS : FUTEX_NO_DEADLINE;
+        sleep_in_queue(heap, deadline_ns);
+        if (queue->turns == 0 && !atomic_load(&world->stopping) && monotonic_ns() >= deadline_ns) {
+            queue->turns++;
+            beacon_add(&world->running, 1);
+        }
+    } while (queue->turns == 0);
+    queue->turns--;
+    queue->threads--;
+    if (timekeeper) {
+        queue->has_timekeeper = false;
+        if (queue->threads > queue->turns)
+            wake_queue(queue, 1);
+    }
 }
 
 static void queue_and_unlock(struct memgc_heap *heap, struct mutator *self)
 {
     struct world *world = &heap->world;
-    struct waiter waiter = {.mutator = self};
-    enqueue(world, &waiter);
-    while (!waiter.admitted) {
-        unsigned news = atomic_load(&waiter.news.value);
-        bool timed = world->first_waiter == &waiter && !atomic_load(&world->stopping);
-        heap_unlock(heap);
-        bool woken = beacon_wait(&waiter.news, news, false,
-                                 timed ? monotonic_ns() + PATIENCE_NS : FUTEX_NO_DEADLINE);
-        heap_lock(heap);
-        if (!woken && !waiter.admitted && !atomic_load(&world->stopping))
-            admit(world, 1);
+    if (world->queue.turns_at_once == 0)
+        world->queue.turns_at_once = TURNS_PER_PROCESSOR * os_processors();
+    if (self)
+        self->queued = true;
+    wait_for_turn(heap);
+    if (self) {
+        self->queued = false;
+        mutator_rouse(self);
+        if (atomic_load(&world->stopping)) /* its leader has passed the dormant over */
+            mutator_interrupt(self);
     }
     heap_unlock(heap);
 }
@@ -132,8 +156,8 @@ void world_leave(struct memgc_heap *heap)
     /* The lock keeps the heap from being destroyed under a thread that is detaching. */
     heap_lock(heap);
     beacon_add(&world->running, -1);
-    if (world->first_waiter && !atomic_load(&world->stopping))
-        admit(world, 1);
+    if (!atomic_load(&world->stopping))
+        grant_turns(world, 1);
     heap_unlock(heap);
 }
 
@@ -219,7 +243,7 @@ void world_resume(struct memgc_heap *heap, struct mutator *self)
     atomic_store(&world->stopping, false);
     beacon_add(&world->resumed, 1);
     beacon_add(&world->news, 1);
-    admit(world, world->turns);
+    grant_turns(world, world->queue.turns_at_once);
     heap_unlock(heap);
 }
 

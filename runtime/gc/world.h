@@ -19,13 +19,22 @@ struct worker;
 
 typedef void world_job(struct memgc_heap *heap, struct worker *worker, void *context);
 
+/* All its threads sleep on one word. A word for each would fill the kernel's table of sleepers, and
+ * slow down every lock of the process. */
+struct queue {
+    unsigned threads;
+    unsigned turns;         /* granted, and not yet taken */
+    unsigned turns_at_once; /* for the end of a pause; 0 until a thread has queued */
+    bool has_timekeeper;
+    atomic_uint news;
+};
+
 /* The heap's lock guards the plain members, also in a pause. */
 struct world {
     atomic_bool stopping;
     bool crowded;    /* more threads were running than there are workers */
     unsigned parked; /* as workers */
-    struct waiter *first_waiter, *last_waiter;
-    unsigned turns;   /* waiters that are woken at once; 0 until one has waited */
+    struct queue queue;
     unsigned workers; /* handed out in this pause, the leader's included */
     uint64_t stop_ns; /* when this pause was asked for */
     world_job *job;

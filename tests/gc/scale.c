@@ -349,7 +349,7 @@ static void poll_until_all_have_run(void *unused)
 START_TEST(a_pause_wakes_few_threads_and_yet_all_get_to_run)
 {
     open_heap((struct memgc_options){.workers = 2, .listener = count_awake});
-    test_heap->world.turns = 1;
+    test_heap->world.queue.turns_at_once = 1;
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         threads[i] = start_thread(poll_until_all_have_run, NULL);

@@ -63,8 +63,8 @@ MEMGC_API_ void *memgc_new_pinned(struct memgc_mutator *mutator, const struct me
  */
 MEMGC_INLINE_ void memgc_store(struct memgc_mutator *mutator, void *slot, void *value)
 {
-    if (MEMGC_LIKELY_((uintptr_t)slot - mutator->nursery_ < mutator->nursery_bytes_ ||
-                      (uintptr_t)value - mutator->nursery_ > mutator->watched_bytes_))
+    if ((uintptr_t)value - mutator->nursery_ > mutator->watched_bytes_ ||
+        MEMGC_LIKELY_((uintptr_t)slot - mutator->nursery_ < mutator->nursery_bytes_))
         __builtin_memcpy(slot, &value, sizeof value);
     else
         memgc_store_watched_(mutator, slot, value);

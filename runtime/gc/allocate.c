@@ -4,7 +4,6 @@
 #include "sdt/probes.h"
 
 #include <errno.h>
-#include <string.h>
 
 /* More than the address space holds, and little enough that sums of sizes cannot overflow. */
 #define MAX_OBJECT_BYTES ((size_t)1 << 47)
@@ -37,12 +36,12 @@ static word *try_old(struct mutator *self, size_t words)
             cell_set(cell, space_mark_bitmap(&heap->space), true);
         heap->space.object_words += words;
         heap->major.grown_words += words;
-        if (nursery_charge(&heap->nursery, words))
+        if (nursery_charge(&heap->nursery, words) || pace_slice_is_owed(heap))
             self->wanted_cause = "old allocation";
     }
     heap_unlock(heap);
-    if (cell && words <= SEGMENT_WORDS)
-        memset(cell, 0, words * WORD_BYTES);
+    if (cell)
+        large_zero(cell, words);
     return cell;
 }
 

@@ -52,7 +52,7 @@ void collect_stopped(struct mutator *leader, enum memgc_collection collection, c
     } else if (major_step(leader, collection == MEMGC_SLICE, cause)) {
         pause.kind = SINK_PAUSE_SLICE;
     }
-    nursery_set_budget(heap, pause.promoted_words, slots, major_promotion_allowance(heap));
+    nursery_set_budget(heap, pause.promoted_words, slots, pace_promotion_allowance(heap));
     mutators_after_collection(heap);
     stats_pause_ended(heap, &pause);
     observer_collecting(false);

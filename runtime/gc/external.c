@@ -68,7 +68,7 @@ static bool declare(struct mutator *self, void *object, size_t bytes)
         heap->stats.external_bytes += bytes;
         if (!heap_is_young(heap, object))
             count_as_old(heap, external);
-        if (nursery_charge(&heap->nursery, words_for(bytes)))
+        if (nursery_charge(&heap->nursery, words_for(bytes)) || pace_slice_is_owed(heap))
             self->wanted_cause = "outside memory";
     }
     heap_unlock(heap);

@@ -68,7 +68,7 @@ int memgc_heap_create(const struct memgc_options *given, struct memgc_heap **out
         heap_free(heap);
         return error;
     }
-    major_set_pace(heap, 0);
+    pace_plan(heap, 0);
     observer_heap_created(heap);
     registry_add(heap);
     *out = heap;

@@ -12,6 +12,7 @@
 #include "runtime/gc/nursery.h"
 #include "runtime/gc/observer.h"
 #include "runtime/gc/options.h"
+#include "runtime/gc/pace.h"
 #include "runtime/gc/roots.h"
 #include "runtime/gc/space.h"
 #include "runtime/gc/watch.h"
@@ -72,6 +73,7 @@ struct memgc_heap {
     pthread_key_t thread_key;
     struct major major;
     enum chore chore;
+    struct pace pace;
     struct nursery nursery;
 
     _Alignas(OS_CACHE_LINE_BYTES) pthread_mutex_t lock;

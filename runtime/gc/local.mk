@@ -28,6 +28,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/gang.c runtime/gc/gang.h \
 	runtime/gc/handles.c \
 	runtime/gc/heap.c runtime/gc/heap.h \
+	runtime/gc/large.c runtime/gc/large.h \
 	runtime/gc/major.c runtime/gc/major.h \
 	runtime/gc/mark.c runtime/gc/mark.h \
 	runtime/gc/minor.c runtime/gc/minor.h \
@@ -38,6 +39,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/observer.h \
 	runtime/gc/options.c runtime/gc/options.h \
 	runtime/gc/os.c runtime/gc/os.h \
+	runtime/gc/pace.c runtime/gc/pace.h \
 	runtime/gc/registry.c runtime/gc/registry.h \
 	runtime/gc/roots.c runtime/gc/roots.h \
 	runtime/gc/scanners.c \

@@ -1,9 +1,4 @@
-/* A major collection: its phases, and the pace at which slices take it through them.
- *
- * It may grow the old space to the live data plus the headroom. It begins when most of the headroom
- * is used, and does enough work for each new old word to end before the rest is. Pacing counts
- * words and never reads a clock, so a run with one thread can be repeated exactly.
- */
+/* A major collection: its phases, and the slices that take it through them. */
 #ifndef RUNTIME_GC_MAJOR_H
 #define RUNTIME_GC_MAJOR_H
 
@@ -28,9 +23,6 @@ struct major {
     size_t freed_words;
     size_t reachable_words; /* the headroom follows this, which leaves out what was revived */
 
-    size_t trigger_words;
-    size_t target_words;
-    size_t debt_words;
     size_t grown_words;    /* since the last pause; the heap's lock guards this and the next */
     size_t external_words; /* of old objects */
 };
@@ -40,16 +32,10 @@ static inline bool major_is_marking(const struct major *major)
     return major->phase == MAJOR_MARK;
 }
 
-/* Plans the next collection of a heap with this much alive. */
-void major_set_pace(struct memgc_heap *heap, size_t live_words);
-
 /* These follow a minor collection, in its pause. The first does a slice if one is due or `forced`,
  * and returns whether it did. */
 bool major_step(struct mutator *leader, bool forced, const char *cause);
 void major_collect_fully(struct mutator *leader, const char *cause);
-
-/* How much a worker can promote before the next pause for that pause to stay short. */
-size_t major_promotion_allowance(const struct memgc_heap *heap);
 
 /* A step of a chore: adds what marked objects hold to `reachable_words`. Returns whether it is
  * done. */

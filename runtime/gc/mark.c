@@ -30,6 +30,14 @@ struct marker {
     struct memgc_heap *heap;
 };
 
+/* What the innermost loop works on. It lives in registers, so the stack is here by its ends. */
+struct round {
+    struct marker marker;
+    uintptr_t *top, *end;
+    uintptr_t *queue;
+    size_t queued, scanned;
+};
+
 static void *item_object(uintptr_t item)
 {
     return (void *)(item % ONE_PART);
@@ -67,8 +75,8 @@ void mark_shade(struct memgc_heap *heap, struct stack *grey, void *object)
 static void shade_root(reference *slot, void *context)
 {
     struct memgc_heap *heap = context;
-    if (is_object(*slot))
-        mark_shade(heap, &heap->workers[0].grey, *slot);
+    if (is_object(*slot) && cell_set(cell_of(*slot), space_mark_bitmap(&heap->space), false))
+        push(heap, &heap->workers[0].grey, (uintptr_t)*slot + ONE_PART);
 }
 
 static void visit_root(struct memgc_visitor *visitor, reference *slot)
@@ -83,74 +91,120 @@ struct memgc_visitor mark_visitor(struct memgc_heap *heap)
 
 void mark_adopt(struct memgc_heap *heap, struct stack *grey)
 {
+    /* A loop of stores can make millions grey, so it is the shorter stack that is copied. */
+    struct stack leaders = heap->workers[0].grey;
+    if (grey->count > leaders.count + ROUND_WORDS) {
+        heap->workers[0].grey = *grey;
+        *grey = leaders;
+    }
     push_all(heap, &heap->workers[0].grey, grey->items, grey->count);
     stack_clear(grey);
 }
 
-ALWAYS_INLINE void see(struct marker *marker, void *value)
+ALWAYS_INLINE void load_stack(struct round *round)
 {
-    if (is_object(value))
-        push(marker->heap, marker->grey, (uintptr_t)value);
+    const struct stack *grey = round->marker.grey;
+    round->top = grey->items + grey->count;
+    round->end = grey->items + grey->capacity;
 }
 
-ALWAYS_INLINE size_t scan_elements(struct marker *marker, uintptr_t item,
-                                   const struct memgc_type *type)
+ALWAYS_INLINE void store_stack(const struct round *round)
 {
-    void *object = item_object(item);
-    size_t length = object_element_refs(object, type);
-    size_t part_slots = MIN_PART_SLOTS + length / MAX_PARTS;
-    size_t from = (item / ONE_PART - 1) * part_slots;
-    size_t to = min_size(from + part_slots, length);
-    if (to < length)
-        push(marker->heap, marker->grey, item + ONE_PART);
+    round->marker.grey->count = (size_t)(round->top - round->marker.grey->items);
+}
+
+ALWAYS_INLINE void put_off(struct round *round, uintptr_t item)
+{
+    if (__builtin_expect(round->top != round->end, 1)) {
+        *round->top++ = item;
+        return;
+    }
+    store_stack(round);
+    push_all(round->marker.heap, round->marker.grey, &(uintptr_t){item}, 1);
+    load_stack(round);
+}
+
+ALWAYS_INLINE bool queue_has_room(const struct round *round)
+{
+    return round->queued - round->scanned < QUEUE_LENGTH;
+}
+
+ALWAYS_INLINE void enqueue(struct round *round, uintptr_t item)
+{
+    word *cell = cell_of(item_object(item));
+    __builtin_prefetch(cell);
+    __builtin_prefetch(cell + 2);
+    __builtin_prefetch(cell_bitmap_word(cell, round->marker.bitmap));
+    round->queue[round->queued++ % QUEUE_LENGTH] = item;
+}
+
+ALWAYS_INLINE void see(struct round *round, void *value)
+{
+    if (!is_object(value))
+        return;
+    if (queue_has_room(round))
+        enqueue(round, (uintptr_t)value);
+    else
+        put_off(round, (uintptr_t)value);
+}
+
+ALWAYS_INLINE size_t scan_elements(struct round *round, void *object, size_t part)
+{
+    const struct memgc_type *type = memgc_type_of(object);
+    size_t from = 0, to = object_element_refs(object, type);
+    if (__builtin_expect(to > MIN_PART_SLOTS, 0)) {
+        size_t part_slots = MIN_PART_SLOTS + to / MAX_PARTS;
+        from = (part - 1) * part_slots;
+        if (from + part_slots < to) {
+            to = from + part_slots;
+            put_off(round, (uintptr_t)object + (part + 1) * ONE_PART);
+        }
+    }
     const reference *slots = object_elements(object, type);
     for (size_t i = from; i < to; i++)
-        see(marker, slots[i]);
+        see(round, slots[i]);
     return to - from;
 }
 
 /* Returns the cost. */
-ALWAYS_INLINE size_t scan(struct marker *marker, uintptr_t item)
+ALWAYS_INLINE size_t scan(struct round *round, uintptr_t item)
 {
     void *object = item_object(item);
-    size_t cost_words = ITEM_COST_WORDS;
-    if (item < ONE_PART) {
-        if (!cell_set(cell_of(object), marker->bitmap, marker->shared))
-            return cost_words;
-        item += ONE_PART;
-    }
+    size_t part = item / ONE_PART;
+    if (__builtin_expect(part > 1, 0))
+        return ITEM_COST_WORDS + scan_elements(round, object, part);
+    if (part == 0 && !cell_set(cell_of(object), round->marker.bitmap, round->marker.shared))
+        return ITEM_COST_WORDS;
+
     const struct memgc_type *type = memgc_type_of(object);
-    if (item / ONE_PART == 1) {
-        marker->marked_words += object_words(object);
-        cost_words += type->field_count;
-        const struct memgc_field *field = type->fields;
-        for (size_t left = type->field_count; left > 0; left--, field++)
-            see(marker, *(reference *)((char *)object + field->offset));
-    }
+    size_t cost_words = ITEM_COST_WORDS + type->field_count;
+    round->marker.marked_words += object_words(object);
+    const struct memgc_field *field = type->fields;
+    for (size_t left = type->field_count; left > 0; left--, field++)
+        see(round, *(reference *)((char *)object + field->offset));
     if (type->element == MEMGC_REFS)
-        cost_words += scan_elements(marker, item, type);
+        cost_words += scan_elements(round, object, 1);
     return cost_words;
 }
 
-ALWAYS_INLINE size_t scan_round_as(struct marker *outer, size_t budget_words, bool shared)
+ALWAYS_INLINE size_t scan_round_as(struct marker *marker, size_t budget_words, bool shared)
 {
-    struct marker marker = *outer; /* a local copy stays in registers */
-    marker.shared = shared;
     uintptr_t queue[QUEUE_LENGTH];
-    size_t queued = 0, scanned = 0, cost_words = 0;
-    for (;;) {
-        while (queued - scanned < QUEUE_LENGTH && marker.grey->count && cost_words < budget_words) {
-            uintptr_t item = stack_pop(marker.grey);
-            __builtin_prefetch(cell_of(item_object(item)));
-            __builtin_prefetch(cell_bitmap_word(cell_of(item_object(item)), marker.bitmap));
-            __builtin_prefetch((word *)item_object(item) + 1);
-            queue[queued++ % QUEUE_LENGTH] = item;
-        }
-        if (scanned == queued)
+    struct round round = {.marker = *marker, .queue = queue};
+    round.marker.shared = shared;
+    load_stack(&round);
+    size_t cost_words = 0;
+    while (cost_words < budget_words) {
+        while (queue_has_room(&round) && round.top != round.marker.grey->items)
+            enqueue(&round, *--round.top);
+        if (round.scanned == round.queued)
             break;
-        cost_words += scan(&marker, queue[scanned++ % QUEUE_LENGTH]);
+        cost_words += scan(&round, queue[round.scanned++ % QUEUE_LENGTH]);
     }
-    outer->marked_words = marker.marked_words;
+    while (round.queued != round.scanned)
+        put_off(&round, queue[--round.queued % QUEUE_LENGTH]);
+    store_stack(&round);
+    marker->marked_words = round.marker.marked_words;
     return cost_words;
 }
 
@@ -189,6 +243,8 @@ static void mark_job(struct memgc_heap *heap, struct worker *worker, void *conte
             if (count == 0)
                 break;
             push_all(heap, &worker->grey, gift, count);
+            if (worker->grey.count == 0)
+                continue;
         }
         size_t cost_words = scan_round(&marker, min_size(slice->budget_words, ROUND_WORDS));
         if (atomic_fetch_add(&slice->cost_words, cost_words) + cost_words >= slice->budget_words) {

@@ -31,7 +31,7 @@ bool nursery_create(struct memgc_heap *heap)
     nursery->bytes = bytes / share * nursery->stripe_bytes;
     nursery->open_stripes = 1;
     /* Until it is known better, everything is taken to survive. */
-    nursery->budget_words = min_size(share / WORD_BYTES, major_promotion_allowance(heap));
+    nursery->budget_words = min_size(share / WORD_BYTES, pace_promotion_allowance(heap));
     nursery->expected_words = nursery->budget_words;
     nursery->start = (uintptr_t)os_map_aligned(nursery->bytes);
     return nursery->start != 0;
@@ -152,13 +152,20 @@ static void open_stripes(struct memgc_heap *heap)
             mutator->stripe = next++;
 }
 
+/* How much of a stripe to use. It grows by huge pages, since a part of one costs the whole. */
+static size_t stripe_share_bytes(const struct memgc_heap *heap)
+{
+    size_t earned_bytes = heap->pace.live_words * WORD_BYTES / 2 & -(size_t)OS_HUGE_PAGE_BYTES;
+    return min_size(heap->options.least_nursery_bytes + earned_bytes, heap->nursery.stripe_bytes);
+}
+
 void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
                         size_t wanted_words)
 {
     struct nursery *nursery = &heap->nursery;
     unsigned workers = world_workers(heap);
     open_stripes(heap);
-    size_t words = nursery_open_bytes(nursery) / WORD_BYTES;
+    size_t words = nursery->open_stripes * stripe_share_bytes(heap) / WORD_BYTES;
     size_t spent_words = max_size(min_size(nursery->spent_words, words), promoted_words);
     nursery->expected_words = 0;
     if (promoted_words > 0) {

@@ -6,11 +6,14 @@
 
 #include <stdbool.h>
 
-enum { OPTIONS_NURSERY_BYTES = 8 << 20 }; /* the default */
+/* By default the nursery grows with the heap, from the first size to the second. */
+enum { OPTIONS_LEAST_NURSERY_BYTES = 4 << 20, OPTIONS_NURSERY_BYTES = 8 << 20 };
 
 struct options {
     size_t nursery_bytes;
-    size_t limit_bytes; /* SIZE_MAX if there is none */
+    size_t least_nursery_bytes;
+    size_t least_headroom_bytes; /* for each thread that is filling the old space */
+    size_t limit_bytes;          /* SIZE_MAX if there is none */
     unsigned growth_percent;
     unsigned workers;
     bool verify;

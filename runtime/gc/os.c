@@ -33,7 +33,8 @@ void *os_map_aligned(size_t bytes)
     char *wide = os_map(bytes + OS_HUGE_PAGE_BYTES);
     if (!wide)
         return NULL;
-    size_t before = -(uintptr_t)wide % OS_HUGE_PAGE_BYTES;
+    /* Mappings are handed out downwards, so the highest fit lets neighbours merge into one. */
+    size_t before = OS_HUGE_PAGE_BYTES - (uintptr_t)wide % OS_HUGE_PAGE_BYTES;
     char *start = wide + before;
     os_unmap(wide, before);
     os_unmap(start + bytes, OS_HUGE_PAGE_BYTES - before);

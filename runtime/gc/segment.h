@@ -1,7 +1,7 @@
 /* The layout of the old space.
  *
  * A segment is an aligned huge page: a header, then 62 tiles of 32 KiB. A span is a row of tiles
- * that is cut into cells of one size. An object too big for a segment gets a longer one to itself.
+ * that is cut into cells of one size. A large object has a segment of its own length; see large.h.
  *
  * The header has two bitmaps, each with a bit for every word, which is set only for the first word
  * of a cell. One shows what the last major collection found alive, and the next collection marks
@@ -41,7 +41,8 @@ struct segment {
     struct segment *next_roomy, **back_roomy; /* among those with as long a row of free tiles */
     uint64_t free_tiles;                      /* a bit for each */
     uint64_t held_tiles;                      /* those that have pages behind them */
-    size_t huge_bytes;                        /* the length of an oversized segment, or 0 */
+    size_t huge_bytes;                        /* the length of a large object's segment, or 0 */
+    bool reused;                              /* it has held another large object */
     struct span spans[SEGMENT_TILES];
     _Alignas(OS_CACHE_LINE_BYTES) uint64_t bitmaps[2][SEGMENT_TILES * TILE_BITMAP_WORDS];
     word data[];

@@ -37,7 +37,8 @@ struct space {
     struct tiles tiles;
     struct span *partial[CLASS_COUNT]; /* swept spans with free cells */
     uint32_t epoch;                    /* counts markings; its parity picks the bitmaps */
-    size_t object_words;               /* in objects that are not yet found dead */
+    bool sweeping;
+    size_t object_words; /* in objects that are not yet found dead */
 };
 
 static inline unsigned space_live_bitmap(const struct space *space)
@@ -61,7 +62,7 @@ size_t space_tiles_for_promotion(size_t young_words, unsigned workers);
 /* Refills an empty run during a minor collection, from promised tiles if need be. */
 void space_refill_for_promotion(struct space *space, struct run *run, unsigned size_class);
 
-/* Returns a cell with its contents undefined, unless it has a segment to itself and is zeroed.
+/* Returns a cell with its contents undefined, for large_zero().
  * Returns NULL if that takes more than `room_bytes` of new tiles, or the system refuses. */
 word *space_allocate(struct space *space, struct runs *runs, size_t words, size_t room_bytes);
 

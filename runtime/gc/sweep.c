@@ -3,11 +3,12 @@
 #include <string.h>
 
 /* What these cost, in words that could be marked in the same time. */
-enum { SWEEP_SEGMENT_WORDS = 8 * 1024, RELEASE_SEGMENT_WORDS = 64 * 1024 };
+enum { SWEEP_LARGE_WORDS = 64, SWEEP_SEGMENT_WORDS = 8 * 1024, RELEASE_SEGMENT_WORDS = 64 * 1024 };
 
 void sweep_begin(struct space *space)
 {
     space->epoch++;
+    space->sweeping = true;
     memset(space->partial, 0, sizeof space->partial);
     space->tiles.unswept = space->tiles.segments;
     space->tiles.segments = NULL;
@@ -46,23 +47,51 @@ static void sweep_span(struct space *space, struct span *span)
     }
 }
 
+static bool holds_too_much(const struct tiles *tiles, const struct sweep_policy *policy)
+{
+    return tiles->held_bytes > policy->keep_bytes &&
+           tiles->held_bytes - tiles->used_bytes > policy->spare_bytes;
+}
+
+static size_t release_cost(size_t bytes)
+{
+    return (bytes + SEGMENT_BYTES - 1) / SEGMENT_BYTES * RELEASE_SEGMENT_WORDS;
+}
+
+static size_t sweep_large(struct space *space, const struct sweep_policy *policy,
+                          struct segment *segment)
+{
+    struct tiles *tiles = &space->tiles;
+    struct span *span = &segment->spans[0];
+    if (span->epoch != space->epoch)
+        sweep_span(space, span);
+    size_t held_bytes = tiles->held_bytes;
+    if (!segment->free_tiles) {
+        tiles_keep(tiles, segment, false);
+    } else {
+        if (policy->poison)
+            poison(segment->data, TILE_WORDS);
+        tiles_retire(tiles, segment);
+    }
+    return SWEEP_LARGE_WORDS + release_cost(held_bytes - tiles->held_bytes);
+}
+
 static size_t sweep_segment(struct space *space, const struct sweep_policy *policy,
                             struct segment *segment)
 {
     for (struct span *span = segment_span_from(segment, 0); span; span = span_after(span)) {
         if (span->epoch == space->epoch)
             continue; /* made since the marking */
-        if (policy->poison && !segment->huge_bytes)
+        if (policy->poison)
             poison_dead_cells(space, span);
         sweep_span(space, span);
     }
 
     struct tiles *tiles = &space->tiles;
     bool empty = segment->free_tiles == SEGMENT_ALL_TILES;
-    if (empty && (segment->huge_bytes || tiles->held_bytes > policy->keep_bytes)) {
-        size_t segments = max_size(segment->huge_bytes / SEGMENT_BYTES, 1);
+    if (empty && holds_too_much(tiles, policy)) {
         tiles_unmap(tiles, segment);
-        return segments * RELEASE_SEGMENT_WORDS;
+        return RELEASE_SEGMENT_WORDS;
     }
     /* Trimming breaks up a huge page, so it waits for a larger excess. */
     bool trim =
@@ -73,11 +102,19 @@ static size_t sweep_segment(struct space *space, const struct sweep_policy *poli
 
 size_t sweep_some(struct space *space, const struct sweep_policy *policy, size_t budget_words)
 {
+    struct tiles *tiles = &space->tiles;
     size_t cost_words = 0;
-    while (!sweep_is_done(space) && cost_words < budget_words) {
-        struct segment *segment = space->tiles.unswept;
-        space->tiles.unswept = segment->next;
-        cost_words += sweep_segment(space, policy, segment);
+    while (space->sweeping && cost_words < budget_words) {
+        struct segment *segment = tiles->unswept;
+        if (segment) {
+            tiles->unswept = segment->next;
+            cost_words += segment->huge_bytes ? sweep_large(space, policy, segment)
+                                              : sweep_segment(space, policy, segment);
+        } else if (tiles->spares.bytes && (!policy->spare_bytes || holds_too_much(tiles, policy))) {
+            cost_words += release_cost(tiles_drop_spares(tiles, 1));
+        } else {
+            space->sweeping = false;
+        }
     }
     return cost_words;
 }

@@ -6,7 +6,9 @@
 #include "runtime/gc/space.h"
 
 struct sweep_policy {
-    size_t keep_bytes; /* memory beyond this goes back to the system */
+    /* Memory goes back to the system while the heap is over both of these. */
+    size_t keep_bytes;  /* in all */
+    size_t spare_bytes; /* outside spans */
     bool poison;
 };
 
@@ -18,7 +20,7 @@ size_t sweep_some(struct space *space, const struct sweep_policy *policy, size_t
 
 static inline bool sweep_is_done(const struct space *space)
 {
-    return !space->tiles.unswept;
+    return !space->sweeping;
 }
 
 #endif

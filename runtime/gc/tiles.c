@@ -74,8 +74,22 @@ bool tiles_promise(struct tiles *tiles, size_t count)
     return true;
 }
 
+size_t tiles_drop_spares(struct tiles *tiles, size_t bytes)
+{
+    size_t dropped_bytes = 0;
+    while (dropped_bytes < bytes && tiles->spares.bytes > 0) {
+        struct segment *segment = large_take_longest_spare(&tiles->spares);
+        dropped_bytes += segment->huge_bytes;
+        os_unmap(segment, segment->huge_bytes);
+    }
+    tiles->held_bytes -= dropped_bytes;
+    return dropped_bytes;
+}
+
+/* Here and for a large object, spares make way for new memory, so they never raise the peak. */
 static void open_segment(struct tiles *tiles, struct segment *segment)
 {
+    tiles_drop_spares(tiles, SEGMENT_BYTES);
     segment->free_tiles = segment->held_tiles = SEGMENT_ALL_TILES;
     tiles->held_bytes += SEGMENT_BYTES;
     tiles_keep(tiles, segment, false);
@@ -138,18 +152,21 @@ static struct span *take_row(struct tiles *tiles, size_t count)
     return &segment->spans[first];
 }
 
-static struct span *take_oversized(struct tiles *tiles, size_t count)
+static struct span *take_large(struct tiles *tiles, size_t count)
 {
-    size_t bytes = sizeof(struct segment) + count * TILE_BYTES;
-    struct segment *segment = os_map_aligned(bytes);
-    if (!segment)
-        return NULL;
-    segment->huge_bytes = bytes;
-    segment->spans[0].tiles = SEGMENT_TILES;
+    struct segment *segment = large_take_spare(&tiles->spares, count);
+    if (!segment) {
+        tiles_drop_spares(tiles, count * TILE_BYTES);
+        segment = large_map(count);
+        if (!segment)
+            return NULL;
+        tiles->held_bytes += segment->huge_bytes;
+    }
+    segment->free_tiles = 0;
+    segment->spans[0] = (struct span){.tiles = SEGMENT_TILES};
     segment->next = tiles->segments;
     tiles->segments = segment;
-    tiles->used_bytes += bytes;
-    tiles->held_bytes += bytes;
+    tiles->used_bytes += segment->huge_bytes;
     return &segment->spans[0];
 }
 
@@ -162,8 +179,8 @@ struct span *tiles_take_promised(struct tiles *tiles)
 
 struct span *tiles_take(struct tiles *tiles, size_t count)
 {
-    if (count > SEGMENT_TILES)
-        return take_oversized(tiles, count);
+    if (count >= LARGE_MIN_TILES)
+        return take_large(tiles, count);
     return ensure_free(tiles, tiles->promised + count) ? take_row(tiles, count) : NULL;
 }
 
@@ -194,6 +211,14 @@ void tiles_unmap(struct tiles *tiles, struct segment *segment)
     os_unmap(segment, bytes ? bytes : SEGMENT_BYTES);
 }
 
+void tiles_retire(struct tiles *tiles, struct segment *segment)
+{
+    if (large_keep_spare(&tiles->spares, segment))
+        tiles->free -= SEGMENT_TILES;
+    else
+        tiles_unmap(tiles, segment);
+}
+
 void tiles_unmap_untouched(struct tiles *tiles)
 {
     while (tiles->untouched.count && tiles->free >= tiles->promised + SEGMENT_TILES) {
@@ -221,6 +246,7 @@ static void unmap_visited(struct segment *segment, void *tiles)
 void tiles_free(struct tiles *tiles)
 {
     tiles->promised = 0;
+    tiles_drop_spares(tiles, SIZE_MAX);
     tiles_unmap_untouched(tiles);
     tiles_each_segment(tiles, unmap_visited, tiles);
     stack_free(&tiles->untouched);

@@ -6,7 +6,7 @@
 #ifndef RUNTIME_GC_TILES_H
 #define RUNTIME_GC_TILES_H
 
-#include "runtime/gc/segment.h"
+#include "runtime/gc/large.h"
 #include "runtime/gc/stack.h"
 
 #include <pthread.h>
@@ -20,7 +20,8 @@ struct tiles {
     size_t free;
     size_t promised;
     size_t used_bytes; /* in spans */
-    size_t held_bytes; /* with pages behind them, headers included */
+    size_t held_bytes; /* with pages behind them, headers and spares included */
+    struct spares spares;
 };
 
 /* Sets `count` tiles aside for promotion, in place of the last promise. */
@@ -32,7 +33,7 @@ void tiles_warm(struct tiles *tiles, size_t wanted, pthread_mutex_t *lock);
 
 /* These return a span with only its extent filled in. */
 struct span *tiles_take_promised(struct tiles *tiles);
-/* NULL if the system refuses. More than SEGMENT_TILES make an oversized, zeroed segment. */
+/* NULL if the system refuses. LARGE_MIN_TILES or more get a segment to themselves. */
 struct span *tiles_take(struct tiles *tiles, size_t count);
 
 /* After giving spans of a segment back, the caller must call tiles_keep() or tiles_unmap(). */
@@ -40,6 +41,11 @@ void tiles_give(struct tiles *tiles, struct span *span);
 /* These take a segment that is on neither list. `trim` releases the pages of its free tiles. */
 void tiles_keep(struct tiles *tiles, struct segment *segment, bool trim);
 void tiles_unmap(struct tiles *tiles, struct segment *segment);
+
+/* For an empty segment of a large object, in place of those two. */
+void tiles_retire(struct tiles *tiles, struct segment *segment);
+/* Unmaps spares until `bytes` have gone or none is left, and returns how much has. */
+size_t tiles_drop_spares(struct tiles *tiles, size_t bytes);
 
 void tiles_unmap_untouched(struct tiles *tiles);
 void tiles_free(struct tiles *tiles);

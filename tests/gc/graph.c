@@ -69,8 +69,22 @@ START_TEST(a_full_collection_keeps_exactly_what_the_shadow_reaches)
 }
 END_TEST
 
+START_TEST(random_graphs_with_large_nodes_match_their_shadows)
+{
+    open_heap((struct memgc_options){.nursery_bytes = 256 * KIB, .flags = MEMGC_VERIFY});
+    ck_assert(model_open(models, test_seed()));
+    models->large_one_in = 30;
+    model_run(models, 1500);
+    ck_assert_uint_gt(stats_now().freed_words * 8, MIB);
+    uint64_t live_words = live_words_after_full_collection();
+    ck_assert_uint_eq(live_words, model_check(models));
+    model_free(models);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, random_graphs_with_large_nodes_match_their_shadows);
     tcase_add_loop_test(tests, random_graphs_match_their_shadows, 0, 3);
     tcase_add_loop_test(tests, random_graphs_match_their_shadows_under_stress, 0, 3);
     tcase_add_test(tests, a_full_collection_keeps_exactly_what_the_shadow_reaches);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STEPS_BETWEEN_CHECKS = 200, WEAK_WORDS = 3 };
+enum { STEPS_BETWEEN_CHECKS = 200, WEAK_WORDS = 3, LARGE_EDGES = 84 * 1024 };
 
 struct node {
     struct shadow *shadow;
@@ -110,6 +110,9 @@ static void set_edge(struct model *model, struct node *node, size_t edge, size_t
 static void add_node(struct model *model, size_t root)
 {
     size_t length = pick(model, 200) == 0 ? pick(model, 700) : pick(model, 5);
+    /* Large enough for a mapping of its own, which a later one may take over. */
+    if (model->large_one_in && pick(model, model->large_one_in) == 0)
+        length = LARGE_EDGES + pick(model, LARGE_EDGES / 2);
     struct node *node = pick(model, 20) == 0 ? memgc_new_pinned(self, &node_type, length)
                                              : memgc_new_array(self, &node_type, length);
     if (!node) {
@@ -119,7 +122,7 @@ static void add_node(struct model *model, size_t root)
     struct shadow *shadow = calloc(1, sizeof *shadow + length * sizeof *shadow->edges);
     *shadow = (struct shadow){.next = model->shadows, .owner = model, .length = length};
     node->shadow = model->shadows = shadow;
-    for (size_t i = 0; i < length; i += 1 + pick(model, 3))
+    for (size_t i = 0; i < length; i += 1 + pick(model, 3 + length / 1000))
         set_edge(model, node, i, pick(model, MODEL_ROOTS));
     set_root(model, root, node, shadow);
 }

@@ -12,6 +12,7 @@ enum { MODEL_ROOTS = 32, MODEL_MAILBOXES = 4 };
 
 struct model {
     uint64_t random;
+    size_t large_one_in; /* of new nodes; 0 for none */
     struct node *roots[MODEL_ROOTS];
     struct shadow *shadow_roots[MODEL_ROOTS];
     struct shadow *shadows;

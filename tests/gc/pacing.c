@@ -7,6 +7,7 @@ static struct {
     uint64_t count[MEMGC_EVENT_PAUSE + 1];
     uint64_t duration_ns[MEMGC_EVENT_PAUSE + 1];
     uint64_t peak_heap_words;
+    uint64_t shrinkings, last_heap_words;
     const char *last_cause;
 } heard;
 
@@ -17,6 +18,8 @@ static void hear(const struct memgc_event *event, void *context)
     heard.duration_ns[event->kind] += event->duration_ns;
     if (event->stats->heap_words > heard.peak_heap_words)
         heard.peak_heap_words = event->stats->heap_words;
+    heard.shrinkings += event->stats->heap_words < heard.last_heap_words;
+    heard.last_heap_words = event->stats->heap_words;
     if (event->kind == MEMGC_EVENT_PAUSE)
         heard.last_cause = event->cause;
 }
@@ -126,8 +129,92 @@ START_TEST(a_full_collection_frees_what_died_during_an_incremental_one)
 }
 END_TEST
 
+START_TEST(a_stream_of_objects_born_old_is_paid_for_in_short_slices)
+{
+    enum { PAIRS = 1000000, SLICE_PAIRS = 100000 };
+    open_heap((struct memgc_options){.workers = 1});
+    struct pair *list = make_list(PAIRS);
+    memgc_root(self, &list);
+    memgc_collect(self, MEMGC_FULL);
+    struct memgc_stats before = stats_now();
+    while (stats_now().major_collections == before.major_collections)
+        memgc_new_array(self, &bytes_type, (_i ? 256 : 4) * KIB);
+    ck_assert_uint_gt(stats_now().major_slices - before.major_slices, PAIRS / SLICE_PAIRS);
+    ck_assert_uint_lt(stats_now().heap_words, 5 * PAIRS * PAIR_WORDS / 2);
+}
+END_TEST
+
+START_TEST(large_objects_reuse_their_mappings_and_find_them_zeroed)
+{
+    enum { LIVE = 8, ROUNDS = 100 };
+    const size_t bytes = (size_t[]){700 * KIB, MIB, 3 * MIB}[_i];
+    open_heap((struct memgc_options){.listener = hear});
+    char **pool = memgc_new_array(self, &refs_type, LIVE);
+    memgc_root(self, &pool);
+    for (size_t i = 0; i < ROUNDS; i++) {
+        size_t length = bytes - i % 3 * 8;
+        char *buffer = memgc_new_array(self, &bytes_type, length);
+        ck_assert_uint_eq(memgc_length(buffer), length);
+        ck_assert(buffer[0] == 0 && memcmp(buffer, buffer + 1, length - 1) == 0);
+        MEMGC_SET(self, pool[i % LIVE], memset(buffer, 1, length));
+    }
+    ck_assert_uint_gt(stats_now().major_collections, 5);
+    ck_assert_uint_le(heard.shrinkings, 1);
+    ck_assert_uint_lt(heard.peak_heap_words * 8, (LIVE + 1) * bytes + 16 * MIB);
+    pool = NULL;
+    memgc_collect(self, MEMGC_FULL);
+    ck_assert_uint_lt(stats_now().heap_words * 8, 3 * MIB);
+}
+END_TEST
+
+START_TEST(a_heap_that_has_died_is_given_back_though_nothing_is_promoted)
+{
+    enum { PAIRS = 1000000, BYTES = PAIRS * PAIR_WORDS * 8 };
+    open_heap((struct memgc_options){.nursery_bytes = 256 * KIB});
+    make_list(PAIRS);
+    for (int i = 0; i < 6 * BYTES / KIB; i++)
+        memgc_new_array(self, &bytes_type, KIB);
+    ck_assert_uint_lt(stats_now().live_words, KIB);
+    ck_assert_uint_lt(stats_now().heap_words * 8, BYTES / 4);
+}
+END_TEST
+
+START_TEST(a_heap_that_does_not_change_is_marked_less_and_less_often)
+{
+    enum { PAIRS = 32 * KIB, BYTES = PAIRS * PAIR_WORDS * 8, TURNOVERS = 200 };
+    open_heap((struct memgc_options){.nursery_bytes = 64 * KIB});
+    struct pair *list = make_list(PAIRS);
+    memgc_root(self, &list);
+    memgc_collect(self, MEMGC_FULL);
+    uint64_t before = stats_now().major_collections;
+    for (int i = 0; i < TURNOVERS * BYTES / KIB; i++)
+        memgc_new_array(self, &bytes_type, KIB);
+    ck_assert_uint_ge(stats_now().major_collections - before, TURNOVERS / 64);
+    ck_assert_uint_le(stats_now().major_collections - before, TURNOVERS / 64 + 4);
+}
+END_TEST
+
+START_TEST(a_short_queue_keeps_a_small_heap_although_all_of_it_is_promoted)
+{
+    open_heap((struct memgc_options){.listener = hear});
+    struct pair *tail = cons(0, NULL);
+    memgc_root(self, &tail);
+    for (long i = 0; i < 1000000; i++) {
+        MEMGC_SET(self, tail->next, cons(i, NULL));
+        tail = tail->next;
+    }
+    ck_assert_uint_gt(stats_now().promoted_words, stats_now().allocated_words / 2);
+    ck_assert_uint_le(heard.peak_heap_words * 8, 11 * MIB);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_stream_of_objects_born_old_is_paid_for_in_short_slices, 0, 2);
+    tcase_add_loop_test(tests, large_objects_reuse_their_mappings_and_find_them_zeroed, 0, 3);
+    tcase_add_test(tests, a_heap_that_has_died_is_given_back_though_nothing_is_promoted);
+    tcase_add_test(tests, a_heap_that_does_not_change_is_marked_less_and_less_often);
+    tcase_add_test(tests, a_short_queue_keeps_a_small_heap_although_all_of_it_is_promoted);
     tcase_add_test(tests, the_listener_and_the_statistics_agree);
     tcase_add_test(tests, large_objects_count_toward_the_nursery_budget);
     tcase_add_loop_test(tests, the_heap_grows_by_what_the_option_allows, 0, 2);

@@ -51,7 +51,7 @@ enum {
 /* A zero stands for the default. The environment variable beside a member overrides it. */
 struct memgc_options {
     size_t size;             /* sizeof(struct memgc_options) */
-    size_t nursery_bytes;    /* MEMGC_NURSERY: for each thread that runs; 8 MiB */
+    size_t nursery_bytes;    /* MEMGC_NURSERY: for each thread that runs; 4 to 8 MiB */
     size_t limit_bytes;      /* MEMGC_LIMIT: none */
     unsigned growth_percent; /* MEMGC_GROWTH: room beyond the live data; 50 */
     unsigned workers;        /* MEMGC_WORKERS: threads that collect at once; one a processor */

@@ -27,7 +27,7 @@
 #define SDT_SEMAPHORE(provider, name) SDT_PASTE(provider, name)
 
 /* A tracer cannot take a page fault, so a string that the program has never read would be lost to
- * it. Probes have at most five arguments. */
+ * it. Strings are among a probe's first five arguments. */
 static inline void sdt_touch(const char *text)
 {
     if (text)

@@ -2,6 +2,7 @@ dist_pkgdata_DATA += \
 	stap/allocations.stp stap/allocations.bt \
 	stap/folded.stp stap/folded.bt \
 	stap/gcstat.stp stap/gcstat.bt \
+	stap/leaks.stp stap/leaks.bt \
 	stap/memgc.stp stap/memgc.bt \
 	stap/pauses.stp stap/pauses.bt \
 	stap/slow-pauses.stp stap/slow-pauses.bt \

@@ -7,7 +7,7 @@ runtime_adapters_libmemgc_preload_la_SOURCES = runtime/preload/adapters.c \
 	runtime/preload/arrivals.c runtime/preload/arrivals.h runtime/preload/memory_locks.c \
 	runtime/preload/child_ends.c runtime/preload/executions.c \
 	runtime/preload/not_for_musl.c runtime/preload/own_mappings.c
-runtime_adapters_libmemgc_preload_la_LIBADD = runtime/source/libsource.la \
+runtime_adapters_libmemgc_preload_la_LIBADD = runtime/source/libsource.la runtime/source/libtraced.la \
 	runtime/preload/libjoining.la \
 	runtime/libexports.la runtime/libunwinder.la
 # now: binding on first use would run the loader inside malloc(), on a stack that may be tiny.

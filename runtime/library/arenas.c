@@ -29,6 +29,13 @@ __attribute__((noinline)) void memgc_record_alloc(const void *block, size_t byte
     live_samples_add(&live, block, sink->allocate(&sampled));
 }
 
+void live_samples_report_death(const void *block, sink_token token)
+{
+    (void)block;
+    if (token)
+        memgc_record_sink()->release(token);
+}
+
 void memgc_record_free(const void *block)
 {
     if (live_samples_may_hold(&live, block) && !memgc_producer_inside)

@@ -83,14 +83,7 @@ void live_samples_after_fork(struct live_samples *table)
         table->shards[i] = (struct live_shard){0};
 }
 
-void live_samples_report_death(const void *block, sink_token token)
-{
-    (void)block;
-    if (token)
-        memgc_record_sink()->release(token);
-}
-
-void live_samples_add(struct live_samples *table, const void *block, sink_token token)
+sink_token live_samples_add(struct live_samples *table, const void *block, sink_token token)
 {
     sink_token dead = token;
     if (token && !holds_lock) {
@@ -105,6 +98,7 @@ void live_samples_add(struct live_samples *table, const void *block, sink_token 
         unlock(hold);
     }
     live_samples_report_death(block, dead);
+    return dead == token ? 0 : token;
 }
 
 sink_token live_samples_take(struct live_samples *table, const void *block)

@@ -1,5 +1,5 @@
 /* The sampled blocks that are live: their tokens, by address. Nothing is kept in or beside a block,
- * and a sample costs at most 64 bytes. Deaths go to the process's sink.
+ * and a sample costs at most 64 bytes.
  *
  * A table reads as empty in the child of a fork, where the tokens are void and a lock's holder may
  * be gone. The kernel sees to that, so it holds before any fork handler has run.
@@ -68,14 +68,16 @@ void live_samples_start(struct live_samples *table, struct live_options options)
 void live_samples_after_fork(struct live_samples *table);
 
 /* Does nothing with the token 0. An earlier block at this address is reported dead. So is this one
- * if there is no memory to keep it, since it would otherwise read as a leak. */
-void live_samples_add(struct live_samples *table, const void *block, sink_token token);
+ * if there is no memory to keep it, since it would otherwise read as a leak. Returns the token if
+ * it was kept, or 0. */
+sink_token live_samples_add(struct live_samples *table, const void *block, sink_token token);
 
 /* Takes a block out, and returns its token, or 0 if it was not sampled. Do so before its address
  * can be given to another thread. Then add it back if it lives on, or report its death. */
 sink_token live_samples_take(struct live_samples *table, const void *block);
 
-/* Every death of a block from a table is reported here. Does nothing with the token 0. */
+/* Every death of a block from a table is reported here. Does nothing with the token 0.
+ * Whatever links the table defines this: traced_blocks.c does so for the sources with probes. */
 void live_samples_report_death(const void *block, sink_token token);
 
 /* Takes out and reports each block for which `is_dead` holds. That is called under a lock. */

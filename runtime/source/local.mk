@@ -1,4 +1,8 @@
-# Whatever links this defines memgc_record_sink(), and adds base/. source.h needs base/ alone.
+# Whatever links this defines live_samples_report_death(), and adds base/. source.h needs base/ alone.
 noinst_LTLIBRARIES += runtime/source/libsource.la
 runtime_source_libsource_la_SOURCES = runtime/source/source.h \
 	runtime/source/live_samples.c runtime/source/live_samples.h
+
+# For the sources that have probes.
+noinst_LTLIBRARIES += runtime/source/libtraced.la
+runtime_source_libtraced_la_SOURCES = runtime/source/traced_blocks.c runtime/source/traced_blocks.h

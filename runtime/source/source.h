@@ -8,9 +8,9 @@
  *     source_follow(&source, &sampler, source_rate(&source));
  *     block.samples = geometric_take(&sampler, words);
  *     if (block.samples > 0)
- *         token = source_report(&source, sampler.rate, &block, words);
+ *         ... tell the sink, keep the block's token, and call source_fire() ...
  *
- * The probe is that of the including file's SDT_PROVIDER. Nothing here allocates or changes errno.
+ * The probes are those of the including file's SDT_PROVIDER. Nothing here allocates or changes errno.
  */
 #ifndef RUNTIME_SOURCE_SOURCE_H
 #define RUNTIME_SOURCE_SOURCE_H
@@ -60,10 +60,15 @@ static inline double source_rate(const struct source *source)
     return rate > 0 ? rate : source->probe_rate;
 }
 
-/* The same, but 0 if no tracer is attached either: for a source that asks again now and then. */
+static inline bool source_is_traced(void)
+{
+    return probe_sample_enabled() || probe_sample_death_enabled();
+}
+
+/* As source_rate(), but 0 if no tracer is attached: for a source that asks now and then. */
 static inline double source_wanted_rate(const struct source *source)
 {
-    return probe_sample_enabled() ? source_rate(source) : source_recorded_rate(source);
+    return source_is_traced() ? source_rate(source) : source_recorded_rate(source);
 }
 
 /* Starts the countdown again if the rate has changed, and says whether it has. */
@@ -105,20 +110,18 @@ static inline struct sink_block source_block(enum sink_allocator allocator, uint
         sizeof(struct sink_block), words, samples, SINK_EXTERNAL, type, caller, allocator};
 }
 
-/* Fires the `sample` probe. Its `heap_words` include the header, which the block's words do not. */
+/* Fires the probes of a sampled block. `heap_words` include the header, which the block's words do
+ * not. `address` is NULL if the block may move, and `id` is 0 if its death will go unseen. */
 static inline void source_fire(double rate, const struct sink_block *block, uint64_t heap_words,
-                               const char *type)
+                               const char *type, const void *address, uint64_t id)
 {
-    probe_sample(heap_words, block->samples, type, (uint64_t)(1 / rate + 0.5),
-                 (uintptr_t)block->caller);
-}
-
-/* Tells the probe and the sink. Returns the block's token, or 0 if nothing records. */
-static inline sink_token source_report(const struct source *source, double rate,
-                                       const struct sink_block *block, uint64_t heap_words)
-{
-    source_fire(rate, block, heap_words, block->type);
-    return source->sink ? source->sink->allocate(block) : 0;
+    if (!source_is_traced())
+        return;
+    uint64_t period_words = (uint64_t)(1 / rate + 0.5);
+    uintptr_t caller = (uintptr_t)block->caller;
+    probe_sample(heap_words, block->samples, type, period_words, caller, (uintptr_t)address);
+    if (id != 0 && probe_sample_death_enabled())
+        probe_sample_birth(id, block->samples, type, period_words, caller);
 }
 
 #endif

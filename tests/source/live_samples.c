@@ -17,15 +17,10 @@ static void count_own(int64_t bytes)
     own_bytes += bytes;
 }
 
-static void release(sink_token token)
+void live_samples_report_death(const void *block, sink_token token)
 {
+    (void)block;
     released += token;
-}
-
-const struct sink *memgc_record_sink(void)
-{
-    static const struct sink sink = {.size = sizeof sink, .release = release};
-    return &sink;
 }
 
 static void start(void)

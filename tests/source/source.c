@@ -62,7 +62,7 @@ START_TEST(the_sink_hears_of_as_many_samples_as_the_rate_promises)
             continue;
         source_follow(&source, &sampler, source_rate(&source));
         block.samples = geometric_take(&sampler, block.words);
-        samples += source_report(&source, sampler.rate, &block, block.words);
+        samples += source.sink->allocate(&block);
     }
     ck_assert_int_lt(llabs((long long)samples - 10000), 600);
 }

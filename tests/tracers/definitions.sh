@@ -26,7 +26,7 @@ test_the_manual_gives_every_probe_with_its_arguments_in_order() {
 
 test_the_manual_names_every_alias_and_script() {
     local name
-    for name in $(grep -oE '^probe memgc[a-z.]+' "$tapset" | cut -d ' ' -f 2) \
+    for name in $(grep -oE '^probe memgc[a-z._]+' "$tapset" | cut -d ' ' -f 2) \
         $(basename -a "$SRCDIR"/stap/*.stp); do
         assert_match " ${name//./\\.}( |$)" "$manual"
     done

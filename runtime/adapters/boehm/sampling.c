@@ -2,6 +2,7 @@
 
 #include "runtime/adapters/boehm/libgc.h"
 #include "runtime/producer/adapter.h"
+#include "runtime/source/traced_blocks.h"
 
 THREAD_LOCAL struct geometric boehm_sampler;
 struct live_samples boehm_live;
@@ -30,23 +31,28 @@ void boehm_sample(void *block, uint64_t words, const char *type, const void *cal
     if (samples == 0)
         return;
     struct sink_block sampled = source_block(SINK_BOEHM, words, samples, type, caller);
-    sink_token token = source_report(&source, boehm_sampler.rate, &sampled, words);
-    if (token)
-        boehm_track(libgc.GC_base(block), token);
+    sink_token token = traced_token(source.sink->allocate(&sampled));
+    if (token) {
+        block = libgc.GC_base(block);
+        token = boehm_track(block, token);
+    }
+    source_fire(boehm_sampler.rate, &sampled, words, type, block, token);
 }
 
 static void *track_locked(void *argument)
 {
-    const struct word_entry *entry = argument;
-    live_samples_add(&boehm_live, (const void *)~entry->key, entry->value);
+    struct word_entry *entry = argument;
+    entry->value = live_samples_add(&boehm_live, (const void *)~entry->key, entry->value);
     return NULL;
 }
 
 /* The lock keeps a new block out of the table between a collection's marking and its sweep. The
  * address is inverted, lest a copy that stays on the stack keep the block alive. */
-void boehm_track(const void *block, sink_token token)
+sink_token boehm_track(const void *block, sink_token token)
 {
-    libgc.GC_call_with_alloc_lock(track_locked, &(struct word_entry){~(uintptr_t)block, token});
+    struct word_entry entry = {~(uintptr_t)block, token};
+    libgc.GC_call_with_alloc_lock(track_locked, &entry);
+    return entry.value;
 }
 
 /* A page that held only dead blocks has been given up already, and has no marks to ask about. */

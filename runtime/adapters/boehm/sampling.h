@@ -18,8 +18,8 @@ void boehm_sampling_start(void);
 /* The slow path, for a block in which the countdown ends. */
 void boehm_sample(void *block, uint64_t words, const char *type, const void *caller);
 
-/* Adds a block to the table. `block` is its start. This takes libgc's lock. */
-void boehm_track(const void *block, sink_token token);
+/* As live_samples_add(). `block` is its start. This takes libgc's lock. */
+sink_token boehm_track(const void *block, sink_token token);
 
 /* Reports the blocks that the collection just finished did not reach, not even for a finaliser.
  * The caller holds libgc's lock. */

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/loader/exports.h"
-#include "runtime/source/source.h"
+#include "runtime/source/traced_blocks.h"
 #include "runtime/unwind/unwind.h"
 
 THREAD_LOCAL struct sampling_thread sampling_thread;
@@ -172,11 +172,11 @@ static void take(void *block, size_t size, const void *caller)
         source_wanted_rate(&source) == 0)
         return;
     struct sink_block sampled = source_block(SINK_MALLOC, words, samples, NULL, site_of(caller));
-    source_fire(sampler.rate, &sampled, words, "malloc");
     may_ask_allocator = !next_may_be_nested((uintptr_t)caller);
     sink_token token = source.sink->allocate(&sampled);
     may_ask_allocator = false;
-    live_samples_add(&malloc_live, block, token);
+    token = live_samples_add(&malloc_live, block, traced_token(token));
+    source_fire(sampler.rate, &sampled, words, "malloc", block, token);
 }
 
 void *sampling_end(void *block, size_t size, const void *caller)

@@ -8,7 +8,7 @@
 #include "runtime/producer/adapter.h"
 
 #define SDT_PROVIDER camlgc
-#include "runtime/source/source.h"
+#include "runtime/source/traced_blocks.h"
 
 /* Gc.Memprof.allocation. */
 struct allocation {
@@ -71,14 +71,14 @@ static void describe(uintptr_t entry, struct producer_location *location)
 
 /* A block has no type to name, and the tracer's own stack is the callback's. The most useful name
  * to give is that of the function that allocated. */
-static void fire_sample(struct sink_block block, const struct producer_stack *stack)
+static void fire_sample(struct sink_block block, const struct producer_stack *stack, sink_token token)
 {
     struct producer_location site = {0};
     if (stack->depth > 0)
         describe(stack->keys[0], &site);
     const char *function = site.frames[0].function;
     block.caller = site.address;
-    source_fire(rate.value, &block, block.words + 1, function && *function ? function : "ocaml");
+    source_fire(rate.value, &block, block.words + 1, function && *function ? function : "ocaml", NULL, token);
 }
 
 /* The runtime reads the field as soon as the callback returns. */
@@ -111,13 +111,16 @@ static caml_value on_allocation(const struct allocation *allocation, enum sink_h
         .depth = caml_field_count(allocation->stack),
         .describe = describe,
     };
-    if (probe_sample_enabled())
-        fire_sample(block, &stack);
+    sink_token token = 0;
     /* Memprof's rate cannot follow a change, and samples at another would be misread. */
-    if (sink->rate() != rate.value)
-        return CAML_NONE;
-    ocaml_pauses_note_allocation();
-    return keep_tracking(memgc_producer_allocate_at(&block, &stack));
+    if (sink->rate() == rate.value) {
+        ocaml_pauses_note_allocation();
+        token = memgc_producer_allocate_at(&block, &stack);
+    }
+    token = traced_token(token);
+    if (source_is_traced())
+        fire_sample(block, &stack, token);
+    return keep_tracking(token);
 }
 
 static caml_value on_minor_allocation(caml_value allocation)
@@ -132,14 +135,17 @@ static caml_value on_major_allocation(caml_value allocation)
 
 static caml_value on_promotion(caml_value token)
 {
-    sink->promote(caml_to_integer(token));
+    if (traced_is_recorded(caml_to_integer(token)))
+        sink->promote(caml_to_integer(token));
     ocaml_pauses_note_fate();
     return keep_tracking(caml_to_integer(token));
 }
 
 static caml_value on_death(caml_value token)
 {
-    sink->release(caml_to_integer(token));
+    probe_sample_death(0, caml_to_integer(token));
+    if (traced_is_recorded(caml_to_integer(token)))
+        sink->release(caml_to_integer(token));
     ocaml_pauses_note_fate();
     return CAML_UNIT;
 }

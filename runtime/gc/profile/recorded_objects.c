@@ -95,30 +95,38 @@ void observer_heap_created(struct memgc_heap *heap)
         atomic_store(&heap->observer->path_requests, sink->path_requests());
 }
 
+/* The top bit sets it apart from the ids of the adapters, which may be in the same process. */
+static uint64_t id_of(const struct recorded_object *recorded)
+{
+    return (uintptr_t)recorded | UINT64_C(1) << 63;
+}
+
 static bool release(struct watch *watch, void *context)
 {
     struct memgc_heap *heap = context;
-    sink->release(((struct recorded_object *)watch)->token);
+    const struct recorded_object *recorded = (struct recorded_object *)watch;
+    probe_sample_death(recorded->has_address ? (uintptr_t)watch->object : 0, id_of(recorded));
+    if (recorded->token)
+        sink->release(recorded->token);
     slab_give(&heap->observer->recorded, watch);
     return false;
 }
 
 void observer_heap_closing(struct memgc_heap *heap)
 {
-    if (!sink)
-        return;
-    if (sink->rate() > 0)
+    if (sink && sink->rate() > 0)
         root_paths_report(heap, ROOTS_DISTRUSTED);
     watches_filter(heap, &recorded_objects_watcher, release, heap);
     slab_free(&heap->observer->recorded);
-    sink->usage(&(struct sink_usage){.size = sizeof(struct sink_usage), .owner = heap});
+    if (sink)
+        sink->usage(&(struct sink_usage){.size = sizeof(struct sink_usage), .owner = heap});
 }
 
 static void promoted(struct mutator *leader, struct watch *watch)
 {
     (void)leader;
     const struct recorded_object *recorded = (struct recorded_object *)watch;
-    if (recorded->promotable)
+    if (recorded->token && recorded->promotable)
         sink->promote(recorded->token);
 }
 
@@ -163,6 +171,25 @@ void observer_poll(struct mutator *self)
     }
 }
 
+/* Watches the object until it dies. Returns its id, or 0 if there is no memory for that. */
+static uint64_t follow(struct memgc_heap *heap, void *object, enum sink_heap where, sink_token token)
+{
+    heap_lock(heap);
+    struct recorded_object *recorded = slab_take(&heap->observer->recorded, sizeof *recorded);
+    if (recorded) {
+        *recorded = (struct recorded_object){
+            .token = token, .promotable = where == SINK_MINOR, .has_address = where == SINK_MAJOR};
+        watch_add(heap, &recorded->watch, object, &recorded_objects_watcher);
+    }
+    heap_unlock(heap);
+    if (recorded)
+        return id_of(recorded);
+    if (token) /* an object whose death went unseen would read as a leak */
+        sink->release(token);
+    stats_lost_sample(heap);
+    return 0;
+}
+
 void recorded_objects_sample(struct mutator *self, const struct sampled_object *sampled)
 {
     struct memgc_heap *heap = self->heap;
@@ -181,23 +208,11 @@ void recorded_objects_sample(struct mutator *self, const struct sampled_object *
     };
     if (sampled->source == MEMGC_SOURCE_EXTERNAL)
         event.heap = SINK_EXTERNAL;
-    sink_token token =
-        source_report(&heap->observer->source, sampler->rate, &event, sampled->words);
-    if (!token)
-        return;
-
-    heap_lock(heap);
-    struct recorded_object *recorded = slab_take(&heap->observer->recorded, sizeof *recorded);
-    if (recorded) {
-        *recorded =
-            (struct recorded_object){.token = token, .promotable = event.heap == SINK_MINOR};
-        watch_add(heap, &recorded->watch, sampled->object, &recorded_objects_watcher);
-    }
-    heap_unlock(heap);
-    if (!recorded) { /* an object whose death went unseen would read as a leak */
-        sink->release(token);
-        stats_lost_sample(heap);
-    }
+    sink_token token = sink ? sink->allocate(&event) : 0;
+    uint64_t id =
+        token || probe_sample_death_enabled() ? follow(heap, sampled->object, event.heap, token) : 0;
+    source_fire(sampler->rate, &event, sampled->words, event.type,
+                event.heap == SINK_MAJOR ? sampled->object : NULL, id);
 }
 
 void observer_collecting(bool inside)

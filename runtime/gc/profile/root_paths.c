@@ -209,6 +209,8 @@ static void search_from_roots(struct search *search, enum root_paths_trust trust
 static bool report(struct watch *watch, void *context)
 {
     const struct search *search = context;
+    if (!((struct recorded_object *)watch)->token)
+        return true;
     const struct path_shape *shape =
         (void *)word_table_get(&search->wanted, (uintptr_t)watch->object);
     char text[SINK_PATH_BYTES] = "(the search for its root was cut short)";

@@ -45,8 +45,9 @@ void profile_sample(struct mutator *self, const struct sampled_object *sampled);
 
 struct recorded_object {
     struct watch watch;
-    sink_token token;
+    sink_token token; /* 0 if only a tracer follows the object */
     bool promotable;
+    bool has_address; /* the `sample` probe gave it, since the object was born where it stays */
 };
 
 extern const struct watcher recorded_objects_watcher;

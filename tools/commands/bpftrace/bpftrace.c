@@ -16,7 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SCRIPT_NAMES "memgc, pauses, slow-pauses, gcstat, allocations, survival and folded"
+#define SCRIPT_NAMES "memgc, pauses, slow-pauses, gcstat, allocations, leaks, survival and folded"
 
 enum { OPTION_THRESHOLD = OPTION_LONG };
 enum { SIGNAL_POLL_MS = 100 };

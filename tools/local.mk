@@ -11,7 +11,7 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/completion/memgc
 
 include tools/recorder/local.mk
-include tools/commands/bpftrace/local.mk
+include tools/commands/tracing/local.mk
 include tools/commands/doctor/local.mk
 include tools/commands/top/local.mk
 include tools/inspect/local.mk

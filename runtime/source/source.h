@@ -10,7 +10,8 @@
  *     if (block.samples > 0)
  *         ... tell the sink, keep the block's token, and call source_fire() ...
  *
- * The probes are those of the including file's SDT_PROVIDER. Nothing here allocates or changes errno.
+ * The probes are those of the including file's SDT_PROVIDER. Nothing here allocates or changes
+ * errno.
  */
 #ifndef RUNTIME_SOURCE_SOURCE_H
 #define RUNTIME_SOURCE_SOURCE_H

@@ -8,6 +8,7 @@
  *     source_fire(rate, &sampled, words, type, block, token);
  *
  * In that order, the death of an earlier block at the same address comes before this one's sample.
+ * A table's deaths have the provider memgc, so the source that fills it must have that one too.
  */
 #ifndef RUNTIME_SOURCE_TRACED_BLOCKS_H
 #define RUNTIME_SOURCE_TRACED_BLOCKS_H

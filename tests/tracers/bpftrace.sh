@@ -95,6 +95,106 @@ test_allocations_estimates_types_and_sites() {
     assert_match '^ +work(\+[0-9]+)?$' out
 }
 
+test_leaks_names_what_an_unmodified_program_never_frees() {
+    twin leaks -- "$leaky" 2000
+    assert_estimate "$(total '^@site_bytes\[lose\]' 2)" 16000000
+    assert_match '^@site_bytes\[borrow\]: 0$' out
+    assert_no_match 'map_was_full' out
+}
+
+test_leaks_follows_objects_out_of_the_nursery() {
+    need_bpftrace
+    start_waiting "$static" 2 2000
+    memgc bpftrace "$scripts/leaks.bt" --interval 1s --pid "$program" >all 2>tracer &
+    local tracer=$!
+    wait_until grep -q '^after [0-9]* s' all
+    kill -USR1 "$program"
+    wait_until grep -q 'done' program
+    kill -TERM "$tracer"
+    wait "$tracer"
+    sed '1,/^at the end/d' all >out
+    assert_estimate "$(total '^@site_bytes\[keep_cells\]' 2)" $((2 * 2000 * 100 * 24))
+    assert_match '^@site_bytes\[make_scrap\]: 0$' out
+}
+
+test_leaks_attaches_to_an_unmodified_process_again_and_again() {
+    need_bpftrace
+    start_waiting "$leaky" 2000
+    echo 'usdt::*gc:sample { @samples = count(); } interval:ms:100 { exit(); }' >brief.bt
+    memgc bpftrace ./brief.bt --pid "$program"
+    memgc bpftrace "$scripts/leaks.bt" --pid "$program" >out 2>tracer &
+    local tracer=$!
+    wait_until grep -q Following out
+    finish_waiting
+    wait "$tracer"
+    assert_estimate "$(total '^@site_bytes\[lose\]' 2)" 16000000
+    assert_match '^@site_bytes\[borrow\]: 0$' out
+}
+
+test_leaks_says_when_its_map_is_full() {
+    BPFTRACE_MAX_MAP_KEYS=50 BPFTRACE_MAP_KEYS_MAX=50 twin leaks -- "$leaky" 2000
+    assert_between "$(total '^@map_was_full' 2)" 8000000 1e9
+    assert_match '^@site_bytes\[borrow\]: 0$' out
+}
+
+test_a_death_has_the_address_that_its_sample_gave_also_while_recording() {
+    need_bpftrace
+    echo 'usdt::*gc:sample { @live[arg5] = 1; @born = count(); }
+          usdt::*gc:sample_death { @died[@live[arg0]] = count(); delete(@live[arg0]); }
+          END { clear(@live); }' >addresses.bt
+    memgc record -o trace.ctf --rate 1 -- "$leaky" 100 --wait >program 2>err &
+    trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
+    wait_until grep -q waiting program
+    local recorder=$! program
+    program=$(pgrep -P "$recorder" -x leaky)
+    echo 'BEGIN { print("begun"); }' >>addresses.bt
+    memgc bpftrace ./addresses.bt --pid "$program" >out 2>tracer &
+    wait_until grep -q begun out
+    kill -USR1 "$program"
+    wait_until grep -q 'done' program
+    kill -USR1 "$program"
+    wait $! "$recorder"
+    assert_equal "$(grep ^@ out | sort | xargs)" "@born: 300 @died[1]: 200"
+}
+
+test_a_runtime_that_is_opened_late_is_traced() {
+    need_bpftrace
+    cc -shared -fPIC -Dmain=run -I"$SRCDIR" -I"$SRCDIR/runtime/include" -o plugin.so \
+        "$SRCDIR/tests/tracers/workload.c" -L"$BUILDDIR/runtime/.libs" -lmemgc \
+        -Wl,-rpath,"$BUILDDIR/runtime/.libs"
+    cc -x c -o host - <<<'#include <dlfcn.h>
+        #include <unistd.h>
+        int main(void) {
+            int (*run)(int, char **) = dlsym(dlopen("./plugin.so", RTLD_NOW), "run");
+            while (access("go", F_OK) != 0) usleep(10000);
+            return run(3, (char *[]){"host", "1", "200"});
+        }'
+    memgc bpftrace "$scripts/memgc.bt" -- ./host >out 2>err &
+    trap 'touch go' EXIT
+    wait_until grep -q KIND out
+    touch go
+    wait $!
+    assert_lines_equal_counters
+}
+
+test_a_replaced_executable_is_named_as_the_cause() {
+    built_with ENABLE_SDT || skip "built without probes"
+    ((EUID == 0)) || skip "only root may open a deleted file"
+    cp "$static" service
+    start_waiting ./service 1 1
+    cp "$static" upgrade && mv upgrade service
+    assert_status 1 memgc bpftrace "$scripts/memgc.bt" --pid "$program"
+    assert_match 'service: it has been replaced or deleted' err
+}
+
+test_an_odd_path_works_or_is_named_as_the_cause() {
+    cp "$static" "a b'*,c" && cp "$static" a:b
+    twin memgc -- "./a b'*,c" 1 200
+    assert_lines_equal_counters
+    assert_status 1 memgc bpftrace "$scripts/memgc.bt" -- ./a:b 1 200
+    assert_match 'a:b: it takes no path that has a colon' err
+}
+
 test_survival_counts_every_word() {
     twin survival -- "$static" 2 12
     assert_equal "$(total '^@allocated' 2)" "$(counter allocated_words)"
@@ -157,6 +257,11 @@ test_a_wrapper_is_followed_to_the_program_that_it_execs() {
     twin memgc -- env sh -c 'exec "$@"' sh "$static" 1 200
     assert_match 'env has none of .* probes; waiting' err
     assert_lines_equal_counters
+}
+
+test_leaks_works_where_two_files_have_the_same_probes() {
+    twin leaks -- env "$shared" 2 2000
+    assert_match '^@site_bytes\[make_scrap\]: 0$' out
 }
 
 test_the_status_is_that_of_the_command() {

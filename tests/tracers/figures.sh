@@ -7,6 +7,8 @@ export MEMGC_STATS=1 MEMGC_SEED=1
 static=$BUILDDIR/tests/tracers/workload
 # shellcheck disable=SC2034
 shared=$BUILDDIR/tests/tracers/workload-shared
+# shellcheck disable=SC2034
+leaky=$BUILDDIR/tests/tracers/leaky
 
 counter() {
     awk -v name="$1" '$1 == "memgc:" && $2 == name { print $3 }' err | grep . ||

@@ -6,10 +6,19 @@
 # shellcheck disable=SC2154 # the variables are the job's
 set -u
 
+through_memgc() {
+    # shellcheck disable=SC2086 # the command is split into words, as stap splits it
+    env "${environment[@]}" memgc stap "${globals[@]/#/-G}" "$@" "$script" -- $command
+}
+
 compile() {
     # shellcheck disable=SC1091
     cd "$1" && . ./job || return
-    env "${environment[@]}" stap -p4 "${options[@]}" -c "$command" "$script" >module 2>compiler
+    if $memgc; then # it fills stap's cache, and fails since nothing attaches
+        through_memgc --stap-option=-p4 2>&1 >module | grep -v 'stap failed' >compiler
+    else
+        env "${environment[@]}" stap -p4 "${options[@]}" -c "$command" "$script" >module 2>compiler
+    fi
     return 0
 }
 
@@ -53,6 +62,8 @@ run() {
     cd "$1" && . ./job && [[ -s module ]] && mkdir -p "$results" || return
     if $attach; then
         attach
+    elif $memgc; then
+        through_memgc
     else
         (trace -c "$command")
     fi >>"$results/out" 2>>"$results/err"

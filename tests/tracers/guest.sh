@@ -7,16 +7,19 @@
 
 vm=$SRCDIR/stap/stap-vm.sh
 
-# under_stap [VAR=VALUE...] [--attach] [--whole] [-G GLOBAL=VALUE] [OPTION...] -c COMMAND SCRIPT
+# under_stap [VAR=VALUE...] [--attach] [--whole|--memgc] [-G GLOBAL=VALUE]
+#            [OPTION...] -c COMMAND SCRIPT
 #
 # Leaves what stap and the command wrote in the files `out` and `err`. Other options go to stap, and
 # are one word each. With --attach, the command is started first, as `workload --wait` expects, and
 # stap gets -x PID. staprun loads the module, unless --whole asks for stap itself, which is slower.
 # That is for root alone: stap's cache is keyed by user, and the guest's root would compile again.
+# --memgc has `memgc stap` run the script, and is for root alone too.
 under_stap() {
     built_with ENABLE_SDT || skip "built without probes"
     [[ -z $no_guest || -z ${CI:-} ]] || fail "$no_guest"
     [[ -z $no_guest ]] || skip "$no_guest"
+    [[ " $* " != *" --memgc "* ]] || ((EUID == 0)) || skip "memgc stap in the guest needs root here"
     local job=$jobs/${PWD##*/}
     if [[ $PWD == "$job" ]]; then
         write_job "$@" >job
@@ -31,11 +34,12 @@ under_stap() {
 
 # shellcheck disable=SC2034 # guest-job.sh reads the variables
 write_job() {
-    local environment=() options=() globals=() attach=false whole=false command script
+    local environment=() options=() globals=() attach=false whole=false memgc=false command script
     while (($# > 1)); do
         case $1 in
         --attach) attach=true ;;
         --whole) ((EUID != 0)) || whole=true ;;
+        --memgc) memgc=true ;;
         -G) globals+=("$2") && shift ;;
         -c) command=$2 && shift ;;
         -*) options+=("$1") ;;
@@ -44,7 +48,7 @@ write_job() {
         shift
     done
     script=$1
-    declare -p environment options globals attach whole command script
+    declare -p environment options globals attach whole memgc command script
 }
 
 rehearse() {

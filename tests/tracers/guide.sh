@@ -23,7 +23,7 @@ commands() {
 }
 
 test_every_command_has_a_test_here() {
-    assert_equal "$(commands . | grep -cvE '^memgc (doctor|top|bpftrace) |(^| )stap -|^sed ')" 0
+    assert_equal "$(commands . | grep -cvE '^memgc (doctor|top|bpftrace|stap) |(^| )stap -|^sed ')" 0
 }
 
 test_doctor_and_top() {
@@ -49,7 +49,9 @@ test_bpftrace_scripts_by_name() {
 test_stap_resolves_each_command() {
     install_here
     "$vm" --host true 2>err || skip "$(tail -n 1 err)"
-    commands '(^| )stap -' | sed 's/\bstap -/stap -p2 -/' | "$vm" --host bash -e >out 2>err
+    commands '^memgc stap' | sed 's/^memgc stap/& -n/' | bash -e >plain
+    { commands '(^| )stap -' | grep -v ^memgc && cat plain; } |
+        sed 's/\bstap -/stap -p2 -/' | "$vm" --host bash -e >out 2>err
     assert_no_match . err
     assert_match 'libmemgc-preload.so' out
     XDG_DATA_DIRS=$PWD/share "$vm" --host stap -p2 -c ./prog -e 'probe memgc.sample { print(type) }'

@@ -13,12 +13,13 @@ tests_tracers_workload_shared_SOURCES = tests/tracers/workload.c
 tests_tracers_workload_shared_CFLAGS = $(workload_flags)
 tests_tracers_workload_shared_LDADD = runtime/libmemgc.la
 tests_tracers_workload_shared_LDFLAGS = -no-install
+check_PROGRAMS += tests/tracers/leaky
 
 script_tests += tests/tracers/definitions.sh
 system_tests += tests/tracers/stap.sh
 
 if ENABLE_TOOLS
-script_tests += tests/tracers/doctor.sh
+script_tests += tests/tracers/doctor.sh tests/tracers/stap-command.sh
 system_tests += tests/tracers/bpftrace.sh tests/tracers/guide.sh tests/tracers/top.sh
 
 if HAVE_CHECK

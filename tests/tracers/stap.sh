@@ -96,6 +96,15 @@ test_allocations_estimates_types_and_stacks() {
     assert_match ' [56]% .* scrap$' out
 }
 
+test_memgc_stap_names_the_leak_of_an_unmodified_program() {
+    [[ -x $BUILDDIR/tools/memgc ]] || skip "built without the command"
+    traced --memgc -G depth=2 -c "$leaky 500" "$scripts/leaks.stp"
+    assert_no_warning
+    sed -i '1,/^at the end/d' out
+    assert_estimate "$(total ' lose < main$' 1)" 4000000
+    assert_no_match 'borrow|full' out
+}
+
 test_survival_counts_every_word() {
     traced -DSTP_NO_OVERLOAD -c "$static 2 12" "$scripts/survival.stp"
     assert_no_warning
@@ -122,6 +131,8 @@ test_tapset_names_every_argument() {
     assert_match "^sampled_words $(counter allocated_words)$" out
     assert_match '^minor.entry: provider memgc, cause [a-z]' out
     assert_match '^major.entry: provider memgc, cause [a-z]' out
+    assert_match "^followed_words $(counter allocated_words)$" out
+    assert_equal "$(total '^deaths ' 2)" "$(total '^births ' 2)"
     assert_match '^promotion: kept$' out
     assert_match '^sample: scrap from make_scrap$' out
     assert_no_match '^mismatch' out

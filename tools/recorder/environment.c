@@ -8,8 +8,6 @@
 #include <libgen.h>
 #include <stdlib.h>
 
-#define PRELOAD_NAME "libmemgc-preload.so"
-
 /* The way from one absolute directory to another, as a new string. */
 static char *relative_path(const char *from, const char *to)
 {
@@ -57,13 +55,13 @@ static void prepend(const char *variable, const char *item)
     free(value);
 }
 
-void record_set_environment(const struct invitation *invitation, const struct job *job)
+bool record_set_preload(const char *command)
 {
-    char *program = executable_find(job->command[0]);
+    char *program = executable_find(command);
     enum obstacle obstacle = executable_obstacle(program);
     free(program);
     if (obstacle == OBSTACLE_OLD_LIBC)
-        return;
+        return false;
 
     char *preload = record_find_preload();
     if (!preload)
@@ -80,7 +78,13 @@ void record_set_environment(const struct invitation *invitation, const struct jo
     free(preload);
     /* AddressSanitizer would refuse to run behind another library. */
     prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+    return true;
+}
 
+void record_set_environment(const struct invitation *invitation, const struct job *job)
+{
+    if (!record_set_preload(job->command[0]))
+        return;
     if (job->ignores_python && setenv("MEMGC_PYTHON", "0", true) != 0)
         cli_fatal("cannot set MEMGC_PYTHON: %m");
 

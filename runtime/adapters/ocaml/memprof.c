@@ -71,14 +71,16 @@ static void describe(uintptr_t entry, struct producer_location *location)
 
 /* A block has no type to name, and the tracer's own stack is the callback's. The most useful name
  * to give is that of the function that allocated. */
-static void fire_sample(struct sink_block block, const struct producer_stack *stack, sink_token token)
+static void fire_sample(struct sink_block block, const struct producer_stack *stack,
+                        sink_token token)
 {
     struct producer_location site = {0};
     if (stack->depth > 0)
         describe(stack->keys[0], &site);
     const char *function = site.frames[0].function;
     block.caller = site.address;
-    source_fire(rate.value, &block, block.words + 1, function && *function ? function : "ocaml", NULL, token);
+    source_fire(rate.value, &block, block.words + 1, function && *function ? function : "ocaml",
+                NULL, token);
 }
 
 /* The runtime reads the field as soon as the callback returns. */

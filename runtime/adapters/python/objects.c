@@ -2,14 +2,13 @@
  * keep the allocator's own context. That saves a load, and makes any mix of old and new members a
  * valid allocator, so that they can be put in while other threads allocate.
  */
-#define SDT_PROVIDER pythongc
 
 #include "runtime/adapters/python/objects.h"
 
 #include "runtime/adapters/python/cpython.h"
 #include "runtime/producer/adapter.h"
 #include "runtime/source/live_samples.h"
-#include "runtime/source/source.h"
+#include "runtime/source/traced_blocks.h"
 
 #include <errno.h>
 
@@ -98,8 +97,9 @@ static void *end_slowly(uint64_t mark, void *block, size_t size, const void *cal
     lend_budget(tick() ? TICK_WORDS : MAX_BUDGET_WORDS);
     if (samples > 0 && !is_from_malloc) {
         struct sink_block sampled = source_block(SINK_PYTHON, words, samples, NULL, caller);
-        source_fire(thread.sampler.rate, &sampled, words, "pymalloc");
-        live_samples_add(&live, block, source.sink->allocate(&sampled));
+        sink_token token = traced_token(source.sink->allocate(&sampled));
+        token = live_samples_add(&live, block, token);
+        source_fire(thread.sampler.rate, &sampled, words, "pymalloc", block, token);
     }
     errno = saved_errno;
     producer_leave();

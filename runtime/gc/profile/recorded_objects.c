@@ -172,7 +172,8 @@ void observer_poll(struct mutator *self)
 }
 
 /* Watches the object until it dies. Returns its id, or 0 if there is no memory for that. */
-static uint64_t follow(struct memgc_heap *heap, void *object, enum sink_heap where, sink_token token)
+static uint64_t follow(struct memgc_heap *heap, void *object, enum sink_heap where,
+                       sink_token token)
 {
     heap_lock(heap);
     struct recorded_object *recorded = slab_take(&heap->observer->recorded, sizeof *recorded);
@@ -209,8 +210,9 @@ void recorded_objects_sample(struct mutator *self, const struct sampled_object *
     if (sampled->source == MEMGC_SOURCE_EXTERNAL)
         event.heap = SINK_EXTERNAL;
     sink_token token = sink ? sink->allocate(&event) : 0;
-    uint64_t id =
-        token || probe_sample_death_enabled() ? follow(heap, sampled->object, event.heap, token) : 0;
+    uint64_t id = token || probe_sample_death_enabled()
+                      ? follow(heap, sampled->object, event.heap, token)
+                      : 0;
     source_fire(sampler->rate, &event, sampled->words, event.type,
                 event.heap == SINK_MAJOR ? sampled->object : NULL, id);
 }

@@ -83,7 +83,8 @@ void program_check_probes(const struct program *program, struct verdict *verdict
         verdict_block(verdict, problem, "install a memgc built with --enable-sdt, to preload them");
     else
         verdict_block(verdict, problem,
-                      "for malloc, OCaml or Boehm, preload them (and set this for stap itself):\n"
+                      "use memgc bpftrace or memgc stap, which bring them; or preload them\n"
+                      "yourself (and set this for stap itself):\n"
                       "LD_PRELOAD=%s",
                       preload);
     free(preload);

@@ -1,4 +1,4 @@
-#include "tools/commands/bpftrace/tracer.h"
+#include "tools/commands/tracing/tracer.h"
 
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
@@ -6,7 +6,6 @@
 #include "tools/support/text.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -14,25 +13,28 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Once asked to end, bpftrace waits for 100 ms in which nothing wakes it. ask_to_end() wakes it,
- * so it must do that less often. */
-enum { NUDGE_MS = 500, IDLE_POLL_MS = 10, IDLE_POLLS = 200 };
+/* The tracer that has not attached yet, or 0. */
+static volatile sig_atomic_t starting_pid;
 
-/* bpftrace reads no event until every probe is attached, so a line that a probe prints is proof of
- * that. It must be a line of ours: bpftrace prints warnings before it attaches, on the same stream.
- */
-#define READY_LINE "memgc: the probes are attached\n"
-#define READY_MAP "@memgc_ready"
-static const char ready_probe[] = "interval:ms:20 /!" READY_MAP "/ { " READY_MAP " = 1; "
-                                  "printf(\"memgc: the probes are attached\\n\"); }";
+struct launch {
+    struct words words;
+    int orphan_signal;
+    int out;
+};
 
-static void prepare_bpftrace(void *out)
+static void prepare_tracer(void *context)
 {
-    /* A second SIGINT would kill bpftrace as it prints, so the terminal's must not reach it. */
+    const struct launch *launch = context;
+    /* A second SIGINT would kill the tracer as it prints, so the terminal's must not reach it. */
     setpgid(0, 0);
     signal(SIGTTOU, SIG_IGN);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(*(int *)out, STDOUT_FILENO);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    prctl(PR_SET_PDEATHSIG, launch->orphan_signal);
+    dup2(launch->out, STDOUT_FILENO);
+    for (size_t i = 0; i < launch->words.variables; i++)
+        putenv(launch->words.list[i]);
 }
 
 /* An address stands alone as a frame, or is the key of a map. */
@@ -84,38 +86,19 @@ static bool reap(struct tracer *tracer)
     return waitpid(tracer->pid, &status, 0) > 0 && status == 0;
 }
 
-/* The script's text and then our probe, as a new string. */
-static char *read_program(const char *script)
+static void start(struct tracer *tracer, pid_t target, const struct probe_files *files)
 {
-    FILE *file = fopen(script, "re");
-    char *text = NULL;
-    size_t capacity = 0;
-    if (file == NULL || (getdelim(&text, &capacity, '\0', file) < 0 && ferror(file)))
-        cli_fatal("%s: %m", script);
-    char *program = must_format("%s\n%s\n", ftell(file) != 0 ? text : "", ready_probe);
-    fclose(file);
-    free(text);
-    return program;
-}
-
-static void start_bpftrace(struct tracer *tracer, pid_t target)
-{
+    const struct dialect *dialect = tracer->dialect;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
-        cli_fatal("cannot start bpftrace: %m");
-    char *pid = must_format("%d", target), *program = read_program(tracer->script);
-    char *script = must_strdup(tracer->script);
-    /* The warnings of newer versions go among the results, and run to pages about system headers.
-     */
-    const char *arguments[] = {
-        "bpftrace", "-q", "--no-warnings", "-B", "line",           "-I", dirname(script), "-p",
-        pid,        "-e", program,         "--", tracer->argument, NULL};
-    tracer->pid = process_start_async("bpftrace", (char **)arguments, prepare_bpftrace, &ends[1]);
+        cli_fatal("cannot start %s: %m", dialect->name);
+    struct launch launch = {.orphan_signal = dialect->orphan_signal, .out = ends[1]};
+    dialect->compose(tracer, target, files, &launch.words);
+    char **arguments = launch.words.list + launch.words.variables;
+    tracer->pid = process_start_async(dialect->name, arguments, prepare_tracer, &launch);
     if (tracer->pid < 0)
-        cli_fatal("cannot start bpftrace: %m");
-    free(script);
-    free(program);
-    free(pid);
+        cli_fatal("cannot start %s: %m", dialect->name);
+    words_free(&launch.words);
     close(ends[1]);
     tracer->in = must(fdopen(ends[0], "r"));
 }
@@ -129,7 +112,7 @@ static bool await_ready(const struct tracer *tracer)
     size_t capacity = 0, before_bytes;
     FILE *held = must(open_memstream(&before, &before_bytes));
     while (ready == NULL && getline(&line, &capacity, tracer->in) > 0) {
-        ready = strstr(line, READY_LINE);
+        ready = strstr(line, READY_TEXT "\n");
         fwrite(line, 1, ready != NULL ? (size_t)(ready - line) : strlen(line), held);
     }
     fclose(held);
@@ -140,7 +123,7 @@ static bool await_ready(const struct tracer *tracer)
     return is_ready;
 }
 
-/* Whether bpftrace, which has closed its output, ends well, as after a script's early exit(). */
+/* Whether the tracer, which has closed its output, ends well, as after a script's early exit(). */
 static bool ends_well(const struct tracer *tracer)
 {
     siginfo_t end;
@@ -148,12 +131,20 @@ static bool ends_well(const struct tracer *tracer)
            end.si_status == 0;
 }
 
-bool tracer_attach(struct tracer *tracer, pid_t target)
+void tracer_cancel_start(void)
 {
-    start_bpftrace(tracer, target);
+    if (starting_pid != 0)
+        kill(starting_pid, SIGTERM);
+}
+
+bool tracer_attach(struct tracer *tracer, pid_t target, const struct probe_files *files)
+{
+    start(tracer, target, files);
+    starting_pid = tracer->pid;
     tracer->addresses = addresses_create(target);
     setlinebuf(tracer->out);
-    bool attached = await_ready(tracer) || ends_well(tracer);
+    bool attached = await_ready(tracer) || (tracer->dialect->may_end_unready && ends_well(tracer));
+    starting_pid = 0;
     if (!attached)
         reap(tracer);
     else if (pthread_create(&tracer->copier, NULL, copy_output, tracer) != 0)
@@ -167,41 +158,10 @@ bool tracer_has_ended(const struct tracer *tracer, int timeout_ms)
     return poll(&hang_up, 1, timeout_ms) > 0;
 }
 
-static bool is_asleep(pid_t pid)
-{
-    char state = '?';
-    char *path = must_format("/proc/%d/stat", pid);
-    FILE *file = fopen(path, "re");
-    free(path);
-    if (file == NULL)
-        return false;
-    bool asleep = fscanf(file, "%*d (%*[^)]) %c", &state) == 1 && state == 'S';
-    fclose(file);
-    return asleep;
-}
-
-/* bpftrace 0.17 takes a signal well only while it waits for events. If it is reading some, it drops
- * them. If it is between two waits, it does not notice until another is interrupted, and stopping
- * and continuing it does that with no other effect. */
-static void ask_to_end(const struct tracer *tracer)
-{
-    for (int polls = 0; polls < IDLE_POLLS; polls++) {
-        if (tracer_has_ended(tracer, IDLE_POLL_MS) || is_asleep(tracer->pid))
-            break;
-    }
-    kill(tracer->pid, SIGTERM);
-    while (!tracer_has_ended(tracer, NUDGE_MS)) {
-        siginfo_t stop;
-        kill(tracer->pid, SIGSTOP);
-        waitid(P_PID, tracer->pid, &stop, WSTOPPED | WEXITED | WNOWAIT);
-        kill(tracer->pid, SIGCONT);
-    }
-}
-
 bool tracer_finish(struct tracer *tracer)
 {
     if (!tracer_has_ended(tracer, 0))
-        ask_to_end(tracer);
+        tracer->dialect->ask_to_end(tracer);
     pthread_join(tracer->copier, NULL);
     return reap(tracer);
 }

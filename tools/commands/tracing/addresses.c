@@ -1,7 +1,7 @@
 /* Names the addresses that bpftrace could not. It looks a stack up through the thread that had it,
  * as it prints, so it fails for any thread or process that has ended by then.
  */
-#include "tools/commands/bpftrace/tracer.h"
+#include "tools/commands/tracing/tracer.h"
 
 #include "tools/support/memory.h"
 #include "tools/symbols/symbols.h"

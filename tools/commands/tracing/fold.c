@@ -6,7 +6,7 @@
  *     , TYPE]: BYTES
  *     @folded_total: BYTES
  */
-#include "tools/commands/bpftrace/tracer.h"
+#include "tools/commands/tracing/tracer.h"
 
 #include "tools/support/memory.h"
 #include "tools/support/text.h"

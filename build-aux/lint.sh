@@ -25,6 +25,7 @@ tidy() {
     printf '%s\n' "-std=$standard" -D_GNU_SOURCE -include config.h "-I$build" "-I$PWD" \
         "-I$PWD/runtime/include" "-I$PWD/trace/include" -fsized-deallocation \
         '-DBINDIR="/bin"' '-DPKGLIBDIR="/lib"' '-DPKGDATADIR="/share"' \
+        '-DTAPSETDIR="/share"' \
         -Xclang -analyzer-config -Xclang max-nodes=10000 >"$flags/compile_flags.txt"
     local status=0
     each "$pattern" clang-tidy --quiet -p "$flags" 2> >(grep -v ' generated\.$' >&2) || status=$?

@@ -39,6 +39,9 @@ check_LTLIBRARIES += bench/attach/stopwatch.la
 bench_attach_stopwatch_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 endif
 
+benchmarks += bench/snapshots/run.sh
+bench_programs += bench/snapshots/heap
+
 benchmarks += bench/decoder/export.sh
 bench_programs += tests/export/write-trace
 

@@ -1,4 +1,5 @@
 noinst_LTLIBRARIES += channel/libchannel.la
 channel_libchannel_la_SOURCES = channel/child_ends.h channel/handshake.h channel/visit.h \
+	channel/heap_directory.h \
 	channel/messages.h channel/pool.c channel/pool.h \
 	channel/stall_flag.c channel/stall_flag.h

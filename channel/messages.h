@@ -8,6 +8,7 @@
 
 #include "base/futex.h"
 #include "channel/child_ends.h"
+#include "channel/heap_directory.h"
 #include "channel/pool.h"
 
 #include <string.h>
@@ -24,6 +25,7 @@ struct channel {
     _Atomic uint32_t doorbell;   /* a futex; 1 asks the reader to come */
     _Atomic uint32_t meter_bell; /* a futex; 1 asks for a reading of the resident set */
     _Atomic uint64_t path_requests;
+    struct snapshot_terms snapshots;
 
     /* These are the producers'. */
     _Atomic uint64_t dropped_cpu_samples;

@@ -35,6 +35,16 @@ void memgc_encoder_fact(struct encoder *encoder, uint64_t time_ns, const char *k
     memgc_encoder_write(encoder, time_ns, &event);
 }
 
+void memgc_encoder_path(struct encoder *encoder, uint64_t time_ns, uint64_t token, const char *text)
+{
+    const struct word_entry *entry = word_table_find(&encoder->blocks, token);
+    if (entry)
+        memgc_encoder_write(
+            encoder, time_ns,
+            &(struct memgc_trace_event){.kind = MEMGC_TRACE_PATH,
+                                        .path = {.block = entry->value >> 1, .text = text}});
+}
+
 static void name_allocator(struct encoder *encoder, const struct sample_message *message)
 {
     /* In the order of enum sink_allocator. */
@@ -49,6 +59,7 @@ static void name_allocator(struct encoder *encoder, const struct sample_message 
     if (allocator != encoder->allocator)
         memgc_encoder_fact(encoder, message->message.time_ns, FACT_ALLOCATOR, 0, names[allocator]);
     encoder->allocator = allocator;
+    encoder->allocators |= 1u << allocator;
 }
 
 void memgc_encoder_notice(struct encoder *encoder, const char *text)

@@ -10,6 +10,9 @@
 #include "encoder/mappings.h"
 #include "encoder/places.h"
 
+/* Bits of `allocators`, by the numbers of enum sink_allocator. The first release named none. */
+enum { ENCODER_SAW_COLLECTOR = 1 << 0 | 1 << 2, ENCODER_SAW_BOEHM = 1 << 3 };
+
 /* Set the first group, and places.resolve if there are symbols. The rest starts as zeros. */
 struct encoder {
     struct memgc_trace_writer *writer;
@@ -26,7 +29,8 @@ struct encoder {
     /* From the token of each live block to its number in the trace; see block_value(). */
     struct word_table blocks;
     uint64_t next_block;
-    unsigned allocator; /* that of the last allocation, as its message numbered it */
+    unsigned allocator;  /* that of the last allocation, as its message numbered it */
+    unsigned allocators; /* all that have had a sample */
 
     /* The sums of each owner's latest figures. */
     uint64_t held_bytes;
@@ -61,6 +65,9 @@ void memgc_encoder_write(struct encoder *encoder, uint64_t time_ns,
                          struct memgc_trace_event *event);
 /* Adds a fact, under a key of trace/facts.h. `text` may be NULL. */
 void memgc_encoder_fact(struct encoder *encoder, uint64_t time_ns, const char *key, uint64_t number,
+                        const char *text);
+/* Adds the path of the block with this token, unless that has died. NULL says that it has none. */
+void memgc_encoder_path(struct encoder *encoder, uint64_t time_ns, uint64_t token,
                         const char *text);
 /* Shows a line to the user, and keeps it in the trace. */
 void memgc_encoder_notice(struct encoder *encoder, const char *text);

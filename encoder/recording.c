@@ -155,14 +155,26 @@ static void write_drops(struct recording *recording, uint64_t now_ns)
                         &(struct memgc_trace_event){.kind = MEMGC_TRACE_DROPS, .drops = drops});
 }
 
+/* A heap of libmemgc gives its own snapshot, and that is waited for too. */
+static bool has_answer(const struct recording *recording)
+{
+    const struct encoder *encoder = &recording->encoder;
+    if (encoder->snapshots_ended < encoder->snapshots_begun)
+        return false;
+    bool has_own = encoder->snapshots_begun != recording->snapshots_when_asked;
+    if (!recording->searches_outside)
+        return has_own;
+    return recording->searched == recording->asked &&
+           (has_own || !(encoder->allocators & ENCODER_SAW_COLLECTOR));
+}
+
 /* Answers the open request for root paths once a later snapshot is whole, and passes the newest
  * request on to the program. The caller has flushed, so an answer's snapshot is in the file. */
 static void serve_requests(struct recording *recording)
 {
     const struct encoder *encoder = &recording->encoder;
     if (recording->answered != recording->asked) {
-        if (encoder->snapshots_begun == recording->snapshots_when_asked ||
-            encoder->snapshots_ended < encoder->snapshots_begun)
+        if (!has_answer(recording))
             return;
         recording->answered = recording->asked;
         memgc_file_answer(&recording->file, recording->answered);

@@ -29,6 +29,10 @@ struct recording {
     int64_t asked;
     int64_t answered;
     uint64_t snapshots_when_asked;
+    /* Set by an owner that searches the process's other heaps, and the last request that it is done
+     * with. */
+    bool searches_outside;
+    int64_t searched;
 };
 
 struct recording_subject {

@@ -40,6 +40,7 @@ include tests/record/local.mk
 include tests/attach/local.mk
 include tests/source/local.mk
 include tests/malloc/local.mk
+include tests/snapshots/local.mk
 include tests/symbols/local.mk
 include tests/analysis/local.mk
 include tests/views/local.mk

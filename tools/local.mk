@@ -15,6 +15,7 @@ include tools/commands/tracing/local.mk
 include tools/commands/doctor/local.mk
 include tools/commands/top/local.mk
 include tools/inspect/local.mk
+include tools/inspect/heap/local.mk
 include tools/elf/local.mk
 include tools/commands/local.mk
 include tools/formats/local.mk

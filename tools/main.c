@@ -1,5 +1,6 @@
 /* The memgc command: finds the subcommand and runs it. */
 #include "tools/commands/cli/command.h"
+#include "tools/inspect/heap/findings.h"
 #include "tools/support/message.h"
 #include "tools/support/stack.h"
 #include "tools/support/text.h"
@@ -89,6 +90,8 @@ static int run(int argc, char **argv)
         puts(PACKAGE_STRING);
     } else if (!strcmp(name, "--complete")) {
         complete(argc - 1, argv + 1);
+    } else if (!strcmp(name, SEARCHER_ARGUMENT)) {
+        return searcher_run(argc - 1, argv + 1);
     } else {
         struct cli_args args = {.command = require_command(name), .argc = argc, .argv = argv};
         cli_set_command(name);

@@ -1,13 +1,16 @@
 /* Starts the adapters in order, and connects them, so that none needs to know of another. */
 #include "runtime/preload/adapters.h"
 
+#include "runtime/adapters/boehm/census.h"
 #include "runtime/adapters/boehm/libgc.h"
+#include "runtime/adapters/boehm/sampling.h"
 #include "runtime/adapters/malloc/sampling.h"
 #include "runtime/adapters/mmap/mmap.h"
 #include "runtime/adapters/ocaml/ocaml.h"
 #include "runtime/adapters/python/python.h"
 #include "runtime/loader/exports.h"
 #include "runtime/preload/arrivals.h"
+#include "runtime/preload/snapshots.h"
 
 bool mmap_is_for_blocks(const void *caller)
 {
@@ -32,6 +35,28 @@ static void start_python(void)
     python_start(&(struct malloc_witness){sampling_mark, sampling_has_passed});
 }
 
+static struct sample_table describe_table(const struct live_samples *table)
+{
+    return (struct sample_table){
+        .start = (uintptr_t)table,
+        .bytes = sizeof *table,
+        .first_shard = (uintptr_t)&table->shards[0].tokens,
+        .shard_bytes = sizeof *table->shards,
+        .shard_count = sizeof table->shards / sizeof *table->shards,
+        .key_rotation = LIVE_KEY_ROTATION,
+    };
+}
+
+static void describe_heaps(void)
+{
+    struct heap_directory *directory = &snapshots_directory;
+    directory->malloc = describe_table(&malloc_live);
+    directory->boehm = describe_table(&boehm_live);
+    directory->real_malloc = (uintptr_t)next.malloc;
+    directory->boehm_census = (uintptr_t)boehm_take_census;
+    directory->self = (uintptr_t)directory;
+}
+
 /* malloc comes first, since the others may allocate. It and Boehm also start at their first call,
  * if that comes before this. */
 __attribute__((constructor)) static void start_adapters(void)
@@ -42,6 +67,7 @@ __attribute__((constructor)) static void start_adapters(void)
     if (!exports_came_late())
         start_python();
     arrivals_watch(offer_module);
+    describe_heaps();
 }
 
 void adapters_arrive(bool spare_python)

@@ -4,6 +4,7 @@
 #include "runtime/host/host.h"
 #include "runtime/preload/cpu_timers.h"
 #include "runtime/preload/joining.h"
+#include "runtime/preload/snapshots.h"
 #include "runtime/producer/modules.h"
 #include "runtime/producer/process.h"
 
@@ -167,6 +168,7 @@ static int join(void)
         memgc_process.channel->child_error = error;
     if (!error) {
         supervisor = welcome.supervisor;
+        snapshots_offer();
         memgc_process_attach(&outlet, clock_offset_ns(start_ns, welcome.now_ns, joined_ns));
         memgc_process_set_rate(welcome.rate);
     }
@@ -236,6 +238,7 @@ __attribute__((destructor(102))) static void await_last_reading(void)
     if (!process_is_sending() || memgc_process.channel->reader == 0 || recorder_is_dead())
         return;
     memgc_cpu_check_signal();
+    snapshots_await_last();
     /* The wait would be much of a short command's life, and the reading has no block to explain. */
     if (monotonic_ns() - joined_ns < SHORT_LIFE_NS &&
         memgc_process.channel->pool.marks[0].head == 0)

@@ -8,18 +8,14 @@
 /* Signal handlers must not call free(), but some do and get away with it. */
 static THREAD_LOCAL volatile bool holds_lock;
 
-/* A key is the address, rotated. Neighbouring blocks then get consecutive keys, which share cache
- * lines, and a conservative collector cannot take a stray copy of a key for a pointer. */
-enum { KEY_ROTATION = 6 };
-
 static uint64_t key_of(const void *block)
 {
-    return (uintptr_t)block >> KEY_ROTATION | (uintptr_t)block << (64 - KEY_ROTATION);
+    return (uintptr_t)block >> LIVE_KEY_ROTATION | (uintptr_t)block << (64 - LIVE_KEY_ROTATION);
 }
 
 static const void *block_of(uint64_t key)
 {
-    return (const void *)(key << KEY_ROTATION | key >> (64 - KEY_ROTATION));
+    return (const void *)(key << LIVE_KEY_ROTATION | key >> (64 - LIVE_KEY_ROTATION));
 }
 
 /* A word of the filter belongs to one shard. Blocks aligned alike must still spread. */

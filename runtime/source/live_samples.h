@@ -17,6 +17,10 @@
 
 enum { LIVE_HASHES = 1 << 18, LIVE_MAX_SHARD_BITS = 6 };
 
+/* A key is the address, rotated. Neighbouring blocks then get consecutive keys, which share cache
+ * lines, and a conservative collector cannot take a stray copy of a key for a pointer. */
+enum { LIVE_KEY_ROTATION = 6 };
+
 /* What the kernel wipes must have its pages to itself. */
 #ifdef __x86_64__
 enum { LIVE_PAGE_BYTES = 4 << 10 };

@@ -21,6 +21,7 @@ enum {
     OPTION_CPU,
     OPTION_DURATION,
     OPTION_MAX_SIZE,
+    OPTION_PATHS,
     OPTION_DEBUGINFOD,
     OPTION_NO_PYTHON,
     OPTION_OUTPUT_DIR
@@ -38,6 +39,7 @@ static const struct cli_option options[] = {
     {"cpu", OPTION_CPU, "HZ", "also sample each thread's stack HZ times a second of its CPU time"},
     {"max-size", OPTION_MAX_SIZE, "SIZE",
      "keep each trace within SIZE: the recent past, and all older blocks that are still live"},
+    {"paths", OPTION_PATHS, NULL, "at exit, find what holds each live block, for 'memgc why'"},
     {"debuginfod", OPTION_DEBUGINFOD, NULL,
      "fetch missing debug information from the servers in DEBUGINFOD_URLS"},
     {"no-python", OPTION_NO_PYTHON, NULL,
@@ -75,6 +77,9 @@ static void read_options(struct cli_args *args, struct job *job)
             job->max_bytes = cli_size(args);
             if (job->max_bytes < FLIGHT_LEAST_BYTES)
                 cli_usage_error("--max-size must be %d KiB or more", FLIGHT_LEAST_BYTES / 1024);
+            break;
+        case OPTION_PATHS:
+            job->paths = true;
             break;
         case OPTION_NO_PYTHON:
             job->ignores_python = true;

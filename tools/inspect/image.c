@@ -105,23 +105,12 @@ void image_refresh(struct image *image)
     image->loader = image_module_named(image, "ld-linux");
 }
 
-static pid_t find_living_thread(pid_t pid)
-{
-    pid_t *threads, living = 0;
-    size_t count = proc_threads(pid, &threads);
-    for (size_t i = 0; i < count && !living; i++)
-        if (proc_state(threads[i]) != 'Z')
-            living = threads[i];
-    free(threads);
-    return living;
-}
-
 struct image *image_open(pid_t pid)
 {
     static const Dwfl_Callbacks files = {find_file, find_no_debug_file, NULL, NULL};
     static const Dwfl_Thread_Callbacks threads = {no_next_thread, get_thread, read_word,
                                                   give_registers, NULL,       NULL};
-    pid_t living = find_living_thread(pid);
+    pid_t living = proc_living_thread(pid);
     char *maps = living ? proc_text(living, "maps") : NULL;
     if (!maps) {
         errno = living && errno != ENOENT ? errno : ESRCH;

@@ -20,6 +20,10 @@ struct machine_view {
 
 struct machine_view machine_view(const struct user_regs_struct *registers);
 
+/* Copies the vector registers of a stopped thread, among other state, as far as there is room.
+ * Returns how many bytes that is. */
+size_t machine_vectors(pid_t id, void *out, size_t bytes);
+
 /* Has a call that failed with EINTR start again, unless a signal handler runs first. Returns
  * whether it has changed anything. */
 bool machine_hide_interruption(struct user_regs_struct *registers);

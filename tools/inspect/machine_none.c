@@ -18,6 +18,12 @@ bool machine_hide_interruption(struct user_regs_struct *registers)
     abort();
 }
 
+size_t machine_vectors(pid_t id, void *out, size_t bytes)
+{
+    (void)id, (void)out, (void)bytes;
+    return 0;
+}
+
 bool machine_is_idle_call(long system_call)
 {
     abort();

@@ -54,6 +54,12 @@ struct machine_view machine_view(const struct user_regs_struct *registers)
     };
 }
 
+size_t machine_vectors(pid_t id, void *out, size_t bytes)
+{
+    struct iovec vectors = {out, bytes};
+    return ptrace(PTRACE_GETREGSET, id, (long)NT_X86_XSTATE, &vectors) == 0 ? vectors.iov_len : 0;
+}
+
 bool machine_is_idle_call(long system_call)
 {
     static const short calls[] = {

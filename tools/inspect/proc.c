@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 static bool is_whole(ssize_t copied, size_t bytes)
@@ -58,6 +59,23 @@ const char *proc_field(const char *status, const char *key)
     return "";
 }
 
+long proc_status_number(pid_t thread, const char *key)
+{
+    char *status = proc_text(thread, "status");
+    long number = strtol(proc_field(status, key), NULL, 10);
+    free(status);
+    return number;
+}
+
+ino_t proc_namespace(pid_t thread, const char *name)
+{
+    char *path = must_format("/proc/%d/ns/%s", thread, name);
+    struct stat status;
+    ino_t number = stat(path, &status) == 0 ? status.st_ino : 0;
+    free(path);
+    return number;
+}
+
 char proc_state(pid_t thread)
 {
     char *status = proc_text(thread, "status");
@@ -82,6 +100,17 @@ size_t proc_threads(pid_t pid, pid_t **threads)
     if (folder)
         closedir(folder);
     return count;
+}
+
+pid_t proc_living_thread(pid_t pid)
+{
+    pid_t *threads, living = 0;
+    size_t count = proc_threads(pid, &threads);
+    for (size_t i = 0; i < count && !living; i++)
+        if (proc_state(threads[i]) != 'Z')
+            living = threads[i];
+    free(threads);
+    return living;
 }
 
 struct mappings proc_mappings(pid_t pid)

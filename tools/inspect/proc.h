@@ -19,11 +19,20 @@ char *proc_text(pid_t pid, const char *name);
 /* What follows "`key`:" in the text of a status file, or "". */
 const char *proc_field(const char *status, const char *key);
 
+/* The number after "`key`:" in a thread's status, or 0. */
+long proc_status_number(pid_t thread, const char *key);
+
+/* What tells a namespace of a thread, such as "pid", from others; 0 if it cannot be read. */
+ino_t proc_namespace(pid_t thread, const char *name);
+
 /* The letter of a thread's state, or 0 if it has gone. */
 char proc_state(pid_t thread);
 
 /* Returns how many threads there are. The caller frees the array. */
 size_t proc_threads(pid_t pid, pid_t **threads);
+
+/* The first thread that has not ended, or 0. */
+pid_t proc_living_thread(pid_t pid);
 
 struct mappings {
     struct area *items; /* by address; none if they cannot be read */

@@ -21,6 +21,7 @@ struct job {
     uint64_t cpu_period_ns; /* 0 for none */
     uint64_t max_bytes;     /* 0 for no limit */
     bool debuginfod;
+    bool paths; /* take a snapshot as each process exits */
     bool ignores_python;
     bool summarise; /* say at the end where the traces are */
 

@@ -21,6 +21,7 @@ tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/j
 	tools/recorder/window_mappings.c tools/recorder/window_mappings.h \
 	tools/recorder/runs.c tools/recorder/runs.h \
 	tools/recorder/session.c tools/recorder/session.h \
+	tools/recorder/snapshots.c tools/recorder/snapshots.h \
 	tools/recorder/stall.c \
 	tools/recorder/shared_channel.c tools/recorder/shared_channel.h \
 	tools/recorder/supervisor.c \

@@ -5,6 +5,7 @@
 #include "tools/recorder/flight.h"
 #include "tools/recorder/notices.h"
 #include "tools/recorder/shared_channel.h"
+#include "tools/recorder/snapshots.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
 
@@ -41,6 +42,7 @@ struct session {
     struct run_losses losses;
     struct parking parking;
     struct flight *flight; /* NULL without --max-size */
+    struct snapshots snapshots;
     struct recording recording;
 };
 
@@ -105,6 +107,7 @@ static void encode(void *context, unsigned lane, struct pool_header *header)
     struct session *session = context;
     if (header->bytes >= sizeof(struct message))
         meter_write(session->meter, ((struct message *)header)->time_ns);
+    snapshots_make_way(&session->snapshots, header);
     memgc_encoder_consume(&session->recording.encoder, lane, header);
     if (session->flight)
         flight_keep_pace(session->flight);
@@ -138,6 +141,7 @@ static bool open_trace(struct session *session)
     begin_trace(recording, session->run);
     if (job->max_bytes)
         session->flight = flight_create(recording, &session->parking, job->max_bytes);
+    session->snapshots.flight = session->flight;
     return session->has_file = true;
 }
 
@@ -193,6 +197,7 @@ static void close_trace(struct session *session, enum session_end end)
     struct encoder *encoder = &recording->encoder;
     uint64_t end_ns = end ? session->end_ns : monotonic_ns();
     meter_write(session->meter, UINT64_MAX);
+    snapshots_stop(&session->snapshots, end == SESSION_EXITED);
     flight_destroy(session->flight);
     if (!memgc_recording_error(recording)) {
         note_lost_child(session);
@@ -255,6 +260,12 @@ static enum turn_outcome take_turn(struct task *task)
         recording->encoder.error = parking_fetch(&session->parking, &recording->file);
     memgc_pool_read(&recording->reader, encode, session);
     meter_write(session->meter, now_ns);
+    bool has_exited = end == SESSION_EXITED;
+    bool has_findings =
+        (!last || has_exited) &&
+        snapshots_advance(&session->snapshots, end ? session->end_ns : now_ns, has_exited);
+    if (has_exited && snapshots_are_under_way(&session->snapshots))
+        last = false;
     if (last || recording->encoder.error || recording->reader.corrupt)
         return retire(session, end);
 
@@ -266,7 +277,7 @@ static enum turn_outcome take_turn(struct task *task)
     bool has_more = session->flight && flight_work_ahead(session->flight);
     if (!session->start.is_first)
         parking_leave(&session->parking, &recording->file, recording->answered);
-    return has_more ? TURN_AGAIN : TURN_REST;
+    return has_more || has_findings ? TURN_AGAIN : TURN_REST;
 }
 
 int session_create(struct run *run, struct session **out)
@@ -293,6 +304,7 @@ void session_start(struct session *session, const struct session_start *start)
     read_image(start->pid, &session->first_image);
     names_attach(&recording->encoder.places, start->pid);
     memgc_recording_prepare(recording, session->task.channel, &subject);
+    snapshots_start(&session->snapshots, session->run->job, recording);
     meter_start(session->meter);
     send_welcome(session);
 

@@ -68,6 +68,10 @@ static void read_on(struct areas *areas, struct area *area)
         areas->has_next = is_heading(line);
         if (areas->has_next)
             return;
+        if (strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0) {
+            area->is_unforked = strstr(line, " dc") || strstr(line, " wf");
+            area->is_device = strstr(line, " io") || strstr(line, " pf");
+        }
         add_figure(line, "Rss:", &area->rss_bytes);
         add_figure(line, "Pss:", &area->pss_bytes);
         add_figure(line, "Anonymous:", &area->anonymous_bytes);

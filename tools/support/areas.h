@@ -16,6 +16,8 @@ struct area {
 
     /* Only smaps has these. */
     uint64_t rss_bytes, pss_bytes, anonymous_bytes, hugetlb_bytes;
+    bool is_unforked; /* a fork leaves it out, or wipes it */
+    bool is_device;   /* to read it may have effects */
 };
 
 struct areas {

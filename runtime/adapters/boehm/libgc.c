@@ -62,6 +62,8 @@ void libgc_find(void)
     if (libgc.GC_set_on_collection_event && libgc.GC_register_has_static_roots_callback &&
         FIND(GC_call_with_alloc_lock) && FIND(GC_base) && FIND(GC_size) && FIND(GC_is_marked) &&
         FIND(GC_get_heap_size) && FIND(GC_get_free_bytes) && FIND(GC_get_gc_no)) {
+        FIND(GC_get_kind_and_size);
+        FIND(GC_get_push_other_roots);
         libgc.its_code = loader_module_at(libgc.GC_size).extent;
         libgc.our_code = loader_module_at(libgc_find).extent;
         boehm_sampling_start();

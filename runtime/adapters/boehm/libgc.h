@@ -48,6 +48,9 @@ struct libgc {
     size_t (*GC_get_heap_size)(void);
     size_t (*GC_get_free_bytes)(void);
     uintptr_t (*GC_get_gc_no)(void);
+    /* Only for snapshots, and may be NULL. */
+    int (*GC_get_kind_and_size)(const void *block, size_t *bytes);
+    void *(*GC_get_push_other_roots)(void);
 };
 
 extern __attribute__((visibility("hidden"))) struct libgc libgc;

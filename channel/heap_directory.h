@@ -1,0 +1,59 @@
+/* What a search from outside needs to know of memgc's library in a process. The library keeps it in
+ * its own memory, and the channel has its address. Its members are addresses there too. */
+#ifndef CHANNEL_HEAP_DIRECTORY_H
+#define CHANNEL_HEAP_DIRECTORY_H
+
+#include <stdint.h>
+
+/* A table of live samples. Each shard has a `struct word_table` from rotated addresses to tokens.
+ */
+struct sample_table {
+    uint64_t start, bytes;
+    uint64_t first_shard, shard_bytes, shard_count;
+    uint64_t key_rotation; /* to the right, in bits */
+};
+
+enum { SPARE_STACK_BYTES = 32 * 1024 };
+
+struct heap_directory {
+    uint64_t self; /* set last */
+    struct sample_table malloc, boehm;
+    uint64_t real_malloc;
+    uint64_t spare_stack;  /* the top of one for the forked copy; untouched until there is one */
+    uint64_t boehm_census; /* a function, which the copy calls with a `struct boehm_census` */
+};
+
+/* Blocks of one size and kind, side by side from the start of a page. */
+struct boehm_run {
+    uint64_t start, block_bytes;
+    uint32_t count;
+    uint8_t is_leaf; /* libgc does not look into them */
+    uint8_t is_root; /* it never frees them */
+};
+
+enum { BOEHM_CENSUS_RUNS = 256 };
+
+struct boehm_census {
+    uint64_t next, end;  /* what is left to look at; the function advances `next` */
+    uint64_t used_bytes; /* by libgc's own count, in whole pages */
+    uint64_t libgc;      /* an address in it */
+    uint32_t has_hidden_roots;
+    uint32_t run_count;
+    struct boehm_run runs[BOEHM_CENSUS_RUNS];
+};
+
+/* The values of a channel's `last_snapshot`. */
+enum { LAST_SNAPSHOT_NONE, LAST_SNAPSHOT_WANTED, LAST_SNAPSHOT_AWAITED };
+
+/* What the two sides of a channel tell each other for snapshots. */
+struct snapshot_terms {
+    /* The process's: the addresses that its directory, and `last_snapshot`, have there. */
+    _Atomic uint64_t directory, last_snapshot_address;
+    /* The recorder's, before its welcome: who needs Yama's leave to trace the process, or 0. */
+    _Atomic int32_t tracer;
+    /* A futex. The recorder wants one, an exiting process awaits it, and either of the recorder and
+     * its searcher lets that go on. */
+    _Atomic uint32_t last_snapshot;
+};
+
+#endif

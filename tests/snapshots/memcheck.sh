@@ -1,0 +1,51 @@
+#!/bin/bash
+# What a snapshot at exit calls lost, beside what valgrind's memcheck does.
+# shellcheck source=tests/snapshots/support.sh
+. "$(dirname "$0")/support.sh"
+
+# The two see different runs, so their totals are compared; memgc rounds each block up to a word.
+# Each test also checks that nothing is called lost but what the program loses on purpose.
+agrees() {
+    need valgrind
+    at_exit "$@"
+    # At its usual low addresses, plain numbers point into its heap.
+    valgrind -q --aspace-minaddr=0x1f0000000 \
+        --run-libc-freeres=no --run-cxx-freeres=no --leak-check=full --leak-resolution=high \
+        --show-leak-kinds=definite,indirect --log-file=memcheck "$@" >out
+    tr -d , <memcheck | awk '/are (definitely|indirectly) lost/ {
+        bytes = $3 ~ /^\(/ ? substr($3, 2) : $2
+        for (i = 3; $i != "blocks"; i++) ;
+        all += bytes; blocks += $(i - 1)
+    } END { print all + 0, blocks + 0 }' >theirs
+    local lost blocks ours
+    read -r lost blocks <theirs
+    ours=$(jq .unreachable_bytes why)
+    echo "memcheck: $lost bytes in $blocks blocks; memgc: $ours bytes"
+    assert_between "$lost" 1 1e12
+    assert_between "$ours" $((lost * 95 / 100)) $((lost + 7 * blocks))
+}
+
+for name in lists trees cycles interior dangling mapped mappings threads ended_thread \
+    exit_from_deep; do
+    eval "test_memcheck_agrees_on_$name() {
+        agrees \"\$programs/losing\" $name
+        assert_told_apart
+    }"
+done
+
+test_memcheck_agrees_on_sqlite() {
+    compile ../snapshots/sqlite.c sqlite -lsqlite3 || skip "SQLite is not installed"
+    agrees ./sqlite
+    memgc why --json --focus sqlite3_mprintf trace >planted
+    assert_equal "$(jq .unreachable_bytes planted)" "$(jq .unreachable_bytes why)"
+}
+
+test_memcheck_agrees_on_python() {
+    need /usr/bin/python3
+    agrees /usr/bin/python3 -S -c 'import ctypes, json
+malloc = ctypes.CDLL(None).malloc
+for _ in range(500): malloc(4000)'
+    assert_between "$(jq .unreachable_bytes why)" 1900000 2000000
+}
+
+run_tests

@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# What the tests of snapshots share.
+# shellcheck source=tests/malloc/support.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../malloc/support.sh"
+
+programs=$BUILDDIR/tests/snapshots
+
+can_snapshot() {
+    need jq
+    [[ $(uname -m) == x86_64 ]] || skip "snapshots need x86-64"
+}
+
+# at_exit COMMAND...: records every block, and leaves what `why` says in ./why and ./err.
+at_exit() {
+    can_snapshot
+    rm -f trace*
+    LD_PRELOAD=${allocator-} timeout -k 1 120 memgc record --paths --rate 1 -o trace -- "$@" >out 2>err
+    assert_equal "$(echo trace*)" trace
+    memgc why --json --group function trace >why 2>>err || assert_match "no snapshot" err
+}
+
+# bytes FUNCTION KEY: a figure of that site in ./why.
+bytes() {
+    jq --arg name "$1" "[.sites[] | select(.function == \$name) | .$2] | add // 0" why
+}
+
+# All that keep() has allocated is held, and all that lose() has is lost.
+assert_told_apart() {
+    assert_equal "$(bytes keep unreachable_bytes) $(bytes lose bytes)" "0 0"
+    assert_between "$(bytes keep bytes)" 1 1e12
+    assert_between "$(bytes lose unreachable_bytes)" 1 1e12
+}

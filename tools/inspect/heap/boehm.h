@@ -1,0 +1,24 @@
+/* Finds the blocks of libgc's heap, and the roots that the program has registered with it.
+ *
+ * libgc's structures change with its version and its build, so the copy is made to ask libgc
+ * itself. The answer is checked against libgc's own total. */
+#ifndef TOOLS_INSPECT_HEAP_BOEHM_H
+#define TOOLS_INSPECT_HEAP_BOEHM_H
+
+#include "tools/inspect/heap/copy.h"
+#include "tools/inspect/heap/parcels.h"
+#include "tools/inspect/heap/roots.h"
+
+/* Set `territory`, and zero the rest. */
+struct boehm_heap {
+    struct territory *territory;
+    struct parcels parcels;
+    struct roots roots;
+    bool has_hidden_roots; /* the program marks some by a callback */
+};
+
+/* `census` is that of the heap directory. Returns NULL, or a new string that says what is wrong. */
+char *boehm_walk(struct boehm_heap *heap, struct copy *copy, uint64_t census);
+void boehm_free(struct boehm_heap *heap);
+
+#endif

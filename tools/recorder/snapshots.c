@@ -1,0 +1,227 @@
+#include "tools/recorder/snapshots.h"
+
+#include "tools/inspect/heap/yama.h"
+#include "tools/recorder/notices.h"
+#include "tools/support/memory.h"
+#include "tools/support/process.h"
+#include "trace/facts.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    /* Each is three more processes under the user's limit. A build's others wait their turn. */
+    MOST_SEARCHES = 4,
+    FINDINGS_PER_STEP = 4096,
+};
+
+static const uint64_t heap_numbers[SEARCHED_HEAPS] = {SNAPSHOT_HEAP_MALLOC, SNAPSHOT_HEAP_BOEHM};
+
+static atomic_int search_count;
+
+void snapshots_start(struct snapshots *snapshots, const struct job *job,
+                     struct recording *recording)
+{
+    *snapshots = (struct snapshots){.job = job, .recording = recording};
+    recording->searches_outside = true;
+    struct snapshot_terms *terms = &recording->channel->snapshots;
+    terms->last_snapshot = job->paths ? LAST_SNAPSHOT_WANTED : LAST_SNAPSHOT_NONE;
+    terms->tracer = yama_tracer_for(recording->pid);
+}
+
+static void refuse(struct snapshots *snapshots, enum searched_heap heap, uint64_t time_ns,
+                   const char *reason)
+{
+    memgc_encoder_fact(&snapshots->recording->encoder, time_ns, FACT_PATHS_REFUSED,
+                       heap_numbers[heap], reason);
+    snapshots->was_shown[heap] = true;
+    if (snapshots->is_last) {
+        char *text = must_format("a process has no snapshot at exit: %s", reason);
+        notice(text);
+        free(text);
+    }
+}
+
+static void let_exit(struct snapshots *snapshots)
+{
+    if (snapshots->is_last)
+        bell_set(&snapshots->recording->channel->snapshots.last_snapshot, LAST_SNAPSHOT_NONE);
+}
+
+static void end_search(struct snapshots *snapshots)
+{
+    if (snapshots->findings)
+        fclose(snapshots->findings);
+    snapshots->findings = NULL;
+    snapshots->is_open = false;
+    snapshots->recording->searched = snapshots->request;
+    search_count--;
+    let_exit(snapshots);
+}
+
+/* The recorder has the program's environment. A searcher that joined the recording would be
+ * searched at its own exit, and so on without end. */
+static void prepare_searcher(void *findings)
+{
+    unsetenv(HANDSHAKE_VARIABLE);
+    unsetenv("LD_PRELOAD");
+    dup2(fileno(findings), STDOUT_FILENO);
+}
+
+static pid_t start_searcher(const struct snapshots *snapshots)
+{
+    const struct snapshot_terms *terms = &snapshots->recording->channel->snapshots;
+    const uint64_t numbers[] = {snapshots->recording->pid, terms->directory,
+                                snapshots->is_last ? terms->last_snapshot_address : 0,
+                                snapshots->job->debuginfod};
+    char texts[LENGTH_OF(numbers)][24];
+    for (size_t i = 0; i < LENGTH_OF(numbers); i++)
+        snprintf(texts[i], sizeof texts[i], "%" PRIu64, numbers[i]);
+    char *arguments[] = {(char[]){"memgc"},
+                         (char[]){SEARCHER_ARGUMENT},
+                         texts[0],
+                         texts[1],
+                         texts[2],
+                         texts[3],
+                         NULL};
+    return process_start("/proc/self/exe", arguments, prepare_searcher, snapshots->findings);
+}
+
+static void begin_search(struct snapshots *snapshots, uint64_t time_ns)
+{
+    const struct recording *recording = snapshots->recording;
+    bool is_last = snapshots->job->paths && !snapshots->has_last &&
+                   recording->channel->snapshots.last_snapshot == LAST_SNAPSHOT_AWAITED;
+    if (!is_last && recording->asked == snapshots->request)
+        return;
+    if (++search_count > MOST_SEARCHES) {
+        search_count--;
+        return;
+    }
+    snapshots->request = recording->asked;
+    snapshots->is_last = is_last;
+    snapshots->has_last |= is_last;
+    int memory = memfd_create("memgc-findings", MFD_CLOEXEC);
+    snapshots->findings = memory < 0 ? NULL : must(fdopen(memory, "r"));
+    snapshots->searcher = snapshots->findings ? start_searcher(snapshots) : -1;
+    if (snapshots->searcher < 0) {
+        char *reason = must_format("the search cannot start: %s", strerror(errno));
+        refuse(snapshots, SEARCHED_MALLOC, time_ns, reason);
+        free(reason);
+        snapshots->searcher = 0;
+        end_search(snapshots);
+    }
+}
+
+static void check_searcher(struct snapshots *snapshots, uint64_t time_ns)
+{
+    int status = 0;
+    if (waitpid(snapshots->searcher, &status, WNOHANG) == 0)
+        return;
+    snapshots->searcher = 0;
+    let_exit(snapshots);
+    rewind(snapshots->findings);
+    if (status != 0) {
+        char *reason = WIFSIGNALED(status)
+                           ? must_format("the search was ended by signal %d", WTERMSIG(status))
+                           : must_strdup("the search failed, perhaps for want of memory");
+        refuse(snapshots, SEARCHED_MALLOC, time_ns, reason);
+        free(reason);
+        end_search(snapshots);
+    }
+}
+
+/* An empty snapshot is left out, unless it replaces one or there would be no answer at all. */
+static bool is_worth_showing(const struct snapshots *snapshots, enum searched_heap heap)
+{
+    unsigned allocators = snapshots->recording->encoder.allocators;
+    if (snapshots->was_shown[heap])
+        return true;
+    return heap == SEARCHED_BOEHM ? allocators & ENCODER_SAW_BOEHM
+                                  : !(allocators & (ENCODER_SAW_BOEHM | ENCODER_SAW_COLLECTOR));
+}
+
+static void write_border(struct snapshots *snapshots, enum memgc_trace_kind kind, uint64_t time_ns)
+{
+    snapshots->is_open = kind == MEMGC_TRACE_PATHS_BEGIN;
+    snapshots->was_shown[snapshots->heap] = true;
+    memgc_encoder_write(
+        &snapshots->recording->encoder, time_ns,
+        &(struct memgc_trace_event){.kind = kind, .heap = heap_numbers[snapshots->heap]});
+}
+
+static void write_finding(struct snapshots *snapshots, struct finding finding, uint64_t time_ns)
+{
+    enum searched_heap heap = finding.subject == SEARCHED_BOEHM ? SEARCHED_BOEHM : SEARCHED_MALLOC;
+    if (finding.kind == FINDING_REFUSAL) {
+        refuse(snapshots, heap, time_ns, snapshots->text);
+    } else if (finding.kind == FINDING_BEGIN) {
+        snapshots->heap = heap;
+    } else if (snapshots->is_open || finding.kind != FINDING_END ||
+               is_worth_showing(snapshots, heap)) {
+        if (!snapshots->is_open)
+            write_border(snapshots, MEMGC_TRACE_PATHS_BEGIN, time_ns);
+        if (finding.kind == FINDING_END)
+            write_border(snapshots, MEMGC_TRACE_PATHS_END, time_ns);
+        else
+            memgc_encoder_path(&snapshots->recording->encoder, time_ns, finding.subject,
+                               finding.kind == FINDING_PATH ? snapshots->text : NULL);
+    }
+}
+
+static void write_next(struct snapshots *snapshots, uint64_t time_ns)
+{
+    struct finding finding;
+    if (fread(&finding, sizeof finding, 1, snapshots->findings) != 1 ||
+        finding.text_bytes >= sizeof snapshots->text ||
+        fread(snapshots->text, 1, finding.text_bytes, snapshots->findings) != finding.text_bytes) {
+        end_search(snapshots);
+        return;
+    }
+    if (finding.text_bytes > 0)
+        snapshots->text[finding.text_bytes] = '\0';
+    write_finding(snapshots, finding, time_ns);
+    if (snapshots->flight)
+        flight_keep_pace(snapshots->flight);
+}
+
+bool snapshots_advance(struct snapshots *snapshots, uint64_t time_ns, bool has_exited)
+{
+    const struct encoder *encoder = &snapshots->recording->encoder;
+    if (!snapshots->findings && !has_exited)
+        begin_search(snapshots, time_ns);
+    if (snapshots->searcher)
+        check_searcher(snapshots, time_ns);
+    if (snapshots->searcher || (encoder->snapshots_ended < encoder->snapshots_begun && !has_exited))
+        return false;
+    for (int i = 0; i < FINDINGS_PER_STEP && snapshots->findings; i++)
+        write_next(snapshots, time_ns);
+    return snapshots->findings;
+}
+
+void snapshots_make_way(struct snapshots *snapshots, const struct pool_header *message)
+{
+    while (snapshots->is_open && message->kind == MESSAGE_PATHS_BEGIN)
+        write_next(snapshots, 0);
+}
+
+void snapshots_stop(struct snapshots *snapshots, bool has_exited)
+{
+    if (snapshots->searcher) {
+        kill(snapshots->searcher, SIGKILL);
+        waitpid(snapshots->searcher, NULL, 0);
+        snapshots->searcher = 0;
+    }
+    if (snapshots->findings)
+        end_search(snapshots);
+    const struct encoder *encoder = &snapshots->recording->encoder;
+    if (has_exited && snapshots->job->paths && !snapshots->has_last && encoder->blocks.count > 0)
+        refuse(snapshots,
+               encoder->allocators & ENCODER_SAW_BOEHM ? SEARCHED_BOEHM : SEARCHED_MALLOC, 0,
+               "it ended by a signal or by _exit(), so there was no snapshot at exit");
+}

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <x86intrin.h>
 
-enum { PAIRS = 5000, BYTES = 64, TRAP_FLAG = 0x100 };
+enum { PAIRS = 100, BYTES = 64, TRAP_FLAG = 0x100 };
 
 static volatile unsigned long steps;
 
@@ -30,7 +30,7 @@ int main(void)
     for (int letter; (letter = getchar()) != EOF;) {
         if (letter != '\n')
             continue;
-        churn(100 * PAIRS);
+        churn(1000 * PAIRS);
         steps = 0;
         __writeeflags(__readeflags() | TRAP_FLAG);
         churn(PAIRS);

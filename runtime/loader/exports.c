@@ -118,8 +118,10 @@ static const struct link_map *last_initial_module(void)
             if (entry->d_tag == DT_NEEDED)
                 last = extend_to(last, names + entry->d_un.d_val);
         if (module == last)
-            return known = last;
+            break;
     }
+    known = last;
+    return last;
 }
 
 bool exports_is_initial(const struct link_map *module)

@@ -33,7 +33,7 @@ assert_refused() {
 test_a_recording_under_way_is_refused() {
     start service leak
     assert_status 0 memgc doctor --pid "$pid"
-    begin_recording
+    begin_recording --rate 1e-3
     assert_refused 'recording it already'
     end_recording
     finish
@@ -89,7 +89,8 @@ test_an_allocator_in_the_executable_is_refused() {
 }
 
 test_a_seccomp_filter_is_read_and_not_tried() {
-    ((UID == 0)) && grep -q '^Seccomp:.0' /proc/self/status || skip 'cannot read filters'
+    ((UID == 0)) || skip 'needs root'
+    grep -q '^Seccomp:.0' /proc/self/status || skip 'cannot read filters from under one'
     FORBID=socket start service leak
     assert_refused 'filter forbids socket'
     finish

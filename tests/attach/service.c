@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -82,7 +83,8 @@ static void await_signal(void)
 {
     sigset_t none;
     sigemptyset(&none);
-    EXPECT(sigtimedwait(&none, NULL, &(struct timespec){.tv_nsec = 20000000}) < 0 && errno == EAGAIN);
+    EXPECT(sigtimedwait(&none, NULL, &(struct timespec){.tv_nsec = 20000000}) < 0 &&
+           errno == EAGAIN);
 }
 
 /* Keeps values in vector registers, errno, dlerror() and the signal mask for a while. */
@@ -159,7 +161,7 @@ static void linger(int number)
 {
     (void)number;
     while (access("stop", F_OK) != 0)
-        usleep(10000);
+        poll(NULL, 0, 10);
 }
 
 static void stay_in_handler(void)
@@ -187,10 +189,17 @@ static const struct {
     const char *name;
     void (*step)(void);
 } loops[] = {
-    {"leak", leak},       {"malloc", churn},          {"shed", shed},
-    {"epoll", poll_events}, {"sigwait", await_signal}, {"compute", compute},
-    {"dlopen", open_and_close}, {"plugin", use_plugin}, {"fork", make_child},
-    {"signals", take_signals},  {"handler", stay_in_handler},
+    {"leak", leak},
+    {"malloc", churn},
+    {"shed", shed},
+    {"epoll", poll_events},
+    {"sigwait", await_signal},
+    {"compute", compute},
+    {"dlopen", open_and_close},
+    {"plugin", use_plugin},
+    {"fork", make_child},
+    {"signals", take_signals},
+    {"handler", stay_in_handler},
 };
 
 static void *run_loop(void *name)

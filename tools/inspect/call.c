@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define CALL_PATIENCE_NS (10 * NS_PER_SECOND)
+enum { LOOK_NS = 20000, STUB_PATIENCE_SECONDS = 1 };
 
 /* These are not blocked, or the kernel would take away the program's handler if one came. */
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
@@ -71,22 +72,34 @@ static bool is_fault(pid_t id, int signal)
            info.si_code > 0;
 }
 
-/* Lets the thread run up to the stub's return, or to a crash. */
+static bool is_done(pid_t id, const struct excursion *excursion)
+{
+    uint64_t done = 0;
+    proc_read(id, excursion->orders + offsetof(struct stub_orders, done), &done, sizeof done);
+    return done == excursion->orders;
+}
+
+/* Lets the thread run until the call has ended or crashed. Its memory is
+ * watched for that: a signal would outlive the tracer, and stops at each system call are slow. */
 static int follow(pid_t id, const struct excursion *excursion)
 {
     uint64_t deadline_ns = monotonic_ns() + CALL_PATIENCE_NS;
-    for (int signal = 0;;) {
-        ptrace(PTRACE_SYSCALL, id, 0L, (long)signal);
-        int event = thread_await(id, deadline_ns, &signal);
-        if (event < 0)
+    ptrace(PTRACE_CONT, id, 0L, 0L);
+    while (!is_done(id, excursion)) {
+        if (monotonic_ns() > deadline_ns)
+            return -ETIMEDOUT;
+        int signal, event = thread_await(id, monotonic_ns() + LOOK_NS, &signal);
+        if (event == -ESRCH)
             return event;
-        if (event == THREAD_AT_SYSTEM_CALL && machine_catch_return(id, excursion))
-            return 0;
-        if (event != THREAD_HAS_SIGNAL)
-            signal = 0;
-        else if (is_fault(id, signal))
+        if (event == THREAD_HAS_SIGNAL && is_fault(id, signal)) {
+            ptrace(PTRACE_INTERRUPT, id, 0L, 0L);
+            ptrace(PTRACE_CONT, id, 0L, 0L);
             return -EFAULT;
+        }
+        if (event >= 0)
+            ptrace(PTRACE_CONT, id, 0L, event == THREAD_HAS_SIGNAL ? (long)signal : 0L);
     }
+    return 0;
 }
 
 static bool set_signal_mask(pid_t id, uint64_t mask)
@@ -94,17 +107,9 @@ static bool set_signal_mask(pid_t id, uint64_t mask)
     return ptrace(PTRACE_SETSIGMASK, id, sizeof mask, &mask) == 0;
 }
 
-/* The kernel restarts a system call only on its way out of the stop that thread_halt() makes. The
- * registers come last: until they are set, the frame would restore everything. */
+/* The registers come last: until they are set, the frame would restore everything. */
 static int bring_back(const struct thread *thread, const struct excursion *excursion)
 {
-    struct thread away = {.id = thread->id};
-    ptrace(PTRACE_INTERRUPT, thread->id, 0L, 0L);
-    ptrace(PTRACE_CONT, thread->id, 0L, 0L);
-    int signal, event = thread_await(thread->id, monotonic_ns() + CALL_PATIENCE_NS, &signal);
-    int error = event == THREAD_HALTED ? 0 : thread_halt(&away);
-    if (error)
-        return error;
     return set_signal_mask(thread->id, excursion->signal_mask) &&
                    machine_come_back(thread, excursion)
                ? 0
@@ -119,11 +124,18 @@ static int travel(const struct thread *thread, struct excursion *excursion)
         return -errno;
     set_signal_mask(id, excursion->signal_mask | ~FAULTS);
     int outcome = follow(id, excursion);
-    if (outcome == -ETIMEDOUT)
-        thread_halt(&(struct thread){.id = id});
-    if (outcome && outcome != -EFAULT)
-        return outcome;
-    int error = bring_back(thread, excursion);
+    struct thread away = {.id = id};
+    int signal, error = outcome == -ESRCH ? outcome : 0;
+    if (outcome == -EFAULT)
+        error = thread_await(id, monotonic_ns() + CALL_PATIENCE_NS, &signal) < 0 ? -ESRCH : 0;
+    else if (!error)
+        error = thread_halt(&away);
+    if (error)
+        return error;
+    /* If it is not waiting at the stub's end, it is still in the call, or has gone back alone. */
+    if (outcome != -EFAULT && (outcome || machine_view(&away.registers).sp != excursion->frame))
+        return -ETIMEDOUT;
+    error = bring_back(thread, excursion);
     return error ? error : outcome;
 }
 
@@ -136,6 +148,7 @@ int call_make(const struct caller *caller, const struct thread *thread, struct c
         .dlerror_offset = caller->dlerror_offset,
         .function = call->function,
         .on_zero = call->on_zero,
+        .patience.tv_sec = STUB_PATIENCE_SECONDS,
     };
     memcpy(orders.arguments, call->arguments, sizeof orders.arguments);
     if (call->data)

@@ -2,8 +2,8 @@
  *
  * The thread gets a signal frame for the state that it was in, and runs a stub that ends by
  * returning from that frame. So it finds its own way back if the tracer dies, with its registers,
- * signal mask, errno and dlerror(). A tracer that lives catches that return and restores the thread
- * itself, which also keeps what is left of a sleep. Signals wait until then.
+ * signal mask, errno and dlerror(). It first waits a second, in which a tracer that lives restores
+ * the thread itself, which also keeps what is left of a sleep. Signals wait until then.
  *
  * The stub is written into the padding after the code of a module that is never unloaded.
  */
@@ -39,8 +39,8 @@ struct call {
 };
 
 /* The thread must have room on its stack, and hold no lock that the function needs: see moment.h.
- * Returns 0 or -errno, and the thread is to be released either way. After -ETIMEDOUT it is still in
- * the call, and will finish by itself. -EFAULT says that the call crashed, and was given up. */
+ * Returns 0 or -errno, and the thread is to be released either way. After -ETIMEDOUT it finds its
+ * own way back. -EFAULT says that the call crashed, and was given up. */
 int call_make(const struct caller *caller, const struct thread *thread, struct call *call);
 
 #endif

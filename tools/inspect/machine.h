@@ -4,6 +4,8 @@
 
 #include "tools/inspect/thread.h"
 
+#include <time.h>
+
 /* If this is false, nothing else here may be called. */
 extern const bool machine_is_known;
 
@@ -40,10 +42,12 @@ struct stub_orders {
     uint64_t arguments[6];
     uint64_t result, on_zero_result;
     int64_t error;
+    uint64_t done;            /* becomes the address of the orders */
+    struct timespec patience; /* how long it then waits for the tracer */
 };
 
-/* Code that carries out such orders, puts errno and dlerror() back, and then returns as a signal
- * handler does. It may be copied anywhere. Its length is a multiple of 8. */
+/* Code that carries out such orders, puts errno and dlerror() back, waits, and then returns as a
+ * signal handler does. It may be copied anywhere. Its length is a multiple of 8. */
 const void *machine_stub(size_t *bytes);
 
 /* The state of a thread that is making a call. */
@@ -58,9 +62,6 @@ struct excursion {
 /* Writes a signal frame for the thread's present state below `orders`, and points it at the stub.
  * From then on it needs no tracer to come back. The caller frees `vectors`. */
 bool machine_depart(const struct thread *thread, struct excursion *excursion);
-
-/* For a thread at a system call. If that is the stub's last, puts it off and returns true. */
-bool machine_catch_return(pid_t id, const struct excursion *excursion);
 
 /* Gives a halted thread the registers that it had. */
 bool machine_come_back(const struct thread *thread, const struct excursion *excursion);

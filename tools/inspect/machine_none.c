@@ -39,11 +39,6 @@ bool machine_depart(const struct thread *thread, struct excursion *excursion)
     abort();
 }
 
-bool machine_catch_return(pid_t id, const struct excursion *excursion)
-{
-    abort();
-}
-
 bool machine_come_back(const struct thread *thread, const struct excursion *excursion)
 {
     abort();

@@ -20,15 +20,15 @@ const bool machine_is_known = true;
 /* The results by which the kernel tells itself to start a call again. */
 enum { RESTART_SYS = 512, RESTART_NO_INTR, RESTART_NO_HANDLER, RESTART_BLOCK = 516 };
 
-enum { SYSCALL_BYTES = 2, RETURN_BYTES = 5 + SYSCALL_BYTES, DIRECTION_FLAG = 1 << 10 };
+enum { SYSCALL_BYTES = 2, MOVE_BYTES = 5, DIRECTION_FLAG = 1 << 10 };
 
 /* In the area that XSAVE writes. */
 enum { XSAVE_NOTE_AT = 464, XSAVE_FEATURES_AT = 512, XSAVE_LEAST_BYTES = 576, XSAVE_ALIGN = 64 };
 enum { XSAVE_MOST_BYTES = 32 * 1024, XSAVE_LEAF = 0xd, XSAVE_X87_AND_SSE = 3 };
 
-extern const char stub_start[], stub_return[], stub_end[];
+extern const char stub_start[], stub_end[];
 static_assert(offsetof(struct stub_orders, arguments) == 32 &&
-                  offsetof(struct stub_orders, error) == 96,
+                  offsetof(struct stub_orders, patience) == 112,
               "stub_x86_64.S has these offsets");
 
 static bool will_restart(const struct user_regs_struct *registers)
@@ -100,7 +100,7 @@ const void *machine_stub(size_t *bytes)
 static uint64_t call_to_repeat(const struct thread *thread)
 {
     enum { MOVE_TO_EAX = 0xb8 };
-    uint8_t code[RETURN_BYTES];
+    uint8_t code[MOVE_BYTES + SYSCALL_BYTES];
     uint32_t number = thread->registers.orig_rax;
     if (number == SYS_restart_syscall &&
         proc_read(thread->id, thread->registers.rip - sizeof code, code, sizeof code) &&
@@ -195,17 +195,6 @@ bool machine_depart(const struct thread *thread, struct excursion *excursion)
     registers.eflags &= ~(uint64_t)DIRECTION_FLAG;
     return vectors_at && proc_write(thread->id, excursion->frame, &context, sizeof context) &&
            thread_set_registers(thread->id, &registers);
-}
-
-bool machine_catch_return(pid_t id, const struct excursion *excursion)
-{
-    uint64_t last_step = excursion->stub + ((uintptr_t)stub_return - (uintptr_t)stub_start);
-    struct user_regs_struct registers;
-    if (!thread_get_registers(id, &registers) || registers.rip != last_step + RETURN_BYTES)
-        return false;
-    registers.orig_rax = SYS_gettid; /* a seccomp filter would kill for no call at all */
-    registers.rip = last_step;
-    return thread_set_registers(id, &registers);
 }
 
 bool machine_come_back(const struct thread *thread, const struct excursion *excursion)

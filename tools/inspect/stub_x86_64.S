@@ -1,8 +1,8 @@
 /* See machine_stub(). %rbx points to a struct stub_orders, and %rsp to a signal frame's context. */
 	.section .rodata
 	.balign	8
-	.globl	stub_start, stub_return, stub_end
-	.hidden	stub_start, stub_return, stub_end
+	.globl	stub_start, stub_end
+	.hidden	stub_start, stub_end
 stub_start:
 	call	*0(%rbx)		/* errno_location */
 	mov	%rax, %r12
@@ -34,7 +34,13 @@ stub_start:
 
 1:	mov	%r15, (%r14)
 	mov	%r13d, (%r12)
-stub_return:
+	mov	%rbx, 104(%rbx)		/* done */
+	xor	%edi, %edi
+	xor	%esi, %esi
+	lea	112(%rbx), %rdx		/* patience */
+	xor	%r10d, %r10d
+	mov	$271, %eax		/* ppoll */
+	syscall
 	mov	$15, %eax		/* rt_sigreturn */
 	syscall
 	.balign	8, 0xcc

@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 
 #define STOP_PATIENCE_NS (2 * NS_PER_SECOND)
-enum { LOOK_AGAIN_NS = 1000000, SYSTEM_CALL_TRAP = SIGTRAP | 0x80 };
+enum { LOOK_AGAIN_NS = 100000, SYSTEM_CALL_TRAP = SIGTRAP | 0x80 };
 
 bool thread_get_registers(pid_t id, struct user_regs_struct *registers)
 {

@@ -167,7 +167,10 @@ struct export exports_find_in(const struct link_map *module, const char *name)
 
 struct export exports_find_own(const char *name)
 {
-    return exports_find_in(this_library(), name);
+    static const struct link_map *_Atomic self; /* this is asked of each import of each module */
+    if (!self)
+        self = this_library();
+    return exports_find_in(self, name);
 }
 
 bool exports_is_sole(const struct link_map *definer, const char *name)

@@ -96,15 +96,23 @@ void imports_redirect(const struct link_map *module, import_router *route)
     imports_visit(module, IMPORTS_ALL, redirect, &route);
 }
 
+struct restoration {
+    import_router *route;
+    struct extent library; /* this one, which spares most imports the look at their names */
+};
+
 static void restore(const struct import *import, void *context)
 {
-    import_router **route = context;
-    struct redirection way = (*route)(import->name);
+    const struct restoration *restoration = context;
+    if (!extent_holds(restoration->library, (uintptr_t)import->target))
+        return;
+    struct redirection way = restoration->route(import->name);
     if (way.from && way.to && import->target == way.to)
         import_bind(import, way.from);
 }
 
 void imports_restore(const struct link_map *module, import_router *route)
 {
-    imports_visit(module, IMPORTS_ALL, restore, &route);
+    imports_visit(module, IMPORTS_ALL, restore,
+                  &(struct restoration){route, loader_module_at(restore).extent});
 }

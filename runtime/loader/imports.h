@@ -46,7 +46,7 @@ typedef struct redirection import_router(const char *name);
  * the same functions in the end. */
 void imports_redirect(const struct link_map *module, import_router *route);
 
-/* Binds to `from` each import that leads to `to`, which undoes the above. */
+/* Binds to `from` each import that leads to `to` in this library, which undoes the above. */
 void imports_restore(const struct link_map *module, import_router *route);
 
 #endif

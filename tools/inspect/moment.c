@@ -37,6 +37,8 @@ static int note_allocator(Dwfl_Module *module, void **unused, const char *name, 
     struct judge *judge = context;
     const struct image *image = judge->image;
     bool is_library = strstr(name, ".so") && module != image->libc && module != image->program;
+    if (is_library || module == image->libc || module == image->program)
+        dwfl_module_eh_cfi(module, &(Dwarf_Addr){0}); /* now, and not while a thread is stopped */
     if (is_library && judge->allocator_count < MOST_ALLOCATORS &&
         (image_symbol(module, "malloc") || image_symbol(module, "GC_malloc")))
         judge->allocators[judge->allocator_count++] = module;

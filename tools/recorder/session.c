@@ -302,11 +302,16 @@ void session_start(struct session *session, const struct session_start *start)
     struct recording_subject subject = {start->pid, session->start.executable,
                                         session->run->job->rate};
     read_image(start->pid, &session->first_image);
-    names_attach(&recording->encoder.places, start->pid);
     memgc_recording_prepare(recording, session->task.channel, &subject);
     snapshots_start(&session->snapshots, session->run->job, recording);
+    /* A new process may be gone soon after its welcome. A borrowed thread has work waiting. */
+    bool is_borrowed = start->is_first && !session->run->job->command;
+    if (is_borrowed)
+        send_welcome(session);
+    names_attach(&recording->encoder.places, start->pid);
     meter_start(session->meter);
-    send_welcome(session);
+    if (!is_borrowed)
+        send_welcome(session);
 
     session->task.held = start->is_held;
     session->task.tick_ns = start->is_first ? 0 : recording->encoder.start_ns + FIRST_TICK_NS;

@@ -45,7 +45,7 @@ static void remember(struct mutator *self, reference *slot)
     }
 }
 
-/* Every store is slow until marking ends, and only allocation drives marking. So these stores count
+/* Every store is slow until marking ends, and allocation drives marking. So these stores count
  * as allocation, or a program that hardly allocates would stay slow. */
 static void charge_marking_stores(struct mutator *self)
 {

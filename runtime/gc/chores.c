@@ -10,6 +10,8 @@ enum { ENTRY_COST_WORDS = 6 };
 void chores_begin(struct memgc_heap *heap)
 {
     struct memgc_visitor shader = mark_visitor(heap);
+    /* Growing step by step would copy deep roots several times. If this fails, it still can. */
+    stack_reserve(&heap->workers[0].grey, atomic_load(&heap->roots.minor_slots));
     roots_begin_marking(heap, &shader);
     heap->chore = CHORE_SHADE_HANDLES;
 }
@@ -17,7 +19,9 @@ void chores_begin(struct memgc_heap *heap)
 static void prepare(struct memgc_heap *heap)
 {
     if (heap->chore == CHORE_CLEAR_WEAKS) {
-        heap->major.reachable_words = atomic_load(&heap->major.marked_words);
+        /* These roots cost each marking what objects do, and so earn headroom as they do. */
+        heap->major.reachable_words =
+            atomic_load(&heap->major.marked_words) + heap->roots.sliced_words;
         heap->weaks.cursor = &heap->weaks.old;
     } else if (heap->chore == CHORE_CHOOSE_FINALIZERS) {
         heap->finalizers.cursor = &heap->finalizers.old;

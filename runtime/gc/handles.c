@@ -78,6 +78,7 @@ bool handles_shade_some(struct memgc_heap *heap, struct memgc_visitor *shader, s
     while (roots->unshaded_handles && quota_take(quota)) {
         shader->visit(shader, &roots->unshaded_handles->object);
         roots->unshaded_handles = roots->unshaded_handles->next;
+        roots->sliced_words += sizeof(struct memgc_handle) / WORD_BYTES;
     }
     return !roots->unshaded_handles;
 }

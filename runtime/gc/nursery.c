@@ -159,6 +159,13 @@ static size_t stripe_share_bytes(const struct memgc_heap *heap)
     return min_size(heap->options.least_nursery_bytes + earned_bytes, heap->nursery.stripe_bytes);
 }
 
+/* A minor collection reads every root, so many roots must make it rare. */
+static size_t least_budget_for_roots(const struct memgc_heap *heap)
+{
+    return min_size(2 * atomic_load(&heap->roots.minor_slots),
+                    nursery_open_bytes(&heap->nursery) / WORD_BYTES);
+}
+
 void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
                         size_t wanted_words)
 {
@@ -171,12 +178,11 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t s
     if (promoted_words > 0) {
         size_t paced_words =
             spent_words * wanted_words / (promoted_words + slots * SLOT_COST_WORDS);
-        /* A minor collection reads every root, so many roots must make it rare. */
-        size_t least_words = 2 * atomic_load(&heap->roots.minor_slots);
-        words = min_size(words,
-                         max_size(max_size(paced_words, MIN_BUDGET_WORDS) * workers, least_words));
-        nursery->expected_words = words * promoted_words / spent_words;
+        words = min_size(words, max_size(paced_words, MIN_BUDGET_WORDS) * workers);
     }
+    words = max_size(words, least_budget_for_roots(heap));
+    if (promoted_words > 0)
+        nursery->expected_words = words * promoted_words / spent_words;
     nursery->budget_words = words;
     nursery->spent_words = 0;
 }

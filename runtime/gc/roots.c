@@ -78,6 +78,7 @@ void roots_visit_all(struct memgc_heap *heap, struct memgc_visitor *visitor)
 
 void roots_begin_marking(struct memgc_heap *heap, struct memgc_visitor *shader)
 {
+    heap->roots.sliced_words = 0;
     heap->roots.unshaded_handles = heap->roots.handles;
     scanners_begin_marking(heap, shader);
     visit_threads(heap, shader);

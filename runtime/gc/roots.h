@@ -20,7 +20,8 @@ struct roots {
     struct scanner *unshaded_scanners; /* the rest of that list, while marking */
     struct word_table scanner_index;
     struct slab scanner_records;
-    uint64_t markings; /* begun */
+    uint64_t markings;   /* begun */
+    size_t sliced_words; /* of handles and resting scanners that this marking has read */
 
     /* What the roots cost the last minor collection, and so may cost the next. */
     atomic_size_t minor_slots;

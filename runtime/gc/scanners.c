@@ -222,6 +222,7 @@ bool scanners_shade_some(struct memgc_heap *heap, struct memgc_visitor *shader, 
         scanner->shaded_in = roots->markings;
         shader->slots = 0;
         call(scanner, shader);
+        roots->sliced_words += shader->slots;
         quota->left -= min_size(quota->left, shader->slots / CALL_COST_SLOTS);
     }
     return !roots->unshaded_scanners;

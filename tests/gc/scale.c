@@ -209,6 +209,24 @@ START_TEST(handles_are_shaded_in_slices_and_may_be_freed_meanwhile)
 }
 END_TEST
 
+static uint64_t majors_with_handles(long count)
+{
+    open_heap((struct memgc_options){.nursery_bytes = 64 * KIB, .workers = 1});
+    for (long i = 0; i < count; i++)
+        memgc_handle_new(self, "empty", NULL);
+    for (int i = 0; i < 200; i++)
+        make_list(10000);
+    uint64_t majors = stats_now().major_collections;
+    memgc_heap_destroy(test_heap);
+    return majors;
+}
+
+START_TEST(many_handles_make_major_collections_rarer)
+{
+    ck_assert_uint_lt(6 * majors_with_handles(200000), majors_with_handles(0));
+}
+END_TEST
+
 enum { MORTALS = 10000 };
 static struct memgc_weak **weaks;
 static long finalized;
@@ -372,6 +390,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, what_leaves_a_scanner_before_its_slice_has_come_is_kept, 0, 2);
     tcase_add_test(tests, a_scanner_that_was_added_three_times_is_removed_three_times);
     tcase_add_test(tests, handles_are_shaded_in_slices_and_may_be_freed_meanwhile);
+    tcase_add_test(tests, many_handles_make_major_collections_rarer);
     tcase_add_test(tests, weak_references_that_are_tested_between_slices_are_all_cleared_at_once);
     tcase_add_test(tests, no_slice_deals_with_more_than_a_share_of_the_dead);
     tcase_add_test(tests, threads_that_wait_cost_a_minor_collection_nothing_and_keep_their_roots);

@@ -1,4 +1,4 @@
-EXTRA_DIST += examples/tour.lisp
+EXTRA_DIST += examples/bank.cc examples/tour.lisp
 
 noinst_PROGRAMS += examples/demogc examples/wordindex examples/lisp examples/leaky
 examples_demogc_LDADD = runtime/libcollector.la

@@ -42,6 +42,7 @@ include tests/source/local.mk
 include tests/malloc/local.mk
 include tests/snapshots/local.mk
 include tests/symbols/local.mk
+include tests/names/local.mk
 include tests/analysis/local.mk
 include tests/views/local.mk
 include tests/export/local.mk

@@ -10,11 +10,11 @@ list_paths() {
     memgc why --json "$@" t.ctf | jq -r '.sites[] | "\(.function): \(.paths[].path)"' >paths
 }
 
-# Each line of the input must be the only one for its site.
+# Each line of the input must be the heaviest for its site. A stray word may add a light one.
 assert_paths() {
     local line
     while IFS= read -r line; do
-        assert_equal "$(grep "^${line%%:*}: " paths)" "$line"
+        assert_equal "$(grep -m 1 "^${line%%:*}: " paths)" "$line"
     done
 }
 

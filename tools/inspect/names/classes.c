@@ -97,16 +97,18 @@ static struct type *type_from_name(struct types *types, struct module *module, c
     return dwarf_index_definition(module, name, &die) ? type_at(types, module, &die) : NULL;
 }
 
-static bool identify(struct types *types, struct module *module, uint64_t vtable,
+static bool identify(struct types *types, struct module *module, uint64_t address,
                      struct dynamic_class *class)
 {
     struct modules *modules = types->modules;
+    uint64_t vtable = modules_read_word(modules, address);
     char *mangled = mangled_name(modules, module, vtable);
     if (!mangled)
         return false;
     class->name = modules_keep(modules, demangle(mangled));
     class->to_start = (int64_t)modules_read_word(modules, vtable - WORD_BYTES - WORD_BYTES);
-    class->type = type_from_methods(types, vtable, mangled);
+    uint64_t first_vtable = modules_read_word(modules, address + (uint64_t) class->to_start);
+    class->type = type_from_methods(types, first_vtable, mangled);
     free(mangled);
     if (!class->type)
         class->type = type_from_name(types, module, class->name);
@@ -133,7 +135,7 @@ bool classes_find(struct classes *classes, uint64_t address, struct dynamic_clas
     if (number == 0) {
         classes->items = must_grow(classes->items, &classes->capacity, classes->count + 1,
                                    sizeof *classes->items);
-        bool is_class = identify(classes->types, module, vtable, &classes->items[classes->count]);
+        bool is_class = identify(classes->types, module, address, &classes->items[classes->count]);
         number = is_class ? ++classes->count : NO_CLASS;
         map_set(&classes->by_vtable, vtable, number);
     }

@@ -39,7 +39,8 @@ static void enter_librarys(struct descent *descent)
         struct type *value = type_template_argument(descent->types, type, rule->value_argument);
         descent->pointee.value = value;
         descent->pointee.value_offset =
-            value ? roundup(rule->link_bytes, type_alignment(descent->types, value)) : 0;
+            value ? roundup(rule->link_bytes, type_alignment(descent->types, value))
+                  : rule->link_bytes;
     }
     take_member(descent, type_member_at(descent->types, type, descent->offset));
 }
@@ -72,9 +73,11 @@ static struct pointee follow_pointer(struct descent *descent)
 {
     struct pointee pointee = descent->pointee;
     struct type *target = pointee.type = type_target(descent->types, descent->type);
-    if (!pointee.value || !target || target->kind == TYPE_POINTER)
+    if (!pointee.value_offset || !target || target->kind == TYPE_POINTER)
         return pointee;
     pointee.is_node = target->short_name && strcasestr(target->short_name, "_node");
+    if (pointee.is_node && !pointee.value)
+        return (struct pointee){0};
     if (!pointee.is_node)
         pointee.value = NULL;
     return pointee;

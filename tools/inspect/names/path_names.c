@@ -170,6 +170,20 @@ static uint32_t finish(struct path_names *names, struct arrival *path, const str
     return path->walker.shape;
 }
 
+/* The hop of the last turn that is like the one at `next`, or else `next`. Its size alone will do
+ * only if no other hop of the turn has that size. */
+static size_t find_like(const struct arrival *path, const struct heap_hop *hops, size_t next)
+{
+    size_t found = next, of_that_size = 0;
+    for (size_t i = next; path->period && i-- > 0 && i + path->period > path->last_turn;) {
+        if (hops[i].bytes == hops[next].bytes && hops[i].offset == hops[next].offset)
+            return i;
+        if (hops[i].bytes == hops[next].bytes && of_that_size++ == 0)
+            found = i;
+    }
+    return of_that_size == 1 ? found : next;
+}
+
 /* Hops are missing before the one at `next`. The search took them for repeats of the last few. */
 static void cross_gap(struct path_names *names, struct arrival *path,
                       const struct arrival *arrivals, const struct heap_hop *hops, size_t next)
@@ -183,14 +197,13 @@ static void cross_gap(struct path_names *names, struct arrival *path,
             walker_repeat(&path->walker, last->skipped - 1);
         return;
     }
-    for (size_t like = next; turns > 0 && like-- > 0 && like + path->period >= path->last_turn;) {
-        if (hops[like].bytes == hops[next].bytes) {
-            walker_repeat(&path->walker, last->skipped / path->period);
-            path->pointee = arrivals[like].pointee;
-            path->walker.shape = arrivals[like].walker.shape;
-            path->walker.out = arrivals[like].walker.out;
-            return;
-        }
+    size_t like = find_like(path, hops, next);
+    if (like < next) {
+        walker_repeat(&path->walker, last->skipped / path->period);
+        path->pointee = arrivals[like].pointee;
+        path->walker.shape = arrivals[like].walker.shape;
+        path->walker.out = arrivals[like].walker.out;
+        return;
     }
     walker_skip(&path->walker);
     path->pointee = (struct pointee){0};

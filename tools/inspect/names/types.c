@@ -169,6 +169,19 @@ struct type *type_describe(struct types *types, struct type *type)
     return type;
 }
 
+/* gcc leaves the arguments of some templates out, but for their part in the name. */
+static struct type *sole_argument_by_name(struct types *types, struct type *type)
+{
+    const char *open = strchr(type->short_name, '<'), *close = strrchr(type->short_name, '>');
+    if (!open || !close || close < open)
+        return NULL;
+    char *name = must(strndup(open + 1, close - open - 1 - (close[-1] == ' ')));
+    Dwarf_Die die;
+    bool is_found = dwarf_index_definition(type->module, name, &die);
+    free(name);
+    return is_found ? type_at(types, type->module, &die) : NULL;
+}
+
 struct type *type_template_argument(struct types *types, struct type *type, unsigned index)
 {
     Dwarf_Die die;
@@ -176,7 +189,7 @@ struct type *type_template_argument(struct types *types, struct type *type, unsi
          more = dwarf_siblingof(&die, &die) == 0)
         if (dwarf_tag(&die) == DW_TAG_template_type_parameter && index-- == 0)
             return type_of(types, type->module, &die);
-    return NULL;
+    return type->short_name ? sole_argument_by_name(types, type) : NULL;
 }
 
 bool type_is_open_ended(struct types *types, struct type *type)

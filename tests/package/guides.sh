@@ -26,10 +26,13 @@ test_the_embedding_guide_builds_and_prints_what_it_shows() {
 
 test_the_leak_guide_finds_what_it_says() {
     use_installed_copy
-    need memgc
+    need memgc c++
     ln -s "$BUILDDIR" build
+    ln -s "$SRCDIR/examples" examples
     run_session docs/finding-a-leak.md
-    assert_match 'iB/s.* log_in ' out
+    assert_match 'Bank.accounts → std::map → Account.statement → std::vector → Entry.memo' out
+    assert_match 'iB  lost: ' out
+    assert_match 'iB/s.* is_authorised' out
     assert_match 'root "sessions" → table.buckets → entry.next ×15624 → entry.value' out
     assert_match 'iB/s.*=initech' out
     assert_match '% +write_audit_entry' out

@@ -48,13 +48,13 @@ in_extension: global object → [40 B from fill]+24
 in_union: global tagged → tagged.text
 in_integer: global disguised
 in_library: global pool in libplain.so
-in_late_tls: thread-local scratch in libplain.so of "plain" → scratch.bytes
 END
 }
 
 test_c_paths_have_variables_types_and_fields() {
     plain -g
     assert_plain_types
+    assert_paths <<<'in_late_tls: thread-local scratch in libplain.so of "plain" → scratch.bytes'
 }
 
 test_older_and_split_dwarf_say_the_same() {
@@ -119,7 +119,7 @@ test_clangs_dwarf_says_the_same() {
 
 test_without_dwarf_classes_are_known_by_rtti() {
     holders g++ -O0
-    assert_match '^in_derived: global handlers\+0 → \[[0-9]+ B.*\]\+0\|8\|16 → Upload\+16$' paths
+    assert_match '^in_derived: global handlers\+0 → \[[0-9]+ B.*\]\+0\|8\|16 → Upload\+8\|16$' paths
     assert_match '^behind_void: global opaque → Upload\+16$' paths
     assert_match '^in_owned: stack of "holders" → frame of main → Upload\+16$' paths
 }

@@ -130,8 +130,9 @@ static void add_frame(struct lister *lister)
     size_t count = symbols_resolve(frame->module->symbols, pc, names);
     const char *function = function_label(lister->types->modules, names[count - 1].function);
 
-    add(lister->locals,
-        (struct local){.function = function, .address = frame->sp, .bytes = frame->cfa - frame->sp});
+    add(lister->locals, (struct local){.function = function,
+                                       .address = frame->sp,
+                                       .bytes = frame->cfa - frame->sp});
     for (int i = 0; i < REGISTERS; i++)
         if (frame->saved_at[i])
             add(lister->locals, (struct local){.function = function,
@@ -232,7 +233,7 @@ const struct local *locals_find(const struct locals *locals, const struct module
         bool covers = address && address - local->address < local->bytes;
         if (covers && local->name && !here)
             here = local;
-        else if (covers && !local->name && !frame)
+        else if (!local->name && !frame && (covers || has_copy(local, modules, pointer, offset)))
             frame = local;
         if (local->name && !here && !copy && has_copy(local, modules, pointer, &copy_offset))
             copy = local;

@@ -100,6 +100,16 @@ START_TEST(the_elements_of_an_untyped_array_merge_and_the_fields_of_a_struct_do_
 }
 END_TEST
 
+START_TEST(a_large_block_that_holds_another_does_not_change_the_path_of_the_rest)
+{
+    struct walker walker = from_root();
+    walker_enter_block(&walker, 3000);
+    uint32_t inner = through_untyped(3000, 184, 3000);
+    ck_assert_str_eq(text(walker.shape), "root");
+    ck_assert_str_eq(text(inner), "root → ([3000 B]+184)");
+}
+END_TEST
+
 START_TEST(a_long_path_keeps_its_root_and_its_last_field)
 {
     const int widths[] = {1, 200};
@@ -144,6 +154,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_place_in_a_list_has_one_path_with_the_longest_run);
     tcase_add_test(tests, only_paths_that_take_a_detour_show_it);
     tcase_add_test(tests, the_elements_of_an_untyped_array_merge_and_the_fields_of_a_struct_do_not);
+    tcase_add_test(tests, a_large_block_that_holds_another_does_not_change_the_path_of_the_rest);
     tcase_add_loop_test(tests, a_long_path_keeps_its_root_and_its_last_field, 0, 2);
     tcase_add_test(tests, endless_variety_takes_bounded_memory);
 }

@@ -51,9 +51,9 @@ static void add_variable(struct dwarf_index *index, Dwarf_Die *die)
     if (count != 1U + is_tls || (!is_tls && !is_indexed && first != DW_OP_addr))
         return;
     Dwarf_Addr address = steps[0].number;
-    if (is_indexed && (dwarf_getlocation_attr(&location, steps, &indexed) != 0 ||
-                       (dwarf_formaddr(&indexed, &address) != 0 &&
-                        dwarf_formudata(&indexed, &address) != 0)))
+    if (is_indexed &&
+        (dwarf_getlocation_attr(&location, steps, &indexed) != 0 ||
+         (dwarf_formaddr(&indexed, &address) != 0 && dwarf_formudata(&indexed, &address) != 0)))
         return;
     map_set(&index->variables[is_tls], address, add_entry(index, die));
 }

@@ -5,7 +5,10 @@
 
 #include <string.h>
 
-#define STD(type) {.name = #type, .container = "std::" #type}
+#define STD(type)                                 \
+    {                                             \
+        .name = #type, .container = "std::" #type \
+    }
 
 static const struct library_rule rules[] = {
     STD(vector),
@@ -53,8 +56,9 @@ static const struct library_rule rules[] = {
 
 bool library_has(const char *qualified_name)
 {
-    static const char *const scopes[] = {"std::", "__gnu_cxx::", "alloc::", "core::option::",
-                                         "core::ptr::", "core::cell::", "hashbrown::"};
+    static const char *const scopes[] = {
+        "std::",       "__gnu_cxx::",  "alloc::",    "core::option::",
+        "core::ptr::", "core::cell::", "hashbrown::"};
     for (size_t i = 0; i < LENGTH_OF(scopes); i++)
         if (text_starts_with(qualified_name, scopes[i]))
             return true;

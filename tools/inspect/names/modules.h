@@ -24,10 +24,10 @@ struct module {
     struct debuginfo *debuginfo; /* may be NULL */
     struct symtab objects, tls_objects;
 
-    struct elf_file file;     /* until it is loaded */
-    struct tls_place *tls;    /* thread_locals.c */
+    struct elf_file file;      /* until it is loaded */
+    struct tls_place *tls;     /* thread_locals.c */
     struct dwarf_index *index; /* dwarf_index.c */
-    Dwarf_CFI *cfi;           /* locals.c */
+    Dwarf_CFI *cfi;            /* locals.c */
 };
 
 struct modules {

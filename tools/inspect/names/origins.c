@@ -12,8 +12,8 @@ enum { WORD_BYTES = 8 };
 enum { MOST_HOPS_TO_TLS = 2 };
 
 /* The origin with this key, which has no label if it is new. */
-static struct origin *recall(struct origins *origins, enum root_kind kind, pid_t thread, uint64_t place,
-                             uint64_t detail)
+static struct origin *recall(struct origins *origins, enum root_kind kind, pid_t thread,
+                             uint64_t place, uint64_t detail)
 {
     const uint64_t key[] = {kind, thread, place, detail};
     uint32_t number = intern(&origins->keys, key, sizeof key);
@@ -100,7 +100,7 @@ static struct origin in_tls(struct origins *origins, const struct heap_chain *ch
         struct origin origin = in_variable(origins, module, offset, root);
         if (!origin.label) {
             origin = plain(origins, must_format("TLS of \"%s\" in %s", thread_name(root),
-                                              basename(module->path)));
+                                                basename(module->path)));
             origin.offset = offset;
             origin.meaning = OFFSET_IN_MODULE;
         }
@@ -114,14 +114,15 @@ static const struct locals *locals_of(struct origins *origins, const struct heap
 {
     size_t count = origins->thread_ids.count;
     uint32_t number = intern(&origins->thread_ids, &root->thread, sizeof root->thread);
-    origins->threads =
-        must_grow(origins->threads, &origins->thread_capacity, number + 1, sizeof *origins->threads);
+    origins->threads = must_grow(origins->threads, &origins->thread_capacity, number + 1,
+                                 sizeof *origins->threads);
     if (number == count)
         locals_list(&origins->threads[number], origins->types, root->registers);
     return &origins->threads[number];
 }
 
-static struct origin in_stack(struct origins *origins, const struct heap_root *root, uint64_t pointer)
+static struct origin in_stack(struct origins *origins, const struct heap_root *root,
+                              uint64_t pointer)
 {
     uint64_t address = root->kind == ROOT_STACK ? root->address : 0, offset;
     struct origin *known = recall(origins, ROOT_STACK, root->thread, address, pointer);
@@ -131,12 +132,14 @@ static struct origin in_stack(struct origins *origins, const struct heap_root *r
         locals_find(locals_of(origins, root), origins->types->modules, address, pointer, &offset);
     const char *thread = thread_name(root);
     if (!local)
-        *known = plain(origins, must_format("%s of \"%s\"", address ? "stack" : "register", thread));
+        *known =
+            plain(origins, must_format("%s of \"%s\"", address ? "stack" : "register", thread));
     else if (!local->name)
-        *known = plain(origins, must_format("stack of \"%s\" → frame of %s", thread, local->function));
+        *known =
+            plain(origins, must_format("stack of \"%s\" → frame of %s", thread, local->function));
     else
-        *known = plain(
-            origins, must_format("stack of \"%s\" → %s in %s", thread, local->name, local->function));
+        *known = plain(origins, must_format("stack of \"%s\" → %s in %s", thread, local->name,
+                                            local->function));
     known->type = local ? local->type : NULL;
     known->offset = offset;
     return *known;

@@ -61,8 +61,8 @@ static bool take_class(struct path_names *names, const struct heap_hop *hop, uin
         return false;
     const struct type *expected = type_describe(&names->types, contents->object.type);
     const struct type *found = type_describe(&names->types, class.type);
-    bool is_as_expected = expected && expected->bytes > 0 &&
-                          expected->name == (found ? found->name : class.name);
+    bool is_as_expected =
+        expected && expected->bytes > 0 && expected->name == (found ? found->name : class.name);
     contents->class = class;
     contents->start = (int64_t)(at + (uint64_t) class.to_start);
     if (!is_as_expected)
@@ -131,10 +131,9 @@ static void pass_through(struct path_names *names, struct arrival *path, const s
     uint64_t offset;
     if (object->is_node) {
         if (hop->offset >= object->value_offset)
-            path->pointee =
-                fields_follow(&names->types, &path->walker,
-                              &(struct pointee){.type = object->value},
-                              hop->offset - object->value_offset);
+            path->pointee = fields_follow(&names->types, &path->walker,
+                                          &(struct pointee){.type = object->value},
+                                          hop->offset - object->value_offset);
         return;
     }
     bool is_placed =

@@ -112,7 +112,8 @@ static bool same_steps(const struct shape *items, uint32_t a, uint32_t b, unsign
 
 static void go_back(struct walker *walker, uint32_t to)
 {
-    if (to != walker->shape)
+    /* One large block that holds another is seldom a list, so it is a detour too. */
+    if (to != walker->shape || walker->shapes->items[to].kind == (KIND_OF_SIZE | (EXACT_BYTES + 1)))
         to = twin_of(walker->shapes, to);
     struct shape *items = walker->shapes->items, *shape = &items[to];
     unsigned i = 0, listed = MIN(shape->loop_count, LISTED_LOOPS);

@@ -19,7 +19,8 @@ struct shapes {
     struct interner texts;
 };
 
-/* How a path leaves an object: by a field, by an offset, or as it leaves a container, by neither. */
+/* How a path leaves an object: by a field, by an offset, or as it leaves a container, by neither.
+ */
 struct way_out {
     const char *field;
     bool has_offset;

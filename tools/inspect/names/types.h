@@ -47,7 +47,7 @@ struct types {
 
 void types_free(struct types *types);
 
-struct type *type_at(struct types *types, struct module *module, Dwarf_Die *type);
+struct type *type_at(struct types *types, struct module *module, Dwarf_Die *entry);
 /* The type of a variable, a parameter or a member. */
 struct type *type_of(struct types *types, struct module *module, Dwarf_Die *owner);
 

@@ -53,6 +53,8 @@ void collect_stopped(struct mutator *leader, enum memgc_collection collection, c
         pause.kind = SINK_PAUSE_SLICE;
     }
     nursery_set_budget(heap, pause.promoted_words, slots, pace_promotion_allowance(heap));
+    if (pause.kind != SINK_PAUSE_MINOR && heap->major.phase == MAJOR_IDLE)
+        nursery_trim(heap);
     mutators_after_collection(heap);
     stats_pause_ended(heap, &pause);
     observer_collecting(false);

@@ -1,7 +1,7 @@
 #include "runtime/gc/mark.h"
 
 /* Objects wait in a queue this long after they are prefetched, to hide the memory's latency. */
-enum { QUEUE_LENGTH = 32 };
+enum { QUEUE_LENGTH = 32, LIST_AHEAD_WORDS = 128 };
 
 /* An item costs its references and this much more, in words. */
 enum { ITEM_COST_WORDS = 4 };
@@ -36,6 +36,7 @@ struct round {
     uintptr_t *top, *end;
     uintptr_t *queue;
     size_t queued, scanned;
+    struct layout layout;
 };
 
 static void *item_object(uintptr_t item)
@@ -133,7 +134,9 @@ ALWAYS_INLINE void enqueue(struct round *round, uintptr_t item)
 {
     word *cell = cell_of(item_object(item));
     __builtin_prefetch(cell);
-    __builtin_prefetch(cell + 2);
+    /* Along a list the queue is empty and hides nothing, but promotion laid the list out in order.
+     */
+    __builtin_prefetch(cell + (round->queued == round->scanned ? LIST_AHEAD_WORDS : 2));
     __builtin_prefetch(cell_bitmap_word(cell, round->marker.bitmap));
     round->queue[round->queued++ % QUEUE_LENGTH] = item;
 }
@@ -150,8 +153,8 @@ ALWAYS_INLINE void see(struct round *round, void *value)
 
 ALWAYS_INLINE size_t scan_elements(struct round *round, void *object, size_t part)
 {
-    const struct memgc_type *type = memgc_type_of(object);
-    size_t from = 0, to = object_element_refs(object, type);
+    size_t offset = round->layout.elements_offset;
+    size_t from = 0, to = object_words(object) - 1 - offset / WORD_BYTES;
     if (__builtin_expect(to > MIN_PART_SLOTS, 0)) {
         size_t part_slots = MIN_PART_SLOTS + to / MAX_PARTS;
         from = (part - 1) * part_slots;
@@ -160,7 +163,7 @@ ALWAYS_INLINE size_t scan_elements(struct round *round, void *object, size_t par
             put_off(round, (uintptr_t)object + (part + 1) * ONE_PART);
         }
     }
-    const reference *slots = object_elements(object, type);
+    const reference *slots = (reference *)((char *)object + offset);
     for (size_t i = from; i < to; i++)
         see(round, slots[i]);
     return to - from;
@@ -171,18 +174,20 @@ ALWAYS_INLINE size_t scan(struct round *round, uintptr_t item)
 {
     void *object = item_object(item);
     size_t part = item / ONE_PART;
-    if (__builtin_expect(part > 1, 0))
-        return ITEM_COST_WORDS + scan_elements(round, object, part);
     if (part == 0 && !cell_set(cell_of(object), round->marker.bitmap, round->marker.shared))
         return ITEM_COST_WORDS;
+    const struct layout *layout = &round->layout;
+    layout_follow(&round->layout, object);
+    if (__builtin_expect(part > 1, 0))
+        return ITEM_COST_WORDS + scan_elements(round, object, part);
 
-    const struct memgc_type *type = memgc_type_of(object);
-    size_t cost_words = ITEM_COST_WORDS + type->field_count;
+    size_t cost_words = ITEM_COST_WORDS + layout->field_count;
     round->marker.marked_words += object_words(object);
-    const struct memgc_field *field = type->fields;
-    for (size_t left = type->field_count; left > 0; left--, field++)
-        see(round, *(reference *)((char *)object + field->offset));
-    if (type->element == MEMGC_REFS)
+    if (layout->field_count > 0)
+        see(round, *(reference *)((char *)object + layout->first_offset));
+    for (size_t i = 1; i < layout->field_count; i++)
+        see(round, *object_field(object, layout->type, i));
+    if (layout->elements_offset != SIZE_MAX)
         cost_words += scan_elements(round, object, 1);
     return cost_words;
 }

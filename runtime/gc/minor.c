@@ -10,7 +10,7 @@
 /* With less to copy than this, calling the workers costs more than it saves. */
 enum { SHARE_FROM_WORDS = 4096 };
 
-enum { OBJECTS_BETWEEN_GIFTS = 128, PREFETCH_SLOTS = 16 };
+enum { OBJECTS_BETWEEN_GIFTS = 128, PREFETCH_SLOTS = 16, PREFETCH_CELL_WORDS = 64 };
 
 /* The copying loop is compiled once for each of these, so the common ones test no flags. */
 enum mode {
@@ -88,6 +88,7 @@ ALWAYS_INLINE void *promote(struct copier *copier, void *object)
         return (void *)header;
     }
     run->cursor = to + run->cell_words;
+    __builtin_prefetch(to + PREFETCH_CELL_WORDS, 1);
     copier->promoted_words += words;
 
     const struct memgc_type *type = header_type(header);
@@ -127,13 +128,29 @@ static word *give_some(struct gang *gang, word *unscanned)
     return rest.unscanned;
 }
 
+/* In the order of object_each_slot(). */
+ALWAYS_INLINE void update_slots(struct copier *copier, char *copy, const struct layout *layout)
+{
+    for (size_t left = layout->field_count; left > 1; left--)
+        update(object_field(copy, layout->type, left - 1), copier);
+    if (layout->field_count > 0)
+        update((reference *)(copy + layout->first_offset), copier);
+    if (layout->elements_offset == SIZE_MAX)
+        return;
+    reference *end = (reference *)cell_of(copy) + (*cell_of(copy) >> MEMGC_SIZE_SHIFT_);
+    for (reference *slot = (reference *)(copy + layout->elements_offset); slot < end; slot++)
+        update(slot, copier);
+}
+
 ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode)
 {
     struct copier copier = *outer; /* a local copy stays in registers */
     copier.mode = mode;
+    struct layout layout = {0};
     for (unsigned scanned = 1; copier.unscanned; scanned++) {
         void *copy = (void *)__atomic_load_n(pop(&copier), __ATOMIC_RELAXED);
-        object_each_slot(copy, update, &copier);
+        layout_follow(&layout, copy);
+        update_slots(&copier, copy, &layout);
         if (mode != ALONE && scanned % OBJECTS_BETWEEN_GIFTS == 0 &&
             gang_is_hungry(&copier.heap->gang))
             copier.unscanned = give_some(&copier.heap->gang, copier.unscanned);

@@ -21,14 +21,18 @@ bool nursery_create(struct memgc_heap *heap)
 {
     const struct options *options = &heap->options;
     struct nursery *nursery = &heap->nursery;
-    size_t bytes = min_size(options->nursery_bytes * options->workers, options->limit_bytes / 8);
-    size_t share = min_size(options->nursery_bytes, bytes);
+    size_t widest =
+        max_size(options->nursery_bytes,
+                 options->deep_nursery_bytes / options->workers & -(size_t)OS_HUGE_PAGE_BYTES);
+    size_t bytes = min_size(widest * options->workers, options->limit_bytes / 8);
+    size_t share = min_size(widest, bytes);
     nursery->chunk_bytes = MAX_CHUNK_BYTES;
     while (nursery->chunk_bytes > MIN_CHUNK_BYTES &&
            (nursery->chunk_bytes > share / 16 || options->stress))
         nursery->chunk_bytes /= 2;
     nursery->stripe_bytes = share - share % nursery->chunk_bytes;
     nursery->bytes = bytes / share * nursery->stripe_bytes;
+    nursery->share_bytes = nursery->stripe_bytes;
     nursery->open_stripes = 1;
     /* Until it is known better, everything is taken to survive. */
     nursery->budget_words = min_size(share / WORD_BYTES, pace_promotion_allowance(heap));
@@ -53,7 +57,7 @@ static int stripe_with_room(const struct mutator *self)
     const struct nursery *nursery = &self->heap->nursery;
     for (unsigned i = 0; i < nursery->open_stripes; i++) {
         unsigned index = (self->stripe + i) % nursery->open_stripes;
-        if (self->heap->workers[index].stripe.granted_to < nursery->stripe_bytes)
+        if (self->heap->workers[index].stripe.granted_to < nursery->share_bytes)
             return (int)index;
     }
     return -1;
@@ -156,14 +160,30 @@ static void open_stripes(struct memgc_heap *heap)
 static size_t stripe_share_bytes(const struct memgc_heap *heap)
 {
     size_t earned_bytes = heap->pace.live_words * WORD_BYTES / 2 & -(size_t)OS_HUGE_PAGE_BYTES;
-    return min_size(heap->options.least_nursery_bytes + earned_bytes, heap->nursery.stripe_bytes);
+    if (heap->options.stress) /* the objects move on through the whole stripe */
+        return heap->nursery.stripe_bytes;
+    return min_size(heap->options.least_nursery_bytes + earned_bytes,
+                    min_size(heap->options.nursery_bytes, heap->nursery.stripe_bytes));
 }
 
-/* A minor collection reads every root, so many roots must make it rare. */
-static size_t least_budget_for_roots(const struct memgc_heap *heap)
+/* A minor collection reads every root, so many roots must make it rare. Returns the least budget,
+ * and opens enough of the nursery for it. */
+static size_t make_room_for_roots(struct memgc_heap *heap)
 {
-    return min_size(2 * atomic_load(&heap->roots.minor_slots),
-                    nursery_open_bytes(&heap->nursery) / WORD_BYTES);
+    struct nursery *nursery = &heap->nursery;
+    const struct options *options = &heap->options;
+    size_t root_bytes = atomic_load(&heap->roots.minor_slots) * WORD_BYTES;
+    size_t usual_bytes =
+        nursery->open_stripes * min_size(options->nursery_bytes, nursery->stripe_bytes);
+    size_t deep_bytes = min_size(options->deep_nursery_bytes, nursery->bytes);
+    size_t bytes =
+        max_size(min_size(2 * root_bytes, usual_bytes), min_size(root_bytes, deep_bytes));
+    if (bytes > nursery->open_stripes * nursery->share_bytes) {
+        nursery->open_stripes =
+            max_size(nursery->open_stripes, (bytes - 1) / nursery->stripe_bytes + 1);
+        nursery->share_bytes = bytes / nursery->open_stripes;
+    }
+    return bytes / WORD_BYTES;
 }
 
 void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
@@ -172,7 +192,9 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t s
     struct nursery *nursery = &heap->nursery;
     unsigned workers = world_workers(heap);
     open_stripes(heap);
-    size_t words = nursery->open_stripes * stripe_share_bytes(heap) / WORD_BYTES;
+    nursery->share_bytes = stripe_share_bytes(heap);
+    size_t least_words = make_room_for_roots(heap);
+    size_t words = nursery->open_stripes * nursery->share_bytes / WORD_BYTES;
     size_t spent_words = max_size(min_size(nursery->spent_words, words), promoted_words);
     nursery->expected_words = 0;
     if (promoted_words > 0) {
@@ -180,11 +202,27 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t s
             spent_words * wanted_words / (promoted_words + slots * SLOT_COST_WORDS);
         words = min_size(words, max_size(paced_words, MIN_BUDGET_WORDS) * workers);
     }
-    words = max_size(words, least_budget_for_roots(heap));
+    words = max_size(words, least_words);
     if (promoted_words > 0)
         nursery->expected_words = words * promoted_words / spent_words;
     nursery->budget_words = words;
     nursery->spent_words = 0;
+}
+
+void nursery_trim(struct memgc_heap *heap)
+{
+    struct nursery *nursery = &heap->nursery;
+    size_t kept_bytes = max_size(heap->options.nursery_bytes, 2 * nursery->share_bytes);
+    kept_bytes -= kept_bytes % nursery->chunk_bytes;
+    for (unsigned i = 0; i < nursery->bytes / nursery->stripe_bytes; i++) {
+        struct stripe *stripe = &heap->workers[i].stripe;
+        if (stripe->touched_to <= kept_bytes)
+            continue;
+        os_release((void *)(stripe_start(nursery, i) + kept_bytes),
+                   stripe->touched_to - kept_bytes);
+        nursery->touched_bytes -= stripe->touched_to - kept_bytes;
+        stripe->touched_to = kept_bytes;
+    }
 }
 
 void nursery_each_object(const struct memgc_heap *heap, void (*visit)(void *object, void *context),

@@ -27,6 +27,7 @@ struct nursery {
     uintptr_t start;
     size_t bytes;
     size_t stripe_bytes;
+    size_t share_bytes; /* how much of each open stripe is in use until the next pause */
     size_t chunk_bytes;
     unsigned open_stripes; /* the first so many are in use until the next pause */
 
@@ -77,6 +78,9 @@ void nursery_empty(struct memgc_heap *heap);
  * are remembered as they just were, each worker has about the work of promoting `wanted_words`. */
 void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t slots,
                         size_t wanted_words);
+
+/* Gives back what an empty nursery took beyond its usual size, and no longer needs. */
+void nursery_trim(struct memgc_heap *heap);
 
 void nursery_each_object(const struct memgc_heap *heap, void (*visit)(void *object, void *context),
                          void *context);

@@ -98,6 +98,28 @@ ALWAYS_INLINE void object_each_slot(void *object, void (*visit)(reference *slot,
         visit(slot, context);
 }
 
+/* A copy of the last type that a loop met. Most objects have the type of the one before, and the
+ * processor can guess as much. It then reads an object's slots without waiting for its header and
+ * its type, which is most of the time that a step down a list takes. */
+struct layout {
+    const struct memgc_type *type;
+    size_t field_count;
+    size_t first_offset;    /* of a field, if there is one */
+    size_t elements_offset; /* SIZE_MAX unless they are references */
+};
+
+ALWAYS_INLINE void layout_follow(struct layout *layout, const void *object)
+{
+    const struct memgc_type *type = memgc_type_of(object);
+    if (type != layout->type)
+        *layout = (struct layout){
+            .type = type,
+            .field_count = type->field_count,
+            .first_offset = type->field_count ? type->fields[0].offset : 0,
+            .elements_offset = type->element == MEMGC_REFS ? type->size : SIZE_MAX,
+        };
+}
+
 static inline void poison(word *start, size_t words)
 {
     for (size_t i = 0; i < words; i++)

@@ -152,6 +152,8 @@ int options_resolve(const struct memgc_options *given, struct options *options)
     *options = (struct options){
         .nursery_bytes = values[NURSERY] ? values[NURSERY] : OPTIONS_NURSERY_BYTES,
         .least_nursery_bytes = values[NURSERY] ? values[NURSERY] : OPTIONS_LEAST_NURSERY_BYTES,
+        .deep_nursery_bytes =
+            values[NURSERY] || values[LIMIT] || values[STRESS] ? 0 : OPTIONS_DEEP_NURSERY_BYTES,
         .least_headroom_bytes = values[NURSERY] ? 4 * values[NURSERY] : OPTIONS_LEAST_NURSERY_BYTES,
         .limit_bytes = values[LIMIT] ? values[LIMIT] : SIZE_MAX,
         .growth_percent = values[GROWTH] ? values[GROWTH] : 50,

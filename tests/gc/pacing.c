@@ -208,8 +208,30 @@ START_TEST(a_short_queue_keeps_a_small_heap_although_all_of_it_is_promoted)
 }
 END_TEST
 
+static void scan_many(struct memgc_visitor *visitor, void *slots)
+{
+    memgc_visit(visitor, slots, 2 * MIB);
+}
+
+START_TEST(the_nursery_grows_for_millions_of_roots_and_shrinks_when_they_go)
+{
+    static void *slots[2 * MIB];
+    open_heap((struct memgc_options){.workers = _i ? 16 : 1});
+    ck_assert_int_eq(memgc_scanner_add(self, "many", scan_many, slots), 0);
+    for (int i = 0; i < 64 * KIB; i++)
+        memgc_new_array(self, &bytes_type, KIB);
+    ck_assert_uint_le(stats_now().minor_collections, 5);
+    ck_assert_int_eq(memgc_scanner_remove(self, scan_many, slots), 0);
+    memgc_collect(self, MEMGC_FULL);
+    if (!_i)
+        ck_assert_uint_le(stats_now().heap_words * 8, 10 * MIB);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, the_nursery_grows_for_millions_of_roots_and_shrinks_when_they_go, 0,
+                        2);
     tcase_add_loop_test(tests, a_stream_of_objects_born_old_is_paid_for_in_short_slices, 0, 2);
     tcase_add_loop_test(tests, large_objects_reuse_their_mappings_and_find_them_zeroed, 0, 3);
     tcase_add_test(tests, a_heap_that_has_died_is_given_back_though_nothing_is_promoted);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): to lose memory is the point. */
+
 #define NAMED __attribute__((noinline))
 
 static void *volatile global, *volatile atomic, *volatile unscanned;
@@ -39,3 +41,4 @@ int main(void)
     lose(unscanned = malloc(800));
     return 0;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

@@ -12,6 +12,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): to lose memory is the point. */
+
 #define NAMED __attribute__((noinline))
 
 enum { MANY = 200, PAGE = 4096, LARGE = 300 * 1024 };
@@ -304,3 +306,4 @@ int main(int argc, char **argv)
     }
     return 2;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

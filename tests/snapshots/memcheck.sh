@@ -19,7 +19,7 @@ agrees() {
     } END { print all + 0, blocks + 0 }' >theirs
     local lost blocks ours
     read -r lost blocks <theirs
-    ours=$(jq .unreachable_bytes why)
+    ours=$(jq .unreachable_bytes why.json)
     echo "memcheck: $lost bytes in $blocks blocks; memgc: $ours bytes"
     assert_between "$lost" 1 1e12
     assert_between "$ours" $((lost * 95 / 100)) $((lost + 7 * blocks))
@@ -37,7 +37,7 @@ test_memcheck_agrees_on_sqlite() {
     compile ../snapshots/sqlite.c sqlite -lsqlite3 || skip "SQLite is not installed"
     agrees ./sqlite
     memgc why --json --focus sqlite3_mprintf trace >planted
-    assert_equal "$(jq .unreachable_bytes planted)" "$(jq .unreachable_bytes why)"
+    assert_equal "$(jq .unreachable_bytes planted)" "$(jq .unreachable_bytes why.json)"
 }
 
 test_memcheck_agrees_on_python() {
@@ -45,7 +45,7 @@ test_memcheck_agrees_on_python() {
     agrees /usr/bin/python3 -S -c 'import ctypes, json
 malloc = ctypes.CDLL(None).malloc
 for _ in range(500): malloc(4000)'
-    assert_between "$(jq .unreachable_bytes why)" 1900000 2000000
+    assert_between "$(jq .unreachable_bytes why.json)" 1900000 2000000
 }
 
 run_tests

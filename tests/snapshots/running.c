@@ -18,6 +18,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): to lose memory is the point. */
+
 #define NAMED __attribute__((noinline))
 
 static void *volatile list, *volatile last;
@@ -56,7 +58,7 @@ static NAMED void *churn(void *unused)
             *slot = realloc(*slot, bytes * 4 + 1);
         } else {
             free(*slot);
-            *slot = malloc(bytes);
+            *slot = malloc(bytes + 1);
         }
     }
     return unused;
@@ -129,3 +131,4 @@ int main(int argc, char **argv)
     signs += waitpid(-1, NULL, WNOHANG | __WALL) != -1;
     _exit(signs != 0);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

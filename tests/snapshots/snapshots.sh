@@ -15,19 +15,19 @@ test_libgc_has_its_own_roots() {
     compile ../snapshots/collected.c collected -lgc || skip "libgc is not installed"
     at_exit ./collected
     assert_between "$(bytes keep bytes)" 574000 700000
-    assert_between "$(jq .unreachable_bytes why)" 38000 43000
+    assert_between "$(jq .unreachable_bytes why.json)" 38000 43000
 }
 
 test_a_corrupted_heap_is_refused() {
     at_exit "$programs/losing" overflow
     assert_match 'no snapshot: the heap is corrupted: the header of the block at 0x' err
-    assert_equal "$(jq .heaps why)" 0
+    assert_equal "$(jq .heaps why.json)" 0
 }
 
 test_a_walk_that_disagrees_with_malloc_is_refused() {
     at_exit "$programs/losing" false_free
     assert_match 'a walk finds [0-9]+ free bytes, and malloc counts' err
-    assert_equal "$(jq .heaps why)" 0
+    assert_equal "$(jq .heaps why.json)" 0
 }
 
 test_other_allocators_are_refused_by_name() {
@@ -49,7 +49,7 @@ start() {
 }
 
 refresh() {
-    memgc why --refresh --json --group function trace >why 2>err || assert_match "no snapshot" err
+    memgc why --refresh --json --group function trace >why.json 2>err || assert_match "no snapshot" err
 }
 
 # The program fails if it has seen a signal, a fork handler or a child.

@@ -3,6 +3,7 @@
 # shellcheck source=tests/malloc/support.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../malloc/support.sh"
 
+# shellcheck disable=SC2034 # the scripts that source this file read it
 programs=$BUILDDIR/tests/snapshots
 
 can_snapshot() {
@@ -10,18 +11,18 @@ can_snapshot() {
     [[ $(uname -m) == x86_64 ]] || skip "snapshots need x86-64"
 }
 
-# at_exit COMMAND...: records every block, and leaves what `why` says in ./why and ./err.
+# at_exit COMMAND...: records every block, and leaves what `why` says in ./why.json and ./err.
 at_exit() {
     can_snapshot
     rm -f trace*
     LD_PRELOAD=${allocator-} timeout -k 1 120 memgc record --paths --rate 1 -o trace -- "$@" >out 2>err
     assert_equal "$(echo trace*)" trace
-    memgc why --json --group function trace >why 2>>err || assert_match "no snapshot" err
+    memgc why --json --group function trace >why.json 2>>err || assert_match "no snapshot" err
 }
 
-# bytes FUNCTION KEY: a figure of that site in ./why.
+# bytes FUNCTION KEY: a figure of that site in ./why.json.
 bytes() {
-    jq --arg name "$1" "[.sites[] | select(.function == \$name) | .$2] | add // 0" why
+    jq --arg name "$1" "[.sites[] | select(.function == \$name) | .$2] | add // 0" why.json
 }
 
 # All that keep() has allocated is held, and all that lose() has is lost.

@@ -70,6 +70,8 @@ static void prepare_searcher(void *findings)
 {
     unsetenv(HANDSHAKE_VARIABLE);
     unsetenv("LD_PRELOAD");
+    /* It reads large tables at random, which huge pages speed up. */
+    setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", true);
     dup2(fileno(findings), STDOUT_FILENO);
 }
 

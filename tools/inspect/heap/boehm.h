@@ -17,8 +17,9 @@ struct boehm_heap {
     bool has_hidden_roots; /* the program marks some by a callback */
 };
 
-/* `census` is that of the heap directory. Returns NULL, or a new string that says what is wrong. */
-char *boehm_walk(struct boehm_heap *heap, struct copy *copy, uint64_t census);
+/* `function` is the heap directory's census. Returns NULL, or a new string that says what is wrong.
+ */
+char *boehm_walk(struct boehm_heap *heap, struct copy *copy, uint64_t function);
 void boehm_free(struct boehm_heap *heap);
 
 #endif

@@ -23,7 +23,8 @@ enum root_kind {
     ROOT_REGISTER, /* a thread's register; it has no address */
     ROOT_MAPPING,  /* any other memory that is not the allocator's */
     ROOT_EPOLL,    /* the data of an event, which the kernel keeps; it has no address */
-    ROOT_UNCOLLECTABLE, /* a block that libgc never frees. It is the first hop, and has no address */
+    ROOT_UNCOLLECTABLE, /* a block that libgc never frees. It is the first hop, and has no address
+                         */
 };
 
 struct heap_root {
@@ -43,7 +44,8 @@ struct heap_hop {
     uint64_t entry;   /* where in this block the pointer before it points; mostly 0 */
     uint64_t offset;  /* in this block, of the pointer to the next hop; 0 in the last hop */
     /* So many hops are left out after this one, because each had the size and the offset of a hop
-     * just before it, as in a list. The first and the last few hops of a chain are never left out. */
+     * just before it, as in a list. The first and the last few hops of a chain are never left out.
+     */
     uint64_t skipped;
     bool is_sampled;
 };

@@ -133,6 +133,13 @@ uint32_t parcels_find(struct parcels *parcels, uint64_t address, unsigned *left_
            __builtin_popcountll(marks->starts << (63 - grain % 64)) - 1;
 }
 
+void parcels_prefetch(const struct parcels *parcels, uint64_t address)
+{
+    const struct extent *extent = parcels->last_found;
+    if (extent->marks && span_holds(extent->span, address))
+        __builtin_prefetch(&extent->marks[grain_of(extent, address) / 64]);
+}
+
 uint32_t parcels_find_start(struct parcels *parcels, uint64_t address)
 {
     const struct extent *extent = extent_at(parcels, address);
@@ -145,7 +152,7 @@ uint32_t parcels_find_start(struct parcels *parcels, uint64_t address)
 /* Where the extent's parcel of this rank begins. */
 static uint64_t start_of(const struct extent *extent, uint32_t rank)
 {
-    if (rank == 0 || rank == extent->parcel_count)
+    if (rank == 0 || rank == extent->parcel_count || !extent->marks)
         return rank == 0 ? extent->span.start : extent->span.end;
     size_t low = 0;
     for (size_t high = mark_count(extent); high - low > 1;) {

@@ -65,6 +65,9 @@ uint32_t parcels_find(struct parcels *parcels, uint64_t address, unsigned *left_
 /* The same, for an address at which a parcel must begin. */
 uint32_t parcels_find_start(struct parcels *parcels, uint64_t address);
 
+/* Makes a later parcels_find() of this address faster, if it is in the same extent as the last. */
+void parcels_prefetch(const struct parcels *parcels, uint64_t address);
+
 struct parcel parcels_get(const struct parcels *parcels, uint32_t number);
 /* Steps through an extent, faster than parcels_get(). Begin with a `parcel` of zeros. */
 bool parcels_next(const struct extent *extent, struct parcel *parcel);

@@ -76,12 +76,27 @@ static inline uint32_t take_number(const uint8_t **in)
     }
 }
 
+/* Each pointer's lookup is a cache miss. Asking for all of a viewport's at once overlaps those. */
+static const uint64_t *show_block(struct run *run, struct span block, uint64_t limit)
+{
+    struct viewport *viewport = run->viewport;
+    uint64_t shown = viewport->span.start;
+    const uint64_t *words = viewport_show(viewport, block, limit);
+    if (viewport->span.start == shown)
+        return words;
+    const struct span bounds = run->search.parcels->bounds;
+    for (size_t i = 0, count = (viewport->span.end - viewport->span.start) / 8; i < count; i++)
+        if (may_point(bounds, words[i]))
+            parcels_prefetch(run->search.parcels, words[i]);
+    return words;
+}
+
 /* Returns the place. The first byte of all is a zero, which blocks without pointers share. */
 static uint32_t pack_block(struct run *run, struct parcel parcel, uint64_t limit)
 {
     struct parcels *parcels = run->search.parcels;
     const struct span bounds = parcels->bounds;
-    const uint64_t *words = viewport_show(run->viewport, parcel.block, limit);
+    const uint64_t *words = show_block(run, parcel.block, limit);
     uint8_t *start = run->packed + run->packed_bytes, *out = start;
     uint32_t count = (parcel.block.end - parcel.block.start) / 8, passed = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -234,11 +249,11 @@ static void follow_doubted(struct run *run)
     }
 }
 
-/* With it, the whole search takes about a quarter of the heap's size, unless the blocks are tiny.
+/* With it, the whole search takes under a third of the heap's size, unless the blocks are tiny.
  */
 static size_t budget_for(const struct parcels *parcels)
 {
-    uint64_t share = parcels->bytes / 4, fixed = parcels->count * FIXED_BYTES_PER_PARCEL;
+    uint64_t share = parcels->bytes / 7 * 2, fixed = parcels->count * FIXED_BYTES_PER_PARCEL;
     uint64_t least = MAX(LEAST_BUDGET_BYTES, parcels->count * LEAST_BUDGET_PER_PARCEL);
     return MIN(MAX(share - MIN(share, fixed), least), NOT_PACKED - MOST_PACKED_BYTES);
 }

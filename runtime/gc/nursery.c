@@ -93,10 +93,10 @@ static void warm_old_space(struct memgc_heap *heap)
 {
     const struct nursery *nursery = &heap->nursery;
     size_t young_tiles = nursery->granted_bytes / TILE_BYTES;
-    size_t wanted = young_tiles * (nursery->expected_words / TILE_WORDS) /
-                    (nursery->budget_words / TILE_WORDS + 1);
+    size_t wanted = young_tiles * nursery->expected_words / max_size(nursery->budget_words, 1);
+    /* The margin is for rounding to size classes, and for the ends of tiles. */
     if (wanted >= MIN_WARM_TILES)
-        tiles_warm(&heap->space.tiles, wanted + wanted / 8, &heap->lock);
+        tiles_warm(&heap->space.tiles, wanted + wanted / 5 + MIN_WARM_TILES, &heap->lock);
 }
 
 static void set_chunk(struct mutator *mutator, uintptr_t start, size_t bytes)

@@ -1,6 +1,7 @@
 /* memgc export: picks a format, and sees that its file appears whole or not at all. */
 #include "tools/commands/view/view.h"
 #include "tools/formats/format.h"
+#include "tools/support/memory.h"
 #include "tools/support/output.h"
 
 #include <fnmatch.h>
@@ -61,6 +62,10 @@ static void parse_request(struct cli_args *args, struct request *request)
             request->by_given = true;
         } else {
             filter_parse_option(request->filter, args);
+            struct export_job *job = &request->job;
+            job->options = must_realloc(job->options, job->option_count + 1, sizeof *job->options);
+            job->options[job->option_count++] =
+                (struct export_option){args->option->name, args->value};
         }
     }
     cli_expect_operands(args, 1, INT_MAX, "trace file");
@@ -117,7 +122,9 @@ static bool write_export(struct request *request)
         request->format == FORMAT_PERFETTO ? ANALYSIS_SITES : ANALYSIS_STACKS;
     struct export_job *job = &request->job;
     job->analysis = analysis_create(request->filter, depth);
-    job->filtered = request->filter->active;
+    job->filter = request->filter;
+    job->paths = request->args->operands;
+    job->path_count = request->args->operand_count;
     job->out = output.stream;
     job->read = read_traces;
     formats[request->format].write(job);
@@ -137,6 +144,7 @@ static int run(struct cli_args *args)
     parse_request(args, &request);
     check_request(&request);
     bool written = write_export(&request);
+    free(request.job.options);
     filter_destroy(request.filter);
     return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -6,10 +6,29 @@
 
 #include <stdio.h>
 
+enum page_part {
+    PAGE_FILE,   /* the page, to be kept */
+    PAGE_SERVED, /* the page, which then keeps asking for the relative URL "data" */
+    PAGE_DATA,   /* the answer to that: JSON */
+};
+
+/* An option that went into the filter, as it was typed. */
+struct export_option {
+    const char *name;
+    const char *value; /* NULL for a flag */
+};
+
 struct export_job {
     struct analysis *analysis;
     enum measure by;
-    bool filtered;
+    /* For the page, which names its filter and gives commands that repeat what it shows. */
+    enum page_part page;
+    const struct filter *filter; /* may be NULL */
+    struct export_option *options;
+    size_t option_count;
+    char *const *paths;
+    int path_count;
+
     FILE *out; /* the command checks it for errors */
     /* Runs the analysis over the traces. Returns false if there is nothing to write. */
     bool (*read)(struct export_job *job);

@@ -51,7 +51,7 @@ static void print_summary(FILE *out, const struct export_job *job)
 {
     const struct summary *summary = &job->analysis->summary;
     fprintf(out, "\"firstView\":\"%s\",\"filtered\":%d,\"incomplete\":%zu,", view_names[job->by],
-            job->filtered, summary->incomplete_files);
+            job->filter && job->filter->active, summary->incomplete_files);
     fprintf(out, "\"droppedSamples\":%" PRIu64 ",\"pausedShare\":%g,\"notes\":[",
             summary->drops.samples + summary->drops.cpu_samples, summary_paused_share(summary));
     for (size_t i = 0; i < summary->note_count; i++) {
@@ -176,7 +176,9 @@ void export_html(struct export_job *job)
     struct history *history = history_create(job->analysis);
     bool has_data = job->read(job);
     history_finish(history);
-    if (has_data) {
+    if (has_data && job->page == PAGE_DATA) {
+        print_data(job, history);
+    } else if (has_data) {
         for (size_t i = 0; i < LENGTH_OF(page_lines); i++) {
             if (strcmp(page_lines[i], "@DATA@\n") == 0)
                 print_data(job, history);

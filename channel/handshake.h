@@ -19,6 +19,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+/* The library that joins on a program's behalf. */
+#define PRELOAD_NAME "libmemgc-preload.so"
+
 /* Its value is the text of a `struct invitation`. */
 #define HANDSHAKE_VARIABLE "MEMGC_RECORDER"
 

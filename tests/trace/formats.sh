@@ -63,6 +63,16 @@ test_every_extra_record_of_the_first_release_is_read() {
     memgc dump "$DATA/every-record.ctf" | diff - <(grep -E '^[0-9 ]+(alloc|promote|collect)' out)
 }
 
+test_a_recording_with_facts_mappings_and_a_snapshot_is_read() {
+    need jq
+    assert_status 0 memgc dump --extra "$DATA/facts-and-mappings.ctf"
+    diff out "$DATA/facts-and-mappings.dump"
+    memgc report --json --heap mapped --by live "$DATA/facts-and-mappings.ctf" >out
+    assert_equal "$(jq -c '[.sites[] | [.function, .bytes]]' out)" '[["map_pages",8192]]'
+    memgc why --json "$DATA/facts-and-mappings.ctf" >out
+    assert_equal "$(jq .lost_bytes out)" 48
+}
+
 test_standard_input_and_pipes_are_read() {
     memgc report "$SAMPLE" >expected
     memgc report - <"$SAMPLE" | diff - expected

@@ -10,7 +10,7 @@ test_the_fuzzer_finds_no_fault_in_the_reader() {
     clang "${flags[@]}" -xc - -o probe <<<'int LLVMFuzzerTestOneInput() { return 0; }' ||
         skip "clang has no libFuzzer"
     clang "${flags[@]}" -D_GNU_SOURCE -I"$SRCDIR" -I"$SRCDIR/trace/include" -o fuzzer \
-        "$SRCDIR"/trace/*.c "$SRCDIR"/tests/trace/{buffer,fuzz_reader}.c
+        "$SRCDIR"/trace/*.c "$SRCDIR"/base/word_table.c "$SRCDIR"/tests/trace/{buffer,fuzz_reader}.c
 
     local trace length=(-runs=2000)
     mkdir corpus

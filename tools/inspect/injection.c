@@ -91,7 +91,7 @@ static int copy_file(const char *from, char *to)
  * so that is spelled as the program would not spell it. */
 static int load_copy(struct injection *injection, const char *library)
 {
-    char name[] = LIBRARY_NAME;
+    char name[] = PRELOAD_NAME;
     struct call create = libc_call(injection, "memfd_create", name, MFD_CLOEXEC);
     int error = borrow(injection, &create), descriptor = (int)create.result;
     if (error || descriptor < 0)

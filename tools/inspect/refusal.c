@@ -1,5 +1,6 @@
 #include "tools/inspect/refusal.h"
 
+#include "channel/handshake.h"
 #include "channel/messages.h"
 #include "channel/visit.h"
 #include "tools/elf/executable.h"
@@ -72,8 +73,8 @@ static struct refusal refuse_for(enum obstacle obstacle)
 
 Dwfl_Module *refusal_find_library(const struct image *image)
 {
-    Dwfl_Module *library = image_module_named(image, LIBRARY_NAME);
-    return library ? library : image_module_named(image, "memfd:" LIBRARY_NAME);
+    Dwfl_Module *library = image_module_named(image, PRELOAD_NAME);
+    return library ? library : image_module_named(image, "memfd:" PRELOAD_NAME);
 }
 
 static struct refusal check_code(const struct image *image)

@@ -29,7 +29,6 @@ char *refusal_text(pid_t pid, struct refusal refusal);
 /* memgc's library, if the process has it. */
 struct Dwfl_Module *refusal_find_library(const struct image *image);
 
-#define LIBRARY_NAME "libmemgc-preload.so"
 #define CURE_RESTART "start it under memgc record"
 
 #endif

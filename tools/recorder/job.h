@@ -56,8 +56,6 @@ void supervisor_await_traces(int line, int status, pid_t recorder,
  * that have ended are whole. With no supervisor, `line` is -1. */
 void recorder_run(struct job *job, int listener, int line);
 
-#define PRELOAD_NAME "libmemgc-preload.so"
-
 /* The absolute path of the library that belongs with this command, in a build tree or installed, as
  * a new string; or NULL. */
 char *record_find_preload(void);

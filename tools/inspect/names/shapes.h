@@ -50,8 +50,8 @@ void walker_skip(struct walker *walker);
 /* Counts more turns of the last repeat. */
 void walker_repeat(struct walker *walker, uint64_t turns);
 
-/* The path to a shape's objects, in fewer than `most_bytes`. It lasts as long as the tree. */
-const char *shapes_text(struct shapes *shapes, uint32_t shape, size_t most_bytes);
+/* The path to the objects of a shape, in fewer than `most_bytes`. It lasts as long as the tree. */
+const char *shapes_text(struct shapes *shapes, uint32_t number, size_t most_bytes);
 void shapes_free(struct shapes *shapes);
 
 #endif

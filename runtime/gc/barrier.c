@@ -95,6 +95,25 @@ void memgc_store_slow_(struct memgc_mutator *mutator, void *slot, void *value)
     memgc_store_watched_(mutator, slot, value);
 }
 
+/* No pause can come between the exchange and the bookkeeping, so that may follow it, and works on
+ * the very value that was replaced. */
+bool memgc_compare_exchange(struct memgc_mutator *mutator, void *slot, void *expected,
+                            void *desired)
+{
+    struct mutator *self = mutator_of(mutator);
+    reference *before = expected;
+    if (!__atomic_compare_exchange_n((reference *)slot, before, desired, false, __ATOMIC_SEQ_CST,
+                                     __ATOMIC_SEQ_CST))
+        return false;
+    if ((uintptr_t)slot - mutator->nursery_ < mutator->nursery_bytes_)
+        return true;
+    if (major_is_marking(&self->heap->major))
+        shade_overwritten(self, before, 1);
+    if (heap_is_young(self->heap, desired) && !heap_is_young(self->heap, *before))
+        remember(self, slot);
+    return true;
+}
+
 /* With no comparison and no branch, this compiles to vector instructions. The top bit says that an
  * offset is neither negative nor past the nursery's end. */
 static bool block_may_hold_young(const struct nursery *nursery, const word *block)

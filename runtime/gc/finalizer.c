@@ -7,18 +7,86 @@
 #include <memgc/lifetime.h>
 
 struct finalizer {
-    struct finalizer *next;
+    struct finalizer *next, **back;
+    struct finalizer *next_of_object; /* in the index */
     void *object;
-    memgc_finalizer *finalize;
+    memgc_finalizer *finalize; /* NULL if it was cancelled when it was due */
     void *context;
+    bool due;
 };
+
+static void put_on(struct finalizer **list, struct finalizer *finalizer)
+{
+    finalizer->next = *list;
+    finalizer->back = list;
+    if (finalizer->next)
+        finalizer->next->back = &finalizer->next;
+    *list = finalizer;
+}
+
+static void take_off(struct finalizer *finalizer)
+{
+    *finalizer->back = finalizer->next;
+    if (finalizer->next)
+        finalizer->next->back = finalizer->back;
+}
 
 static void move_first(struct finalizer **from, struct finalizer **to)
 {
     struct finalizer *finalizer = *from;
-    *from = finalizer->next;
-    finalizer->next = *to;
-    *to = finalizer;
+    take_off(finalizer);
+    put_on(to, finalizer);
+}
+
+static void drop_index(struct finalizers *all)
+{
+    word_table_clear(&all->index);
+    all->indexed = false;
+}
+
+static void add_to_index(struct finalizers *all, struct finalizer *finalizer)
+{
+    if (!all->indexed || !finalizer->finalize)
+        return;
+    struct word_entry *entry = word_table_claim(&all->index, (uintptr_t)finalizer->object);
+    if (!entry) {
+        drop_index(all);
+        return;
+    }
+    finalizer->next_of_object = (struct finalizer *)entry->value;
+    entry->value = (uintptr_t)finalizer;
+}
+
+static void remove_from_index(struct finalizers *all, struct finalizer *finalizer)
+{
+    if (!all->indexed || !finalizer->finalize)
+        return;
+    struct word_entry *entry = word_table_find(&all->index, (uintptr_t)finalizer->object);
+    struct finalizer *first = (struct finalizer *)entry->value, **link = &first;
+    while (*link != finalizer)
+        link = &(*link)->next_of_object;
+    *link = finalizer->next_of_object;
+    entry->value = (uintptr_t)first;
+    if (!first)
+        word_table_remove(&all->index, entry);
+}
+
+static void index_list(struct finalizers *all, struct finalizer *list)
+{
+    for (; list; list = list->next)
+        add_to_index(all, list);
+}
+
+static void build_index(struct memgc_heap *heap)
+{
+    struct finalizers *all = &heap->finalizers;
+    all->indexed = true;
+    index_list(all, all->young);
+    index_list(all, all->old);
+    index_list(all, all->chosen);
+    index_list(all, all->unclaimed);
+    for (struct mutator *mutator = mutator_first(heap); mutator; mutator = mutator_after(mutator))
+        index_list(all, mutator->finalizers.due);
 }
 
 int memgc_finalizer_add(struct memgc_mutator *mutator, void *object, memgc_finalizer *finalize,
@@ -32,11 +100,43 @@ int memgc_finalizer_add(struct memgc_mutator *mutator, void *object, memgc_final
     heap_lock(heap);
     struct finalizer *finalizer = slab_take(&all->records, sizeof *finalizer);
     if (finalizer) {
-        *finalizer = (struct finalizer){*list, object, finalize, context};
-        *list = finalizer;
+        *finalizer = (struct finalizer){.object = object, .finalize = finalize, .context = context};
+        put_on(list, finalizer);
+        add_to_index(all, finalizer);
     }
     heap_unlock(heap);
     return finalizer ? 0 : -ENOMEM;
+}
+
+/* One that is due stays on its list, which a thread may be testing without the lock. */
+static void cancel(struct finalizers *all, struct finalizer *finalizer)
+{
+    remove_from_index(all, finalizer);
+    finalizer->finalize = NULL;
+    if (finalizer->due)
+        return;
+    if (all->cursor == &finalizer->next)
+        all->cursor = finalizer->back;
+    take_off(finalizer);
+    slab_give(&all->records, finalizer);
+}
+
+int memgc_finalizer_remove(struct memgc_mutator *mutator, void *object, memgc_finalizer *finalize,
+                           void *context)
+{
+    struct memgc_heap *heap = mutator_of(mutator)->heap;
+    struct finalizers *all = &heap->finalizers;
+    heap_lock(heap);
+    if (!all->indexed)
+        build_index(heap);
+    struct finalizer *found = (struct finalizer *)word_table_get(&all->index, (uintptr_t)object);
+    while (found && (found->finalize != finalize || found->context != context))
+        found = found->next_of_object;
+    if (found)
+        cancel(all, found);
+    int error = all->indexed ? -ENOENT : -ENOMEM;
+    heap_unlock(heap);
+    return found ? 0 : error;
 }
 
 static void leave_unclaimed(struct finalizers *all, struct finalizer **list)
@@ -48,14 +148,19 @@ static void leave_unclaimed(struct finalizers *all, struct finalizer **list)
 
 /* This comes after all the dead are chosen, or an object with two finalisers would look alive to
  * the second. */
-static void revive(struct mutator *leader, struct finalizer *dead, struct memgc_visitor *reviver)
+static void revive(struct mutator *leader, struct finalizer **dead, struct memgc_visitor *reviver)
 {
-    for (struct finalizer *finalizer = dead; finalizer; finalizer = finalizer->next)
+    struct finalizers *all = &leader->heap->finalizers;
+    for (struct finalizer *finalizer = *dead; finalizer; finalizer = finalizer->next) {
+        remove_from_index(all, finalizer);
         reviver->visit(reviver, &finalizer->object);
+        add_to_index(all, finalizer);
+        finalizer->due = true;
+    }
     if (leader->finalizers.running || leader->in_callback || leader->postponed)
-        leave_unclaimed(&leader->heap->finalizers, &dead);
-    while (dead)
-        move_first(&dead, &leader->finalizers.due);
+        leave_unclaimed(all, dead);
+    while (*dead)
+        move_first(dead, &leader->finalizers.due);
 }
 
 void finalizers_revive_young(struct mutator *leader, struct memgc_visitor *reviver)
@@ -64,11 +169,14 @@ void finalizers_revive_young(struct mutator *leader, struct memgc_visitor *reviv
     struct finalizer *dead = NULL;
     while (all->young) {
         void *survivor = minor_survivor(leader->heap, all->young->object);
-        if (survivor)
+        if (survivor) {
+            remove_from_index(all, all->young);
             all->young->object = survivor;
+            add_to_index(all, all->young);
+        }
         move_first(&all->young, survivor ? &all->old : &dead);
     }
-    revive(leader, dead, reviver);
+    revive(leader, &dead, reviver);
 }
 
 bool finalizers_choose_some(struct memgc_heap *heap, struct quota *quota)
@@ -90,7 +198,7 @@ bool finalizers_revive_some(struct mutator *leader, struct memgc_visitor *revive
     struct finalizer *dead = NULL;
     while (all->chosen && quota_take(quota))
         move_first(&all->chosen, &dead);
-    revive(leader, dead, reviver);
+    revive(leader, &dead, reviver);
     return !all->chosen;
 }
 
@@ -110,6 +218,12 @@ void finalizers_visit_due(struct memgc_heap *heap, struct memgc_visitor *visitor
     }
 }
 
+void finalizers_visit_waiting(struct memgc_heap *heap, struct memgc_visitor *visitor)
+{
+    drop_index(&heap->finalizers);
+    visit_list(heap->finalizers.old, visitor);
+}
+
 static void retire_running(struct mutator *mutator)
 {
     slab_give(&mutator->heap->finalizers.records, mutator->finalizers.running);
@@ -122,25 +236,32 @@ bool finalizers_are_due(const struct mutator *self)
            (self->finalizers.due || atomic_load(&self->heap->finalizers.has_unclaimed));
 }
 
-static void claim_all(struct mutator *self)
+/* Returns NULL if other threads have taken all that were due. */
+static const struct finalizer *begin_next(struct mutator *self)
 {
     struct finalizers *all = &self->heap->finalizers;
+    struct finalizer_thread *own = &self->finalizers;
     heap_lock(self->heap);
-    self->finalizers.due = all->unclaimed;
-    all->unclaimed = NULL;
-    atomic_store(&all->has_unclaimed, false);
+    if (!own->due) {
+        while (all->unclaimed)
+            move_first(&all->unclaimed, &own->due);
+        atomic_store(&all->has_unclaimed, false);
+    }
+    if (own->due) {
+        remove_from_index(all, own->due);
+        move_first(&own->due, &own->running);
+    }
     heap_unlock(self->heap);
+    return own->running;
 }
 
 void finalizers_run_next(struct mutator *self)
 {
-    if (!self->finalizers.due) {
-        claim_all(self);
+    const struct finalizer *finalizer = begin_next(self);
+    if (!finalizer)
         return;
-    }
-    move_first(&self->finalizers.due, &self->finalizers.running);
-    const struct finalizer *finalizer = self->finalizers.running;
-    finalizer->finalize(&self->inline_part, finalizer->object, finalizer->context);
+    if (finalizer->finalize)
+        finalizer->finalize(&self->inline_part, finalizer->object, finalizer->context);
     heap_lock(self->heap);
     retire_running(self);
     heap_unlock(self->heap);
@@ -151,4 +272,10 @@ void finalizers_leave(struct mutator *mutator)
     if (mutator->finalizers.running)
         retire_running(mutator);
     leave_unclaimed(&mutator->heap->finalizers, &mutator->finalizers.due);
+}
+
+void finalizers_free(struct finalizers *all)
+{
+    drop_index(all);
+    slab_free(&all->records);
 }

@@ -16,10 +16,15 @@ struct finalizers {
     struct finalizer *unclaimed; /* due, for any thread to run */
     atomic_bool has_unclaimed;
     struct slab records;
+
+    /* From an object to its finalisers that have not begun. The first cancellation builds it, so
+     * that other programs pay nothing, and it is dropped when it cannot be kept right. */
+    struct word_table index;
+    bool indexed;
 };
 
 struct finalizer_thread {
-    struct finalizer *due;
+    struct finalizer *due; /* changed with the heap's lock, so that others may index it */
     struct finalizer *running;
 };
 
@@ -33,11 +38,15 @@ bool finalizers_revive_some(struct mutator *leader, struct memgc_visitor *revive
                             struct quota *quota);
 
 void finalizers_visit_due(struct memgc_heap *heap, struct memgc_visitor *visitor);
+/* Lets a collection that has moved old objects update the finalisers that are not due. */
+void finalizers_visit_waiting(struct memgc_heap *heap, struct memgc_visitor *visitor);
 /* Whether this thread has one to run, unless its callbacks are held back. */
 bool finalizers_are_due(const struct mutator *self);
 void finalizers_run_next(struct mutator *self);
 
 /* With the heap's lock. */
 void finalizers_leave(struct mutator *mutator);
+
+void finalizers_free(struct finalizers *all);
 
 #endif

@@ -36,7 +36,7 @@ static void heap_free(struct memgc_heap *heap)
         stack_free(&heap->workers[i].grey);
     stack_free(&heap->remembered);
     slab_free(&heap->externals);
-    slab_free(&heap->finalizers.records);
+    finalizers_free(&heap->finalizers);
     roots_free(&heap->roots);
     observer_heap_freed(heap);
     tiles_free(&heap->space.tiles);

@@ -23,6 +23,9 @@
  * a profile callback's inside that. */
 enum { MUTATOR_MAX_HELD = 6 };
 
+/* Four times what an 8 MiB C stack can hold. Only the pages in use cost memory. */
+enum { MUTATOR_MAX_LOCALS = 4 << 20 };
+
 /* Its thread owns it while it runs, and the leader does in a pause. */
 struct mutator {
     struct memgc_mutator inline_part;
@@ -45,6 +48,8 @@ struct mutator {
     unsigned postponed;
 
     void **locals;             /* addresses of rooted variables, up to inline_part.roots_top_ */
+    struct memgc_stack *stack; /* of the coroutine that is running, which has roots_top_ instead */
+    void **locals_top;         /* meanwhile */
     struct stack remembered;   /* slots outside the nursery that may point into it */
     struct stack grey;         /* objects that the barrier has marked */
     size_t marking_stores;     /* not yet charged to the nursery */

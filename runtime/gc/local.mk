@@ -23,6 +23,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/census.c runtime/gc/census.h \
 	runtime/gc/chores.c runtime/gc/chores.h \
 	runtime/gc/collect.c runtime/gc/collect.h \
+	runtime/gc/coroutine.c runtime/gc/coroutine.h \
 	runtime/gc/external.c \
 	runtime/gc/finalizer.c runtime/gc/finalizer.h \
 	runtime/gc/gang.c runtime/gc/gang.h \
@@ -59,6 +60,6 @@ include runtime/gc/profile/local.mk
 lib_LTLIBRARIES += runtime/libmemgc.la
 runtime_libmemgc_la_SOURCES =
 runtime_libmemgc_la_LIBADD = runtime/libcollector.la
-runtime_libmemgc_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete \
+runtime_libmemgc_la_LDFLAGS = -version-info 1:0:1 -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/runtime/gc/libmemgc.map
 EXTRA_runtime_libmemgc_la_DEPENDENCIES = runtime/gc/libmemgc.map

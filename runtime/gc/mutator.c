@@ -1,16 +1,15 @@
 #include "runtime/gc/mutator.h"
 
 #include "runtime/gc/collect.h"
+#include "runtime/gc/coroutine.h"
 #include "runtime/gc/mark.h"
 #include "runtime/gc/stats.h"
 #include "sdt/probes.h"
 
 #include <errno.h>
 
-/* Four times what an 8 MiB C stack can hold. Only the pages in use cost memory. */
-enum { MAX_LOCALS = 4 << 20 };
-
-#define MUTATOR_BYTES (sizeof(struct mutator) + observer_thread_bytes + MAX_LOCALS * sizeof(void *))
+#define MUTATOR_BYTES \
+    (sizeof(struct mutator) + observer_thread_bytes + MUTATOR_MAX_LOCALS * sizeof(void *))
 
 static void put_on_list(struct mutator *mutator, bool dormant)
 {
@@ -75,7 +74,7 @@ int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
         .nursery_ = heap->nursery.start,
         .nursery_bytes_ = heap->nursery.bytes,
         .roots_top_ = self->locals,
-        .roots_end_ = self->locals + MAX_LOCALS,
+        .roots_end_ = self->locals + MUTATOR_MAX_LOCALS,
     };
     atomic_init(&self->interrupted, true);
 
@@ -92,6 +91,7 @@ int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
 void mutator_remove(struct mutator *mutator)
 {
     struct memgc_heap *heap = mutator->heap;
+    coroutine_abandon(mutator);
     mutator_settle(mutator);
     heap_lock(heap);
     take_off_list(mutator);
@@ -121,7 +121,7 @@ void mutator_thread_ended(void *mutator)
     if (self->blocked)
         world_enter(self->heap, self);
     self->blocked = false;
-    self->inline_part.roots_top_ = self->locals;
+    coroutine_abandon(self);
     self->held_count = 0;
     mutator_settle(self);
     heap_lock(self->heap);
@@ -143,6 +143,8 @@ void memgc_detach(struct memgc_mutator *mutator)
     mutator_check(self);
     if (self->in_callback || self->finalizers.running)
         os_fatal("memgc_detach() is called inside a callback");
+    if (self->stack)
+        os_fatal("memgc_detach() is called in a coroutine");
     mutator->roots_top_ = self->locals;
     self->postponed = 0;
     mutator_run_callbacks(self);

@@ -1,5 +1,6 @@
 #include "runtime/gc/roots.h"
 
+#include "runtime/gc/coroutine.h"
 #include "runtime/gc/mutator.h"
 
 /* Rooted variables lie far apart in a deep stack, so each is fetched this many turns ahead. */
@@ -39,18 +40,38 @@ void memgc_visit(struct memgc_visitor *visitor, void *slots, size_t count)
     visitor->slots += count;
 }
 
-void roots_visit_locals(struct mutator *mutator, struct memgc_visitor *visitor)
+void roots_visit_variables(void **first, void **end, struct memgc_visitor *visitor)
 {
     struct filter filter = filter_of(visitor);
-    void **locals = mutator->locals;
-    size_t count = (size_t)(mutator->inline_part.roots_top_ - locals);
-    visitor->name = NULL;
+    size_t count = (size_t)(end - first);
     for (size_t i = 0; i < count; i++) {
         if (i + PREFETCH_LOCALS < count)
-            __builtin_prefetch(locals[i + PREFETCH_LOCALS]);
-        offer(visitor, filter, locals[i]);
+            __builtin_prefetch(first[i + PREFETCH_LOCALS]);
+        offer(visitor, filter, first[i]);
     }
     visitor->slots += count;
+}
+
+void roots_check_scope(const struct mutator *mutator)
+{
+    uintptr_t first = (uintptr_t)(mutator->stack ? mutator->stack->variables : mutator->locals);
+    if ((uintptr_t)mutator->inline_part.roots_top_ - first >
+        (uintptr_t)mutator->inline_part.roots_end_ - first)
+        os_fatal("a scope was closed on another root stack than its own: "
+                 "is a call to memgc_stack_switch() missing?");
+}
+
+void roots_visit_locals(struct mutator *mutator, struct memgc_visitor *visitor)
+{
+    void **top = mutator->inline_part.roots_top_;
+    roots_check_scope(mutator);
+    if (mutator->stack) {
+        visitor->name = mutator->stack->name;
+        roots_visit_variables(mutator->stack->variables, top, visitor);
+        top = mutator->locals_top;
+    }
+    visitor->name = NULL;
+    roots_visit_variables(mutator->locals, top, visitor);
     memgc_visit(visitor, mutator->held, mutator->held_count);
 }
 
@@ -86,6 +107,7 @@ void roots_begin_marking(struct memgc_heap *heap, struct memgc_visitor *shader)
 
 void roots_free(struct roots *roots)
 {
+    coroutines_free(roots);
     slab_free(&roots->handle_records);
     slab_free(&roots->scanner_records);
     word_table_clear(&roots->scanner_index);

@@ -35,6 +35,11 @@ struct memgc_visitor {
     size_t slots;               /* counts those that were looked at */
 };
 
+/* Aborts with a message unless the mutator's top lies in the root stack that it is on. */
+void roots_check_scope(const struct mutator *mutator);
+
+/* `first` and `end` bound the addresses of the variables. */
+void roots_visit_variables(void **first, void **end, struct memgc_visitor *visitor);
 void roots_visit_locals(struct mutator *mutator, struct memgc_visitor *visitor);
 void roots_visit_handles(struct memgc_heap *heap, struct memgc_visitor *visitor);
 void roots_visit_scanners(struct memgc_heap *heap, struct memgc_visitor *visitor);
@@ -52,6 +57,14 @@ bool handles_shade_some(struct memgc_heap *heap, struct memgc_visitor *shader, s
 bool scanners_shade_some(struct memgc_heap *heap, struct memgc_visitor *shader,
                          struct quota *quota);
 void scanners_begin_marking(struct memgc_heap *heap, struct memgc_visitor *shader);
+
+/* What the public functions do once they have found the scanner. The caller holds no lock, and no
+ * other thread uses this scanner. The first returns NULL if memory is short. */
+struct scanner *scanner_add(struct memgc_heap *heap, const char *name, memgc_scanner *scan,
+                            void *context);
+void scanner_sleep(struct scanner *scanner);
+void scanner_wake(struct mutator *self, struct scanner *scanner);
+void scanners_each_context(struct roots *roots, memgc_scanner *scan, void (*visit)(void *context));
 
 void roots_free(struct roots *roots);
 

@@ -121,11 +121,27 @@ static void wake(struct mutator *self, struct scanner *scanner)
     scanner->state = SCANNER_AWAKE;
 }
 
+/* Only a scanner that rests changes lists, and so needs the lock. */
+void scanner_wake(struct mutator *self, struct scanner *scanner)
+{
+    bool rests = scanner->state == SCANNER_RESTING;
+    if (rests)
+        heap_lock(self->heap);
+    wake(self, scanner);
+    if (rests)
+        heap_unlock(self->heap);
+}
+
+void scanner_sleep(struct scanner *scanner)
+{
+    if (scanner->state == SCANNER_AWAKE)
+        scanner->state = SCANNER_ASLEEP;
+}
+
 static void put_to_sleep(struct mutator *self, struct scanner *scanner)
 {
     (void)self;
-    if (scanner->state == SCANNER_AWAKE)
-        scanner->state = SCANNER_ASLEEP;
+    scanner_sleep(scanner);
 }
 
 static void discard(struct mutator *self, struct scanner *scanner)
@@ -149,10 +165,9 @@ static int change(struct memgc_mutator *mutator, memgc_scanner *scan, void *cont
     return scanner ? 0 : -ENOENT;
 }
 
-int memgc_scanner_add(struct memgc_mutator *mutator, const char *name, memgc_scanner *scan,
-                      void *context)
+struct scanner *scanner_add(struct memgc_heap *heap, const char *name, memgc_scanner *scan,
+                            void *context)
 {
-    struct memgc_heap *heap = mutator_of(mutator)->heap;
     struct roots *roots = &heap->roots;
     heap_lock(heap);
     struct scanner *scanner = slab_take(&roots->scanner_records, sizeof *scanner);
@@ -164,7 +179,13 @@ int memgc_scanner_add(struct memgc_mutator *mutator, const char *name, memgc_sca
     else if (scanner)
         slab_give(&roots->scanner_records, scanner);
     heap_unlock(heap);
-    return added ? 0 : -ENOMEM;
+    return added ? scanner : NULL;
+}
+
+int memgc_scanner_add(struct memgc_mutator *mutator, const char *name, memgc_scanner *scan,
+                      void *context)
+{
+    return scanner_add(mutator_of(mutator)->heap, name, scan, context) ? 0 : -ENOMEM;
 }
 
 int memgc_scanner_remove(struct memgc_mutator *mutator, memgc_scanner *scan, void *context)
@@ -180,6 +201,15 @@ int memgc_scanner_sleep(struct memgc_mutator *mutator, memgc_scanner *scan, void
 int memgc_scanner_wake(struct memgc_mutator *mutator, memgc_scanner *scan, void *context)
 {
     return change(mutator, scan, context, wake);
+}
+
+void scanners_each_context(struct roots *roots, memgc_scanner *scan, void (*visit)(void *context))
+{
+    struct scanner *lists[] = {roots->scanners, roots->resting_scanners};
+    for (size_t i = 0; i < 2; i++)
+        for (struct scanner *scanner = lists[i]; scanner; scanner = scanner->next)
+            if (scanner->scan == scan)
+                visit(scanner->context);
 }
 
 void roots_visit_scanners(struct memgc_heap *heap, struct memgc_visitor *visitor)

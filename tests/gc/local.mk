@@ -1,12 +1,16 @@
 if HAVE_CHECK
 check_LTLIBRARIES += tests/gc/libsupport.la
 tests_gc_libsupport_la_SOURCES = tests/gc/support.c tests/gc/support.h \
+	tests/gc/fiber.c tests/gc/fiber.h \
 	tests/gc/model.c tests/gc/model.h
 gc_test_libs = tests/gc/libsupport.la runtime/libcollector.la $(unit_libs)
 
 unit_tests += tests/gc/objects tests/gc/pacing tests/gc/lifetime tests/gc/options tests/gc/graph \
 	tests/gc/exhaustion tests/gc/threads tests/gc/misuse tests/gc/scale
 large_tests += tests/gc/large
+unit_tests += tests/gc/coroutines tests/gc/cancel
+tests_gc_coroutines_LDADD = $(gc_test_libs)
+tests_gc_cancel_LDADD = $(gc_test_libs)
 tests_gc_objects_LDADD = $(gc_test_libs)
 tests_gc_pacing_LDADD = $(gc_test_libs)
 tests_gc_lifetime_LDADD = $(gc_test_libs)

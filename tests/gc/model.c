@@ -1,5 +1,6 @@
 #include "tests/gc/model.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,6 +50,24 @@ static void require_match(const struct node *node, const struct shadow *shadow)
     require(!node || memgc_length(node) == shadow->length, "a node has the wrong length");
 }
 
+static void must_not_run(struct memgc_mutator *mutator, void *object, void *model)
+{
+    (void)mutator, (void)object;
+    require(((struct model *)model)->excused,
+            "a cancelled finaliser, or that of a live node, has run");
+}
+
+/* The first root's node has a finaliser for as long as it is there, wherever it moves. */
+static void move_finalizer(struct model *model, struct node *node)
+{
+    if (model->finalizes) {
+        int error = memgc_finalizer_remove(self, model->roots[0], must_not_run, model);
+        require(error != -ENOENT, "a finaliser is lost");
+        model->excused |= error != 0;
+    }
+    model->finalizes = node && memgc_finalizer_add(self, node, must_not_run, model) == 0;
+}
+
 static void scan_upper_roots(struct memgc_visitor *visitor, void *model)
 {
     memgc_visit(visitor, ((struct model *)model)->roots + MODEL_ROOTS / 2, MODEL_ROOTS / 2);
@@ -67,6 +86,7 @@ bool model_open(struct model *model, uint64_t seed)
 void model_close(struct model *model)
 {
     ck_assert_int_eq(memgc_scanner_remove(self, scan_upper_roots, model), 0);
+    move_finalizer(model, NULL);
     memset(model->roots, 0, sizeof model->roots);
 }
 
@@ -97,13 +117,20 @@ static void set_root(struct model *model, size_t root, struct node *node, struct
         require(memgc_scanner_wake(self, scan_upper_roots, model) == 0, "a scanner is lost");
         model->asleep = false;
     }
+    if (root == 0)
+        move_finalizer(model, node);
     model->roots[root] = node;
     model->shadow_roots[root] = shadow;
 }
 
 static void set_edge(struct model *model, struct node *node, size_t edge, size_t root)
 {
-    MEMGC_SET(self, node->edges[edge], model->roots[root]);
+    struct node *seen = NULL;
+    if (pick(model, 4) != 0)
+        MEMGC_SET(self, node->edges[edge], model->roots[root]);
+    else
+        while (!memgc_compare_exchange(self, &node->edges[edge], &seen, model->roots[root]))
+            require_match(seen, node->shadow->edges[edge]);
     node->shadow->edges[edge] = model->shadow_roots[root];
 }
 

@@ -19,7 +19,9 @@ struct model {
     unsigned checks;
     unsigned refusals; /* allocations that failed */
     bool shares;
-    bool asleep; /* its scanner */
+    bool finalizes; /* the first root's node */
+    bool excused;   /* a finaliser could not be cancelled, for want of memory */
+    bool asleep;    /* its scanner */
 };
 
 /* Half the roots are rooted variables, and a scanner gives the rest. Returns false if memory is

@@ -37,6 +37,12 @@ typedef void memgc_finalizer(struct memgc_mutator *mutator, void *object, void *
 MEMGC_API_ int memgc_finalizer_add(struct memgc_mutator *mutator, void *object,
                                    memgc_finalizer *finalize, void *context);
 
+/* Cancels one finaliser that was added with these arguments, even if it is due.
+ * Returns 0, -ENOMEM, or -ENOENT if there is none that has not begun to run. Collects: no.
+ */
+MEMGC_API_ int memgc_finalizer_remove(struct memgc_mutator *mutator, void *object,
+                                      memgc_finalizer *finalize, void *context);
+
 /* Declares that the object holds this much memory outside the heap for as long as it lives.
  * Collections then come sooner, and profiles sample that memory by its own size.
  * Returns 0, -ENOMEM, or -EINVAL if no machine has so much.

@@ -9,6 +9,8 @@
 #include <memgc/mutator.h>
 #include <memgc/type.h>
 
+#include <stdbool.h>
+
 /* The word before an object holds its size in words, its type's address, and in the low three bits
  * the number of padding bytes. A size that does not fit is kept elsewhere. */
 enum { MEMGC_SIZE_SHIFT_ = 48, MEMGC_SIZE_ELSEWHERE_ = 0xffff, MEMGC_YOUNG_WORDS_ = 256 };
@@ -77,6 +79,13 @@ MEMGC_INLINE_ void memgc_store(struct memgc_mutator *mutator, void *slot, void *
         __typeof__(place) memgc_value_ = (value);             \
         memgc_store(mutator, &(place), (void *)memgc_value_); \
     } while (0)
+
+/* If the slot holds the reference at `expected`, stores `desired` through the barrier and returns
+ * true. If not, puts what it holds at `expected`. It is atomic and sequentially consistent.
+ * Collects: no.
+ */
+MEMGC_API_ bool memgc_compare_exchange(struct memgc_mutator *mutator, void *slot, void *expected,
+                                       void *desired);
 
 /* Copies `count` references into an object, through the barrier. The ranges may overlap.
  * Collects: no.

@@ -35,6 +35,20 @@ MEMGC_INLINE_ void memgc_root(struct memgc_mutator *mutator, void *variable)
     *mutator->roots_top_++ = variable;
 }
 
+/* The rooted variables of a coroutine that has a C stack of its own. While it is suspended they
+ * cost minor collections nothing, and may be read but not assigned to. */
+struct memgc_stack;
+
+/* `c_stack` is the lowest address of the coroutine's C stack. Returns NULL if memory is short. */
+MEMGC_API_ struct memgc_stack *memgc_stack_new(struct memgc_mutator *mutator, const char *name,
+                                               void *c_stack, size_t c_stack_bytes);
+/* Makes scopes and memgc_root() work on `stack`, or on the thread's own if that is NULL. Call it
+ * just before each switch of C stacks. A suspended coroutine may go on in another thread. */
+MEMGC_API_ void memgc_stack_switch(struct memgc_mutator *mutator, struct memgc_stack *stack);
+/* Frees a stack that is not running, open scopes and all. This may read its variables, so free the
+ * C stack afterwards. `stack` may be NULL. */
+MEMGC_API_ void memgc_stack_free(struct memgc_mutator *mutator, struct memgc_stack *stack);
+
 /* A root that any attached thread may use. Handles cost a minor collection nothing. */
 struct memgc_handle;
 

@@ -9,6 +9,8 @@
 
 #include "runtime/producer/adapter.h"
 
+#include <string.h>
+
 /* A merge in progress. Everything is innermost first. */
 struct weave {
     const uintptr_t *native;
@@ -47,5 +49,26 @@ struct producer_interpreter {
 
 /* A process has one at most. NULL takes it away. It is not copied. */
 void memgc_producer_set_interpreter(const struct producer_interpreter *interpreter);
+
+/* A stack that is taken now, for a block that may be reported later. It begins at the interpreter's
+ * innermost frame. */
+struct producer_saved_stack {
+    unsigned trace;
+    bool cut;
+    size_t depth;
+    uintptr_t places[PRODUCER_MAX_DEPTH];
+};
+
+/* Returns false if there is no trace, or no frame of an interpreter. */
+bool memgc_producer_save_stack(const void *caller, struct producer_saved_stack *stack);
+/* The sink's allocate(), with `stack`. Returns 0 if that was saved in an earlier trace. */
+sink_token memgc_producer_allocate_saved(const struct sink_block *block,
+                                         const struct producer_saved_stack *stack);
+
+static inline void producer_copy_stack(struct producer_saved_stack *to,
+                                       const struct producer_saved_stack *from)
+{
+    memcpy(to, from, (size_t)((const char *)(from->places + from->depth) - (const char *)from));
+}
 
 #endif

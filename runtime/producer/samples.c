@@ -73,14 +73,17 @@ static uint64_t send_sample(struct draft *draft, const char *type, size_t labels
 }
 
 static inline sink_token allocate(const struct sink_block *block,
-                                  const struct producer_stack *described)
+                                  const struct producer_stack *described,
+                                  const struct producer_saved_stack *saved)
 {
     if (memgc_process_rate() == 0)
         return 0;
     check_thread_name(false);
     struct draft draft = {0};
     struct stack_source source = {.caller = block->caller, .described = described};
-    struct sample_message *message = memgc_stacks_begin(&draft, MESSAGE_ALLOCATION, &source);
+    struct sample_message *message =
+        saved ? memgc_stacks_begin_saved(&draft, MESSAGE_ALLOCATION, saved)
+              : memgc_stacks_begin(&draft, MESSAGE_ALLOCATION, &source);
     if (!message)
         return 0;
     message->words = block->words;
@@ -93,13 +96,19 @@ static inline sink_token allocate(const struct sink_block *block,
 
 sink_token memgc_samples_allocate(const struct sink_block *block)
 {
-    return allocate(block, NULL);
+    return allocate(block, NULL, NULL);
 }
 
 sink_token memgc_producer_allocate_at(const struct sink_block *block,
                                       const struct producer_stack *stack)
 {
-    return allocate(block, stack);
+    return allocate(block, stack, NULL);
+}
+
+sink_token memgc_producer_allocate_saved(const struct sink_block *block,
+                                         const struct producer_saved_stack *stack)
+{
+    return allocate(block, NULL, stack);
 }
 
 void memgc_producer_sample_mapping(uintptr_t start, uint64_t samples, const char *type,

@@ -217,6 +217,26 @@ static size_t drop_own_frames(uintptr_t *addresses, uintptr_t *stack_pointers, s
     return kept;
 }
 
+/* The keys are described now, while the interpreter still has their frames. */
+static bool save_stack(struct producer_saved_stack *saved, const struct weave *weave,
+                       struct missing *missing)
+{
+    for (; missing->checked < weave->depth; missing->checked++) {
+        uintptr_t entry = weave->out[missing->checked];
+        if (missing->key_count == KEYS_PER_ATTEMPT)
+            break;
+        if (entry & PLACE_KEY && !is_known(entry & ~PLACE_KEY))
+            missing->keys[missing->key_count++] = entry & ~PLACE_KEY;
+    }
+    size_t first = 0;
+    while (first < weave->depth && !(weave->out[first] & PLACE_KEY))
+        first++;
+    saved->cut = weave->cut;
+    saved->depth = weave->depth - first;
+    memcpy(saved->places, weave->out + first, saved->depth * sizeof *saved->places);
+    return missing->key_count == 0;
+}
+
 static bool write_woven_stack(struct sample_message *message, struct lane_stack *lane,
                               const struct stack_source *source,
                               const struct producer_interpreter *interpreter,
@@ -234,8 +254,11 @@ static bool write_woven_stack(struct sample_message *message, struct lane_stack 
     memgc_weave_finish(&weave);
     message->cut = weave.cut;
     missing->address = place_between_keys(lane->scratch, weave.depth);
-    return !missing->address &&
-           write_difference(message, lane, lane->scratch, weave.depth, 0, missing);
+    if (missing->address)
+        return false;
+    if (source->to_save)
+        return save_stack(source->to_save, &weave, missing);
+    return write_difference(message, lane, lane->scratch, weave.depth, 0, missing);
 }
 
 /* The fact waits for a sample, so that a fork which only goes on to exec still sends nothing. */
@@ -272,6 +295,32 @@ begin_woven(struct draft *draft, enum message_kind kind, const struct stack_sour
                         describe_interpreted(interpreter, missing.keys[i], draft->in_handler);
     }
     errno = saved_errno;
+    return message;
+}
+
+bool memgc_producer_save_stack(const void *caller, struct producer_saved_stack *stack)
+{
+    const struct producer_interpreter *interpreter = present_interpreter;
+    struct stack_source source = {.caller = caller, .to_save = stack};
+    struct draft draft = {0}; /* only for its lane's memory */
+    stack->trace = memgc_process.trace;
+    if (!interpreter || memgc_process_rate() == 0 ||
+        !begin_woven(&draft, MESSAGE_ALLOCATION, &source, interpreter))
+        return false;
+    memgc_draft_cancel(&draft);
+    return stack->depth > 0;
+}
+
+struct sample_message *memgc_stacks_begin_saved(struct draft *draft, enum message_kind kind,
+                                                const struct producer_saved_stack *stack)
+{
+    struct sample_message *message =
+        stack->trace == memgc_process.trace ? memgc_draft_begin(draft, kind, SAMPLE_BYTES) : NULL;
+    if (message) {
+        message->cut = stack->cut;
+        write_difference(message, process_lane_stack(draft->lane), stack->places, stack->depth, 0,
+                         NULL);
+    }
     return message;
 }
 

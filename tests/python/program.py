@@ -41,6 +41,23 @@ def blocks() -> None:
     kept.append(json.loads("[" + '"ab",' * 40000 + "0]"))  # library
 
 
+def idle() -> None:
+    print(tracemalloc.get_traced_memory()[0], flush=True)
+
+
+def churn() -> object:
+    return json.loads(json.dumps({"a": [1.5, 2.5], "b": {"c": "d"}}))
+
+
+def recycle() -> None:
+    """What is kept comes from the free lists, which churn() fills."""
+    for i in range(50_000):  # counter
+        kept.append({"name": str(i), "seen": [i, i + 1]})  # recycled
+        if i % 3 == 0:
+            churn()
+    idle()
+
+
 def tasks() -> None:
     thread = threading.Thread(target=lambda: asyncio.run(serve()))
     thread.start()

@@ -49,8 +49,16 @@ threads_coroutines_and_freed_code_have_their_lines() {
     assert_equal "$(jq '[.sites[].file | select(startswith("made"))] | unique | length' live.json)" 20
 }
 
+a_block_from_a_free_list_goes_to_the_line_that_keeps_it() {
+    local before after
+    before=$("$python" -X tracemalloc "$program" idle)
+    after=$("$python" -X tracemalloc "$program" recycle)
+    record recycle --rate 1e-3
+    assert_near $(($(at recycled) + $(at counter))) $((after - before)) 12
+}
+
 processor_time_without_the_gil_has_its_line() {
-    record compress --cpu 1000
+    record compress --cpu 1000 --rate 1e-4 # or the imports would take longer
     report live --by cpu --site own
     assert_equal "$(jq -r '.sites[0].function' live.json)" compress
 }
@@ -71,6 +79,7 @@ tracemalloc_forks_and_daemon_threads_are_harmless() {
 for version in 3.11 3.12 3.13 3.14; do
     for name in each_block_is_counted_once_at_its_line collections_are_pauses \
         threads_coroutines_and_freed_code_have_their_lines \
+        a_block_from_a_free_list_goes_to_the_line_that_keeps_it \
         processor_time_without_the_gil_has_its_line \
         tracemalloc_forks_and_daemon_threads_are_harmless; do
         eval "test_${name}_on_$version() { use_python $version; $name; }"

@@ -64,6 +64,7 @@ struct py_layout {
     unsigned cframe_frame;
     /* From 3.12, each call of the evaluation loop begins with a frame of its own on the C stack. */
     bool has_entry_frames;
+    bool has_free_integers; /* dead ones go to a free list */
     unsigned frame_code, frame_previous, frame_owner;
     unsigned code_first_line, code_first_traceable, code_instructions;
     unsigned ascii_data, string_data;
@@ -80,6 +81,7 @@ struct cpython {
     const char *(*allocator_name)(void); /* NULL if some allocator has a hook */
 
     const char *PyBytes_Type, *PyCode_Type, *PyUnicode_Type;
+    const char *PyDict_Type, *PyFloat_Type, *PyList_Type, *PyLong_Type, *PyTuple_Type;
     void *none;
     struct py_built_in **PyImport_Inittab;
     int (*Py_IsInitialized)(void);

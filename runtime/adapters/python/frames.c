@@ -246,6 +246,26 @@ static uint32_t line_of(const struct code *code)
     return line > 0 ? (uint32_t)line : 1;
 }
 
+uintptr_t python_frames_instruction(void)
+{
+    struct cursor cursor;
+    struct sighting sighting;
+    open_cursor(&cursor, false);
+    return read_frame(&cursor, &sighting) ? (uintptr_t)sighting.instruction : 0;
+}
+
+uint64_t python_frames_line(void)
+{
+    struct cursor cursor;
+    struct sighting sighting;
+    struct code code;
+    open_cursor(&cursor, false);
+    while (read_frame(&cursor, &sighting))
+        if (sighting.code && read_code(&cursor, &sighting, &code))
+            return hash_number(hash_number((uintptr_t)sighting.code) + line_of(&code)) | 1;
+    return 1;
+}
+
 /* Writes backwards from `end`, and returns the start. A file name's byte that was not UTF-8 is a
  * surrogate to Python, and becomes that byte again. */
 static char *put_character(char *end, uint32_t character)

@@ -6,6 +6,7 @@
 #include "runtime/adapters/python/objects.h"
 
 #include "runtime/adapters/python/cpython.h"
+#include "runtime/adapters/python/free_lists.h"
 #include "runtime/producer/adapter.h"
 #include "runtime/source/live_samples.h"
 #include "runtime/source/traced_blocks.h"
@@ -22,6 +23,7 @@ static THREAD_LOCAL struct {
     uint64_t budget_bytes;
     uint64_t counted_at_bytes; /* the budget when `allocated_words` was last brought up to date */
     struct geometric sampler;
+    bool is_watching; /* a sample for the free lists; there is no budget meanwhile */
 } thread;
 
 static struct py_allocator real;
@@ -76,6 +78,20 @@ static void restart_this_thread(void)
     source_restart(&thread.sampler);
 }
 
+/* Follows a charge() that failed. Returns true if a watch was the only reason, and has charged. */
+static inline bool look_and_charge(size_t size, const void *caller)
+{
+    if (!thread.is_watching)
+        return false;
+    thread.is_watching = python_free_lists_look(caller);
+    uint64_t words = source_words(size);
+    if (!thread.is_watching || !source_skip(&thread.sampler, words))
+        return false;
+    thread.budget_bytes = 0;
+    thread.counted_at_bytes += words * 8;
+    return true;
+}
+
 /* Undoes charge(), and returns what end_slowly() needs. */
 static uint64_t begin_slowly(size_t size)
 {
@@ -94,13 +110,17 @@ static void *end_slowly(uint64_t mark, void *block, size_t size, const void *cal
     recall_budget();
     source_follow(&source, &thread.sampler, is_sampling ? source_rate(&source) : 0);
     uint64_t samples = geometric_take(&thread.sampler, words);
-    lend_budget(tick() ? TICK_WORDS : MAX_BUDGET_WORDS);
+    uint64_t most_words = tick() ? TICK_WORDS : MAX_BUDGET_WORDS;
     if (samples > 0 && !is_from_malloc) {
         struct sink_block sampled = source_block(SINK_PYTHON, words, samples, NULL, caller);
         sink_token token = traced_token(source.sink->allocate(&sampled));
         token = live_samples_add(&live, block, token);
         source_fire(thread.sampler.rate, &sampled, words, "pymalloc", block, token);
+        if (traced_is_recorded(token))
+            thread.is_watching |=
+                python_free_lists_watch(&live, block, &sampled, thread.sampler.rate);
     }
+    lend_budget(thread.is_watching ? 0 : most_words);
     errno = saved_errno;
     producer_leave();
     return block;
@@ -108,6 +128,8 @@ static void *end_slowly(uint64_t mark, void *block, size_t size, const void *cal
 
 SLOW_PATH void *malloc_slowly(void *context, size_t size, const void *caller)
 {
+    if (look_and_charge(size, caller))
+        return real.malloc(context, size);
     uint64_t mark = begin_slowly(size);
     return end_slowly(mark, real.malloc(context, size), size, caller);
 }
@@ -119,6 +141,8 @@ static void *wrap_malloc(void *context, size_t size)
 
 SLOW_PATH void *calloc_slowly(void *context, size_t count, size_t size, const void *caller)
 {
+    if (look_and_charge(count * size, caller))
+        return real.calloc(context, count, size);
     uint64_t mark = begin_slowly(count * size);
     return end_slowly(mark, real.calloc(context, count, size), count * size, caller);
 }
@@ -133,6 +157,8 @@ static void *wrap_calloc(void *context, size_t count, size_t size)
 SLOW_PATH void *realloc_slowly(void *context, void *old, size_t size, const void *caller)
 {
     sink_token token = live_samples_take_if_held(&live, old);
+    if (token)
+        python_free_lists_forget(old);
     uint64_t mark = begin_slowly(size);
     void *block = real.realloc(context, old, size);
     if (block)
@@ -151,6 +177,7 @@ static void *wrap_realloc(void *context, void *old, size_t size)
 
 SLOW_PATH void free_slowly(void *context, void *block)
 {
+    python_free_lists_forget(block);
     live_samples_report_death(block, live_samples_take(&live, block));
     real.free(context, block);
 }
@@ -182,6 +209,7 @@ bool python_objects_wrap(void)
 {
     const char *name = cpython.allocator_name();
     if (name) {
+        python_free_lists_forget_all();
         real_name = name;
         cpython.PyMem_GetAllocator(PY_DOMAIN_OBJECTS, &real);
         set_functions(wrappers, &real);
@@ -226,6 +254,7 @@ static void *take_arena(void *context, size_t size)
 
 static void give_arena_back(void *context, void *arena, size_t size)
 {
+    python_free_lists_forget_all();
     arena_bytes -= (int64_t)size;
     real_arenas.give_back(context, arena, size);
 }
@@ -261,6 +290,7 @@ void python_arenas_unwrap(void)
 static void restart_in_child(void)
 {
     live_samples_after_fork(&live);
+    python_free_lists_after_fork();
     source_reseed(&source);
 }
 

@@ -65,6 +65,8 @@ MEMGC_OPTIONAL_PKG([zstd], [ZSTD], [zstd files], [libzstd-dev], [libzstd-devel],
 MEMGC_OPTIONAL_PKG([lzma], [LZMA], [MiniDebugInfo], [liblzma-dev], [xz-devel], [liblzma])
 MEMGC_OPTIONAL_PKG([ncurses], [NCURSES], [the full-screen view of memgc top],
                    [libncurses-dev], [ncurses-devel], [ncursesw])
+MEMGC_OPTIONAL_PKG([microhttpd], [MICROHTTPD], [memgc serve],
+                   [libmicrohttpd-dev], [libmicrohttpd-devel], [libmicrohttpd >= 0.9.73])
 MEMGC_OPTIONAL_PKG([check], [CHECK], [unit tests], [check], [check-devel], [check])
 MEMGC_OPTIONAL_PKG([boehm], [BOEHM], [the benchmarks and tests that use libgc],
                    [libgc-dev], [gc-devel], [bdw-gc])
@@ -87,6 +89,7 @@ memgc $VERSION, to be installed in $prefix
   zstd                $with_zstd
   MiniDebugInfo       $with_lzma
   full-screen top     $with_ncurses
+  memgc serve         $with_microhttpd
   demangling          $with_libiberty
   unit tests          $with_check
   libgc as a peer     $with_boehm

@@ -45,6 +45,9 @@ bench_programs += bench/snapshots/heap
 benchmarks += bench/decoder/export.sh
 bench_programs += tests/export/write-trace
 
+benchmarks += bench/serve/run.sh
+bench_programs += tests/serve/wanderer
+
 benchmarks += bench/decoder/report.sh
 bench_programs += bench/decoder/known bench/decoder/synthesize
 bench_decoder_synthesize_LDADD = trace/libcodec.la

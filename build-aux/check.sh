@@ -18,7 +18,7 @@ configure() {
 }
 
 stage_main() {
-    configure --enable-sdt --with-{check,zlib,zstd,ncurses,libiberty,boehm} && make check
+    configure --enable-sdt --with-{check,zlib,zstd,ncurses,microhttpd,libiberty,boehm} && make check
 }
 
 stage_lint() {
@@ -49,7 +49,7 @@ stage_aarch64() {
     fi
     unpack_arm64 "$root" check libsubunit-dev &&
         configure --host=$triplet --disable-tools --disable-dependency-tracking \
-            --without-{zlib,zstd,lzma,ncurses,libiberty,boehm} --with-check CFLAGS='-O2 -g1' \
+            --without-{zlib,zstd,lzma,ncurses,microhttpd,libiberty,boehm} --with-check CFLAGS='-O2 -g1' \
             CHECK_CFLAGS=' ' CHECK_LIBS="-L$root/usr/lib/$triplet -lcheck_pic -lsubunit -lm" &&
         make && TEST_EMULATOR=$emulator make check-unit LOG_COMPILER="$emulator"
 }
@@ -57,7 +57,7 @@ stage_aarch64() {
 # One pass covers the tarball, clang, the build without probes and the one without extras.
 stage_dist() {
     local flags=(CC=clang CXX=clang++ --enable-werror --disable-sdt --disable-dependency-tracking
-        --without-{zlib,zstd,lzma,ncurses,libiberty,boehm})
+        --without-{zlib,zstd,lzma,ncurses,microhttpd,libiberty,boehm})
     configure && make distcheck DISTCHECK_CONFIGURE_FLAGS="${flags[*]}"
 }
 

@@ -46,6 +46,7 @@ include tests/names/local.mk
 include tests/analysis/local.mk
 include tests/views/local.mk
 include tests/export/local.mk
+include tests/serve/local.mk
 include tests/elf/local.mk
 include tests/runtimes/local.mk
 include tests/tracers/local.mk

@@ -5,7 +5,8 @@ if ENABLE_TOOLS
 bin_PROGRAMS += tools/memgc
 tools_memgc_SOURCES = tools/main.c tools/commands.def
 tools_memgc_LDADD =
-AM_CPPFLAGS += $(ELFUTILS_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(LZMA_CFLAGS)
+AM_CPPFLAGS += $(ELFUTILS_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(LZMA_CFLAGS) \
+	$(MICROHTTPD_CFLAGS)
 
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/completion/memgc
@@ -19,6 +20,7 @@ include tools/inspect/heap/local.mk
 include tools/elf/local.mk
 include tools/commands/local.mk
 include tools/formats/local.mk
+include tools/commands/serve/local.mk
 
 # The libraries that the others use come last.
 include tools/analysis/local.mk

@@ -77,4 +77,20 @@ test_an_empty_trace_gives_no_lines() {
     [[ ! -s out ]]
 }
 
+test_a_cap_merges_the_smallest_stacks_into_their_sites() {
+    trace service
+    memgc export --format folded service.ctf | sort >whole
+    assert_equal "$(memgc export --format folded --max-stacks 4 service.ctf | sort)" "$(<whole)"
+    assert_equal "$(memgc export --format folded --max-stacks 3 service.ctf | sort)" \
+        "$(printf '%s\n' '<merged> 2800000' '<merged>;build_index 3200000' \
+            'main;serve;parse_request 8000000')"
+
+    trace sprawl 10000
+    memgc export --format folded --max-size 100K sprawl.ctf >capped
+    assert_between "$(wc -c <capped)" 50000 102400
+    assert_equal "$(awk '{ sum += $NF } END { print sum }' capped)" 80000000
+    assert_status 2 memgc export --max-stacks 3 -o page.html service.ctf
+    assert_status 2 memgc export --format folded --max-size 1K service.ctf
+}
+
 run_tests

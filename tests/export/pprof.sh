@@ -113,6 +113,33 @@ test_an_empty_trace_gives_an_empty_profile() {
     assert_match '^alloc_objects/count' raw
 }
 
+test_the_times_follow_from_and_to() {
+    export TZ=UTC
+    export_profile service --from 2s --to 5s
+    pprof -raw >raw
+    assert_match '^Time: 2023-11-14 22:13:22 ' raw
+    assert_match '^Duration: 3s' raw
+    export_profile service --by live --to 5s
+    pprof -raw >raw
+    assert_match '^Time: 2023-11-14 22:13:25 ' raw
+    assert_no_match '^Duration' raw
+}
+
+test_a_cap_changes_no_total() {
+    trace sprawl 10000
+    local cap
+    for cap in --max-stacks=1 --max-stacks=700 --max-size=16K --max-size=200K; do
+        export_profile sprawl $cap
+        assert_equal "$(pprof_total alloc_space)" 80000000
+        assert_equal "$(pprof_total inuse_space)" "$(reported_bytes --by live sprawl.ctf)"
+        if [[ $cap == *stacks* ]]; then
+            assert_between "$(pprof -raw | grep -cE '^( +[0-9]+){4}:')" 1 "${cap#*=}"
+        else
+            assert_between "$(gzip -dcf heap.pb.gz | wc -c)" 1000 "$(numfmt --from=iec "${cap#*=}")"
+        fi
+    done
+}
+
 test_the_file_is_gzip() {
     built_with HAVE_ZLIB || skip "built without zlib"
     trace sprawl 30000

@@ -37,6 +37,18 @@ static inline double footprint_resident_bytes(const struct footprint *footprint)
     return parts[FOOT_ANONYMOUS] + parts[PAGES_FILES] + parts[FOOT_POOL];
 }
 
+static inline void footprint_add(struct footprint *sum, const struct footprint *part, double sign)
+{
+    for (int i = 0; i < FOOT_PARTS; i++)
+        sum->parts[i] += sign * part->parts[i];
+}
+
+static inline void footprint_keep_larger(struct footprint *kept, const struct footprint *other)
+{
+    if (footprint_resident_bytes(other) >= footprint_resident_bytes(kept))
+        *kept = *other;
+}
+
 /* Zero it for each file. */
 struct footprint_reader {
     struct footprint whole;

@@ -4,6 +4,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/ledger.c tools/analysis/rows.c tools/analysis/state.h \
 	tools/analysis/call_tree.c tools/analysis/call_tree.h \
 	tools/analysis/cells.c tools/analysis/cells.h \
+	tools/analysis/digest.c tools/analysis/digest.h \
 	tools/analysis/facts.c tools/analysis/filter.c tools/analysis/filter.h \
 	tools/analysis/fates.c tools/analysis/fates.h \
 	tools/analysis/footprint.c tools/analysis/footprint.h \
@@ -31,6 +32,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/stacks.c tools/analysis/stacks.h \
 	tools/analysis/unnamed.c tools/analysis/unnamed.h \
 	tools/analysis/tally.c tools/analysis/tally.h \
+	tools/analysis/run_profile.c tools/analysis/run_profile.h \
 	tools/analysis/run_watch.c tools/analysis/run_watch.h \
 	tools/analysis/watch.c tools/analysis/watch.h \
 	tools/analysis/weight.c tools/analysis/weight.h

@@ -204,14 +204,13 @@ static void look_up(struct located *found, bool first_search)
     found->frame_count = count;
 }
 
-static void note_unnamed(struct locator *locator, const struct located *found)
+static void note_unnamed(struct locator *locator, uint64_t key, struct code_address address)
 {
-    uint64_t key = frame_key(found->frames[0].function, found->frames[0].file);
     if (map_get(&locator->unnamed_index, key))
         return;
     locator->unnamed = must_grow(locator->unnamed, &locator->unnamed_capacity,
                                  locator->unnamed_count + 1, sizeof *locator->unnamed);
-    locator->unnamed[locator->unnamed_count++] = found->address;
+    locator->unnamed[locator->unnamed_count++] = address;
     map_set(&locator->unnamed_index, key, locator->unnamed_count);
 }
 
@@ -246,7 +245,8 @@ void locator_describe(struct locator *locator, const struct memgc_trace_location
         (lacks_lines && found->address.offset != 0 && found->address.module->build_id[0]))
         look_up(found, location->module && !locator->was_searched);
     if (found->frame_count == 1 && offset_digits(&found->frames[0]))
-        note_unnamed(locator, found);
+        note_unnamed(locator, frame_key(found->frames[0].function, found->frames[0].file),
+                     found->address);
 }
 
 bool locator_describe_tail_call(struct code_address call, struct code_address next,
@@ -278,6 +278,19 @@ bool locator_describe_tail_call(struct code_address call, struct code_address ne
 const struct code_address *locator_unnamed(const struct locator *locator, const char *function,
                                            const char *file)
 {
-    uint32_t number = map_get(&locator->unnamed_index, frame_key(function, file));
+    uint32_t number = locator ? map_get(&locator->unnamed_index, frame_key(function, file)) : 0;
     return number ? &locator->unnamed[number - 1] : NULL;
+}
+
+void locator_copy_unnamed(struct locator **to, const struct locator *from, const char *function,
+                          const char *file)
+{
+    const struct code_address *address = locator_unnamed(from, function, file);
+    if (!address)
+        return;
+    if (!*to)
+        *to = locator_create(NULL, NULL);
+    note_unnamed(
+        *to, frame_key(function, file),
+        (struct code_address){&find_module(*to, *address->module)->named, address->offset});
 }

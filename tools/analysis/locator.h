@@ -39,8 +39,11 @@ bool locator_describe_tail_call(struct code_address call, struct code_address ne
                                 struct located *found);
 
 /* The address of a frame that was described as no more than "libfoo.so+0x1234", or else NULL. Valid
- * until the next description. */
+ * until the next description. `locator` may be NULL. */
 const struct code_address *locator_unnamed(const struct locator *locator, const char *function,
                                            const char *file);
+/* Lets `*to`, which is made if it is NULL, answer as `from` does for one frame. */
+void locator_copy_unnamed(struct locator **to, const struct locator *from, const char *function,
+                          const char *file);
 
 #endif

@@ -25,18 +25,6 @@ struct rss_ending {
     struct footprint whole;
 };
 
-static void add_footprint(struct footprint *sum, const struct footprint *part, double sign)
-{
-    for (int i = 0; i < FOOT_PARTS; i++)
-        sum->parts[i] += sign * part->parts[i];
-}
-
-static void keep_larger(struct footprint *kept, const struct footprint *other)
-{
-    if (footprint_resident_bytes(other) >= footprint_resident_bytes(kept))
-        *kept = *other;
-}
-
 /* Takes as much of `bytes` as is left. */
 static double take(double *left, double bytes)
 {
@@ -45,7 +33,7 @@ static double take(double *left, double bytes)
     return taken;
 }
 
-static struct rss_breakdown break_down(const struct footprint *footprint)
+struct rss_breakdown rss_break_down(const struct footprint *footprint)
 {
     const double *parts = footprint->parts;
     bool is_stale = parts[FOOT_STALE] > 0;
@@ -89,7 +77,7 @@ static void add_step(struct rss_account *rss, uint64_t time_us, const struct foo
         must_grow(rss->steps, &rss->step_capacity, rss->step_count + 1, sizeof *rss->steps);
     struct rss_step *step = &rss->steps[rss->step_count++];
     *step = (struct rss_step){file_clock_time(file, time_us), is_exit, *share};
-    add_footprint(&step->change, &rss->last_share, -1);
+    footprint_add(&step->change, &rss->last_share, -1);
     rss->last_share = *share;
 }
 
@@ -100,7 +88,7 @@ static void extra_event(void *context, const struct memgc_trace_event *event)
     if (!footprint_follow(&rss->reader, rss->analysis, event))
         return;
     rss->seen = true;
-    keep_larger(&rss->file_peak, &rss->reader.whole);
+    footprint_keep_larger(&rss->file_peak, &rss->reader.whole);
     if (rss->analysis->file.process->is_surveyed)
         add_step(rss, rss->reader.time_us, &rss->reader.share, false);
 }
@@ -108,7 +96,7 @@ static void extra_event(void *context, const struct memgc_trace_event *event)
 static void end_on_clock(struct rss_account *rss, const struct file_summary *file)
 {
     const struct process *process = file->process;
-    keep_larger(&rss->lone_peak, &rss->file_peak);
+    footprint_keep_larger(&rss->lone_peak, &rss->file_peak);
     if (!process->is_being_recorded)
         add_step(rss, file->now_us, &(struct footprint){0}, true);
     if (process->ended_early)
@@ -136,8 +124,8 @@ static void file_ended(void *context)
         rss->is_of_tree = rss->analysis->summary.files > 1;
         end_on_clock(rss, file);
     } else {
-        add_footprint(&rss->lone_peak, &rss->file_peak, 1);
-        add_footprint(&rss->lone_end, &reader->whole, 1);
+        footprint_add(&rss->lone_peak, &rss->file_peak, 1);
+        footprint_add(&rss->lone_end, &reader->whole, 1);
     }
     rss->unshared_files +=
         reader->has_usage && (!reader->tells_shares || !file->process->is_surveyed ||
@@ -162,7 +150,7 @@ static uint64_t find_last_look(struct rss_account *rss)
     for (size_t i = 0; i < rss->ending_count; i++) {
         if (rss->endings[i].run_start_us == latest_run_us) {
             look_us = MIN(look_us, rss->endings[i].time_us);
-            keep_larger(&rss->lone_end, &rss->endings[i].whole);
+            footprint_keep_larger(&rss->lone_end, &rss->endings[i].whole);
         }
     }
     return look_us;
@@ -182,21 +170,21 @@ void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t
     struct footprint sum = {0}, peak = {0}, end = {0};
     for (size_t i = 0; i < rss->step_count; i++) {
         const struct rss_step *step = &rss->steps[i];
-        add_footprint(&sum, &step->change, 1);
+        footprint_add(&sum, &step->change, 1);
         /* The shares of one round make sense only together. */
         if (i + 1 < rss->step_count && compare_steps(step, step + 1) == 0)
             continue;
-        keep_larger(&peak, &sum);
+        footprint_keep_larger(&peak, &sum);
         if (step->time_us <= look_us && !step->is_exit)
             end = sum;
         if (series && rss->is_of_tree)
             series_record(series, MIN(step->time_us, end_us), footprint_resident_bytes(&sum));
     }
     /* Shares lag behind forks and exits, but a tree never has less than one of its processes. */
-    keep_larger(&peak, &rss->lone_peak);
-    keep_larger(&end, &rss->lone_end);
-    rss->peak = break_down(&peak);
-    rss->end = break_down(&end);
+    footprint_keep_larger(&peak, &rss->lone_peak);
+    footprint_keep_larger(&end, &rss->lone_end);
+    rss->peak = rss_break_down(&peak);
+    rss->end = rss_break_down(&end);
     free(rss->steps);
     free(rss->endings);
 }

@@ -34,6 +34,8 @@ struct rss_breakdown {
     double stale_us;
 };
 
+struct rss_breakdown rss_break_down(const struct footprint *footprint);
+
 struct rss_account {
     bool seen;             /* whether any trace tells of its resident set */
     bool has_snapshot;     /* without one, garbage counts as live */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "tools/input/trace_list.h"
 #include "tools/support/memory.h"
+#include "tools/support/path.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,7 +16,8 @@ enum {
     LISTING_REST_FACTOR = 20,
     /* After the last process has ended, another may yet appear, as when it has called exec(). */
     LINGER_US = 500000,
-    ENDED_KEPT = 64, /* watches of processes that may turn out to have ended with the run */
+    SPARE_STACKS = 1024, /* too few to be worth forgetting */
+    ENDED_KEPT = 64,     /* watches of processes that may turn out to have ended with the run */
 };
 
 struct member {
@@ -35,16 +37,29 @@ static uint64_t offset_of(const struct run_watch *run, const struct watch *watch
     return start_us > run->origin_us ? start_us - run->origin_us : 0;
 }
 
+/* A trace may be named twice. The link to the latest run will lead elsewhere after a restart. */
+static void note_path(struct run_watch *run, const char *path)
+{
+    char *real = realpath(path, NULL);
+    size_t known = run->real_paths.count;
+    intern_text(&run->real_paths, real ? real : path);
+    if (run->real_paths.count > known)
+        intern_text(&run->paths, real && strstr(path, RUN_LATEST_LINK "/") ? real : path);
+    free(real);
+}
+
 static void list_traces(struct run_watch *run, const struct trace_listener *listener)
 {
     uint64_t start_us = monotonic_ns() / 1000;
-    struct trace_list list = {0};
-    trace_list_add_run(&list, run->operand, listener);
-    /* A folder that has no traces is listed itself. */
-    for (size_t i = 0; i < list.count; i++)
-        if (!run->is_patient || strcmp(list.paths[i], run->operand) != 0)
-            intern_text(&run->paths, list.paths[i]);
-    trace_list_free(&list);
+    for (size_t operand = 0; operand < run->operand_count; operand++) {
+        struct trace_list list = {0};
+        trace_list_add_run(&list, run->operands[operand], listener);
+        /* A folder that has no traces is listed itself. */
+        for (size_t i = 0; i < list.count; i++)
+            if (!run->is_patient || strcmp(list.paths[i], run->operands[operand]) != 0)
+                note_path(run, list.paths[i]);
+        trace_list_free(&list);
+    }
     run->listing_due_us = start_us + (monotonic_ns() / 1000 - start_us) * LISTING_REST_FACTOR;
 }
 
@@ -54,18 +69,21 @@ static struct member *open_next(struct run_watch *run, const struct trace_listen
     struct watch *watch = watch_open(path, run->total.filter, listener);
     if (!watch)
         return NULL;
+    watch->counts = &run->counts;
     run->members =
         must_grow(run->members, &run->member_capacity, run->member_count + 1, sizeof *run->members);
     run->members[run->member_count] = (struct member){.watch = watch};
     return &run->members[run->member_count++];
 }
 
-struct run_watch *run_watch_open(const char *operand, bool is_patient, const struct filter *filter,
-                                 const struct trace_listener *listener)
+struct run_watch *run_watch_open(const char *const *operands, size_t count, bool is_patient,
+                                 const struct filter *filter, const struct trace_listener *listener)
 {
     trace_files_allow_many();
     struct run_watch *run = must_alloc(1, sizeof *run);
-    run->operand = must_strdup(operand);
+    run->operands = must_alloc(count, sizeof *run->operands);
+    for (; run->operand_count < count; run->operand_count++)
+        run->operands[run->operand_count] = must_strdup(operands[run->operand_count]);
     run->is_patient = is_patient;
     watch_init(&run->total, &run->tally.sum, filter, listener);
     run->closed_live_bytes = run->total.live_bytes;
@@ -113,7 +131,11 @@ enum trace_outcome run_watch_close(struct run_watch *run)
     tally_free(&run->tally);
     interner_free(&run->paths);
     free(run->members);
-    free(run->operand);
+    interner_free(&run->real_paths);
+    interner_free(&run->programs);
+    while (run->operand_count > 0)
+        free(run->operands[--run->operand_count]);
+    free(run->operands);
     free(run);
     return outcome;
 }
@@ -149,12 +171,11 @@ static bool has_ended_early(const struct run_watch *run, const struct watch *wat
 static struct memgc_trace_info copy_info(struct run_watch *run, const struct watch *watch)
 {
     const struct memgc_trace_info *info = &watch->analysis->file.info;
-    return (struct memgc_trace_info){
-        .rate = info->rate,
-        .word_bits = info->word_bits,
-        .pid = info->pid,
-        .start_us = run->origin_us,
-        .executable = intern_text(&run->tally.sum.stacks.names, info->executable)};
+    return (struct memgc_trace_info){.rate = info->rate,
+                                     .word_bits = info->word_bits,
+                                     .pid = info->pid,
+                                     .start_us = run->origin_us,
+                                     .executable = intern_text(&run->programs, info->executable)};
 }
 
 static double allocated_bytes(const struct watch *watch)
@@ -193,19 +214,23 @@ static void count_member(struct run_watch *run, struct member *member)
 }
 
 /* Shares lag behind forks and exits, but a tree never has less than one of its processes. */
-static double resident_bytes(const struct run_watch *run)
+static void add_up_footprints(struct run_watch *run)
 {
-    double shares = 0, largest = 0;
+    struct footprint shares = {0}, largest = {0};
     for (size_t i = 0; i < run->member_count; i++) {
         const struct watch *watch = run->members[i].watch;
         if (!is_admitted(run, watch) || has_ended_early(run, watch))
             continue;
+        struct footprint_reader reader = watch->footprint;
+        footprint_settle(&reader, &watch->analysis->file);
         if (watch->is_growing)
-            shares += footprint_resident_bytes(&watch->footprint.share);
+            footprint_add(&shares, &reader.share, 1);
         if (watch->is_growing || run->running_count == 0)
-            largest = fmax(largest, watch->resident_bytes);
+            footprint_keep_larger(&largest, &reader.whole);
     }
-    return fmax(shares, largest);
+    footprint_keep_larger(&shares, &largest);
+    run->footprint = shares;
+    run->total.resident_bytes = footprint_resident_bytes(&shares);
 }
 
 static void add_up(struct run_watch *run)
@@ -224,7 +249,7 @@ static void add_up(struct run_watch *run)
         if (watch->is_growing && (!busiest || allocated_bytes(watch) >= allocated_bytes(busiest)))
             busiest = watch;
     }
-    total->resident_bytes = resident_bytes(run);
+    add_up_footprints(run);
 
     struct file_summary *file = &total->analysis->file;
     file->info = busiest ? copy_info(run, busiest) : run->standout.info;
@@ -301,6 +326,27 @@ bool run_watch_update(struct run_watch *run)
     else if (!run->total.is_behind)
         rates_mark(&run->total.rates);
     return replaced;
+}
+
+bool run_watch_can_forget(const struct run_watch *run)
+{
+    size_t needed = SPARE_STACKS;
+    for (size_t i = 0; i < run->member_count; i++) {
+        if (run->members[i].awaits_restart)
+            return false;
+        needed += run->members[i].part.stack_count;
+    }
+    return run->tally.sum.stacks.node_count > needed + needed / 4;
+}
+
+void run_watch_forget(struct run_watch *run)
+{
+    const struct analysis kept = {.summary = run->tally.sum.summary, .file = run->tally.sum.file};
+    tally_free(&run->tally);
+    run->tally = (struct tally){.sum = kept};
+    for (size_t i = 0; i < run->member_count; i++)
+        tally_move(&run->tally, &run->members[i].part, run->members[i].watch->analysis);
+    rates_reset(&run->total.rates);
 }
 
 void run_watch_pin_next(struct run_watch *run)

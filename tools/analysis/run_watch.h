@@ -16,10 +16,15 @@ struct run_watch {
     struct watch total;
     size_t trace_count;
     size_t running_count;
-    struct watch *pinned; /* see run_watch_pin_next() */
+    struct watch *pinned;       /* see run_watch_pin_next() */
+    struct footprint footprint; /* of the processes that count as live */
+    struct watch_counts counts;
 
-    char *operand;
+    char **operands;
+    size_t operand_count;
     bool is_patient;
+    struct interner programs;
+    struct interner real_paths;
     struct interner paths; /* that have been listed */
     size_t opened_count;   /* of those */
     uint64_t listing_due_us;
@@ -37,10 +42,11 @@ struct run_watch {
     enum trace_outcome outcome;
 };
 
-/* `operand` is a run's folder, or a trace, with which those of its children come. If `is_patient`,
+/* An operand is a run's folder, or a trace, with which those of its children come. If `is_patient`,
  * it need hold none yet. Returns NULL after telling the listener. That and the filter must outlive
  * the watch. */
-struct run_watch *run_watch_open(const char *operand, bool is_patient, const struct filter *filter,
+struct run_watch *run_watch_open(const char *const *operands, size_t count, bool is_patient,
+                                 const struct filter *filter,
                                  const struct trace_listener *listener);
 /* Tells the listener what was wrong with the traces, and returns the worst outcome. */
 enum trace_outcome run_watch_close(struct run_watch *run);
@@ -48,6 +54,11 @@ enum trace_outcome run_watch_close(struct run_watch *run);
 /* Reads what is new, or as much as takes a moment. Returns true if the analysis of `pinned` was
  * replaced, which makes its ids void. */
 bool run_watch_update(struct run_watch *run);
+
+/* Whether much of the total is stacks that no trace has any more. */
+bool run_watch_can_forget(const struct run_watch *run);
+/* Drops those, and all but MEASURE_LIVE of the other rows. It makes the total's ids void. */
+void run_watch_forget(struct run_watch *run);
 
 /* Sets `pinned` to the next process, preferring those that run, and after the last to NULL. That
  * one's watch is kept when it ends. */

@@ -1,5 +1,6 @@
 #include "tools/analysis/tally.h"
 
+#include "tools/analysis/locator.h"
 #include "tools/support/memory.h"
 
 #include <stdlib.h>
@@ -11,20 +12,31 @@ struct tally_row {
     struct weight weights[MEASURE_COUNT];
 };
 
-static frame_id copy_frame(struct stacks *stacks, const struct frame *frame)
+static frame_id copy_frame(struct analysis *sum, const struct analysis *analysis, frame_id id)
 {
-    return stacks_frame(stacks, frame->function, frame->file, frame->line);
+    const struct frame *frame = &analysis->stacks.frames[id];
+    size_t known = sum->stacks.frame_count;
+    frame_id copy = stacks_frame(&sum->stacks, frame->function, frame->file, frame->line);
+    if (copy == known)
+        locator_copy_unnamed(&sum->locator, analysis->locator, frame->function, frame->file);
+    return copy;
 }
 
 /* A parent comes before its children, so one pass will do. */
-static void copy_stacks(struct tally *tally, struct tally_part *part, const struct stacks *stacks)
+static void copy_stacks(struct tally *tally, struct tally_part *part,
+                        const struct analysis *analysis)
 {
+    const struct stacks *stacks = &analysis->stacks;
+    part->frames =
+        must_grow(part->frames, &part->frame_capacity, stacks->frame_count + 1, sizeof(frame_id));
+    for (; part->frame_count < stacks->frame_count; part->frame_count++)
+        part->frames[part->frame_count] = copy_frame(&tally->sum, analysis, part->frame_count);
     part->stacks =
         must_grow(part->stacks, &part->stack_capacity, stacks->node_count + 1, sizeof(stack_id));
     struct stacks *sum = &tally->sum.stacks;
     for (size_t id = MAX(part->stack_count, 1); id < stacks->node_count; id++)
         part->stacks[id] = stacks_push(sum, part->stacks[stacks->nodes[id].parent],
-                                       copy_frame(sum, stacks_innermost(stacks, id)));
+                                       part->frames[stacks->nodes[id].frame]);
     part->stack_count = stacks->node_count;
 }
 
@@ -42,7 +54,7 @@ static uint32_t find_row(struct tally *tally, stack_id stack)
 
 static void copy_rows(struct tally *tally, struct tally_part *part, const struct analysis *analysis)
 {
-    copy_stacks(tally, part, &analysis->stacks);
+    copy_stacks(tally, part, analysis);
     part->rows =
         must_grow(part->rows, &part->row_capacity, analysis->row_count + 1, sizeof *part->rows);
     for (; part->row_count < analysis->row_count; part->row_count++)
@@ -60,8 +72,9 @@ static bool set_weight(struct tally *tally, struct tally_row *row, enum measure 
     struct weight *sums[] = {&tally->sum.rows[row->in_sum].weights[measure],
                              &tally->sum.summary.weights[measure]};
     for (size_t i = 0; i < LENGTH_OF(sums); i++) {
-        weight_subtract(sums[i], had);
+        /* In this order, since after a restart or a drain the sum may hold less than `had`. */
         weight_add(sums[i], weight);
+        weight_subtract(sums[i], had);
     }
     *had = *weight;
     return true;
@@ -115,6 +128,7 @@ void tally_retire(struct tally *tally, struct tally_part *part)
 {
     for (size_t i = 0; i < part->row_count; i++)
         set_weight(tally, &part->rows[i], MEASURE_LIVE, &(struct weight){0});
+    free(part->frames);
     free(part->stacks);
     free(part->rows);
     *part = (struct tally_part){0};
@@ -131,8 +145,28 @@ void tally_restart(struct tally *tally, struct tally_part *part, const struct an
     part->summary = analysis->summary;
 }
 
+void tally_drain(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->sum.row_count; i++) {
+        struct row *row = &tally->sum.rows[i];
+        *row =
+            (struct row){.stack = row->stack, .weights[MEASURE_LIVE] = row->weights[MEASURE_LIVE]};
+    }
+}
+
+void tally_move(struct tally *to, struct tally_part *part, const struct analysis *analysis)
+{
+    part->frame_count = part->stack_count = part->row_count = 0;
+    copy_rows(to, part, analysis);
+    for (size_t i = 0; i < part->row_count; i++)
+        weight_add(&to->sum.rows[part->rows[i].in_sum].weights[MEASURE_LIVE],
+                   &part->rows[i].weights[MEASURE_LIVE]);
+}
+
 void tally_free(struct tally *tally)
 {
+    if (tally->sum.locator)
+        locator_destroy(tally->sum.locator);
     stacks_free(&tally->sum.stacks);
     free(tally->sum.rows);
     map_free(&tally->rows_by_stack);

@@ -13,7 +13,9 @@ struct tally {
 
 /* What the sum has had from one analysis. Start with zeros. */
 struct tally_part {
-    stack_id *stacks; /* from the analysis's to the sum's */
+    frame_id *frames; /* from the analysis's to the sum's, as are the stacks */
+    size_t frame_count, frame_capacity;
+    stack_id *stacks;
     size_t stack_count, stack_capacity;
     struct tally_row *rows;
     size_t row_count, row_capacity;
@@ -30,6 +32,11 @@ void tally_update(struct tally *tally, struct tally_part *part, const struct ana
 void tally_restart(struct tally *tally, struct tally_part *part, const struct analysis *analysis);
 /* Takes a part's live blocks out of the sum, leaves the rest in, and empties the part. */
 void tally_retire(struct tally *tally, struct tally_part *part);
+/* Empties the rows of all but what is live, so that they go on to show what is new. The summary
+ * keeps its totals. */
+void tally_drain(struct tally *tally);
+/* Gives a part to another tally, which gets only its live rows and nothing in its summary. */
+void tally_move(struct tally *to, struct tally_part *part, const struct analysis *analysis);
 void tally_free(struct tally *tally);
 
 #endif

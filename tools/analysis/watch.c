@@ -2,10 +2,12 @@
 
 #include "base/clock.h"
 #include "tools/support/memory.h"
+#include "trace/facts.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,6 +17,10 @@ enum {
     CHART_POINTS = 2048,
     QUIET_SECONDS = 10, /* after which a trace of memtrace's is taken to have ended */
 };
+
+const uint64_t pause_bucket_bounds_ns[] = {30000,     100000,     300000,    1000000,
+                                           3000000,   10000000,   30000000,  100000000,
+                                           300000000, 1000000000, 3000000000};
 
 void watch_init(struct watch *watch, struct analysis *analysis, const struct filter *filter,
                 const struct trace_listener *listener)
@@ -60,6 +66,7 @@ struct watch *watch_open(const char *path, const struct filter *filter,
     watch->path = must_strdup(path);
     watch->file = file;
     watch->inode = status.st_ino;
+    watch->seen = status;
     return watch;
 }
 
@@ -80,15 +87,21 @@ enum trace_outcome watch_close(struct watch *watch)
     return outcome;
 }
 
-/* A flight recorder renames a shorter file into place now and then. The series are kept. */
+/* A flight recorder renames a shorter file into place now and then, and a new recording may take
+ * the name. The series are kept. */
 static bool reopen(struct watch *watch, ino_t inode)
 {
     struct trace_file *file = trace_file_open(watch->path, TRACE_FILE_FOLLOW, watch->listener);
     if (file == NULL)
         return false;
-    if (!watch->is_restating)
+    if (!watch->is_restating) {
         watch->restated_us = watch->analysis->file.now_us;
+        watch->restated_ties = watch->tied_events;
+        watch->restated_start_us = watch->analysis->file.info.start_us;
+    }
+    watch->awaits_window = inode != watch->inode;
     watch->is_restating = watch->analysis->file.events > 0 || watch->is_restating;
+    watch->tied_events = 0;
     watch->held = NULL;
     watch->footprint = (struct footprint_reader){0};
     analysis_destroy(watch->analysis);
@@ -100,12 +113,47 @@ static bool reopen(struct watch *watch, ino_t inode)
     return true;
 }
 
+static void count_event(struct watch_counts *counts, const struct memgc_trace_event *event)
+{
+    if (event->kind == MEMGC_TRACE_PAUSE) {
+        int bucket = 0;
+        while (bucket < PAUSE_BUCKETS - 1 &&
+               event->pause.duration_ns > pause_bucket_bounds_ns[bucket])
+            bucket++;
+        counts->pauses[event->pause.kind][bucket]++;
+        counts->pause_ns[event->pause.kind] += event->pause.duration_ns;
+    } else if (event->kind == MEMGC_TRACE_FACT && strcmp(event->fact.key, FACT_UNRECORDED) == 0) {
+        counts->unrecorded_processes = MAX(counts->unrecorded_processes, event->fact.number);
+    } else if (event->kind == MEMGC_TRACE_FACT && strcmp(event->fact.key, FACT_REMOVED) == 0) {
+        counts->removed_traces = MAX(counts->removed_traces, event->fact.number);
+    }
+}
+
+static void take_window(struct watch *watch, uint64_t time_us)
+{
+    if (watch->counts && watch->is_restating && time_us > watch->restated_us)
+        watch->counts->missed_us += time_us - watch->restated_us;
+    watch->awaits_window = false;
+    rates_reset(&watch->rates);
+}
+
+static bool is_counted(const struct memgc_trace_event *event)
+{
+    return event->kind == MEMGC_TRACE_ALLOCATION || event->kind == MEMGC_TRACE_CPU_SAMPLE ||
+           event->kind == MEMGC_TRACE_PAUSE;
+}
+
 static void take_event(struct watch *watch, const struct memgc_trace_event *event)
 {
+    if (event->time_us > watch->analysis->file.now_us)
+        watch->tied_events = 0;
+    watch->tied_events += is_counted(event);
     analysis_add(watch->analysis, event);
     const struct file_summary *file = &watch->analysis->file;
     if (!watch->is_restating)
         series_record(&watch->live_bytes, file->now_us, file->live_bytes);
+    if (!watch->is_restating && watch->counts)
+        count_event(watch->counts, event);
     footprint_follow(&watch->footprint, watch->analysis, event);
 
     if (event->kind == MEMGC_TRACE_PAUSE)
@@ -113,7 +161,23 @@ static void take_event(struct watch *watch, const struct memgc_trace_event *even
     else if (event->kind == MEMGC_TRACE_USAGE)
         watch->resident_bytes = usage_resident_bytes(&event->usage);
     else if (event->kind == MEMGC_TRACE_WINDOW)
-        rates_reset(&watch->rates);
+        take_window(watch, event->time_us);
+    else if (event->kind == MEMGC_TRACE_INFO && event->info.start_us != watch->restated_start_us)
+        watch->rates.now_us = 0;
+}
+
+/* Of a file that has replaced another. `event` is NULL at its end. */
+static bool is_news(const struct watch *watch, const struct memgc_trace_event *event)
+{
+    const struct file_summary *file = &watch->analysis->file;
+    if (event == NULL || (file->events > 0 && file->info.start_us != watch->restated_start_us))
+        return true;
+    if (watch->awaits_window)
+        return false;
+    uint64_t ties = file->now_us == watch->restated_us ? watch->tied_events : 0;
+    return event->time_us > watch->restated_us ||
+           (event->time_us == watch->restated_us && is_counted(event) &&
+            ties >= watch->restated_ties);
 }
 
 /* Returns whether it stopped short of the end. */
@@ -124,7 +188,7 @@ static bool read_events(struct watch *watch)
             watch->held ? watch->held : trace_file_next(watch->file);
         watch->held = NULL;
         /* It stops where the news begins, so that its owner can tell that from the rest. */
-        if (watch->is_restating && (event == NULL || event->time_us > watch->restated_us)) {
+        if (watch->is_restating && is_news(watch, event)) {
             watch->is_restating = false;
             watch->held = event;
             return true;
@@ -152,6 +216,35 @@ static void advance_time(struct watch *watch, bool was_waiting)
         rates_mark(&watch->rates);
 }
 
+/* Whether the file has been written anew in place, as by another recording. */
+static bool is_rewritten(const struct watch *watch, const struct stat *status)
+{
+    bool has_ended = !watch->is_growing && !trace_file_may_grow(watch->file);
+    bool is_touched = status->st_mtim.tv_sec != watch->seen.st_mtim.tv_sec ||
+                      status->st_mtim.tv_nsec != watch->seen.st_mtim.tv_nsec;
+    return status->st_size < watch->seen.st_size || (has_ended && is_touched);
+}
+
+/* Reads on, in the file that has the name now if there is no more in the old one. Its owner gets to
+ * see the end of the old one first. Returns whether the analysis was replaced. */
+static bool read_or_replace(struct watch *watch, const struct stat *status)
+{
+    bool is_moved = status->st_ino != watch->inode;
+    bool is_readable = is_moved || !is_rewritten(watch, status);
+    watch->seen = *status;
+    if (is_readable) {
+        uint64_t events = watch->analysis->file.events;
+        watch->is_behind = read_events(watch);
+        watch->is_behind |= is_moved && watch->analysis->file.events > events;
+        if (!is_moved || watch->is_behind)
+            return false;
+    }
+    if (!reopen(watch, status->st_ino))
+        return false;
+    watch->is_behind = read_events(watch);
+    return true;
+}
+
 bool watch_update(struct watch *watch)
 {
     /* Asked before reading: if nobody is writing now, the read will find all that there is. */
@@ -159,10 +252,9 @@ bool watch_update(struct watch *watch)
     struct stat status;
     bool exists = stat(watch->path, &status) == 0;
     bool fresh = exists && time(NULL) - status.st_mtime < QUIET_SECONDS;
-    bool replaced = exists && status.st_ino != watch->inode && reopen(watch, status.st_ino);
 
     bool was_waiting = watch->is_growing && !watch->is_behind;
-    watch->is_behind = read_events(watch);
+    bool replaced = read_or_replace(watch, exists ? &status : &watch->seen);
     bool ours = watch->analysis->file.info.extended;
     bool has_writer = recorded || replaced || (fresh && !ours);
     /* memtrace takes no lock, so its files may yet go on. */

@@ -22,12 +22,14 @@ static const struct {
     [FORMAT_HTML] = {export_html, "*.@(html|htm)"},
 };
 
-enum { OPTION_FORMAT = OPTION_LONG, OPTION_BY };
+enum { OPTION_FORMAT = OPTION_LONG, OPTION_BY, OPTION_MAX_STACKS, OPTION_MAX_SIZE };
 
 static const struct cli_option options[] = {
     {"format", OPTION_FORMAT, FORMAT_CHOICES, "what to write (default: as the name of OUT ends)"},
     {"output", 'o', "OUT", "where to write it (default: standard output)"},
     {"by", OPTION_BY, MEASURE_CHOICES, "what to weigh stacks by (default: allocated)"},
+    {"max-stacks", OPTION_MAX_STACKS, "N", "merge the smallest stacks until so many are left"},
+    {"max-size", OPTION_MAX_SIZE, "SIZE", "merge them until the output, uncompressed, is so small"},
     {0},
 };
 
@@ -60,6 +62,12 @@ static void parse_request(struct cli_args *args, struct request *request)
         } else if (key == OPTION_BY) {
             request->job.by = args->choice;
             request->by_given = true;
+        } else if (key == OPTION_MAX_STACKS) {
+            request->job.cap.stacks = cli_count(args, 1, UINT32_MAX);
+        } else if (key == OPTION_MAX_SIZE) {
+            request->job.cap.bytes = cli_size(args);
+            if (request->job.cap.bytes < DIGEST_LEAST_BYTES)
+                cli_usage_error("--max-size must be at least %dK", DIGEST_LEAST_BYTES / 1024);
         } else {
             filter_parse_option(request->filter, args);
             struct export_job *job = &request->job;
@@ -81,6 +89,8 @@ static void check_request(const struct request *request)
         cli_usage_error("name a format: --format " FORMAT_CHOICES);
     if (request->format == FORMAT_PERFETTO && (request->by_given || request->filter->active))
         cli_usage_error("a Perfetto trace holds no stacks, so it takes neither --by nor filters");
+    if (request->format > FORMAT_FOLDED && (request->job.cap.stacks || request->job.cap.bytes))
+        cli_usage_error("--max-stacks and --max-size apply to pprof and folded stacks");
     if (request->format != FORMAT_FOLDED && strcmp(request->output, "-") == 0 &&
         isatty(STDOUT_FILENO))
         cli_usage_error("this format is not for a terminal: name a file with -o");

@@ -15,7 +15,7 @@
 enum { OUTPUT_BUFFER_BYTES = 256 * 1024 };
 
 /* The format has no escapes, so a semicolon is spelled as the other unsafe bytes are. */
-static uint32_t intern_name(struct interner *names, const char *function)
+static char *spell(const char *function)
 {
     char *safe = text_escaped(*function ? function : "<unknown>");
     char *name = must_alloc(strlen(safe) + 1, strlen("\\x3b"));
@@ -26,10 +26,36 @@ static uint32_t intern_name(struct interner *names, const char *function)
         else
             *end++ = *c;
     }
-    uint32_t number = intern(names, name, end - name);
-    free(name);
     free(safe);
+    return name;
+}
+
+static uint32_t intern_name(struct interner *names, const char *function)
+{
+    char *name = spell(function);
+    uint32_t number = intern(names, name, strlen(name));
+    free(name);
     return number;
+}
+
+static size_t frame_bytes(const struct frame *frame)
+{
+    (void)frame;
+    return 0;
+}
+
+static size_t call_bytes(const struct frame *frame)
+{
+    char *name = spell(frame->function);
+    size_t bytes = strlen(name) + 1;
+    free(name);
+    return bytes;
+}
+
+static size_t row_bytes(const struct row *row)
+{
+    (void)row;
+    return strlen("18446744073709551615\n");
 }
 
 /* A label is the number of a name, and `amounts` is by call. */
@@ -69,7 +95,9 @@ void export_folded(struct export_job *job)
     if (!job->read(job))
         return;
 
-    const struct analysis *analysis = job->analysis;
+    static const struct digest_format format = {frame_bytes, call_bytes, row_bytes, true};
+    struct digest digest = {.format = &format};
+    const struct analysis *analysis = export_within_cap(job, &digest, 1U << job->by);
     struct interner names = {0};
     uint32_t *name_of = must_alloc(analysis->stacks.frame_count, sizeof *name_of);
     for (frame_id frame = 0; frame < analysis->stacks.frame_count; frame++)
@@ -86,4 +114,5 @@ void export_folded(struct export_job *job)
     call_tree_free(&tree);
     free(name_of);
     interner_free(&names);
+    digest_free(&digest);
 }

@@ -2,7 +2,7 @@
 #ifndef TOOLS_FORMATS_FORMAT_H
 #define TOOLS_FORMATS_FORMAT_H
 
-#include "tools/analysis/analysis.h"
+#include "tools/analysis/digest.h"
 
 #include <stdio.h>
 
@@ -21,6 +21,7 @@ struct export_option {
 struct export_job {
     struct analysis *analysis;
     enum measure by;
+    struct digest_cap cap; /* for pprof and folded stacks */
     /* For the page, which names its filter and gives commands that repeat what it shows. */
     enum page_part page;
     const struct filter *filter; /* may be NULL */
@@ -39,6 +40,10 @@ void export_folded(struct export_job *job);
 void export_html(struct export_job *job);
 void export_perfetto(struct export_job *job);
 void export_pprof(struct export_job *job);
+
+/* The job's analysis or, if it has a cap, the sum of `digest`, which has only its format set. */
+const struct analysis *export_within_cap(const struct export_job *job, struct digest *digest,
+                                         unsigned measures);
 
 /* Prints any bytes as a JSON string that is also safe inside an HTML script element. */
 void export_quote(FILE *out, const char *text);

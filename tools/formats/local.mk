@@ -1,12 +1,13 @@
-tools_memgc_SOURCES += \
+format_sources = \
 	tools/formats/format.c tools/formats/format.h \
 	tools/formats/folded.c \
 	tools/formats/gzip.c \
 	tools/formats/html.c \
 	tools/formats/outline.c tools/formats/outline.h \
 	tools/formats/perfetto.c \
-	tools/formats/pprof.c \
+	tools/formats/pprof.c tools/formats/pprof.h \
 	tools/formats/protobuf.c tools/formats/protobuf.h
+tools_memgc_SOURCES += $(format_sources)
 tools_memgc_LDADD += $(ZLIB_LIBS)
 
 page_files = \

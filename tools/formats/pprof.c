@@ -4,6 +4,8 @@
  * one or the other, laid out as the Go runtime's are. The fields of a message may come in any
  * order, which lets each string go out when it is first needed, and the samples stream.
  */
+#include "tools/formats/pprof.h"
+
 #include "tools/analysis/locator.h"
 #include "tools/formats/format.h"
 #include "tools/formats/protobuf.h"
@@ -13,6 +15,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* The field numbers of profile.proto. */
 enum {
@@ -60,12 +63,11 @@ static const struct sample_types {
 };
 
 struct profile {
-    const struct export_job *job;
+    const struct analysis *analysis;
+    const struct pprof_header *header;
     enum measure measures[MAX_MEASURES];
     size_t measure_count;
     struct weight sums[MAX_MEASURES]; /* of the samples so far */
-    uint64_t start_us;                /* of the file that began first */
-    uint32_t program;                 /* likewise; a string's index */
 
     FILE *out;
     struct interner strings;
@@ -105,7 +107,7 @@ static void put_value_type(struct profile *profile, unsigned field, const char *
 
 static void put_types(struct profile *profile)
 {
-    enum measure by = profile->job->by;
+    enum measure by = profile->header->by;
     if (by != MEASURE_CPU) {
         profile->measures[profile->measure_count++] = MEASURE_ALLOCATED;
         profile->measures[profile->measure_count++] = MEASURE_LIVE;
@@ -122,7 +124,7 @@ static void put_types(struct profile *profile)
                     string_index(profile, types_of[by].amount));
 
     const struct weight *total =
-        &profile->job->analysis->summary.weights[by == MEASURE_CPU ? by : MEASURE_ALLOCATED];
+        &profile->analysis->summary.weights[by == MEASURE_CPU ? by : MEASURE_ALLOCATED];
     double period = total->samples > 0 ? total->bytes / total->samples : 0;
     put_value_type(profile, PROFILE_PERIOD_TYPE, by == MEASURE_CPU ? "cpu" : "space",
                    types_of[by].unit);
@@ -131,11 +133,11 @@ static void put_types(struct profile *profile)
 
 static void put_origin(struct profile *profile)
 {
-    const struct summary *summary = &profile->job->analysis->summary;
-    protobuf_number(&profile->pending, PROFILE_TIME_NS, profile->start_us * 1000);
-    protobuf_number(&profile->pending, PROFILE_DURATION_NS, summary->duration_us * 1000);
+    const struct pprof_header *header = profile->header;
+    protobuf_number(&profile->pending, PROFILE_TIME_NS, header->time_us * 1000);
+    protobuf_number(&profile->pending, PROFILE_DURATION_NS, header->duration_us * 1000);
     uint64_t dropped =
-        profile->job->by == MEASURE_CPU ? summary->drops.cpu_samples : summary->drops.samples;
+        header->by == MEASURE_CPU ? header->drops.cpu_samples : header->drops.samples;
     if (dropped > 0) {
         char *comment = must_format("Samples that the recording dropped: %" PRIu64, dropped);
         protobuf_number(&profile->pending, PROFILE_COMMENT, string_index(profile, comment));
@@ -144,7 +146,7 @@ static void put_origin(struct profile *profile)
 
     /* The flags keep pprof from looking for the program to find names in it. */
     protobuf_number(&profile->outer, MAPPING_ID, NAMED_MAPPING);
-    protobuf_number(&profile->outer, MAPPING_FILE, profile->program);
+    protobuf_number(&profile->outer, MAPPING_FILE, string_index(profile, header->program));
     for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
         protobuf_number(&profile->outer, flag, true);
     protobuf_nest(&profile->pending, PROFILE_MAPPING, &profile->outer);
@@ -171,7 +173,7 @@ static uint32_t mapping_of(struct profile *profile, const struct memgc_trace_mod
  * shortens the name of one that has. */
 static void put_locations(struct profile *profile)
 {
-    const struct stacks *stacks = &profile->job->analysis->stacks;
+    const struct stacks *stacks = &profile->analysis->stacks;
     struct map functions = {0};
     for (frame_id id = 0; id < stacks->frame_count; id++) {
         const struct frame *frame = &stacks->frames[id];
@@ -188,7 +190,7 @@ static void put_locations(struct profile *profile)
         }
 
         const struct code_address *address =
-            locator_unnamed(profile->job->analysis->locator, frame->function, frame->file);
+            locator_unnamed(profile->analysis->locator, frame->function, frame->file);
         uint32_t mapping = address ? mapping_of(profile, address->module) : NAMED_MAPPING;
         protobuf_number(&profile->outer, LOCATION_ID, id + 1);
         protobuf_number(&profile->outer, LOCATION_MAPPING, mapping);
@@ -212,6 +214,8 @@ static void put_label(struct profile *profile, const char *key, const char *valu
 /* A key should have one value, so the program's own labels displace "type" and "thread". */
 static void put_labels(struct profile *profile, const struct row *row)
 {
+    if (!row->thread) /* it is a sum over threads, types and labels */
+        return;
     const char *type = row->type;
     const char *thread = row->thread->name;
     for (size_t i = 0; i < row->labels->count; i++) {
@@ -231,15 +235,22 @@ static void put_labels(struct profile *profile, const struct row *row)
 static bool has_samples(const struct profile *profile, const struct row *row)
 {
     for (size_t i = 0; i < profile->measure_count; i++) {
-        if (row->weights[profile->measures[i]].samples > 0)
+        const struct weight *weight = &row->weights[profile->measures[i]];
+        if (weight->samples != 0 || weight->bytes != 0)
             return true;
     }
     return false;
 }
 
+/* Only a digest of a change has values below zero, and its values are whole. */
+static uint64_t round_value(double *sum, double value)
+{
+    return value <= -1 ? -export_round(&(double){0}, -value) : export_round(sum, value);
+}
+
 static void put_sample(struct profile *profile, const struct row *row)
 {
-    const struct stack *nodes = profile->job->analysis->stacks.nodes;
+    const struct stack *nodes = profile->analysis->stacks.nodes;
     for (stack_id stack = row->stack; stack != STACK_ROOT; stack = nodes[stack].parent)
         protobuf_varint(&profile->inner, nodes[stack].frame + 1);
     protobuf_nest(&profile->outer, SAMPLE_LOCATIONS, &profile->inner);
@@ -247,8 +258,8 @@ static void put_sample(struct profile *profile, const struct row *row)
     for (size_t i = 0; i < profile->measure_count; i++) {
         const struct weight *weight = &row->weights[profile->measures[i]];
         double count = profile->measures[i] == MEASURE_CPU ? weight->samples : weight->objects;
-        protobuf_varint(&profile->inner, export_round(&profile->sums[i].objects, count));
-        protobuf_varint(&profile->inner, export_round(&profile->sums[i].bytes, weight->bytes));
+        protobuf_varint(&profile->inner, round_value(&profile->sums[i].objects, count));
+        protobuf_varint(&profile->inner, round_value(&profile->sums[i].bytes, weight->bytes));
     }
     protobuf_nest(&profile->outer, SAMPLE_VALUES, &profile->inner);
 
@@ -256,42 +267,133 @@ static void put_sample(struct profile *profile, const struct row *row)
     protobuf_nest(&profile->pending, PROFILE_SAMPLE, &profile->outer);
 }
 
-static void note_file(void *context)
+void pprof_write(FILE *out, const struct analysis *analysis, const struct pprof_header *header)
 {
-    struct profile *profile = context;
-    const struct file_summary *file = &profile->job->analysis->file;
-    uint64_t start_us = file->info.start_us + file->window_us;
-    if (start_us < profile->start_us) {
-        profile->start_us = start_us;
-        profile->program = string_index(profile, file->info.executable);
-    }
-}
-
-void export_pprof(struct export_job *job)
-{
-    static const struct observer observer = {.file_ended = note_file};
-    struct profile profile = {.job = job, .start_us = UINT64_MAX};
+    struct profile profile = {.analysis = analysis, .header = header, .out = gzip_open(out)};
     string_index(&profile, ""); /* the table must begin with it */
-    analysis_observe(job->analysis, &observer, &profile);
-
-    if (job->read(job)) {
-        profile.out = gzip_open(job->out);
-        put_types(&profile);
-        put_origin(&profile);
-        put_locations(&profile);
-        for (size_t i = 0; i < job->analysis->row_count; i++) {
-            if (profile.pending.size >= FLUSH_BYTES)
-                flush(&profile);
-            if (has_samples(&profile, &job->analysis->rows[i]))
-                put_sample(&profile, &job->analysis->rows[i]);
-        }
-        flush(&profile);
-        fclose(profile.out);
+    put_types(&profile);
+    put_origin(&profile);
+    put_locations(&profile);
+    for (size_t i = 0; i < analysis->row_count; i++) {
+        if (profile.pending.size >= FLUSH_BYTES)
+            flush(&profile);
+        if (has_samples(&profile, &analysis->rows[i]))
+            put_sample(&profile, &analysis->rows[i]);
     }
+    flush(&profile);
+    fclose(profile.out);
 
     interner_free(&profile.strings);
     map_free(&profile.mappings);
     free(profile.pending.bytes);
     free(profile.outer.bytes);
     free(profile.inner.bytes);
+}
+
+/* The most that each thing takes, with its tags and lengths, and without its strings. */
+enum {
+    STRING_BYTES = 4,
+    FRAME_BYTES = 56,    /* a location and a function */
+    MAPPING_BYTES = 160, /* with its build id */
+    CALL_BYTES = 3,      /* enough for two million frames */
+    SAMPLE_BYTES = 10 + 2 * MAX_MEASURES * 10,
+    LABEL_BYTES = 12,
+};
+
+static size_t string_bytes(const char *text)
+{
+    char *safe = text_escaped(text);
+    size_t bytes = STRING_BYTES + strlen(safe);
+    free(safe);
+    return bytes;
+}
+
+static size_t frame_bytes(const struct frame *frame)
+{
+    return FRAME_BYTES + string_bytes(frame->function) + string_bytes(frame->file) +
+           (strstr(frame->function, "+0x") ? MAPPING_BYTES : 0);
+}
+
+static size_t call_bytes(const struct frame *frame)
+{
+    (void)frame;
+    return CALL_BYTES;
+}
+
+static size_t label_bytes(const char *key, const char *value)
+{
+    return value ? LABEL_BYTES + string_bytes(key) + string_bytes(value) : 0;
+}
+
+static size_t row_bytes(const struct row *row)
+{
+    if (!row->thread)
+        return SAMPLE_BYTES;
+    size_t bytes =
+        SAMPLE_BYTES + label_bytes("type", row->type) + label_bytes("thread", row->thread->name);
+    for (size_t i = 0; i < row->labels->count; i++)
+        bytes += label_bytes(row->labels->labels[i].key, row->labels->labels[i].value);
+    return bytes;
+}
+
+const struct digest_format pprof_format = {frame_bytes, call_bytes, row_bytes, false};
+
+/* The time that the files cover, since the epoch, as far as it passes the filter. */
+struct coverage {
+    const struct export_job *job;
+    uint64_t start_us, end_us;
+    uint64_t first_us; /* when the earliest file began, whatever the filter says */
+    const char *program;
+};
+
+static void cover_file(void *context)
+{
+    struct coverage *coverage = context;
+    const struct file_summary *file = &coverage->job->analysis->file;
+    if (!coverage->program || file->info.start_us < coverage->first_us) {
+        coverage->first_us = file->info.start_us;
+        coverage->program = file->info.executable;
+    }
+    /* The user's times count from the start of the run. */
+    uint64_t since_us = file->process->since_run_us, run_us = file->info.start_us - since_us;
+    const struct filter *filter = coverage->job->filter;
+    struct range asked = filter ? filter->time_us : (struct range){0, UINT64_MAX};
+    uint64_t from_us = MAX(asked.least, since_us + file->window_us);
+    uint64_t to_us = MIN(asked.most, since_us + file->now_us);
+    if (from_us <= to_us) {
+        coverage->start_us = MIN(coverage->start_us, run_us + from_us);
+        coverage->end_us = MAX(coverage->end_us, run_us + to_us);
+    }
+}
+
+/* Parca takes a profile that has a duration for a change, and shows it as a rate. */
+static struct pprof_header make_header(const struct coverage *coverage)
+{
+    const struct export_job *job = coverage->job;
+    struct pprof_header header = {.by = job->by,
+                                  .program = coverage->program ? coverage->program : "",
+                                  .time_us = coverage->first_us,
+                                  .drops = job->analysis->summary.drops};
+    if (coverage->start_us > coverage->end_us)
+        return header;
+    header.time_us = job->by == MEASURE_LIVE ? coverage->end_us : coverage->start_us;
+    if (job->by != MEASURE_LIVE && job->by != MEASURE_PEAK)
+        header.duration_us =
+            MIN(coverage->end_us - coverage->start_us, job->analysis->summary.duration_us);
+    return header;
+}
+
+void export_pprof(struct export_job *job)
+{
+    static const struct observer observer = {.file_ended = cover_file};
+    struct coverage coverage = {.job = job, .start_us = UINT64_MAX};
+    analysis_observe(job->analysis, &observer, &coverage);
+    if (!job->read(job))
+        return;
+
+    const struct pprof_header header = make_header(&coverage);
+    unsigned heap = job->by == MEASURE_CPU ? 0 : 1U << MEASURE_ALLOCATED | 1U << MEASURE_LIVE;
+    struct digest digest = {.format = &pprof_format};
+    pprof_write(job->out, export_within_cap(job, &digest, heap | 1U << job->by), &header);
+    digest_free(&digest);
 }

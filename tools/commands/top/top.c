@@ -42,7 +42,7 @@ void top_pass_signal(const struct top *top)
 
 bool top_open(struct top *top, const char *path)
 {
-    top->run = run_watch_open(path, top->launch != NULL, top->filter, &view_listener);
+    top->run = run_watch_open(&path, 1, top->launch != NULL, top->filter, &view_listener);
     top->watch = top->run != NULL ? &top->run->total : NULL;
     return top->run != NULL;
 }

@@ -18,6 +18,8 @@ static void check_type(const struct memgc_type *type)
         os_fatal("type \"%s\" has references after a fixed part of %zu bytes, which is not a "
                  "multiple of 8",
                  type->name, type->size);
+    if (type->element == MEMGC_TRACED)
+        traced_check_type(type);
     for (size_t i = 0; i < type->field_count; i++) {
         const struct memgc_field *field = &type->fields[i];
         if (field->offset % WORD_BYTES != 0 || field->offset + WORD_BYTES > type->size)
@@ -30,7 +32,8 @@ static word *try_old(struct mutator *self, size_t words)
 {
     struct memgc_heap *heap = self->heap;
     heap_lock(heap);
-    word *cell = space_allocate(&heap->space, &heap->workers[0].runs, words, heap_room_bytes(heap));
+    word *cell = space_allocate(&heap->space, &heap->workers[0].runs,
+                                heap_cell_words(heap, words, NULL), heap_room_bytes(heap));
     if (cell) {
         if (major_is_marking(&heap->major))
             cell_set(cell, space_mark_bitmap(&heap->space), true);
@@ -61,25 +64,50 @@ static word *take_old(struct mutator *self, size_t words)
     return cell;
 }
 
-static word *take_young(struct mutator *self, size_t words)
+/* Returns false if the nursery can have no memory. */
+static inline bool make_room(struct mutator *self, size_t words)
 {
     while (self->inline_part.cursor_ + words * WORD_BYTES > self->chunk_end) {
         enum nursery_refill result = nursery_refill(self);
         if (result == NURSERY_NO_MEMORY)
-            return take_old(self, words); /* it may still have free cells */
+            return false;
         if (result == NURSERY_FULL)
             collect_if_first(self, "nursery full");
     }
+    return true;
+}
+
+static inline word *bump(struct mutator *self, size_t words)
+{
     mutator_settle(self);
     word *cell = (word *)self->inline_part.cursor_;
     self->counted_to = self->inline_part.cursor_ += words * WORD_BYTES;
     return cell;
 }
 
-static word *take(struct mutator *self, size_t words, bool pinned)
+static word *take_young(struct mutator *self, size_t words)
+{
+    /* The old space may still have free cells. */
+    return make_room(self, words) ? bump(self, words) : take_old(self, words);
+}
+
+/* The padding is an empty object, so that the nursery can still be walked. */
+static word *take_aligned(struct mutator *self, size_t words)
+{
+    static const struct memgc_type padding_type = {.name = "padding"};
+    if (words >= YOUNG_MAX_WORDS || !make_room(self, words + 1))
+        return take_old(self, words);
+    if (self->inline_part.cursor_ % 16 == 0)
+        *bump(self, 1) = header_make(&padding_type, 1, 0);
+    return bump(self, words);
+}
+
+static word *take(struct mutator *self, size_t words, enum placement placement)
 {
     word *(*attempt)(struct mutator *, size_t) =
-        pinned || words > YOUNG_MAX_WORDS ? take_old : take_young;
+        placement == PLACE_ALIGNED ? take_aligned : take_young;
+    if (placement == PLACE_PINNED || words > YOUNG_MAX_WORDS)
+        attempt = take_old;
     word *cell = attempt(self, words);
     if (cell || !finalizers_are_due(self) || !mutator_has_callbacks(self))
         return cell;
@@ -100,9 +128,9 @@ static void announce(struct mutator *self, void *object, size_t words, const voi
 static void *finish(struct mutator *self, void *object)
 {
     if (self->wanted_cause || mutator_has_callbacks(self)) {
-        mutator_hold(self, object);
+        mutator_hold(self, values_wrap(&self->heap->values, object));
         mutator_safepoint(self);
-        object = mutator_unhold(self);
+        object = value_object(mutator_unhold(self));
     }
     if (object && !heap_is_young(self->heap, object))
         barrier_remember_fields(self, object);
@@ -112,8 +140,8 @@ static void *finish(struct mutator *self, void *object)
     return object;
 }
 
-void *allocate(struct mutator *self, const struct memgc_type *type, size_t length, bool pinned,
-               const void *caller)
+void *allocate(struct mutator *self, const struct memgc_type *type, size_t length,
+               enum placement placement, const void *caller)
 {
     check_type(type);
     mutator_safepoint(self);
@@ -124,7 +152,7 @@ void *allocate(struct mutator *self, const struct memgc_type *type, size_t lengt
 
     size_t bytes = type->size + length * (type->element == MEMGC_REFS ? WORD_BYTES : 1);
     size_t words = 1 + (bytes + WORD_BYTES - 1) / WORD_BYTES;
-    word *cell = take(self, words, pinned);
+    word *cell = take(self, words, placement);
     if (!cell)
         return finish(self, NULL);
     *cell = header_make(type, words, bytes);
@@ -134,10 +162,18 @@ void *allocate(struct mutator *self, const struct memgc_type *type, size_t lengt
 
 void *memgc_new_slow_(struct memgc_mutator *mutator, const struct memgc_type *type, size_t length)
 {
-    return allocate(mutator_of(mutator), type, length, false, __builtin_return_address(0));
+    return allocate(mutator_of(mutator), type, length, PLACE_ANYWHERE, __builtin_return_address(0));
 }
 
 void *memgc_new_pinned(struct memgc_mutator *mutator, const struct memgc_type *type, size_t length)
 {
-    return allocate(mutator_of(mutator), type, length, true, __builtin_return_address(0));
+    return allocate(mutator_of(mutator), type, length, PLACE_PINNED, __builtin_return_address(0));
+}
+
+void *memgc_new_aligned(struct memgc_mutator *mutator, const struct memgc_type *type, size_t length)
+{
+    struct mutator *self = mutator_of(mutator);
+    if (!self->heap->values.aligned)
+        os_fatal("memgc_new_aligned() needs a heap with the flag MEMGC_ALIGN_16");
+    return allocate(self, type, length, PLACE_ALIGNED, __builtin_return_address(0));
 }

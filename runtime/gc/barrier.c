@@ -28,21 +28,28 @@ void barrier_set_filter(struct mutator *mutator)
 {
     const struct memgc_heap *heap = mutator->heap;
     mutator->inline_part.watched_bytes_ =
-        major_is_marking(&heap->major) ? SIZE_MAX : heap->nursery.bytes;
+        major_is_marking(&heap->major) ? SIZE_MAX : heap->nursery.reach_bytes;
+}
+
+void barrier_count_remembered(struct mutator *self, size_t entries)
+{
+    if (entries == 1)
+        atomic_store_explicit(&self->heap->remembered_any, true, memory_order_relaxed);
+    if (entries == REMEMBERED_SOFT_LIMIT) {
+        self->wanted_cause = "remembered set full";
+        mutator_interrupt(self);
+    }
 }
 
 static void remember(struct mutator *self, reference *slot)
 {
     struct memgc_heap *heap = self->heap;
-    if (self->remembered.count == 0)
-        atomic_store_explicit(&heap->remembered_any, true, memory_order_relaxed);
     size_t most = max_size(heap->options.limit_bytes / LIMIT_BYTES_PER_SLOT, REMEMBERED_SOFT_LIMIT);
-    if (self->remembered.count > most || !stack_push(&self->remembered, (uintptr_t)slot))
+    if (self->remembered.count > most || !stack_push(&self->remembered, (uintptr_t)slot)) {
         atomic_store(&heap->remembered_too_few, true);
-    if (self->remembered.count == REMEMBERED_SOFT_LIMIT) {
-        self->wanted_cause = "remembered set full";
-        mutator_interrupt(self);
+        atomic_store(&heap->remembered_any, true);
     }
+    barrier_count_remembered(self, self->remembered.count);
 }
 
 /* Every store is slow until marking ends, and allocation drives marking. So these stores count
@@ -63,9 +70,8 @@ static inline void shade_overwritten(struct mutator *self, const reference *slot
 {
     struct memgc_heap *heap = self->heap;
     for (size_t i = 0; i < count; i++) {
-        void *before = __atomic_load_n(&slots[i], __ATOMIC_RELAXED);
-        if (is_object(before) && !heap_is_young(heap, before) &&
-            !space_is_marked(&heap->space, before))
+        void *before = heap_old_object_of(heap, __atomic_load_n(&slots[i], __ATOMIC_RELAXED));
+        if (before && !space_is_marked(&heap->space, before))
             mark_shade(heap, &self->grey, before);
     }
     self->marking_stores += count;
@@ -73,11 +79,16 @@ static inline void shade_overwritten(struct mutator *self, const reference *slot
         charge_marking_stores(self);
 }
 
+void barrier_shade(reference *slot, void *mutator)
+{
+    shade_overwritten(mutator, slot, 1);
+}
+
 /* A slot that holds a young reference already was remembered by the store that put it there. */
 static inline void remember_if_new(struct mutator *self, reference *slot, const void *value)
 {
-    if (heap_is_young(self->heap, value) &&
-        !heap_is_young(self->heap, __atomic_load_n(slot, __ATOMIC_RELAXED)))
+    if (heap_holds_young(self->heap, value) &&
+        !heap_holds_young(self->heap, __atomic_load_n(slot, __ATOMIC_RELAXED)))
         remember(self, slot);
 }
 
@@ -127,9 +138,10 @@ static bool block_may_hold_young(const struct nursery *nursery, const word *bloc
 static void remember_copied(struct mutator *self, reference *to, const reference *from,
                             size_t count)
 {
+    bool boxed = self->heap->nursery.reach_bytes == SIZE_MAX;
     for (size_t at = 0; at < count; at += BLOCK_SLOTS) {
         size_t end = min_size(at + BLOCK_SLOTS, count);
-        if (end - at < BLOCK_SLOTS ||
+        if (end - at < BLOCK_SLOTS || boxed ||
             block_may_hold_young(&self->heap->nursery, (const word *)from + at))
             for (size_t i = at; i < end; i++)
                 remember_if_new(self, &to[i], from[i]);
@@ -165,4 +177,6 @@ void barrier_remember_fields(struct mutator *self, void *object)
     const struct memgc_type *type = memgc_type_of(object);
     for (size_t i = 0; i < type->field_count; i++)
         remember(self, object_field(object, type, i));
+    if (type->element == MEMGC_TRACED)
+        traced_remember(self, object);
 }

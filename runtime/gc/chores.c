@@ -1,5 +1,6 @@
 #include "runtime/gc/chores.h"
 
+#include "runtime/gc/ephemeron.h"
 #include "runtime/gc/mark.h"
 #include "runtime/gc/mutator.h"
 
@@ -18,7 +19,10 @@ void chores_begin(struct memgc_heap *heap)
 
 static void prepare(struct memgc_heap *heap)
 {
-    if (heap->chore == CHORE_CLEAR_WEAKS) {
+    if (heap->chore == CHORE_INDEX_EPHEMERONS) {
+        heap->weaks.cursor = &heap->weaks.old;
+    } else if (heap->chore == CHORE_CLEAR_WEAKS) {
+        word_table_clear(&heap->weaks.waiting);
         /* These roots cost each marking what objects do, and so earn headroom as they do. */
         heap->major.reachable_words =
             atomic_load(&heap->major.marked_words) + heap->roots.sliced_words;
@@ -40,6 +44,8 @@ static bool step(struct mutator *leader, struct quota *quota)
         return handles_shade_some(heap, &shader, quota);
     case CHORE_SHADE_SLEEPING_SCANNERS:
         return scanners_shade_some(heap, &shader, quota);
+    case CHORE_INDEX_EPHEMERONS:
+        return ephemerons_index_some(heap, &shader, quota);
     case CHORE_CLEAR_WEAKS:
         return weaks_clear_some(heap, quota);
     case CHORE_COUNT_REACHABLE:

@@ -79,8 +79,7 @@ int memgc_external_add(struct memgc_mutator *mutator, void *object, size_t bytes
 {
     struct mutator *self = mutator_of(mutator);
     mutator_check(self);
-    if (!is_object(object))
-        os_fatal("memgc_external_add() needs an object");
+    heap_check_object(self->heap, object, __func__);
     if (bytes > MAX_EXTERNAL_BYTES)
         return -EINVAL;
     if (!declare(self, object, bytes))

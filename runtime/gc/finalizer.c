@@ -95,6 +95,7 @@ int memgc_finalizer_add(struct memgc_mutator *mutator, void *object, memgc_final
     if (!is_object(object) || !finalize)
         os_fatal("memgc_finalizer_add() needs an object and a function");
     struct memgc_heap *heap = mutator_of(mutator)->heap;
+    heap_check_object(heap, object, __func__);
     struct finalizers *all = &heap->finalizers;
     struct finalizer **list = heap_is_young(heap, object) ? &all->young : &all->old;
     heap_lock(heap);
@@ -153,7 +154,7 @@ static void revive(struct mutator *leader, struct finalizer **dead, struct memgc
     struct finalizers *all = &leader->heap->finalizers;
     for (struct finalizer *finalizer = *dead; finalizer; finalizer = finalizer->next) {
         remove_from_index(all, finalizer);
-        reviver->visit(reviver, &finalizer->object);
+        roots_visit_object(leader->heap, reviver, &finalizer->object);
         add_to_index(all, finalizer);
         finalizer->due = true;
     }
@@ -202,26 +203,27 @@ bool finalizers_revive_some(struct mutator *leader, struct memgc_visitor *revive
     return !all->chosen;
 }
 
-static void visit_list(struct finalizer *list, struct memgc_visitor *visitor)
+static void visit_list(const struct memgc_heap *heap, struct finalizer *list,
+                       struct memgc_visitor *visitor)
 {
     for (; list; list = list->next)
-        visitor->visit(visitor, &list->object);
+        roots_visit_object(heap, visitor, &list->object);
 }
 
 void finalizers_visit_due(struct memgc_heap *heap, struct memgc_visitor *visitor)
 {
     visitor->name = "finalizer queue";
-    visit_list(heap->finalizers.unclaimed, visitor);
+    visit_list(heap, heap->finalizers.unclaimed, visitor);
     for (struct mutator *mutator = mutator_first(heap); mutator; mutator = mutator_after(mutator)) {
-        visit_list(mutator->finalizers.due, visitor);
-        visit_list(mutator->finalizers.running, visitor);
+        visit_list(heap, mutator->finalizers.due, visitor);
+        visit_list(heap, mutator->finalizers.running, visitor);
     }
 }
 
 void finalizers_visit_waiting(struct memgc_heap *heap, struct memgc_visitor *visitor)
 {
     drop_index(&heap->finalizers);
-    visit_list(heap->finalizers.old, visitor);
+    visit_list(heap, heap->finalizers.old, visitor);
 }
 
 static void retire_running(struct mutator *mutator)

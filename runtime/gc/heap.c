@@ -35,6 +35,8 @@ static void heap_free(struct memgc_heap *heap)
     for (unsigned i = 0; i < heap->options.workers; i++)
         stack_free(&heap->workers[i].grey);
     stack_free(&heap->remembered);
+    word_table_clear(&heap->changed);
+    word_table_clear(&heap->weaks.waiting);
     slab_free(&heap->externals);
     finalizers_free(&heap->finalizers);
     roots_free(&heap->roots);
@@ -54,6 +56,7 @@ int memgc_heap_create(const struct memgc_options *given, struct memgc_heap **out
     if (!heap)
         return heap_fail(ENOMEM, "no memory for a heap");
     heap->options = options;
+    heap->values = options.values;
     heap->observer = (struct heap_observer *)&heap->workers[options.workers];
     heap->space.tiles.frugal = options.limit_bytes != SIZE_MAX;
     pthread_mutex_init(&heap->lock, NULL);
@@ -62,6 +65,8 @@ int memgc_heap_create(const struct memgc_options *given, struct memgc_heap **out
     if (!nursery_create(heap))
         error = heap_fail(ENOMEM, "no memory for a nursery of %zu bytes in all, for %u workers",
                           heap->nursery.bytes, heap->options.workers);
+    else if (heap->values.outside && !(heap->space.tiles.map = os_map(SEGMENT_MAP_BYTES)))
+        error = heap_fail(ENOMEM, "no memory for a map of the heap");
     else if (pthread_key_create(&heap->thread_key, mutator_thread_ended) != 0)
         error = heap_fail(ENOMEM, "no thread-specific key is left for a heap");
     if (error) {
@@ -93,6 +98,13 @@ void memgc_heap_destroy(struct memgc_heap *heap)
         stats_print(heap);
     pthread_key_delete(heap->thread_key);
     heap_free(heap);
+}
+
+void heap_check_object(const struct memgc_heap *heap, const void *object, const char *function)
+{
+    if (!object || value_object(object) != object || !heap_covers(heap, object))
+        os_fatal("%s() needs an object of the heap, with no tag or box, and is given %p", function,
+                 object);
 }
 
 size_t heap_room_bytes(const struct memgc_heap *heap)

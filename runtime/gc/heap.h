@@ -15,13 +15,14 @@
 #include "runtime/gc/pace.h"
 #include "runtime/gc/roots.h"
 #include "runtime/gc/space.h"
+#include "runtime/gc/traced.h"
 #include "runtime/gc/watch.h"
 #include "runtime/gc/weak.h"
 #include "runtime/gc/world.h"
 
-/* An allocation holds two values, and three can nest: a finaliser's runs inside the program's, and
- * a profile callback's inside that. */
-enum { MUTATOR_MAX_HELD = 6 };
+/* An allocation holds three values, and three can nest: a finaliser's runs inside the program's,
+ * and a profile callback's inside that. */
+enum { MUTATOR_MAX_HELD = 9 };
 
 /* Four times what an 8 MiB C stack can hold. Only the pages in use cost memory. */
 enum { MUTATOR_MAX_LOCALS = 4 << 20 };
@@ -51,6 +52,7 @@ struct mutator {
     struct memgc_stack *stack; /* of the coroutine that is running, which has roots_top_ instead */
     void **locals_top;         /* meanwhile */
     struct stack remembered;   /* slots outside the nursery that may point into it */
+    struct word_table changed; /* old objects that may do so with any slot; see traced.h */
     struct stack grey;         /* objects that the barrier has marked */
     size_t marking_stores;     /* not yet charged to the nursery */
     atomic_bool roots_claimed; /* by a worker of the current minor collection */
@@ -75,6 +77,7 @@ struct worker {
 struct memgc_heap {
     struct memgc_heap *next; /* the registry's */
     struct options options;
+    struct values values;
     pthread_key_t thread_key;
     struct major major;
     enum chore chore;
@@ -85,6 +88,7 @@ struct memgc_heap {
     struct mutator *mutators;         /* that may have run since the last minor collection */
     struct mutator *dormant_mutators; /* the others: they hold nothing young or grey */
     struct stack remembered;          /* by mutators that have gone */
+    struct word_table changed;        /* likewise */
     atomic_bool remembered_too_few;   /* a slot was lost for want of memory */
     atomic_bool remembered_any;       /* since the last minor collection */
     struct memgc_stats stats;
@@ -120,6 +124,46 @@ static inline bool heap_is_young(const struct memgc_heap *heap, const void *valu
 {
     return nursery_holds(&heap->nursery, value);
 }
+
+/* Whether an aligned address below 2^48 belongs to the heap, as far as its options let it doubt. */
+ALWAYS_INLINE bool heap_covers(const struct memgc_heap *heap, const void *object)
+{
+    return !heap->values.outside || heap_is_young(heap, object) ||
+           segment_map_covers(heap->space.tiles.map, object);
+}
+
+/* The object that a slot's value refers to, or NULL if it refers to none of this heap. */
+ALWAYS_INLINE void *heap_object_of(const struct memgc_heap *heap, const void *value)
+{
+    if (heap->values.plain)
+        return is_object(value) ? (void *)value : NULL;
+    void *object = values_address(&heap->values, value);
+    return object && heap_covers(heap, object) ? object : NULL;
+}
+
+/* The same, but NULL for a young object too. */
+ALWAYS_INLINE void *heap_old_object_of(const struct memgc_heap *heap, const void *value)
+{
+    void *object = heap_object_of(heap, value);
+    return object && !heap_is_young(heap, object) ? object : NULL;
+}
+
+ALWAYS_INLINE bool heap_holds_young(const struct memgc_heap *heap, const void *value)
+{
+    return heap_is_young(heap, heap->values.plain ? value : values_address(&heap->values, value));
+}
+
+/* The least size of an old cell for an object of `words` that is now at `object`, or is new if that
+ * is NULL. Sizes beyond the classes have a span each, and are aligned as they are. */
+static inline size_t heap_cell_words(const struct memgc_heap *heap, size_t words,
+                                     const void *object)
+{
+    bool aligned = heap->values.aligned && (uintptr_t)object % 16 == 0 && words < CLASS_MAX_WORDS;
+    return aligned ? words + words % 2 : words;
+}
+
+/* Aborts with a message unless `object`, an argument of `function`, can be an object's address. */
+void heap_check_object(const struct memgc_heap *heap, const void *object, const char *function);
 
 static inline size_t heap_words(const struct memgc_heap *heap)
 {

@@ -24,6 +24,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/chores.c runtime/gc/chores.h \
 	runtime/gc/collect.c runtime/gc/collect.h \
 	runtime/gc/coroutine.c runtime/gc/coroutine.h \
+	runtime/gc/ephemeron.c runtime/gc/ephemeron.h \
 	runtime/gc/external.c \
 	runtime/gc/finalizer.c runtime/gc/finalizer.h \
 	runtime/gc/gang.c runtime/gc/gang.h \
@@ -45,12 +46,15 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/roots.c runtime/gc/roots.h \
 	runtime/gc/scanners.c \
 	runtime/gc/segment.h \
+	runtime/gc/segment_map.h \
 	runtime/gc/slab.c runtime/gc/slab.h \
 	runtime/gc/space.c runtime/gc/space.h \
 	runtime/gc/stack.c runtime/gc/stack.h \
 	runtime/gc/stats.c runtime/gc/stats.h \
 	runtime/gc/sweep.c runtime/gc/sweep.h \
 	runtime/gc/tiles.c runtime/gc/tiles.h \
+	runtime/gc/traced.c runtime/gc/traced.h \
+	runtime/gc/values.c runtime/gc/values.h \
 	runtime/gc/verify.c \
 	runtime/gc/watch.c runtime/gc/watch.h \
 	runtime/gc/weak.c runtime/gc/weak.h \

@@ -1,5 +1,7 @@
 #include "runtime/gc/mark.h"
 
+#include "runtime/gc/ephemeron.h"
+
 /* Objects wait in a queue this long after they are prefetched, to hide the memory's latency. */
 enum { QUEUE_LENGTH = 32, LIST_AHEAD_WORDS = 128 };
 
@@ -33,6 +35,7 @@ struct marker {
 /* What the innermost loop works on. It lives in registers, so the stack is here by its ends. */
 struct round {
     struct marker marker;
+    bool plain; /* the heap's values are, and no ephemeron waits for its key */
     uintptr_t *top, *end;
     uintptr_t *queue;
     size_t queued, scanned;
@@ -76,8 +79,9 @@ void mark_shade(struct memgc_heap *heap, struct stack *grey, void *object)
 static void shade_root(reference *slot, void *context)
 {
     struct memgc_heap *heap = context;
-    if (is_object(*slot) && cell_set(cell_of(*slot), space_mark_bitmap(&heap->space), false))
-        push(heap, &heap->workers[0].grey, (uintptr_t)*slot + ONE_PART);
+    void *object = heap_object_of(heap, *slot);
+    if (object && cell_set(cell_of(object), space_mark_bitmap(&heap->space), false))
+        push(heap, &heap->workers[0].grey, (uintptr_t)object + ONE_PART);
 }
 
 static void visit_root(struct memgc_visitor *visitor, reference *slot)
@@ -143,12 +147,47 @@ ALWAYS_INLINE void enqueue(struct round *round, uintptr_t item)
 
 ALWAYS_INLINE void see(struct round *round, void *value)
 {
-    if (!is_object(value))
+    void *object = round->plain ? value : heap_object_of(round->marker.heap, value);
+    if (!is_object(object))
         return;
     if (queue_has_room(round))
-        enqueue(round, (uintptr_t)value);
+        enqueue(round, (uintptr_t)object);
     else
-        put_off(round, (uintptr_t)value);
+        put_off(round, (uintptr_t)object);
+}
+
+static void see_slot(struct memgc_visitor *visitor, reference *slot)
+{
+    const struct marker *marker = visitor->context;
+    void *object = heap_object_of(marker->heap, *slot);
+    if (object)
+        push(marker->heap, marker->grey, (uintptr_t)object);
+}
+
+static size_t see_traced(struct memgc_heap *heap, struct stack *grey, void *object)
+{
+    struct marker marker = {.grey = grey, .heap = heap};
+    struct memgc_visitor visitor = {.visit = see_slot, .context = &marker};
+    if (!ephemeron_awaits_old_key(heap, object))
+        traced_visit(object, &visitor);
+    return visitor.slots;
+}
+
+ALWAYS_INLINE size_t scan_traced(struct round *round, void *object)
+{
+    store_stack(round);
+    size_t slots = see_traced(round->marker.heap, round->marker.grey, object);
+    load_stack(round);
+    return slots;
+}
+
+ALWAYS_INLINE void scan_as_key(struct round *round, const void *object)
+{
+    struct marker marker = {.grey = round->marker.grey, .heap = round->marker.heap};
+    store_stack(round);
+    ephemerons_key_marked(marker.heap, object,
+                          &(struct memgc_visitor){.visit = see_slot, .context = &marker});
+    load_stack(round);
 }
 
 ALWAYS_INLINE size_t scan_elements(struct round *round, void *object, size_t part)
@@ -187,15 +226,20 @@ ALWAYS_INLINE size_t scan(struct round *round, uintptr_t item)
         see(round, *(reference *)((char *)object + layout->first_offset));
     for (size_t i = 1; i < layout->field_count; i++)
         see(round, *object_field(object, layout->type, i));
-    if (layout->elements_offset != SIZE_MAX)
-        cost_words += scan_elements(round, object, 1);
-    return cost_words;
+    if (!round->plain && round->marker.heap->weaks.waiting.count > 0)
+        scan_as_key(round, object);
+    if (layout->elements_offset == LAYOUT_BYTES)
+        return cost_words;
+    if (layout->elements_offset == LAYOUT_TRACED)
+        return cost_words + scan_traced(round, object);
+    return cost_words + scan_elements(round, object, 1);
 }
 
-ALWAYS_INLINE size_t scan_round_as(struct marker *marker, size_t budget_words, bool shared)
+ALWAYS_INLINE size_t scan_round_as(struct marker *marker, size_t budget_words, bool shared,
+                                   bool plain)
 {
     uintptr_t queue[QUEUE_LENGTH];
-    struct round round = {.marker = *marker, .queue = queue};
+    struct round round = {.marker = *marker, .plain = plain, .queue = queue};
     round.marker.shared = shared;
     load_stack(&round);
     size_t cost_words = 0;
@@ -215,9 +259,11 @@ ALWAYS_INLINE size_t scan_round_as(struct marker *marker, size_t budget_words, b
 
 static size_t scan_round(struct marker *marker, size_t budget_words)
 {
+    if (!marker->heap->values.plain || marker->heap->weaks.waiting.count > 0)
+        return scan_round_as(marker, budget_words, marker->shared, false);
     if (marker->shared)
-        return scan_round_as(marker, budget_words, true);
-    return scan_round_as(marker, budget_words, false);
+        return scan_round_as(marker, budget_words, true, true);
+    return scan_round_as(marker, budget_words, false, true);
 }
 
 /* Gives every second item away, since the deeper ones tend to lead to more. */
@@ -267,7 +313,10 @@ static void rescan_if_marked(void *object, void *context)
     struct memgc_heap *heap = context;
     if (!space_is_marked(&heap->space, object))
         return;
-    object_each_slot(object, shade_root, heap);
+    if (!ephemeron_awaits_old_key(heap, object))
+        object_each_slot(object, shade_root, heap);
+    struct memgc_visitor shader = mark_visitor(heap);
+    ephemerons_key_marked(heap, object, &shader);
     if (heap->workers[0].grey.count)
         world_work(heap, mark_job, &(struct slice){.budget_words = SIZE_MAX}, false);
 }

@@ -3,6 +3,7 @@
  */
 #include "runtime/gc/minor.h"
 
+#include "runtime/gc/ephemeron.h"
 #include "sdt/probes.h"
 
 #include <string.h>
@@ -27,6 +28,7 @@ struct collection {
 
 struct copier {
     enum mode mode;
+    bool plain;            /* as the heap's values are; the loop is compiled for both */
     uintptr_t first_young; /* the lowest address that a young reference can have */
     size_t young_bytes;
     bool black; /* copies must be marked */
@@ -72,7 +74,8 @@ ALWAYS_INLINE void *promote(struct copier *copier, void *object)
         os_fatal("a reference to %p is stale: it was not rooted across a collection", object);
 
     size_t words = header >> MEMGC_SIZE_SHIFT_;
-    unsigned size_class = size_class_of(words);
+    unsigned size_class =
+        size_class_of(copier->plain ? words : heap_cell_words(copier->heap, words, object));
     struct run *run = &copier->runs->of_class[size_class];
     if (__builtin_expect(run->cursor == run->end, 0))
         space_refill_for_promotion(&copier->heap->space, run, size_class);
@@ -94,7 +97,7 @@ ALWAYS_INLINE void *promote(struct copier *copier, void *object)
     const struct memgc_type *type = header_type(header);
     if (copier->black)
         cell_set(to, space_mark_bitmap(&copier->heap->space), false);
-    if (type->field_count || (type->element == MEMGC_REFS && words > 1))
+    if (type->field_count || (type->element != MEMGC_BYTES && words > 1))
         push(copier, from);
     if (copier->mode == CAREFUL)
         probe_promotion((uintptr_t)object, (uintptr_t)(to + 1), words, type->name);
@@ -106,9 +109,40 @@ ALWAYS_INLINE void update(reference *slot, void *context)
 {
     struct copier *copier = context;
     void *value = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    if ((uintptr_t)value - copier->first_young < copier->young_bytes &&
-        (uintptr_t)value % WORD_BYTES == 0)
-        __atomic_store_n(slot, promote(copier, value), __ATOMIC_RELAXED);
+    void *object = copier->plain ? value : values_address(&copier->heap->values, value);
+    if ((uintptr_t)object - copier->first_young < copier->young_bytes &&
+        (uintptr_t)object % WORD_BYTES == 0)
+        __atomic_store_n(slot, value_moved(value, object, promote(copier, object)),
+                         __ATOMIC_RELAXED);
+}
+
+static void update_root(reference *slot, void *copier)
+{
+    update(slot, copier);
+}
+
+static void visit_root(struct memgc_visitor *visitor, reference *slot)
+{
+    update_root(slot, visitor->context);
+}
+
+static void update_object(void *object, void *context)
+{
+    struct copier *copier = context;
+    if (!ephemeron_awaits_young_key(copier->heap, object))
+        object_each_slot(object, update_root, copier);
+}
+
+/* Works on a copy, so that the loop's own copier can stay in registers. */
+ALWAYS_INLINE void update_traced(struct copier *copier, void *copy)
+{
+    struct copier spilled = *copier;
+    if (!ephemeron_awaits_young_key(copier->heap, copy))
+        traced_visit(copy, &(struct memgc_visitor){.visit = visit_root,
+                                                   .context = &spilled,
+                                                   .only = &copier->heap->nursery});
+    copier->unscanned = spilled.unscanned;
+    copier->promoted_words = spilled.promoted_words;
 }
 
 /* Gives every second item away, since the deeper ones tend to lead to more. */
@@ -135,17 +169,22 @@ ALWAYS_INLINE void update_slots(struct copier *copier, char *copy, const struct 
         update(object_field(copy, layout->type, left - 1), copier);
     if (layout->field_count > 0)
         update((reference *)(copy + layout->first_offset), copier);
-    if (layout->elements_offset == SIZE_MAX)
+    if (layout->elements_offset == LAYOUT_BYTES)
         return;
+    if (layout->elements_offset == LAYOUT_TRACED) {
+        update_traced(copier, copy);
+        return;
+    }
     reference *end = (reference *)cell_of(copy) + (*cell_of(copy) >> MEMGC_SIZE_SHIFT_);
     for (reference *slot = (reference *)(copy + layout->elements_offset); slot < end; slot++)
         update(slot, copier);
 }
 
-ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode)
+ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode, bool plain)
 {
     struct copier copier = *outer; /* a local copy stays in registers */
     copier.mode = mode;
+    copier.plain = plain;
     struct layout layout = {0};
     for (unsigned scanned = 1; copier.unscanned; scanned++) {
         void *copy = (void *)__atomic_load_n(pop(&copier), __ATOMIC_RELAXED);
@@ -161,22 +200,16 @@ ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode)
 
 static void drain(struct copier *copier)
 {
-    if (copier->mode == ALONE)
-        drain_as(copier, ALONE);
-    else if (copier->mode == SHARED)
-        drain_as(copier, SHARED);
+    if (copier->mode == CAREFUL)
+        drain_as(copier, CAREFUL, copier->plain);
+    else if (copier->mode == ALONE && copier->plain)
+        drain_as(copier, ALONE, true);
+    else if (copier->mode == ALONE)
+        drain_as(copier, ALONE, false);
+    else if (copier->plain)
+        drain_as(copier, SHARED, true);
     else
-        drain_as(copier, CAREFUL);
-}
-
-static void update_root(reference *slot, void *copier)
-{
-    update(slot, copier);
-}
-
-static void visit_root(struct memgc_visitor *visitor, reference *slot)
-{
-    update_root(slot, visitor->context);
+        drain_as(copier, SHARED, false);
 }
 
 static void update_remembered(struct copier *copier, struct stack *slots)
@@ -207,6 +240,7 @@ static struct copier copier_for(struct memgc_heap *heap, struct worker *worker, 
 {
     return (struct copier){
         .mode = mode,
+        .plain = heap->values.plain,
         .first_young = heap->nursery.start + WORD_BYTES,
         .young_bytes = heap->nursery.bytes,
         .black = major_is_marking(&heap->major),
@@ -239,11 +273,6 @@ static void copy_job(struct memgc_heap *heap, struct worker *worker, void *conte
     atomic_fetch_add(&collection->promoted_words, copier.promoted_words);
 }
 
-static void update_object(void *object, void *copier)
-{
-    object_each_slot(object, update_root, copier);
-}
-
 /* Stands in for remembered sets that could not grow. */
 static void update_everything_old(struct copier *copier)
 {
@@ -251,6 +280,14 @@ static void update_everything_old(struct copier *copier)
     space_each_object(&copier->heap->space, update_object, copier);
     roots_visit_handles(copier->heap,
                         &(struct memgc_visitor){.visit = visit_root, .context = copier});
+    drain(copier);
+}
+
+static void update_ephemerons(struct copier *copier)
+{
+    struct memgc_visitor visitor = {.visit = visit_root, .context = copier};
+    for (unsigned pass = 0; ephemerons_copy_values(copier->heap, &visitor, pass); pass++)
+        drain(copier);
     drain(copier);
 }
 
@@ -267,10 +304,13 @@ size_t minor_collect(struct mutator *leader)
 
     if (atomic_exchange(&heap->remembered_too_few, false))
         update_everything_old(&copier);
+    traced_take_changed(heap, update_object, &copier);
+    drain(&copier);
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
         atomic_store(&mutator->roots_claimed, false);
     world_work(heap, copy_job, &collection, shared);
 
+    update_ephemerons(&copier);
     weaks_update_young(heap);
     finalizers_revive_young(leader,
                             &(struct memgc_visitor){.visit = visit_root, .context = &copier});

@@ -98,6 +98,7 @@ void mutator_remove(struct mutator *mutator)
     stats_report_allocation(mutator);
     if (!stack_append(&heap->remembered, mutator->remembered.items, mutator->remembered.count))
         atomic_store(&heap->remembered_too_few, true);
+    traced_leave(mutator);
     mark_adopt(heap, &mutator->grey);
     finalizers_leave(mutator);
     observer_thread_ended(mutator);

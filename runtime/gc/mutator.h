@@ -67,12 +67,20 @@ void mutator_remove(struct mutator *mutator);
 /* The destructor of the heap's thread key. */
 void mutator_thread_ended(void *mutator);
 
+enum placement { PLACE_ANYWHERE, PLACE_PINNED, PLACE_ALIGNED };
+
 /* The slow path of every allocation. `caller` is the return address into the program. */
-void *allocate(struct mutator *self, const struct memgc_type *type, size_t length, bool pinned,
-               const void *caller);
+void *allocate(struct mutator *self, const struct memgc_type *type, size_t length,
+               enum placement placement, const void *caller);
 
 /* Tells the inline barrier which values to pass on, in the present phase of the collector. */
 void barrier_set_filter(struct mutator *mutator);
+
+/* While marking, shades what a slot refers to before the program overwrites it. */
+void barrier_shade(reference *slot, void *mutator);
+
+/* Asks for a minor collection if a mutator's remembered `entries` have become many. */
+void barrier_count_remembered(struct mutator *self, size_t entries);
 
 /* Lets the program fill in a new object's fields by assignment although the object is old. */
 void barrier_remember_fields(struct mutator *self, void *object);

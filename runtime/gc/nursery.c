@@ -37,13 +37,16 @@ bool nursery_create(struct memgc_heap *heap)
     /* Until it is known better, everything is taken to survive. */
     nursery->budget_words = min_size(share / WORD_BYTES, pace_promotion_allowance(heap));
     nursery->expected_words = nursery->budget_words;
-    nursery->start = (uintptr_t)os_map_aligned(nursery->bytes);
+    bool boxes = options->values.box_tag || options->values.box_mask != VALUE_BOX_BITS;
+    nursery->reach_bytes = boxes ? SIZE_MAX : nursery->bytes + WORD_BYTES - 1;
+    /* An empty object may lie at the very end, so nothing else may begin there. */
+    nursery->start = (uintptr_t)os_map_aligned(nursery->bytes + WORD_BYTES);
     return nursery->start != 0;
 }
 
 void nursery_free(struct nursery *nursery)
 {
-    os_unmap((void *)nursery->start, nursery->bytes);
+    os_unmap((void *)nursery->start, nursery->bytes + WORD_BYTES);
 }
 
 static uintptr_t stripe_start(const struct nursery *nursery, unsigned index)
@@ -71,6 +74,8 @@ static enum nursery_refill grant(struct mutator *self, uintptr_t *chunk)
     if (nursery->spent_words >= nursery->budget_words || index < 0)
         return NURSERY_FULL;
     size_t young_words = (nursery->granted_bytes + nursery->chunk_bytes) / WORD_BYTES;
+    if (heap->values.aligned) /* at most every second object grows by a word */
+        young_words += young_words / 2;
     if (heap_room_bytes(heap) < nursery->chunk_bytes ||
         !tiles_promise(&heap->space.tiles,
                        space_tiles_for_promotion(young_words, heap->options.workers)))

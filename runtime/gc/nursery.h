@@ -26,6 +26,7 @@ struct stripe {
 struct nursery {
     uintptr_t start;
     size_t bytes;
+    size_t reach_bytes; /* no value that refers to a young object is further above the start */
     size_t stripe_bytes;
     size_t share_bytes; /* how much of each open stripe is in use until the next pause */
     size_t chunk_bytes;
@@ -39,7 +40,7 @@ struct nursery {
     size_t expected_words; /* to be promoted, if the budget is spent */
 };
 
-/* Any reference may be asked about. */
+/* Any bare address may be asked about. */
 static inline bool nursery_holds(const struct nursery *nursery, const void *value)
 {
     return (uintptr_t)value - WORD_BYTES - nursery->start < nursery->bytes &&

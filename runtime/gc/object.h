@@ -81,6 +81,9 @@ static inline size_t object_element_refs(const void *object, const struct memgc_
     return type->element == MEMGC_REFS ? object_words(object) - 1 - type->size / WORD_BYTES : 0;
 }
 
+/* Calls `visit` on each slot that the object's trace function passes on; see traced.c. */
+void traced_each_slot(void *object, void (*visit)(reference *slot, void *context), void *context);
+
 /* Calls `visit` on each of the object's references. Being inlined, it calls it directly.
  * The last field comes first: a visitor with a stack then goes down the first field first, and lays
  * its copies out in the order in which programs tend to walk them. */
@@ -91,6 +94,8 @@ ALWAYS_INLINE void object_each_slot(void *object, void (*visit)(reference *slot,
     const struct memgc_field *fields = type->fields;
     for (size_t left = type->field_count; left > 0; left--)
         visit((reference *)((char *)object + fields[left - 1].offset), context);
+    if (type->element == MEMGC_TRACED)
+        traced_each_slot(object, visit, context);
     if (type->element != MEMGC_REFS)
         return;
     reference *slot = object_elements(object, type);
@@ -105,8 +110,11 @@ struct layout {
     const struct memgc_type *type;
     size_t field_count;
     size_t first_offset;    /* of a field, if there is one */
-    size_t elements_offset; /* SIZE_MAX unless they are references */
+    size_t elements_offset; /* if they are references, or else one of the next two */
 };
+
+#define LAYOUT_BYTES SIZE_MAX
+#define LAYOUT_TRACED (SIZE_MAX - 1)
 
 ALWAYS_INLINE void layout_follow(struct layout *layout, const void *object)
 {
@@ -116,7 +124,9 @@ ALWAYS_INLINE void layout_follow(struct layout *layout, const void *object)
             .type = type,
             .field_count = type->field_count,
             .first_offset = type->field_count ? type->fields[0].offset : 0,
-            .elements_offset = type->element == MEMGC_REFS ? type->size : SIZE_MAX,
+            .elements_offset = type->element == MEMGC_BYTES  ? LAYOUT_BYTES
+                               : type->element == MEMGC_REFS ? type->size
+                                                             : LAYOUT_TRACED,
         };
 }
 

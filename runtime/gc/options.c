@@ -135,7 +135,8 @@ int options_resolve(const struct memgc_options *given, struct options *options)
     if (given && !sized_read(&known, sizeof known, given, first_bytes))
         return heap_fail(EINVAL, "memgc_options.size is %zu: expected %zu, the struct's size",
                          given->size, sizeof known);
-    if (known.flags & ~(uint64_t)(MEMGC_VERIFY | MEMGC_STRESS))
+    if (known.flags & ~(uint64_t)(MEMGC_VERIFY | MEMGC_STRESS | MEMGC_OUTSIDE_REFS |
+                                  MEMGC_ONLY_BOXED | MEMGC_ALIGN_16))
         return heap_fail(EINVAL, "memgc_options.flags is %#" PRIx64 ": a flag is unknown",
                          known.flags);
 
@@ -165,5 +166,5 @@ int options_resolve(const struct memgc_options *given, struct options *options)
         .listener = known.listener,
         .listener_context = known.listener_context,
     };
-    return 0;
+    return values_resolve(&known, &options->values);
 }

@@ -2,6 +2,8 @@
 #ifndef RUNTIME_GC_OPTIONS_H
 #define RUNTIME_GC_OPTIONS_H
 
+#include "runtime/gc/values.h"
+
 #include <memgc/heap.h>
 
 #include <stdbool.h>
@@ -19,6 +21,7 @@ struct options {
     size_t limit_bytes;          /* SIZE_MAX if there is none */
     unsigned growth_percent;
     unsigned workers;
+    struct values values;
     bool verify;
     bool stress;
     bool print_stats;

@@ -21,7 +21,7 @@ static struct filter filter_of(const struct memgc_visitor *visitor)
 {
     if (!visitor->only)
         return (struct filter){0, SIZE_MAX};
-    return (struct filter){visitor->only->start, visitor->only->bytes};
+    return (struct filter){visitor->only->start, visitor->only->reach_bytes};
 }
 
 /* Two workers may come to one slot, if it is a root twice. */
@@ -38,6 +38,14 @@ void memgc_visit(struct memgc_visitor *visitor, void *slots, size_t count)
     for (size_t i = 0; i < count; i++)
         offer(visitor, filter, (reference *)slots + i);
     visitor->slots += count;
+}
+
+void roots_visit_object(const struct memgc_heap *heap, struct memgc_visitor *visitor, void **object)
+{
+    void *value = values_wrap(&heap->values, *object);
+    visitor->visit(visitor, &value);
+    if (value_object(value) != *object)
+        *object = value_object(value);
 }
 
 void roots_visit_variables(void **first, void **end, struct memgc_visitor *visitor)

@@ -31,9 +31,14 @@ struct memgc_visitor {
     void (*visit)(struct memgc_visitor *visitor, reference *slot);
     void *context;
     const char *name;           /* of the root being visited; NULL for a local variable */
+    const char *field;          /* of the slot being visited, if a trace function has named it */
     const struct nursery *only; /* if set, slots that do not point into it are passed over */
     size_t slots;               /* counts those that were looked at */
 };
+
+/* Visits a bare address that the library holds, which in some heaps is not a reference. */
+void roots_visit_object(const struct memgc_heap *heap, struct memgc_visitor *visitor,
+                        void **object);
 
 /* Aborts with a message unless the mutator's top lies in the root stack that it is on. */
 void roots_check_scope(const struct mutator *mutator);

@@ -105,8 +105,9 @@ static void call_each(const struct scanner *list, struct memgc_visitor *visitor)
 static void shade_for_mutator(struct memgc_visitor *visitor, reference *slot)
 {
     struct mutator *self = visitor->context;
-    if (is_object(*slot) && !heap_is_young(self->heap, *slot))
-        mark_shade(self->heap, &self->grey, *slot);
+    void *object = heap_old_object_of(self->heap, *slot);
+    if (object)
+        mark_shade(self->heap, &self->grey, object);
 }
 
 static void wake(struct mutator *self, struct scanner *scanner)

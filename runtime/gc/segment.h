@@ -6,6 +6,9 @@
  * The header has two bitmaps, each with a bit for every word, which is set only for the first word
  * of a cell. One shows what the last major collection found alive, and the next collection marks
  * in the other. Then they trade places, so sweeping never reads an object.
+ *
+ * The tiles begin one word before a page does. So a cell with an even number of words holds an
+ * object at a multiple of 16, and no object has the address at which its segment ends.
  */
 #ifndef RUNTIME_GC_SEGMENT_H
 #define RUNTIME_GC_SEGMENT_H
@@ -37,6 +40,7 @@ struct span {
 };
 
 struct segment {
+    uint64_t bitmaps[2][SEGMENT_TILES * TILE_BITMAP_WORDS];
     struct segment *next;
     struct segment *next_roomy, **back_roomy; /* among those with as long a row of free tiles */
     uint64_t free_tiles;                      /* a bit for each */
@@ -44,12 +48,11 @@ struct segment {
     size_t huge_bytes;                        /* the length of a large object's segment, or 0 */
     bool reused;                              /* it has held another large object */
     struct span spans[SEGMENT_TILES];
-    _Alignas(OS_CACHE_LINE_BYTES) uint64_t bitmaps[2][SEGMENT_TILES * TILE_BITMAP_WORDS];
     word data[];
 };
 
-_Static_assert(sizeof(struct segment) + sizeof(word[SEGMENT_WORDS]) == SEGMENT_BYTES,
-               "the header fills two tiles");
+_Static_assert(sizeof(struct segment) + sizeof(word[SEGMENT_WORDS + 1]) == SEGMENT_BYTES,
+               "the header fills two tiles but for a word");
 
 /* For a cell, or for anything in a segment's header. */
 static inline struct segment *segment_of(const void *address)
@@ -70,7 +73,7 @@ static inline uint64_t *cell_bitmap_word(const word *cell, unsigned bitmap)
 
 static inline uint64_t cell_bit(const word *cell)
 {
-    return UINT64_C(1) << (uintptr_t)cell / WORD_BYTES % 64;
+    return UINT64_C(1) << (uintptr_t)(cell + 1) / WORD_BYTES % 64;
 }
 
 static inline bool cell_test(const word *cell, unsigned bitmap)

@@ -92,6 +92,7 @@ static void open_segment(struct tiles *tiles, struct segment *segment)
     tiles_drop_spares(tiles, SEGMENT_BYTES);
     segment->free_tiles = segment->held_tiles = SEGMENT_ALL_TILES;
     tiles->held_bytes += SEGMENT_BYTES;
+    segment_map_set(tiles->map, segment, true);
     tiles_keep(tiles, segment, false);
 }
 
@@ -167,6 +168,7 @@ static struct span *take_large(struct tiles *tiles, size_t count)
     segment->next = tiles->segments;
     tiles->segments = segment;
     tiles->used_bytes += segment->huge_bytes;
+    segment_map_set(tiles->map, segment, true);
     return &segment->spans[0];
 }
 
@@ -204,6 +206,7 @@ void tiles_keep(struct tiles *tiles, struct segment *segment, bool trim)
 void tiles_unmap(struct tiles *tiles, struct segment *segment)
 {
     size_t bytes = segment->huge_bytes;
+    segment_map_set(tiles->map, segment, false);
     unlist(segment);
     tiles->free -= count_bits(segment->free_tiles);
     tiles->held_bytes -=
@@ -213,6 +216,7 @@ void tiles_unmap(struct tiles *tiles, struct segment *segment)
 
 void tiles_retire(struct tiles *tiles, struct segment *segment)
 {
+    segment_map_set(tiles->map, segment, false);
     if (large_keep_spare(&tiles->spares, segment))
         tiles->free -= SEGMENT_TILES;
     else
@@ -250,4 +254,5 @@ void tiles_free(struct tiles *tiles)
     tiles_unmap_untouched(tiles);
     tiles_each_segment(tiles, unmap_visited, tiles);
     stack_free(&tiles->untouched);
+    os_unmap(tiles->map, SEGMENT_MAP_BYTES);
 }

@@ -7,6 +7,7 @@
 #define RUNTIME_GC_TILES_H
 
 #include "runtime/gc/large.h"
+#include "runtime/gc/segment_map.h"
 #include "runtime/gc/stack.h"
 
 #include <pthread.h>
@@ -22,6 +23,7 @@ struct tiles {
     size_t used_bytes; /* in spans */
     size_t held_bytes; /* with pages behind them, headers and spares included */
     struct spares spares;
+    atomic_uchar *map; /* or NULL; see segment_map.h */
 };
 
 /* Sets `count` tiles aside for promotion, in place of the last promise. */

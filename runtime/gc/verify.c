@@ -3,6 +3,7 @@
 #include "runtime/gc/collect.h"
 
 #include "runtime/gc/census.h"
+#include "runtime/gc/ephemeron.h"
 #include "runtime/gc/mutator.h"
 
 struct check {
@@ -30,10 +31,16 @@ static const char *fault_if_unmarked(const struct check *check, const void *targ
     return "which is about to be freed: was a reference to it overwritten without the barrier?";
 }
 
+static const char *fault_of(const struct check *check, const reference *slot)
+{
+    const void *target = heap_object_of(check->heap, *slot);
+    return target ? check->fault(check, target) : NULL;
+}
+
 static void check_root(struct memgc_visitor *visitor, reference *slot)
 {
     const struct check *check = visitor->context;
-    const char *fault = is_object(*slot) ? check->fault(check, *slot) : NULL;
+    const char *fault = fault_of(check, slot);
     if (fault && visitor->name)
         os_fatal("root \"%s\" refers to %p, %s", visitor->name, *slot, fault);
     if (fault)
@@ -43,7 +50,7 @@ static void check_root(struct memgc_visitor *visitor, reference *slot)
 static void check_slot(reference *slot, void *context)
 {
     const struct check *check = context;
-    const char *fault = is_object(*slot) ? check->fault(check, *slot) : NULL;
+    const char *fault = fault_of(check, slot);
     if (!fault)
         return;
     const struct memgc_type *type = memgc_type_of(check->holder);
@@ -53,6 +60,19 @@ static void check_slot(reference *slot, void *context)
                      check->holder, *slot, fault);
     os_fatal("%s[%td] at %p refers to %p, %s", type->name,
              slot - object_elements(check->holder, type), check->holder, *slot, fault);
+}
+
+static void check_traced_slot(struct memgc_visitor *visitor, reference *slot)
+{
+    const struct check *check = visitor->context;
+    const char *type = memgc_type_of(check->holder)->name;
+    if (!slot || (uintptr_t)slot % WORD_BYTES != 0)
+        os_fatal("the trace function of \"%s\" passes on %p, which is not an aligned slot", type,
+                 (void *)slot);
+    const char *fault = fault_of(check, slot);
+    if (fault)
+        os_fatal("%s%s%s at %p refers to %p, %s", type, visitor->field ? "." : "[]",
+                 visitor->field ? visitor->field : "", check->holder, *slot, fault);
 }
 
 static void check_header(const struct memgc_heap *heap, void *object)
@@ -76,6 +96,14 @@ static void check_object(void *object, void *context)
     struct check *check = context;
     check_header(check->heap, object);
     check->holder = object;
+    struct memgc_visitor visitor = {.visit = check_traced_slot, .context = check};
+    /* This comes first, since it is the walk that knows the slots' names. */
+    if (memgc_type_of(object)->element == MEMGC_TRACED)
+        traced_visit(object, &visitor);
+    if (ephemeron_of(object)) {
+        visitor.field = "key";
+        check_traced_slot(&visitor, &ephemeron_of(object)->weak.target);
+    }
     object_each_slot(object, check_slot, check);
 }
 

@@ -2,9 +2,19 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 /* Nobody reads a longer path, and the count bounds the search's memory to about 4 MiB. */
 enum { MAX_DEPTH = 12, MAX_SHAPES = 64 * 1024 };
+
+/* Of one shape. Any more are shown as elements. */
+enum { MAX_TRACED_FIELDS = 64 };
+
+void path_shapes_free(struct path_shapes *shapes)
+{
+    slab_free(&shapes->records);
+    slab_free(&shapes->traced_records);
+}
 
 static struct path_shape *add(struct path_shapes *shapes, struct path_shape **list,
                               struct path_shape contents)
@@ -46,6 +56,33 @@ struct path_shape *path_shape_after(struct path_shapes *shapes, struct path_shap
                                    .vague = vague});
 }
 
+unsigned path_shape_traced_field(struct path_shapes *shapes, struct path_shape *shape,
+                                 const char *name)
+{
+    if (!name || !shape->type || shape->type->field_count >= SHAPE_ELEMENT - MAX_TRACED_FIELDS)
+        return SHAPE_ELEMENT;
+    struct traced_field **link = &shape->traced_fields;
+    unsigned index = 0;
+    for (; *link && strcmp((*link)->name, name) != 0; link = &(*link)->next)
+        index++;
+    if (!*link && index < MAX_TRACED_FIELDS)
+        *link = slab_take(&shapes->traced_records, sizeof **link);
+    if (!*link)
+        return SHAPE_ELEMENT;
+    (*link)->name = name;
+    return (unsigned)shape->type->field_count + index;
+}
+
+static const char *field_name(const struct path_shape *shape, size_t field)
+{
+    if (field < shape->type->field_count)
+        return shape->type->fields[field].name;
+    const struct traced_field *traced = shape->traced_fields;
+    for (size_t i = shape->type->field_count; i < field; i++)
+        traced = traced->next;
+    return traced->name;
+}
+
 struct text {
     char *end;
     size_t room;
@@ -74,9 +111,9 @@ static void append_repeats(struct text *text, const struct path_shape *shape)
     const struct memgc_type *type = shape->type;
     char separator = '.';
     append(text, " → %s", type->name);
-    for (size_t i = 0; i < type->field_count && i < 63; i++) {
+    for (size_t i = 0; i < 63; i++) {
         if (shape->repeated_fields >> i & 1) {
-            append(text, "%c%s", separator, type->fields[i].name);
+            append(text, "%c%s", separator, field_name(shape, i));
             separator = '|';
         }
     }
@@ -86,10 +123,11 @@ static void append_repeats(struct text *text, const struct path_shape *shape)
         append(text, " ×%u", shape->longest_run);
 }
 
-static void append_step(struct text *text, const struct memgc_type *type, unsigned field)
+static void append_step(struct text *text, const struct path_shape *from, unsigned field)
 {
+    const struct memgc_type *type = from->type;
     if (field != SHAPE_ELEMENT)
-        append(text, " → %s.%s", type->name, type->fields[field].name);
+        append(text, " → %s.%s", type->name, field_name(from, field));
     else if (type->size > 0) /* a plain array says no more than the field that holds it */
         append(text, " → %s[]", type->name);
 }
@@ -105,7 +143,7 @@ static void append_path(struct text *text, const struct path_shape *shape)
     }
     append_path(text, shape->parent);
     if (shape->parent->type)
-        append_step(text, shape->parent->type, shape->field);
+        append_step(text, shape->parent, shape->field);
     if (shape->vague)
         append(text, " → …");
     else if (shape->longest_run > 0)

@@ -17,13 +17,20 @@
 /* In the place of a field's index, for a step through an element. */
 enum { SHAPE_ELEMENT = UINT16_MAX };
 
+/* The names that a trace function has given. They are numbered on from the type's own fields. */
+struct traced_field {
+    struct traced_field *next;
+    const char *name;
+};
+
 struct path_shape {
     struct path_shape *parent, *children, *sibling;
     const struct memgc_type *type; /* NULL for a root */
     const char *root_name;         /* NULL for the local variables */
-    uint64_t repeated_fields;      /* a bit for each field that leads back into this shape */
-    uint32_t longest_run;          /* of such steps */
-    uint16_t field;                /* of the parent, that leads here */
+    struct traced_field *traced_fields;
+    uint64_t repeated_fields; /* a bit for each field that leads back into this shape */
+    uint32_t longest_run;     /* of such steps */
+    uint16_t field;           /* of the parent, that leads here */
     uint8_t depth;
     bool vague; /* stands for everything too deep or too varied to tell apart */
 };
@@ -31,14 +38,20 @@ struct path_shape {
 struct path_shapes {
     struct path_shape *roots;
     size_t count;
-    struct slab records;
+    struct slab records, traced_records;
 };
+
+void path_shapes_free(struct path_shapes *shapes);
 
 /* These return NULL if memory is short. */
 struct path_shape *path_shape_of_root(struct path_shapes *shapes, const char *name);
 /* The shape of an object of this type that a field of `from` refers to. */
 struct path_shape *path_shape_after(struct path_shapes *shapes, struct path_shape *from,
                                     unsigned field, const struct memgc_type *type);
+
+/* The number of the field that the trace function of the shape's type calls `name`. */
+unsigned path_shape_traced_field(struct path_shapes *shapes, struct path_shape *shape,
+                                 const char *name);
 
 /* Notes a step that stayed in the shape, and was the last of `run` in a row. */
 static inline void path_shape_repeat(struct path_shape *shape, unsigned field, uint32_t run)

@@ -87,8 +87,23 @@ static inline void push(struct search *search, struct step step)
 static inline void reach(struct search *search, void *value, struct path_shape *from,
                          unsigned field, uint32_t run)
 {
-    if (is_object(value))
-        push(search, (struct step){value, from, run, field, 0});
+    void *object = heap_object_of(search->heap, value);
+    if (object)
+        push(search, (struct step){object, from, run, field, 0});
+}
+
+struct tracing {
+    struct search *search;
+    const struct step *step;
+};
+
+static void reach_traced(struct memgc_visitor *visitor, reference *slot)
+{
+    const struct tracing *tracing = visitor->context;
+    struct search *search = tracing->search;
+    struct path_shape *shape = tracing->step->shape;
+    reach(search, *slot, shape, path_shape_traced_field(&search->shapes, shape, visitor->field),
+          tracing->step->run);
 }
 
 /* Finds the object's shape and follows its fields. Returns false if there is no more to do. */
@@ -114,6 +129,10 @@ static bool begin(struct search *search, struct step *step, const struct memgc_t
     for (size_t i = 0; i < type->field_count; i++)
         reach(search, *object_field(step->object, type, i), step->shape,
               (unsigned)min_size(i, SHAPE_ELEMENT), step->run);
+    if (type->element == MEMGC_TRACED)
+        traced_visit(step->object,
+                     &(struct memgc_visitor){.visit = reach_traced,
+                                             .context = &(struct tracing){search, step}});
     return true;
 }
 
@@ -156,7 +175,7 @@ static size_t next_batch(struct search *search, struct step batch[BATCH_STEPS])
 static bool matters(const struct search *search, const void *object)
 {
     const struct memgc_type *type = memgc_type_of(object);
-    return type->field_count || type->element == MEMGC_REFS || may_be_wanted(search, object);
+    return type->field_count || type->element != MEMGC_BYTES || may_be_wanted(search, object);
 }
 
 static void take_all_steps(struct search *search)
@@ -184,7 +203,7 @@ static void visit_root(struct memgc_visitor *visitor, reference *slot)
     struct search *search = visitor->context;
     if (!visitor->name)
         take_all_steps(search);
-    if (!census_has(&search->census, *slot))
+    if (!census_has(&search->census, heap_object_of(search->heap, *slot)))
         return;
     struct path_shape *root = path_shape_of_root(&search->shapes, visitor->name);
     if (root)
@@ -235,7 +254,7 @@ void root_paths_report(struct memgc_heap *heap, enum root_paths_trust trust)
         sink->paths_end(heap);
     }
     census_close(&search.census);
-    slab_free(&search.shapes.records);
+    path_shapes_free(&search.shapes);
     object_bitmap_free(&search.seen);
     stack_free(&search.steps);
     word_table_clear(&search.wanted);

@@ -24,6 +24,7 @@ struct root_copy {
 };
 
 struct root_copies {
+    const struct values *values;
     size_t count;
     bool complete;
     struct root_copy roots[MAX_ROOTS];
@@ -40,7 +41,7 @@ static void copy_root(struct memgc_visitor *visitor, reference *slot)
     struct root_copies *copies = visitor->context;
     if (copies->count == MAX_ROOTS)
         give_up(0);
-    if (is_object(*slot)) {
+    if (values_address(copies->values, *slot)) {
         copies->roots[copies->count] = (struct root_copy){*slot, visitor->name};
         copies->count++;
     }
@@ -99,6 +100,7 @@ bool shielded_roots_visit(struct memgc_heap *heap, struct memgc_visitor *visitor
                                       MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, PAGES_OFFSET);
     if (copies == MAP_FAILED)
         return false;
+    copies->values = &heap->values;
     copy_roots(heap, copies);
     for (size_t i = 0; i < copies->count; i++) {
         visitor->name = copies->roots[i].name;

@@ -48,6 +48,13 @@ enum {
     MEMGC_STRESS = 1 << 1  /* collect at each allocation, and poison what is freed */
 };
 
+/* Flags that say what a heap's objects and references are like; see memgc-hosting(3). */
+enum {
+    MEMGC_OUTSIDE_REFS = 1 << 4, /* a reference may point outside the heap, and is left alone */
+    MEMGC_ONLY_BOXED = 1 << 5,   /* an address with no box is not a reference */
+    MEMGC_ALIGN_16 = 1 << 6      /* allows memgc_new_aligned(), and aligns pinned objects too */
+};
+
 /* A zero stands for the default. The environment variable beside a member overrides it. */
 struct memgc_options {
     size_t size;             /* sizeof(struct memgc_options) */
@@ -59,6 +66,11 @@ struct memgc_options {
     /* Runs while every thread is stopped, so it must be brief and must not use the heap. */
     void (*listener)(const struct memgc_event *event, void *context);
     void *listener_context;
+    /* NaN-boxing: a word with (word & box_mask) == box_tag has an address in its low 48 bits. Any
+     * other word with one of its top 16 bits set is then an immediate. */
+    uint64_t box_mask, box_tag;
+    /* Bit n says that a word whose low three bits are n is a reference. The default is 1. */
+    uint64_t pointer_tags;
 };
 
 /* Creates a heap. `options` may be NULL.

@@ -26,6 +26,17 @@ MEMGC_API_ void *memgc_weak_get(struct memgc_mutator *mutator, const struct memg
 MEMGC_API_ bool memgc_weak_refers_to(struct memgc_mutator *mutator, const struct memgc_weak *weak,
                                      const void *object);
 
+/* Makes a weak reference to `key` that also holds `value`, for as long as something other than that
+ * value keeps the key alive. Returns NULL if memory is short.
+ * Collects: yes; `key` and `value` need not be rooted.
+ */
+MEMGC_API_ struct memgc_weak *memgc_ephemeron_new(struct memgc_mutator *mutator, void *key,
+                                                  void *value);
+
+/* Returns the value, or NULL once the key has been found unreachable. Collects: no. */
+MEMGC_API_ void *memgc_ephemeron_value(struct memgc_mutator *mutator,
+                                       const struct memgc_weak *ephemeron);
+
 /* The object and all that it refers to are whole, and it does not move during the call. A finaliser
  * may use the heap freely, and may make the object reachable again. It must return. */
 typedef void memgc_finalizer(struct memgc_mutator *mutator, void *object, void *context);

@@ -57,6 +57,12 @@ MEMGC_INLINE_ void *memgc_new(struct memgc_mutator *mutator, const struct memgc_
 MEMGC_API_ void *memgc_new_pinned(struct memgc_mutator *mutator, const struct memgc_type *type,
                                   size_t length);
 
+/* Allocates an object whose address is always a multiple of 16, in a heap with MEMGC_ALIGN_16.
+ * Collects: yes.
+ */
+MEMGC_API_ void *memgc_new_aligned(struct memgc_mutator *mutator, const struct memgc_type *type,
+                                   size_t length);
+
 /* The write barrier. `slot` is the address of a reference inside an object.
  *
  * Every store of a reference must come through here, with one exception: the fixed part of a new
@@ -91,6 +97,13 @@ MEMGC_API_ bool memgc_compare_exchange(struct memgc_mutator *mutator, void *slot
  * Collects: no.
  */
 MEMGC_API_ void memgc_copy(struct memgc_mutator *mutator, void *to, const void *from, size_t count);
+
+/* The barrier for a whole object. Until the thread's next call that collects, it may then change
+ * the object's references by plain assignment, and change which ones a trace function passes on.
+ * This may call that function, so the object must not be half changed.
+ * Collects: no.
+ */
+MEMGC_API_ void memgc_will_change(struct memgc_mutator *mutator, void *object);
 
 MEMGC_INLINE_ const struct memgc_type *memgc_type_of(const void *object)
 {

@@ -69,6 +69,9 @@ typedef void memgc_scanner(struct memgc_visitor *visitor, void *context);
 
 /* `slots` is the address of `count` references in a row. */
 MEMGC_API_ void memgc_visit(struct memgc_visitor *visitor, void *slots, size_t count);
+/* The same for a type's trace function. `memgc why` shows `name`, which is not copied. */
+MEMGC_API_ void memgc_visit_field(struct memgc_visitor *visitor, const char *name, void *slots,
+                                  size_t count);
 
 /* Returns 0 or -ENOMEM. */
 MEMGC_API_ int memgc_scanner_add(struct memgc_mutator *mutator, const char *name,

@@ -1,4 +1,5 @@
-benchmarks += bench/collector/run.sh bench/collector/scale.sh bench/collector/suite.sh
+benchmarks += bench/collector/run.sh bench/collector/scale.sh bench/collector/suite.sh \
+	bench/collector/moving.sh
 EXTRA_DIST += bench/collector/binary_trees.ml \
 	bench/collector/suite/buffers.c bench/collector/suite/calm.c \
 	bench/collector/suite/cpu-clock.c bench/collector/suite/fragment.c \

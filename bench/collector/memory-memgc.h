@@ -4,9 +4,15 @@ enum { MUST_FREE = false };
 
 typedef struct memgc_mutator allocator;
 
+#ifdef NO_ROOTS /* for MEMGC_CONSERVATIVE */
+#define SCOPE_OPEN(memory) (void)(memory)
+#define SCOPE_CLOSE(memory) (void)(memory)
+#define ROOT(memory, variable) (void)(memory)
+#else
 #define SCOPE_OPEN(memory) memgc_scope scope = memgc_scope_open(memory)
 #define SCOPE_CLOSE(memory) memgc_scope_close(memory, scope)
 #define ROOT(memory, variable) memgc_root(memory, &(variable))
+#endif
 #define SET MEMGC_SET
 #define NEW memgc_new_array
 

@@ -64,7 +64,7 @@ static word *take_old(struct mutator *self, size_t words)
     return cell;
 }
 
-/* Returns false if the nursery can have no memory. */
+/* Returns false if the object must be born old. */
 static inline bool make_room(struct mutator *self, size_t words)
 {
     while (self->inline_part.cursor_ + words * WORD_BYTES > self->chunk_end) {
@@ -73,6 +73,8 @@ static inline bool make_room(struct mutator *self, size_t words)
             return false;
         if (result == NURSERY_FULL)
             collect_if_first(self, "nursery full");
+        else if (self->inline_part.cursor_ + words * WORD_BYTES > self->chunk_end)
+            return false; /* every gap between residents may be too short */
     }
     return true;
 }
@@ -156,6 +158,8 @@ void *allocate(struct mutator *self, const struct memgc_type *type, size_t lengt
     if (!cell)
         return finish(self, NULL);
     *cell = header_make(type, words, bytes);
+    if (placement == PLACE_PINNED && !identity_fix(self->heap, cell + 1))
+        return finish(self, NULL);
     announce(self, cell + 1, words, caller);
     return finish(self, cell + 1);
 }

@@ -27,6 +27,9 @@ enum { BLOCK_SLOTS = 32 };
 void barrier_set_filter(struct mutator *mutator)
 {
     const struct memgc_heap *heap = mutator->heap;
+    bool watch_residents = heap->nursery.resident_words && major_is_marking(&heap->major);
+    mutator->inline_part.nursery_ = heap->nursery.start;
+    mutator->inline_part.nursery_bytes_ = watch_residents ? 0 : heap->nursery.bytes;
     mutator->inline_part.watched_bytes_ =
         major_is_marking(&heap->major) ? SIZE_MAX : heap->nursery.reach_bytes;
 }
@@ -44,6 +47,8 @@ void barrier_count_remembered(struct mutator *self, size_t entries)
 static void remember(struct mutator *self, reference *slot)
 {
     struct memgc_heap *heap = self->heap;
+    if ((uintptr_t)slot - heap->nursery.start < heap->nursery.bytes)
+        return; /* see residents.h */
     size_t most = max_size(heap->options.limit_bytes / LIMIT_BYTES_PER_SLOT, REMEMBERED_SOFT_LIMIT);
     if (self->remembered.count > most || !stack_push(&self->remembered, (uintptr_t)slot)) {
         atomic_store(&heap->remembered_too_few, true);

@@ -1,5 +1,7 @@
 #include "runtime/gc/census.h"
 
+#include "runtime/gc/residents.h"
+
 static void note_young(void *object, void *bitmap)
 {
     *object_bitmap_word(bitmap, object) |= object_bitmap_bit(object);
@@ -12,6 +14,7 @@ bool census_take(struct census *census, struct memgc_heap *heap)
     if (!object_bitmap_create(&census->young, heap))
         return false;
     nursery_each_object(heap, note_young, &census->young);
+    residents_each(heap, note_young, &census->young);
     return true;
 }
 

@@ -2,9 +2,13 @@
 
 #include "runtime/gc/minor.h"
 #include "runtime/gc/mutator.h"
+#include "runtime/gc/residents.h"
 #include "runtime/gc/stats.h"
 
 #include <errno.h>
+
+/* Only a full collection compacts, so under stress one pause in this many makes one. */
+enum { STRESS_PAUSES_PER_COMPACTION = 256 };
 
 static size_t run_minor(struct mutator *leader, const char *cause)
 {
@@ -18,7 +22,8 @@ static size_t run_minor(struct mutator *leader, const char *cause)
         verify_references(heap);
 
     uint64_t start_ns = stats_minor_began(heap, cause);
-    size_t promoted_words = minor_collect(leader);
+    size_t promoted_words = residents_admit(heap);
+    promoted_words += minor_collect(leader);
     heap->space.object_words += promoted_words;
     heap->major.grown_words += promoted_words;
     stats_minor_ended(heap, start_ns, promoted_words, cause);
@@ -46,12 +51,18 @@ void collect_stopped(struct mutator *leader, enum memgc_collection collection, c
     struct sink_pause pause = {.size = sizeof pause, .kind = SINK_PAUSE_MINOR, .cause = cause};
     size_t slots = count_remembered(heap);
     pause.promoted_words = run_minor(leader, cause);
+    if (heap->options.stress && heap->options.compact &&
+        heap->stats.minor_collections % STRESS_PAUSES_PER_COMPACTION == 0)
+        collection = MEMGC_FULL;
     if (collection == MEMGC_FULL) {
         major_collect_fully(leader, cause);
+        if (heap->options.verify && heap->options.compact)
+            verify_references(heap);
         pause.kind = SINK_PAUSE_MAJOR;
     } else if (major_step(leader, collection == MEMGC_SLICE, cause)) {
         pause.kind = SINK_PAUSE_SLICE;
     }
+    residents_leave_behind(heap);
     nursery_set_budget(heap, pause.promoted_words, slots, pace_promotion_allowance(heap));
     if (pause.kind != SINK_PAUSE_MINOR && heap->major.phase == MAJOR_IDLE)
         nursery_trim(heap);

@@ -12,9 +12,9 @@ static void scan_suspended(struct memgc_visitor *visitor, void *context)
         roots_visit_variables(stack->variables, stack->top, visitor);
 }
 
-static void unmap(void *context)
+static void unmap(struct memgc_stack *stack)
 {
-    struct memgc_stack *stack = context;
+    c_stack_close(&stack->c_stack);
     os_unmap(stack, (size_t)((char *)stack->end - (char *)stack));
 }
 
@@ -29,8 +29,8 @@ struct memgc_stack *memgc_stack_new(struct memgc_mutator *mutator, const char *n
     if (!stack)
         return NULL;
     stack->name = name ? name : "";
-    stack->c_stack = c_stack;
-    stack->c_stack_bytes = c_stack_bytes;
+    if (mutator_of(mutator)->heap->options.conservative)
+        c_stack_bound(&stack->c_stack, c_stack, c_stack_bytes);
     stack->top = stack->variables;
     stack->end = stack->variables + count;
     stack->scanner = scanner_add(mutator_of(mutator)->heap, name, scan_suspended, stack);
@@ -72,6 +72,7 @@ void memgc_stack_switch(struct memgc_mutator *mutator, struct memgc_stack *stack
     struct mutator *self = mutator_of(mutator);
     mutator_check(self);
     roots_check_scope(self);
+    c_stack_copy(coroutine_c_stack(self));
     suspend(self);
     if (stack)
         resume(self, stack);
@@ -96,7 +97,37 @@ void coroutine_abandon(struct mutator *mutator)
     mutator->inline_part.roots_top_ = mutator->locals;
 }
 
+struct c_stack *coroutine_c_stack(struct mutator *mutator)
+{
+    return mutator->stack ? &mutator->stack->c_stack : &mutator->c_stack;
+}
+
+struct scan {
+    c_stack_scanner *scan;
+    void *context;
+};
+
+static void scan_c_stack(void *context, void *argument)
+{
+    const struct memgc_stack *stack = context;
+    const struct scan *scan = argument;
+    if (!atomic_load_explicit(&stack->running, memory_order_relaxed) && stack->c_stack.copy.count)
+        c_stack_scan(&stack->c_stack, scan->scan, scan->context);
+}
+
+void coroutines_scan(struct roots *roots, bool resting_too, c_stack_scanner *scan, void *context)
+{
+    scanners_each_context(roots, scan_suspended, resting_too, scan_c_stack,
+                          &(struct scan){scan, context});
+}
+
+static void unmap_visited(void *stack, void *argument)
+{
+    (void)argument;
+    unmap(stack);
+}
+
 void coroutines_free(struct roots *roots)
 {
-    scanners_each_context(roots, scan_suspended, unmap);
+    scanners_each_context(roots, scan_suspended, true, unmap_visited, NULL);
 }

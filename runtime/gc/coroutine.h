@@ -7,13 +7,13 @@
 #ifndef RUNTIME_GC_COROUTINE_H
 #define RUNTIME_GC_COROUTINE_H
 
+#include "runtime/gc/c_stack.h"
 #include "runtime/gc/roots.h"
 
 struct memgc_stack {
     struct scanner *scanner;
     const char *name;
-    char *c_stack;
-    size_t c_stack_bytes;
+    struct c_stack c_stack;
     atomic_bool running; /* whoever sets it owns the rest */
     void **top;          /* unless it is running */
     void **end;
@@ -22,6 +22,12 @@ struct memgc_stack {
 
 /* Forgets all that the mutator has rooted, and puts it back on its thread's own stack. */
 void coroutine_abandon(struct mutator *mutator);
+
+/* The C stack that the mutator's thread runs on. */
+struct c_stack *coroutine_c_stack(struct mutator *mutator);
+
+/* Scans the C stacks of the suspended coroutines. Those that rest point at nothing young. */
+void coroutines_scan(struct roots *roots, bool resting_too, c_stack_scanner *scan, void *context);
 
 /* When the heap is freed. */
 void coroutines_free(struct roots *roots);

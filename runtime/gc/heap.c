@@ -2,6 +2,7 @@
 
 #include "runtime/gc/mutator.h"
 #include "runtime/gc/registry.h"
+#include "runtime/gc/residents.h"
 #include "runtime/gc/stats.h"
 
 #include <errno.h>
@@ -39,6 +40,7 @@ static void heap_free(struct memgc_heap *heap)
     word_table_clear(&heap->weaks.waiting);
     slab_free(&heap->externals);
     finalizers_free(&heap->finalizers);
+    identities_free(&heap->identities);
     roots_free(&heap->roots);
     observer_heap_freed(heap);
     tiles_free(&heap->space.tiles);
@@ -118,4 +120,12 @@ void heap_publish_runs(struct memgc_heap *heap)
 {
     for (unsigned i = 0; i < heap->options.workers; i++)
         space_publish_runs(&heap->workers[i].runs);
+}
+
+void heap_each_old_object(struct memgc_heap *heap, void (*visit)(void *object, void *context),
+                          void *context)
+{
+    heap_publish_runs(heap);
+    space_each_object(&heap->space, visit, context);
+    residents_each(heap, visit, context);
 }

@@ -6,8 +6,10 @@
 #ifndef RUNTIME_GC_HEAP_H
 #define RUNTIME_GC_HEAP_H
 
+#include "runtime/gc/c_stack.h"
 #include "runtime/gc/finalizer.h"
 #include "runtime/gc/gang.h"
+#include "runtime/gc/identity.h"
 #include "runtime/gc/major.h"
 #include "runtime/gc/nursery.h"
 #include "runtime/gc/observer.h"
@@ -38,6 +40,7 @@ struct mutator {
 
     unsigned stripe; /* modulo the number that are open */
     uintptr_t chunk_end;
+    uintptr_t gaps_end;       /* beyond that, if a resident cuts the chunk short */
     uintptr_t counted_to;     /* allocation up to here has been counted */
     uint64_t gap_words;       /* from there to the next sample */
     size_t stride_words;      /* the most between two safepoints; 0 makes each poll one */
@@ -56,6 +59,8 @@ struct mutator {
     struct stack grey;         /* objects that the barrier has marked */
     size_t marking_stores;     /* not yet charged to the nursery */
     atomic_bool roots_claimed; /* by a worker of the current minor collection */
+
+    struct c_stack c_stack;
 
     void *held[MUTATOR_MAX_HELD]; /* see mutator_hold() */
     unsigned held_count;
@@ -96,6 +101,7 @@ struct memgc_heap {
     struct roots roots;
     struct weaks weaks;
     struct watches watches;
+    struct identities identities;
     struct finalizers finalizers;
     struct slab externals;
     struct heap_observer *observer;
@@ -120,15 +126,22 @@ static inline void heap_unlock(struct memgc_heap *heap)
     pthread_mutex_unlock(&heap->lock);
 }
 
+/* For an object in the nursery; see residents.h. */
+static inline bool heap_is_resident(const struct memgc_heap *heap, const void *object)
+{
+    return __builtin_expect(heap->nursery.resident_words != 0, 0) &&
+           cell_test(cell_of(object), space_live_bitmap(&heap->space));
+}
+
 static inline bool heap_is_young(const struct memgc_heap *heap, const void *value)
 {
-    return nursery_holds(&heap->nursery, value);
+    return nursery_holds(&heap->nursery, value) && !heap_is_resident(heap, value);
 }
 
 /* Whether an aligned address below 2^48 belongs to the heap, as far as its options let it doubt. */
 ALWAYS_INLINE bool heap_covers(const struct memgc_heap *heap, const void *object)
 {
-    return !heap->values.outside || heap_is_young(heap, object) ||
+    return !heap->values.outside || nursery_holds(&heap->nursery, object) ||
            segment_map_covers(heap->space.tiles.map, object);
 }
 
@@ -175,6 +188,10 @@ size_t heap_room_bytes(const struct memgc_heap *heap);
 
 /* In a pause, lets the old space be walked. */
 void heap_publish_runs(struct memgc_heap *heap);
+
+/* In a pause: visits the old space and the residents. */
+void heap_each_old_object(struct memgc_heap *heap, void (*visit)(void *object, void *context),
+                          void *context);
 
 /* Sets the text of memgc_error(), and returns -error. */
 __attribute__((format(printf, 2, 3))) int heap_fail(int error, const char *format, ...);

@@ -20,9 +20,13 @@ runtime_libcollector_la_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
 runtime_libcollector_la_SOURCES = \
 	runtime/gc/allocate.c \
 	runtime/gc/barrier.c \
+	runtime/gc/c_stack.c runtime/gc/c_stack.h \
+	runtime/gc/cells.c runtime/gc/cells.h \
 	runtime/gc/census.c runtime/gc/census.h \
 	runtime/gc/chores.c runtime/gc/chores.h \
 	runtime/gc/collect.c runtime/gc/collect.h \
+	runtime/gc/compact.c runtime/gc/compact.h \
+	runtime/gc/conservative.c runtime/gc/conservative.h \
 	runtime/gc/coroutine.c runtime/gc/coroutine.h \
 	runtime/gc/ephemeron.c runtime/gc/ephemeron.h \
 	runtime/gc/external.c \
@@ -30,6 +34,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/gang.c runtime/gc/gang.h \
 	runtime/gc/handles.c \
 	runtime/gc/heap.c runtime/gc/heap.h \
+	runtime/gc/identity.c runtime/gc/identity.h \
 	runtime/gc/large.c runtime/gc/large.h \
 	runtime/gc/major.c runtime/gc/major.h \
 	runtime/gc/mark.c runtime/gc/mark.h \
@@ -43,6 +48,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/os.c runtime/gc/os.h \
 	runtime/gc/pace.c runtime/gc/pace.h \
 	runtime/gc/registry.c runtime/gc/registry.h \
+	runtime/gc/residents.c runtime/gc/residents.h \
 	runtime/gc/roots.c runtime/gc/roots.h \
 	runtime/gc/scanners.c \
 	runtime/gc/segment.h \

@@ -1,7 +1,10 @@
 #include "runtime/gc/major.h"
 
 #include "runtime/gc/collect.h"
+#include "runtime/gc/compact.h"
+#include "runtime/gc/conservative.h"
 #include "runtime/gc/mark.h"
+#include "runtime/gc/residents.h"
 #include "runtime/gc/stats.h"
 #include "runtime/gc/sweep.h"
 
@@ -35,6 +38,7 @@ static void end_marking(struct mutator *leader)
     for (unsigned i = 0; i < heap->options.workers; i++)
         memset(&heap->workers[i].runs, 0, sizeof heap->workers[i].runs);
     sweep_begin(&heap->space);
+    residents_sweep(heap);
 }
 
 static size_t sweep(struct memgc_heap *heap, size_t budget_words, bool tight)
@@ -57,6 +61,10 @@ static size_t advance(struct mutator *leader, size_t budget_words, bool tight)
     struct major *major = &heap->major;
     if (major->phase == MAJOR_SWEEP) {
         size_t cost_words = sweep(heap, budget_words, tight);
+        if (tight && heap->options.compact) {
+            compact(heap);
+            cost_words += sweep(heap, SIZE_MAX, tight);
+        }
         pace_count_work(&heap->pace, cost_words, false);
         if (sweep_is_done(&heap->space))
             major->phase = MAJOR_IDLE;
@@ -73,7 +81,8 @@ static size_t advance(struct mutator *leader, size_t budget_words, bool tight)
     return cost_words;
 }
 
-/* Begins a collection if none is under way. `tight` keeps no memory for growth. */
+/* Begins a collection if none is under way. `tight`, which needs a budget without end, keeps no
+ * memory for growth, and compacts if the heap may. */
 static void run_slice(struct mutator *leader, size_t budget_words, bool tight, const char *cause)
 {
     struct memgc_heap *heap = leader->heap;
@@ -83,8 +92,11 @@ static void run_slice(struct mutator *leader, size_t budget_words, bool tight, c
         begin(heap, cause);
 
     uint64_t start_ns = stats_slice_began(heap);
-    if (first)
+    if (first) {
+        struct memgc_visitor shader = mark_visitor(heap);
         chores_begin(heap);
+        conservative_visit(heap, &shader);
+    }
     size_t cost_words = 0;
     while (major->phase != MAJOR_IDLE && cost_words < budget_words)
         cost_words += advance(leader, budget_words - cost_words, tight);

@@ -334,10 +334,8 @@ size_t mark_some(struct memgc_heap *heap, size_t budget_words)
         mark_adopt(heap, &heap->workers[i].grey);
 
     /* Memory is short, so finishing matters more than the budget. */
-    while (heap->workers[0].grey.count == 0 && atomic_exchange(&heap->major.overflowed, false)) {
-        heap_publish_runs(heap);
-        space_each_object(&heap->space, rescan_if_marked, heap);
-    }
+    while (heap->workers[0].grey.count == 0 && atomic_exchange(&heap->major.overflowed, false))
+        heap_each_old_object(heap, rescan_if_marked, heap);
     return atomic_load(&slice.cost_words);
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/gc/minor.h"
 
 #include "runtime/gc/ephemeron.h"
+#include "runtime/gc/residents.h"
 #include "sdt/probes.h"
 
 #include <string.h>
@@ -29,6 +30,7 @@ struct collection {
 struct copier {
     enum mode mode;
     bool plain;            /* as the heap's values are; the loop is compiled for both */
+    bool residents;        /* the nursery has some; likewise */
     uintptr_t first_young; /* the lowest address that a young reference can have */
     size_t young_bytes;
     bool black; /* copies must be marked */
@@ -72,6 +74,8 @@ ALWAYS_INLINE void *promote(struct copier *copier, void *object)
         return (void *)header;
     if (copier->mode == CAREFUL && header == POISON)
         os_fatal("a reference to %p is stale: it was not rooted across a collection", object);
+    if (copier->residents && heap_is_resident(copier->heap, object))
+        return object;
 
     size_t words = header >> MEMGC_SIZE_SHIFT_;
     unsigned size_class =
@@ -180,11 +184,12 @@ ALWAYS_INLINE void update_slots(struct copier *copier, char *copy, const struct 
         update(slot, copier);
 }
 
-ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode, bool plain)
+ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode, bool plain, bool residents)
 {
     struct copier copier = *outer; /* a local copy stays in registers */
     copier.mode = mode;
     copier.plain = plain;
+    copier.residents = residents;
     struct layout layout = {0};
     for (unsigned scanned = 1; copier.unscanned; scanned++) {
         void *copy = (void *)__atomic_load_n(pop(&copier), __ATOMIC_RELAXED);
@@ -201,15 +206,17 @@ ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode, bool plain)
 static void drain(struct copier *copier)
 {
     if (copier->mode == CAREFUL)
-        drain_as(copier, CAREFUL, copier->plain);
+        drain_as(copier, CAREFUL, copier->plain, true);
+    else if (copier->mode == ALONE && copier->plain && !copier->residents)
+        drain_as(copier, ALONE, true, false);
     else if (copier->mode == ALONE && copier->plain)
-        drain_as(copier, ALONE, true);
+        drain_as(copier, ALONE, true, true);
     else if (copier->mode == ALONE)
-        drain_as(copier, ALONE, false);
+        drain_as(copier, ALONE, false, true);
     else if (copier->plain)
-        drain_as(copier, SHARED, true);
+        drain_as(copier, SHARED, true, copier->residents);
     else
-        drain_as(copier, SHARED, false);
+        drain_as(copier, SHARED, false, true);
 }
 
 static void update_remembered(struct copier *copier, struct stack *slots)
@@ -241,6 +248,7 @@ static struct copier copier_for(struct memgc_heap *heap, struct worker *worker, 
     return (struct copier){
         .mode = mode,
         .plain = heap->values.plain,
+        .residents = heap->nursery.resident_words != 0,
         .first_young = heap->nursery.start + WORD_BYTES,
         .young_bytes = heap->nursery.bytes,
         .black = major_is_marking(&heap->major),
@@ -304,6 +312,7 @@ size_t minor_collect(struct mutator *leader)
 
     if (atomic_exchange(&heap->remembered_too_few, false))
         update_everything_old(&copier);
+    residents_each(heap, update_object, &copier);
     traced_take_changed(heap, update_object, &copier);
     drain(&copier);
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)

@@ -59,7 +59,8 @@ int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
     if (pthread_getspecific(heap->thread_key))
         return heap_fail(EEXIST, "this thread is attached to the heap already");
     struct mutator *self = observer_map_mutator(MUTATOR_BYTES);
-    if (!self || pthread_setspecific(heap->thread_key, self) != 0) {
+    if (!self || (heap->options.conservative && !c_stack_open(&self->c_stack)) ||
+        pthread_setspecific(heap->thread_key, self) != 0) {
         observer_unmap_mutator(self, MUTATOR_BYTES);
         return heap_fail(ENOMEM, "no memory for a mutator");
     }
@@ -67,12 +68,8 @@ int memgc_attach(struct memgc_heap *heap, struct memgc_mutator **out)
     self->thread = pthread_self();
     self->observer = (struct thread_observer *)(self + 1);
     self->locals = (void **)((char *)self->observer + observer_thread_bytes);
-    self->chunk_end = self->counted_to = heap->nursery.start;
     self->inline_part = (struct memgc_mutator){
-        .cursor_ = heap->nursery.start,
         .limit_ = 0, /* the first safepoint sees any pause that did not see this mutator */
-        .nursery_ = heap->nursery.start,
-        .nursery_bytes_ = heap->nursery.bytes,
         .roots_top_ = self->locals,
         .roots_end_ = self->locals + MUTATOR_MAX_LOCALS,
     };
@@ -106,6 +103,7 @@ void mutator_remove(struct mutator *mutator)
 
     stack_free(&mutator->remembered);
     stack_free(&mutator->grey);
+    c_stack_close(&mutator->c_stack);
     observer_unmap_mutator(mutator, MUTATOR_BYTES);
 }
 
@@ -247,6 +245,7 @@ void memgc_blocking_begin(struct memgc_mutator *mutator)
 {
     struct mutator *self = mutator_of(mutator);
     mutator_check(self);
+    c_stack_copy(coroutine_c_stack(self));
     self->blocked = true;
     __atomic_store_n(&mutator->limit_, 0, __ATOMIC_RELAXED); /* so that misuse is caught */
     world_leave(self->heap);

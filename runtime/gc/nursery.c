@@ -1,6 +1,7 @@
 #include "runtime/gc/nursery.h"
 
 #include "runtime/gc/mutator.h"
+#include "runtime/gc/residents.h"
 #include "runtime/gc/stats.h"
 
 #include <string.h>
@@ -17,6 +18,11 @@ enum { SLOT_COST_WORDS = 32 };
 /* A program that allocates less than this is spared a huge page that it may never need. */
 enum { MIN_WARM_TILES = 4 };
 
+static size_t hits_bytes(const struct nursery *nursery)
+{
+    return nursery->bytes / WORD_BYTES / 8;
+}
+
 bool nursery_create(struct memgc_heap *heap)
 {
     const struct options *options = &heap->options;
@@ -31,27 +37,40 @@ bool nursery_create(struct memgc_heap *heap)
            (nursery->chunk_bytes > share / 16 || options->stress))
         nursery->chunk_bytes /= 2;
     nursery->stripe_bytes = share - share % nursery->chunk_bytes;
-    nursery->bytes = bytes / share * nursery->stripe_bytes;
+    nursery->stripes = bytes / share;
+    nursery->bytes = nursery->stripes * nursery->stripe_bytes;
     nursery->share_bytes = nursery->stripe_bytes;
     nursery->open_stripes = 1;
     /* Until it is known better, everything is taken to survive. */
     nursery->budget_words = min_size(share / WORD_BYTES, pace_promotion_allowance(heap));
     nursery->expected_words = nursery->budget_words;
+    if (options->conservative) {
+        size_t segments = (nursery->bytes - 1) / SEGMENT_DATA_BYTES + 1;
+        nursery->bytes += segments * (SEGMENT_BYTES - SEGMENT_DATA_BYTES) - WORD_BYTES;
+        nursery->hits = os_map(hits_bytes(nursery));
+        if (!nursery->hits)
+            return false;
+    }
     bool boxes = options->values.box_tag || options->values.box_mask != VALUE_BOX_BITS;
     nursery->reach_bytes = boxes ? SIZE_MAX : nursery->bytes + WORD_BYTES - 1;
-    /* An empty object may lie at the very end, so nothing else may begin there. */
-    nursery->start = (uintptr_t)os_map_aligned(nursery->bytes + WORD_BYTES);
+    nursery->start = (uintptr_t)os_map_aligned(nursery_mapped_bytes(nursery));
     return nursery->start != 0;
 }
 
 void nursery_free(struct nursery *nursery)
 {
-    os_unmap((void *)nursery->start, nursery->bytes + WORD_BYTES);
+    os_unmap((void *)nursery->start, nursery_mapped_bytes(nursery));
+    os_unmap(nursery->hits, hits_bytes(nursery));
 }
 
-static uintptr_t stripe_start(const struct nursery *nursery, unsigned index)
+static word *stripe_address(const struct nursery *nursery, unsigned index, size_t offset)
 {
-    return nursery->start + index * nursery->stripe_bytes;
+    return nursery_address(nursery, index * nursery->stripe_bytes + offset);
+}
+
+static word *chunk_end(const struct nursery *nursery, word *chunk)
+{
+    return chunk + nursery->chunk_bytes / WORD_BYTES;
 }
 
 /* The thread's own stripe or the next that has room; -1 if none has. */
@@ -66,7 +85,7 @@ static int stripe_with_room(const struct mutator *self)
     return -1;
 }
 
-static enum nursery_refill grant(struct mutator *self, uintptr_t *chunk)
+static enum nursery_refill grant(struct mutator *self, word **chunk)
 {
     struct memgc_heap *heap = self->heap;
     struct nursery *nursery = &heap->nursery;
@@ -82,7 +101,7 @@ static enum nursery_refill grant(struct mutator *self, uintptr_t *chunk)
         return nursery->granted_bytes ? NURSERY_FULL : NURSERY_NO_MEMORY;
 
     struct stripe *stripe = &heap->workers[index].stripe;
-    *chunk = stripe_start(nursery, index) + stripe->granted_to;
+    *chunk = stripe_address(nursery, index, stripe->granted_to);
     stripe->granted_to += nursery->chunk_bytes;
     nursery->granted_bytes += nursery->chunk_bytes;
     if (stripe->granted_to > stripe->touched_to) {
@@ -104,25 +123,51 @@ static void warm_old_space(struct memgc_heap *heap)
         tiles_warm(&heap->space.tiles, wanted + wanted / 5 + MIN_WARM_TILES, &heap->lock);
 }
 
-static void set_chunk(struct mutator *mutator, uintptr_t start, size_t bytes)
+/* Gives the mutator the first gap in what is left of its chunk. */
+static void enter_gap(struct mutator *mutator, word *from, word *end)
 {
-    mutator->inline_part.cursor_ = mutator->counted_to = start;
-    mutator->chunk_end = start + bytes;
+    struct gap gap = from < end ? residents_next_gap(mutator->heap, from, end) : (struct gap){0};
+    mutator->inline_part.cursor_ = mutator->counted_to = (uintptr_t)gap.start;
+    mutator->chunk_end = (uintptr_t)gap.end;
+    mutator->gaps_end = (uintptr_t)end;
+}
+
+static void zero_chunk(const struct memgc_heap *heap, word *chunk)
+{
+    for (word *end = chunk_end(&heap->nursery, chunk); chunk < end;) {
+        struct gap gap = residents_next_gap(heap, chunk, end);
+        memset(gap.start, 0, (size_t)(gap.end - gap.start) * WORD_BYTES);
+        chunk = gap.end;
+    }
+}
+
+static void poison_chunk(word *chunk, void *context)
+{
+    const struct memgc_heap *heap = context;
+    for (word *end = chunk_end(&heap->nursery, chunk); chunk < end;) {
+        struct gap gap = residents_next_gap(heap, chunk, end);
+        poison(gap.start, (size_t)(gap.end - gap.start));
+        chunk = gap.end;
+    }
 }
 
 enum nursery_refill nursery_refill(struct mutator *self)
 {
     struct memgc_heap *heap = self->heap;
-    uintptr_t chunk = 0;
+    word *chunk = NULL;
     mutator_settle(self);
+    if (self->chunk_end < self->gaps_end) {
+        enter_gap(self, (word *)self->chunk_end, (word *)self->gaps_end);
+        return NURSERY_REFILLED;
+    }
     heap_lock(heap);
     stats_report_allocation(self);
     enum nursery_refill result = grant(self, &chunk);
     warm_old_space(heap);
     heap_unlock(heap);
     if (result == NURSERY_REFILLED) {
-        memset((void *)chunk, 0, heap->nursery.chunk_bytes);
-        set_chunk(self, chunk, heap->nursery.chunk_bytes);
+        zero_chunk(heap, chunk);
+        enter_gap(self, chunk, chunk_end(&heap->nursery, chunk));
     }
     return result;
 }
@@ -130,9 +175,6 @@ enum nursery_refill nursery_refill(struct mutator *self)
 static void empty_stripe(struct memgc_heap *heap, unsigned index)
 {
     struct stripe *stripe = &heap->workers[index].stripe;
-    if (heap->options.stress)
-        poison((word *)(stripe_start(&heap->nursery, index) + stripe->granted_from),
-               (stripe->granted_to - stripe->granted_from) / WORD_BYTES);
     /* Under stress the next objects go further on, so that a stale reference meets the poison. */
     if (!heap->options.stress || stripe->granted_to > heap->nursery.stripe_bytes / 2)
         stripe->granted_to = 0;
@@ -143,7 +185,9 @@ void nursery_empty(struct memgc_heap *heap)
 {
     struct nursery *nursery = &heap->nursery;
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
-        set_chunk(mutator, nursery->start, 0);
+        enter_gap(mutator, NULL, NULL);
+    if (heap->options.stress)
+        nursery_each_chunk(heap, poison_chunk, heap);
     for (unsigned i = 0; i < nursery->open_stripes; i++)
         empty_stripe(heap, i);
     nursery->granted_bytes = 0;
@@ -154,7 +198,7 @@ void nursery_empty(struct memgc_heap *heap)
 static void open_stripes(struct memgc_heap *heap)
 {
     struct nursery *nursery = &heap->nursery;
-    nursery->open_stripes = min_size(world_workers(heap), nursery->bytes / nursery->stripe_bytes);
+    nursery->open_stripes = min_size(world_workers(heap), nursery->stripes);
     unsigned next = 0;
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
         if (!mutator->blocked)
@@ -180,7 +224,8 @@ static size_t make_room_for_roots(struct memgc_heap *heap)
     size_t root_bytes = atomic_load(&heap->roots.minor_slots) * WORD_BYTES;
     size_t usual_bytes =
         nursery->open_stripes * min_size(options->nursery_bytes, nursery->stripe_bytes);
-    size_t deep_bytes = min_size(options->deep_nursery_bytes, nursery->bytes);
+    size_t deep_bytes =
+        min_size(options->deep_nursery_bytes, nursery->stripes * nursery->stripe_bytes);
     size_t bytes =
         max_size(min_size(2 * root_bytes, usual_bytes), min_size(root_bytes, deep_bytes));
     if (bytes > nursery->open_stripes * nursery->share_bytes) {
@@ -219,29 +264,63 @@ void nursery_trim(struct memgc_heap *heap)
     struct nursery *nursery = &heap->nursery;
     size_t kept_bytes = max_size(heap->options.nursery_bytes, 2 * nursery->share_bytes);
     kept_bytes -= kept_bytes % nursery->chunk_bytes;
-    for (unsigned i = 0; i < nursery->bytes / nursery->stripe_bytes; i++) {
+    for (unsigned i = 0; i < nursery->stripes && !nursery->resident_words; i++) {
         struct stripe *stripe = &heap->workers[i].stripe;
         if (stripe->touched_to <= kept_bytes)
             continue;
-        os_release((void *)(stripe_start(nursery, i) + kept_bytes),
-                   stripe->touched_to - kept_bytes);
+        word *from = stripe_address(nursery, i, kept_bytes);
+        word *last = stripe_address(nursery, i, stripe->touched_to - WORD_BYTES);
+        os_release(from, (size_t)(last + 1 - from) * WORD_BYTES);
         nursery->touched_bytes -= stripe->touched_to - kept_bytes;
         stripe->touched_to = kept_bytes;
     }
 }
 
-void nursery_each_object(const struct memgc_heap *heap, void (*visit)(void *object, void *context),
-                         void *context)
+bool nursery_has_granted(const struct memgc_heap *heap, const word *address)
+{
+    const struct nursery *nursery = &heap->nursery;
+    size_t offset = nursery_offset(nursery, address);
+    const struct stripe *stripe = &heap->workers[offset / nursery->stripe_bytes].stripe;
+    offset %= nursery->stripe_bytes;
+    return offset >= stripe->granted_from && offset < stripe->granted_to;
+}
+
+void nursery_each_chunk(const struct memgc_heap *heap, void (*visit)(word *chunk, void *context),
+                        void *context)
 {
     const struct nursery *nursery = &heap->nursery;
     for (unsigned i = 0; i < nursery->open_stripes; i++) {
         const struct stripe *stripe = &heap->workers[i].stripe;
-        for (size_t at = stripe->granted_from; at < stripe->granted_to;
-             at += nursery->chunk_bytes) {
-            word *cell = (word *)(stripe_start(nursery, i) + at);
-            word *end = cell + nursery->chunk_bytes / WORD_BYTES;
-            for (; cell < end && *cell; cell += object_words(cell + 1))
-                visit(cell + 1, context);
-        }
+        for (size_t at = stripe->granted_from; at < stripe->granted_to; at += nursery->chunk_bytes)
+            visit(stripe_address(nursery, i, at), context);
     }
+}
+
+void nursery_each_in_chunk(const struct memgc_heap *heap, word *chunk,
+                           void (*visit)(void *object, void *context), void *context)
+{
+    for (word *end = chunk_end(&heap->nursery, chunk); chunk < end;) {
+        struct gap gap = residents_next_gap(heap, chunk, end);
+        for (word *cell = gap.start; cell < gap.end && *cell; cell += object_words(cell + 1))
+            visit(cell + 1, context);
+        chunk = gap.end;
+    }
+}
+
+struct walk {
+    const struct memgc_heap *heap;
+    void (*visit)(void *object, void *context);
+    void *context;
+};
+
+static void walk_chunk(word *chunk, void *context)
+{
+    const struct walk *walk = context;
+    nursery_each_in_chunk(walk->heap, chunk, walk->visit, walk->context);
+}
+
+void nursery_each_object(const struct memgc_heap *heap, void (*visit)(void *object, void *context),
+                         void *context)
+{
+    nursery_each_chunk(heap, walk_chunk, &(struct walk){heap, visit, context});
 }

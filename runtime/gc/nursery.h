@@ -6,12 +6,14 @@
  * A minor collection comes when the budget is spent. Direct old allocation and outside memory are
  * charged to it too, so that they also drive the collector. Invariant: the old space has promised
  * room for a copy of every chunk that has been granted.
+ *
+ * In a conservative heap, segments' headers interrupt the range; see residents.h. Offsets into the
+ * nursery leave those out.
  */
 #ifndef RUNTIME_GC_NURSERY_H
 #define RUNTIME_GC_NURSERY_H
 
-#include "runtime/gc/object.h"
-#include "runtime/gc/os.h"
+#include "runtime/gc/segment.h"
 
 struct memgc_heap;
 struct mutator;
@@ -30,6 +32,9 @@ struct nursery {
     size_t stripe_bytes;
     size_t share_bytes; /* how much of each open stripe is in use until the next pause */
     size_t chunk_bytes;
+    size_t resident_words;
+    uint64_t *hits; /* if conservative, a bit for each word; see conservative.c */
+    unsigned stripes;
     unsigned open_stripes; /* the first so many are in use until the next pause */
 
     /* The heap's lock guards the rest. */
@@ -47,10 +52,32 @@ static inline bool nursery_holds(const struct nursery *nursery, const void *valu
            (uintptr_t)value % WORD_BYTES == 0;
 }
 
-/* Every young object lies within this much of the start. */
+static inline word *nursery_address(const struct nursery *nursery, size_t offset)
+{
+    if (!nursery->hits)
+        return (word *)(nursery->start + offset);
+    uintptr_t segment = nursery->start + offset / SEGMENT_DATA_BYTES * SEGMENT_BYTES;
+    return (word *)(segment + sizeof(struct segment) + offset % SEGMENT_DATA_BYTES);
+}
+
+/* The reverse, for a word of a conservative nursery outside the headers. */
+static inline size_t nursery_offset(const struct nursery *nursery, const word *address)
+{
+    return ((uintptr_t)address - nursery->start) / SEGMENT_BYTES * SEGMENT_DATA_BYTES +
+           cell_index(address) * WORD_BYTES;
+}
+
+/* An empty object may lie at the very end, so nothing else may begin there. */
+static inline size_t nursery_mapped_bytes(const struct nursery *nursery)
+{
+    return nursery->hits ? (nursery->bytes + SEGMENT_BYTES - 1) & -(size_t)SEGMENT_BYTES
+                         : nursery->bytes + WORD_BYTES;
+}
+
+/* Every object in the nursery lies within this much of the start. */
 static inline size_t nursery_open_bytes(const struct nursery *nursery)
 {
-    return nursery->open_stripes * nursery->stripe_bytes;
+    return nursery->hits ? nursery->bytes : nursery->open_stripes * nursery->stripe_bytes;
 }
 
 /* Returns whether the budget is now spent. */
@@ -69,7 +96,7 @@ enum nursery_refill {
     NURSERY_NO_MEMORY /* it is empty, and the old space can promise nothing */
 };
 
-/* Gives the mutator a zeroed chunk. */
+/* Gives the mutator a zeroed chunk or, among residents, the next gap of one, however short. */
 enum nursery_refill nursery_refill(struct mutator *self);
 
 /* After a minor collection, takes every chunk back. */
@@ -83,6 +110,14 @@ void nursery_set_budget(struct memgc_heap *heap, size_t promoted_words, size_t s
 /* Gives back what an empty nursery took beyond its usual size, and no longer needs. */
 void nursery_trim(struct memgc_heap *heap);
 
+/* For a word that has a nursery_offset(). */
+bool nursery_has_granted(const struct memgc_heap *heap, const word *address);
+
+/* These visit the chunks that are granted, and the young objects. */
+void nursery_each_chunk(const struct memgc_heap *heap, void (*visit)(word *chunk, void *context),
+                        void *context);
+void nursery_each_in_chunk(const struct memgc_heap *heap, word *chunk,
+                           void (*visit)(void *object, void *context), void *context);
 void nursery_each_object(const struct memgc_heap *heap, void (*visit)(void *object, void *context),
                          void *context);
 

@@ -90,7 +90,18 @@ static bool parse_switch(const char *text, size_t length, uint64_t *value)
     return false;
 }
 
-enum { NURSERY, LIMIT, GROWTH, WORKERS, VERIFY, STRESS, STATS, SETTING_COUNT };
+enum {
+    NURSERY,
+    LIMIT,
+    GROWTH,
+    WORKERS,
+    VERIFY,
+    STRESS,
+    CONSERVATIVE,
+    COMPACT,
+    STATS,
+    SETTING_COUNT
+};
 
 static const struct setting settings[SETTING_COUNT] = {
     [NURSERY] = {"nursery_bytes", "MEMGC_NURSERY", parse_size, 4 * KIB, 4 * GIB,
@@ -101,6 +112,8 @@ static const struct setting settings[SETTING_COUNT] = {
     [WORKERS] = {"workers", "MEMGC_WORKERS", parse_count, 1, 256, "a number from 1 to 256"},
     [VERIFY] = {"flags", "MEMGC_VERIFY", parse_switch, 0, 1, "0 or 1"},
     [STRESS] = {"flags", "MEMGC_STRESS", parse_switch, 0, 1, "0 or 1"},
+    [CONSERVATIVE] = {"flags", "MEMGC_CONSERVATIVE", parse_switch, 0, 1, "0 or 1"},
+    [COMPACT] = {"flags", "MEMGC_COMPACT", parse_switch, 0, 1, "0 or 1"},
     [STATS] = {"", "MEMGC_STATS", parse_switch, 0, 1, "0 or 1"},
 };
 
@@ -135,15 +148,20 @@ int options_resolve(const struct memgc_options *given, struct options *options)
     if (given && !sized_read(&known, sizeof known, given, first_bytes))
         return heap_fail(EINVAL, "memgc_options.size is %zu: expected %zu, the struct's size",
                          given->size, sizeof known);
-    if (known.flags & ~(uint64_t)(MEMGC_VERIFY | MEMGC_STRESS | MEMGC_OUTSIDE_REFS |
-                                  MEMGC_ONLY_BOXED | MEMGC_ALIGN_16))
+    if (known.flags & ~(uint64_t)(MEMGC_VERIFY | MEMGC_STRESS | MEMGC_CONSERVATIVE | MEMGC_COMPACT |
+                                  MEMGC_OUTSIDE_REFS | MEMGC_ONLY_BOXED | MEMGC_ALIGN_16))
         return heap_fail(EINVAL, "memgc_options.flags is %#" PRIx64 ": a flag is unknown",
                          known.flags);
 
     uint64_t values[SETTING_COUNT] = {
-        [NURSERY] = known.nursery_bytes,           [LIMIT] = known.limit_bytes,
-        [GROWTH] = known.growth_percent,           [WORKERS] = known.workers,
-        [VERIFY] = !!(known.flags & MEMGC_VERIFY), [STRESS] = !!(known.flags & MEMGC_STRESS),
+        [NURSERY] = known.nursery_bytes,
+        [LIMIT] = known.limit_bytes,
+        [GROWTH] = known.growth_percent,
+        [WORKERS] = known.workers,
+        [VERIFY] = !!(known.flags & MEMGC_VERIFY),
+        [STRESS] = !!(known.flags & MEMGC_STRESS),
+        [CONSERVATIVE] = !!(known.flags & MEMGC_CONSERVATIVE),
+        [COMPACT] = !!(known.flags & MEMGC_COMPACT),
     };
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         int error = resolve(&settings[i], &values[i]);
@@ -162,6 +180,8 @@ int options_resolve(const struct memgc_options *given, struct options *options)
             values[WORKERS] ? values[WORKERS] : min_size(os_processors(), DEFAULT_MAX_WORKERS),
         .verify = values[VERIFY],
         .stress = values[STRESS],
+        .conservative = values[CONSERVATIVE],
+        .compact = values[COMPACT],
         .print_stats = values[STATS],
         .listener = known.listener,
         .listener_context = known.listener_context,

@@ -24,6 +24,8 @@ struct options {
     struct values values;
     bool verify;
     bool stress;
+    bool conservative;
+    bool compact;
     bool print_stats;
     void (*listener)(const struct memgc_event *event, void *context);
     void *listener_context;

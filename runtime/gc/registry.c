@@ -1,5 +1,6 @@
 #include "runtime/gc/registry.h"
 
+#include "runtime/gc/coroutine.h"
 #include "runtime/gc/mutator.h"
 
 enum { FIRST_PATIENCE_NS = 1000 * 1000, LOCK_TRIES = 1000 };
@@ -45,8 +46,10 @@ static void before_fork(void)
 {
     pthread_mutex_lock(&registry_lock);
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
-        if (running_mutator(heap))
+        if (running_mutator(heap)) {
+            c_stack_copy(coroutine_c_stack(running_mutator(heap)));
             world_leave(heap);
+        }
     for (uint64_t tries = 1; !stop_all(tries * FIRST_PATIENCE_NS); tries++) {
         pthread_mutex_unlock(&registry_lock);
         os_nap();

@@ -69,7 +69,8 @@ struct scanner *scanner_add(struct memgc_heap *heap, const char *name, memgc_sca
                             void *context);
 void scanner_sleep(struct scanner *scanner);
 void scanner_wake(struct mutator *self, struct scanner *scanner);
-void scanners_each_context(struct roots *roots, memgc_scanner *scan, void (*visit)(void *context));
+void scanners_each_context(struct roots *roots, memgc_scanner *scan, bool resting_too,
+                           void (*visit)(void *context, void *argument), void *argument);
 
 void roots_free(struct roots *roots);
 

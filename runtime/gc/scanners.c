@@ -204,13 +204,14 @@ int memgc_scanner_wake(struct memgc_mutator *mutator, memgc_scanner *scan, void 
     return change(mutator, scan, context, wake);
 }
 
-void scanners_each_context(struct roots *roots, memgc_scanner *scan, void (*visit)(void *context))
+void scanners_each_context(struct roots *roots, memgc_scanner *scan, bool resting_too,
+                           void (*visit)(void *context, void *argument), void *argument)
 {
-    struct scanner *lists[] = {roots->scanners, roots->resting_scanners};
+    struct scanner *lists[] = {roots->scanners, resting_too ? roots->resting_scanners : NULL};
     for (size_t i = 0; i < 2; i++)
         for (struct scanner *scanner = lists[i]; scanner; scanner = scanner->next)
             if (scanner->scan == scan)
-                visit(scanner->context);
+                visit(scanner->context, argument);
 }
 
 void roots_visit_scanners(struct memgc_heap *heap, struct memgc_visitor *visitor)

@@ -23,9 +23,14 @@ enum {
     SEGMENT_BYTES = OS_HUGE_PAGE_BYTES,
     SEGMENT_TILES = 62,
     SEGMENT_WORDS = SEGMENT_TILES * TILE_WORDS,
+    SEGMENT_DATA_BYTES = SEGMENT_WORDS * WORD_BYTES,
 };
 
 #define SEGMENT_ALL_TILES ((UINT64_C(1) << SEGMENT_TILES) - 1)
+
+/* The size class of a tile that was part of the nursery. Its objects have any young size, only
+ * their live bits show where they are, and nothing is allocated between them. */
+enum { SPAN_MIXED = UINT8_MAX };
 
 /* A cell holds an object if its live bit is set, or if it lies before the frontier of a span that
  * has been swept. */
@@ -96,6 +101,11 @@ ALWAYS_INLINE bool cell_set(const word *cell, unsigned bitmap, bool shared)
     return true;
 }
 
+static inline void cell_clear(const word *cell, unsigned bitmap)
+{
+    *cell_bitmap_word(cell, bitmap) &= ~cell_bit(cell);
+}
+
 static inline struct span *span_of(const word *cell)
 {
     struct segment *segment = segment_of(cell);
@@ -107,9 +117,34 @@ static inline word *span_start(const struct span *span)
     return segment_of(span)->data + (size_t)span->first_tile * TILE_WORDS;
 }
 
+static inline word *span_end(const struct span *span)
+{
+    return span_start(span) + (size_t)span->tiles * TILE_WORDS;
+}
+
 static inline uint64_t *span_bitmap(const struct span *span, unsigned bitmap)
 {
     return segment_of(span)->bitmaps[bitmap] + (size_t)span->first_tile * TILE_BITMAP_WORDS;
+}
+
+static inline size_t span_bitmap_words(const struct span *span)
+{
+    return span->size_class ? span->tiles * TILE_BITMAP_WORDS : 1;
+}
+
+static inline size_t span_count_bits(const struct span *span, unsigned bitmap)
+{
+    const uint64_t *bits = span_bitmap(span, bitmap);
+    size_t count = 0;
+    for (size_t i = 0; i < span_bitmap_words(span); i++)
+        if (bits[i])
+            count += (size_t)__builtin_popcountll(bits[i]);
+    return count;
+}
+
+static inline void span_clear_bits(const struct span *span, unsigned bitmap)
+{
+    __builtin_memset(span_bitmap(span, bitmap), 0, span_bitmap_words(span) * sizeof(uint64_t));
 }
 
 static inline size_t span_cells(const struct span *span)

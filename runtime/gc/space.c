@@ -132,6 +132,28 @@ word *space_allocate(struct space *space, struct runs *runs, size_t words, size_
     return cell;
 }
 
+void space_adopt(struct space *space, struct segment *segment)
+{
+    uint64_t used_tiles = 0;
+    for (unsigned tile = 0; tile < SEGMENT_TILES; tile++) {
+        word *start = segment->data + (size_t)tile * TILE_WORDS, *end = start + TILE_WORDS;
+        if (cells_next(start, end, space_live_bitmap(space)) == end)
+            continue;
+        used_tiles |= tile_mask(tile, 1);
+        segment->spans[tile] = (struct span){
+            .cell_words = YOUNG_MAX_WORDS,
+            .epoch = space->epoch,
+            .size_class = SPAN_MIXED,
+            .tiles = 1,
+            .first_tile = tile,
+        };
+    }
+    if (used_tiles)
+        tiles_adopt(&space->tiles, segment, used_tiles);
+    else
+        os_unmap(segment, SEGMENT_BYTES);
+}
+
 size_t memgc_words_slow_(const void *object)
 {
     return span_of(cell_of(object))->cell_words;
@@ -155,8 +177,28 @@ bool space_holds_object(const struct space *space, const word *cell)
     if (segment_of(cell)->free_tiles >> cell_index(cell) / TILE_WORDS & 1)
         return false;
     const struct span *span = span_of(cell);
+    if (span->size_class == SPAN_MIXED)
+        return cell_test(cell, space_live_bitmap(space));
     return (size_t)(cell - span_start(span)) % span->cell_words == 0 &&
            cell_is_taken(space, span, cell);
+}
+
+word *space_cell_around(const struct space *space, struct segment *segment, const word *address)
+{
+    if (address < segment->data)
+        return NULL;
+    const struct span *span = &segment->spans[0];
+    if (!segment->huge_bytes) {
+        size_t tile = cell_index(address) / TILE_WORDS;
+        if (tile >= SEGMENT_TILES || segment->free_tiles >> tile & 1)
+            return NULL;
+        span = span_of(address);
+    }
+    if (span->size_class == SPAN_MIXED)
+        return cells_around(address, space_live_bitmap(space));
+    size_t index = (size_t)(address - span_start(span)) / span->cell_words;
+    word *cell = span_start(span) + index * span->cell_words;
+    return index < span_cells(span) && cell_is_taken(space, span, cell) ? cell : NULL;
 }
 
 struct walk {
@@ -170,6 +212,11 @@ static void walk_segment(struct segment *segment, void *context)
     const struct walk *walk = context;
     for (struct span *span = segment_span_from(segment, 0); span; span = span_after(span)) {
         word *cell = span_start(span);
+        if (span->size_class == SPAN_MIXED) {
+            cells_each(cell, span_end(span), space_live_bitmap(walk->space), walk->visit,
+                       walk->context);
+            continue;
+        }
         for (size_t left = span_cells(span); left > 0; left--, cell += span->cell_words)
             if (cell_is_taken(walk->space, span, cell))
                 walk->visit(cell + 1, walk->context);

@@ -1,4 +1,4 @@
-/* The old space: objects that never move, in cells of a size class.
+/* The old space: objects in cells of a size class, which only a compaction moves.
  *
  * Allocation bumps through a run of free cells, and finds the next run in the span's live bitmap.
  * It passes over a span once between two sweeps, so it has no bits to set.
@@ -6,6 +6,7 @@
 #ifndef RUNTIME_GC_SPACE_H
 #define RUNTIME_GC_SPACE_H
 
+#include "runtime/gc/cells.h"
 #include "runtime/gc/tiles.h"
 
 /* Sizes up to 16 words have a class each. Above that there are eight to each doubling, so rounding
@@ -66,10 +67,15 @@ void space_refill_for_promotion(struct space *space, struct run *run, unsigned s
  * Returns NULL if that takes more than `room_bytes` of new tiles, or the system refuses. */
 word *space_allocate(struct space *space, struct runs *runs, size_t words, size_t room_bytes);
 
-/* Brings the frontiers of these runs' spans up to date, as the next two functions need. */
+/* Takes over a segment of the nursery, with the objects that have live bits in it. */
+void space_adopt(struct space *space, struct segment *segment);
+
+/* Brings the frontiers of these runs' spans up to date, as the next three functions need. */
 void space_publish_runs(struct runs *runs);
 /* `cell` is any word of a segment's data. */
 bool space_holds_object(const struct space *space, const word *cell);
+/* The cell of the object that has this word, or NULL. `address` is any in the segment's mapping. */
+word *space_cell_around(const struct space *space, struct segment *segment, const word *address);
 void space_each_object(struct space *space, void (*visit)(void *object, void *context),
                        void *context);
 

@@ -8,16 +8,31 @@ enum { SWEEP_LARGE_WORDS = 64, SWEEP_SEGMENT_WORDS = 8 * 1024, RELEASE_SEGMENT_W
 void sweep_begin(struct space *space)
 {
     space->epoch++;
-    space->sweeping = true;
     memset(space->partial, 0, sizeof space->partial);
+    sweep_again(space);
+}
+
+void sweep_again(struct space *space)
+{
+    space->sweeping = true;
     space->tiles.unswept = space->tiles.segments;
     space->tiles.segments = NULL;
 }
 
+static void poison_if_dead(void *object, void *space)
+{
+    if (!cell_test(cell_of(object), space_live_bitmap(space)))
+        poison(cell_of(object), object_words(object));
+}
+
 /* The cells that were taken before this marking, and are not marked. */
-static void poison_dead_cells(const struct space *space, const struct span *span)
+static void poison_dead_cells(struct space *space, const struct span *span)
 {
     word *start = span_start(span);
+    if (span->size_class == SPAN_MIXED) {
+        cells_each(start, span_end(span), space_mark_bitmap(space), poison_if_dead, space);
+        return;
+    }
     word *cell = start;
     for (size_t left = span_cells(span); left > 0; left--, cell += span->cell_words) {
         bool taken =
@@ -29,19 +44,14 @@ static void poison_dead_cells(const struct space *space, const struct span *span
 
 static void sweep_span(struct space *space, struct span *span)
 {
-    size_t bitmap_words = span->size_class ? span->tiles * TILE_BITMAP_WORDS : 1;
-    const uint64_t *live = span_bitmap(span, space_live_bitmap(space));
-    size_t live_cells = 0;
-    for (size_t i = 0; i < bitmap_words; i++)
-        if (live[i])
-            live_cells += (size_t)__builtin_popcountll(live[i]);
-    memset(span_bitmap(span, space_mark_bitmap(space)), 0, bitmap_words * sizeof *live);
+    size_t live_cells = span_count_bits(span, space_live_bitmap(space));
+    span_clear_bits(span, space_mark_bitmap(space));
 
     span->epoch = space->epoch;
     span->frontier_words = 0;
     if (live_cells == 0) {
         tiles_give(&space->tiles, span);
-    } else if (live_cells < span_cells(span)) {
+    } else if (span->size_class != SPAN_MIXED && live_cells < span_cells(span)) {
         span->next = space->partial[span->size_class];
         space->partial[span->size_class] = span;
     }

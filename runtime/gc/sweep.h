@@ -15,6 +15,9 @@ struct sweep_policy {
 /* Makes the marks the new live bits. Every worker's runs must be dropped. */
 void sweep_begin(struct space *space);
 
+/* Goes through the segments once more, for the spans whose epoch has been set back. */
+void sweep_again(struct space *space);
+
 /* Sweeps until that has cost about as much as marking `budget_words`, and returns the cost. */
 size_t sweep_some(struct space *space, const struct sweep_policy *policy, size_t budget_words);
 

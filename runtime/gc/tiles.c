@@ -186,6 +186,17 @@ struct span *tiles_take(struct tiles *tiles, size_t count)
     return ensure_free(tiles, tiles->promised + count) ? take_row(tiles, count) : NULL;
 }
 
+void tiles_adopt(struct tiles *tiles, struct segment *segment, uint64_t used_tiles)
+{
+    segment->held_tiles = SEGMENT_ALL_TILES;
+    segment->free_tiles = SEGMENT_ALL_TILES & ~used_tiles;
+    tiles->free += count_bits(segment->free_tiles);
+    tiles->used_bytes += count_bits(used_tiles) * TILE_BYTES;
+    tiles->held_bytes += SEGMENT_BYTES;
+    segment_map_set(tiles->map, segment, true);
+    tiles_keep(tiles, segment, count_bits(used_tiles) < SEGMENT_TILES / 2);
+}
+
 void tiles_give(struct tiles *tiles, struct span *span)
 {
     struct segment *segment = segment_of(span);

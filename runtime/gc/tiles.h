@@ -38,6 +38,9 @@ struct span *tiles_take_promised(struct tiles *tiles);
 /* NULL if the system refuses. LARGE_MIN_TILES or more get a segment to themselves. */
 struct span *tiles_take(struct tiles *tiles, size_t count);
 
+/* Takes over a segment that was mapped elsewhere, and whose spans are filled in. */
+void tiles_adopt(struct tiles *tiles, struct segment *segment, uint64_t used_tiles);
+
 /* After giving spans of a segment back, the caller must call tiles_keep() or tiles_unmap(). */
 void tiles_give(struct tiles *tiles, struct span *span);
 /* These take a segment that is on neither list. `trim` releases the pages of its free tiles. */

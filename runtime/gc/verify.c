@@ -78,7 +78,7 @@ static void check_traced_slot(struct memgc_visitor *visitor, reference *slot)
 static void check_header(const struct memgc_heap *heap, void *object)
 {
     word header = *cell_of(object);
-    bool young = heap_is_young(heap, object);
+    bool young = nursery_holds(&heap->nursery, object);
     size_t most_words = young ? YOUNG_MAX_WORDS : span_of(cell_of(object))->cell_words;
     if (header_is_forward(header) || !header_type(header) ||
         header >> MEMGC_SIZE_SHIFT_ > most_words)
@@ -115,9 +115,10 @@ void verify_references(struct memgc_heap *heap)
         struct check check = {.heap = heap, .census = &census, .fault = fault_if_missing};
         roots_visit_all(heap, &(struct memgc_visitor){.visit = check_root, .context = &check});
         nursery_each_object(heap, check_object, &check);
-        space_each_object(&heap->space, check_object, &check);
+        heap_each_old_object(heap, check_object, &check);
     }
     census_close(&census);
+    identities_verify(heap);
 }
 
 static void check_if_marked(void *object, void *context)
@@ -132,9 +133,8 @@ static void check_if_marked(void *object, void *context)
 void verify_marks(struct memgc_heap *heap)
 {
     struct check check = {.heap = heap, .fault = fault_if_unmarked};
-    heap_publish_runs(heap);
     roots_visit_all(heap, &(struct memgc_visitor){.visit = check_root, .context = &check});
-    space_each_object(&heap->space, check_if_marked, &check);
+    heap_each_old_object(heap, check_if_marked, &check);
     size_t counted_words = atomic_load(&heap->major.marked_words) + heap->space.object_words -
                            heap->major.snapshot_words;
     if (check.old_words != counted_words)

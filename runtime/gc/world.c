@@ -1,5 +1,6 @@
 #include "runtime/gc/world.h"
 
+#include "runtime/gc/coroutine.h"
 #include "runtime/gc/mutator.h"
 
 #include <errno.h>
@@ -127,14 +128,17 @@ static void work_and_unlock(struct memgc_heap *heap, struct mutator *self)
 }
 
 /* Waits out the pause, and releases the lock. */
-static void park_and_unlock(struct memgc_heap *heap, struct mutator *self)
+static __attribute__((noinline)) void park_and_unlock(struct memgc_heap *heap, struct mutator *self)
 {
+    __builtin_unwind_init();
+    c_stack_hold(coroutine_c_stack(self));
     if (heap->world.workers < heap->options.workers) {
         work_and_unlock(heap, self);
-        return;
+    } else {
+        beacon_add(&heap->world.running, -1);
+        queue_and_unlock(heap, self);
     }
-    beacon_add(&heap->world.running, -1);
-    queue_and_unlock(heap, self);
+    __asm__ volatile("" ::: "memory"); /* a tail call would give up the saved registers */
 }
 
 void world_enter(struct memgc_heap *heap, struct mutator *self)

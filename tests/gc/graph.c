@@ -7,12 +7,14 @@ static const unsigned thread_counts[] = {1, 2, MAX_THREADS};
 
 static struct model models[MAX_THREADS];
 static unsigned steps_each;
+static uint64_t heap_flags;
 static pthread_barrier_t all_attached;
 
 static void run_model(void *argument)
 {
     struct model *model = argument;
     ck_assert(model_open(model, test_seed() * MAX_THREADS + (size_t)(model - models)));
+    model->conservative = heap_flags & MEMGC_CONSERVATIVE;
     memgc_blocking_begin(self);
     pthread_barrier_wait(&all_attached);
     memgc_blocking_end(self);
@@ -25,6 +27,7 @@ static void run_threads(unsigned count, unsigned steps, uint64_t flags)
 {
     open_heap((struct memgc_options){.nursery_bytes = 8 * KIB, .workers = 4, .flags = flags});
     model_open_mailboxes();
+    heap_flags = flags;
     steps_each = steps / count;
     pthread_barrier_init(&all_attached, NULL, count);
     pthread_t threads[MAX_THREADS];
@@ -38,7 +41,8 @@ static void run_threads(unsigned count, unsigned steps, uint64_t flags)
     ck_assert_uint_gt(stats.major_collections, 0);
     ck_assert_uint_gt(stats.major_slices, stats.major_collections);
     model_close_mailboxes();
-    ck_assert_uint_eq(live_words_after_full_collection(), 0);
+    if (!(flags & MEMGC_CONSERVATIVE)) /* or any stale word may keep a part of the graph */
+        ck_assert_uint_eq(live_words_after_full_collection(), 0);
     for (unsigned i = 0; i < count; i++)
         model_free(&models[i]);
     memgc_heap_destroy(test_heap);
@@ -53,6 +57,17 @@ END_TEST
 START_TEST(random_graphs_match_their_shadows_under_stress)
 {
     run_threads(thread_counts[_i], 4000, MEMGC_VERIFY | MEMGC_STRESS);
+}
+END_TEST
+
+static const uint64_t ways_to_move[] = {MEMGC_CONSERVATIVE, MEMGC_COMPACT,
+                                        MEMGC_CONSERVATIVE | MEMGC_COMPACT};
+
+START_TEST(random_graphs_match_with_conservative_stacks_and_compaction)
+{
+    uint64_t stress = _i / 9 ? MEMGC_STRESS : 0;
+    run_threads(thread_counts[_i % 3], stress ? 2000 : 12000,
+                MEMGC_VERIFY | stress | ways_to_move[_i / 3 % 3]);
 }
 END_TEST
 
@@ -87,5 +102,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, random_graphs_with_large_nodes_match_their_shadows);
     tcase_add_loop_test(tests, random_graphs_match_their_shadows, 0, 3);
     tcase_add_loop_test(tests, random_graphs_match_their_shadows_under_stress, 0, 3);
+    tcase_add_loop_test(tests, random_graphs_match_with_conservative_stacks_and_compaction, 0, 18);
     tcase_add_test(tests, a_full_collection_keeps_exactly_what_the_shadow_reaches);
 }

@@ -7,6 +7,8 @@ gc_test_libs = tests/gc/libsupport.la runtime/libcollector.la $(unit_libs)
 
 unit_tests += tests/gc/objects tests/gc/pacing tests/gc/lifetime tests/gc/options tests/gc/graph \
 	tests/gc/exhaustion tests/gc/threads tests/gc/misuse tests/gc/scale
+unit_tests += tests/gc/moving
+tests_gc_moving_LDADD = $(gc_test_libs)
 large_tests += tests/gc/large
 unit_tests += tests/gc/coroutines tests/gc/cancel
 tests_gc_coroutines_LDADD = $(gc_test_libs)

@@ -15,7 +15,9 @@ struct node {
 struct shadow {
     struct shadow *next, *next_to_check;
     const struct model *owner;
-    struct node *node; /* during a check */
+    struct node *node;  /* during a check */
+    uint64_t hash;      /* once it has been asked for */
+    const void *pinned; /* where the node must stay */
     unsigned checked;
     bool has_weak;
     struct shadow *weak;
@@ -219,6 +221,35 @@ static void change_node(struct model *model, size_t root, size_t other)
     }
 }
 
+static void hash_or_pin(struct model *model, struct node *node, struct shadow *shadow)
+{
+    if (pick(model, 3) != 0) {
+        uint64_t hash = memgc_hash(self, node);
+        require(!shadow->hash || shadow->hash == hash, "a hash has changed");
+        shadow->hash = hash;
+    } else if (shadow->pinned) {
+        memgc_unpin(self, node);
+        shadow->pinned = NULL;
+    } else {
+        shadow->pinned = memgc_pin(self, node);
+    }
+}
+
+/* Meanwhile nothing but a pointer into its middle may hold the node, which is also written to. */
+static void leave_to_stack(struct model *model, size_t root)
+{
+    struct shadow *shadow = model->shadow_roots[root];
+    size_t edge = pick(model, shadow->length + 1);
+    struct node **volatile inside = model->roots[root]->edges + edge;
+    set_root(model, root, NULL, NULL);
+    for (size_t left = pick(model, 20); left > 0; left--) {
+        add_node(model, root);
+        if (edge < shadow->length)
+            set_edge(model, (struct node *)(inside - edge) - 1, edge, root);
+    }
+    set_root(model, root, (struct node *)(inside - edge) - 1, shadow);
+}
+
 static void step(struct model *model)
 {
     size_t root = pick(model, MODEL_ROOTS), choice = pick(model, 1000);
@@ -236,6 +267,10 @@ static void step(struct model *model)
         set_root(model, root, NULL, NULL);
     } else if (choice < 400 || !shadow || shadow->owner != model) {
         add_node(model, root);
+    } else if (choice < 440) {
+        hash_or_pin(model, model->roots[root], model->shadow_roots[root]);
+    } else if (choice < 460 && model->conservative) {
+        leave_to_stack(model, root);
     } else {
         change_node(model, root, pick(model, MODEL_ROOTS));
     }
@@ -261,6 +296,8 @@ static struct shadow **reach(struct model *model, struct node *node, struct shad
         require(shadow->node == node, "a node has been copied twice");
         return end;
     }
+    require(!shadow->pinned || shadow->pinned == node, "a pinned node has moved");
+    require(!shadow->hash || shadow->hash == memgc_hash(self, node), "a hash has changed");
     shadow->checked = model->checks;
     shadow->node = node;
     shadow->next_to_check = NULL;

@@ -18,6 +18,7 @@ struct model {
     struct shadow *shadows;
     unsigned checks;
     unsigned refusals; /* allocations that failed */
+    bool conservative; /* nodes may be left to the C stack for a while */
     bool shares;
     bool finalizes; /* the first root's node */
     bool excused;   /* a finaliser could not be cancelled, for want of memory */

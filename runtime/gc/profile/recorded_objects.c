@@ -171,6 +171,11 @@ void observer_poll(struct mutator *self)
     }
 }
 
+static bool has_lasting_address(const struct memgc_heap *heap, enum sink_heap where)
+{
+    return where == SINK_MAJOR && !heap->options.compact;
+}
+
 /* Watches the object until it dies. Returns its id, or 0 if there is no memory for that. */
 static uint64_t follow(struct memgc_heap *heap, void *object, enum sink_heap where,
                        sink_token token)
@@ -178,8 +183,9 @@ static uint64_t follow(struct memgc_heap *heap, void *object, enum sink_heap whe
     heap_lock(heap);
     struct recorded_object *recorded = slab_take(&heap->observer->recorded, sizeof *recorded);
     if (recorded) {
-        *recorded = (struct recorded_object){
-            .token = token, .promotable = where == SINK_MINOR, .has_address = where == SINK_MAJOR};
+        *recorded = (struct recorded_object){.token = token,
+                                             .promotable = where == SINK_MINOR,
+                                             .has_address = has_lasting_address(heap, where)};
         watch_add(heap, &recorded->watch, object, &recorded_objects_watcher);
     }
     heap_unlock(heap);
@@ -214,7 +220,7 @@ void recorded_objects_sample(struct mutator *self, const struct sampled_object *
                       ? follow(heap, sampled->object, event.heap, token)
                       : 0;
     source_fire(sampler->rate, &event, sampled->words, event.type,
-                event.heap == SINK_MAJOR ? sampled->object : NULL, id);
+                has_lasting_address(heap, event.heap) ? sampled->object : NULL, id);
 }
 
 void observer_collecting(bool inside)

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/word_table.h"
 #include "runtime/gc/census.h"
+#include "runtime/gc/conservative.h"
 #include "runtime/gc/profile/path_shapes.h"
 #include "runtime/gc/profile/samplers.h"
 
@@ -222,6 +223,7 @@ static void search_from_roots(struct search *search, enum root_paths_trust trust
         if (!shielded_roots_visit(search->heap, &visitor))
             search->incomplete = true;
     }
+    conservative_visit(search->heap, &visitor);
     take_all_steps(search);
 }
 

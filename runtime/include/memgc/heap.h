@@ -44,8 +44,10 @@ struct memgc_event {
 };
 
 enum {
-    MEMGC_VERIFY = 1 << 0, /* check the whole heap at each collection */
-    MEMGC_STRESS = 1 << 1  /* collect at each allocation, and poison what is freed */
+    MEMGC_VERIFY = 1 << 0,       /* check the whole heap at each collection */
+    MEMGC_STRESS = 1 << 1,       /* collect at each allocation, and poison what is freed */
+    MEMGC_CONSERVATIVE = 1 << 2, /* what C stacks and registers point into stays alive, in place */
+    MEMGC_COMPACT = 1 << 3       /* a full collection may move old objects that are not pinned */
 };
 
 /* Flags that say what a heap's objects and references are like; see memgc-hosting(3). */
@@ -62,7 +64,7 @@ struct memgc_options {
     size_t limit_bytes;      /* MEMGC_LIMIT: none */
     unsigned growth_percent; /* MEMGC_GROWTH: room beyond the live data; 50 */
     unsigned workers;        /* MEMGC_WORKERS: threads that collect at once; one a processor */
-    uint64_t flags;          /* MEMGC_VERIFY, MEMGC_STRESS */
+    uint64_t flags;          /* each has a variable of its name */
     /* Runs while every thread is stopped, so it must be brief and must not use the heap. */
     void (*listener)(const struct memgc_event *event, void *context);
     void *listener_context;

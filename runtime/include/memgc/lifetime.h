@@ -54,6 +54,18 @@ MEMGC_API_ int memgc_finalizer_add(struct memgc_mutator *mutator, void *object,
 MEMGC_API_ int memgc_finalizer_remove(struct memgc_mutator *mutator, void *object,
                                       memgc_finalizer *finalize, void *context);
 
+/* A number that is the object's for as long as it lives, wherever it moves. All its bits are well
+ * mixed. Returns 0 only if memory is short. Collects: no.
+ */
+MEMGC_API_ uint64_t memgc_hash(struct memgc_mutator *mutator, const void *object);
+
+/* Keeps the object in one place until memgc_unpin() has been called as often, and returns that
+ * place, or NULL if memory is short. A pin does not keep the object alive.
+ * Collects: yes for the first, if the object is young; `object` need not be rooted.
+ */
+MEMGC_API_ void *memgc_pin(struct memgc_mutator *mutator, void *object);
+MEMGC_API_ void memgc_unpin(struct memgc_mutator *mutator, void *object);
+
 /* Declares that the object holds this much memory outside the heap for as long as it lives.
  * Collections then come sooner, and profiles sample that memory by its own size.
  * Returns 0, -ENOMEM, or -EINVAL if no machine has so much.

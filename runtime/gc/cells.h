@@ -1,0 +1,18 @@
+/* Finding cells by a bitmap alone, as it must be done where their sizes differ. A range lies within
+ * one segment's data. */
+#ifndef RUNTIME_GC_CELLS_H
+#define RUNTIME_GC_CELLS_H
+
+#include "runtime/gc/segment.h"
+
+/* The first cell whose bit is set, or `end`. */
+word *cells_next(word *from, word *end, unsigned bitmap);
+
+/* Visits the object of each such cell. The visitor may clear its bit. */
+void cells_each(word *from, word *end, unsigned bitmap, void (*visit)(void *object, void *context),
+                void *context);
+
+/* The cell whose bit is set and whose object, of a young size, has this word; or NULL. */
+word *cells_around(const word *address, unsigned bitmap);
+
+#endif

@@ -30,10 +30,13 @@ static void take_news(struct run_profile *profile)
 void run_profile_update(struct run_profile *profile)
 {
     run_watch_update(profile->run);
-    if (run_watch_can_forget(profile->run)) {
+    /* What was there at the start may be much, and is not left for the first scrape to wait for. */
+    bool is_first = profile->allocated.sum.row_count == 0 && !profile->run->total.is_behind;
+    bool can_forget = run_watch_can_forget(profile->run);
+    if (is_first || can_forget)
         take_news(profile);
+    if (can_forget)
         run_watch_forget(profile->run);
-    }
 }
 
 struct digest run_profile_heap(struct run_profile *profile)

@@ -108,6 +108,12 @@ void tally_update(struct tally *tally, struct tally_part *part, const struct ana
                   enum tally_scope scope)
 {
     static const struct weight nothing;
+    /* Rows change only with an event, or at the end of the file, which adds to the fates. */
+    if (part->events == analysis->file.events && part->scope == scope &&
+        part->summary.fates.count == analysis->summary.fates.count)
+        return;
+    part->events = analysis->file.events;
+    part->scope = scope;
     copy_rows(tally, part, analysis);
     for (size_t i = 0; i < part->row_count; i++) {
         const struct row *row = &analysis->rows[i];

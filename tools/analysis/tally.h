@@ -11,6 +11,9 @@ struct tally {
     struct map rows_by_stack;
 };
 
+/* Which measures of a part are to be in the sum. */
+enum tally_scope { TALLY_NOTHING, TALLY_ALL_BUT_LIVE, TALLY_ALL };
+
 /* What the sum has had from one analysis. Start with zeros. */
 struct tally_part {
     frame_id *frames; /* from the analysis's to the sum's, as are the stacks */
@@ -20,10 +23,9 @@ struct tally_part {
     struct tally_row *rows;
     size_t row_count, row_capacity;
     struct summary summary;
+    uint64_t events; /* as of the last update, as is the scope */
+    enum tally_scope scope;
 };
-
-/* Which measures of a part are to be in the sum. */
-enum tally_scope { TALLY_NOTHING, TALLY_ALL_BUT_LIVE, TALLY_ALL };
 
 /* Adds what has changed since the last call. */
 void tally_update(struct tally *tally, struct tally_part *part, const struct analysis *analysis,

@@ -6,9 +6,12 @@
 #include "tools/support/stack.h"
 
 #include <limits.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { LARGE_ARRAY_BYTES = 256 * 1024 };
 
 struct settings {
     const char *listen;
@@ -71,6 +74,9 @@ static bool check_operands(const struct cli_args *args)
 
 static void serve(const struct settings *settings, struct run_watch *run)
 {
+    /* Left to itself, glibc comes to keep large arrays in its heap, where each replacement of a
+     * trace would leave holes. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_ARRAY_BYTES);
     struct server *server = server_create(&settings->address, run, &settings->page);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);

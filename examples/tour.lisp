@@ -16,3 +16,27 @@
 ; A tail call needs no stack.
 (define count-down (lambda (n) (if (= n 0) 'done (count-down (- n 1)))))
 (count-down 12000)
+
+; A float is its own bits, even one that looks like an address.
+(cons (/ 1 4) (cons (* 1.5 2) (* 7e-310 1)))
+(* (complex 1 2) (complex 3 -1))
+
+; A coroutine keeps its place, however deep, while others run.
+(define walk (lambda (list) (if list (cons (yield (car list)) (walk (cdr list))) '())))
+(define small (coroutine walk))
+(define large (coroutine walk))
+(cons (resume small (range 1 3)) (resume large (range 100 200)))
+(collect)
+(cons (resume small 'a) (resume large 'b))
+(resume small 'c)
+
+; An entry goes when its key does, although its value refers to the key.
+(define notes (weak-table))
+(define keys (map (lambda (n) (cons n n)) (range 0 40)))
+(car (car (map (lambda (key) (put! notes key (cons 'about key))) keys)))
+(count notes)
+(set! keys (cons (car keys) '()))
+(collect)
+(cons (count notes) (get notes (car keys)))
+
+(cons (swap-car! keys 'other 1) (swap-car! keys (car keys) 2))

@@ -57,7 +57,23 @@ test_wordindex_says_when_the_heap_is_full() {
 
 test_lisp_runs_its_tour_under_stress() {
     MEMGC_STRESS=1 MEMGC_VERIFY=1 assert_status 0 "$examples/lisp" "$SRCDIR/examples/tour.lisp"
-    assert_equal "$(<out)" $'(1 4 9 16 25 36 49)\n19900\n1\n(2 . 101)\ndone'
+    assert_equal "$(paste -sd / out)" "(1 4 9 16 25 36 49)/19900/1/(2 . 101)/done/\
+(0.25 3.0 . 6.99999999999998e-310)/5+5i/(1 . 100)/t/(2 . 101)/(a c)/about/40/t/(1 about 0 . 0)/(() . t)"
+}
+
+test_lisp_coroutines_may_end_fail_or_be_dropped() {
+    cat >many.lisp <<'END'
+(define twice (lambda (n) (yield n) n))
+(define finish (lambda (c) (resume c 1) (resume c 2)))
+(define loop (lambda (n) (resume (coroutine twice) n) (finish (coroutine twice))
+    (if (= n 0) 'done (loop (- n 1)))))
+(loop 1000)
+(define failing (coroutine car)) (resume failing 5) (resume failing 5) (yield 1)
+END
+    assert_status 1 "$examples/lisp" many.lisp
+    assert_equal "$(<out)" "done"
+    assert_equal "$(sed 's/^lisp: //' err | paste -sd /)" \
+        "expected a pair/the coroutine has ended/yield outside a coroutine"
 }
 
 test_lisp_goes_on_after_errors_and_after_filling_the_heap() {

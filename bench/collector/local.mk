@@ -1,4 +1,4 @@
-benchmarks += bench/collector/run.sh bench/collector/scale.sh bench/collector/suite.sh \
+benchmarks += bench/collector/plain.sh bench/collector/run.sh bench/collector/scale.sh bench/collector/suite.sh \
 	bench/collector/moving.sh
 EXTRA_DIST += bench/collector/binary_trees.ml \
 	bench/collector/suite/buffers.c bench/collector/suite/calm.c \

@@ -125,7 +125,7 @@ bool memgc_compare_exchange(struct memgc_mutator *mutator, void *slot, void *exp
         return true;
     if (major_is_marking(&self->heap->major))
         shade_overwritten(self, before, 1);
-    if (heap_is_young(self->heap, desired) && !heap_is_young(self->heap, *before))
+    if (heap_holds_young(self->heap, desired) && !heap_holds_young(self->heap, *before))
         remember(self, slot);
     return true;
 }

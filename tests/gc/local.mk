@@ -23,6 +23,8 @@ tests_gc_threads_LDADD = $(gc_test_libs)
 tests_gc_scale_LDADD = $(gc_test_libs)
 tests_gc_scale_LDFLAGS = -Wl,--wrap=memgc_store_watched_
 tests_gc_misuse_LDADD = $(gc_test_libs)
+unit_tests += tests/gc/hosting
+tests_gc_hosting_LDADD = $(gc_test_libs)
 tests_gc_large_LDADD = $(gc_test_libs)
 tests_gc_exhaustion_LDFLAGS = -Wl,--wrap=mmap
 endif

@@ -25,6 +25,12 @@ test_paths_fold_repeats_name_each_kind_of_root_and_leave_garbage_out() {
     assert_equal "$(jq .unreachable_bytes why.json)" 1008
 }
 
+test_paths_have_the_names_that_trace_functions_give() {
+    record_scene traced
+    list_paths
+    assert_match '^1008 root "table" → cell.contents → ephemeron.value$' paths
+}
+
 test_roots_that_dangle_at_exit_cost_their_paths_and_nothing_else() {
     record_scene dangling
     list_paths

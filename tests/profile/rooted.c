@@ -67,6 +67,21 @@ static void shapes(void)
     blob();
 }
 
+static void trace_cell(struct memgc_visitor *visitor, void *object)
+{
+    memgc_visit_field(visitor, "contents", object, 1);
+}
+
+static void traced(void)
+{
+    static const struct memgc_traced_type cell_type = {
+        {.name = "cell", .size = sizeof(void *), .element = MEMGC_TRACED}, trace_cell};
+    struct memgc_handle *handle =
+        memgc_handle_new(mutator, "table", memgc_new(mutator, &cell_type.type));
+    void *entry = memgc_ephemeron_new(mutator, NULL, blob());
+    memgc_store(mutator, memgc_handle_get(handle), entry);
+}
+
 static void dangling(void)
 {
     memgc_handle_new(mutator, "sound", blob());
@@ -104,6 +119,8 @@ int main(int argc, char **argv)
         errx(EXIT_FAILURE, "cannot start");
     if (strcmp(argv[1], "shapes") == 0)
         shapes();
+    else if (strcmp(argv[1], "traced") == 0)
+        traced();
     else if (strcmp(argv[1], "dangling") == 0)
         dangling();
     else

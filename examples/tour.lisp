@@ -40,3 +40,5 @@
 (cons (count notes) (get notes (car keys)))
 
 (cons (swap-car! keys 'other 1) (swap-car! keys (car keys) 2))
+(swap-car! keys 2 (cons 3 4))
+(car keys)

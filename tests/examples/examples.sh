@@ -58,7 +58,8 @@ test_wordindex_says_when_the_heap_is_full() {
 test_lisp_runs_its_tour_under_stress() {
     MEMGC_STRESS=1 MEMGC_VERIFY=1 assert_status 0 "$examples/lisp" "$SRCDIR/examples/tour.lisp"
     assert_equal "$(paste -sd / out)" "(1 4 9 16 25 36 49)/19900/1/(2 . 101)/done/\
-(0.25 3.0 . 6.99999999999998e-310)/5+5i/(1 . 100)/t/(2 . 101)/(a c)/about/40/t/(1 about 0 . 0)/(() . t)"
+(0.25 3.0 . 6.99999999999998e-310)/5+5i/(1 . 100)/t/(2 . 101)/(a c)/about/40/t/(1 about 0 . 0)/\
+(() . t)/t/(3 . 4)"
 }
 
 test_lisp_coroutines_may_end_fail_or_be_dropped() {

@@ -3,6 +3,9 @@
 
 #include <sys/param.h>
 
+/* A text is first tried among so many entries, which keeps a short trace's texts on one page. */
+enum { FIRST_TEXT_ENTRIES = 128 };
+
 uint8_t *memgc_extra_open_carrier(struct extra_writer *extra, struct recent_names *names,
                                   uint8_t *out, uint64_t packet_number)
 {
@@ -66,9 +69,9 @@ static unsigned slot_of_bytes(struct extra_writer *extra, const void *bytes, siz
 {
     const size_t entries = sizeof extra->texts / sizeof extra->texts[0];
     uint64_t hash = hash_bytes(bytes, length);
-    size_t i = hash % entries;
-    while (extra->texts[i].hash && extra->texts[i].hash != hash)
-        i = (i + 1) % entries;
+    size_t i = hash % FIRST_TEXT_ENTRIES;
+    for (uint64_t next = hash; extra->texts[i].hash && extra->texts[i].hash != hash; next++)
+        i = next % entries;
     if (!extra->texts[i].hash) {
         extra->texts[i].hash = hash;
         extra->texts[i].slot = ++extra->slots_used;

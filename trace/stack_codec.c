@@ -10,13 +10,14 @@ enum tag { TAG_NONE, TAG_ONE, TAG_MANY, TAG_MISS, TAG_BITS = 2 };
 
 enum { MAX_RUN = UINT8_MAX };
 
-/* The one of an id's two slots that holds it, or else the one used longer ago. */
+/* The one of an id's two slots that holds it, or else the one used longer ago. No id goes to its
+ * second while its first is empty, so a short trace need not touch the second's pages. */
 static unsigned choose_slot(const struct stack_cache *cache, uint64_t id)
 {
     uint64_t hash = hash_number(id);
     unsigned first = hash % STACK_SLOTS;
     unsigned second = hash / STACK_SLOTS % STACK_SLOTS;
-    if (cache->ids[first] == id)
+    if (cache->ids[first] == id || cache->ids[first] == 0)
         return first;
     if (cache->ids[second] == id)
         return second;
@@ -25,7 +26,9 @@ static unsigned choose_slot(const struct stack_cache *cache, uint64_t id)
 
 bool memgc_stack_is_cached(const struct stack_encoder *encoder, uint64_t id)
 {
-    return encoder->cache.ids[choose_slot(&encoder->cache, id)] == id;
+    /* An unused cache is spared its page faults. */
+    const struct stack_cache *cache = &encoder->cache;
+    return cache->clock != 0 && cache->ids[choose_slot(cache, id)] == id;
 }
 
 struct cache_check memgc_stack_make_check(const struct stack_encoder *encoder, uint64_t serial)

@@ -20,7 +20,9 @@ struct module {
     struct extent build_id;
 };
 
-/* An open-addressed set, whose indexes are the modules' numbers. */
+/* An open-addressed set, whose indexes are the modules' numbers. A module first tries one of the
+ * lowest, so that a small program touches one page of each table. */
+enum { FIRST_NUMBERS = 128 };
 static _Atomic uint64_t fingerprints[PLACE_MODULES];
 static atomic_uint announced_in[PLACE_MODULES]; /* values of memgc_process.trace */
 
@@ -35,8 +37,9 @@ static void find_number(struct module *module)
             ? hash_bytes((const void *)module->build_id.start, module->build_id.bytes)
             : hash_bytes(module->name, strlen(module->name)) + module->extent.bytes;
     fingerprint |= UINT64_C(1) << 63;
-    for (size_t i = 0; i < PLACE_UNNUMBERED - 1; i++) {
-        size_t number = 1 + (fingerprint + i) % (PLACE_UNNUMBERED - 1);
+    for (size_t i = 0; i < PLACE_UNNUMBERED; i++) {
+        size_t number =
+            1 + (i == 0 ? fingerprint % FIRST_NUMBERS : (fingerprint + i) % (PLACE_UNNUMBERED - 1));
         uint64_t found = fingerprints[number];
         if ((!found &&
              atomic_compare_exchange_strong(&fingerprints[number], &found, fingerprint)) ||

@@ -19,7 +19,9 @@ static _Atomic uint64_t *victim_slot(uint64_t key)
 uint64_t memgc_unwind_cache_get(uint64_t key)
 {
     uint64_t shape = cache_peek(key);
-    if (shape & SHAPE_MISS)
+    /* Nothing has been pushed out of an empty slot, and to look would cost a page fault. */
+    bool slot_is_empty = shape == key;
+    if (shape & SHAPE_MISS && !slot_is_empty)
         shape = atomic_load_explicit(victim_slot(key), memory_order_relaxed) ^ key;
     return shape;
 }

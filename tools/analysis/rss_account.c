@@ -84,7 +84,6 @@ static void add_step(struct rss_account *rss, uint64_t time_us, const struct foo
 static void extra_event(void *context, const struct memgc_trace_event *event)
 {
     struct rss_account *rss = context;
-    rss->has_snapshot |= event->kind == MEMGC_TRACE_PATHS_END;
     if (!footprint_follow(&rss->reader, rss->analysis, event))
         return;
     rss->seen = true;

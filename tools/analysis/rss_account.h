@@ -38,7 +38,6 @@ struct rss_breakdown rss_break_down(const struct footprint *footprint);
 
 struct rss_account {
     bool seen;             /* whether any trace tells of its resident set */
-    bool has_snapshot;     /* without one, garbage counts as live */
     bool is_of_tree;       /* several processes, on one clock */
     size_t unshared_files; /* that do not tell which pages they share */
     /* Set by rss_account_finish(). */

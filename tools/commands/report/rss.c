@@ -88,7 +88,8 @@ void rss_print(const struct rss_account *rss)
     view_dim_line("%11s %11s", "at its peak", "last seen");
     for (int part = 0; part < RSS_PARTS; part++) {
         if ((part == RSS_EARLIER && !is_attached(rss)) ||
-            (part == RSS_GARBAGE && !rss->has_snapshot) || (needs_census(part) && !has_census))
+            (part == RSS_GARBAGE && rss->peak.bytes[part] + rss->end.bytes[part] == 0) ||
+            (needs_census(part) && !has_census))
             continue;
         printf("%11s %11s  %s%s\n", cell(&rss->peak, part).text, cell(&rss->end, part).text,
                parts[part].meaning,

@@ -19,6 +19,10 @@ scrape() {
     curl -sf --noproxy '*' -o /dev/null -w '%{time_total}\n' "$url$1"
 }
 
+cpu_ns() {
+    cut -d' ' -f1 "/proc/$server/schedstat"
+}
+
 # peak_after BATCHES: the server's peak RSS in KiB, after following a flight recording of a program
 # whose every block has a new stack. It is scraped once a batch.
 peak_after() {
@@ -39,8 +43,10 @@ if [[ -r $SHARED/traces/upstream-ocamlopt-v1.ctf ]]; then
     serve "$SHARED/traces/upstream-ocamlopt-v1.ctf"
     result "the first scrape, ms" %.0f "1000 * $(scrape debug/pprof/allocs)" '< 200'
     for path in debug/pprof/heap metrics; do
+        before=$(cpu_ns)
         took=$(for ((round = 0; round < ROUNDS; round++)); do scrape $path; done | median)
         result "/$path, ms" %.0f "1000 * $took" '< 200'
+        result "/$path, ms of the server's CPU" %.0f "($(cpu_ns) - $before) / 1e6 / $ROUNDS"
     done
     kill "$server"
 else

@@ -261,6 +261,15 @@ static void add_up(struct run_watch *run)
     file->peak_bytes = run->standout.peak_bytes + fmax(highest - run->standout.highest_bytes, 0);
 }
 
+/* Another recording may take the name of a file that the user gave. */
+static bool must_stay_open(const struct run_watch *run, const struct watch *watch)
+{
+    for (size_t i = 0; i < run->operand_count; i++)
+        if (strcmp(watch->path, run->operands[i]) == 0)
+            return true;
+    return watch == run->pinned;
+}
+
 static void close_ended(struct run_watch *run)
 {
     size_t ended = 0, kept = 0;
@@ -270,8 +279,8 @@ static void close_ended(struct run_watch *run)
         struct member *member = &run->members[i];
         const struct watch *watch = member->watch;
         bool is_surplus = ended > ENDED_KEPT && !watch->is_growing && run->total.is_growing;
-        if (watch != run->pinned && has_begun(watch) &&
-            (is_surplus || has_ended_early(run, watch))) {
+        if (has_begun(watch) && (is_surplus || has_ended_early(run, watch)) &&
+            !must_stay_open(run, watch)) {
             close_member(run, member);
             ended--;
         } else {
@@ -286,13 +295,19 @@ static void take_stock(struct run_watch *run, uint64_t clock_us)
     struct watch *total = &run->total;
     total->is_behind = run->opened_count < run->paths.count;
     run->running_count = 0;
+    uint64_t end_us = 0;
     for (size_t i = 0; i < run->member_count; i++) {
         const struct watch *watch = run->members[i].watch;
         total->is_behind |= watch->is_behind;
         run->running_count += watch->is_growing;
         if (watch->is_growing && !watch->is_behind)
             run->last_running_us = clock_us;
+        if (has_begun(watch))
+            end_us = MAX(end_us, offset_of(run, watch) + watch->rates.now_us);
     }
+    /* The clock ran on until the last process was seen to have ended, which was not early. */
+    if (run->running_count == 0 && end_us > 0)
+        total->rates.now_us = end_us;
     total->is_growing = total->is_behind || run->running_count > 0 ||
                         (run->last_running_us && clock_us - run->last_running_us < LINGER_US);
 }

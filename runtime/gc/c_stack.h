@@ -26,6 +26,12 @@ void c_stack_close(struct c_stack *stack);
 /* For a thread that will wait inside the caller, which has saved the registers. */
 void c_stack_hold(struct c_stack *stack);
 
+/* Ends that caller, where a tail call would give up the saved registers. */
+ALWAYS_INLINE void c_stack_keep_frame(void)
+{
+    __asm__ volatile("" ::: "memory");
+}
+
 /* For a thread that will run on. It may then move a reference between its frames and its registers,
  * behind the back of a scan, so the scan gets a copy. */
 void c_stack_copy(struct c_stack *stack);

@@ -1,5 +1,6 @@
 #include "runtime/gc/collect.h"
 
+#include "runtime/gc/coroutine.h"
 #include "runtime/gc/minor.h"
 #include "runtime/gc/mutator.h"
 #include "runtime/gc/residents.h"
@@ -41,7 +42,8 @@ static size_t count_remembered(const struct memgc_heap *heap)
     return slots;
 }
 
-void collect_stopped(struct mutator *leader, enum memgc_collection collection, const char *cause)
+static __attribute__((noinline)) void run_pause(struct mutator *leader,
+                                                enum memgc_collection collection, const char *cause)
 {
     struct memgc_heap *heap = leader->heap;
     int saved_errno = errno;
@@ -70,6 +72,17 @@ void collect_stopped(struct mutator *leader, enum memgc_collection collection, c
     stats_pause_ended(heap, &pause);
     observer_collecting(false);
     errno = saved_errno;
+}
+
+/* A conservative heap reads the leader's stack from here up. The frames below have words left by
+ * earlier collections, which would keep what those visited. */
+__attribute__((noinline)) void collect_stopped(struct mutator *leader,
+                                               enum memgc_collection collection, const char *cause)
+{
+    __builtin_unwind_init();
+    c_stack_hold(coroutine_c_stack(leader));
+    run_pause(leader, collection, cause);
+    c_stack_keep_frame();
 }
 
 void collect_if_first(struct mutator *self, const char *cause)

@@ -128,24 +128,20 @@ static void resolve_hits(word *chunk, void *context)
     memset(hits, 0, count * sizeof *hits);
 }
 
-static __attribute__((noinline)) void search_stacks(struct search *search)
+static void search_stacks(struct search *search)
 {
     struct memgc_heap *heap = search->heap;
-    __builtin_unwind_init();
     search->lowest = min_size(search->lowest, heap->nursery.start);
     search->highest = max_size(search->highest, heap->nursery.start + heap->nursery.bytes);
     for (struct mutator *mutator = mutator_first(heap); mutator; mutator = mutator_after(mutator)) {
         if (mutator->dormant && !search->old_too)
             break;
-        if (!mutator->blocked && pthread_equal(mutator->thread, pthread_self()))
-            c_stack_hold(coroutine_c_stack(mutator));
         c_stack_scan(&mutator->c_stack, scan_range, search);
         if (mutator->stack)
             c_stack_scan(&mutator->stack->c_stack, scan_range, search);
     }
     coroutines_scan(&heap->roots, search->old_too, scan_range, search);
     nursery_each_chunk(heap, resolve_hits, search);
-    __asm__ volatile("" ::: "memory"); /* a tail call would give up the saved registers */
 }
 
 void conservative_each_young(struct memgc_heap *heap, void (*visit)(void *object, void *context),
@@ -185,4 +181,15 @@ void conservative_visit(struct memgc_heap *heap, struct memgc_visitor *visitor)
     tiles_each_segment(&heap->space.tiles, index_segment, &search);
     search_stacks(&search);
     word_table_clear(&search.segments);
+}
+
+__attribute__((noinline)) void conservative_visit_from_here(struct memgc_heap *heap,
+                                                            struct memgc_visitor *visitor)
+{
+    struct mutator *self = pthread_getspecific(heap->thread_key);
+    __builtin_unwind_init();
+    if (self && !self->blocked)
+        c_stack_hold(coroutine_c_stack(self));
+    conservative_visit(heap, visitor);
+    c_stack_keep_frame();
 }

@@ -14,5 +14,7 @@ void conservative_each_young(struct memgc_heap *heap, void (*visit)(void *object
 
 /* Visits the objects of any age, some more than once, each in a slot that is thrown away. */
 void conservative_visit(struct memgc_heap *heap, struct memgc_visitor *visitor);
+/* The same in a pause that does not collect, where nothing has held the leader's stack. */
+void conservative_visit_from_here(struct memgc_heap *heap, struct memgc_visitor *visitor);
 
 #endif

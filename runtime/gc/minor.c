@@ -31,6 +31,7 @@ struct copier {
     enum mode mode;
     bool plain;            /* as the heap's values are; the loop is compiled for both */
     bool residents;        /* the nursery has some; likewise */
+    unsigned live_bitmap;  /* which tells them from young objects */
     uintptr_t first_young; /* the lowest address that a young reference can have */
     size_t young_bytes;
     bool black; /* copies must be marked */
@@ -74,7 +75,7 @@ ALWAYS_INLINE void *promote(struct copier *copier, void *object)
         return (void *)header;
     if (copier->mode == CAREFUL && header == POISON)
         os_fatal("a reference to %p is stale: it was not rooted across a collection", object);
-    if (copier->residents && heap_is_resident(copier->heap, object))
+    if (copier->residents && cell_test(from, copier->live_bitmap))
         return object;
 
     size_t words = header >> MEMGC_SIZE_SHIFT_;
@@ -206,17 +207,17 @@ ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode, bool plain, bo
 static void drain(struct copier *copier)
 {
     if (copier->mode == CAREFUL)
-        drain_as(copier, CAREFUL, copier->plain, true);
+        drain_as(copier, CAREFUL, copier->plain, copier->residents);
     else if (copier->mode == ALONE && copier->plain && !copier->residents)
         drain_as(copier, ALONE, true, false);
     else if (copier->mode == ALONE && copier->plain)
         drain_as(copier, ALONE, true, true);
     else if (copier->mode == ALONE)
-        drain_as(copier, ALONE, false, true);
+        drain_as(copier, ALONE, false, copier->residents);
     else if (copier->plain)
         drain_as(copier, SHARED, true, copier->residents);
     else
-        drain_as(copier, SHARED, false, true);
+        drain_as(copier, SHARED, false, copier->residents);
 }
 
 static void update_remembered(struct copier *copier, struct stack *slots)
@@ -249,6 +250,7 @@ static struct copier copier_for(struct memgc_heap *heap, struct worker *worker, 
         .mode = mode,
         .plain = heap->values.plain,
         .residents = heap->nursery.resident_words != 0,
+        .live_bitmap = space_live_bitmap(&heap->space),
         .first_young = heap->nursery.start + WORD_BYTES,
         .young_bytes = heap->nursery.bytes,
         .black = major_is_marking(&heap->major),

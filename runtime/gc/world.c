@@ -138,7 +138,7 @@ static __attribute__((noinline)) void park_and_unlock(struct memgc_heap *heap, s
         beacon_add(&heap->world.running, -1);
         queue_and_unlock(heap, self);
     }
-    __asm__ volatile("" ::: "memory"); /* a tail call would give up the saved registers */
+    c_stack_keep_frame();
 }
 
 void world_enter(struct memgc_heap *heap, struct mutator *self)

@@ -223,7 +223,7 @@ static void search_from_roots(struct search *search, enum root_paths_trust trust
         if (!shielded_roots_visit(search->heap, &visitor))
             search->incomplete = true;
     }
-    conservative_visit(search->heap, &visitor);
+    conservative_visit_from_here(search->heap, &visitor);
     take_all_steps(search);
 }
 

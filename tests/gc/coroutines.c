@@ -5,7 +5,9 @@
 
 enum { FIBERS = 5, THREADS = 3, PUSHES = 3000 };
 
-static const uint64_t modes[] = {MEMGC_VERIFY, MEMGC_VERIFY | MEMGC_STRESS};
+static const uint64_t modes[] = {MEMGC_VERIFY, MEMGC_VERIFY | MEMGC_STRESS,
+                                 MEMGC_VERIFY | MEMGC_CONSERVATIVE | MEMGC_COMPACT,
+                                 MEMGC_VERIFY | MEMGC_CONSERVATIVE | MEMGC_COMPACT | MEMGC_STRESS};
 
 static char c_stack[4 * KIB];
 
@@ -160,7 +162,8 @@ START_TEST(random_graphs_in_coroutines_match_their_shadows)
         join_thread(threads[i]);
     ck_assert_uint_gt(stats_now().major_slices, stats_now().major_collections);
     model_close_mailboxes();
-    ck_assert_uint_eq(live_words_after_full_collection(), 0);
+    if (!(modes[_i] & MEMGC_CONSERVATIVE)) /* or a stale word may keep a part of the graph */
+        ck_assert_uint_eq(live_words_after_full_collection(), 0);
     for (size_t i = 0; i < THREADS; i++)
         for (size_t j = 0; j < FIBERS; j++)
             model_free(&models[i][j]);
@@ -254,7 +257,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_minor_collection_reads_only_the_stacks_that_have_run);
     tcase_add_test(tests, a_stack_goes_on_in_another_thread);
     tcase_add_test(tests, a_thread_that_ends_in_a_coroutine_leaves_its_stack_empty);
-    tcase_add_loop_test(tests, random_graphs_in_coroutines_match_their_shadows, 0, 2);
+    tcase_add_loop_test(tests, random_graphs_in_coroutines_match_their_shadows, 0, 4);
     tcase_add_test(tests, a_lock_free_stack_loses_nothing);
     tcase_add_test(tests, misuse_of_a_stack_is_named);
 }

@@ -193,6 +193,8 @@ static bool reach(void *value, struct shadow *shadow)
     return true;
 }
 
+static bool conservative; /* then a stale word may keep a key */
+
 /* After a full collection, an entry is cleared exactly if its key is out of reach. */
 static void check(struct graph *graph)
 {
@@ -210,7 +212,7 @@ static void check(struct graph *graph)
                     reach(memgc_ephemeron_value(self, bare(shadow->reached->entry)), shadow->value);
     }
     for (struct shadow *shadow = graph->shadows; shadow < end; shadow++) {
-        if (!shadow->reached || !shadow->key)
+        if (!shadow->reached || !shadow->key || (conservative && !shadow->key->reached))
             continue;
         struct memgc_weak *entry = bare(shadow->reached->entry);
         struct node *key = shadow->key->reached;
@@ -247,14 +249,17 @@ START_TEST(random_graphs_match_their_shadows_in_each_dialect)
 {
     bool stress = _i % 2;
     uint64_t compact = _i / 2 % 2 ? MEMGC_COMPACT : 0;
-    open_dialect(_i / 4, MEMGC_VERIFY | compact | (stress ? MEMGC_STRESS : 0));
+    conservative = _i / 4 % 2;
+    open_dialect(_i / 8, MEMGC_VERIFY | compact | (stress ? MEMGC_STRESS : 0) |
+                             (conservative ? MEMGC_CONSERVATIVE : 0));
     steps = stress ? 600 : MAX_NODES;
     pthread_t threads[THREADS];
     for (size_t i = 0; i < THREADS; i++)
         threads[i] = start_thread(run_graph, &graphs[i]);
     for (size_t i = 0; i < THREADS; i++)
         join_thread(threads[i]);
-    ck_assert_uint_eq(live_words_after_full_collection(), 0);
+    if (!conservative)
+        ck_assert_uint_eq(live_words_after_full_collection(), 0);
 }
 END_TEST
 
@@ -341,7 +346,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, random_graphs_match_their_shadows_in_each_dialect, 0, 4 * DIALECTS);
+    tcase_add_loop_test(tests, random_graphs_match_their_shadows_in_each_dialect, 0, 8 * DIALECTS);
     tcase_add_loop_test(tests, handles_and_finalisers_work_in_each_dialect, 0, DIALECTS);
     tcase_add_test(tests, a_chain_of_ephemerons_lives_and_dies_with_its_first_key);
     tcase_add_test(tests, misuse_gets_a_message);

@@ -37,3 +37,4 @@ fi
 heading "Export: 1,000,000 allocations, nearly all with stacks of their own"
 tests/export/write-trace sprawl 1000000 >"$SCRATCH/sprawl.ctf"
 ROUNDS=2 measure "$SCRATCH/sprawl.ctf"
+result "making that page, peak RSS in MiB" %.0f "${peak_kib[html]} / 1024" '< 300'

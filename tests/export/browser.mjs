@@ -14,7 +14,7 @@ const FLAGS = [
     "--disable-component-update",
     "--disable-quic",
     "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
 /** The virtual codes of the keys that type nothing.
@@ -41,7 +41,7 @@ export class Browser {
         this.waiting = new Map();
         /** @type {string | undefined} */
         this.sessionId = undefined;
-        /** The page's exceptions, logged errors and requests for anything but itself.
+        /** The page's exceptions, logged errors and requests for anything but itself and its data.
          * @type {string[]} */
         this.faults = [];
 
@@ -60,7 +60,8 @@ export class Browser {
             this.faults.push(params.exceptionDetails.exception.description);
         } else if (method === "Log.entryAdded") {
             this.faults.push(params.entry.text);
-        } else if (method === "Network.requestWillBeSent" && params.type !== "Document") {
+        } else if (method === "Network.requestWillBeSent" && params.type !== "Document" &&
+            !/^(data:|http:\/\/127\.0\.0\.1:\d+\/data$)/.test(params.request.url)) {
             this.faults.push(`a request for ${params.request.url}`);
         }
         const waiter = this.waiting.get(id || method);
@@ -103,15 +104,28 @@ export class Browser {
         await this.exited;
     }
 
-    /** @param {string} path */
+    /** @param {string} path or a URL */
     async open(path, { width = 1280, height = 1000, theme = "light", scale = 1 } = {}) {
         await this.send("Emulation.setDeviceMetricsOverride",
             { width, height, deviceScaleFactor: scale, mobile: false });
         await this.send("Emulation.setEmulatedMedia",
             { features: [{ name: "prefers-color-scheme", value: theme }] });
+        await this.load("Page.navigate",
+            { url: path.includes("://") ? path : pathToFileURL(path).href });
+    }
+
+    /** @param {string} method that loads a page */
+    async load(method, params = {}) {
         const loaded = this.waitFor("Page.loadEventFired");
-        await this.send("Page.navigate", { url: pathToFileURL(path).href });
+        await this.send(method, params);
         await loaded;
+    }
+
+    back() {
+        return this.evaluate(() => new Promise(resolve => {
+            addEventListener("popstate", () => resolve(true), { once: true });
+            history.back();
+        }));
     }
 
     /** Calls a function inside the page.

@@ -29,9 +29,22 @@ declare module "node:events" {
 
 declare module "node:fs" {
     export function existsSync(path: string): boolean;
+    export function readFileSync(path: string, encoding: "utf8"): string;
     export function statSync(path: string): { size: number };
 }
 
 declare module "node:url" {
     export function pathToFileURL(path: string): URL;
+}
+
+declare module "node:http" {
+    interface Response {
+        writeHead(status: number, headers: object): Response;
+        end(body: string): void;
+    }
+    export function createServer(answer: (request: { url: string }, response: Response) => void): {
+        listen(port: number, host: string): void;
+        address(): { port: number };
+        close(): void;
+    };
 }

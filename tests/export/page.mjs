@@ -3,82 +3,11 @@
 import { deepEqual, equal, match, notEqual, ok } from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync, statSync } from "node:fs";
-import { Browser } from "./browser.mjs";
+import { SAMPLE_BYTES, browser, chooseView, dragRange, figures, memgc } from "./page-driver.mjs";
+import { open, runCases, tabTo, test, text, total, trace } from "./page-driver.mjs";
+import "./page-investigation.mjs";
 
-const { BUILDDIR, CHROMIUM = "chromium", ONLY = "", SHARED } = process.env;
-const SAMPLE_BYTES = 8000;
-
-const browser = new Browser(CHROMIUM, "profile");
-
-/** @type {[string, () => Promise<string | void>][]} a case returns text to say why it is skipped */
-const cases = [];
-
-/** @param {string} name
- * @param {() => Promise<string | void>} body */
-function test(name, body) {
-    if (name.match(ONLY)) {
-        cases.push([name, body]);
-    }
-}
-
-/** @param {...string} args */
-function memgc(...args) {
-    return execFileSync("memgc", args, { encoding: "utf8", stdio: "pipe", maxBuffer: 1e8 });
-}
-
-/** @param {...string} args for write-trace */
-function trace(...args) {
-    const path = `${args.join("-")}.ctf`;
-    const writer = `${BUILDDIR}/tests/export/write-trace`;
-    execFileSync("sh", ["-c", `"$@" >${path}`, "sh", writer, ...args], {});
-    return path;
-}
-
-/** @param {string[]} args for memgc export
- * @param {Parameters<Browser["open"]>[1]} [screen] */
-async function open(args, screen) {
-    memgc("export", "--format", "html", "-o", "page.html", ...args);
-    await browser.open("page.html", screen);
-}
-
-/** @param {string} selector */
-async function text(selector) {
-    return (await browser.texts(selector)).join("\n");
-}
-
-/** The exact figures that the elements give on hover.
- * @param {string} selector */
-function figures(selector) {
-    return browser.evaluate(query => [...document.querySelectorAll(query)]
-        .map(found => Number(String(found.getAttribute("title")).replace(/\D/g, ""))), selector);
-}
-
-async function total() {
-    return (await figures("#total strong"))[0];
-}
-
-/** @param {string} label */
-function chooseView(label) {
-    return browser.click("#views span", label);
-}
-
-/** @param {number} from
- * @param {number} to fractions of the run */
-async function dragRange(from, to) {
-    await browser.drag(await browser.locate("#brush", { across: from }),
-        await browser.locate("#brush", { across: to }));
-}
-
-/** @param {string} selector */
-async function tabTo(selector) {
-    for (let presses = 0; presses < 30; presses++) {
-        await browser.press("Tab");
-        if (await browser.evaluate(query => !!document.querySelector(`${query}:focus`), selector)) {
-            return;
-        }
-    }
-    throw new Error(`Tab does not reach ${selector}`);
-}
+const { SHARED } = process.env;
 
 /** Compares each view with memgc report: its total, its number of sites and the largest of those.
  * @param {string[]} args */
@@ -138,14 +67,17 @@ test("a compiler's trace agrees with memgc report", async () => {
     }
     await assertAgreesWithReport([path]);
     await browser.press("/", "s");
-    match(await text("#flame-text"), /that match\.$/); // no frame was left out
+    match(await text("#matches-text"), /functions\.$/); // no frame was left out
 });
 
 test("a long trace loses detail, but no bytes, to keep the page small", async () => {
     await assertAgreesWithReport([trace("sprawl", "300000")]);
     ok(statSync("page.html").size < 6.5e6);
+    await browser.click(".box", "Module0.function_0");
+    await browser.press("ArrowDown");
+    match(await text("#flame-detail"), /sprawl\.ml:\d+$/); // common callers keep their lines
     await browser.press("/", "f");
-    match(await text("#flame-text"), /are not searched/);
+    match(await text("#matches-text"), /are not searched/);
 });
 
 test("the summary gives the figures of the run", async () => {
@@ -174,18 +106,19 @@ test("dragging a range filters the graph and the table", async () => {
     await open([trace("service")]);
     await dragRange(0.55, 0.3);
     match(await text("#range-text"), /^3\.0\d s to 5\.5\d s · 10 pauses/);
-    deepEqual(await browser.texts("td.function"), ["build_index", "parse_request", "remember"]);
+    deepEqual(await browser.texts("#sites td.function"),
+        ["build_index", "parse_request", "remember"]);
     ok(!(await browser.texts(".box")).includes("load_config"));
 
     await chooseView("Live");
-    deepEqual(await browser.texts("td.function"), ["build_index", "remember"]);
+    deepEqual(await browser.texts("#sites td.function"), ["build_index", "remember"]);
     equal((await figures("td.amount"))[0], 400 * SAMPLE_BYTES);
 
     // The burst is freed at 6 s.
     await browser.drag(await browser.locate("#range-to"),
         await browser.locate("#brush", { across: 0.7 }));
     match(await text("#range-text"), /^3\.0\d s to 7\.0\d s/);
-    deepEqual(await browser.texts("td.function"), ["remember"]);
+    deepEqual(await browser.texts("#sites td.function"), ["remember"]);
 
     await browser.click("#range-clear");
     equal(await total(), 350 * SAMPLE_BYTES);
@@ -217,7 +150,7 @@ test("a click zooms the graph, and the zoom outlasts a change of view", async ()
     await browser.click(".box", "serve");
     deepEqual(await browser.texts(".box"), ["all", "main", "serve", "parse_request", "remember"]);
     await chooseView("Live");
-    deepEqual(await browser.texts(".box"), ["all", "main", "serve", "remember"]);
+    deepEqual(await browser.texts(".box"), ["all", "serve", "remember"]);
     await browser.click("#zoom-clear");
     ok((await browser.texts(".box")).includes("load_config"));
 });
@@ -226,29 +159,29 @@ test("a search marks the graph and narrows the table", async () => {
     await open([trace("service")]);
     await browser.press("/", ..."REMEM");
     deepEqual(await browser.texts(".box.match"), ["remember"]);
-    deepEqual(await browser.texts("td.function"), ["remember"]);
-    match(await text("#flame-text"), /^1\.91 MiB \(14\.3%\)/);
+    deepEqual(await browser.texts("#sites td.function"), ["remember"]);
+    match(await text("#matches-text"), /^1\.91 MiB \(14\.3%\)/);
 
     // Every frame matches, and each stack still counts once.
     await browser.press("Escape", ...".c");
-    match(await text("#flame-text"), /\(100\.0%\)/);
+    match(await text("#matches-text"), /\(100\.0%\)/);
     await browser.press("(");
-    equal(await text("#flame-text"), "No stack matches.");
+    equal(await text("#matches-text"), "No stack matches.");
 });
 
 test("the table sorts, grows, and leads to a site's callers", async () => {
     await open([trace("service")]);
     const names = ["build_index", "load_config", "parse_request", "remember"];
     await browser.click("th.function button");
-    deepEqual(await browser.texts("td.function"), names);
+    deepEqual(await browser.texts("#sites td.function"), names);
     await browser.click("th.function button");
-    deepEqual(await browser.texts("td.function"), names.reverse());
-    await browser.click("td button", "remember");
+    deepEqual(await browser.texts("#sites td.function"), names.reverse());
+    await browser.click("#sites td button", "remember");
     deepEqual(await browser.texts(".box"), ["all", "remember", "serve", "main"]);
 
     await open([trace("sprawl", "5000")]);
     await browser.click("#sites-more");
-    equal((await browser.texts("tbody tr")).length, 100);
+    equal((await browser.texts("#sites tbody tr")).length, 100);
 });
 
 test("the keyboard alone does everything", async () => {
@@ -256,7 +189,7 @@ test("the keyboard alone does everything", async () => {
     await tabTo("#range-from");
     await browser.press("PageUp", "PageUp", "ArrowRight", "Tab", "PageDown");
     match(await text("#range-text"), /^2\.\d\d s to 8\.\d\d s/);
-    ok(!(await browser.texts("td.function")).includes("load_config"));
+    ok(!(await browser.texts("#sites td.function")).includes("load_config"));
     await browser.press("Escape");
 
     await tabTo("#views input");
@@ -272,7 +205,7 @@ test("the keyboard alone does everything", async () => {
 
     await tabTo("th.amount button");
     await browser.press("Enter");
-    await tabTo("td button");
+    await tabTo("#sites td button");
     await browser.press("Enter", "ArrowDown");
     match(await text("#flame-detail"), /^main · 781 KiB/);
 });
@@ -298,13 +231,13 @@ test("nothing sticks out of a narrow window", async () => {
 test("hostile names stay text", async () => {
     await open([trace("hostile")]);
     equal(await text("h1"), "<img src=x onerror=alert(1)>\\xff");
-    const names = await browser.texts("td.function");
+    const names = await browser.texts("#sites td.function");
     for (const name of ["</script><script>alert(1)</script>", "<!--<script>", "bad\\xff\\xc0utf8",
         "\\x1b[31mred", 'quote"back\\slash', "@DATA@ %s café"]) {
         ok(names.includes(name), `${name} is not among ${names}`);
         ok((await browser.texts(".box")).includes(name));
     }
-    equal(await browser.evaluate(() => document.querySelectorAll("script, img").length), 2);
+    equal(await browser.evaluate(() => document.querySelectorAll("script, img").length), 3);
     match(await text("#warnings"), /dropped 3 samples/);
 });
 
@@ -334,22 +267,7 @@ test("the page says when its trace was cut short or filtered", async () => {
     execFileSync("sh", ["-c", `head -c 20000 ${trace("service")} >cut.ctf`], {});
     await open(["--focus", "remember", "cut.ctf"]);
     match(await text("#warnings"), /cut short/);
-    match(await text("#origin"), /filtered/);
+    match(await text("#origin"), /--focus remember/);
 });
-
-async function runCases() {
-    console.log(`1..${cases.length}`);
-    await browser.attach();
-    for (const [index, [name, body]] of cases.entries()) {
-        try {
-            const skipped = await body();
-            deepEqual(browser.faults.splice(0), []);
-            console.log(`ok ${index + 1} - ${name}${skipped ? ` # SKIP ${skipped}` : ""}`);
-        } catch (error) {
-            const story = [/** @type {Error} */ (error).stack, ...browser.faults.splice(0)];
-            console.log(`not ok ${index + 1} - ${name}\n${story.join("\n").replace(/^/gm, "# ")}`);
-        }
-    }
-}
 
 runCases().finally(() => browser.close());

@@ -1,9 +1,11 @@
 /* Writes one of the traces that the export tests read to standard output.
  *
- *   write-trace service | child | flight | hostile | deep | empty | sprawl ALLOCATIONS
+ *   write-trace service | child | flight | hostile | deep | twins | cpu | empty | sprawl ALLOCATIONS
  *
  * Every sample stands for 8,000 bytes.
  */
+#include "trace/facts.h"
+
 #include <memgc/trace.h>
 
 #include <stdio.h>
@@ -206,6 +208,49 @@ static void write_deep(void)
     allocate((struct memgc_trace_allocation){.stack = {stack, .depth = DEEP_FRAMES}});
 }
 
+static const char long_name[] =
+    "clang::Sema::CheckTemplateArgumentList(clang::TemplateDecl*, clang::SourceLocation, "
+    "clang::TemplateArgumentListInfo&, bool, llvm::SmallVectorImpl<clang::TemplateArgument>&)";
+
+static void tell_path(uint64_t block, const char *text)
+{
+    put((struct memgc_trace_event){MEMGC_TRACE_PATH, .path = {block, text}});
+}
+
+/* Two files have a grow(), and one of those has two callers and allocates through a wrapper. A
+ * global holds its blocks, and the other's are lost. One sample has a long name. */
+static void write_twins(void)
+{
+    enum { TICKS = 400, PER_TICK = 3 };
+    place start = at("main", "main.c", 1), wrapper = at("xmalloc", "util.c", 9);
+    place list = at("grow", "/a/long/way/down/the/folders/doubly_linked_list_of_nodes.c", 1234);
+    struct memgc_trace_stack stacks[PER_TICK] = {
+        STACK(start, at("push", "list.c", 2), list, wrapper),
+        STACK(start, at("insert", "list.c", 3), list, wrapper),
+        STACK(start, at("put", "table.c", 4), at("grow", "table.c", 20)),
+    };
+    for (unsigned i = 0; i < TICKS * PER_TICK; i++) {
+        now_us += 10000;
+        allocate((struct memgc_trace_allocation){.stack = stacks[i % PER_TICK],
+                                                 .heap = MEMGC_TRACE_EXTERNAL});
+    }
+    release(allocate(
+        (struct memgc_trace_allocation){.stack = STACK(start, at(long_name, "Sema.cpp", 5678))}));
+
+    put((struct memgc_trace_event){MEMGC_TRACE_PATHS_BEGIN, .heap = SNAPSHOT_HEAP_MALLOC});
+    for (unsigned block = 0; block < TICKS * PER_TICK; block++)
+        tell_path(block, block % PER_TICK < 2 ? "queue → node.next" : NULL);
+    put((struct memgc_trace_event){MEMGC_TRACE_PATHS_END, .heap = SNAPSHOT_HEAP_MALLOC});
+}
+
+static void write_cpu(void)
+{
+    now_us = 10000;
+    struct memgc_trace_cpu_sample sample = {STACK(at("spin", "spin.c", 1)), MAIN_THREAD, 10000000,
+                                            false};
+    put((struct memgc_trace_event){MEMGC_TRACE_CPU_SAMPLE, .cpu_sample = sample});
+}
+
 /* A random walk through 500 functions, which meets new stacks for as long as it goes on. */
 static void write_sprawl(unsigned long allocations)
 {
@@ -241,7 +286,7 @@ int main(int argc, char **argv)
     struct memgc_trace_info info = {
         .rate = 1e-3,
         .word_bits = 64,
-        .pid = MAIN_THREAD,
+        .pid = strcmp(name, "twins") == 0 ? 4300 : MAIN_THREAD,
         .start_us = UINT64_C(1700000000000000) + (strcmp(name, "child") == 0 ? 5000000 : 0),
         .executable = strcmp(name, "hostile") == 0 ? hostile_program : "/usr/bin/service",
     };
@@ -257,6 +302,10 @@ int main(int argc, char **argv)
         write_hostile();
     else if (strcmp(name, "deep") == 0)
         write_deep();
+    else if (strcmp(name, "twins") == 0)
+        write_twins();
+    else if (strcmp(name, "cpu") == 0)
+        write_cpu();
     else if (strcmp(name, "sprawl") == 0 && argc == 3)
         write_sprawl(strtoul(argv[2], NULL, 10));
     else if (strcmp(name, "empty") != 0)

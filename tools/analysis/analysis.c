@@ -27,8 +27,17 @@ struct analysis *analysis_create(const struct filter *filter, enum analysis_dept
     state->filtering = filter->active;
     state->takes_mappings = filter->mapped;
     state->public.locator = locator_create(add_note, state);
-    state->naming = naming_create(&state->public.stacks, filter, depth, state->public.locator);
+    analysis_set_depth(&state->public, depth);
     return &state->public;
+}
+
+void analysis_set_depth(struct analysis *analysis, enum analysis_depth depth)
+{
+    struct analysis_state *state = (struct analysis_state *)analysis;
+    if (state->naming)
+        naming_destroy(state->naming);
+    state->depth = depth;
+    state->naming = naming_create(&analysis->stacks, state->given_filter, depth, analysis->locator);
 }
 
 void analysis_destroy(struct analysis *analysis)

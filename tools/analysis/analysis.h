@@ -49,6 +49,7 @@ struct label_set {
 /* Strings, threads and label sets are interned: equal ones have equal addresses. */
 struct row {
     stack_id stack;   /* never the root. Its innermost frame is the site */
+    frame_id innermost; /* the site by the innermost rule; set only for ANALYSIS_BLOCKS */
     const char *type; /* NULL if unknown */
     const struct thread *thread;
     const struct label_set *labels;
@@ -69,6 +70,7 @@ struct block {
     uint64_t end_us; /* once it has ended: its death, or else the end of the file */
     const struct peak_share *at_peak; /* once it has ended: one for each half */
     uint32_t row;
+    stack_id stack; /* its row's, or for ANALYSIS_BLOCKS the whole of its own */
     enum memgc_trace_heap heap; /* where it was born */
     bool boehm; /* from libgc: external, and yet it dies only when it is collected */
     bool promoted;
@@ -152,6 +154,7 @@ struct analysis {
     struct locator *locator;
     struct row *rows;
     size_t row_count;
+    stack_id latest_stack; /* as a block has it, of the latest allocation or CPU sample with a row */
     struct summary summary;
     struct file_summary file;
 };
@@ -178,10 +181,15 @@ struct observer {
 enum analysis_depth {
     ANALYSIS_SITES,  /* every row's stack is its site alone, which is much quicker and smaller */
     ANALYSIS_STACKS, /* whole stacks */
+    /* Rows are by site, under both rules, and each block has its whole stack. A stack then costs a
+     * few nodes and no row. */
+    ANALYSIS_BLOCKS,
 };
 
 /* `filter` may be NULL, and must outlive the analysis. */
 struct analysis *analysis_create(const struct filter *filter, enum analysis_depth depth);
+/* For an observer that needs a certain depth. Call it before the analysis reads. */
+void analysis_set_depth(struct analysis *analysis, enum analysis_depth depth);
 void analysis_destroy(struct analysis *analysis);
 /* A second analysis, of the mappings in what `leader` reads, under the same filter. It must be
  * destroyed too, and not before `leader` has done reading. */

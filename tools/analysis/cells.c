@@ -14,14 +14,23 @@ void cells_add(struct cells *cells, const struct cell *cell)
 {
     if (cell->died <= cell->born)
         return;
-    uint32_t number = map_get(&cells->by_key, key_of(cell));
-    if (number) {
-        weight_add(&cells->items[number - 1].weight, &cell->weight);
-        return;
+    /* The origin has no bits of its own, so a cell that finds its key taken tries the next. */
+    uint64_t key = key_of(cell) + cell->origin * UINT64_C(0x9e3779b97f4a7c15);
+    for (uint32_t number; (number = map_get(&cells->by_key, key)); key++) {
+        struct cell *other = &cells->items[number - 1];
+        if (other->origin == cell->origin && key_of(other) == key_of(cell)) {
+            weight_add(&other->weight, &cell->weight);
+            return;
+        }
     }
-    cells->items = must_grow(cells->items, &cells->capacity, cells->count + 1, sizeof *cell);
+    if (cells->count == cells->capacity) {
+        /* Not must_grow(), whose zeros would touch pages that may never be used. */
+        cells->capacity = 2 * cells->capacity + 64;
+        cells->items = must_realloc(cells->items, cells->capacity, sizeof *cell);
+    }
     cells->items[cells->count++] = *cell;
-    map_set(&cells->by_key, key_of(cell), cells->count);
+    cells->by_key.table.dense = true;
+    map_set(&cells->by_key, key, cells->count);
 }
 
 void cells_reach(struct cells *cells, uint64_t end_us, unsigned slices)
@@ -37,11 +46,14 @@ void cells_reach(struct cells *cells, uint64_t end_us, unsigned slices)
     map_free(&cells->by_key);
     for (size_t i = 0; i < count; i++) {
         struct cell cell = cells->items[i];
-        cell.born = (uint64_t)cell.born >> halvings;
-        if (cell.died != CELL_SURVIVED)
-            cell.died = (uint64_t)cell.died >> halvings;
+        cell_coarsen(&cell, halvings);
         cells_add(cells, &cell);
     }
+}
+
+void cells_seal(struct cells *cells)
+{
+    map_free(&cells->by_key);
 }
 
 void cells_free(struct cells *cells)

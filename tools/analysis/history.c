@@ -60,7 +60,8 @@ static void add_block(struct history *history, enum measure measure, const struc
                 cells->count < MANY_CELLS ? CELLS_MAX_SLICES : FEW_SLICES);
     struct cell cell = {
         .weight = block->weight,
-        .stack = history->analysis->rows[block->row].stack,
+        .stack = block->stack,
+        .origin = block->row,
         .born = placed(history, block->born_us) >> cells->shift,
         .died = CELL_SURVIVED,
         .measure = measure,
@@ -71,8 +72,7 @@ static void add_block(struct history *history, enum measure measure, const struc
     cells_add(cells, &cell);
     /* It is gone from the timeline, but counts as live at the end, as it does in a report. */
     if (measure == MEASURE_LIVE && ends_with_process) {
-        cell.born = process->clock_end_us >> cells->shift;
-        cell.died = CELL_SURVIVED;
+        cell.died = CELL_LEFT_BEHIND;
         cells_add(cells, &cell);
     }
 }
@@ -85,7 +85,7 @@ static void hold_for_peak(struct history *history, const struct block *block, in
     held->instant = block->at_peak[half].instant;
     held->items = must_grow(held->items, &held->capacity, held->count + 1, sizeof *held->items);
     held->items[held->count++] =
-        (struct peak_block){block->at_peak[half].weight, block->born_us, block->row};
+        (struct peak_block){block->at_peak[half].weight, block->born_us, block->row, block->stack};
 }
 
 static void add_peak(struct history *history, int half)
@@ -95,7 +95,7 @@ static void add_peak(struct history *history, int half)
         return;
     for (const struct peak_block *it = held->items; held->count > 0; held->count--, it++)
         add_block(history, MEASURE_PEAK,
-                  &(struct block){.weight = it->weight, .born_us = it->born_us, .row = it->row});
+                  &(struct block){.weight = it->weight, .born_us = it->born_us, .row = it->row, .stack = it->stack});
 }
 
 static void end_block(void *context, const struct block *block)
@@ -113,13 +113,15 @@ static void end_block(void *context, const struct block *block)
 
 static void add_cpu_sample(void *context, uint32_t row, const struct memgc_trace_event *event)
 {
+    struct history *history = context;
     double ns = event->cpu_sample.period_ns;
     struct block sample = {
         .weight = {.samples = 1, .ns = ns, .variance = ns * ns},
         .born_us = event->time_us,
         .row = row,
+        .stack = history->analysis->latest_stack,
     };
-    add_block(context, MEASURE_CPU, &sample);
+    add_block(history, MEASURE_CPU, &sample);
 }
 
 static void add_timeline(struct timeline *sum, struct timeline *part, const struct process *process)
@@ -144,10 +146,12 @@ static void end_file(void *context)
     history->files = must_grow(history->files, &history->file_capacity, history->file_count + 1,
                                sizeof *history->files);
     history->files[history->file_count++] = (struct history_file){
-        .program = file->info.executable,
+        .process = file->process,
         .rate = file->info.rate,
         .start_us = file->info.start_us,
         .window_us = file->window_us,
+        .filter_shift_us = (int64_t)(file->process->since_run_us + file->now_us -
+                                     placed(history, file->now_us)),
         .peak_us =
             file->process->peak_is_given ? file->process->peak_us : placed(history, file->peak_us),
     };
@@ -178,6 +182,7 @@ struct history *history_create(struct analysis *analysis)
 
 void history_finish(struct history *history)
 {
+    cells_seal(&history->cells);
     struct series shared = {.kind = SERIES_LEVEL, .limit = TIMELINE_POINTS};
     rss_account_finish(&history->rss, &shared, history->timeline.end_us);
     /* Otherwise the plain sum of the processes is all that there is. */

@@ -26,10 +26,11 @@ struct timeline {
 };
 
 struct history_file {
-    const char *program; /* lasts as long as the analysis */
+    const struct process *process; /* lasts as long as the analysis */
     double rate;
     uint64_t start_us; /* since the epoch */
     uint64_t window_us;
+    int64_t filter_shift_us; /* from a time on the one clock to the same as a filter has it */
     uint64_t peak_us;
 };
 
@@ -51,6 +52,7 @@ struct history {
             struct weight weight;
             uint64_t born_us;
             uint32_t row;
+            stack_id stack;
         } * items;
         size_t count, capacity;
     } peak_blocks[PEAK_HALVES];

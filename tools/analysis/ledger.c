@@ -50,6 +50,7 @@ static inline struct block show(const struct analysis_state *state, const struct
                           .words = live->words,
                           .born_us = live->born_us,
                           .row = live->row,
+                          .stack = live->stack,
                           .heap = (enum memgc_trace_heap)live->heap,
                           .boehm = live->boehm,
                           .promoted = live->promoted,
@@ -219,6 +220,7 @@ static void give_birth(struct analysis_state *state, struct live_block *live,
                                 .use = SLOT_LIVE,
                                 .heap = allocation->heap,
                                 .boehm = state->allocator_is_boehm};
+    live->stack = state->public.latest_stack;
     live->held = state->filtering && live->row != NO_ROW &&
                  rows_hold_for_name(state, live->row, live->number);
     set_live_samples(state, state->live_samples + live->samples);

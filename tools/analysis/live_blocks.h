@@ -28,8 +28,9 @@ struct live_block {
         uint64_t died_us;   /* of an awaited one */
         uint32_t next_free; /* of a free slot */
     };
-    uint64_t birth; /* how many allocations had been read, its own included */
     uint32_t row;   /* NO_ROW if it is rejected, or has ended */
+    stack_id stack;
+    uint64_t birth : 52; /* how many allocations had been read, its own included */
     unsigned use : 2;
     unsigned heap : 2;
     bool promoted : 1, reached : 1, unreachable : 1, died : 1, restated : 1, boehm : 1;

@@ -99,7 +99,7 @@ struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
     naming->stacks = stacks;
     naming->filter = filter;
     naming->depth = depth;
-    naming->walks_whole_stacks = depth == ANALYSIS_STACKS || filter_looks_at_frames(filter);
+    naming->walks_whole_stacks = depth != ANALYSIS_SITES || filter_looks_at_frames(filter);
     naming->locator = locator;
     return naming;
 }
@@ -194,7 +194,7 @@ static void add_step(struct naming *naming, struct place *place,
 
 static inline stack_id push(struct naming *naming, stack_id parent, struct step *step)
 {
-    if (naming->depth == ANALYSIS_STACKS)
+    if (naming->depth != ANALYSIS_SITES)
         return stacks_push(naming->stacks, parent, step->frame);
     if (step->alone == STACK_ROOT)
         step->alone = stacks_push(naming->stacks, STACK_ROOT, step->frame);
@@ -411,6 +411,21 @@ stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event
     if (is_allocation && level.site != STACK_ROOT)
         return level.site;
     return level.whole != STACK_ROOT ? level.whole : placeholder(naming, "<unknown>");
+}
+
+frame_id naming_find_innermost(const struct naming *naming, const struct memgc_trace_event *event,
+                               stack_id found)
+{
+    const struct memgc_trace_stack *stack = stack_of(event);
+    for (size_t at = stack->depth; at-- > 0;) {
+        const struct place *place = &naming->places[stack->locations[at]->index];
+        for (size_t i = place->step_count; i-- > 0;) {
+            const struct step *step = &naming->steps[place->first_step + i];
+            if (!step->is_allocator || event->kind != MEMGC_TRACE_ALLOCATION)
+                return step->frame;
+        }
+    }
+    return naming->stacks->nodes[found].frame;
 }
 
 void naming_skip_stack(struct naming *naming, const struct memgc_trace_event *event)

@@ -109,10 +109,10 @@ static const struct label_set *find_labels(struct analysis_state *state,
     return (const struct label_set *)interned_key(&state->label_sets, number);
 }
 
-static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, const char *type,
+static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, frame_id innermost, const char *type,
                                 const struct thread *thread, const struct label_set *labels)
 {
-    const void *origin[] = {type, thread, labels};
+    const uintptr_t origin[] = {(uintptr_t)type, (uintptr_t)thread, (uintptr_t)labels, innermost};
     uint64_t key = (uint64_t)intern(&state->origins, origin, sizeof origin) << 32 | stack;
     uint32_t number = map_get(&state->rows_by_key, key);
     if (number)
@@ -125,13 +125,13 @@ static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, co
         analysis->rows = must_realloc(analysis->rows, state->row_capacity, sizeof *analysis->rows);
     }
     analysis->rows[analysis->row_count++] =
-        (struct row){.stack = stack, .type = type, .thread = thread, .labels = labels};
+        (struct row){.stack = stack, .innermost = innermost, .type = type, .thread = thread, .labels = labels};
     map_set(&state->rows_by_key, key, analysis->row_count);
     return analysis->row_count - 1;
 }
 
 /* `block` is NULL for a CPU sample. A stack mostly has the row that it had last time. */
-static uint32_t find_row(struct analysis_state *state, stack_id stack, const struct thread *thread,
+static uint32_t find_row(struct analysis_state *state, stack_id stack, frame_id innermost, const struct thread *thread,
                          const struct memgc_trace_allocation *block)
 {
     const char *type = block ? block->type : NULL;
@@ -140,12 +140,12 @@ static uint32_t find_row(struct analysis_state *state, stack_id stack, const str
     uint32_t *recent = &state->recent_rows[stack % RECENT_ROWS];
     if (*recent < state->public.row_count) {
         const struct row *row = &state->public.rows[*recent];
-        if (row->stack == stack && row->thread == thread && row->labels == labels &&
+        if (row->stack == stack && row->innermost == innermost && row->thread == thread && row->labels == labels &&
             (type && row->type ? strcmp(type, row->type) == 0 : type == row->type))
             return *recent;
     }
     type = type ? intern_text(&state->texts, type) : NULL;
-    return *recent = find_or_add_row(state, stack, type, thread, labels);
+    return *recent = find_or_add_row(state, stack, innermost, type, thread, labels);
 }
 
 uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event *event)
@@ -161,8 +161,16 @@ uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event 
         naming_skip_stack(state->naming, event);
         return NO_ROW;
     }
-    stack_id stack = naming_find_stack(state->naming, event);
-    return stack == STACK_ROOT ? NO_ROW : find_row(state, stack, &known->thread, block);
+    stack_id stack = state->public.latest_stack = naming_find_stack(state->naming, event);
+    if (stack == STACK_ROOT)
+        return NO_ROW;
+    frame_id innermost = 0;
+    if (state->depth == ANALYSIS_BLOCKS) {
+        struct stacks *stacks = &state->public.stacks;
+        innermost = naming_find_innermost(state->naming, event, stack);
+        stack = stacks_push(stacks, STACK_ROOT, stacks->nodes[stack].frame);
+    }
+    return find_row(state, stack, innermost, &known->thread, block);
 }
 
 void rows_end_file(struct analysis_state *state)

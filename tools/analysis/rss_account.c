@@ -188,9 +188,28 @@ void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t
     free(rss->endings);
 }
 
+bool rss_has_part(const struct rss_account *rss, int part)
+{
+    if (part == RSS_EARLIER)
+        return rss_is_attached(rss);
+    if (part == RSS_GARBAGE)
+        return rss->peak.bytes[part] + rss->end.bytes[part] != 0;
+    return !rss_needs_census(part) || rss->peak.has_census || rss->end.has_census;
+}
+
+bool rss_is_known(const struct rss_breakdown *breakdown, int part)
+{
+    if (part == RSS_FREE)
+        return breakdown->free_is_known;
+    if (part == RSS_EARLIER)
+        return breakdown->free_is_known || breakdown->bytes[part] > 0;
+    return !rss_needs_census(part) ||
+           (breakdown->has_census && (part != RSS_ANONYMOUS || breakdown->stale_us == 0));
+}
+
 double rss_unseen_bytes(const struct rss_account *rss)
 {
-    if (rss->analysis->summary.fates.attached_files > 0)
+    if (rss_is_attached(rss))
         return 0; /* it may all be from before */
     const double *bytes = rss->peak.bytes;
     double unseen = bytes[RSS_ANONYMOUS] + bytes[RSS_REST];

@@ -59,6 +59,20 @@ void rss_account_observe(struct rss_account *rss, struct analysis *analysis);
  * records the resident set up to `end_us` in `series`, which may be NULL. */
 void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t end_us);
 
+static inline bool rss_needs_census(int part)
+{
+    return part >= RSS_UNSAMPLED && part <= RSS_ANONYMOUS;
+}
+
+static inline bool rss_is_attached(const struct rss_account *rss)
+{
+    return rss->analysis->summary.fates.attached_files > 0;
+}
+
+/* Whether a part is worth a line, and whether one breakdown has a figure for it. */
+bool rss_has_part(const struct rss_account *rss, int part);
+bool rss_is_known(const struct rss_breakdown *breakdown, int part);
+
 /* The anonymous bytes at the peak that no allocator accounts for, if they are so many that the
  * program must have one that is not recorded; else 0. */
 double rss_unseen_bytes(const struct rss_account *rss);

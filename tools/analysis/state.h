@@ -21,6 +21,7 @@ struct analysis_state {
     struct filter file_filter;
     struct filter *no_filter;
     bool filtering;
+    enum analysis_depth depth;
     struct naming *naming;
     struct {
         const struct observer *calls;
@@ -144,5 +145,8 @@ void naming_end_file(struct naming *naming);
  * how it differs from the last. The first returns STACK_ROOT if the filter rejects the stack. */
 stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event *event);
 void naming_skip_stack(struct naming *naming, const struct memgc_trace_event *event);
+/* The site by the innermost rule, of an event whose whole stack has just been found. */
+frame_id naming_find_innermost(const struct naming *naming, const struct memgc_trace_event *event,
+                               stack_id found);
 
 #endif

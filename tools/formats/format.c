@@ -32,6 +32,17 @@ void export_quote(FILE *out, const char *text)
     putc('"', out);
 }
 
+void export_begin_item(FILE *out, size_t index)
+{
+    if (index > 0)
+        putc(',', out);
+}
+
+double export_finite(double value)
+{
+    return fmax(fmin(value, 1e100), -1e100);
+}
+
 /* Readers hold these figures in signed 64-bit integers. */
 static uint64_t nearest(double value)
 {

@@ -48,6 +48,11 @@ const struct analysis *export_within_cap(const struct export_job *job, struct di
 /* Prints any bytes as a JSON string that is also safe inside an HTML script element. */
 void export_quote(FILE *out, const char *text);
 
+/* Prints a comma before every item of a list but the first. */
+void export_begin_item(FILE *out, size_t index);
+/* JSON has no infinity, which a trace with an absurd rate can lead to. */
+double export_finite(double value);
+
 /* Rounds the next term of a sum, such that the rounded terms add up to the rounded sum. */
 uint64_t export_round(double *sum, double term);
 

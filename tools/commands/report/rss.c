@@ -19,29 +19,9 @@ static const struct {
     [RSS_TOTAL] = {"rss_bytes", "resident in all"},
 };
 
-static bool needs_census(int part)
-{
-    return part >= RSS_UNSAMPLED && part <= RSS_ANONYMOUS;
-}
-
-static bool is_attached(const struct rss_account *rss)
-{
-    return rss->analysis->summary.fates.attached_files > 0;
-}
-
-static bool is_known(const struct rss_breakdown *breakdown, int part)
-{
-    if (part == RSS_FREE)
-        return breakdown->free_is_known;
-    if (part == RSS_EARLIER)
-        return breakdown->free_is_known || breakdown->bytes[part] > 0;
-    return !needs_census(part) ||
-           (breakdown->has_census && (part != RSS_ANONYMOUS || breakdown->stale_us == 0));
-}
-
 static struct human cell(const struct rss_breakdown *breakdown, int part)
 {
-    return is_known(breakdown, part) ? human_bytes(breakdown->bytes[part])
+    return rss_is_known(breakdown, part) ? human_bytes(breakdown->bytes[part])
                                      : (struct human){"unknown"};
 }
 
@@ -61,7 +41,7 @@ static void print_remarks(const struct rss_account *rss)
     else if (rss->is_of_tree)
         view_dim_line("A process counts while it lives, and a page that several share counts "
                       "once.");
-    if (is_attached(rss))
+    if (rss_is_attached(rss))
         view_dim_line("What the program had mapped for itself before the attach is among the other "
                       "mappings, or the rest.");
     print_staleness(&rss->peak, "At the peak");
@@ -87,9 +67,7 @@ void rss_print(const struct rss_account *rss)
     view_heading("Where RSS went");
     view_dim_line("%11s %11s", "at its peak", "last seen");
     for (int part = 0; part < RSS_PARTS; part++) {
-        if ((part == RSS_EARLIER && !is_attached(rss)) ||
-            (part == RSS_GARBAGE && rss->peak.bytes[part] + rss->end.bytes[part] == 0) ||
-            (needs_census(part) && !has_census))
+        if (!rss_has_part(rss, part))
             continue;
         printf("%11s %11s  %s%s\n", cell(&rss->peak, part).text, cell(&rss->end, part).text,
                parts[part].meaning,
@@ -102,9 +80,9 @@ static json_t *breakdown_json(const struct rss_breakdown *breakdown, bool attach
 {
     json_t *object = json_object();
     for (int part = 0; part < RSS_PARTS; part++) {
-        if (part == RSS_EARLIER ? attached : breakdown->has_census || !needs_census(part))
+        if (part == RSS_EARLIER ? attached : breakdown->has_census || !rss_needs_census(part))
             json_object_set_new(object, parts[part].key,
-                                is_known(breakdown, part) ? json_rounded(breakdown->bytes[part])
+                                rss_is_known(breakdown, part) ? json_rounded(breakdown->bytes[part])
                                                           : json_null());
     }
     if (breakdown->stale_us > 0)
@@ -116,6 +94,6 @@ json_t *rss_json(const struct rss_account *rss)
 {
     if (!rss->seen)
         return json_null();
-    return json_pack("{so so}", "peak", breakdown_json(&rss->peak, is_attached(rss)), "end",
-                     breakdown_json(&rss->end, is_attached(rss)));
+    return json_pack("{so so}", "peak", breakdown_json(&rss->peak, rss_is_attached(rss)), "end",
+                     breakdown_json(&rss->end, rss_is_attached(rss)));
 }

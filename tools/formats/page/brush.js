@@ -1,7 +1,8 @@
 /* Choosing a range of the timeline, with the pointer or with two sliders. */
 import { byId, cssPercent } from "./dom.js";
 import { formatTime, plural } from "./format.js";
-import { WHOLE_RUN, data, isWholeRun, sliceTime, sumPauses } from "./profile.js";
+import { data, isWholeRun, rangeText, sliceTime, sumPauses } from "./profile.js";
+import { change, endGesture, state } from "./state.js";
 
 /** @typedef {import("./profile.js").Range} Range */
 
@@ -9,11 +10,23 @@ import { WHOLE_RUN, data, isWholeRun, sliceTime, sumPauses } from "./profile.js"
 const ENDS = ["from", "to"];
 
 /** @param {Range} range */
-function describeRange(range) {
+function spanOf(range) {
+    return range.from < range.to
+        ? `${formatTime(sliceTime(range.from))} to ${formatTime(sliceTime(range.to))}`
+        : "a time that the trace does not hold";
+}
+
+/** @param {import("./profile.js").Choice} choice */
+function describeRange({ range, base }) {
+    if (base) {
+        return state.range === state.base
+            ? `The baseline is ${spanOf(base)}. Drag across another range.`
+            : `${spanOf(range)}, less the baseline of ${spanOf(base)}`;
+    }
     if (isWholeRun(range)) {
         return "Drag across the chart to look at part of the run.";
     }
-    const span = `${formatTime(sliceTime(range.from))} to ${formatTime(sliceTime(range.to))}`;
+    const span = spanOf(range);
     const { count, total, longest } = sumPauses(range.from * data.slice, range.to * data.slice);
     if (count === 0) {
         return span;
@@ -23,10 +36,9 @@ function describeRange(range) {
 }
 
 export class Brush {
-    /** @param {() => void} onChange */
-    constructor(onChange) {
-        this.onChange = onChange;
-        this.range = WHOLE_RUN;
+    constructor() {
+        /** @type {Range} */
+        this.range = { from: 0, to: 0 };
         this.element = byId("brush");
         /** The end of the range that stays put during a drag.
          * @type {number | undefined} */
@@ -34,15 +46,26 @@ export class Brush {
 
         this.element.addEventListener("pointerdown", event => this.beginDrag(event));
         this.element.addEventListener("pointermove", event => this.drag(event));
-        this.element.addEventListener("lostpointercapture", () => (this.anchor = undefined));
+        this.element.addEventListener("lostpointercapture", () => {
+            this.anchor = undefined;
+            endGesture();
+        });
         for (const end of ENDS) {
             byId(`range-${end}`).addEventListener("keydown", event => this.press(end, event));
+            byId(`range-${end}`).addEventListener("blur", endGesture);
         }
         byId("range-clear").addEventListener("click", () => {
-            this.set(WHOLE_RUN);
+            change({ range: "", base: "" });
             byId("range-from").focus();
         });
-        this.draw();
+        byId("range-compare").addEventListener("click", () =>
+            change({ base: state.base ? "" : rangeText(this.range) }));
+        document.addEventListener("keydown", event => {
+            if (event.key === "Escape" && !event.defaultPrevented &&
+                !(event.target === byId("search") && state.search)) {
+                change({ range: "", base: "" });
+            }
+        });
     }
 
     /** The edge between slices that is nearest to the pointer.
@@ -66,7 +89,7 @@ export class Brush {
             this.anchor = this.range.from;
         } else {
             this.anchor = this.edgeAt(event);
-            this.set(WHOLE_RUN);
+            this.set({ from: 0, to: data.slices });
         }
     }
 
@@ -95,9 +118,7 @@ export class Brush {
             End: Infinity,
         };
         const move = moves[event.key];
-        if (event.key === "Escape") {
-            this.set(WHOLE_RUN);
-        } else if (move !== undefined && !event.altKey) {
+        if (move !== undefined && !event.altKey) {
             const { from, to } = this.range;
             const [least, most] = end === "from" ? [0, to - 1] : [from + 1, data.slices];
             this.set({ from, to, [end]: Math.min(Math.max(this.range[end] + move, least), most) });
@@ -107,14 +128,13 @@ export class Brush {
 
     /** @param {Range} range */
     set(range) {
-        if (range.from !== this.range.from || range.to !== this.range.to) {
-            this.range = range;
-            this.draw();
-            this.onChange();
-        }
+        change({ range: isWholeRun(range) ? "" : rangeText(range) }, "range");
     }
 
-    draw() {
+    /** @param {import("./profile.js").Choice} choice */
+    show(choice) {
+        const { range, base } = choice;
+        this.range = range;
         for (const end of ENDS) {
             const time = sliceTime(this.range[end]);
             const fraction = time / data.duration;
@@ -126,7 +146,14 @@ export class Brush {
             byId(`shade-${end}`).style.width = cssPercent(end === "from" ? fraction : 1 - fraction);
         }
         this.element.classList.toggle("ranged", !isWholeRun(this.range));
-        byId("range-clear").hidden = isWholeRun(this.range);
-        byId("range-text").textContent = describeRange(this.range);
+        byId("range-clear").hidden = byId("range-compare").hidden = isWholeRun(range) && !base;
+        byId("range-compare").textContent = base ? "Stop comparing" : "Compare with another";
+        byId("range-text").textContent = describeRange(choice);
+        byId("baseline").hidden = !base;
+        if (base) {
+            const [from, to] = ENDS.map(end => sliceTime(base[end]) / data.duration);
+            byId("baseline").style.cssText =
+                `left: ${cssPercent(from)}; width: ${cssPercent(to - from)}`;
+        }
     }
 }

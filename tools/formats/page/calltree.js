@@ -1,4 +1,4 @@
-/* Stacks merged by function, from the outermost frame down or from the sites up.
+/* Stacks merged by function, down to their callees or up to their callers.
  *
  * A call finds its children only when asked, so the cost follows what is on the screen. A function
  * that calls itself is one call. Nothing here recurses: stacks can be deeper than JavaScript's.
@@ -7,16 +7,18 @@ import { frameOf, parentOf } from "./profile.js";
 
 /**
  * @typedef {import("./profile.js").Frame} Frame
- * @typedef {[stack: number, amount: number]} Member
+ * @typedef {import("./profile.js").Selection} Selection
+ * @typedef {[stack: number, amount: number, change: number]} Member
  * @typedef {(member: Member) => Member[]} Step what follows a member, in the tree's direction
  */
 
 export class Call {
     /** @param {Call | undefined} parent
-     * @param {Frame} frame
+     * @param {{id: string, name: string, file: string}} frame
      * @param {Step} step */
     constructor(parent, frame, step) {
         this.parent = parent;
+        this.id = frame.id;
         this.name = frame.name;
         this.file = frame.file;
         this.step = step;
@@ -25,6 +27,7 @@ export class Call {
         /** The amount that lies to its left in the graph. */
         this.offset = 0;
         this.amount = 0;
+        this.change = 0;
         /** @type {Member[]} */
         this.members = [];
         /** @type {Call[] | undefined} */
@@ -44,14 +47,15 @@ export class Call {
         const calls = new Map();
         for (let member; (member = members.pop());) {
             const frame = frameOf(member[0]);
-            if (this.parent && frame.name === this.name) {
+            if (frame.id === this.id) {
                 this.step(member).forEach(next => members.push(next));
                 continue;
             }
-            const call = calls.get(frame.name) || new Call(this, frame, this.step);
-            calls.set(frame.name, call);
+            const call = calls.get(frame.id) || new Call(this, frame, this.step);
+            calls.set(frame.id, call);
             call.members.push(member);
             call.amount += member[1];
+            call.change += member[2];
         }
 
         this.found = [...calls.values()].sort((a, b) => b.amount - a.amount);
@@ -63,93 +67,135 @@ export class Call {
         return this.found;
     }
 
-    /** Its file, with the lines that weigh most. */
-    get source() {
+    /** Its lines, with those that weigh most first: ":7, 9". */
+    get lines() {
         const MOST_LINES = 4;
         /** @type {Map<number, number>} */
         const amounts = new Map();
         for (const [stack, amount] of this.members) {
-            const { file, line } = frameOf(stack);
-            if (line && file === this.file) {
-                amounts.set(line, (amounts.get(line) || 0) + amount);
-            }
+            const { line } = frameOf(stack);
+            amounts.set(line, (amounts.get(line) || 0) + amount);
         }
-        const lines = [...amounts].sort((a, b) => b[1] - a[1]).map(([line]) => line);
-        const rest = lines.length > MOST_LINES ? ", …" : "";
-        const shown = lines.slice(0, MOST_LINES).join(", ") + rest;
-        return shown ? `${this.file}:${shown}` : this.file;
+        const lines = [...amounts].sort((a, b) => b[1] - a[1]).map(([line]) => line)
+            .filter(Boolean).slice(0, MOST_LINES);
+        const rest = lines.length < amounts.size ? ", …" : "";
+        return lines.length > 0 ? `:${lines.join(", ")}${rest}` : "";
     }
 
-    /** The names from the root's child down to this call. */
+    /** The ids from the root's child down to this call. */
     get path() {
-        const names = [];
+        const ids = [];
         for (let call = /** @type {Call} */ (this); call.parent; call = call.parent) {
-            names.push(call.name);
+            ids.push(call.id);
         }
-        return names.reverse();
+        return ids.reverse();
     }
 
-    /** Goes down a path as far as it leads.
+    /** The call at the end of a path, if it has one.
      * @param {string[]} path */
     follow(path) {
-        let call = /** @type {Call} */ (this);
-        for (const name of path) {
-            const child = call.children.find(other => other.name === name);
-            if (!child) {
-                break;
-            }
-            call = child;
+        /** @type {Call | undefined} */
+        let call = this;
+        for (const id of path) {
+            call = call && call.children.find(other => other.id === id);
         }
         return call;
     }
 }
 
-/** @param {Member[]} members
- * @param {Step} step */
-function rootOf(members, step) {
-    const root = new Call(undefined, { name: "all", file: "", line: 0, hints: [] }, step);
-    root.amount = members.reduce((sum, member) => sum + member[1], 0);
-    root.adopt(members);
-    return root;
+/** @type {Step} */
+function callerOf([stack, amount, change]) {
+    const parent = parentOf(stack);
+    return parent > 0 ? [[parent, amount, change]] : [];
 }
 
-/** @param {Float64Array} own */
-export function calleeTree(own) {
-    const total = own.slice();
-    const firstChild = new Int32Array(own.length);
-    const nextSibling = new Int32Array(own.length);
-    for (let stack = own.length - 1; stack > 0; stack--) {
-        if (total[stack] > 0) {
-            const parent = parentOf(stack);
-            total[parent] += total[stack];
-            nextSibling[stack] = firstChild[parent];
-            firstChild[parent] = stack;
+/** A selection's stacks, each with what its callees add. */
+export class Totals {
+    /** @param {Selection} selection */
+    constructor(selection) {
+        const { own, change } = this.selection = selection;
+        this.amounts = own.slice();
+        this.changes = change.slice();
+        this.firstChild = new Int32Array(own.length);
+        this.nextSibling = new Int32Array(own.length);
+        for (let stack = own.length - 1; stack > 0; stack--) {
+            if (this.amounts[stack] > 0) {
+                const parent = parentOf(stack);
+                this.amounts[parent] += this.amounts[stack];
+                this.changes[parent] += this.changes[stack];
+                this.nextSibling[stack] = this.firstChild[parent];
+                this.firstChild[parent] = stack;
+            }
         }
     }
 
-    /** @type {Step} */
-    const callees = ([stack]) => {
+    /** @param {number} stack */
+    callees(stack) {
         /** @type {Member[]} */
         const members = [];
-        for (let child = firstChild[stack]; child > 0; child = nextSibling[child]) {
-            members.push([child, total[child]]);
+        for (let child = this.firstChild[stack]; child > 0; child = this.nextSibling[child]) {
+            members.push([child, this.amounts[child], this.changes[child]]);
         }
         return members;
-    };
-    return rootOf(callees([0, total[0]]), callees);
-}
+    }
 
-/** @param {Float64Array} own */
-export function callerTree(own) {
-    /** @type {Member[]} */
-    const sites = [];
-    own.forEach((amount, stack) => {
-        if (amount > 0) {
-            sites.push([stack, amount]);
+    /** The occurrences of some functions that are not below another of the same function. Each
+     * stack that has the function counts in exactly one of them.
+     * @param {(id: string) => boolean} isWanted */
+    outermost(isWanted) {
+        /** @type {Member[]} */
+        const members = [];
+        const open = new Set();
+        /** A stack to enter, or the id of a function to leave.
+         * @type {(number | string)[]} */
+        const work = this.callees(0).map(([stack]) => stack);
+        for (let next; (next = work.pop());) {
+            if (typeof next === "string") {
+                open.delete(next);
+                continue;
+            }
+            const { id } = frameOf(next);
+            if (isWanted(id) && !open.has(id)) {
+                members.push([next, this.amounts[next], this.changes[next]]);
+                open.add(id);
+                work.push(id);
+            }
+            for (let child = this.firstChild[next]; child > 0; child = this.nextSibling[child]) {
+                work.push(child);
+            }
         }
-    });
-    return rootOf(sites, ([stack, amount]) => {
-        const parent = parentOf(stack);
-        return parent > 0 ? [[parent, amount]] : [];
-    });
+        return members;
+    }
+
+    /** @param {(frame: Frame) => boolean} isWanted */
+    sites(isWanted) {
+        const { own, change } = this.selection;
+        /** @type {Member[]} */
+        const members = [];
+        own.forEach((amount, stack) => {
+            if (amount > 0 && isWanted(frameOf(stack))) {
+                members.push([stack, amount, change[stack]]);
+            }
+        });
+        return members;
+    }
+
+    /** The root stands for the whole selection, though its children may be only a part.
+     * @param {{direction: string, focus: string, line: string}} shape as in state.js */
+    tree({ direction, focus, line }) {
+        const up = direction === "up";
+        /** @type {Step} */
+        const step = up ? callerOf : ([stack]) => this.callees(stack);
+        const root = new Call(undefined, { id: "", name: "all", file: "" }, step);
+        root.amount = this.amounts[0];
+        root.change = this.changes[0];
+        if (!focus) {
+            root.adopt(up ? this.sites(() => true) : this.callees(0));
+        } else if (up && line) {
+            root.adopt(this.sites(frame => frame.id === focus && String(frame.line) === line));
+        } else {
+            root.adopt(this.outermost(id => id === focus));
+        }
+        return root;
+    }
 }

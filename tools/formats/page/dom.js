@@ -30,19 +30,68 @@ export function cssPercent(fraction) {
     return `${(100 * fraction).toFixed(4)}%`;
 }
 
-/** Fills a radio group and returns its buttons. The first is checked.
- * @template {{label: string}} Option
- * @param {string} id
- * @param {Option[]} options
- * @param {(option: Option) => void} onChoose */
-export function radioGroup(id, options, onChoose) {
-    return options.map((option, index) => {
-        const input = element("input", "");
-        Object.assign(input, { type: "radio", name: id, checked: index === 0 });
-        input.addEventListener("change", () => onChoose(option));
-        byId(id).append(element("label", "", input, element("span", "", option.label)));
-        return input;
-    });
+export class RadioGroup {
+    /** @param {string} id
+     * @param {(name: string) => void} onChoose */
+    constructor(id, onChoose) {
+        this.element = byId(id);
+        this.element.addEventListener("change", event =>
+            onChoose(/** @type {HTMLInputElement} */ (event.target).value));
+    }
+
+    /** Buttons that stay the same are kept, since one of them may have the focus.
+     * @param {{name: string, label: string}[]} options
+     * @param {string} chosen */
+    show(options, chosen) {
+        if (this.element.textContent !== options.map(option => option.label).join("")) {
+            this.element.replaceChildren(...options.map(({ name, label }) => {
+                const input = element("input", "");
+                Object.assign(input, { type: "radio", name: this.element.id, value: name });
+                return element("label", "", input, element("span", "", label));
+            }));
+        }
+        for (const input of this.element.querySelectorAll("input")) {
+            input.checked = input.value === chosen;
+        }
+    }
+}
+
+/** The part of the page that the reader is most likely looking at. At the top there is none. */
+function partInSight() {
+    const parts = [...document.querySelectorAll("#explorer > section")];
+    const focused = parts.find(part => part.contains(document.activeElement));
+    const top = (/** @type {Element} */ part) => part.getBoundingClientRect().top;
+    if (focused && top(focused) < innerHeight && focused.getBoundingClientRect().bottom > 0) {
+        return focused;
+    }
+    // While the bar is not stuck, it is what the pointer is on, and what is below it may move.
+    const isStuck = top(byId("controls")) <= 0;
+    const isAtEnd = isStuck && scrollY + innerHeight >= document.documentElement.scrollHeight - 1;
+    const line = isAtEnd ? innerHeight : isStuck ? innerHeight / 2 : top(byId("controls"));
+    return parts.filter(part => top(part) < Math.min(line, innerHeight)).pop();
+}
+
+/** Redraws, and leaves the part in sight where it is and the focus on what has its `data-key`.
+ * @param {() => void} redraw */
+export function keepingPlace(redraw) {
+    const anchor = scrollY > 0 ? partInSight() : undefined;
+    const before = anchor ? anchor.getBoundingClientRect().top : 0;
+    const focused = /** @type {HTMLElement} */ (document.activeElement || document.body);
+    const { style } = document.body;
+    // A page that got shorter would otherwise scroll back.
+    style.minHeight = `${document.documentElement.scrollHeight}px`;
+    hideTooltip();
+    redraw();
+
+    const wanted = scrollY + (anchor ? anchor.getBoundingClientRect().top - before : 0);
+    style.minHeight = `${wanted + innerHeight}px`;
+    scrollTo(scrollX, wanted);
+    const { key } = focused.dataset;
+    const heir = key && !focused.isConnected &&
+        document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+    if (heir instanceof HTMLElement) {
+        heir.focus({ preventScroll: true });
+    }
 }
 
 /** Shows lines of text beside the pointer, inside the window.

@@ -1,12 +1,12 @@
 /* The flame graph, with its root at the top. Only the rows in sight are in the document. */
-import { calleeTree, callerTree } from "./calltree.js";
-import { byId, cssPercent, element, hideTooltip, radioGroup, showTooltip } from "./dom.js";
-import { formatShare } from "./format.js";
-import { data } from "./profile.js";
+import { Call } from "./calltree.js";
+import { RadioGroup, byId, cssPercent, element, hideTooltip, showTooltip } from "./dom.js";
+import { formatChange, formatShare } from "./format.js";
+import { ELIDED, VIEWS, frames } from "./profile.js";
+import { change, state, widenedZoom } from "./state.js";
 
 /**
- * @typedef {import("./calltree.js").Call} Call
- * @typedef {import("./profile.js").Selection} Selection
+ * @typedef {import("./calltree.js").Totals} Totals
  * @typedef {import("./search.js").Search} Search
  */
 
@@ -16,14 +16,10 @@ const ROWS_DRAWN = 30;
 /** Calls with less than this share of the width are left out until a zoom widens them. */
 const NARROWEST = 1 / 500;
 const NARROWEST_NAMED = 1 / 45;
+const NARROWEST_WITH_LINES = 1 / 10;
 
-/** Stands for the frames that outline.c left out of a rare stack. */
-const ELIDED = "…";
-
-const DIRECTIONS = [
-    { label: "Top down", build: calleeTree },
-    { label: "Bottom up", build: callerTree },
-];
+const DIRECTIONS = [{ name: "", label: "Top down" }, { name: "up", label: "Bottom up" }];
+const NO_ZOOM = { focus: "", line: "", zoom: "" };
 
 /** A warm hue that a function keeps wherever it appears.
  * @param {Call} call */
@@ -54,26 +50,26 @@ function layOut(zoomed) {
 }
 
 export class Flame {
-    /** @param {Selection} selection
-     * @param {Search} search */
-    constructor(selection, search) {
-        this.selection = selection;
-        this.search = search;
-        this.direction = DIRECTIONS[0];
-        this.root = this.direction.build(new Float64Array(1));
+    constructor() {
+        this.view = VIEWS[0];
+        this.isDifference = false;
+        /** The ids of the functions that a search has found.
+         * @type {Set<string>} */
+        this.matches = new Set();
+        this.root = new Call(undefined, { id: "", name: "", file: "" }, () => []);
         this.zoomed = this.root;
         /** Where the keyboard is. */
         this.current = this.root;
-        /** The zoom that was asked for, which outlasts a change of view or range.
-         * @type {string[]} */
-        this.wanted = [];
+        /** The part of the state that was last drawn. While it lasts, so does the scrolling. */
+        this.shape = "";
         /** @type {Call[][]} */
         this.rows = [];
         /** @type {WeakMap<EventTarget, Call>} */
         this.calls = new WeakMap();
 
         this.element = byId("flame");
-        this.radios = radioGroup("directions", DIRECTIONS, direction => this.turn(direction, []));
+        this.directions = new RadioGroup("directions", direction =>
+            change({ direction, ...widenedZoom(), line: "" }));
         this.listen();
     }
 
@@ -96,81 +92,76 @@ export class Flame {
             }
         });
         byId("zoom-clear").addEventListener("click", () => {
-            this.zoom(this.root);
-            this.element.focus();
+            change(NO_ZOOM);
+            this.element.focus({ preventScroll: true });
         });
     }
 
-    /** @param {Selection} selection */
-    show(selection) {
-        this.selection = selection;
-        this.root = this.direction.build(selection.own);
-        this.settle(this.root.follow(this.wanted));
-        this.drawCaption();
-    }
-
-    /** @param {Search} search */
-    mark(search) {
-        this.search = search;
+    /** @param {Totals} totals
+     * @param {Search} search */
+    show(totals, search) {
+        const { view, base } = totals.selection.choice;
+        Object.assign(this, { view, isDifference: !!base, matches: search.ids });
         this.element.classList.toggle("searching", search.text !== "");
-        this.draw();
-        this.drawCaption();
-    }
+        this.directions.show(DIRECTIONS, state.direction === "up" ? "up" : "");
 
-    drawCaption() {
-        const { search, selection: { view, total, own } } = this;
-        let text = total.amount > 0 ? "Click a function to zoom in." : "Nothing to show.";
-        if (search.text) {
-            const amount = search.amountIn(own);
-            const share = formatShare(amount, total.amount);
-            text = amount > 0
-                ? `${view.format(amount)} (${share}) is in stacks that match.`
-                : "No stack matches.";
-            text += data.elided ? ` The frames that “${ELIDED}” stands for are not searched.` : "";
+        const path = [state.focus, ...state.zoom.split(".")].filter(Boolean);
+        this.root = totals.tree(state);
+        const zoomed = this.root.follow(path);
+        this.zoomed = zoomed || this.root;
+        this.rows = zoomed && zoomed.amount > 0 ? layOut(zoomed) : [];
+        byId("flame-boxes").style.height = `${this.rows.length * ROW_PIXELS}px`;
+        byId("zoom-clear").hidden = path.length === 0;
+        byId("flame-text").textContent = this.caption(path);
+
+        const shape = [state.direction, state.line, ...path].join();
+        const kept = shape === this.shape && this.root.follow(this.current.path);
+        this.shape = shape;
+        if (kept && (this.rows[kept.depth] || []).includes(kept)) {
+            this.mark(kept);
+        } else {
+            this.moveTo(this.zoomed);
         }
-        byId("flame-text").textContent = text;
     }
 
-    /** @param {typeof DIRECTIONS[0]} direction
-     * @param {string[]} path to zoom to */
-    turn(direction, path) {
-        this.direction = direction;
-        this.radios[DIRECTIONS.indexOf(direction)].checked = true;
-        this.wanted = path;
-        this.show(this.selection);
-    }
-
-    /** @param {string} name of a function */
-    showCallersOf(name) {
-        this.turn(DIRECTIONS[1], [name]);
-        this.element.focus({ preventScroll: true });
-        byId("stacks").scrollIntoView({ block: "nearest" });
+    /** @param {string[]} path */
+    caption(path) {
+        if (this.rows.length === 0) {
+            const wanted = frames.find(frame => frame.id === path[path.length - 1]);
+            return path.length > 0
+                ? `Nothing here for ${wanted ? wanted.name : "that function"}.`
+                : "Nothing to show.";
+        }
+        const colours = this.isDifference ? " Red grew, blue shrank; a width is both ranges." : "";
+        if (!state.focus) {
+            return `Click a function to zoom in.${colours}`;
+        }
+        const what = state.direction === "up" ? "Callers" : "Callees";
+        return (state.direction === "up" && state.line
+            ? `${what} of one site.`
+            : `${what} of one function, over all its occurrences.`) + colours;
     }
 
     /** @param {Call} call */
     zoom(call) {
-        this.wanted = call.path;
-        this.settle(call);
+        change(call.parent ? { zoom: call.path.slice(state.focus ? 1 : 0).join(".") } : NO_ZOOM);
     }
 
-    /** @param {Call} zoomed */
-    settle(zoomed) {
-        this.zoomed = zoomed;
-        this.rows = this.root.amount > 0 ? layOut(zoomed) : [];
-        byId("flame-boxes").style.height = `${this.rows.length * ROW_PIXELS}px`;
-        byId("zoom-clear").hidden = zoomed === this.root;
-        this.moveTo(zoomed);
+    /** @param {Call} call */
+    mark(call) {
+        this.current = call;
+        byId("flame-detail").textContent =
+            this.rows.length > 0 ? this.describe(call).filter(Boolean).join(" · ") : "";
+        this.draw();
     }
 
     /** @param {Call} call */
     moveTo(call) {
-        this.current = call;
         const { scrollTop, clientHeight } = this.element;
         const least = (call.depth + 2) * ROW_PIXELS - clientHeight;
         const most = (call.depth - 1) * ROW_PIXELS;
         this.element.scrollTop = Math.min(Math.max(scrollTop, least), most);
-        byId("flame-detail").textContent = this.describe(call).filter(Boolean).join(" · ");
-        this.draw();
+        this.mark(call);
     }
 
     /** @param {KeyboardEvent} event */
@@ -188,8 +179,8 @@ export class Flame {
         };
         if (event.key === "Enter" || event.key === " ") {
             this.zoom(current);
-        } else if (event.key === "Escape") {
-            this.zoom(this.root);
+        } else if (event.key === "Escape" && (state.focus || state.zoom)) {
+            change(NO_ZOOM);
         } else if (event.key in moves && !event.altKey) {
             this.moveTo(moves[event.key] || current);
         } else {
@@ -200,9 +191,13 @@ export class Flame {
 
     /** @param {Call} call */
     describe(call) {
-        const share = formatShare(call.amount, this.root.amount);
-        const amount = `${this.selection.view.format(call.amount)} (${share})`;
-        return [call.name === ELIDED ? "Rare callers, left out" : call.name, amount, call.source];
+        const { format } = this.view;
+        const [before, after] = [-1, 1].map(sign => (call.amount + sign * call.change) / 2);
+        const amount = this.isDifference
+            ? `${formatChange(format)(call.change)} (${format(before)} to ${format(after)})`
+            : `${format(call.amount)} (${formatShare(call.amount, this.root.amount)})`;
+        const name = call.name === ELIDED ? "Rare callers, left out" : call.name;
+        return [name, amount, call.file + call.lines];
     }
 
     /** @param {Call} call */
@@ -211,13 +206,21 @@ export class Flame {
         const left = above ? 0 : (call.offset - this.zoomed.offset) / this.zoomed.amount;
         const width = above ? 1 : call.amount / this.zoomed.amount;
 
-        const box = element("div", "box", width >= NARROWEST_NAMED ? call.name : "");
+        const label = element("span", "place",
+            element("span", "cut", width >= NARROWEST_NAMED ? call.name : ""));
+        label.dataset.lines = width >= NARROWEST_WITH_LINES ? call.lines : "";
+        const box = element("div", "box", label);
         box.classList.toggle("above", above);
         box.classList.toggle("current", call === this.current);
         box.classList.toggle("plain", call === this.root || call.name === ELIDED);
-        box.classList.toggle("match", call !== this.root && this.search.matches(call));
+        box.classList.toggle("match", this.matches.has(call.id));
         box.style.cssText = `left: ${cssPercent(left)}; width: ${cssPercent(width)};
             top: ${call.depth * ROW_PIXELS}px; height: ${ROW_PIXELS}px; --hue: ${hueOf(call)}`;
+        if (this.isDifference) {
+            box.style.setProperty("--hue", call.change > 0 ? "4" : "214");
+            box.style.setProperty("--box-saturation",
+                cssPercent(Math.sqrt(Math.abs(call.change) / call.amount)));
+        }
         this.calls.set(box, call);
         return box;
     }

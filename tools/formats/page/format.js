@@ -6,8 +6,12 @@ function threeDigits(value) {
     return value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);
 }
 
-/** @param {number} bytes */
+/** @param {number} bytes
+ * @returns {string} */
 export function formatBytes(bytes) {
+    if (bytes <= -0.5) {
+        return `−${formatBytes(-bytes)}`;
+    }
     const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
     let unit = 0;
     for (; bytes >= 1023.5 && unit < units.length - 1; unit++) {
@@ -35,6 +39,13 @@ export function timeUnit(ns) {
 export function formatTime(ns) {
     const [name, length] = timeUnit(ns);
     return ns === 0 ? "0 s" : `${threeDigits(ns / length)} ${name}`;
+}
+
+/** A format that shows a difference with its sign.
+ * @param {(amount: number) => string} format */
+export function formatChange(format) {
+    return (/** @type {number} */ change) =>
+        (change >= 0.5 ? "+" : change <= -0.5 ? "−" : "") + format(Math.abs(change));
 }
 
 /** @param {number} count */

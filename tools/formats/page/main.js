@@ -1,13 +1,19 @@
-/* Joins the parts: a view, a range and a search decide what the graph and the table show. */
+/* Joins the parts. What they show follows from the data and from state.js, and from nothing else. */
 import { Brush } from "./brush.js";
-import { byId, element, radioGroup } from "./dom.js";
+import { Totals } from "./calltree.js";
+import { showCommand } from "./command.js";
+import { Controls, currentChoice } from "./controls.js";
+import { byId, hideTooltip, keepingPlace } from "./dom.js";
+import { showFindings } from "./findings.js";
 import { Flame } from "./flame.js";
-import { formatError, plural } from "./format.js";
-import { VIEWS, data, hasSamples, isWholeRun, relativeError, select } from "./profile.js";
+import { keepUpdating } from "./live.js";
+import { Matches } from "./matches.js";
+import { data, hasSamples, load, select } from "./profile.js";
 import { Search } from "./search.js";
 import { SiteTable } from "./sites.js";
+import { followState, state } from "./state.js";
 import { showSummary } from "./summary.js";
-import { showTimeline } from "./timeline.js";
+import { setUpTimeline, showTimeline } from "./timeline.js";
 
 function setUpTheme() {
     const root = document.documentElement;
@@ -22,58 +28,40 @@ function setUpTheme() {
     byId("theme").addEventListener("click", () => apply(root.dataset.theme !== "dark"));
 }
 
-/** @param {import("./profile.js").Selection} selection
- * @param {import("./profile.js").Range} range */
-function showTotal({ view, total }, range) {
-    const figure = element("strong", "", view.format(total.amount));
-    figure.title = plural(total.amount, view.unit);
-    const error = formatError(relativeError(total));
-    const meaning = isWholeRun(range) ? view.whole : view.ranged;
-    byId("total").replaceChildren(figure, element("span", "quiet", ` ${error} ${meaning}`));
+const brush = new Brush();
+const controls = new Controls();
+const matches = new Matches();
+const flame = new Flame();
+const table = new SiteTable();
+
+function showChoices() {
+    const selection = select(currentChoice());
+    const totals = new Totals(selection);
+    const search = new Search(state.search);
+    brush.show(selection.choice);
+    controls.show(selection);
+    matches.show(selection, totals, search);
+    flame.show(totals, search);
+    table.show(selection, search);
+    showCommand(selection.choice);
 }
 
-/** The views that the trace has something for. An empty live view is news, so it stays. */
-function offeredViews() {
-    const heap = data.cells.allocated.length > 0;
-    return VIEWS.filter(({ name }) =>
-        data.cells[name].length > 0 || name === data.firstView || (heap && name === "live"));
-}
-
-function setUpViews() {
-    const input = /** @type {HTMLInputElement} */ (byId("search"));
-    const views = offeredViews();
-    const first = views.findIndex(view => view.name === data.firstView);
-    const brush = new Brush(() => update());
-    let selection = select(views[first], brush.range);
-    const flame = new Flame(selection, new Search(""));
-    const table = new SiteTable(selection, new Search(""), name => flame.showCallersOf(name));
-
-    function update(view = selection.view) {
-        selection = select(view, brush.range);
-        showTotal(selection, brush.range);
-        flame.show(selection);
-        table.show(selection, new Search(input.value));
-    }
-
-    radioGroup("views", views, update)[first].checked = true;
-    input.addEventListener("input", () => {
-        flame.mark(new Search(input.value));
-        table.show(selection, new Search(input.value));
-    });
-    document.addEventListener("keydown", event => {
-        if (event.key === "/" && event.target !== input) {
-            input.focus();
-            input.select();
-            event.preventDefault();
-        }
-    });
-    update();
+/** @param {string} text */
+function showData(text) {
+    load(text);
+    showSummary();
+    showFindings();
+    byId("explorer").hidden =
+        !hasSamples() && data.pauses.length === 0 && data.rss.every(bytes => bytes === 0);
+    showTimeline();
+    showChoices();
 }
 
 setUpTheme();
-showSummary();
-if (hasSamples() || data.pauses.length > 0 || data.rss.some(bytes => bytes > 0)) {
-    byId("explorer").hidden = false;
-    showTimeline();
-    setUpViews();
+setUpTimeline();
+addEventListener("scroll", hideTooltip, { capture: true });
+followState(() => keepingPlace(showChoices));
+showData(byId("data").textContent || "");
+if (data.served) {
+    keepUpdating(text => keepingPlace(() => showData(text)));
 }

@@ -1,7 +1,10 @@
 /* The table of sites. */
 import { byId, cssPercent, element } from "./dom.js";
-import { formatCount, formatError, formatRoughly, formatShare, plural } from "./format.js";
-import { interval, relativeError, sourceOf } from "./profile.js";
+import { formatChange, formatCount, formatError, formatRoughly, formatShare } from "./format.js";
+import { plural } from "./format.js";
+import { nameButton, sourceElement, sourceOf } from "./place.js";
+import { interval, marginOf, relativeError } from "./profile.js";
+import { change, state } from "./state.js";
 
 /**
  * @typedef {import("./profile.js").Selection} Selection
@@ -11,25 +14,19 @@ import { interval, relativeError, sourceOf } from "./profile.js";
  * @typedef {object} Column
  * @property {string} name its class in layout.css
  * @property {string} title
- * @property {(site: Site) => string | number} key text sorts upwards at first, figures downwards
+ * @property {(site: Site) => string | number} key
  */
 
 const FIRST_ROWS = 25;
 
-/** With only the last folder, so that a long path does not push the file out of sight.
- * @param {Site} site */
-function shortSource(site) {
-    return sourceOf(site.frame).split("/").slice(-2).join("/");
-}
-
 /** @type {Column[]} */
 const COLUMNS = [
     { name: "function", title: "Function", key: site => site.frame.name },
-    { name: "source", title: "Source", key: shortSource },
-    { name: "amount", title: "Size", key: site => site.amount },
+    { name: "source", title: "Source", key: site => sourceOf(site.frame).replace(/.*\//, "") },
+    { name: "amount", title: "Size", key: site => Math.abs(site.amount) },
     { name: "error", title: "Error (95%)", key: relativeError },
-    { name: "share", title: "Share", key: site => site.amount },
-    { name: "objects", title: "Objects", key: site => site.objects },
+    { name: "share", title: "Share", key: site => Math.abs(site.amount) },
+    { name: "objects", title: "Objects", key: site => Math.abs(site.objects) },
     { name: "samples", title: "Samples", key: site => site.samples },
 ];
 const [FUNCTION, SOURCE, AMOUNT] = COLUMNS;
@@ -42,104 +39,106 @@ function compareKeys(a, b) {
     return typeof a === "string" ? collator.compare(a, String(b)) : a - Number(b);
 }
 
-export class SiteTable {
-    /** @param {Selection} selection
-     * @param {Search} search
-     * @param {(name: string) => void} onPick is given the function of a site */
-    constructor(selection, search, onPick) {
-        this.selection = selection;
-        this.search = search;
-        this.onPick = onPick;
-        this.sortedBy = AMOUNT;
-        this.ascending = false;
-        this.limit = FIRST_ROWS;
+/** Text sorts upwards at first, and figures downwards. */
+function currentOrder() {
+    const column = COLUMNS.find(({ name }) => name === state.sort.replace("-", "")) || AMOUNT;
+    const isText = column === FUNCTION || column === SOURCE;
+    return { column, ascending: isText !== state.sort.startsWith("-") };
+}
 
+/** @param {Column} column */
+function sortBy(column) {
+    const reverses = column === currentOrder().column && !state.sort.startsWith("-");
+    change({ sort: (reverses ? "-" : "") + column.name });
+}
+
+/** @param {Site} site */
+function showCallers({ frame }) {
+    change({ direction: "up", focus: frame.id, line: String(frame.line), zoom: "" });
+    byId("flame").focus({ preventScroll: true });
+    byId("stacks").scrollIntoView({ block: "nearest" });
+}
+
+/** @param {Site} site
+ * @param {Selection} selection
+ * @param {number} whole what shares are of */
+function makeRow(site, { choice: { view, base } }, whole) {
+    const { frame } = site;
+    const [low, high] = interval(site).map(view.format);
+    const signed = (/** @type {(amount: number) => string} */ format) =>
+        (base ? formatChange(format) : format);
+    const via = state.site === "innermost" ? "" : frame.hints[view.name === "cpu" ? 1 : 0];
+    const name = element("span", "link",
+        nameButton(frame, `site ${frame.id} ${frame.line}`, () => showCallers(site)),
+        via ? element("span", "via cut", ` via ${via}`) : "");
+
+    /** @type {[content: Node | string, tip?: string][]} in the order of COLUMNS */
+    const contents = [
+        [name],
+        [sourceElement(frame)],
+        [signed(view.format)(site.amount), plural(site.amount, view.unit)],
+        base
+            ? [`±${view.format(marginOf(site))}`]
+            : [formatError(relativeError(site)), `${low} to ${high}`],
+        [formatShare(Math.abs(site.amount), whole)],
+        [view.name === "cpu" ? "" : signed(formatRoughly)(site.objects)],
+        [formatCount(site.samples)],
+    ];
+    const row = element("tr", "", ...contents.map(([content, title = ""], i) =>
+        Object.assign(element("td", COLUMNS[i].name, content), { title })));
+    row.style.setProperty("--share", cssPercent(Math.abs(site.amount) / (whole || 1)));
+    return row;
+}
+
+export class SiteTable {
+    constructor() {
+        this.limit = FIRST_ROWS;
+        /** @type {() => void} */
+        this.redraw = () => undefined;
         this.headings = COLUMNS.map(column => {
             const button = element("button", "", column.title);
             const cell = element("th", column.name, button);
-            button.addEventListener("click", () => this.sortBy(column));
+            button.addEventListener("click", () => sortBy(column));
             byId("sites-head").append(cell);
             return { column, cell, button };
         });
-        byId("sites-more").addEventListener("click", () => this.showMore());
+        byId("sites-more").addEventListener("click", () => {
+            const firstNew = this.limit;
+            this.limit *= 4;
+            this.redraw();
+            byId("sites-body").querySelectorAll("button")[firstNew].focus();
+        });
     }
 
     /** @param {Selection} selection
      * @param {Search} search */
     show(selection, search) {
-        this.selection = selection;
-        this.search = search;
-        this.limit = FIRST_ROWS;
-        this.draw();
-    }
-
-    showMore() {
-        const firstNew = this.limit;
-        this.limit *= 4;
-        this.draw();
-        byId("sites-body").querySelectorAll("button")[firstNew].focus();
-    }
-
-    /** @param {Column} column */
-    sortBy(column) {
-        const isText = column === FUNCTION || column === SOURCE;
-        this.ascending = column === this.sortedBy ? !this.ascending : isText;
-        this.sortedBy = column;
-        this.draw();
-    }
-
-    /** @param {Site} site */
-    makeRow(site) {
-        const { view, total } = this.selection;
-        const [low, high] = interval(site).map(view.format);
-        const button = element("button", "", site.frame.name);
-        button.addEventListener("click", () => this.onPick(site.frame.name));
-
-        const via = site.frame.hints[view.name === "cpu" ? 1 : 0];
-
-        /** @type {[content: Node | string, tip?: string][]} in the order of COLUMNS */
-        const contents = [
-            [button, site.frame.name],
-            [shortSource(site), sourceOf(site.frame)],
-            [view.format(site.amount), plural(site.amount, view.unit)],
-            [formatError(relativeError(site)), `${low} to ${high}`],
-            [formatShare(site.amount, total.amount)],
-            [view.name === "cpu" ? "" : formatRoughly(site.objects)],
-            [formatCount(site.samples)],
-        ];
-        const row = element("tr", "", ...contents.map(([content, title = ""], i) =>
-            Object.assign(element("td", COLUMNS[i].name, content), { title })));
-        if (via) {
-            row.cells[0].append(element("span", "via", ` via ${via}`));
-        }
-        row.style.setProperty("--share", cssPercent(site.amount / total.amount));
-        return row;
-    }
-
-    draw() {
+        this.redraw = () => this.show(selection, search);
+        const order = currentOrder();
         for (const { column, cell, button } of this.headings) {
-            if (column === this.sortedBy) {
-                cell.setAttribute("aria-sort", this.ascending ? "ascending" : "descending");
+            if (column === order.column) {
+                cell.setAttribute("aria-sort", order.ascending ? "ascending" : "descending");
             } else {
                 cell.removeAttribute("aria-sort");
             }
             if (column === AMOUNT) {
-                button.textContent = this.selection.view.heading;
+                button.textContent = selection.choice.base ? "Change" : selection.choice.view.heading;
             }
         }
 
-        const { key } = this.sortedBy;
-        const sign = this.ascending ? 1 : -1;
-        const sites = this.selection.sites
-            .filter(site => this.search.matches(site.frame))
+        const { key } = order.column;
+        const sign = order.ascending ? 1 : -1;
+        const whole = selection.sites.reduce((sum, site) => sum + Math.abs(site.amount), 0);
+        const sites = selection.sites
+            .filter(site => !search.text || search.frames.has(site.frame))
             .sort((a, b) => sign * compareKeys(key(a), key(b)) || b.amount - a.amount);
         const shown = sites.slice(0, this.limit);
-        byId("sites-body").replaceChildren(...shown.map(site => this.makeRow(site)));
+        byId("sites-body").replaceChildren(...shown.map(site => makeRow(site, selection, whole)));
         byId("sites").hidden = sites.length === 0;
         byId("sites-more").hidden = shown.length === sites.length;
 
-        const all = plural(this.selection.sites.length, "site");
-        const count = this.search.text ? `${formatCount(sites.length)} of ${all} match` : all;
+        const all = plural(selection.sites.length, "site");
+        const count = search.text ? `${formatCount(sites.length)} of ${all} match` : all;
         const hint = sites.length > 0 ? " Pick a function to see its callers." : "";
         byId("sites-text").textContent = `${count}.${hint}`;
     }

@@ -1,7 +1,8 @@
 /* The head of the page: what was recorded, and the figures of the whole run. */
+import { optionsText } from "./command.js";
 import { byId, element } from "./dom.js";
 import { formatBytes, formatError, formatShare, formatTime, plural } from "./format.js";
-import { VIEWS, WHOLE_RUN, data, hasSamples, relativeError, select, sumPauses } from "./profile.js";
+import { VIEWS, data, hasSamples, rangeOf, relativeError, select, sumPauses } from "./profile.js";
 
 const NAMED_PROGRAMS = 3;
 const NO_SAMPLES = "Nothing was sampled. A higher rate finds smaller amounts of allocation.";
@@ -22,23 +23,56 @@ function showOrigin() {
             ? `${data.traces.length} traces added up`
             : rate > 0 && `one sample in ${plural(Math.round(1 / rate), "word")}`,
         skipped > 0 && `the first ${formatTime(skipped)} were not kept`,
-        data.filtered && "filtered, but for the timeline's totals",
+        data.options.length > 0 && optionsText(data.options),
+        data.filtered && "filters leave the timeline's totals, RSS and pauses alone",
     ].filter(Boolean).join(" · ");
 }
 
+/** @param {import("./findings.js").Ending} ending */
+function describeEnding({ program, pid, killed, number, signal }) {
+    const how = killed
+        ? `was killed by ${signal ? `SIG${signal}` : `signal ${number}`}`
+        : `exited with status ${number}`;
+    return `${program} (process ${pid}) ${how}.`;
+}
+
 function showWarnings() {
+    const found = data.findings;
+    const unnamed = found.badEndings - found.endings.length;
     const warnings = [
-        data.incomplete > 0 && "A trace was cut short or damaged. This is what could be read.",
-        data.droppedSamples > 0 &&
-            `The recording dropped ${plural(data.droppedSamples, "sample")}, so totals may be low.`,
+        found.incomplete > 0 && !data.served &&
+            "A trace is unfinished, cut short or damaged. This is what could be read.",
+        found.droppedSamples > 0 && "The recording dropped " +
+            `${plural(found.droppedSamples, "sample")}, so totals may be low.`,
+        found.droppedEvents > 0 &&
+            `The recording dropped ${plural(found.droppedEvents, "other event")}.`,
+        found.unrecorded > 0 && `Processes that were not recorded: ${found.unrecorded}.`,
+        found.removed > 0 && `--max-size removed ${plural(found.removed, "trace")}.`,
+        found.cutStacks > 0 && `The outer frames of ${plural(found.cutStacks, "stack")} are missing.`,
+        found.attached > 0 && "Blocks from before the attach are unknown. A site that replaces " +
+            "such blocks can look like a leak.",
+        found.unseen > 0 && `${formatBytes(found.unseen)} of the peak RSS came from an allocator ` +
+            "that memgc cannot see, or straight from mmap. Try --heap mapped.",
+        ...found.refusals.map(([pid, why]) => `Process ${pid} gave no snapshot: ${why}.`),
+        ...found.endings.map(describeEnding),
+        unnamed > 0 && `${unnamed} more failed or were killed.`,
         !hasSamples() && (data.filtered ? "No sample passes the filters." : NO_SAMPLES),
-        ...data.notes,
+        ...found.notes,
     ];
-    for (const warning of warnings) {
-        if (warning) {
-            byId("warnings").append(element("p", "", warning));
-        }
+    byId("warnings").replaceChildren(
+        ...warnings.flatMap(warning => (warning ? element("p", "", warning) : [])));
+}
+
+/** @param {number} live
+ * @param {number} peak */
+function describeLive(live, peak) {
+    const { endedLive, young } = data.findings;
+    if (endedLive > 0) {
+        return `${formatBytes(endedLive)} in ended processes`;
     }
+    return young > 0
+        ? `${formatBytes(young)} may be young garbage`
+        : `${formatShare(live, peak)} of the peak`;
 }
 
 /** @param {string} title
@@ -63,7 +97,9 @@ export function showSummary() {
     showOrigin();
     showWarnings();
 
-    const [allocated, live, peak, promoted] = VIEWS.map(view => select(view, WHOLE_RUN).total);
+    const [allocated, live, peak, promoted] = VIEWS.map(view =>
+        select({ view, range: rangeOf(""), base: undefined, tags: [], innermost: false }).total);
+    byId("summary").replaceChildren();
     const peakTime = formatTime(data.traces[0].peakTime);
     const perSecond = formatBytes((allocated.amount * 1e9) / data.duration);
     addFigure("Duration", [formatTime(data.duration)], plural(allocated.samples, "sample"));
@@ -72,8 +108,7 @@ export function showSummary() {
         data.traces.every(trace => trace.peakTime === data.traces[0].peakTime)
             ? `at ${peakTime}`
             : "the sum of each trace's");
-    addFigure("Live at the end", estimate(live),
-        `${formatShare(live.amount, peak.amount)} of the peak`);
+    addFigure("Live at the end", estimate(live), describeLive(live.amount, peak.amount));
     if (promoted.samples > 0) {
         addFigure("Promoted", estimate(promoted),
             `${formatShare(promoted.amount, allocated.amount)} of allocated`);
@@ -81,8 +116,8 @@ export function showSummary() {
 
     const pauses = sumPauses(0, Infinity);
     if (pauses.count > 0) {
-        const share = [formatShare(data.pausedShare, 1), " ", element("small", "", "of the time")];
-        addFigure("Paused", share,
+        const share = formatShare(data.findings.pausedShare, 1);
+        addFigure("Paused", [share, " ", element("small", "", "of the time")],
             `${plural(pauses.count, "pause")}, up to ${formatTime(pauses.longest)}`);
     }
 }

@@ -1,12 +1,12 @@
 /* The chart of live memory, RSS and pauses over time. */
 import { byId, cssPercent, element, hideTooltip, showTooltip } from "./dom.js";
 import { formatBytes, formatTime, plural, timeUnit, trimZeros } from "./format.js";
-import { data, largestHolders, sumPauses } from "./profile.js";
+import { withLine } from "./place.js";
+import { PAUSE_KINDS, data, largestHolders, sumPauses } from "./profile.js";
 
 /** @typedef {[time: number, value: number]} Point */
 
 const SVG = "http://www.w3.org/2000/svg";
-const PAUSE_KINDS = ["minor", "slice", "major"];
 /** As many as theme.css has colours for. */
 const COLOURED_SITES = 5;
 /** RSS of more than this many times live memory would flatten that, and gets a lane of its own. */
@@ -22,8 +22,8 @@ function roundUp(value) {
 /** @param {string} label
  * @param {string} colour the name of a variable in theme.css
  * @param {"area" | "line"} shape */
-function addLegend(label, colour, shape) {
-    const item = element("li", shape, label);
+function addLegend(label, colour, shape, line = 0) {
+    const item = element("li", shape, withLine(label, line));
     item.title = label;
     item.style.setProperty("--colour", `var(--${colour})`);
     byId("legend").append(item);
@@ -91,7 +91,7 @@ function drawHolders(lane) {
         lane.addPath(overTime(layers[i]), `site-${i}`, "area");
     }
     holders.forEach(({ frame }, i) => {
-        addLegend(frame.line > 0 ? `${frame.name}:${frame.line}` : frame.name, `site-${i}`, "area");
+        addLegend(frame.name, `site-${i}`, "area", frame.line);
     });
     addLegend(holders.length > 0 ? "other sites" : "live", "site-rest", "area");
 }
@@ -180,13 +180,19 @@ function describePoint(event) {
 }
 
 export function showTimeline() {
+    for (const id of ["memory", "rss", "pauses", "time-axis", "legend"]) {
+        byId(id).replaceChildren();
+    }
+    byId("rss").hidden = byId("pauses").hidden = true;
+    byId("timeline-title").textContent = `Live memory${data.pauses.length > 0 ? " and pauses" : ""}`;
     drawMemory();
     if (data.pauses.length > 0) {
-        byId("timeline-title").append(" and pauses");
         drawPauses();
     }
     drawTimeAxis();
+}
 
+export function setUpTimeline() {
     byId("brush").addEventListener("pointermove", describePoint);
     byId("brush").addEventListener("pointerleave", () => {
         byId("cursor").hidden = true;

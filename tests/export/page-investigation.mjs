@@ -58,7 +58,8 @@ test("the findings tell of RSS, pauses and lifetimes", async () => {
     const { peak } = JSON.parse(memgc("report", "--json", trace("service"))).rss;
     equal((await browser.texts("#found-rss .total td"))[1],
         `${(peak.rss_bytes / 2 ** 20).toFixed(1)} MiB`);
-    match(await text("#lifetimes-list li"), /^7\.63 MiBparse_request.*median life 0 s · 100% short/);
+    match(await text("#lifetimes-list li"),
+        /^7\.63 MiBparse_request.*median life 0 s · 100% short/);
     match(await text("#lifetimes-list li"), /remember.*most outlive the trace/);
     match(await text("#pauses-list li"),
         /^8\.00 msmajor, at 7\.49 s · asked for.*\n250 µsminor.*nursery full.*100\.0%remember/);
@@ -269,9 +270,10 @@ test("a served page takes new data, and keeps the reader's place", async () => {
     const [, data] = pageOf(trace("sprawl", "9000")).split(/type="application\/json">|<\/script>/);
     let release = () => {};
     const released = new Promise(resolve => (release = () => resolve(true)));
+    const headers = { "Content-Type": "text/html", Connection: "close" };
     const server = createServer(({ url }, response) => (url === "/data"
-        ? released.then(() => response.writeHead(200, { Connection: "close" }).end(data))
-        : response.writeHead(200, { "Content-Type": "text/html", Connection: "close" }).end(first)));
+        ? released.then(() => response.writeHead(200, headers).end(data))
+        : response.writeHead(200, headers).end(first)));
     server.listen(0, "127.0.0.1");
     await once(server, "listening");
     try {
@@ -286,8 +288,9 @@ test("a served page takes new data, and keeps the reader's place", async () => {
         const before = await place();
         ok(await scrolled() > 0);
         release();
-        await browser.evaluate(() => new Promise(resolve => new MutationObserver(() => resolve(true))
-            .observe(document.querySelectorAll("#summary")[0], { childList: true })));
+        await browser.evaluate(() => new Promise(resolve => new MutationObserver(resolve)
+            .observe(document.querySelectorAll("#summary")[0], { childList: true }))
+            .then(Boolean));
         match(await text("#summary"), /9,000 samples/);
         match(await text("#range-text"), /^0 s to 25\d ms/);
         deepEqual(await place(), before);

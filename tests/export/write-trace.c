@@ -1,6 +1,7 @@
 /* Writes one of the traces that the export tests read to standard output.
  *
- *   write-trace service | child | flight | hostile | deep | twins | cpu | empty | sprawl ALLOCATIONS
+ *   write-trace service | child | flight | hostile | deep | twins | cpu | empty | sprawl
+ * ALLOCATIONS
  *
  * Every sample stands for 8,000 bytes.
  */

@@ -48,9 +48,9 @@ struct label_set {
 
 /* Strings, threads and label sets are interned: equal ones have equal addresses. */
 struct row {
-    stack_id stack;   /* never the root. Its innermost frame is the site */
+    stack_id stack;     /* never the root. Its innermost frame is the site */
     frame_id innermost; /* the site by the innermost rule; set only for ANALYSIS_BLOCKS */
-    const char *type; /* NULL if unknown */
+    const char *type;   /* NULL if unknown */
     const struct thread *thread;
     const struct label_set *labels;
     struct weight weights[MEASURE_COUNT];
@@ -70,7 +70,7 @@ struct block {
     uint64_t end_us; /* once it has ended: its death, or else the end of the file */
     const struct peak_share *at_peak; /* once it has ended: one for each half */
     uint32_t row;
-    stack_id stack; /* its row's, or for ANALYSIS_BLOCKS the whole of its own */
+    stack_id stack;             /* its row's, or for ANALYSIS_BLOCKS the whole of its own */
     enum memgc_trace_heap heap; /* where it was born */
     bool boehm; /* from libgc: external, and yet it dies only when it is collected */
     bool promoted;
@@ -154,7 +154,8 @@ struct analysis {
     struct locator *locator;
     struct row *rows;
     size_t row_count;
-    stack_id latest_stack; /* as a block has it, of the latest allocation or CPU sample with a row */
+    stack_id
+        latest_stack; /* as a block has it, of the latest allocation or CPU sample with a row */
     struct summary summary;
     struct file_summary file;
 };

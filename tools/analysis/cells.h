@@ -1,4 +1,5 @@
-/* Weights by measure, stack, origin and slice of time, from which any range of time can be added up.
+/* Weights by measure, stack, origin and slice of time, from which any range of time can be added
+ * up.
  *
  * Slices widen as the points of a series do. Few stacks are seen in every slice, and a live block
  * has two times, so only the cells that have weight are stored.
@@ -10,7 +11,8 @@
 
 enum {
     CELLS_MAX_SLICES = 256,
-    CELL_LEFT_BEHIND = 510, /* by a process that ended: live at the run's end, and at no other time */
+    CELL_LEFT_BEHIND =
+        510, /* by a process that ended: live at the run's end, and at no other time */
     CELL_SURVIVED = 511,
 };
 
@@ -18,7 +20,7 @@ struct cell {
     struct weight weight;
     stack_id stack;
     uint32_t origin; /* tells apart blocks of one stack; in a history, it is their row */
-    uint16_t born; /* a slice */
+    uint16_t born;   /* a slice */
     /* Under MEASURE_LIVE, the slice in which the blocks died, if they did. Else CELL_SURVIVED. */
     uint16_t died;
     enum measure measure;

@@ -94,8 +94,10 @@ static void add_peak(struct history *history, int half)
     if (held->instant != history->analysis->file.peak_instants[half])
         return;
     for (const struct peak_block *it = held->items; held->count > 0; held->count--, it++)
-        add_block(history, MEASURE_PEAK,
-                  &(struct block){.weight = it->weight, .born_us = it->born_us, .row = it->row, .stack = it->stack});
+        add_block(
+            history, MEASURE_PEAK,
+            &(struct block){
+                .weight = it->weight, .born_us = it->born_us, .row = it->row, .stack = it->stack});
 }
 
 static void end_block(void *context, const struct block *block)
@@ -150,8 +152,8 @@ static void end_file(void *context)
         .rate = file->info.rate,
         .start_us = file->info.start_us,
         .window_us = file->window_us,
-        .filter_shift_us = (int64_t)(file->process->since_run_us + file->now_us -
-                                     placed(history, file->now_us)),
+        .filter_shift_us =
+            (int64_t)(file->process->since_run_us + file->now_us - placed(history, file->now_us)),
         .peak_us =
             file->process->peak_is_given ? file->process->peak_us : placed(history, file->peak_us),
     };

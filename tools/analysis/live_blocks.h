@@ -28,7 +28,7 @@ struct live_block {
         uint64_t died_us;   /* of an awaited one */
         uint32_t next_free; /* of a free slot */
     };
-    uint32_t row;   /* NO_ROW if it is rejected, or has ended */
+    uint32_t row; /* NO_ROW if it is rejected, or has ended */
     stack_id stack;
     uint64_t birth : 52; /* how many allocations had been read, its own included */
     unsigned use : 2;

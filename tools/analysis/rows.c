@@ -109,8 +109,9 @@ static const struct label_set *find_labels(struct analysis_state *state,
     return (const struct label_set *)interned_key(&state->label_sets, number);
 }
 
-static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, frame_id innermost, const char *type,
-                                const struct thread *thread, const struct label_set *labels)
+static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, frame_id innermost,
+                                const char *type, const struct thread *thread,
+                                const struct label_set *labels)
 {
     const uintptr_t origin[] = {(uintptr_t)type, (uintptr_t)thread, (uintptr_t)labels, innermost};
     uint64_t key = (uint64_t)intern(&state->origins, origin, sizeof origin) << 32 | stack;
@@ -124,15 +125,15 @@ static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, fr
         state->row_capacity = 2 * state->row_capacity + 64;
         analysis->rows = must_realloc(analysis->rows, state->row_capacity, sizeof *analysis->rows);
     }
-    analysis->rows[analysis->row_count++] =
-        (struct row){.stack = stack, .innermost = innermost, .type = type, .thread = thread, .labels = labels};
+    analysis->rows[analysis->row_count++] = (struct row){
+        .stack = stack, .innermost = innermost, .type = type, .thread = thread, .labels = labels};
     map_set(&state->rows_by_key, key, analysis->row_count);
     return analysis->row_count - 1;
 }
 
 /* `block` is NULL for a CPU sample. A stack mostly has the row that it had last time. */
-static uint32_t find_row(struct analysis_state *state, stack_id stack, frame_id innermost, const struct thread *thread,
-                         const struct memgc_trace_allocation *block)
+static uint32_t find_row(struct analysis_state *state, stack_id stack, frame_id innermost,
+                         const struct thread *thread, const struct memgc_trace_allocation *block)
 {
     const char *type = block ? block->type : NULL;
     const struct label_set *labels =
@@ -140,7 +141,8 @@ static uint32_t find_row(struct analysis_state *state, stack_id stack, frame_id 
     uint32_t *recent = &state->recent_rows[stack % RECENT_ROWS];
     if (*recent < state->public.row_count) {
         const struct row *row = &state->public.rows[*recent];
-        if (row->stack == stack && row->innermost == innermost && row->thread == thread && row->labels == labels &&
+        if (row->stack == stack && row->innermost == innermost && row->thread == thread &&
+            row->labels == labels &&
             (type && row->type ? strcmp(type, row->type) == 0 : type == row->type))
             return *recent;
     }

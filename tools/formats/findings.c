@@ -87,8 +87,8 @@ static void print_growth(FILE *out, const struct page_findings *findings)
     static const char *const verdicts[] = {
         [LEAKS_NONE] = "none", [LEAKS_TOO_LITTLE_DATA] = "unsure", [LEAKS_SUSPECTED] = "suspects"};
     static const char *const kinds[GROWTH_KINDS] = {
-        [GROWTH_TIDIED] = "tidied", [GROWTH_ENDED] = "ended",
-        [GROWTH_FEW_SAMPLES] = "few", [GROWTH_RECENT] = "recent",
+        [GROWTH_TIDIED] = "tidied",           [GROWTH_ENDED] = "ended",
+        [GROWTH_FEW_SAMPLES] = "few",         [GROWTH_RECENT] = "recent",
         [GROWTH_UNCOLLECTED] = "uncollected", [GROWTH_LEAK] = "leak"};
     const struct groups *groups = &findings->groups;
     struct findings found = leaks_find(findings->leaks);
@@ -197,10 +197,10 @@ static void print_lifetimes(FILE *out, const struct page_findings *findings)
 static void print_rss(FILE *out, const struct rss_account *rss)
 {
     static const char *const names[RSS_PARTS] = {
-        [RSS_LIVE] = "live", [RSS_EARLIER] = "earlier", [RSS_GARBAGE] = "garbage",
+        [RSS_LIVE] = "live", [RSS_EARLIER] = "earlier",     [RSS_GARBAGE] = "garbage",
         [RSS_FREE] = "free", [RSS_UNSAMPLED] = "unsampled", [RSS_STACKS] = "stacks",
         [RSS_DATA] = "data", [RSS_ANONYMOUS] = "anonymous", [RSS_MAPPED] = "mapped",
-        [RSS_OWN] = "own", [RSS_REST] = "rest", [RSS_TOTAL] = "total"};
+        [RSS_OWN] = "own",   [RSS_REST] = "rest",           [RSS_TOTAL] = "total"};
     bool seen = rss && rss->seen;
     print_figure(out, "unseen", seen ? rss_unseen_bytes(rss) : 0);
     fprintf(out, ",\"roughRss\":%d,\n\"rssParts\":[",
@@ -244,7 +244,8 @@ static void print_losses(FILE *out, const struct summary *summary)
 {
     const struct fates *fates = &summary->fates;
     print_figure(out, "incomplete", (double)summary->incomplete_files);
-    print_figure(out, "droppedSamples", (double)(summary->drops.samples + summary->drops.cpu_samples));
+    print_figure(out, "droppedSamples",
+                 (double)(summary->drops.samples + summary->drops.cpu_samples));
     print_figure(out, "droppedEvents", (double)summary->drops.other_events);
     print_figure(out, "cutStacks", (double)summary->cut_stacks);
     print_figure(out, "unrecorded", (double)(fates->unrecorded_processes + fates->empty_files));

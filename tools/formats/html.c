@@ -29,8 +29,10 @@ static void print_traces(FILE *out, const struct history *history)
         export_begin_item(out, i);
         fputs("{\"program\":", out);
         export_quote(out, file->process->program);
-        fprintf(out, ",\"rate\":%g,\"started\":%.0f,\"skipped\":%.0f,\"peakTime\":%.0f,\"shift\":%.0f}",
-                file->rate, 1e3 * file->start_us, 1e3 * file->window_us, 1e3 * file->peak_us, 1e3 * file->filter_shift_us);
+        fprintf(out,
+                ",\"rate\":%g,\"started\":%.0f,\"skipped\":%.0f,\"peakTime\":%.0f,\"shift\":%.0f}",
+                file->rate, 1e3 * file->start_us, 1e3 * file->window_us, 1e3 * file->peak_us,
+                1e3 * file->filter_shift_us);
     }
     fputs("],\n", out);
 }
@@ -170,10 +172,9 @@ static void print_view(FILE *out, const struct cells *cells, enum measure measur
                         : cell->died == CELL_LEFT_BEHIND ? slices + 1
                                                          : cell->died;
         export_begin_item(out, printed++);
-        fprintf(out, "[%" PRIu32 ",%u,%u,%.0f,%.15g,%.5g,%.4g,%" PRIu32 "]", cell->stack, cell->born,
-                died, weight->samples,
-                export_finite(weight->bytes), export_finite(weight->objects),
-                export_finite(weight->variance), cell->origin);
+        fprintf(out, "[%" PRIu32 ",%u,%u,%.0f,%.15g,%.5g,%.4g,%" PRIu32 "]", cell->stack,
+                cell->born, died, weight->samples, export_finite(weight->bytes),
+                export_finite(weight->objects), export_finite(weight->variance), cell->origin);
     }
     putc(']', out);
 }
@@ -189,7 +190,8 @@ static void print_cells(FILE *out, const struct cells *cells, uint64_t end_us)
     putc('}', out);
 }
 
-static void print_data(const struct export_job *job, const struct history *history, struct page_findings *findings)
+static void print_data(const struct export_job *job, const struct history *history,
+                       struct page_findings *findings)
 {
     struct outline outline;
     outline_make(&outline, job->analysis, &history->cells, history->timeline.end_us);

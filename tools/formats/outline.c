@@ -11,7 +11,8 @@ enum { BUDGET_BYTES = 6000000, STACK_BYTES = 8, CELL_BYTES = 38, ORIGIN_BYTES = 
 
 enum { LONGEST_TAIL = 3, MOST_TAGS = 256 };
 
-/* Where there is no room for the lines of all callers, those with less than this share lose theirs. */
+/* Where there is no room for the lines of all callers, those with less than this share lose theirs.
+ */
 #define LEAST_SHARE_FOR_LINE 1e-3F
 
 /* The first of these that fits is used. The last is as small as the number of sites allows. */
@@ -76,7 +77,8 @@ static float *weigh_stacks(const struct source *source, const struct stacks *sta
     return shares;
 }
 
-/* Folds the recursion of callers, and may merge the rare ones by function. Sites keep their lines. */
+/* Folds the recursion of callers, and may merge the rare ones by function. Sites keep their lines.
+ */
 static void merge_callers(struct source *source)
 {
     const struct stacks *whole = &source->analysis->stacks;
@@ -142,7 +144,8 @@ static stack_id copy_stack(struct outline *outline, const struct source *source,
 
 static size_t bytes_of(const struct outline *outline)
 {
-    return outline->stacks.node_count * STACK_BYTES + outline->cells.count * CELL_BYTES + outline->tagging.origins.count * ORIGIN_BYTES;
+    return outline->stacks.node_count * STACK_BYTES + outline->cells.count * CELL_BYTES +
+           outline->tagging.origins.count * ORIGIN_BYTES;
 }
 
 /* Gives up as soon as the outline is over budget. */

@@ -18,8 +18,8 @@ struct outline {
 };
 
 /* No cell is later than `end_us`. */
-void outline_make(struct outline *outline, const struct analysis *analysis, const struct cells *cells,
-                  uint64_t end_us);
+void outline_make(struct outline *outline, const struct analysis *analysis,
+                  const struct cells *cells, uint64_t end_us);
 void outline_free(struct outline *outline);
 
 #endif

@@ -34,8 +34,8 @@ static size_t list_tags(struct census *census, const struct row *row,
         census,
         (struct tag){.kind = TAG_PROCESS, .pid = thread->pid, .name = thread->process->program});
     if (thread->id != 0 || thread->name)
-        numbers[count++] =
-            number_tag(census, (struct tag){TAG_THREAD, thread->pid, thread->id, thread->name, NULL});
+        numbers[count++] = number_tag(
+            census, (struct tag){TAG_THREAD, thread->pid, thread->id, thread->name, NULL});
     if (row->type)
         numbers[count++] = number_tag(census, (struct tag){.kind = TAG_TYPE, .name = row->type});
     for (size_t i = 0; i < row->labels->count; i++) {
@@ -61,7 +61,8 @@ static struct ranked *rank_tags(struct census *census, const struct analysis *an
 {
     struct ranked *list = NULL;
     size_t capacity = 0;
-    for (const struct row *row = analysis->rows; row < analysis->rows + analysis->row_count; row++) {
+    for (const struct row *row = analysis->rows; row < analysis->rows + analysis->row_count;
+         row++) {
         uint32_t numbers[MOST_TAGS_OF_ROW];
         size_t count = list_tags(census, row, numbers);
         list = must_grow(list, &capacity, census->keys.count, sizeof *list);
@@ -88,7 +89,7 @@ void tagging_make(struct tagging *tagging, const struct analysis *analysis, stru
     for (size_t i = 0; i < census.keys.count; i++) {
         const struct tag *tag = &census.tags[ranking[i].group];
         if (counts[tag->kind]++ < limit) {
-            tagging->tags[origins->tag_count++] = *tag;
+            tagging->tags[tagging->tag_count++] = *tag;
             kept[ranking[i].group] = tagging->tag_count;
         }
     }
@@ -97,8 +98,8 @@ void tagging_make(struct tagging *tagging, const struct analysis *analysis, stru
     tagging->by_row = must_alloc(analysis->row_count, sizeof *tagging->by_row);
     for (size_t row = 0; row < analysis->row_count; row++) {
         const struct frame *frame = &analysis->stacks.frames[analysis->rows[row].innermost];
-        struct origin origin = {.innermost =
-                                    stacks_frame(stacks, frame->function, frame->file, frame->line)};
+        struct origin origin = {
+            .innermost = stacks_frame(stacks, frame->function, frame->file, frame->line)};
         uint32_t numbers[MOST_TAGS_OF_ROW];
         size_t count = list_tags(&census, &analysis->rows[row], numbers);
         for (size_t i = 0; i < count; i++)

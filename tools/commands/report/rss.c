@@ -22,7 +22,7 @@ static const struct {
 static struct human cell(const struct rss_breakdown *breakdown, int part)
 {
     return rss_is_known(breakdown, part) ? human_bytes(breakdown->bytes[part])
-                                     : (struct human){"unknown"};
+                                         : (struct human){"unknown"};
 }
 
 static void print_staleness(const struct rss_breakdown *breakdown, const char *when)
@@ -83,7 +83,7 @@ static json_t *breakdown_json(const struct rss_breakdown *breakdown, bool attach
         if (part == RSS_EARLIER ? attached : breakdown->has_census || !rss_needs_census(part))
             json_object_set_new(object, parts[part].key,
                                 rss_is_known(breakdown, part) ? json_rounded(breakdown->bytes[part])
-                                                          : json_null());
+                                                              : json_null());
     }
     if (breakdown->stale_us > 0)
         json_object_set_new(object, "stale_reading_ns", json_rounded(1000 * breakdown->stale_us));

@@ -46,7 +46,8 @@ function optionsFor({ view, tags, innermost }, range) {
     const replaced = [...added.map(kindOf), ...(innermost ? ["library", "own"] : [])];
     /** @type {Option[]} */
     const last = liveAt ? [["live-at", `${end / TICK_NS}us`]] : [];
-    return [...added, ...last, ...data.options.filter(option => !replaced.includes(kindOf(option)))];
+    const kept = data.options.filter(option => !replaced.includes(kindOf(option)));
+    return [...added, ...last, ...kept];
 }
 
 /** @param {Option[]} options */

@@ -184,8 +184,8 @@ function lostCard({ lost }) {
 
 /** @param {Findings} found */
 function heldCard({ held }) {
-    const items = held.map(site =>
-        item(formatBytes(site.amount), siteLink("held", site, "live"), ...holderLines(site.holders)));
+    const items = held.map(site => item(formatBytes(site.amount), siteLink("held", site, "live"),
+        ...holderLines(site.holders)));
     return card("held", "Who holds the most", "By the last snapshot.",
         ...shortList("held", items, 2));
 }
@@ -262,5 +262,6 @@ export function showFindings() {
         [found.pauseKinds.some(kind => kind.count > 0), pausesCard],
         [found.lifetimes.length > 0, lifetimesCard],
     ];
-    byId("findings").replaceChildren(...cards.filter(([has]) => has).map(([, make]) => make(found)));
+    byId("findings").replaceChildren(
+        ...cards.filter(([has]) => has).map(([, make]) => make(found)));
 }

@@ -50,7 +50,8 @@ export function keepUpdating(onData) {
 
     addEventListener("pointerdown", () => (pressed = true));
     for (const type of ["pointerup", "pointercancel", "pointermove"]) {
-        addEventListener(type, event => (pressed = /** @type {PointerEvent} */ (event).buttons > 0));
+        addEventListener(type, event =>
+            (pressed = /** @type {PointerEvent} */ (event).buttons > 0));
     }
     status.addEventListener("click", () => {
         paused = !paused;

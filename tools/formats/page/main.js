@@ -1,4 +1,4 @@
-/* Joins the parts. What they show follows from the data and from state.js, and from nothing else. */
+/* Joins the parts. What they show follows from the data and from state.js alone. */
 import { Brush } from "./brush.js";
 import { Totals } from "./calltree.js";
 import { showCommand } from "./command.js";

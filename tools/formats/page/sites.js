@@ -122,7 +122,8 @@ export class SiteTable {
                 cell.removeAttribute("aria-sort");
             }
             if (column === AMOUNT) {
-                button.textContent = selection.choice.base ? "Change" : selection.choice.view.heading;
+                const { base, view } = selection.choice;
+                button.textContent = base ? "Change" : view.heading;
             }
         }
 

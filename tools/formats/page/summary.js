@@ -48,7 +48,8 @@ function showWarnings() {
             `The recording dropped ${plural(found.droppedEvents, "other event")}.`,
         found.unrecorded > 0 && `Processes that were not recorded: ${found.unrecorded}.`,
         found.removed > 0 && `--max-size removed ${plural(found.removed, "trace")}.`,
-        found.cutStacks > 0 && `The outer frames of ${plural(found.cutStacks, "stack")} are missing.`,
+        found.cutStacks > 0 &&
+            `The outer frames of ${plural(found.cutStacks, "stack")} are missing.`,
         found.attached > 0 && "Blocks from before the attach are unknown. A site that replaces " +
             "such blocks can look like a leak.",
         found.unseen > 0 && `${formatBytes(found.unseen)} of the peak RSS came from an allocator ` +

@@ -184,7 +184,8 @@ export function showTimeline() {
         byId(id).replaceChildren();
     }
     byId("rss").hidden = byId("pauses").hidden = true;
-    byId("timeline-title").textContent = `Live memory${data.pauses.length > 0 ? " and pauses" : ""}`;
+    byId("timeline-title").textContent =
+        `Live memory${data.pauses.length > 0 ? " and pauses" : ""}`;
     drawMemory();
     if (data.pauses.length > 0) {
         drawPauses();

@@ -182,11 +182,18 @@ function lostCard({ lost }) {
         ...shortList("lost", items, 4));
 }
 
+/** The held sites whose holders are not already shown with the suspects.
+ * @param {Findings} found */
+function othersHeld({ held, growth }) {
+    return held.filter(site => !growth.some(({ kind, name, file, line }) =>
+        kind === "leak" && name === site.name && file === site.file && line === site.line));
+}
+
 /** @param {Findings} found */
-function heldCard({ held }) {
-    const items = held.map(site => item(formatBytes(site.amount), siteLink("held", site, "live"),
-        ...holderLines(site.holders)));
-    return card("held", "Who holds the most", "By the last snapshot.",
+function heldCard(found) {
+    const items = othersHeld(found).map(site => item(formatBytes(site.amount),
+        siteLink("held", site, "live"), ...holderLines(site.holders)));
+    return card("held", "Who holds the rest", "By the last snapshot.",
         ...shortList("held", items, 2));
 }
 
@@ -256,8 +263,8 @@ export function showFindings() {
     /** @type {[boolean, (found: Findings) => HTMLElement][]} */
     const cards = [
         [hasBlocks(), leaksCard],
+        [othersHeld(found).length > 0, heldCard],
         [found.lost.length > 0, lostCard],
-        [found.held.length > 0, heldCard],
         [found.rssParts.length > 0, rssCard],
         [found.pauseKinds.some(kind => kind.count > 0), pausesCard],
         [found.lifetimes.length > 0, lifetimesCard],

@@ -66,6 +66,7 @@ test("a compiler's trace agrees with memgc report", async () => {
         return `${path} is absent`;
     }
     await assertAgreesWithReport([path]);
+    ok((await browser.texts('.box [data-lines^=":"]')).length > 5); // common callers keep theirs
     await browser.press("/", "s");
     match(await text("#matches-text"), /functions\.$/); // no frame was left out
 });
@@ -73,9 +74,6 @@ test("a compiler's trace agrees with memgc report", async () => {
 test("a long trace loses detail, but no bytes, to keep the page small", async () => {
     await assertAgreesWithReport([trace("sprawl", "300000")]);
     ok(statSync("page.html").size < 6.5e6);
-    await browser.click(".box", "Module0.function_0");
-    await browser.press("ArrowDown");
-    match(await text("#flame-detail"), /sprawl\.ml:\d+$/); // common callers keep their lines
     await browser.press("/", "f");
     match(await text("#matches-text"), /are not searched/);
 });

@@ -67,6 +67,8 @@ test_a_trace_may_come_from_a_pipe() {
     local format
     for format in "${FORMATS[@]}"; do
         memgc export --format "$format" -o expected service.ctf
+        # The page names its input, for the commands that it gives.
+        [[ $format != html ]] || sed -i 's/"paths":\["service.ctf"\]/"paths":["-"]/' expected
         "$BUILDDIR/tests/export/write-trace" service | memgc export --format "$format" - |
             cmp - expected
     done
@@ -149,7 +151,8 @@ test_the_page_refers_to_no_other_file() {
     trace service
     memgc export -o page.html service.ctf
     assert_match '^</html>$' page.html
-    assert_no_match ' (src|href)=|^import |url\(|@DATA@' page.html
+    grep -vxF '<link rel="icon" href="data:,">' page.html >rest.html
+    assert_no_match ' (src|href)=|^import |url\(|@DATA@' rest.html
 }
 
 run_tests

@@ -171,8 +171,15 @@ export class Browser {
         }, selector, text, across);
     }
 
+    /** Scrolling is reported with the next frame, and hides tooltips. */
+    settle() {
+        return this.evaluate(() => new Promise(resolve =>
+            requestAnimationFrame(() => requestAnimationFrame(resolve))));
+    }
+
     /** @param {Position} position */
-    hover(position) {
+    async hover(position) {
+        await this.settle();
         return this.send("Input.dispatchMouseEvent", { type: "mouseMoved", ...position });
     }
 

@@ -251,13 +251,10 @@ test("a trace with only CPU samples opens on them", async () => {
 test("a tooltip goes when the page scrolls", async () => {
     await open([trace("service")], { height: 500 });
     const position = await browser.locate(".box", { text: "main" });
-    const nextFrames = () => browser.evaluate(() => new Promise(resolve =>
-        requestAnimationFrame(() => requestAnimationFrame(resolve))));
-    await nextFrames();
     await browser.hover(position);
     match(await text("#tooltip div"), /^main/);
     await browser.evaluate(() => scrollBy(0, 150));
-    await nextFrames();
+    await browser.settle();
     equal(await text("#tooltip div"), "");
 });
 

@@ -295,6 +295,14 @@ test_a_program_without_probes_is_named() {
     assert_match "has none of memgc's probes" err
 }
 
+test_compaction_reports_each_move() {
+    need_bpftrace
+    echo 'usdt::*gc:compaction { @moves[arg0 != arg1, str(arg3)] = count(); }' >moves.bt
+    assert_status 0 memgc bpftrace ./moves.bt -- "$BUILDDIR/tests/tracers/thin"
+    assert_match '^moved [1-9]' out
+    assert_equal "$(grep '^@moves' out)" "@moves[1, cell]: $(sed -n 's/^moved //p' out)"
+}
+
 test_bad_usage_is_explained() {
     assert_status 2 memgc bpftrace "$scripts/pauses.bt"
     assert_match 'name a process with --pid' err

@@ -13,7 +13,8 @@ tests_tracers_workload_shared_SOURCES = tests/tracers/workload.c
 tests_tracers_workload_shared_CFLAGS = $(workload_flags)
 tests_tracers_workload_shared_LDADD = runtime/libmemgc.la
 tests_tracers_workload_shared_LDFLAGS = -no-install
-check_PROGRAMS += tests/tracers/leaky
+check_PROGRAMS += tests/tracers/leaky tests/tracers/thin
+tests_tracers_thin_LDADD = runtime/libcollector.la
 
 script_tests += tests/tracers/definitions.sh
 system_tests += tests/tracers/stap.sh

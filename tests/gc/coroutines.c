@@ -3,6 +3,8 @@
 #include "tests/gc/fiber.h"
 #include "tests/gc/model.h"
 
+#include <stdlib.h>
+
 enum { FIBERS = 5, THREADS = 3, PUSHES = 3000 };
 
 static const uint64_t modes[] = {MEMGC_VERIFY, MEMGC_VERIFY | MEMGC_STRESS,
@@ -41,6 +43,8 @@ START_TEST(interleaved_scopes_keep_their_roots)
         memgc_collect(self, round % 3);
     }
     assert_list(own, 10);
+    for (size_t i = 0; i < FIBERS; i++)
+        fiber_free(fibers[i]);
     memgc_heap_destroy(test_heap);
 }
 END_TEST
@@ -69,7 +73,9 @@ START_TEST(a_minor_collection_reads_only_the_stacks_that_have_run)
     ck_assert_ptr_nonnull(test_heap->roots.scanners);
     memgc_collect(self, MEMGC_MINOR);
     ck_assert_ptr_null(test_heap->roots.scanners);
-    memgc_heap_destroy(test_heap);
+    memgc_heap_destroy(test_heap); /* which takes the root stacks with it */
+    for (size_t i = 0; i < FIBERS; i++)
+        free(fibers[i]);
 }
 END_TEST
 

@@ -44,7 +44,7 @@ static void print_request(FILE *out, const struct export_job *job)
             view_names[job->by], job->page != PAGE_FILE, filter && filter->active,
             !filter || filter->site == SITE_OWN);
     fprintf(out, "\"bounds\":[%.0f,%.0f],\"options\":[", filter ? 1e3 * filter->time_us.least : 0,
-            1e3 * (filter ? filter->time_us.most : UINT64_MAX));
+            1e3 * (double)(filter ? filter->time_us.most : UINT64_MAX));
     for (size_t i = 0; i < job->option_count; i++) {
         export_begin_item(out, i);
         putc('[', out);

@@ -90,7 +90,7 @@ static void keep(pid_t pid, const char *library, const struct attach_terms *term
     setsid();
     process_close_all_but((int[]){line, roll.pipe}, 2);
 
-    struct visit visit = {VISIT_PROBE};
+    struct visit visit = {.action = VISIT_PROBE};
     if (terms)
         visit = (struct visit){VISIT_RECORD, terms->spares_python, terms->invitation};
     struct refusal refusal =

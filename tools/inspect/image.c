@@ -26,7 +26,7 @@ static int find_file(Dwfl_Module *module, void **context, const char *name, Dwar
                      char **file_name, Elf **elf)
 {
     const struct image *image = *context;
-    const struct area *first = mappings_at(&image->mappings, base);
+    const struct area *first = area_list_at(&image->mappings, base);
     if (!first || name[0] != '/')
         return dwfl_linux_proc_find_elf(module, context, name, base, file_name, elf);
     int descriptor = open_regular(
@@ -84,7 +84,7 @@ static int adopt(Dwfl_Module *module, void **context, const char *name, Dwarf_Ad
 
 void image_refresh(struct image *image)
 {
-    mappings_free(&image->mappings);
+    area_list_free(&image->mappings);
     image->mappings = proc_mappings(image->pid);
     dwfl_report_begin(image->modules);
     dwfl_linux_proc_report(image->modules, image->pid);
@@ -129,7 +129,7 @@ void image_close(struct image *image)
     if (!image)
         return;
     dwfl_end(image->modules);
-    mappings_free(&image->mappings);
+    area_list_free(&image->mappings);
     free(image);
 }
 

@@ -10,7 +10,7 @@
 
 struct image {
     pid_t pid; /* of a thread that is alive, as the first may not be */
-    struct mappings mappings;
+    struct area_list mappings;
     Dwfl *modules;
     Dwfl_Module *program;
     Dwfl_Module *libc, *loader; /* glibc's, or NULL */

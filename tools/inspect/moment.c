@@ -68,7 +68,7 @@ static enum zone zone_of(const struct judge *judge, uint64_t address)
 bool moment_has_room(const struct image *image, const struct thread *thread)
 {
     struct machine_view view = machine_view(&thread->registers);
-    const struct area *stack = mappings_at(&image->mappings, view.sp);
+    const struct area *stack = area_list_at(&image->mappings, view.sp);
     if (!stack)
         return false;
     /* The first stack grows, but only when the thread itself touches it. */

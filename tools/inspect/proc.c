@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,14 @@ bool proc_write(pid_t pid, uint64_t address, const void *data, size_t bytes)
 {
     struct iovec ours = {(void *)data, bytes}, theirs = {(void *)address, bytes};
     return is_whole(process_vm_writev(pid, &ours, 1, &theirs, 1, 0), bytes);
+}
+
+int proc_open(pid_t pid, const char *name, int flags)
+{
+    char *path = must_format("/proc/%d/%s", pid, name);
+    int descriptor = open(path, flags | O_CLOEXEC);
+    free(path);
+    return descriptor;
 }
 
 char *proc_text(pid_t pid, const char *name)
@@ -113,9 +122,9 @@ pid_t proc_living_thread(pid_t pid)
     return living;
 }
 
-struct mappings proc_mappings(pid_t pid)
+struct area_list proc_mappings(pid_t pid)
 {
-    struct mappings mappings = {0};
+    struct area_list mappings = {0};
     struct areas areas = areas_of_process(pid);
     size_t capacity = 0;
     for (struct area area; areas_next(&areas, &area);) {
@@ -134,17 +143,17 @@ static int compare_address(const void *key, const void *element)
     return address < mapping->start ? -1 : address >= mapping->end;
 }
 
-const struct area *mappings_at(const struct mappings *mappings, uint64_t address)
+const struct area *area_list_at(const struct area_list *mappings, uint64_t address)
 {
     return mappings->count == 0 ? NULL
                                 : bsearch(&address, mappings->items, mappings->count,
                                           sizeof *mappings->items, compare_address);
 }
 
-void mappings_free(struct mappings *mappings)
+void area_list_free(struct area_list *mappings)
 {
     for (size_t i = 0; i < mappings->count; i++)
         free((char *)mappings->items[i].name);
     free(mappings->items);
-    *mappings = (struct mappings){0};
+    *mappings = (struct area_list){0};
 }

@@ -13,6 +13,9 @@
 bool proc_read(pid_t pid, uint64_t address, void *out, size_t bytes);
 bool proc_write(pid_t pid, uint64_t address, const void *data, size_t bytes);
 
+/* Opens /proc/PID/`name`, close-on-exec. Returns -1 with errno set if it cannot. */
+int proc_open(pid_t pid, const char *name, int flags);
+
 /* The whole of /proc/PID/`name` as a new string, or NULL with errno set. */
 char *proc_text(pid_t pid, const char *name);
 
@@ -34,13 +37,13 @@ size_t proc_threads(pid_t pid, pid_t **threads);
 /* The first thread that has not ended, or 0. */
 pid_t proc_living_thread(pid_t pid);
 
-struct mappings {
+struct area_list {
     struct area *items; /* by address; none if they cannot be read */
     size_t count;
 };
 
-struct mappings proc_mappings(pid_t pid);
-const struct area *mappings_at(const struct mappings *mappings, uint64_t address);
-void mappings_free(struct mappings *mappings);
+struct area_list proc_mappings(pid_t pid);
+const struct area *area_list_at(const struct area_list *mappings, uint64_t address);
+void area_list_free(struct area_list *mappings);
 
 #endif

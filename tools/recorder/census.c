@@ -1,5 +1,6 @@
 #include "tools/recorder/census.h"
 
+#include "tools/inspect/proc.h"
 #include "tools/recorder/smaps.h"
 #include "tools/support/memory.h"
 
@@ -54,9 +55,7 @@ static struct {
 /* The descriptor stays with one image: after exec() or exit() it reads as empty. */
 static int open_smaps(pid_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/smaps", pid);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    return proc_open(pid, "smaps", O_RDONLY);
 }
 
 /* Returns NULL if the process is out of reach. */

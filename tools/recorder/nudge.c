@@ -1,11 +1,10 @@
 #include "tools/recorder/nudge.h"
 
 #include "base/nudge.h"
+#include "tools/inspect/proc.h"
 #include "tools/support/areas.h"
-#include "tools/support/memory.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static void nudge_if_marked(int memory, uint64_t page, uint64_t page_bytes)
@@ -20,9 +19,7 @@ static void nudge_if_marked(int memory, uint64_t page, uint64_t page_bytes)
 void nudge_mutators(pid_t pid)
 {
     /* This file stays with one program, so no write can land in the next that is executed. */
-    char *path = must_format("/proc/%d/mem", (int)pid);
-    int memory = open(path, O_RDWR | O_CLOEXEC);
-    free(path);
+    int memory = proc_open(pid, "mem", O_RDWR);
     if (memory < 0)
         return;
     uint64_t page_bytes = (uint64_t)getpagesize();

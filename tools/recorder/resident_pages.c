@@ -3,6 +3,7 @@
 #include "tools/recorder/resident_pages.h"
 
 #include "base/clock.h"
+#include "tools/inspect/proc.h"
 #include "tools/support/areas.h"
 #include "tools/support/memory.h"
 
@@ -98,21 +99,13 @@ void resident_pages_free(struct resident_pages *pages)
     free(pages);
 }
 
-static int open_proc(pid_t pid, const char *name)
-{
-    char *path = must_format("/proc/%d/%s", pid, name);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    free(path);
-    return descriptor;
-}
-
 static struct resident_pages *read_pages(pid_t pid)
 {
-    int descriptor = open_proc(pid, "smaps");
+    int descriptor = proc_open(pid, "smaps", O_RDONLY);
     if (descriptor < 0)
         return NULL;
     struct areas areas = areas_of_text(must(fdopen(descriptor, "r")));
-    int pagemap = open_proc(pid, "pagemap");
+    int pagemap = proc_open(pid, "pagemap", O_RDONLY);
     struct resident_pages *pages = must_alloc(1, sizeof *pages);
     bool whole = add_areas(pages, &areas, pagemap);
     areas_close(&areas);

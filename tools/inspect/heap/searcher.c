@@ -128,15 +128,15 @@ static bool try_once(struct searcher *searcher)
  * leak. */
 static char *refuse_other_allocator(pid_t pid, uint64_t malloc)
 {
-    struct mappings mappings = proc_mappings(pid);
-    const struct area *area = mappings_at(&mappings, malloc);
+    struct area_list mappings = proc_mappings(pid);
+    const struct area *area = area_list_at(&mappings, malloc);
     const char *name = area ? basename(area->name) : "an unknown library";
     char *problem = strcmp(name, "libc.so.6") == 0
                         ? NULL
                         : must_format("its malloc is that of %s, and only glibc's heap can be "
                                       "searched: run it without that allocator",
                                       name);
-    mappings_free(&mappings);
+    area_list_free(&mappings);
     return problem;
 }
 

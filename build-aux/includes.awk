@@ -3,8 +3,9 @@
 #   awk -f includes.awk docs/architecture.md SOURCE...
 #
 # A file belongs to the row with the longest path that leads to it. It may include its own row,
-# base/, and whatever lies under the paths in its row's last column. A row may name only rows above
-# it, so the table has no cycle. A * in a row's path makes each such folder a row of its own.
+# base/, the table of allocators, and whatever lies under the paths in its row's last column. A row
+# may name only rows above it, so the table has no cycle. A * in a row's path makes each such folder
+# a row of its own.
 
 function complain(message) {
     printf "%s:%d: %s\n", FILENAME, FNR, message
@@ -32,7 +33,7 @@ function is_listed(prefix,    candidate) {
 }
 
 function may_use(user, path,    allowed, count, i) {
-    count = split("base/ " uses[user], allowed, " ")
+    count = split("base/ trace/allocators " uses[user], allowed, " ")
     for (i = 1; i <= count; i++)
         if (index(path, allowed[i]) == 1)
             return 1

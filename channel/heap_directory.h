@@ -3,6 +3,8 @@
 #ifndef CHANNEL_HEAP_DIRECTORY_H
 #define CHANNEL_HEAP_DIRECTORY_H
 
+#include "trace/allocators.h"
+
 #include <stdint.h>
 
 /* A table of live samples. Each shard has a `struct word_table` from rotated addresses to tokens.
@@ -15,31 +17,37 @@ struct sample_table {
 
 enum { SPARE_STACK_BYTES = 32 * 1024 };
 
+/* All zeros for an allocator whose adapter does not describe its heap. */
+struct heap_entry {
+    struct sample_table samples;
+    /* For the heap's walker: the malloc() that the adapter passes calls on to, or the function that
+     * fills in a `struct libgc_listing`. */
+    uint64_t function;
+};
+
 struct heap_directory {
-    uint64_t self; /* set last */
-    struct sample_table malloc, boehm;
-    uint64_t real_malloc;
-    uint64_t spare_stack;  /* the top of one for the forked copy; untouched until there is one */
-    uint64_t boehm_census; /* a function, which the copy calls with a `struct boehm_census` */
+    uint64_t self;        /* set last */
+    uint64_t spare_stack; /* the top of a stack for the forked copy; the program never touches it */
+    struct heap_entry heaps[ALLOCATOR_COUNT];
 };
 
 /* Blocks of one size and kind, side by side from the start of a page. */
-struct boehm_run {
+struct libgc_blocks {
     uint64_t start, block_bytes;
     uint32_t count;
     uint8_t is_leaf; /* libgc does not look into them */
     uint8_t is_root; /* it never frees them */
 };
 
-enum { BOEHM_CENSUS_RUNS = 256 };
+enum { LIBGC_LISTING_RUNS = 256 };
 
-struct boehm_census {
+struct libgc_listing {
     uint64_t next, end;  /* what is left to look at; the function advances `next` */
     uint64_t used_bytes; /* by libgc's own count, in whole pages */
     uint64_t libgc;      /* an address in it */
     uint32_t has_hidden_roots;
     uint32_t run_count;
-    struct boehm_run runs[BOEHM_CENSUS_RUNS];
+    struct libgc_blocks runs[LIBGC_LISTING_RUNS];
 };
 
 /* The values of a channel's `last_snapshot`. */

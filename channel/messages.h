@@ -117,7 +117,7 @@ struct sample_message {
         uint8_t in_collector; /* of MESSAGE_CPU */
     };
     uint8_t cut : 1;
-    uint8_t allocator : 7; /* of MESSAGE_ALLOCATION; an enum sink_allocator */
+    uint8_t allocator : 7; /* of MESSAGE_ALLOCATION; an enum allocator */
     uint16_t labels_bytes;
     uint64_t places[]; /* outermost first; then key, value, key...; then the type; each with NUL */
 };

@@ -47,17 +47,11 @@ void memgc_encoder_path(struct encoder *encoder, uint64_t time_ns, uint64_t toke
 
 static void name_allocator(struct encoder *encoder, const struct sample_message *message)
 {
-    /* In the order of enum sink_allocator. */
-    static const char *const names[] = {"",
-                                        ALLOCATOR_MALLOC,
-                                        ALLOCATOR_MEMGC,
-                                        ALLOCATOR_BOEHM,
-                                        ALLOCATOR_OCAML,
-                                        ALLOCATOR_ARENA,
-                                        ALLOCATOR_PYTHON};
-    unsigned allocator = message->allocator < sizeof names / sizeof *names ? message->allocator : 0;
+    unsigned allocator = message->allocator < ALLOCATOR_COUNT ? message->allocator : 0;
+    const struct allocator_traits *traits = allocator_traits(allocator);
     if (allocator != encoder->allocator)
-        memgc_encoder_fact(encoder, message->message.time_ns, FACT_ALLOCATOR, 0, names[allocator]);
+        memgc_encoder_fact(encoder, message->message.time_ns, FACT_ALLOCATOR, traits->death,
+                           traits->name);
     encoder->allocator = allocator;
     encoder->allocators |= 1u << allocator;
 }

@@ -9,9 +9,7 @@
 #include "base/geometric.h"
 #include "encoder/mappings.h"
 #include "encoder/places.h"
-
-/* Bits of `allocators`, by the numbers of enum sink_allocator. The first release named none. */
-enum { ENCODER_SAW_COLLECTOR = 1 << 0 | 1 << 2, ENCODER_SAW_BOEHM = 1 << 3 };
+#include "trace/allocators.h"
 
 /* Set the first group, and places.resolve if there are symbols. The rest starts as zeros. */
 struct encoder {
@@ -30,7 +28,7 @@ struct encoder {
     struct word_table blocks;
     uint64_t next_block;
     unsigned allocator;  /* that of the last allocation, as its message numbered it */
-    unsigned allocators; /* all that have had a sample */
+    unsigned allocators; /* a bit for each that has had a sample */
 
     /* The sums of each owner's latest figures. */
     uint64_t held_bytes;

@@ -165,7 +165,7 @@ static bool has_answer(const struct recording *recording)
     if (!recording->searches_outside)
         return has_own;
     return recording->searched == recording->asked &&
-           (has_own || !(encoder->allocators & ENCODER_SAW_COLLECTOR));
+           (has_own || !(encoder->allocators & 1u << ALLOCATOR_MEMGC));
 }
 
 /* Answers the open request for root paths once a later snapshot is whole, and passes the newest

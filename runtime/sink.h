@@ -12,6 +12,8 @@
 #ifndef RUNTIME_SINK_H
 #define RUNTIME_SINK_H
 
+#include "trace/allocators.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,16 +24,6 @@ typedef uint64_t sink_token;
 
 enum sink_heap { SINK_MINOR, SINK_MAJOR, SINK_EXTERNAL };
 
-enum sink_allocator {
-    SINK_UNKNOWN,
-    SINK_MALLOC,
-    SINK_MEMGC,
-    SINK_BOEHM,
-    SINK_OCAML,
-    SINK_ARENA,
-    SINK_PYTHON
-};
-
 struct sink_block {
     size_t size;
     uint64_t words; /* as requested, without a header */
@@ -41,7 +33,7 @@ struct sink_block {
     /* The return address into the allocating function. The stack is recorded from that frame
      * outwards, which leaves out the allocator's own frames. */
     const void *caller;
-    enum sink_allocator allocator; /* the first release lacked this */
+    enum allocator allocator; /* the first release lacked this */
 };
 
 /* One stop of the program, named for the largest kind of work that was done in it. */

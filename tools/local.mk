@@ -12,11 +12,13 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/completion/memgc
 
 include tools/recorder/local.mk
-include tools/commands/tracing/local.mk
+include tools/tracers/local.mk
 include tools/commands/doctor/local.mk
 include tools/commands/top/local.mk
-include tools/inspect/local.mk
-include tools/inspect/heap/local.mk
+include tools/target/local.mk
+include tools/attach/local.mk
+include tools/heaps/local.mk
+include tools/paths/local.mk
 include tools/elf/local.mk
 include tools/commands/local.mk
 include tools/formats/local.mk

@@ -3,6 +3,8 @@
 #ifndef TRACE_FACTS_H
 #define TRACE_FACTS_H
 
+#include "trace/allocators.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -22,14 +24,9 @@
 #define FACT_SIGNAL "signal"
 #define FACT_EXEC "exec"
 
-/* Of the allocations that follow. Its text is one of the next few, or "" if that is unknown. */
+/* Of the allocations that follow. The text is a name from allocators.def, and the number an enum
+ * block_death. */
 #define FACT_ALLOCATOR "allocator"
-#define ALLOCATOR_MALLOC "malloc"
-#define ALLOCATOR_MEMGC "memgc"
-#define ALLOCATOR_BOEHM "boehm"
-#define ALLOCATOR_OCAML "ocaml"
-#define ALLOCATOR_ARENA "arena"
-#define ALLOCATOR_PYTHON "python"
 
 /* The stacks that follow may hold the frames of this interpreter, which lie in no module. */
 #define FACT_INTERPRETER "interpreter"
@@ -81,8 +78,6 @@ enum page_kind { PAGES_STACKS, PAGES_DATA, PAGES_HEAP, PAGES_MAPPINGS, PAGES_FIL
 /* Its number is how many bytes of the program's own mappings are resident, sampled or not. */
 #define FACT_MAPPINGS_RESIDENT "mappings_resident"
 
-/* The numbers of two heaps in snapshots. Any other names a heap of libmemgc. */
-enum { SNAPSHOT_HEAP_MALLOC = 1001, SNAPSHOT_HEAP_BOEHM = 1003 };
 /* The heap with this number gave no snapshot. The text says why, with no full stop. */
 #define FACT_PATHS_REFUSED "paths.refused"
 

@@ -1,7 +1,7 @@
 # libcodec is the whole library, for the command and the recorder to link in.
 noinst_LTLIBRARIES += trace/libcodec.la
 trace_libcodec_la_SOURCES = \
-	trace/bytes.h trace/facts.h trace/fault.h \
+	trace/allocators.def trace/allocators.h trace/bytes.h trace/facts.h trace/fault.h \
 	trace/extra.h trace/extra_reader.c trace/extra_writer.c \
 	trace/intake.c trace/intake.h \
 	trace/location_codec.c trace/location_codec.h \

@@ -25,7 +25,7 @@ __attribute__((noinline)) void memgc_record_alloc(const void *block, size_t byte
     if (samples == 0)
         return;
     struct sink_block sampled =
-        source_block(SINK_ARENA, words, samples, type, __builtin_return_address(0));
+        source_block(ALLOCATOR_ARENA, words, samples, type, __builtin_return_address(0));
     live_samples_add(&live, block, sink->allocate(&sampled));
 }
 

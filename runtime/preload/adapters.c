@@ -50,10 +50,10 @@ static struct sample_table describe_table(const struct live_samples *table)
 static void describe_heaps(void)
 {
     struct heap_directory *directory = &snapshots_directory;
-    directory->malloc = describe_table(&malloc_live);
-    directory->boehm = describe_table(&boehm_live);
-    directory->real_malloc = (uintptr_t)next.malloc;
-    directory->boehm_census = (uintptr_t)boehm_take_census;
+    directory->heaps[ALLOCATOR_MALLOC].samples = describe_table(&malloc_live);
+    directory->heaps[ALLOCATOR_BOEHM].samples = describe_table(&boehm_live);
+    directory->heaps[ALLOCATOR_MALLOC].function = (uintptr_t)next.malloc;
+    directory->heaps[ALLOCATOR_BOEHM].function = (uintptr_t)boehm_take_census;
     directory->self = (uintptr_t)directory;
 }
 

@@ -90,7 +90,7 @@ static inline sink_token allocate(const struct sink_block *block,
     message->samples = block->samples;
     message->heap = block->heap;
     bool names_allocator = block->size >= SIZED_THROUGH(struct sink_block, allocator);
-    message->allocator = names_allocator ? block->allocator : SINK_UNKNOWN;
+    message->allocator = names_allocator ? block->allocator : ALLOCATOR_UNKNOWN;
     return send_sample(&draft, block->type, memgc_labels.bytes);
 }
 

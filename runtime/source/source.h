@@ -104,7 +104,7 @@ static inline uint64_t source_words(size_t bytes)
 }
 
 /* A block that no collector moves, for the sink. */
-static inline struct sink_block source_block(enum sink_allocator allocator, uint64_t words,
+static inline struct sink_block source_block(enum allocator allocator, uint64_t words,
                                              uint64_t samples, const char *type, const void *caller)
 {
     return (struct sink_block){

@@ -1,5 +1,5 @@
 /* Leak suspects: what keeps growing is named, and what is merely large, or garbage, is not. */
-#include "tools/analysis/leaks.h"
+#include "tools/analysis/verdicts/leaks.h"
 #include "tests/analysis/script.h"
 #include "tests/support/unit.h"
 

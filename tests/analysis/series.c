@@ -3,7 +3,7 @@
 #include "tests/analysis/script.h"
 #include "tests/support/unit.h"
 #include "tools/analysis/history.h"
-#include "tools/analysis/rates.h"
+#include "tools/analysis/live/rates.h"
 
 #include <math.h>
 

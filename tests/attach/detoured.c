@@ -1,6 +1,6 @@
 /* detoured PID: succeeds if a word of some other module's file-backed data points into the code of
  * memgc's library at a function that stands in for the allocator's. */
-#include "tools/inspect/image.h"
+#include "tools/target/image.h"
 
 #include <stdlib.h>
 #include <string.h>

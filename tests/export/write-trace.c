@@ -238,10 +238,12 @@ static void write_twins(void)
     release(allocate(
         (struct memgc_trace_allocation){.stack = STACK(start, at(long_name, "Sema.cpp", 5678))}));
 
-    put((struct memgc_trace_event){MEMGC_TRACE_PATHS_BEGIN, .heap = SNAPSHOT_HEAP_MALLOC});
+    put((struct memgc_trace_event){MEMGC_TRACE_PATHS_BEGIN,
+                                   .heap = allocator_traits(ALLOCATOR_MALLOC)->snapshot_heap});
     for (unsigned block = 0; block < TICKS * PER_TICK; block++)
         tell_path(block, block % PER_TICK < 2 ? "queue → node.next" : NULL);
-    put((struct memgc_trace_event){MEMGC_TRACE_PATHS_END, .heap = SNAPSHOT_HEAP_MALLOC});
+    put((struct memgc_trace_event){MEMGC_TRACE_PATHS_END,
+                                   .heap = allocator_traits(ALLOCATOR_MALLOC)->snapshot_heap});
 }
 
 static void write_cpu(void)

@@ -1,5 +1,5 @@
 /* How paths are folded, merged and written. */
-#include "tools/inspect/names/shapes.h"
+#include "tools/paths/names/shapes.h"
 
 #include "tests/support/unit.h"
 

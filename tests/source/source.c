@@ -57,7 +57,7 @@ START_TEST(the_sink_hears_of_as_many_samples_as_the_rate_promises)
     uint64_t samples = 0;
     recorded_rate = 0.01;
     for (int i = 0; i < 250000; i++) {
-        struct sink_block block = source_block(SINK_ARENA, source_words(25), 0, "cell", NULL);
+        struct sink_block block = source_block(ALLOCATOR_ARENA, source_words(25), 0, "cell", NULL);
         if (source_skip(&sampler, block.words))
             continue;
         source_follow(&source, &sampler, source_rate(&source));

@@ -39,7 +39,7 @@ test_every_script_has_a_twin_a_usage_header_and_a_place_in_the_help() {
         assert_match "^#   stap .*-c ./prog .*$name.stp" "$script"
         assert_match "^#   stap .*-x PID .*$name.stp" "$script"
         assert_match "^//   memgc bpftrace .*$name -- " "${script%.stp}.bt"
-        assert_match "SCRIPT_NAMES .*[\" ]${name}[\", ]" "$SRCDIR/tools/commands/tracing/script.h"
+        assert_match "SCRIPT_NAMES .*[\" ]${name}[\", ]" "$SRCDIR/tools/tracers/script.h"
     done
 }
 

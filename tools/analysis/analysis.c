@@ -167,8 +167,8 @@ static void add_extra(struct analysis_state *state, const struct memgc_trace_eve
     switch (event->kind) {
     case MEMGC_TRACE_PATHS_BEGIN:
     case MEMGC_TRACE_PATHS_END:
-        state->in_malloc_snapshot =
-            event->kind == MEMGC_TRACE_PATHS_BEGIN && event->heap == SNAPSHOT_HEAP_MALLOC;
+        state->in_malloc_snapshot = event->kind == MEMGC_TRACE_PATHS_BEGIN &&
+                                    allocator_of_snapshot(event->heap) == ALLOCATOR_MALLOC;
         break;
     case MEMGC_TRACE_PATH:
         ledger_follow_path(state, event);

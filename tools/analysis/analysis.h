@@ -9,11 +9,11 @@
 #ifndef TOOLS_ANALYSIS_ANALYSIS_H
 #define TOOLS_ANALYSIS_ANALYSIS_H
 
-#include "tools/analysis/fates.h"
 #include "tools/analysis/filter.h"
 #include "tools/analysis/peak.h"
 #include "tools/analysis/processes.h"
 #include "tools/analysis/stacks.h"
+#include "tools/analysis/verdicts/fates.h"
 #include "tools/analysis/weight.h"
 #include "tools/input/trace_file.h"
 

@@ -16,7 +16,7 @@ void facts_add(struct analysis_state *state, const struct memgc_trace_event *eve
     if (strcmp(event->fact.key, FACT_INTERPRETER) == 0)
         naming_expect_interpreter(state->naming);
     if (strcmp(event->fact.key, FACT_ALLOCATOR) == 0)
-        state->allocator_is_boehm = strcmp(event->fact.text, ALLOCATOR_BOEHM) == 0;
+        state->allocator_is_boehm = allocator_named(event->fact.text) == ALLOCATOR_BOEHM;
 }
 
 const struct fact *analysis_fact(const struct analysis *analysis, const char *key)

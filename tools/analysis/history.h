@@ -6,7 +6,7 @@
 #define TOOLS_ANALYSIS_HISTORY_H
 
 #include "tools/analysis/cells.h"
-#include "tools/analysis/rss_account.h"
+#include "tools/analysis/rss/account.h"
 
 enum { TIMELINE_POINTS = 1024 };
 

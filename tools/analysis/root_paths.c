@@ -94,7 +94,7 @@ static void withdraw_refusal(struct root_paths *paths, uint64_t heap)
 
 static bool is_recorders(uint64_t heap)
 {
-    return heap == SNAPSHOT_HEAP_MALLOC || heap == SNAPSHOT_HEAP_BOEHM;
+    return allocator_of_snapshot(heap) != ALLOCATOR_UNKNOWN;
 }
 
 static void note_refusal(struct root_paths *paths, uint64_t heap, const char *reason)
@@ -151,7 +151,7 @@ static void file_ended(void *context)
     if (paths->heaps.table.count > 0)
         paths->end_us = analysis->file.now_us;
     paths->heap_count += paths->heaps.table.count;
-    if (map_get(&paths->heaps, SNAPSHOT_HEAP_MALLOC))
+    if (map_get(&paths->heaps, allocator_traits(ALLOCATOR_MALLOC)->snapshot_heap))
         paths->malloc_heap_count++;
     else if (!analysis_fact(analysis, FACT_EXEC))
         weight_add(&paths->unsearched, &paths->unsearched_here);
@@ -236,7 +236,7 @@ enum loss_verdict root_paths_judge_loss(const struct root_paths *paths, double b
     weight_add(&lost, &paths->unsearched);
     bool refused = false;
     for (size_t i = 0; i < paths->refusal_count; i++)
-        refused |= paths->refusals[i].heap == SNAPSHOT_HEAP_MALLOC;
+        refused |= paths->refusals[i].heap == allocator_traits(ALLOCATOR_MALLOC)->snapshot_heap;
     return refused || paths->heap_count == 0 || weight_interval(&lost).low > bytes ? LOSS_UNKNOWN
                                                                                    : LOSS_WITHIN;
 }

@@ -1,5 +1,5 @@
 /* memgc diff: what grew and what shrank between two traces. */
-#include "tools/analysis/comparison.h"
+#include "tools/analysis/verdicts/comparison.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/memory.h"
 #include "tools/support/text.h"

@@ -1,7 +1,7 @@
 #include "base/geometric.h"
 #include "encoder/recording.h"
+#include "tools/attach/refusal.h"
 #include "tools/commands/cli/command.h"
-#include "tools/inspect/refusal.h"
 #include "tools/recorder/flight.h"
 #include "tools/recorder/job.h"
 #include "tools/recorder/runs.h"

@@ -123,7 +123,7 @@ static json_t *site_json(const struct why *why, const struct site_paths *site)
 
 static const char *heap_name(const struct refusal *refusal)
 {
-    return refusal->heap == SNAPSHOT_HEAP_MALLOC ? ALLOCATOR_MALLOC : ALLOCATOR_BOEHM;
+    return allocator_traits(allocator_of_snapshot(refusal->heap))->name;
 }
 
 static void print_json(const struct why *why)

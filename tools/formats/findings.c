@@ -1,9 +1,9 @@
 #include "tools/formats/findings.h"
 
-#include "tools/analysis/leaks.h"
 #include "tools/analysis/lifetimes.h"
 #include "tools/analysis/pause_stats.h"
 #include "tools/analysis/root_paths.h"
+#include "tools/analysis/verdicts/leaks.h"
 #include "tools/formats/format.h"
 #include "tools/support/memory.h"
 

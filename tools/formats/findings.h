@@ -3,7 +3,7 @@
 #ifndef TOOLS_FORMATS_FINDINGS_H
 #define TOOLS_FORMATS_FINDINGS_H
 
-#include "tools/analysis/rss_account.h"
+#include "tools/analysis/rss/account.h"
 
 #include <stdio.h>
 

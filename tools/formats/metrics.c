@@ -1,7 +1,7 @@
 #include "tools/formats/metrics.h"
 
 #include "tools/analysis/groups.h"
-#include "tools/analysis/rss_account.h"
+#include "tools/analysis/rss/account.h"
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
 

@@ -2,7 +2,7 @@
 #ifndef TOOLS_FORMATS_METRICS_H
 #define TOOLS_FORMATS_METRICS_H
 
-#include "tools/analysis/run_watch.h"
+#include "tools/analysis/live/run_follower.h"
 
 #include <stdio.h>
 

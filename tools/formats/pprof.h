@@ -2,7 +2,7 @@
 #ifndef TOOLS_FORMATS_PPROF_H
 #define TOOLS_FORMATS_PPROF_H
 
-#include "tools/analysis/digest.h"
+#include "tools/analysis/live/capped_profile.h"
 
 #include <stdio.h>
 

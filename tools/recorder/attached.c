@@ -3,7 +3,7 @@
 #include "tools/recorder/job.h"
 
 #include "base/clock.h"
-#include "tools/inspect/attachment.h"
+#include "tools/attach/attachment.h"
 #include "tools/recorder/exits.h"
 #include "tools/recorder/runs.h"
 #include "tools/support/message.h"

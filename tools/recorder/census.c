@@ -1,8 +1,8 @@
 #include "tools/recorder/census.h"
 
-#include "tools/inspect/proc.h"
 #include "tools/recorder/smaps.h"
 #include "tools/support/memory.h"
+#include "tools/target/proc.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,8 +1,8 @@
 #include "tools/recorder/nudge.h"
 
 #include "base/nudge.h"
-#include "tools/inspect/proc.h"
 #include "tools/support/areas.h"
+#include "tools/target/proc.h"
 
 #include <fcntl.h>
 #include <unistd.h>

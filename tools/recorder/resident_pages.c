@@ -3,9 +3,9 @@
 #include "tools/recorder/resident_pages.h"
 
 #include "base/clock.h"
-#include "tools/inspect/proc.h"
 #include "tools/support/areas.h"
 #include "tools/support/memory.h"
+#include "tools/target/proc.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "tools/recorder/snapshots.h"
 
-#include "tools/inspect/heap/yama.h"
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"
 #include "tools/support/process.h"
+#include "tools/target/yama.h"
 #include "trace/facts.h"
 
 #include <errno.h>
@@ -20,7 +20,7 @@ enum {
     FINDINGS_PER_STEP = 4096,
 };
 
-static const uint64_t heap_numbers[SEARCHED_HEAPS] = {SNAPSHOT_HEAP_MALLOC, SNAPSHOT_HEAP_BOEHM};
+static const enum allocator searched[SEARCHED_HEAPS] = {ALLOCATOR_MALLOC, ALLOCATOR_BOEHM};
 
 static atomic_int search_count;
 
@@ -38,7 +38,7 @@ static void refuse(struct snapshots *snapshots, enum searched_heap heap, uint64_
                    const char *reason)
 {
     memgc_encoder_fact(&snapshots->recording->encoder, time_ns, FACT_PATHS_REFUSED,
-                       heap_numbers[heap], reason);
+                       allocator_traits(searched[heap])->snapshot_heap, reason);
     snapshots->was_shown[heap] = true;
     if (snapshots->is_last) {
         char *text = must_format("a process has no snapshot at exit: %s", reason);
@@ -144,8 +144,8 @@ static bool is_worth_showing(const struct snapshots *snapshots, enum searched_he
     unsigned allocators = snapshots->recording->encoder.allocators;
     if (snapshots->was_shown[heap])
         return true;
-    return heap == SEARCHED_BOEHM ? allocators & ENCODER_SAW_BOEHM
-                                  : !(allocators & (ENCODER_SAW_BOEHM | ENCODER_SAW_COLLECTOR));
+    return heap == SEARCHED_BOEHM ? allocators & 1u << ALLOCATOR_BOEHM
+                                  : !(allocators & (1u << ALLOCATOR_BOEHM | 1u << ALLOCATOR_MEMGC));
 }
 
 static void write_border(struct snapshots *snapshots, enum memgc_trace_kind kind, uint64_t time_ns)
@@ -154,7 +154,8 @@ static void write_border(struct snapshots *snapshots, enum memgc_trace_kind kind
     snapshots->was_shown[snapshots->heap] = true;
     memgc_encoder_write(
         &snapshots->recording->encoder, time_ns,
-        &(struct memgc_trace_event){.kind = kind, .heap = heap_numbers[snapshots->heap]});
+        &(struct memgc_trace_event){
+            .kind = kind, .heap = allocator_traits(searched[snapshots->heap])->snapshot_heap});
 }
 
 static void write_finding(struct snapshots *snapshots, struct finding finding, uint64_t time_ns)
@@ -224,6 +225,6 @@ void snapshots_stop(struct snapshots *snapshots, bool has_exited)
     const struct encoder *encoder = &snapshots->recording->encoder;
     if (has_exited && snapshots->job->paths && !snapshots->has_last && encoder->blocks.count > 0)
         refuse(snapshots,
-               encoder->allocators & ENCODER_SAW_BOEHM ? SEARCHED_BOEHM : SEARCHED_MALLOC, 0,
+               encoder->allocators & 1u << ALLOCATOR_BOEHM ? SEARCHED_BOEHM : SEARCHED_MALLOC, 0,
                "it ended by a signal or by _exit(), so there was no snapshot at exit");
 }

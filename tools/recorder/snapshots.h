@@ -6,7 +6,7 @@
 #ifndef TOOLS_RECORDER_SNAPSHOTS_H
 #define TOOLS_RECORDER_SNAPSHOTS_H
 
-#include "tools/inspect/heap/findings.h"
+#include "tools/paths/findings.h"
 #include "tools/recorder/flight.h"
 #include "tools/recorder/job.h"
 

@@ -1,7 +1,7 @@
 /* Stands in for the program before whoever started `memgc record`. */
 #include "tools/recorder/job.h"
 
-#include "tools/inspect/attachment.h"
+#include "tools/attach/attachment.h"
 #include "tools/recorder/runs.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"

@@ -287,7 +287,9 @@ static int write_kept(struct window *window, const struct memgc_trace_event *eve
         struct memgc_trace_event fact = {
             .kind = MEMGC_TRACE_FACT,
             .time_us = event->time_us,
-            .fact = {.key = FACT_ALLOCATOR, .text = window->allocator}};
+            .fact = {.key = FACT_ALLOCATOR,
+                     .number = allocator_traits(allocator_named(window->allocator))->death,
+                     .text = window->allocator}};
         int error = memgc_trace_write(window->writer, &fact);
         if (error)
             return error;

@@ -12,13 +12,13 @@ static uint64_t round_up(uint64_t number, uint64_t unit)
     return (number + unit - 1) & -unit;
 }
 
-static struct boehm_run run_at(uintptr_t start)
+static struct libgc_blocks run_at(uintptr_t start)
 {
     size_t bytes = 0;
     int kind = libgc.GC_get_kind_and_size((void *)start, &bytes);
     /* In a build without that kind, its number goes to the first of the program's own. */
     bool is_both = kind == KIND_ATOMIC_UNCOLLECTABLE && libgc.GC_malloc_atomic_uncollectable;
-    struct boehm_run run = {
+    struct libgc_blocks run = {
         .start = start,
         .block_bytes = round_up(bytes, GRANULE_BYTES),
         .count = 1,
@@ -30,7 +30,7 @@ static struct boehm_run run_at(uintptr_t start)
     return run;
 }
 
-void boehm_take_census(struct boehm_census *census)
+void boehm_take_census(struct libgc_listing *census)
 {
     if (!libgc.watched || !libgc.GC_get_kind_and_size)
         return;
@@ -40,10 +40,10 @@ void boehm_take_census(struct boehm_census *census)
     census->has_hidden_roots = pusher && !extent_holds(libgc.its_code, (uintptr_t)pusher);
 
     for (census->run_count = 0;
-         census->next < census->end && census->run_count < BOEHM_CENSUS_RUNS;) {
+         census->next < census->end && census->run_count < LIBGC_LISTING_RUNS;) {
         uint64_t bytes = PAGE_BYTES;
         if ((uintptr_t)libgc.GC_base((void *)census->next) == census->next) {
-            struct boehm_run run = census->runs[census->run_count++] = run_at(census->next);
+            struct libgc_blocks run = census->runs[census->run_count++] = run_at(census->next);
             bytes = run.block_bytes > PAGE_BYTES ? round_up(run.block_bytes, PAGE_BYTES) : bytes;
         }
         census->next += bytes;

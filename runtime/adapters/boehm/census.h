@@ -4,6 +4,6 @@
 #include "channel/heap_directory.h"
 
 /* The `boehm_census` of the heap directory. It makes no progress if libgc cannot answer. */
-void boehm_take_census(struct boehm_census *census);
+void boehm_take_census(struct libgc_listing *census);
 
 #endif

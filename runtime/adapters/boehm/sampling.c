@@ -30,7 +30,7 @@ void boehm_sample(void *block, uint64_t words, const char *type, const void *cal
     uint64_t samples = geometric_take(&boehm_sampler, words);
     if (samples == 0)
         return;
-    struct sink_block sampled = source_block(SINK_BOEHM, words, samples, type, caller);
+    struct sink_block sampled = source_block(ALLOCATOR_BOEHM, words, samples, type, caller);
     sink_token token = traced_token(source.sink->allocate(&sampled));
     if (token) {
         block = libgc.GC_base(block);

@@ -171,7 +171,8 @@ static void take(void *block, size_t size, const void *caller)
     if (samples == 0 || (caller_is_excluded && caller_is_excluded(caller)) ||
         source_wanted_rate(&source) == 0)
         return;
-    struct sink_block sampled = source_block(SINK_MALLOC, words, samples, NULL, site_of(caller));
+    struct sink_block sampled =
+        source_block(ALLOCATOR_MALLOC, words, samples, NULL, site_of(caller));
     may_ask_allocator = !next_may_be_nested((uintptr_t)caller);
     sink_token token = source.sink->allocate(&sampled);
     may_ask_allocator = false;

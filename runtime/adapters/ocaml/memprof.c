@@ -102,7 +102,7 @@ static caml_value on_allocation(const struct allocation *allocation, enum sink_h
         return CAML_NONE;
 
     struct sink_block block = {
-        .allocator = SINK_OCAML,
+        .allocator = ALLOCATOR_OCAML,
         .size = sizeof block,
         .words = caml_to_integer(allocation->words),
         .samples = caml_to_integer(allocation->samples),

@@ -112,7 +112,7 @@ static void *end_slowly(uint64_t mark, void *block, size_t size, const void *cal
     uint64_t samples = geometric_take(&thread.sampler, words);
     uint64_t most_words = tick() ? TICK_WORDS : MAX_BUDGET_WORDS;
     if (samples > 0 && !is_from_malloc) {
-        struct sink_block sampled = source_block(SINK_PYTHON, words, samples, NULL, caller);
+        struct sink_block sampled = source_block(ALLOCATOR_PYTHON, words, samples, NULL, caller);
         sink_token token = traced_token(source.sink->allocate(&sampled));
         token = live_samples_add(&live, block, token);
         source_fire(thread.sampler.rate, &sampled, words, "pymalloc", block, token);

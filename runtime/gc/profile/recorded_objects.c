@@ -205,7 +205,7 @@ void recorded_objects_sample(struct mutator *self, const struct sampled_object *
     if (samples == 0)
         return;
     struct sink_block event = {
-        .allocator = SINK_MEMGC,
+        .allocator = ALLOCATOR_MEMGC,
         .size = sizeof event,
         .words = sampled_object_requested_words(sampled),
         .samples = samples,

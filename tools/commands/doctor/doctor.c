@@ -1,7 +1,7 @@
 /* memgc doctor: says which ways of watching a program can work, and what would cure the others. */
+#include "tools/attach/refusal.h"
 #include "tools/commands/cli/command.h"
 #include "tools/commands/doctor/checks.h"
-#include "tools/inspect/refusal.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"

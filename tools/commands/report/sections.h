@@ -3,10 +3,10 @@
 #define TOOLS_COMMANDS_REPORT_SECTIONS_H
 
 #include "tools/analysis/call_tree.h"
-#include "tools/analysis/leaks.h"
 #include "tools/analysis/lifetimes.h"
-#include "tools/analysis/mapped_sites.h"
-#include "tools/analysis/rss_account.h"
+#include "tools/analysis/rss/account.h"
+#include "tools/analysis/rss/mapped_sites.h"
+#include "tools/analysis/verdicts/leaks.h"
 #include "tools/commands/view/view.h"
 
 void summary_print(const struct analysis *analysis, bool filtered);

@@ -1,7 +1,7 @@
 #include "tools/commands/serve/server.h"
 
 #include "base/clock.h"
-#include "tools/analysis/run_profile.h"
+#include "tools/analysis/live/run_profile.h"
 #include "tools/commands/serve/http.h"
 #include "tools/commands/serve/page.h"
 #include "tools/formats/metrics.h"

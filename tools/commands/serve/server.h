@@ -2,7 +2,7 @@
 #ifndef TOOLS_COMMANDS_SERVE_SERVER_H
 #define TOOLS_COMMANDS_SERVE_SERVER_H
 
-#include "tools/analysis/run_watch.h"
+#include "tools/analysis/live/run_follower.h"
 #include "tools/commands/serve/address.h"
 #include "tools/formats/format.h"
 

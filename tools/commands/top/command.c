@@ -1,7 +1,7 @@
 /* memgc top: a live view of a command that it starts, or of a trace that is being written. */
+#include "tools/attach/refusal.h"
 #include "tools/commands/top/top.h"
 #include "tools/commands/view/view.h"
-#include "tools/inspect/refusal.h"
 
 #ifdef HAVE_NCURSES
 #include "tools/commands/top/terminal.h"

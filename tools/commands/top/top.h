@@ -2,7 +2,7 @@
 #ifndef TOOLS_COMMANDS_TOP_TOP_H
 #define TOOLS_COMMANDS_TOP_TOP_H
 
-#include "tools/analysis/run_watch.h"
+#include "tools/analysis/live/run_follower.h"
 
 #include <sys/types.h>
 

@@ -1,0 +1,179 @@
+#include "tools/analysis/live/run_sum.h"
+
+#include "tools/analysis/locator.h"
+#include "tools/support/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct tally_row {
+    uint32_t in_sum;
+    struct weight weights[MEASURE_COUNT];
+};
+
+static frame_id copy_frame(struct analysis *sum, const struct analysis *analysis, frame_id id)
+{
+    const struct frame *frame = &analysis->stacks.frames[id];
+    size_t known = sum->stacks.frame_count;
+    frame_id copy = stacks_frame(&sum->stacks, frame->function, frame->file, frame->line);
+    if (copy == known)
+        locator_copy_unnamed(&sum->locator, analysis->locator, frame->function, frame->file);
+    return copy;
+}
+
+/* A parent comes before its children, so one pass will do. */
+static void copy_stacks(struct tally *tally, struct tally_part *part,
+                        const struct analysis *analysis)
+{
+    const struct stacks *stacks = &analysis->stacks;
+    part->frames =
+        must_grow(part->frames, &part->frame_capacity, stacks->frame_count + 1, sizeof(frame_id));
+    for (; part->frame_count < stacks->frame_count; part->frame_count++)
+        part->frames[part->frame_count] = copy_frame(&tally->sum, analysis, part->frame_count);
+    part->stacks =
+        must_grow(part->stacks, &part->stack_capacity, stacks->node_count + 1, sizeof(stack_id));
+    struct stacks *sum = &tally->sum.stacks;
+    for (size_t id = MAX(part->stack_count, 1); id < stacks->node_count; id++)
+        part->stacks[id] = stacks_push(sum, part->stacks[stacks->nodes[id].parent],
+                                       part->frames[stacks->nodes[id].frame]);
+    part->stack_count = stacks->node_count;
+}
+
+static uint32_t find_row(struct tally *tally, stack_id stack)
+{
+    struct analysis *sum = &tally->sum;
+    uint32_t number = map_get(&tally->rows_by_stack, stack);
+    if (number)
+        return number - 1;
+    sum->rows = must_grow(sum->rows, &tally->row_capacity, sum->row_count + 1, sizeof *sum->rows);
+    sum->rows[sum->row_count++].stack = stack;
+    map_set(&tally->rows_by_stack, stack, sum->row_count);
+    return sum->row_count - 1;
+}
+
+static void copy_rows(struct tally *tally, struct tally_part *part, const struct analysis *analysis)
+{
+    copy_stacks(tally, part, analysis);
+    part->rows =
+        must_grow(part->rows, &part->row_capacity, analysis->row_count + 1, sizeof *part->rows);
+    for (; part->row_count < analysis->row_count; part->row_count++)
+        part->rows[part->row_count].in_sum =
+            find_row(tally, part->stacks[analysis->rows[part->row_count].stack]);
+}
+
+/* Returns whether that changed anything. */
+static bool set_weight(struct tally *tally, struct tally_row *row, enum measure measure,
+                       const struct weight *weight)
+{
+    struct weight *had = &row->weights[measure];
+    if (had->samples == weight->samples)
+        return false;
+    struct weight *sums[] = {&tally->sum.rows[row->in_sum].weights[measure],
+                             &tally->sum.summary.weights[measure]};
+    for (size_t i = 0; i < LENGTH_OF(sums); i++) {
+        /* In this order, since after a restart or a drain the sum may hold less than `had`. */
+        weight_add(sums[i], weight);
+        weight_subtract(sums[i], had);
+    }
+    *had = *weight;
+    return true;
+}
+
+/* Of the processes that share a site, the one that is surest gives its hints. */
+static void copy_hints(struct stacks *stacks, stack_id stack, const struct frame *site)
+{
+    struct hint *hints = stacks->frames[stacks->nodes[stack].frame].hints;
+    for (int kind = 0; kind < HINT_KINDS; kind++) {
+        const struct hint *hint = &site->hints[kind];
+        if (hint->lead >= hints[kind].lead)
+            hints[kind] = (struct hint){hint->via ? intern_text(&stacks->names, hint->via) : NULL,
+                                        hint->lead};
+    }
+}
+
+static void add_summary(struct summary *sum, const struct summary *now, struct summary *had)
+{
+    sum->has_minor_heap |= now->has_minor_heap;
+    sum->pauses += now->pauses - had->pauses;
+    sum->paused_ns += now->paused_ns - had->paused_ns;
+    sum->longest_pause_ns = MAX(sum->longest_pause_ns, now->longest_pause_ns);
+    sum->drops.samples += now->drops.samples - had->drops.samples;
+    sum->drops.cpu_samples += now->drops.cpu_samples - had->drops.cpu_samples;
+    sum->drops.other_events += now->drops.other_events - had->drops.other_events;
+    *had = *now;
+}
+
+void tally_update(struct tally *tally, struct tally_part *part, const struct analysis *analysis,
+                  enum tally_scope scope)
+{
+    static const struct weight nothing;
+    /* Rows change only with an event, or at the end of the file, which adds to the fates. */
+    if (part->events == analysis->file.events && part->scope == scope &&
+        part->summary.fates.count == analysis->summary.fates.count)
+        return;
+    part->events = analysis->file.events;
+    part->scope = scope;
+    copy_rows(tally, part, analysis);
+    for (size_t i = 0; i < part->row_count; i++) {
+        const struct row *row = &analysis->rows[i];
+        bool changed = false;
+        for (int measure = 0; measure < MEASURE_COUNT; measure++) {
+            bool counts = scope >= (measure == MEASURE_LIVE ? TALLY_ALL : TALLY_ALL_BUT_LIVE);
+            changed |= set_weight(tally, &part->rows[i], measure,
+                                  counts ? &row->weights[measure] : &nothing);
+        }
+        if (changed)
+            copy_hints(&tally->sum.stacks, part->stacks[row->stack],
+                       stacks_innermost(&analysis->stacks, row->stack));
+    }
+    add_summary(&tally->sum.summary, &analysis->summary, &part->summary);
+}
+
+void tally_retire(struct tally *tally, struct tally_part *part)
+{
+    for (size_t i = 0; i < part->row_count; i++)
+        set_weight(tally, &part->rows[i], MEASURE_LIVE, &(struct weight){0});
+    free(part->frames);
+    free(part->stacks);
+    free(part->rows);
+    *part = (struct tally_part){0};
+}
+
+void tally_restart(struct tally *tally, struct tally_part *part, const struct analysis *analysis)
+{
+    tally_retire(tally, part);
+    copy_rows(tally, part, analysis);
+    for (size_t i = 0; i < part->row_count; i++) {
+        memcpy(part->rows[i].weights, analysis->rows[i].weights, sizeof part->rows[i].weights);
+        part->rows[i].weights[MEASURE_LIVE] = (struct weight){0};
+    }
+    part->summary = analysis->summary;
+}
+
+void tally_drain(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->sum.row_count; i++) {
+        struct row *row = &tally->sum.rows[i];
+        *row =
+            (struct row){.stack = row->stack, .weights[MEASURE_LIVE] = row->weights[MEASURE_LIVE]};
+    }
+}
+
+void tally_move(struct tally *to, struct tally_part *part, const struct analysis *analysis)
+{
+    part->frame_count = part->stack_count = part->row_count = 0;
+    copy_rows(to, part, analysis);
+    for (size_t i = 0; i < part->row_count; i++)
+        weight_add(&to->sum.rows[part->rows[i].in_sum].weights[MEASURE_LIVE],
+                   &part->rows[i].weights[MEASURE_LIVE]);
+}
+
+void tally_free(struct tally *tally)
+{
+    if (tally->sum.locator)
+        locator_destroy(tally->sum.locator);
+    stacks_free(&tally->sum.stacks);
+    free(tally->sum.rows);
+    map_free(&tally->rows_by_stack);
+}

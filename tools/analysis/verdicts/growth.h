@@ -1,0 +1,75 @@
+/* Whether the live bytes of some blocks kept growing, in one process.
+ *
+ * The run is cut into up to INSTANTS equal parts, and its first quarter is allowed for warm-up.
+ * There are two witnesses. The survivors show a leak if they were born all through the run, while
+ * the blocks that died did so young; that takes few samples, and needs only what a flight recorder
+ * keeps. The level of live bytes shows one if its floor keeps rising, whatever the lifetimes.
+ */
+#ifndef TOOLS_ANALYSIS_VERDICTS_GROWTH_H
+#define TOOLS_ANALYSIS_VERDICTS_GROWTH_H
+
+#include "tools/analysis/analysis.h"
+#include "tools/analysis/series.h"
+
+enum { INSTANTS = 64, LEAST_INSTANTS = 8 };
+
+/* From the least grave to the gravest. */
+enum growth_kind {
+    GROWTH_NONE,
+    GROWTH_TIDIED,      /* the program freed it before the end */
+    GROWTH_ENDED,       /* its process was a short part of the run, or gave way to another */
+    GROWTH_FEW_SAMPLES, /* this and the next two: it may be a leak, and the trace cannot tell */
+    GROWTH_RECENT,      /* --max-size has discarded what would show whether it also shrinks */
+    GROWTH_UNCOLLECTED, /* no collection has told it from garbage */
+    GROWTH_LEAK,
+    GROWTH_KINDS,
+};
+
+struct growth {
+    enum growth_kind kind;
+    struct weight weight; /* only `bytes` and `variance` */
+    double bytes_per_second;
+};
+
+/* When the blocks that outlived their fellows were born. Those of several processes add up. */
+struct survivors {
+    struct growth growth; /* after the warm-up; its kind is not set */
+    double warm_up_bytes;
+    double thirds[3]; /* of the growth */
+};
+
+/* Set `file`, and zero the rest. Instant k is at k << shift microseconds. */
+struct run {
+    const struct file_summary *file;
+    unsigned shift;
+    uint64_t collected_us; /* when libgc last collected */
+};
+
+/* Zeros are an empty one. Point k of a series ends at instant k + 1. */
+struct flow {
+    struct series came, went;
+    struct series stayed;   /* the survivors, by birth */
+    struct series lives;    /* the dead, by the length of their lives */
+    double sample_variance; /* per byte */
+    bool boehm;
+    /* In a flight recorder's window: survivors born in it, and older blocks that died in it. */
+    double gained_bytes, lost_bytes;
+    /* The bytes that a collector has freed since allocation number `swept_after`, less those known
+     * to have been reachable. If none follows, they were garbage for an unknown time: no growth. */
+    uint64_t swept_after;
+    double swept_bytes;
+};
+
+/* Whether an ended block was live at any instant. No other needs a flow. */
+bool run_sees(struct run *run, const struct block *block);
+void flow_add(struct flow *flow, const struct run *run, const struct block *block);
+/* At the end of the file. */
+struct growth flow_judge(struct flow *flow, struct run *run, struct survivors *survivors);
+void flow_clear(struct flow *flow);
+
+void growth_add(struct growth *sum, const struct growth *part);
+void survivors_add(struct survivors *sum, const struct survivors *part);
+/* GROWTH_LEAK, GROWTH_FEW_SAMPLES or GROWTH_NONE. */
+enum growth_kind survivors_judge(const struct survivors *survivors);
+
+#endif

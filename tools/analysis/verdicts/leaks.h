@@ -1,0 +1,38 @@
+/* Leak suspects: the groups whose live bytes keep growing to the end of the run. */
+#ifndef TOOLS_ANALYSIS_VERDICTS_LEAKS_H
+#define TOOLS_ANALYSIS_VERDICTS_LEAKS_H
+
+#include "tools/analysis/groups.h"
+#include "tools/analysis/verdicts/growth.h"
+
+struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups);
+void leaks_destroy(struct leaks *leaks);
+
+/* What snapshots of root paths say of a group's live blocks. Of younger blocks they say nothing. */
+struct searched {
+    struct weight held;
+    struct weight lost; /* certain leaks, whether or not they grew; there may be more */
+};
+
+struct finding {
+    group_id group;
+    struct growth growth;
+    struct searched searched;
+};
+
+enum leak_verdict { LEAKS_NONE, LEAKS_TOO_LITTLE_DATA, LEAKS_SUSPECTED };
+
+struct findings {
+    enum leak_verdict verdict;
+    struct finding *items; /* one for each group that grew: the gravest kind first, then by size */
+    size_t count;
+    size_t suspects;    /* how many are GROWTH_LEAK */
+    double least_bytes; /* a smaller leak may be missed; 0 if every word was sampled */
+};
+
+/* Of the files that have ended. The caller frees `items`. */
+struct findings leaks_find(const struct leaks *leaks);
+/* A new, sorted list of the groups that have lost anything. */
+struct ranked *leaks_rank_lost(const struct leaks *leaks, size_t *count);
+
+#endif

@@ -1,0 +1,38 @@
+/* Keeps memgc's library at work in a running process for a while.
+ *
+ * A keeper does all the tracing. It is a child in a session of its own that blocks every signal, so
+ * it finishes what it has begun, and takes the library out again, however its parent ends.
+ */
+#ifndef TOOLS_ATTACH_ATTACHMENT_H
+#define TOOLS_ATTACH_ATTACHMENT_H
+
+#include "channel/handshake.h"
+
+#include <sys/types.h>
+
+struct attach_terms {
+    struct invitation invitation;
+    bool samples_cpu;
+    bool spares_python;
+    /* A pipe that brings the pid of each process that joins the recorder. They are all left. */
+    int roll;
+};
+
+struct attachment {
+    pid_t keeper;
+    int line;
+};
+
+/* With no `terms`, the library only fires its probes. Returns NULL, or else a new line for the user
+ * that names the cause and its cure; there is then nothing to end. Call it with no second thread.
+ */
+char *attachment_begin(struct attachment *attachment, pid_t pid, const char *library,
+                       const struct attach_terms *terms);
+
+/* Returns once the program's calls are its own again, unless somebody else is still watching. */
+void attachment_end(struct attachment *attachment);
+
+/* Makes a socket in the process's network namespace. Returns -1, with errno set, if it cannot. */
+int attachment_socket(pid_t pid, int domain, int type);
+
+#endif

@@ -1,0 +1,190 @@
+#include "tools/attach/injection.h"
+
+#include "base/clock.h"
+#include "tools/support/memory.h"
+#include "tools/target/call.h"
+#include "tools/target/safe_point.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { PATIENCE_SECONDS = 5, MOST_TRIES = 1000 };
+
+struct injection {
+    struct image *image;
+    struct caller caller;
+    uint64_t mark;
+    char loader_error[256];
+};
+
+/* A word of libc's code, which moves if the process executes another program. */
+static uint64_t mark_of_image(const struct injection *injection)
+{
+    uint64_t word = 0;
+    proc_read(injection->image->pid, injection->caller.errno_location, &word, sizeof word);
+    return word;
+}
+
+/* Returns 0 or -errno. */
+static int borrow(struct injection *injection, struct call *call)
+{
+    struct thread thread;
+    int error = moment_seize(injection->image, PATIENCE_SECONDS * NS_PER_SECOND, &thread);
+    if (error)
+        return error;
+    error = mark_of_image(injection) == injection->mark
+                ? call_make(&injection->caller, &thread, call)
+                : -ESRCH;
+    for (size_t i = 0; !error && call->on_zero_result && i < sizeof injection->loader_error - 1;
+         i++)
+        if (!proc_read(thread.id, call->on_zero_result + i, &injection->loader_error[i], 1) ||
+            !injection->loader_error[i])
+            break;
+    thread_release(&thread);
+    return error;
+}
+
+static struct call libc_call(const struct injection *injection, const char *function,
+                             const char *text, uint64_t number)
+{
+    return (struct call){
+        .function = image_symbol(injection->image->libc, function),
+        .arguments = {number, number},
+        .data = (char *)text,
+        .data_bytes = text ? strlen(text) + 1 : 0,
+    };
+}
+
+/* The library must be global for later modules to announce themselves to it. */
+static int load_path(struct injection *injection, char *path)
+{
+    struct call call = libc_call(injection, "dlopen", path, RTLD_NOW | RTLD_GLOBAL);
+    call.on_zero = image_symbol(injection->image->libc, "dlerror");
+    int error = borrow(injection, &call);
+    free(path);
+    return error ? error : call.result ? 0 : -ELIBACC;
+}
+
+static int copy_file(const char *from, char *to)
+{
+    int source = open(from, O_RDONLY | O_CLOEXEC), copy = open(to, O_WRONLY | O_CLOEXEC);
+    ssize_t bytes = source < 0 || copy < 0 ? -1 : 1;
+    while (bytes > 0)
+        bytes = sendfile(copy, source, NULL, INT_MAX);
+    int error = bytes < 0 ? -errno : 0;
+    if (source >= 0)
+        close(source);
+    if (copy >= 0)
+        close(copy);
+    free(to);
+    return error;
+}
+
+/* For a process that cannot see or read the file. The loader knows a library by its path for good,
+ * so that is spelled as the program would not spell it. */
+static int load_copy(struct injection *injection, const char *library)
+{
+    char name[] = PRELOAD_NAME;
+    struct call create = libc_call(injection, "memfd_create", name, MFD_CLOEXEC);
+    int error = borrow(injection, &create), descriptor = (int)create.result;
+    if (error || descriptor < 0)
+        return error ? error : -create.error;
+    error = copy_file(library, must_format("/proc/%d/fd/%d", injection->image->pid, descriptor));
+    if (!error)
+        error = load_path(injection, must_format("/proc/thread-self/./fd/%d", descriptor));
+    /* By system call, since close() would act on a request to cancel the thread. */
+    struct call discard = libc_call(injection, "syscall", NULL, descriptor);
+    discard.arguments[0] = SYS_close;
+    borrow(injection, &discard);
+    return error;
+}
+
+static bool sees_same_file(pid_t pid, const char *path)
+{
+    char *theirs = must_format("/proc/%d/root%s", pid, path);
+    struct stat here, there;
+    bool is_same = stat(path, &here) == 0 && stat(theirs, &there) == 0 &&
+                   here.st_dev == there.st_dev && here.st_ino == there.st_ino;
+    free(theirs);
+    return is_same;
+}
+
+static bool lacks_static_tls(const struct injection *injection)
+{
+    return strstr(injection->loader_error, "static TLS");
+}
+
+static int load(struct injection *injection, const char *library)
+{
+    int error = sees_same_file(injection->image->pid, library)
+                    ? load_path(injection, must_strdup(library))
+                    : -ELIBACC;
+    if (error == -ELIBACC && !lacks_static_tls(injection))
+        error = load_copy(injection, library);
+    image_refresh(injection->image);
+    return error;
+}
+
+static int call_library(struct injection *injection, struct visit visit)
+{
+    uint64_t function = image_symbol(refusal_find_library(injection->image), VISIT_FUNCTION);
+    int result = function ? -EAGAIN : -ESRCH;
+    for (int tries = 0; result == -EAGAIN && tries < MOST_TRIES; tries++) {
+        struct call call = {.function = function, .data = &visit, .data_bytes = sizeof visit};
+        int error = borrow(injection, &call);
+        if (error)
+            return error;
+        result = (int)call.result;
+    }
+    return result;
+}
+
+static struct refusal explain(const struct injection *injection, int error)
+{
+    switch (-error) {
+    case 0:
+        return (struct refusal){0};
+    case EAGAIN:
+        return REFUSE("try again, or " CURE_RESTART,
+                      "no safe moment came in %d s: its threads stayed in libc, the loader, an "
+                      "allocator, a signal handler or a write, or on small or foreign stacks",
+                      PATIENCE_SECONDS);
+    case ELIBACC:
+        if (lacks_static_tls(injection))
+            return REFUSE("start it with GLIBC_TUNABLES=glibc.rtld.optional_static_tls=4096",
+                          "it has no static TLS left for memgc's library");
+        return REFUSE("make the library readable to it at the same path, or give it a /proc",
+                      "its loader says: %s", injection->loader_error);
+    case EBUSY:
+        return REFUSE("end that recording first", "a recording of it is under way");
+    case ESRCH:
+        return REFUSE("give the pid of a running program", "it has ended, or executed a program");
+    case EPERM:
+        return REFUSE("see what memgc doctor --pid says", "it may not be traced just now");
+    case ETIMEDOUT:
+        return REFUSE("try again", "one of its threads did not answer in time");
+    default:
+        return REFUSE(CURE_RESTART, "memgc's library failed in it: %s", strerror(-error));
+    }
+}
+
+struct refusal injection_visit(pid_t pid, const char *library, const struct visit *visit)
+{
+    struct injection injection = {.image = image_open(pid)};
+    int error = injection.image && caller_prepare(&injection.caller, injection.image) ? 0 : -ESRCH;
+    if (!error)
+        injection.mark = mark_of_image(&injection);
+    if (!error && library && !refusal_find_library(injection.image))
+        error = load(&injection, library);
+    if (!error)
+        error = call_library(&injection, *visit);
+    image_close(injection.image);
+    return explain(&injection, error);
+}

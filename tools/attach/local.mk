@@ -1,0 +1,4 @@
+tools_memgc_SOURCES += \
+	tools/attach/attachment.c tools/attach/attachment.h \
+	tools/attach/injection.c tools/attach/injection.h \
+	tools/attach/refusal.c tools/attach/refusal.h

@@ -1,0 +1,171 @@
+#include "tools/attach/refusal.h"
+
+#include "channel/handshake.h"
+#include "channel/messages.h"
+#include "channel/visit.h"
+#include "tools/elf/executable.h"
+#include "tools/support/memory.h"
+#include "tools/support/text.h"
+#include "tools/target/call.h"
+#include "tools/target/machine.h"
+#include "tools/target/seccomp.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define NO_REFUSAL ((struct refusal){0})
+
+enum { SCOPE_DESCENDANTS = 1, SCOPE_ADMIN, SCOPE_NOBODY };
+
+static long number_in(const char *status, const char *key)
+{
+    return strtol(proc_field(status, key), NULL, 10);
+}
+
+static long ptrace_scope(void)
+{
+    char text[16] = "";
+    FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+    bool is_known = file && fgets(text, sizeof text, file);
+    if (file)
+        fclose(file);
+    return is_known ? strtol(text, NULL, 10) : 0;
+}
+
+static struct refusal explain_denial(const char *status)
+{
+    long scope = ptrace_scope(), owner = number_in(status, "Uid");
+    if (scope >= SCOPE_NOBODY)
+        return REFUSE("only a reboot lowers that, so " CURE_RESTART,
+                      "kernel.yama.ptrace_scope is 3, which forbids ptrace");
+    if (geteuid() == 0)
+        return REFUSE("give memgc CAP_SYS_PTRACE, as 'docker run --cap-add SYS_PTRACE' does",
+                      "root may not ptrace it here");
+    if (owner != getuid())
+        return REFUSE("run memgc as that user, or as root", "it belongs to user %ld", owner);
+    if (scope >= SCOPE_DESCENDANTS)
+        return REFUSE("run memgc as root, or 'sysctl kernel.yama.ptrace_scope=0'",
+                      "kernel.yama.ptrace_scope is %ld, which keeps you from tracing it", scope);
+    return REFUSE("run memgc as root", "it has changed its privileges or forbidden ptrace");
+}
+
+static struct refusal check_status(pid_t pid, const char *status)
+{
+    const char *state = proc_field(status, "State");
+    if (number_in(status, "Tgid") != pid)
+        return REFUSE("give that pid", "it is a thread of process %ld", number_in(status, "Tgid"));
+    if (number_in(status, "TracerPid") != 0)
+        return REFUSE("detach that debugger or tracer first", "process %ld is tracing it",
+                      number_in(status, "TracerPid"));
+    if (*state == 'T')
+        return REFUSE("let it go on with 'kill -CONT'", "it is stopped");
+    if (text_starts_with(proc_field(status, "x86_Thread_features"), "shstk"))
+        return REFUSE(CURE_RESTART, "it has a shadow stack, which a borrowed thread would upset");
+    return NO_REFUSAL;
+}
+
+static struct refusal refuse_for(enum obstacle obstacle)
+{
+    return REFUSE(obstacle_cure(obstacle), "it %s", obstacle_problem(obstacle));
+}
+
+Dwfl_Module *refusal_find_library(const struct image *image)
+{
+    Dwfl_Module *library = image_module_named(image, PRELOAD_NAME);
+    return library ? library : image_module_named(image, "memfd:" PRELOAD_NAME);
+}
+
+static struct refusal check_code(const struct image *image)
+{
+    char *link = must_format("/proc/%d/exe", image->pid);
+    enum obstacle obstacle = executable_obstacle(link);
+    free(link);
+    if (obstacle == OBSTACLE_PROCESSOR)
+        return refuse_for(OBSTACLE_PROCESSOR);
+    if (obstacle == OBSTACLE_MUSL || image_module_named(image, "ld-musl"))
+        return refuse_for(OBSTACLE_MUSL);
+    if (!image->loader)
+        return refuse_for(OBSTACLE_STATIC);
+    if (!image_symbol(image->libc, "_dl_find_object"))
+        return REFUSE(obstacle_cure(OBSTACLE_OLD_LIBC), "it has no glibc of 2.35 or later");
+    if (image_symbol(image->program, "malloc"))
+        return REFUSE("link the allocator as a shared library, or use libmemgc-record",
+                      "its executable has a malloc of its own, whose calls cannot be seen");
+    Dwfl_Module *library = refusal_find_library(image);
+    if (library && !image_symbol(library, VISIT_FUNCTION))
+        return REFUSE("restart it", "it has the library of another release of memgc");
+    if (!caller_prepare(&(struct caller){0}, image))
+        return REFUSE(CURE_RESTART, "its code leaves no room for memgc's stub");
+    return NO_REFUSAL;
+}
+
+/* A channel stays mapped after its recording, and then says that its reader has gone. */
+static struct refusal check_recording(const struct image *image)
+{
+    for (size_t i = 0; i < image->mappings.count; i++) {
+        const struct area *area = &image->mappings.items[i];
+        uint32_t reader;
+        if (strcmp(area->name, "/memfd:memgc") == 0 && area->offset == 0 &&
+            proc_read(image->pid, area->start + offsetof(struct channel, reader), &reader,
+                      sizeof reader) &&
+            !(reader & FUTEX_OWNER_DIED))
+            return REFUSE("read that trace with memgc top, or end that recording first",
+                          "process %u is recording it already", reader & FUTEX_TID_MASK);
+    }
+    return NO_REFUSAL;
+}
+
+static struct refusal check_filters(pid_t pid, bool samples_cpu)
+{
+    const char *call;
+    enum seccomp_verdict verdict = seccomp_judge(pid, samples_cpu, &call);
+    if (verdict == FILTERS_FORBID)
+        return REFUSE("allow the system calls that memgc-record(1) lists",
+                      "its seccomp filter forbids %s", call);
+    if (verdict == FILTERS_UNREADABLE)
+        return REFUSE("run memgc as root, outside any seccomp filter, so that it can read it",
+                      "it has a seccomp filter, which may kill it for memgc's system calls");
+    return NO_REFUSAL;
+}
+
+static struct refusal check_image(pid_t pid, const char *status, struct purpose purpose)
+{
+    struct image *image = image_open(pid);
+    if (!image)
+        return errno == ESRCH ? REFUSE("give the pid of a running program", "it runs no program")
+                              : explain_denial(status);
+    /* Reading its memory takes the same right as tracing it. */
+    char byte;
+    struct refusal refusal = !proc_read(image->pid, 0, &byte, 1) && errno == EPERM
+                                 ? explain_denial(status)
+                                 : check_code(image);
+    if (!refusal.problem && purpose.records)
+        refusal = check_recording(image);
+    image_close(image);
+    return refusal.problem ? refusal : check_filters(pid, purpose.samples_cpu);
+}
+
+struct refusal refusal_find(pid_t pid, struct purpose purpose)
+{
+    if (!machine_is_known)
+        return REFUSE(CURE_RESTART, "memgc attaches only on x86-64");
+    char *status = proc_text(pid, "status");
+    if (!status)
+        return REFUSE("give the pid that ps shows here", "there is no such process");
+    struct refusal refusal = check_status(pid, status);
+    if (!refusal.problem)
+        refusal = check_image(pid, status, purpose);
+    free(status);
+    return refusal;
+}
+
+char *refusal_text(pid_t pid, struct refusal refusal)
+{
+    char *text = refusal.problem ? must_format("cannot attach to process %d: %s; %s", pid,
+                                               refusal.problem, refusal.cure)
+                                 : NULL;
+    free(refusal.problem);
+    return text;
+}

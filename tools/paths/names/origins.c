@@ -1,0 +1,173 @@
+#include "tools/paths/names/origins.h"
+
+#include "tools/paths/names/dwarf_index.h"
+#include "tools/support/memory.h"
+#include "tools/symbols/display_name.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { WORD_BYTES = 8 };
+/* A library that was opened late has its threads' variables in blocks, behind libc's vector. */
+enum { MOST_HOPS_TO_TLS = 2 };
+
+/* The origin with this key, which has no label if it is new. */
+static struct origin *recall(struct origins *origins, enum root_kind kind, pid_t thread,
+                             uint64_t place, uint64_t detail)
+{
+    const uint64_t key[] = {kind, thread, place, detail};
+    uint32_t number = intern(&origins->keys, key, sizeof key);
+    origins->known =
+        must_grow(origins->known, &origins->known_capacity, number + 1, sizeof *origins->known);
+    return &origins->known[number];
+}
+
+static const char *thread_name(const struct heap_root *root)
+{
+    return root->thread_name ? root->thread_name : "";
+}
+
+/* Compilers number the static variables of C functions, or put the function's name before them. */
+static const char *variable_label(struct modules *modules, const char *symbol)
+{
+    char *name = display_name_from_symbol(symbol), *dot = strrchr(name, '.');
+    if (dot && dot > name && dot[1 + strspn(dot + 1, "0123456789")] == '\0')
+        *dot = '\0';
+    const char *label = type_label(modules, name);
+    free(name);
+    return label;
+}
+
+/* `thread` is NULL for a global. Returns an origin with no label if no symbol covers the place. */
+static struct origin in_variable(struct origins *origins, struct module *module, uint64_t place,
+                                 const struct heap_root *thread)
+{
+    struct modules *modules = origins->types->modules;
+    struct symtab_extent extent;
+    const char *symbol =
+        symtab_find_extent(thread ? &module->tls_objects : &module->objects, place, &extent);
+    if (!symbol)
+        return (struct origin){0};
+    struct origin *known = recall(origins, thread ? ROOT_TLS : ROOT_GLOBAL,
+                                  thread ? thread->thread : 0, extent.start, module->start);
+    if (!known->label) {
+        const char *name = variable_label(modules, symbol);
+        const char *in = module->is_program ? "" : " in ";
+        const char *library = module->is_program ? "" : basename(module->path);
+        known->label =
+            modules_keep(modules, thread ? must_format("thread-local %s%s%s of \"%s\"", name, in,
+                                                       library, thread_name(thread))
+                                         : must_format("global %s%s%s", name, in, library));
+        Dwarf_Die die;
+        if (dwarf_index_variable(module, extent.start, thread, &die))
+            known->type = type_of(origins->types, module, &die);
+        known->meaning = extent.bytes > WORD_BYTES ? OFFSET_IN_VARIABLE : OFFSET_MEANS_NOTHING;
+    }
+    known->offset = place - extent.start;
+    return *known;
+}
+
+static struct origin plain(struct origins *origins, char *label)
+{
+    return (struct origin){.label = modules_keep(origins->types->modules, label)};
+}
+
+static struct origin in_module(struct origins *origins, uint64_t address)
+{
+    struct module *module = modules_at(origins->types->modules, address);
+    if (!module)
+        return plain(origins, must_strdup("mapped memory"));
+    struct origin origin = in_variable(origins, module, address - module->bias, NULL);
+    if (!origin.label) {
+        origin = plain(origins, must_format("data of %s", basename(module->path)));
+        origin.offset = address - module->bias;
+        origin.meaning = OFFSET_IN_MODULE;
+    }
+    return origin;
+}
+
+static struct origin in_tls(struct origins *origins, const struct heap_chain *chain)
+{
+    const struct heap_root *root = &chain->root;
+    for (size_t i = 0; i <= MOST_HOPS_TO_TLS && i < chain->length; i++) {
+        uint64_t address =
+            i == 0 ? root->address : chain->hops[i - 1].address + chain->hops[i - 1].offset;
+        uint64_t offset;
+        struct module *module =
+            thread_locals_find(origins->types->modules, root->thread_pointer, address, &offset);
+        if (!module)
+            continue;
+        struct origin origin = in_variable(origins, module, offset, root);
+        if (!origin.label) {
+            origin = plain(origins, must_format("TLS of \"%s\" in %s", thread_name(root),
+                                                basename(module->path)));
+            origin.offset = offset;
+            origin.meaning = OFFSET_IN_MODULE;
+        }
+        origin.first_hop = i;
+        return origin;
+    }
+    return plain(origins, must_format("TLS of \"%s\"", thread_name(root)));
+}
+
+static const struct locals *locals_of(struct origins *origins, const struct heap_root *root)
+{
+    size_t count = origins->thread_ids.count;
+    uint32_t number = intern(&origins->thread_ids, &root->thread, sizeof root->thread);
+    origins->threads = must_grow(origins->threads, &origins->thread_capacity, number + 1,
+                                 sizeof *origins->threads);
+    if (number == count)
+        locals_list(&origins->threads[number], origins->types, root->registers);
+    return &origins->threads[number];
+}
+
+static struct origin in_stack(struct origins *origins, const struct heap_root *root,
+                              uint64_t pointer)
+{
+    uint64_t address = root->kind == ROOT_STACK ? root->address : 0, offset;
+    struct origin *known = recall(origins, ROOT_STACK, root->thread, address, pointer);
+    if (known->label)
+        return *known;
+    const struct local *local =
+        locals_find(locals_of(origins, root), origins->types->modules, address, pointer, &offset);
+    const char *thread = thread_name(root);
+    if (!local)
+        *known =
+            plain(origins, must_format("%s of \"%s\"", address ? "stack" : "register", thread));
+    else if (!local->name)
+        *known =
+            plain(origins, must_format("stack of \"%s\" → frame of %s", thread, local->function));
+    else
+        *known = plain(origins, must_format("stack of \"%s\" → %s in %s", thread, local->name,
+                                            local->function));
+    known->type = local ? local->type : NULL;
+    known->offset = offset;
+    return *known;
+}
+
+struct origin origins_find(struct origins *origins, const struct heap_chain *chain)
+{
+    switch (chain->root.kind) {
+    case ROOT_TLS:
+        return in_tls(origins, chain);
+    case ROOT_STACK:
+    case ROOT_REGISTER:
+        return in_stack(origins, &chain->root, chain->hops[0].address + chain->hops[0].entry);
+    case ROOT_EPOLL:
+        return plain(origins, must_strdup("data of an epoll event"));
+    case ROOT_UNCOLLECTABLE:
+        return plain(origins, must_strdup("uncollectable block"));
+    default:
+        return in_module(origins, chain->root.address);
+    }
+}
+
+void origins_free(struct origins *origins)
+{
+    for (size_t i = 0; i < origins->thread_ids.count; i++)
+        free(origins->threads[i].items);
+    free(origins->threads);
+    free(origins->known);
+    interner_free(&origins->keys);
+    interner_free(&origins->thread_ids);
+}

@@ -1,0 +1,73 @@
+#include "tools/paths/samples.h"
+
+#include "base/word_table.h"
+#include "tools/support/memory.h"
+#include "tools/target/proc.h"
+
+#include <stdlib.h>
+
+enum { MOST_SHARDS = 1024 };
+
+bool samples_exist(pid_t pid, const struct sample_table *table)
+{
+    for (uint64_t i = 0; i < table->shard_count && i < MOST_SHARDS; i++) {
+        struct word_table shard;
+        if (!proc_read(pid, table->first_shard + i * table->shard_bytes, &shard, sizeof shard) ||
+            shard.count > 0)
+            return true;
+    }
+    return false;
+}
+
+static void add(struct samples *samples, struct word_entry entry, unsigned rotation)
+{
+    samples->items =
+        must_grow(samples->items, &samples->capacity, samples->count + 1, sizeof *samples->items);
+    samples->items[samples->count++] = (struct sample){
+        .address = entry.key << rotation % 64 | entry.key >> -rotation % 64, .token = entry.value};
+}
+
+static bool read_shard(struct samples *samples, struct frozen *frozen, struct span entries,
+                       unsigned rotation)
+{
+    struct word_entry page[FROZEN_PAGE_BYTES / sizeof(struct word_entry)];
+    for (uint64_t at = entries.start; at < entries.end; at += sizeof page) {
+        if (!frozen_read(frozen, at, page, sizeof page))
+            return false;
+        for (size_t i = 0; i < LENGTH_OF(page); i++)
+            if (page[i].key != 0)
+                add(samples, page[i], rotation);
+    }
+    return true;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct sample *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+bool samples_read(struct samples *samples, struct frozen *frozen, const struct sample_table *table,
+                  struct spans *tables)
+{
+    spans_add(tables, (struct span){table->start, table->start + table->bytes});
+    for (uint64_t i = 0; i < table->shard_count && i < MOST_SHARDS; i++) {
+        /* A page of the table that was never touched is not there to be read. */
+        struct word_table shard;
+        frozen_read(frozen, table->first_shard + i * table->shard_bytes, &shard, sizeof shard);
+        uint64_t start = (uintptr_t)shard.entries;
+        struct span entries = {start, start + shard.capacity * sizeof(struct word_entry)};
+        if (!read_shard(samples, frozen, entries, table->key_rotation))
+            return false;
+        spans_add(tables, entries);
+    }
+    if (samples->count > 1)
+        qsort(samples->items, samples->count, sizeof *samples->items, compare_addresses);
+    return true;
+}
+
+void samples_free(struct samples *samples)
+{
+    free(samples->items);
+    *samples = (struct samples){0};
+}

@@ -1,0 +1,46 @@
+/* Has a stopped thread of another process call a function.
+ *
+ * The thread gets a signal frame for the state that it was in, and runs a stub that ends by
+ * returning from that frame. So it finds its own way back if the tracer dies, with its registers,
+ * signal mask, errno and dlerror(). It first waits a second, in which a tracer that lives restores
+ * the thread itself, which also keeps what is left of a sleep. Signals wait until then.
+ *
+ * The stub is written into the padding after the code of a module that is never unloaded.
+ */
+#ifndef TOOLS_TARGET_CALL_H
+#define TOOLS_TARGET_CALL_H
+
+#include "tools/target/image.h"
+
+/* What all calls in a process share. */
+struct caller {
+    uint64_t stub;
+    uint64_t errno_location;
+    int64_t dlerror_offset;
+};
+
+/* Needs no thread to be stopped. Returns false unless the process has glibc, and room for the stub.
+ */
+bool caller_prepare(struct caller *caller, const struct image *image);
+
+struct call {
+    uint64_t function; /* libc's syscall() makes a system call */
+    uint64_t arguments[6];
+    /* If set, this is copied to the thread's stack and back, and its address is the first argument.
+     */
+    void *data;
+    size_t data_bytes;
+    /* If set, it is called with 0 when `function` returns 0: dlerror() after dlopen(), or _exit()
+     * in the child of a clone, which must never run the program. */
+    uint64_t on_zero;
+
+    uint64_t result, on_zero_result;
+    int error; /* errno, as `function` left it */
+};
+
+/* The thread must have room on its stack, and hold no lock that the function needs: see moment.h.
+ * Returns 0 or -errno, and the thread is to be released either way. After -ETIMEDOUT it finds its
+ * own way back. -EFAULT says that the call crashed, and was given up. */
+int call_make(const struct caller *caller, const struct thread *thread, struct call *call);
+
+#endif

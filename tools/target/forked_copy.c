@@ -1,0 +1,180 @@
+#include "tools/target/forked_copy.h"
+
+#include "base/clock.h"
+#include "tools/support/memory.h"
+#include "tools/target/safe_point.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/close_range.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+char *copy_prepare(struct copy *copy, struct image *image, uint64_t stack)
+{
+    *copy = (struct copy){
+        .image = image,
+        .stack = stack,
+        .clone = image_symbol(image->libc, "clone"),
+        .exit = image_symbol(image->libc, "_exit"),
+        .system_call = image_symbol(image->libc, "syscall"),
+    };
+    if (!caller_prepare(&copy->caller, image) || !copy->clone || !copy->exit || !copy->system_call)
+        return must_strdup("snapshots need a program on glibc and x86-64");
+    /* A call would hide dlerror()'s block for its duration, and so from the copy for good. */
+    copy->caller.dlerror_offset = 0;
+    return NULL;
+}
+
+/* A filter that this process has too has just let it fork. Any other might kill the program for
+ * that, so it must be suspended, which takes CAP_SYS_ADMIN. */
+static bool get_past_filters(struct copy *copy, pid_t id)
+{
+    copy->options = PTRACE_O_TRACESYSGOOD;
+    if (proc_status_number(id, "Seccomp") == proc_status_number(getpid(), "Seccomp") &&
+        proc_status_number(id, "Seccomp_filters") ==
+            proc_status_number(getpid(), "Seccomp_filters"))
+        return true;
+    copy->options |= PTRACE_O_SUSPEND_SECCOMP;
+    return ptrace(PTRACE_SETOPTIONS, id, 0L, copy->options) == 0;
+}
+
+static long system_call(const struct copy *copy, const struct thread *thread, long number,
+                        uint64_t first, uint64_t second, uint64_t third)
+{
+    struct call call = {copy->system_call, .arguments = {number, first, second, third}};
+    int error = call_make(&copy->caller, thread, &call);
+    return error ? error : (long)call.result < 0 ? -call.error : (long)call.result;
+}
+
+static bool adopts_orphans(const struct copy *copy, const struct thread *thread)
+{
+    int is_reaper = 1;
+    uint64_t place = copy->stack - sizeof is_reaper;
+    if (system_call(copy, thread, SYS_prctl, PR_GET_CHILD_SUBREAPER, place, 0) == 0)
+        proc_read(thread->id, place, &is_reaper, sizeof is_reaper);
+    return is_reaper || system_call(copy, thread, SYS_getpid, 0, 0, 0) == 1;
+}
+
+/* The pid that clone() has returned may be of another namespace. */
+static pid_t find_child(pid_t parent, pid_t inner)
+{
+    if (proc_namespace(parent, "pid") == proc_namespace(getpid(), "pid"))
+        return inner;
+    char *name = must_format("task/%d/children", parent), *list = proc_text(parent, name);
+    pid_t found = 0, child;
+    for (char *at = list; list && !found && (child = (pid_t)strtol(at, &at, 10)) > 0;)
+        if (proc_status_number(child, "TracerPid") == gettid())
+            found = child;
+    free(list);
+    free(name);
+    return found;
+}
+
+/* Returns the child's pid as its parent sees it, or -errno. The child is traced from its birth, and
+ * if it ever ran would only call _exit(). */
+static pid_t clone_from(const struct copy *copy, const struct thread *parent, uint64_t flags,
+                        struct thread *child)
+{
+    struct call call = {copy->clone,
+                        .arguments = {copy->exit, copy->stack, flags | CLONE_FILES | CLONE_PTRACE}};
+    int error = call_make(&copy->caller, parent, &call);
+    pid_t inner = (pid_t)call.result;
+    if (error || inner < 0)
+        return error ? error : -call.error;
+    *child = (struct thread){.id = find_child(parent->id, inner)};
+    error = child->id ? thread_halt(child) : -ESRCH;
+    if (!error && ptrace(PTRACE_SETOPTIONS, child->id, 0L, copy->options | PTRACE_O_EXITKILL) != 0)
+        error = -errno;
+    return error ? error : inner;
+}
+
+static void end_child(struct thread *child)
+{
+    if (child->id > 0 && kill(child->id, SIGKILL) == 0)
+        for (int status; waitpid(child->id, &status, __WALL) > 0 && WIFSTOPPED(status);)
+            ;
+    child->id = 0;
+}
+
+static void reap(const struct copy *copy, const struct thread *parent, pid_t inner)
+{
+    system_call(copy, parent, SYS_wait4, inner, 0, __WALL | WNOHANG);
+}
+
+static pid_t fork_by_go_between(struct copy *copy, const struct thread *parent)
+{
+    struct thread go_between = {0};
+    pid_t inner = clone_from(copy, parent, CLONE_VM, &go_between), result = inner;
+    if (inner > 0)
+        result = clone_from(copy, &go_between, 0, &copy->thread);
+    end_child(&go_between);
+    if (inner > 0)
+        reap(copy, parent, inner);
+    return result;
+}
+
+char *copy_make(struct copy *copy, const struct threads *threads)
+{
+    const struct thread *parent = NULL;
+    for (size_t i = 0; i < threads->count && !parent; i++)
+        if (moment_has_room(copy->image, &threads->items[i]))
+            parent = &threads->items[i];
+    if (!parent)
+        return must_strdup("no thread is on a stack that is known to have room for a fork");
+    if (proc_namespace(parent->id, "pid_for_children") != proc_namespace(parent->id, "pid"))
+        return must_strdup("its children go to another pid namespace, which a fork would disturb");
+    if (!get_past_filters(copy, parent->id))
+        return must_strdup(
+            "it has a seccomp filter that might kill it for a fork, and the recorder "
+            "lacks the privilege to suspend that");
+
+    pid_t result = adopts_orphans(copy, parent)
+                       ? copy->unreaped = clone_from(copy, parent, 0, &copy->thread)
+                       : fork_by_go_between(copy, parent);
+    return result > 0 ? NULL : must_format("it cannot fork: %s", strerror(-result));
+}
+
+void copy_isolate(struct copy *copy)
+{
+    /* It has shared the program's table of descriptors, which would outlast the program's exit. */
+    system_call(copy, &copy->thread, SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_UNSHARE);
+    /* It looks as large as the program, and should go first if memory runs out. */
+    char *path = must_format("/proc/%d/oom_score_adj", copy->thread.id);
+    FILE *score = fopen(path, "we");
+    if (score) {
+        fputs("1000", score);
+        fclose(score);
+    }
+    free(path);
+}
+
+bool copy_call(struct copy *copy, struct call *call)
+{
+    return call_make(&copy->caller, &copy->thread, call) == 0;
+}
+
+void copy_destroy(struct copy *copy)
+{
+    end_child(&copy->thread);
+    struct image *image = copy->unreaped > 0 ? image_open(copy->image->pid) : NULL;
+    /* It may have become another program meanwhile. */
+    struct copy now;
+    char *problem = image ? copy_prepare(&now, image, 0) : NULL;
+    struct thread parent;
+    if (image && !problem && moment_seize(image, NS_PER_SECOND, &parent) == 0) {
+        if (get_past_filters(&now, parent.id))
+            reap(&now, &parent, copy->unreaped);
+        thread_release(&parent);
+    }
+    free(problem);
+    image_close(image);
+    copy->unreaped = 0;
+}

@@ -1,0 +1,19 @@
+tools_memgc_SOURCES += \
+	tools/target/call.c tools/target/call.h \
+	tools/target/forked_copy.c tools/target/forked_copy.h \
+	tools/target/frozen.c tools/target/frozen.h \
+	tools/target/image.c tools/target/image.h \
+	tools/target/machine.h \
+	tools/target/proc.c tools/target/proc.h \
+	tools/target/safe_point.c tools/target/safe_point.h \
+	tools/target/seccomp.c tools/target/seccomp.h \
+	tools/target/spans.c tools/target/spans.h \
+	tools/target/stop_all_threads.c tools/target/stop_all_threads.h \
+	tools/target/thread.c tools/target/thread.h \
+	tools/target/thread_bounds.c tools/target/thread_bounds.h \
+	tools/target/yama.c tools/target/yama.h
+if X86_64
+tools_memgc_SOURCES += tools/target/machine_x86_64.c tools/target/stub_x86_64.S
+else
+tools_memgc_SOURCES += tools/target/machine_none.c
+endif

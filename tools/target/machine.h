@@ -1,0 +1,69 @@
+/* All that stopping a thread and calling in it need to know of the processor. */
+#ifndef TOOLS_TARGET_MACHINE_H
+#define TOOLS_TARGET_MACHINE_H
+
+#include "tools/target/thread.h"
+
+#include <time.h>
+
+/* If this is false, nothing else here may be called. */
+extern const bool machine_is_known;
+
+enum { MACHINE_MAX_DWARF_REGISTERS = 32, MACHINE_RED_ZONE_BYTES = 128 };
+
+struct machine_view {
+    uint64_t pc, sp, thread_pointer;
+    long system_call; /* that it is in or has just left, or -1 */
+    uint64_t arguments[2];
+    bool was_waiting; /* the stop has broken that call off */
+    uint64_t dwarf[MACHINE_MAX_DWARF_REGISTERS];
+    unsigned dwarf_count;
+};
+
+struct machine_view machine_view(const struct user_regs_struct *registers);
+
+/* Copies the vector registers of a stopped thread, among other state, as far as there is room.
+ * Returns how many bytes that is. */
+size_t machine_vectors(pid_t id, void *out, size_t bytes);
+
+/* Has a call that failed with EINTR start again, unless a signal handler runs first. Returns
+ * whether it has changed anything. */
+bool machine_hide_interruption(struct user_regs_struct *registers);
+
+/* Whether the call waits for the outside world, so that libc holds no lock of malloc's or the
+ * loader's during it. A read() or a futex may or may not. */
+bool machine_is_idle_call(long system_call);
+
+/* What the stub is given, and what it leaves. */
+struct stub_orders {
+    uint64_t errno_location; /* libc's function */
+    int64_t dlerror_offset;  /* of the word behind dlerror(), from errno */
+    uint64_t function, on_zero;
+    uint64_t arguments[6];
+    uint64_t result, on_zero_result;
+    int64_t error;
+    uint64_t done;            /* becomes the address of the orders */
+    struct timespec patience; /* how long it then waits for the tracer */
+};
+
+/* Code that carries out such orders, puts errno and dlerror() back, waits, and then returns as a
+ * signal handler does. It may be copied anywhere. Its length is a multiple of 8. */
+const void *machine_stub(size_t *bytes);
+
+/* The state of a thread that is making a call. */
+struct excursion {
+    uint64_t stub, orders; /* addresses */
+    uint64_t signal_mask;
+    uint64_t frame; /* this and the rest are set by machine_depart() */
+    void *vectors;
+    size_t vector_bytes;
+};
+
+/* Writes a signal frame for the thread's present state below `orders`, and points it at the stub.
+ * From then on it needs no tracer to come back. The caller frees `vectors`. */
+bool machine_depart(const struct thread *thread, struct excursion *excursion);
+
+/* Gives a halted thread the registers that it had. */
+bool machine_come_back(const struct thread *thread, const struct excursion *excursion);
+
+#endif

@@ -1,0 +1,176 @@
+#include "tools/target/safe_point.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "tools/support/text.h"
+#include "tools/target/machine.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/rseq.h>
+#include <sys/syscall.h>
+
+enum {
+    ROOM_BYTES = 48 * 1024, /* for dlopen(), the frame and the call's data */
+    MOST_ALLOCATORS = 8,
+    MOST_FRAMES = 512,
+    START_FRAMES = 4, /* with which libc starts a thread or the program, and _start */
+    MOST_PAUSE_NS = 100000,
+    REFRESH_NS = 50000000,
+};
+
+enum zone { ZONE_PROGRAM, ZONE_LIBC, ZONE_FORBIDDEN };
+
+struct judge {
+    struct image *image;
+    Dwfl_Module *allocators[MOST_ALLOCATORS]; /* other than libc; memgc's library is one */
+    size_t allocator_count;
+};
+
+static int note_allocator(Dwfl_Module *module, void **unused, const char *name, Dwarf_Addr base,
+                          void *context)
+{
+    (void)unused, (void)base;
+    struct judge *judge = context;
+    const struct image *image = judge->image;
+    bool is_library = strstr(name, ".so") && module != image->libc && module != image->program;
+    if (is_library || module == image->libc || module == image->program)
+        dwfl_module_eh_cfi(module, &(Dwarf_Addr){0}); /* now, and not while a thread is stopped */
+    if (is_library && judge->allocator_count < MOST_ALLOCATORS &&
+        (image_symbol(module, "malloc") || image_symbol(module, "GC_malloc")))
+        judge->allocators[judge->allocator_count++] = module;
+    return DWARF_CB_OK;
+}
+
+static void survey(struct judge *judge)
+{
+    judge->allocator_count = 0;
+    dwfl_getmodules(judge->image->modules, note_allocator, judge, 0);
+}
+
+static enum zone zone_of(const struct judge *judge, uint64_t address)
+{
+    Dwfl_Module *module = image_module_at(judge->image, address);
+    if (!module)
+        return address ? ZONE_PROGRAM : ZONE_FORBIDDEN;
+    for (size_t i = 0; i < judge->allocator_count; i++)
+        if (module == judge->allocators[i])
+            return ZONE_FORBIDDEN;
+    if (module == judge->image->loader)
+        return ZONE_FORBIDDEN;
+    bool is_vdso = text_starts_with(image_module_path(module), "[vdso");
+    return module == judge->image->libc || is_vdso ? ZONE_LIBC : ZONE_PROGRAM;
+}
+
+bool moment_has_room(const struct image *image, const struct thread *thread)
+{
+    struct machine_view view = machine_view(&thread->registers);
+    const struct area *stack = area_list_at(&image->mappings, view.sp);
+    if (!stack)
+        return false;
+    /* The first stack grows, but only when the thread itself touches it. */
+    if (strcmp(stack->name, "[stack]") == 0)
+        return view.sp - stack->start >= ROOM_BYTES / 4;
+    /* glibc keeps a thread's own data at the top of its stack, and a guard below. */
+    bool has_guard =
+        stack > image->mappings.items && stack[-1].end == stack->start && !stack[-1].is_readable;
+    return has_guard && view.sp < view.thread_pointer && view.thread_pointer < stack->end &&
+           view.sp - stack->start >= ROOM_BYTES;
+}
+
+/* The kernel would not know afterwards that such a sequence had been broken into. */
+static bool is_in_restartable_sequence(pid_t id, uint64_t pc)
+{
+    struct __ptrace_rseq_configuration area;
+    struct rseq_cs sequence;
+    uint64_t current;
+    return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, id, sizeof area, &area) > 0 &&
+           proc_read(id, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs), &current,
+                     sizeof current) &&
+           proc_read(id, current, &sequence, sizeof sequence) &&
+           pc - sequence.start_ip < sequence.post_commit_offset;
+}
+
+/* How many frames of libc may be innermost. libc waits for its own locks with a plain FUTEX_WAIT,
+ * some frames down, and for conditions, semaphores and threads with the other kind. A system call
+ * that the program makes through one small wrapper is harmless too. */
+static size_t libc_frames_allowed(const struct machine_view *view)
+{
+    bool waits_for_others = view->system_call == SYS_read || view->system_call == SYS_readv ||
+                            (view->system_call == SYS_futex &&
+                             (view->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
+    if (machine_is_idle_call(view->system_call) || (waits_for_others && view->was_waiting))
+        return MOST_FRAMES;
+    bool is_plain = view->was_waiting || view->system_call == SYS_read ||
+                    view->system_call == SYS_write || view->system_call == SYS_sched_yield;
+    return is_plain ? 1 : 0;
+}
+
+static bool is_safe(const struct judge *judge, const struct thread *thread)
+{
+    struct machine_view view = machine_view(&thread->registers);
+    size_t allowed = libc_frames_allowed(&view);
+    enum zone zone = zone_of(judge, view.pc);
+    if (thread->is_suspended || zone == ZONE_FORBIDDEN || (zone == ZONE_LIBC && allowed == 0) ||
+        !moment_has_room(judge->image, thread) || is_in_restartable_sequence(thread->id, view.pc))
+        return false;
+
+    uint64_t frames[MOST_FRAMES];
+    size_t count = image_stack(judge->image, thread, frames, MOST_FRAMES), at = 0;
+    while (at < count && at < allowed && zone_of(judge, frames[at]) == ZONE_LIBC)
+        at++;
+    size_t first_own = at;
+    while (at < count && zone_of(judge, frames[at]) == ZONE_PROGRAM)
+        at++;
+    if (at == first_own || count == MOST_FRAMES || count - at > START_FRAMES)
+        return false;
+    for (; at < count; at++)
+        if (zone_of(judge, frames[at]) == ZONE_FORBIDDEN)
+            return false;
+    return true;
+}
+
+/* Returns 0 with a thread stopped, -EAGAIN, or another -errno. */
+static int try_threads(const struct judge *judge, bool sleepers_only, struct thread *thread)
+{
+    pid_t *ids;
+    size_t count = proc_threads(judge->image->pid, &ids);
+    int result = -ESRCH;
+    for (size_t i = 0; i < count && (result == -ESRCH || result == -EAGAIN); i++) {
+        bool is_spared = (sleepers_only && proc_state(ids[i]) != 'S') || thread_is_engaged(ids[i]);
+        int error = is_spared ? -EAGAIN : thread_stop(ids[i], thread);
+        if (!error && !is_safe(judge, thread)) {
+            thread_release(thread);
+            error = -EAGAIN;
+        }
+        if (error != -ESRCH)
+            result = error;
+    }
+    free(ids);
+    return result;
+}
+
+int moment_seize(struct image *image, uint64_t patience_ns, struct thread *thread)
+{
+    struct judge judge = {.image = image};
+    survey(&judge);
+    prctl(PR_SET_TIMERSLACK, 1L);
+    uint64_t start_ns = monotonic_ns(), refreshed_ns = start_ns;
+    /* A thread that sleeps is the least likely to hold a lock of the program's, or to be missed. */
+    int result = try_threads(&judge, true, thread);
+    for (uint64_t now_ns;
+         result == -EAGAIN && (now_ns = monotonic_ns()) - start_ns < patience_ns;) {
+        if (now_ns - refreshed_ns > REFRESH_NS) {
+            image_refresh(image);
+            survey(&judge);
+            refreshed_ns = monotonic_ns();
+        }
+        /* An uneven pause, so as not to fall in step with a loop. */
+        nanosleep(&(struct timespec){.tv_nsec = (long)(hash_word(now_ns) % MOST_PAUSE_NS)}, NULL);
+        result = try_threads(&judge, false, thread);
+    }
+    return result;
+}

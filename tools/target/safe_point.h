@@ -1,0 +1,19 @@
+/* Finds a moment at which a thread of another process can call malloc() and the loader.
+ *
+ * It must not be inside libc, the loader, an allocator or memgc's library, whose locks it might
+ * hold, unless it is only waiting there. That goes for its whole stack: a signal handler or a
+ * callback may have any of those below it. And it must be on its own stack, with room to spare.
+ */
+#ifndef TOOLS_TARGET_SAFE_POINT_H
+#define TOOLS_TARGET_SAFE_POINT_H
+
+#include "tools/target/image.h"
+
+/* Stops one thread after another for an instant, and keeps the first that is at such a moment.
+ * Returns 0 or -errno; -EAGAIN if none was within `patience_ns`. */
+int moment_seize(struct image *image, uint64_t patience_ns, struct thread *thread);
+
+/* Whether a stopped thread is on the stack that it was born with, and has room there for a call. */
+bool moment_has_room(const struct image *image, const struct thread *thread);
+
+#endif

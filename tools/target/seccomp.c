@@ -1,0 +1,198 @@
+/* A filter may kill for a call, so none is tried: the filters are read, and run here. */
+#include "tools/target/seccomp.h"
+
+#include "tools/support/memory.h"
+#include "tools/target/proc.h"
+#include "tools/target/thread.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* With the arguments that filters tend to look at. */
+#define CALL(name, ...)                       \
+    {                                         \
+#name, false,                         \
+        {                                     \
+            SYS_##name, AUDIT_ARCH_X86_64, 0, \
+            {                                 \
+                __VA_ARGS__                   \
+            }                                 \
+        }                                     \
+    }
+#define CPU_CALL(name)                        \
+    {                                         \
+#name, true,                          \
+        {                                     \
+            SYS_##name, AUDIT_ARCH_X86_64, 0, \
+            {                                 \
+                0                             \
+            }                                 \
+        }                                     \
+    }
+
+static const struct {
+    const char *name;
+    bool is_for_cpu;
+    struct seccomp_data data;
+} calls[] = {
+    CALL(openat, (uint32_t)AT_FDCWD, 0, O_RDONLY | O_CLOEXEC),
+    CALL(mmap, 0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED | MAP_DENYWRITE),
+    CALL(mmap, 0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED),
+    CALL(mprotect, 0, 4096, PROT_READ | PROT_WRITE),
+    CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK),
+    CALL(prctl, PR_GET_NAME),
+    CALL(madvise, 0, 4096, MADV_WIPEONFORK),
+    CALL(brk, 0),
+    CALL(clock_gettime, 0),
+    CALL(close, 3),
+    CALL(connect, 3),
+    CALL(fstat, 3),
+    CALL(futex, 0),
+    CALL(getpid, 0),
+    CALL(gettid, 0),
+    CALL(memfd_create, 0, MFD_CLOEXEC),
+    CALL(mremap, 0),
+    CALL(munmap, 0),
+    CALL(newfstatat, 3),
+    CALL(ppoll, 0),
+    CALL(read, 3),
+    CALL(readlinkat, 0),
+    CALL(recvmsg, 3),
+    CALL(restart_syscall, 0),
+    CALL(rt_sigreturn, 0),
+    CALL(sendto, 3),
+    CPU_CALL(getdents64),
+    CPU_CALL(rt_sigaction),
+    CPU_CALL(timer_create),
+    CPU_CALL(timer_delete),
+    CPU_CALL(timer_settime),
+};
+
+static uint32_t compute(unsigned operation, uint32_t a, uint32_t b)
+{
+    switch (operation) {
+    case BPF_ADD:
+        return a + b;
+    case BPF_SUB:
+        return a - b;
+    case BPF_MUL:
+        return a * b;
+    case BPF_DIV:
+        return b ? a / b : 0;
+    case BPF_AND:
+        return a & b;
+    case BPF_OR:
+        return a | b;
+    case BPF_XOR:
+        return a ^ b;
+    case BPF_LSH:
+        return a << (b & 31);
+    case BPF_RSH:
+        return a >> (b & 31);
+    default:
+        return -a;
+    }
+}
+
+static uint32_t jump_length(const struct sock_filter *step, uint32_t a, uint32_t b)
+{
+    unsigned test = BPF_OP(step->code);
+    bool holds = test == BPF_JEQ   ? a == b
+                 : test == BPF_JGT ? a > b
+                 : test == BPF_JGE ? a >= b
+                                   : a & b;
+    return test == BPF_JA ? step->k : holds ? step->jt : step->jf;
+}
+
+static uint32_t load(const struct sock_filter *step, const struct seccomp_data *data,
+                     const uint32_t *memory)
+{
+    uint32_t word = BPF_MODE(step->code) == BPF_LEN ? sizeof *data : step->k;
+    if (BPF_MODE(step->code) == BPF_ABS)
+        memcpy(&word, (const char *)data + step->k, sizeof word);
+    return BPF_MODE(step->code) == BPF_MEM ? memory[step->k] : word;
+}
+
+/* The kernel has checked the program: it stays in bounds, and ends by returning. */
+static bool allows(const struct sock_filter *step, const struct seccomp_data *data)
+{
+    uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {0};
+    for (; BPF_CLASS(step->code) != BPF_RET; step++) {
+        unsigned class = BPF_CLASS(step->code);
+        uint32_t operand = BPF_SRC(step->code) == BPF_X ? x : step->k;
+        if (class == BPF_LD || class == BPF_LDX)
+            *(class == BPF_LD ? &a : &x) = load(step, data, memory);
+        else if (class == BPF_ST || class == BPF_STX)
+            memory[step->k] = class == BPF_ST ? a : x;
+        else if (class == BPF_ALU)
+            a = compute(BPF_OP(step->code), a, operand);
+        else if (class == BPF_JMP)
+            step += jump_length(step, a, operand);
+        else if (BPF_MISCOP(step->code) == BPF_TAX)
+            x = a;
+        else
+            a = x;
+    }
+    uint32_t action = (BPF_RVAL(step->code) == BPF_A ? a : step->k) & SECCOMP_RET_ACTION_FULL;
+    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
+}
+
+static enum seccomp_verdict judge_thread(pid_t id, bool samples_cpu, const char **call)
+{
+    struct thread thread;
+    if (thread_stop(id, &thread) != 0)
+        return FILTERS_UNREADABLE;
+    struct sock_filter *program = must_alloc(BPF_MAXINSNS, sizeof *program);
+    long index = 0;
+    for (; !*call && ptrace(PTRACE_SECCOMP_GET_FILTER, id, index, program) > 0; index++)
+        for (size_t i = 0; i < LENGTH_OF(calls) && !*call; i++)
+            if ((samples_cpu || !calls[i].is_for_cpu) && !allows(program, &calls[i].data))
+                *call = calls[i].name;
+    thread_release(&thread);
+    free(program);
+    return *call ? FILTERS_FORBID : index == 0 ? FILTERS_UNREADABLE : FILTERS_ALLOW;
+}
+
+/* -1 for the strict mode. */
+static long count_filters(pid_t id)
+{
+    char *status = proc_text(id, "status");
+    long mode = strtol(proc_field(status, "Seccomp"), NULL, 10);
+    long count = strtol(proc_field(status, "Seccomp_filters"), NULL, 10);
+    free(status);
+    return mode == SECCOMP_MODE_STRICT ? -1 : mode == SECCOMP_MODE_FILTER && count == 0 ? 1 : count;
+}
+
+enum seccomp_verdict seccomp_judge(pid_t pid, bool samples_cpu, const char **call)
+{
+    /* A process under filters cannot read any. As many as our own are taken to be the same ones,
+     * those of a container that we share, under which memgc itself makes these calls. */
+    long own = count_filters(getpid()), judged = own;
+    enum seccomp_verdict verdict = FILTERS_ALLOW;
+    pid_t *ids;
+    size_t count = proc_threads(pid, &ids);
+    *call = NULL;
+    for (size_t i = 0; i < count && verdict == FILTERS_ALLOW; i++) {
+        long filters = count_filters(ids[i]);
+        if (filters < 0) {
+            *call = calls[0].name;
+            verdict = FILTERS_FORBID;
+        } else if (filters > 0 && filters != own && filters != judged) {
+            verdict = judge_thread(ids[i], samples_cpu, call);
+            judged = filters;
+        }
+    }
+    free(ids);
+    return verdict;
+}

@@ -1,0 +1,13 @@
+/* Whether a process's seccomp filters allow the system calls that memgc would make in it. */
+#ifndef TOOLS_TARGET_SECCOMP_H
+#define TOOLS_TARGET_SECCOMP_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum seccomp_verdict { FILTERS_ALLOW, FILTERS_FORBID, FILTERS_UNREADABLE };
+
+/* Stops a thread for an instant if it has filters. Sets *call to the name of a forbidden one. */
+enum seccomp_verdict seccomp_judge(pid_t pid, bool samples_cpu, const char **call);
+
+#endif

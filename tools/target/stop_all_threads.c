@@ -1,0 +1,169 @@
+#include "tools/target/stop_all_threads.h"
+
+#include "base/clock.h"
+#include "tools/support/memory.h"
+#include "tools/target/machine.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    /* A thread that is inside malloc runs on for a moment, again and again, while the others wait.
+     * If that takes too long, all go on for a while before the next try. */
+    STEP_US = 20,
+    SETTLING_NS = 20 * 1000 * 1000,
+    REST_US = 20 * 1000,
+    TRIES = 50,
+
+    MALLOC_CODE_BYTES = 48 * 1024, /* more than it has on either side of malloc() */
+};
+
+struct busy_code {
+    struct span libc, malloc, library;
+};
+
+static struct span span_of(Dwfl_Module *module)
+{
+    struct span span = {0};
+    dwfl_module_info(module, NULL, &span.start, &span.end, NULL, NULL, NULL, NULL);
+    return span;
+}
+
+/* The allocator's own functions have no symbols, but they are linked between these two. */
+static struct span malloc_code(Dwfl_Module *libc)
+{
+    uint64_t malloc = image_symbol(libc, "malloc");
+    struct span most = {malloc - MALLOC_CODE_BYTES, malloc + MALLOC_CODE_BYTES};
+    struct span code = {image_symbol(libc, "tss_set"), image_symbol(libc, "malloc_info")};
+    return span_holds(code, malloc) && span_holds(most, code.start) && span_holds(most, code.end)
+               ? code
+               : most;
+}
+
+static bool changes_mappings(long system_call)
+{
+    return system_call == SYS_brk || system_call == SYS_mmap || system_call == SYS_munmap ||
+           system_call == SYS_mremap;
+}
+
+static bool is_busy(const struct busy_code *code, const struct thread *thread)
+{
+    struct machine_view view = machine_view(&thread->registers);
+    if (view.was_waiting)
+        return false;
+    /* In memcpy() and the like, the return address is at the top of the stack. */
+    uint64_t caller = 0;
+    if (span_holds(code->libc, view.pc))
+        proc_read(thread->id, view.sp, &caller, sizeof caller);
+    return span_holds(code->malloc, view.pc) || span_holds(code->malloc, caller) ||
+           span_holds(code->library, view.pc) || changes_mappings(view.system_call);
+}
+
+/* Lets the busy threads run on for a moment. Returns how many there were, or -1 if one has ended.
+ */
+static int nudge(const struct busy_code *code, struct threads *threads)
+{
+    size_t *busy = must_alloc(threads->count, sizeof *busy);
+    int count = 0;
+    for (size_t i = 0; i < threads->count; i++) {
+        if (is_busy(code, &threads->items[i])) {
+            thread_release(&threads->items[i]);
+            busy[count++] = i;
+        }
+    }
+    if (count > 0)
+        usleep(STEP_US);
+    bool has_lost_one = false;
+    for (int i = 0; i < count; i++)
+        has_lost_one |= thread_stop(threads->items[busy[i]].id, &threads->items[busy[i]]) != 0;
+    free(busy);
+    return has_lost_one ? -1 : count;
+}
+
+static size_t count_living(pid_t pid)
+{
+    pid_t *ids;
+    size_t count = proc_threads(pid, &ids);
+    count -= count > 0 && proc_state(ids[0]) == 'Z';
+    free(ids);
+    return count;
+}
+
+static bool settle(const struct busy_code *code, pid_t pid, struct threads *threads)
+{
+    uint64_t deadline_ns = monotonic_ns() + SETTLING_NS;
+    int busy;
+    while ((busy = nudge(code, threads)) > 0 && monotonic_ns() < deadline_ns)
+        ;
+    /* One that ran on may have started another. */
+    return busy == 0 && count_living(pid) == threads->count;
+}
+
+static pid_t find_engaged(pid_t pid)
+{
+    pid_t *ids, engaged = 0;
+    size_t count = proc_threads(pid, &ids);
+    for (size_t i = 0; i < count && !engaged; i++)
+        if (thread_is_engaged(ids[i]))
+            engaged = ids[i];
+    free(ids);
+    return engaged;
+}
+
+/* Sets *may_pass if the reason may be gone in a moment. */
+static char *try_once(const struct busy_code *code, pid_t pid, struct threads *threads,
+                      bool *may_pass)
+{
+    *may_pass = true;
+    pid_t engaged = find_engaged(pid);
+    if (engaged)
+        return must_format("thread %d stayed in a system call that a stop would cut short",
+                           engaged);
+    int error = threads_stop(pid, threads);
+    if (!error && settle(code, pid, threads))
+        return NULL;
+    if (!error) {
+        threads_release(threads);
+        return must_strdup("a thread stayed inside malloc");
+    }
+    long tracer = error == -EPERM ? proc_status_number(pid, "TracerPid") : 0;
+    *may_pass = tracer != 0;
+    if (tracer)
+        return must_format("process %ld is tracing it, and a process can have one tracer", tracer);
+    if (error == -EPERM)
+        return must_strdup("the recorder may not trace it: see ptrace(2) on permissions");
+    return must_format("it cannot be stopped: %s", strerror(-error));
+}
+
+char *standstill_begin(struct image *image, uint64_t library, struct threads *threads)
+{
+    struct busy_code code = {span_of(image->libc), malloc_code(image->libc),
+                             span_of(image_module_at(image, library))};
+    for (int tries = 1;; tries++) {
+        bool may_pass;
+        char *problem = try_once(&code, image->pid, threads, &may_pass);
+        if (!problem || !may_pass || tries == TRIES)
+            return problem;
+        free(problem);
+        usleep(REST_US);
+    }
+}
+
+void standstill_describe(const struct thread *thread, struct heap_thread *out)
+{
+    struct machine_view view = machine_view(&thread->registers);
+    *out = (struct heap_thread){
+        .id = thread->id,
+        .state = thread->registers,
+        .stack_pointer = view.sp,
+        .thread_pointer = view.thread_pointer,
+        .register_count = THREAD_REGISTERS,
+    };
+    memcpy(out->registers, view.dwarf, sizeof out->registers);
+    /* No vector register lasts through a call, so those of a waiting thread hold only litter. */
+    if (!view.was_waiting)
+        out->scratch_count = machine_vectors(thread->id, out->scratch, sizeof out->scratch) / 8;
+}

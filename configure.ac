@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([memgc], [0.1.0])
+AC_INIT([memgc], [0.3.0])
 AC_CONFIG_SRCDIR([sdt/probes.def])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])

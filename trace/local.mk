@@ -15,7 +15,7 @@ trace_libcodec_la_LIBADD = base/libbase.la
 lib_LTLIBRARIES += trace/libmemgc-trace.la
 trace_libmemgc_trace_la_SOURCES =
 trace_libmemgc_trace_la_LIBADD = trace/libcodec.la
-trace_libmemgc_trace_la_LDFLAGS = -version-info 1:0:1 \
+trace_libmemgc_trace_la_LDFLAGS = -version-info 1:1:1 \
 	-Wl,--version-script=$(srcdir)/trace/libmemgc-trace.map
 EXTRA_trace_libmemgc_trace_la_DEPENDENCIES = trace/libmemgc-trace.map
 

@@ -70,6 +70,6 @@ include runtime/gc/profile/local.mk
 lib_LTLIBRARIES += runtime/libmemgc.la
 runtime_libmemgc_la_SOURCES =
 runtime_libmemgc_la_LIBADD = runtime/libcollector.la
-runtime_libmemgc_la_LDFLAGS = -version-info 1:0:1 -Wl,-z,nodelete \
+runtime_libmemgc_la_LDFLAGS = -version-info 1:1:1 -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/runtime/gc/libmemgc.map
 EXTRA_runtime_libmemgc_la_DEPENDENCIES = runtime/gc/libmemgc.map

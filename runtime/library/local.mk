@@ -3,7 +3,7 @@ runtime_libmemgc_record_la_SOURCES = runtime/library/public_calls.c runtime/libr
 runtime_libmemgc_record_la_LIBADD = runtime/source/libsource.la \
 	runtime/host/libhost.la runtime/libunwinder.la
 # The sources of events keep pointers into it, so it is never unloaded.
-runtime_libmemgc_record_la_LDFLAGS = -version-info 0:1:0 -Wl,-z,nodelete \
+runtime_libmemgc_record_la_LDFLAGS = -version-info 0:2:0 -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/runtime/library/libmemgc-record.map
 EXTRA_runtime_libmemgc_record_la_DEPENDENCIES = runtime/library/libmemgc-record.map
 

@@ -4,9 +4,9 @@
 #include "base/hash.h"
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"
-#include "tools/symbols/mapped_files.h"
 #include "tools/symbols/perf_map.h"
 #include "tools/symbols/symbols.h"
+#include "tools/target/mapped_files.h"
 
 #include <assert.h>
 #include <pthread.h>

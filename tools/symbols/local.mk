@@ -7,11 +7,10 @@ tools_symbols_libsymbols_la_SOURCES = tools/symbols/allocators.c \
 	tools/symbols/perf_map.c tools/symbols/perf_map.h \
 	tools/symbols/python_library.c tools/symbols/python_library.h \
 	tools/symbols/ocaml_name.c tools/symbols/qualified_name.c tools/symbols/qualified_name.h \
-	tools/symbols/mapped_files.c tools/symbols/mapped_files.h \
 	tools/symbols/mini_debuginfo.c tools/symbols/mini_debuginfo.h \
 	tools/symbols/tail_calls.c tools/symbols/tail_calls.h \
 	tools/symbols/ranges.c tools/symbols/ranges.h \
 	tools/symbols/symbols.c tools/symbols/symbols.h \
 	tools/symbols/symtab.c tools/symbols/symtab.h
-tools_symbols_libsymbols_la_LIBADD = $(ELFUTILS_LIBS) $(LIBIBERTY_LIBS) $(LZMA_LIBS)
+tools_symbols_libsymbols_la_LIBADD = tools/target/libproc.la $(ELFUTILS_LIBS) $(LIBIBERTY_LIBS) $(LZMA_LIBS)
 tools_memgc_LDADD += tools/symbols/libsymbols.la

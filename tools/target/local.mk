@@ -1,10 +1,14 @@
+# tools/symbols reads procfs too, and links this in.
+noinst_LTLIBRARIES += tools/target/libproc.la
+tools_target_libproc_la_SOURCES = tools/target/proc.c tools/target/proc.h
+
 tools_memgc_SOURCES += \
 	tools/target/call.c tools/target/call.h \
 	tools/target/forked_copy.c tools/target/forked_copy.h \
 	tools/target/frozen.c tools/target/frozen.h \
 	tools/target/image.c tools/target/image.h \
 	tools/target/machine.h \
-	tools/target/proc.c tools/target/proc.h \
+	tools/target/mapped_files.c tools/target/mapped_files.h \
 	tools/target/safe_point.c tools/target/safe_point.h \
 	tools/target/seccomp.c tools/target/seccomp.h \
 	tools/target/spans.c tools/target/spans.h \

@@ -2,14 +2,16 @@
 
 #include "tools/support/memory.h"
 
-#include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 static bool is_whole(ssize_t copied, size_t bytes)
 {
@@ -30,19 +32,63 @@ bool proc_write(pid_t pid, uint64_t address, const void *data, size_t bytes)
     return is_whole(process_vm_writev(pid, &ours, 1, &theirs, 1, 0), bytes);
 }
 
+char *proc_path(pid_t pid, const char *name)
+{
+    return must_format("/proc/%d/%s", pid, name);
+}
+
+char *proc_root_path(pid_t pid, const char *path)
+{
+    return must_format("/proc/%d/root%s", pid, path);
+}
+
+char *proc_mapping_path(pid_t pid, uint64_t start, uint64_t end)
+{
+    return must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+}
+
 int proc_open(pid_t pid, const char *name, int flags)
 {
-    char *path = must_format("/proc/%d/%s", pid, name);
+    char *path = proc_path(pid, name);
     int descriptor = open(path, flags | O_CLOEXEC);
     free(path);
     return descriptor;
 }
 
+FILE *proc_open_stream(pid_t pid, const char *name)
+{
+    int descriptor = proc_open(pid, name, O_RDONLY);
+    return descriptor < 0 ? NULL : must(fdopen(descriptor, "r"));
+}
+
+DIR *proc_open_folder(pid_t pid, const char *name)
+{
+    char *path = proc_path(pid, name);
+    DIR *folder = opendir(path);
+    free(path);
+    return folder;
+}
+
+bool proc_stat(pid_t pid, const char *name, struct stat *status)
+{
+    char *path = proc_path(pid, name);
+    bool exists = stat(path, status) == 0;
+    free(path);
+    return exists;
+}
+
+char *proc_link(pid_t pid, const char *name)
+{
+    char *path = proc_path(pid, name), text[PATH_MAX];
+    ssize_t length = readlink(path, text, sizeof text);
+    free(path);
+    return length < 0 ? NULL : must(strndup(text, length));
+}
+
 char *proc_text(pid_t pid, const char *name)
 {
-    char *path = must_format("/proc/%d/%s", pid, name), *text = NULL;
-    FILE *file = fopen(path, "re");
-    free(path);
+    char *text = NULL;
+    FILE *file = proc_open_stream(pid, name);
     if (!file)
         return NULL;
     size_t capacity = 0;
@@ -55,6 +101,41 @@ char *proc_text(pid_t pid, const char *name)
     free(text);
     errno = error;
     return NULL;
+}
+
+bool proc_sees_same_file(pid_t pid, const char *path)
+{
+    char *rooted = proc_root_path(pid, path);
+    struct stat ours, theirs;
+    bool is_same = stat(path, &ours) == 0 && stat(rooted, &theirs) == 0 &&
+                   ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+    free(rooted);
+    return is_same;
+}
+
+uint64_t proc_auxv(pid_t pid, uint64_t type)
+{
+    FILE *file = proc_open_stream(pid, "auxv");
+    if (!file)
+        return 0;
+    uint64_t value = 0;
+    for (Elf64_auxv_t entry; !value && fread(&entry, sizeof entry, 1, file) == 1;)
+        value = entry.a_type == type ? entry.a_un.a_val : 0;
+    fclose(file);
+    return value;
+}
+
+enum yama_scope proc_yama_scope(void)
+{
+    static atomic_int digit; /* 0 until it has been read */
+    if (digit == 0) {
+        FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+        int first = file ? fgetc(file) : EOF;
+        digit = first == EOF ? '0' : first;
+        if (file)
+            fclose(file);
+    }
+    return digit - '0';
 }
 
 const char *proc_field(const char *status, const char *key)
@@ -95,9 +176,7 @@ char proc_state(pid_t thread)
 
 size_t proc_threads(pid_t pid, pid_t **threads)
 {
-    char *path = must_format("/proc/%d/task", pid);
-    DIR *folder = opendir(path);
-    free(path);
+    DIR *folder = proc_open_folder(pid, "task");
     size_t count = 0, capacity = 0;
     *threads = NULL;
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {

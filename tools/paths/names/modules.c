@@ -3,8 +3,8 @@
 #include "tools/paths/names/dwarf_index.h"
 #include "tools/support/areas.h"
 #include "tools/support/memory.h"
-#include "tools/symbols/mapped_files.h"
 #include "tools/symbols/symbols.h"
+#include "tools/target/mapped_files.h"
 
 #include <stdlib.h>
 #include <sys/auxv.h>

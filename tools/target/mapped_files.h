@@ -4,15 +4,16 @@
  * never named the module for us. So a process's files are mapped here as it starts, and wait until
  * a stack needs them. That keeps no descriptor. Nothing here is thread-safe.
  */
-#ifndef TOOLS_SYMBOLS_MAPPED_FILES_H
-#define TOOLS_SYMBOLS_MAPPED_FILES_H
+#ifndef TOOLS_TARGET_MAPPED_FILES_H
+#define TOOLS_TARGET_MAPPED_FILES_H
 
 #include "tools/support/map.h"
 #include "tools/symbols/debug_files.h"
 
 #include <stdint.h>
 
-/* A waiting file cannot leave the disk, so the oldest makes way for a new one. */
+/* A file that is held keeps its disk space even after it is deleted. So only this many are held,
+ * and the oldest is closed to make room for a new one. */
 enum { MAPPED_FILES_CAPACITY = 1024 };
 
 /* Starts as zeros. */

@@ -1,16 +1,13 @@
-#include "tools/symbols/mapped_files.h"
+#include "tools/target/mapped_files.h"
 
-#include <dirent.h>
-#include <inttypes.h>
-#include <stdio.h>
+#include "base/hash.h"
+#include "tools/support/memory.h"
+#include "tools/target/proc.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
-
-#include "base/hash.h"
-#include "tools/support/areas.h"
-#include "tools/support/memory.h"
 
 /* Steps through a process's mappings of code. */
 struct maps {
@@ -46,7 +43,7 @@ static bool try_way(const struct maps *maps, char *way, struct elf_file *file)
 /* A module that was never on disk is loaded from a descriptor, which the program often keeps. */
 static void try_descriptors(const struct maps *maps, struct elf_file *file)
 {
-    char *path = must_format("/proc/%d/fd", maps->pid);
+    char *path = proc_path(maps->pid, "fd");
     DIR *folder = opendir(path);
     for (const struct dirent *entry; folder && !file->elf && (entry = readdir(folder));) {
         /* The link's text is read first, since stat() can block on a remote file. */
@@ -66,12 +63,11 @@ static void open_mapping(const struct maps *maps, struct elf_file *file)
     pid_t pid = maps->pid;
     if (!maps->area.is_deleted && try_way(maps, must_strdup(maps->area.name), file))
         return;
-    char *link = must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, maps->area.start,
-                             maps->area.end);
+    char *link = proc_mapping_path(pid, maps->area.start, maps->area.end);
     elf_file_open_as(file, link, maps->area.name);
     free(link);
-    if (!file->elf && !try_way(maps, must_format("/proc/%d/root%s", pid, maps->area.name), file) &&
-        !try_way(maps, must_format("/proc/%d/exe", pid), file) && maps->area.is_deleted)
+    if (!file->elf && !try_way(maps, proc_root_path(pid, maps->area.name), file) &&
+        !try_way(maps, proc_path(pid, "exe"), file) && maps->area.is_deleted)
         try_descriptors(maps, file);
     if (file->elf && !maps->area.is_deleted)
         file->seen_by = pid;
@@ -141,7 +137,7 @@ static bool may_be_module(const struct maps *maps, const char *path, struct buil
     if (id.size > 0 || maps->area.is_deleted || strcmp(maps->area.name, path) == 0)
         return true;
     struct stat status;
-    char *way = must_format("/proc/%d/root%s", maps->pid, path);
+    char *way = proc_root_path(maps->pid, path);
     bool same = stat(way, &status) == 0 && status.st_ino == maps->area.inode;
     free(way);
     return same;

@@ -28,7 +28,8 @@ BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS) $(pkgconfig_DATA)
 EXTRA_DIST = .clang-format .clang-tidy .shellcheckrc bootstrap build-aux/check.sh \
 	build-aux/lint.sh build-aux/packages.sh build-aux/packages.txt \
-	build-aux/includes.awk build-aux/seal-archive.sh
+	build-aux/includes.awk build-aux/results.sh build-aux/seal-archive.sh build-aux/stage.sh \
+	build-aux/test.sh build-aux/timed-driver.sh
 
 # Check programs, which also run under the sanitizers and on aarch64.
 unit_tests =
@@ -38,6 +39,8 @@ large_tests =
 script_tests =
 # Shell scripts that need more than the build does: tracers, browsers, other runtimes.
 system_tests =
+# Those of the tests above that take minutes. `./bootstrap test` runs one only if it is named.
+slow_tests =
 # Shell scripts that `make bench` runs, and the programs that they need.
 benchmarks =
 bench_programs =

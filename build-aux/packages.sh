@@ -4,22 +4,25 @@
 : "${MEMGC_CACHE:=${XDG_CACHE_HOME:-$HOME/.cache}/memgc}"
 export MEMGC_CACHE
 
-is_installed() {
-    [[ $(dpkg-query --show --showformat='${db:Status-Abbrev}' "$1" 2>/dev/null) == ii* ]]
+# cached COMPILER: the command that runs it, through ccache if that is installed.
+cached() {
+    command -v ccache >/dev/null && echo "ccache $1" || echo "$1"
+}
+
+installed_packages() {
+    dpkg-query --show --showformat='${db:Status-Abbrev} ${Package}\n' | awk '/^.i/ { print $NF }'
 }
 
 # install_packages JOB: those that packages.txt lists for the job, and for every build.
 install_packages() {
-    local wanted missing=() package apt log
+    local wanted missing apt log
     mapfile -t wanted < <(awk -v job="$1" '$1 == "build" || $1 == job {
         for (i = 2; i <= NF; i++) if (!seen[$i]++) print $i }' build-aux/packages.txt)
     if ! command -v apt-get >/dev/null; then
         echo "This is not Debian, so nothing is installed. There, the packages are: ${wanted[*]}"
         return
     fi
-    for package in "${wanted[@]}"; do
-        is_installed "$package" || missing+=("$package")
-    done
+    mapfile -t missing < <(printf '%s\n' "${wanted[@]}" | grep -Fxv -f <(installed_packages))
     ((${#missing[@]})) || return 0
 
     echo "Installing with apt-get: ${missing[*]}"

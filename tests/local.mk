@@ -1,12 +1,13 @@
 # Every test speaks TAP, so each case is counted, and one that cannot run is counted as skipped.
 
 TEST_EXTENSIONS = .sh
-LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' bash $(srcdir)/build-aux/timed-driver.sh
 SH_LOG_DRIVER = $(LOG_DRIVER)
 # A shell cannot undo the ignoring of signals that nohup or a background job has left it with.
 SH_LOG_COMPILER = env --default-signal bash
+# The tests get the compilers themselves, as each is one word then, and its output is never cached.
 AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)' \
-	CC='$(CC)' CXX='$(CXX)';
+	CC='$(filter-out ccache,$(CC))' CXX='$(filter-out ccache,$(CXX))';
 
 # The slowest come first, so that a parallel run ends sooner.
 TESTS =
@@ -15,7 +16,7 @@ TESTS += $(system_tests) $(large_tests)
 endif
 TESTS += $(script_tests) $(unit_tests)
 check_PROGRAMS += $(unit_tests) $(large_tests)
-EXTRA_DIST += $(system_tests) $(script_tests) tests/support/tap.sh
+EXTRA_DIST += $(system_tests) $(script_tests) tests/skips.txt tests/support/tap.sh
 
 # A unit test defines add_tests() and links $(unit_libs), which has main().
 unit_libs = tests/support/libunit.la $(CHECK_LIBS)
@@ -24,12 +25,29 @@ check_LTLIBRARIES += tests/support/libunit.la
 tests_support_libunit_la_SOURCES = tests/support/unit.c tests/support/unit.h
 endif
 
-# Builds and runs the unit tests and nothing else.
-check-unit: $(BUILT_SOURCES)
-	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) $(unit_tests)
-	$(AM_V_at)rm -f $(unit_tests:=.log)
-	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) $(TEST_SUITE_LOG) TEST_LOGS='$(unit_tests:=.log)'
-.PHONY: check-unit
+slow_tests += $(large_tests) tests/tracers/stap.sh
+
+# Builds and runs the tests in FOLDERS, such as "gc trace", and those in TEST_FILES. If a script is
+# among them, the product is built too, and the test programs that match PROGRAM_PATTERNS.
+tests_in_folders = $(filter $(FOLDERS:%=tests/%/%),$(TESTS))
+left_out_tests = $(filter-out $(TEST_FILES),$(filter $(slow_tests),$(tests_in_folders)))
+chosen_tests = $(filter $(filter-out $(left_out_tests),$(tests_in_folders)) $(TEST_FILES),$(TESTS))
+unknown_tests = $(filter-out $(TESTS),$(TEST_FILES))
+chosen_logs = $(addsuffix .log,$(basename $(chosen_tests)))
+script_needs = all-am \
+	$(filter $(PROGRAM_PATTERNS),$(filter-out $(TESTS),$(check_PROGRAMS)) $(check_LTLIBRARIES))
+check-some: $(BUILT_SOURCES) config.h
+	$(if $(unknown_tests),$(error This build has no test $(unknown_tests)))
+	$(if $(chosen_tests),,$(error This build has no tests in $(FOLDERS)))
+	$(if $(left_out_tests),@echo 'Left out as slow (name one to run it): $(left_out_tests)')
+	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) $(filter-out %.sh,$(chosen_tests)) \
+		$(if $(filter %.sh,$(chosen_tests)),$(script_needs))
+	$(AM_V_at)rm -f $(chosen_logs)
+	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) $(TEST_SUITE_LOG) TEST_LOGS='$(chosen_logs)'
+
+check-unit:
+	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) check-some TEST_FILES='$(unit_tests)'
+.PHONY: check-some check-unit
 
 include tests/base/local.mk
 include tests/gc/local.mk

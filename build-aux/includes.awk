@@ -6,6 +6,8 @@
 # base/, the table of allocators, and whatever lies under the paths in its row's last column. A row
 # may name only rows above it, so the table has no cycle. A * in a row's path makes each such folder
 # a row of its own.
+#
+# It also keeps ptrace, and the procfs paths of other processes, in tools/target/.
 
 function complain(message) {
     printf "%s:%d: %s\n", FILENAME, FNR, message
@@ -73,6 +75,11 @@ own_folder != "" && /^#[ \t]*include[ \t]*("|<memgc)/ {
         path = (path == "memgc/trace.h" ? "trace" : "runtime") "/include/" path
     if (folder_of(path) != own_folder && !may_use(own_row, path))
         complain(own_folder " may not include " path ": see docs/architecture.md")
+}
+
+FILENAME ~ /^tools\// && FILENAME !~ /^tools\/target\// &&
+    /(^|[^[:alnum:]_])ptrace\([^0-9]|"[^"]*\/proc\/(%|"[^,)])/ {
+    complain("only tools/target/ may use ptrace, or build a path in another process's /proc")
 }
 
 END {

@@ -1,8 +1,8 @@
 /* The memgc command: finds the subcommand and runs it. */
 #include "tools/commands/cli/command.h"
 #include "tools/paths/findings.h"
+#include "tools/support/large_stack.h"
 #include "tools/support/message.h"
-#include "tools/support/stack.h"
 #include "tools/support/text.h"
 
 #include <stdio.h>

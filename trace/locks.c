@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 /* The writer and its readers may be of different releases, so these never change. */
 #define SPAN (INT64_C(1) << 60)
@@ -48,6 +49,16 @@ void trace_lock_answer(int descriptor, int64_t request)
 bool trace_lock_has_writer(int descriptor)
 {
     return is_write_locked(descriptor, WRITER);
+}
+
+bool trace_is_being_recorded(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    bool locked = trace_lock_has_writer(fd);
+    close(fd);
+    return locked;
 }
 
 int trace_lock_ask(int descriptor, int64_t request)

@@ -17,6 +17,7 @@ void trace_lock_answer(int descriptor, int64_t request);
 
 /* For readers. Asking returns 0 or -errno. */
 bool trace_lock_has_writer(int descriptor);
+bool trace_is_being_recorded(const char *path);
 int trace_lock_ask(int descriptor, int64_t request);
 bool trace_lock_is_answered(int descriptor, int64_t request);
 

@@ -14,10 +14,6 @@ tests_analysis_facts_LDADD = $(analysis_libs) $(unit_libs)
 tests_analysis_leaks_LDADD = $(analysis_libs) $(unit_libs)
 unit_tests += tests/analysis/peak
 tests_analysis_peak_LDADD = $(analysis_libs) $(unit_libs)
-unit_tests += tests/analysis/outgrown
-tests_analysis_outgrown_SOURCES = tests/analysis/outgrown.c tools/recorder/outgrown.c
-tests_analysis_outgrown_CPPFLAGS = $(AM_CPPFLAGS)
-tests_analysis_outgrown_LDADD = $(analysis_libs) $(unit_libs)
 tests_analysis_series_LDADD = $(analysis_libs) $(unit_libs)
 endif
 endif

@@ -25,6 +25,16 @@ test_other_includes_are_refused() {
     check 1 runtime/unlisted/new.c '"base/hash.h"'
 }
 
+test_ptrace_and_the_procfs_of_others_stay_in_one_folder() {
+    local code
+    for code in 'ptrace(PTRACE_CONT, pid)' 'open("/proc/%d/maps")' 'puts("a:/proc/%s/root")'; do
+        check 0 tools/target/new.c "<stdio.h> $code"
+        check 1 tools/recorder/new.c "<stdio.h> $code"
+        assert_match 'only tools/target/ may' out
+    done
+    check 0 tools/recorder/new.c '<stdio.h> open("/proc/self/exe") /* see ptrace(2) */'
+}
+
 test_a_table_with_a_cycle_is_refused() {
     tr "'" '`' >table.md <<'TABLE'
 | Folder | Job | May use |

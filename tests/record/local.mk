@@ -18,6 +18,12 @@ if ENABLE_TOOLS
 script_tests += tests/record/command.sh tests/record/processes.sh tests/record/faults.sh \
 	tests/record/flight.sh tests/record/evidence.sh tests/record/harmless.sh tests/record/inside.sh
 system_tests += tests/record/stall.sh
+if HAVE_CHECK
+unit_tests += tests/record/replaced_arrays
+tests_record_replaced_arrays_SOURCES = tests/record/replaced_arrays.c \
+	tools/recorder/flight/replaced_arrays.c
+tests_record_replaced_arrays_LDADD = trace/libcodec.la $(unit_libs)
+endif
 check_PROGRAMS += tests/record/subject tests/record/spinner tests/record/embedder \
 	tests/record/embedder-shared tests/record/confined
 tests_record_embedder_LDADD = runtime/libcollector.la runtime/libmemgc-record.la

@@ -25,6 +25,6 @@ system_tests += tests/tracers/bpftrace.sh tests/tracers/guide.sh tests/tracers/t
 
 if HAVE_CHECK
 unit_tests += tests/tracers/machine_test
-tests_tracers_machine_test_LDADD = tools/commands/doctor/libmachine.la tools/support/libsupport.la $(unit_libs)
+tests_tracers_machine_test_LDADD = tools/commands/doctor/libchecks.la tools/support/libsupport.la $(unit_libs)
 endif
 endif

@@ -1,4 +1,4 @@
-/* The doctor's verdicts, on a machine made of files that is broken in one way at a time. */
+/* The doctor's diagnoses, on a machine made of files that is broken in one way at a time. */
 #include "tests/support/unit.h"
 #include "tools/commands/doctor/checks.h"
 #include "tools/support/memory.h"
@@ -85,14 +85,14 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-static void assert_cure(struct verdict *verdict, const char *cure)
+static void assert_cure(struct diagnosis *diagnosis, const char *cure)
 {
-    ck_assert_int_eq(verdict_works(verdict), cure == NULL);
+    ck_assert_int_eq(diagnosis_works(diagnosis), cure == NULL);
     if (cure != NULL) {
-        ck_assert_uint_eq(verdict->count, 1);
-        ck_assert_msg(strstr(verdict->findings[0].cure, cure), "%s", verdict->findings[0].cure);
+        ck_assert_uint_eq(diagnosis->count, 1);
+        ck_assert_msg(strstr(diagnosis->items[0].cure, cure), "%s", diagnosis->items[0].cure);
     }
-    verdict_free(verdict);
+    diagnosis_free(diagnosis);
 }
 
 START_TEST(each_fault_gets_its_cure_and_no_other)
@@ -108,9 +108,9 @@ START_TEST(each_fault_gets_its_cure_and_no_other)
     unsetenv("SYSTEMTAP_RELEASE");
     unsetenv("SYSTEMTAP_RUNTIME");
 
-    struct verdict stap = {0}, bpftrace = {0};
-    machine_check_stap(root, &stap);
-    machine_check_bpftrace(root, &bpftrace);
+    struct diagnosis stap = {0}, bpftrace = {0};
+    system_check_stap(root, &stap);
+    system_check_bpftrace(root, &bpftrace);
     nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     assert_cure(&stap, fault->stap_cure);
     assert_cure(&bpftrace, fault->bpftrace_cure);

@@ -13,7 +13,7 @@ tests_views_units_LDADD = tools/analysis/libanalysis.la tools/commands/cli/libcl
 	tools/support/libsupport.la $(unit_libs)
 
 unit_tests += tests/views/pages
-tests_views_pages_SOURCES = tests/views/pages.c tools/recorder/smaps.c
+tests_views_pages_SOURCES = tests/views/pages.c tools/target/page_kinds.c
 tests_views_pages_LDADD = tools/support/libsupport.la $(unit_libs)
 endif
 endif

@@ -1,7 +1,7 @@
 /* Reading a process's areas, and telling what their resident pages are for. */
 #include "tests/support/unit.h"
-#include "tools/recorder/smaps.h"
 #include "tools/support/areas.h"
+#include "tools/target/page_kinds.h"
 
 #include <string.h>
 
@@ -56,7 +56,7 @@ START_TEST(anonymous_pages_are_known_by_their_neighbours)
         "a000000-a100000 rw-p 0 00:00 0\n" OWN_PAGES(32)
         "b000000-b100000 rw-s 0 00:01 9 /memfd:memgc (deleted)\n" "Rss: 512 kB\nPss: 256 kB\n"
         "c000000-c100000 rw-p 0 00:00 0 [stack]\n" OWN_PAGES(128); // clang-format on
-    struct smaps pages = smaps_read(text_of(text));
+    struct page_kinds pages = page_kinds_read(text_of(text));
     ck_assert_uint_eq(pages.resident_bytes[PAGES_DATA] >> 10, 1 + 2);
     ck_assert_uint_eq(pages.resident_bytes[PAGES_HEAP] >> 10, 4 + 8);
     ck_assert_uint_eq(pages.resident_bytes[PAGES_STACKS] >> 10, 16 + 128);

@@ -6,6 +6,7 @@
 #include "tools/input/trace_file.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
+#include "trace/locks.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -12,40 +12,38 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ANSWER_BYTES = 1024, ROLL_PATIENCE_MS = 2000 };
+enum { ANSWER_BYTES = 1024, PIPE_PATIENCE_MS = 2000 };
 
 /* The processes that have joined, and may still be there. */
-struct roll {
+struct joined_pids {
     int pipe; /* -1 after its end */
     pid_t *pids;
     size_t count, capacity;
 };
 
-static void read_roll(struct roll *roll)
+static void read_joined(struct joined_pids *joined)
 {
     pid_t pid;
-    if (read(roll->pipe, &pid, sizeof pid) != sizeof pid) {
-        roll->pipe = -1;
+    if (read(joined->pipe, &pid, sizeof pid) != sizeof pid) {
+        joined->pipe = -1;
         return;
     }
     /* Before it grows, it drops those that have gone. */
-    if (roll->count == roll->capacity)
-        for (size_t i = roll->count; i-- > 0;)
-            if (kill(roll->pids[i], 0) != 0)
-                roll->pids[i] = roll->pids[--roll->count];
-    roll->pids = must_grow(roll->pids, &roll->capacity, roll->count + 1, sizeof pid);
-    roll->pids[roll->count++] = pid;
+    if (joined->count == joined->capacity)
+        for (size_t i = joined->count; i-- > 0;)
+            if (kill(joined->pids[i], 0) != 0)
+                joined->pids[i] = joined->pids[--joined->count];
+    joined->pids = must_grow(joined->pids, &joined->capacity, joined->count + 1, sizeof pid);
+    joined->pids[joined->count++] = pid;
 }
 
 static void leave(pid_t pid, const struct visit *visit)
 {
-    /* It may have shut itself in since. */
+    /* It may have installed a seccomp filter since we attached. */
     const char *call;
     struct refusal refusal =
         seccomp_judge(pid, false, &call) == FILTERS_ALLOW
@@ -60,35 +58,37 @@ static void leave(pid_t pid, const struct visit *visit)
     free(refusal.problem);
 }
 
-static void stay_and_leave(pid_t pid, struct visit *visit, int line, struct roll *roll)
+static void await_end_and_leave(pid_t pid, struct visit *visit, int control,
+                                struct joined_pids *joined)
 {
     for (;;) {
-        struct pollfd watches[] = {{line, POLLIN, 0}, {roll->pipe, POLLIN, 0}};
+        struct pollfd watches[] = {{control, POLLIN, 0}, {joined->pipe, POLLIN, 0}};
         if (poll(watches, LENGTH_OF(watches), -1) > 0 && watches[0].revents)
             break;
         if (watches[1].revents)
-            read_roll(roll);
+            read_joined(joined);
     }
     visit->action = VISIT_LEAVE;
     leave(pid, visit);
-    while (roll->pipe >= 0 &&
-           poll(&(struct pollfd){roll->pipe, POLLIN, 0}, 1, ROLL_PATIENCE_MS) > 0)
-        read_roll(roll);
-    for (size_t i = 0; i < roll->count; i++)
-        if (roll->pids[i] != pid)
-            leave(roll->pids[i], visit);
+    while (joined->pipe >= 0 &&
+           poll(&(struct pollfd){joined->pipe, POLLIN, 0}, 1, PIPE_PATIENCE_MS) > 0)
+        read_joined(joined);
+    for (size_t i = 0; i < joined->count; i++)
+        if (joined->pids[i] != pid)
+            leave(joined->pids[i], visit);
 }
 
-/* Answers on `line` with a string, which is empty if it has attached. */
-static void keep(pid_t pid, const char *library, const struct attach_terms *terms, int line)
+/* Answers on `control` with a string, which is empty if it has attached. */
+static void run_keeper(pid_t pid, const char *library, const struct attach_terms *terms,
+                       int control)
 {
-    struct roll roll = {.pipe = terms ? terms->roll : -1};
+    struct joined_pids joined = {.pipe = terms ? terms->joined_pids : -1};
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_DFL);
     setsid();
-    process_close_all_but((int[]){line, roll.pipe}, 2);
+    process_close_all_but((int[]){control, joined.pipe}, 2);
 
     struct visit visit = {.action = VISIT_PROBE};
     if (terms)
@@ -98,11 +98,11 @@ static void keep(pid_t pid, const char *library, const struct attach_terms *term
     if (!refusal.problem)
         refusal = injection_visit(pid, library, &visit);
     char *text = refusal_text(pid, refusal);
-    send(line, text ? text : "", text ? strlen(text) + 1 : 1, MSG_NOSIGNAL);
+    send(control, text ? text : "", text ? strlen(text) + 1 : 1, MSG_NOSIGNAL);
     if (!text)
-        stay_and_leave(pid, &visit, line, &roll);
+        await_end_and_leave(pid, &visit, control, &joined);
     free(text);
-    free(roll.pids);
+    free(joined.pids);
 }
 
 char *attachment_begin(struct attachment *attachment, pid_t pid, const char *library,
@@ -115,7 +115,7 @@ char *attachment_begin(struct attachment *attachment, pid_t pid, const char *lib
     if (attachment->keeper < 0)
         cli_fatal("cannot start a process: %m");
     if (attachment->keeper == 0) {
-        keep(pid, library, terms, ends[1]);
+        run_keeper(pid, library, terms, ends[1]);
         _exit(EXIT_SUCCESS);
     }
     close(ends[1]);
@@ -130,16 +130,9 @@ char *attachment_begin(struct attachment *attachment, pid_t pid, const char *lib
 
 void attachment_end(struct attachment *attachment)
 {
-    shutdown(attachment->line, SHUT_WR);
+    shutdown(attachment->control, SHUT_WR);
     TEMP_FAILURE_RETRY(waitpid(attachment->keeper, NULL, 0));
-    close(attachment->line);
-}
-
-static int open_namespace(pid_t pid, const char *kind)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/ns/%s", pid, kind);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    close(attachment->control);
 }
 
 /* The owner of a user namespace has every right in it, once inside. There is no way back out. */
@@ -153,12 +146,11 @@ static _Noreturn void make_socket_inside(int user, int network, int domain, int 
 
 int attachment_socket(pid_t pid, int domain, int type)
 {
-    int made = socket(domain, type, 0), network = open_namespace(pid, "net"), status = 0;
-    struct stat ours, theirs;
-    if (made >= 0 && network >= 0 && fstat(network, &theirs) == 0 &&
-        stat("/proc/self/ns/net", &ours) == 0 && ours.st_ino != theirs.st_ino) {
+    int made = socket(domain, type, 0), network = proc_open(pid, "ns/net", O_RDONLY), status = 0;
+    if (made >= 0 && network >= 0 &&
+        proc_namespace(pid, "net") != proc_namespace(getpid(), "net")) {
         /* The child shares our descriptors, and puts its socket in the place of ours. */
-        int user = open_namespace(pid, "user");
+        int user = proc_open(pid, "ns/user", O_RDONLY);
         pid_t child = (pid_t)syscall(SYS_clone, (long)CLONE_FILES, 0L, 0L, 0L, 0L);
         if (child == 0)
             make_socket_inside(user, network, domain, type, made);

@@ -14,13 +14,14 @@ struct attach_terms {
     struct invitation invitation;
     bool samples_cpu;
     bool spares_python;
-    /* A pipe that brings the pid of each process that joins the recorder. They are all left. */
-    int roll;
+    /* A pipe that brings the pid of each process that joins the recorder, so that the library can
+     * be taken out of them all at the end. */
+    int joined_pids;
 };
 
 struct attachment {
     pid_t keeper;
-    int line;
+    int control;
 };
 
 /* With no `terms`, the library only fires its probes. Returns NULL, or else a new line for the user

@@ -11,33 +11,20 @@
 #include "tools/target/seccomp.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define NO_REFUSAL ((struct refusal){0})
-
-enum { SCOPE_DESCENDANTS = 1, SCOPE_ADMIN, SCOPE_NOBODY };
 
 static long number_in(const char *status, const char *key)
 {
     return strtol(proc_field(status, key), NULL, 10);
 }
 
-static long ptrace_scope(void)
-{
-    char text[16] = "";
-    FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
-    bool is_known = file && fgets(text, sizeof text, file);
-    if (file)
-        fclose(file);
-    return is_known ? strtol(text, NULL, 10) : 0;
-}
-
 static struct refusal explain_denial(const char *status)
 {
-    long scope = ptrace_scope(), owner = number_in(status, "Uid");
-    if (scope >= SCOPE_NOBODY)
+    long scope = proc_yama_scope(), owner = number_in(status, "Uid");
+    if (scope >= YAMA_NOBODY)
         return REFUSE("only a reboot lowers that, so " CURE_RESTART,
                       "kernel.yama.ptrace_scope is 3, which forbids ptrace");
     if (geteuid() == 0)
@@ -45,7 +32,7 @@ static struct refusal explain_denial(const char *status)
                       "root may not ptrace it here");
     if (owner != getuid())
         return REFUSE("run memgc as that user, or as root", "it belongs to user %ld", owner);
-    if (scope >= SCOPE_DESCENDANTS)
+    if (scope >= YAMA_DESCENDANTS)
         return REFUSE("run memgc as root, or 'sysctl kernel.yama.ptrace_scope=0'",
                       "kernel.yama.ptrace_scope is %ld, which keeps you from tracing it", scope);
     return REFUSE("run memgc as root", "it has changed its privileges or forbidden ptrace");
@@ -79,7 +66,7 @@ Dwfl_Module *refusal_find_library(const struct image *image)
 
 static struct refusal check_code(const struct image *image)
 {
-    char *link = must_format("/proc/%d/exe", image->pid);
+    char *link = proc_path(image->pid, "exe");
     enum obstacle obstacle = executable_obstacle(link);
     free(link);
     if (obstacle == OBSTACLE_PROCESSOR)

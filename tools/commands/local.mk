@@ -1,5 +1,5 @@
-tools_memgc_SOURCES += tools/commands/mark.c tools/commands/probes.c tools/commands/bpftrace.c \
-	tools/commands/stap.c
+tools_memgc_SOURCES += tools/commands/mark.c tools/commands/probes.c tools/commands/record.c \
+	tools/commands/tracers.c
 tools_memgc_SOURCES += \
 	tools/commands/export.c \
 	tools/commands/diff.c tools/commands/dump.c tools/commands/info.c tools/commands/pauses.c \

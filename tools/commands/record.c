@@ -2,9 +2,9 @@
 #include "encoder/recording.h"
 #include "tools/attach/refusal.h"
 #include "tools/commands/cli/command.h"
-#include "tools/recorder/flight.h"
-#include "tools/recorder/job.h"
-#include "tools/recorder/runs.h"
+#include "tools/recorder/flight/flight.h"
+#include "tools/recorder/run_folders.h"
+#include "tools/recorder/supervisor.h"
 #include "tools/support/message.h"
 #include "tools/support/path.h"
 #include "tools/support/process.h"
@@ -103,7 +103,8 @@ static void read_options(struct cli_args *args, struct job *job)
             "standard output is the program's; to pipe the trace, give -o a named pipe");
 }
 
-/* Nothing of ours may land on a standard stream that is closed. The program finds it closed. */
+/* Keeps our files from getting the number of a standard stream that is closed. The placeholders
+ * are close-on-exec, so the program still finds it closed. */
 static void fill_closed_streams(void)
 {
     int descriptor;
@@ -146,13 +147,13 @@ static bool open_output(struct job *job)
 
 static void open_folder(struct job *job)
 {
-    job->folder = runs_create(job->runs);
+    job->folder = run_folders_create(job->runs);
     if (!job->folder)
         cli_fatal("cannot make a folder in %s: %m", job->runs);
     job->output = path_join(job->folder, RUN_FIRST_TRACE);
 }
 
-/* Before an older trace is given up for this one. */
+/* Called before the output is opened, so that a refusal leaves an older trace as it was. */
 static void check_process(const struct job *job)
 {
     struct purpose purpose = {.records = true, .samples_cpu = job->cpu_period_ns > 0};
@@ -163,7 +164,7 @@ static void check_process(const struct job *job)
 
 static int run_record(struct cli_args *args)
 {
-    struct job job = {.rate = GEOMETRIC_DEFAULT_RATE, .roll = {-1, -1}};
+    struct job job = {.rate = GEOMETRIC_DEFAULT_RATE, .joined_pids = {-1, -1}};
     read_options(args, &job);
     fill_closed_streams();
     if (!job.command)

@@ -2,9 +2,10 @@
 #include "base/clock.h"
 #include "tools/analysis/root_paths.h"
 #include "tools/commands/view/view.h"
-#include "tools/recorder/request.h"
+#include "tools/recorder/snapshot_request.h"
 #include "tools/support/text.h"
 #include "trace/facts.h"
+#include "trace/locks.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -32,16 +32,6 @@ struct trace_file {
     uint64_t next_progress_ns;
 };
 
-bool trace_is_being_recorded(const char *path)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    bool locked = trace_lock_has_writer(fd);
-    close(fd);
-    return locked;
-}
-
 bool trace_is_at(const char *path)
 {
     struct stat status;

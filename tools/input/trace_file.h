@@ -4,8 +4,6 @@
 
 #include <memgc/trace.h>
 
-/* Whether a recorder holds its lock on the file. */
-bool trace_is_being_recorded(const char *path);
 /* Whether the path is of a regular file that begins as a trace, compressed or not. */
 bool trace_is_at(const char *path);
 

@@ -1,32 +1,22 @@
-noinst_LTLIBRARIES += tools/recorder/librecorder.la
-tools_recorder_librecorder_la_SOURCES = tools/commands/record.c tools/recorder/job.h \
-	tools/recorder/census.c tools/recorder/census.h tools/recorder/smaps.c tools/recorder/smaps.h \
-	tools/recorder/attached.c \
-	tools/recorder/crew.c tools/recorder/crew.h \
-	tools/recorder/environment.c \
-	tools/recorder/exits.c tools/recorder/exits.h \
-	tools/recorder/flight.c tools/recorder/flight.h \
-	tools/recorder/lobby.c tools/recorder/lobby.h \
-	tools/recorder/meter.c \
-	tools/recorder/names.c \
+tools_memgc_SOURCES += \
+	tools/recorder/flight/flight.c tools/recorder/flight/flight.h \
+	tools/recorder/flight/replaced_arrays.c tools/recorder/flight/replaced_arrays.h \
+	tools/recorder/flight/window.c tools/recorder/flight/window.h \
+	tools/recorder/flight/window_mappings.c tools/recorder/flight/window_mappings.h \
+	tools/recorder/frame_names.c tools/recorder/frame_names.h \
+	tools/recorder/job.h \
+	tools/recorder/lock_holder.c tools/recorder/lock_holder.h \
 	tools/recorder/notices.c tools/recorder/notices.h \
-	tools/recorder/nudge.c tools/recorder/nudge.h \
-	tools/recorder/obstacles.c \
-	tools/recorder/parking.c tools/recorder/parking.h \
-	tools/recorder/recorder.c \
-	tools/recorder/outgrown.c tools/recorder/outgrown.h \
-	tools/recorder/request.c tools/recorder/request.h \
-	tools/recorder/run.c tools/recorder/run.h \
-	tools/recorder/resident_pages.c tools/recorder/resident_pages.h \
-	tools/recorder/window_mappings.c tools/recorder/window_mappings.h \
-	tools/recorder/runs.c tools/recorder/runs.h \
+	tools/recorder/pages/page_counts.c tools/recorder/pages/page_counts.h \
+	tools/recorder/pages/rss_readings.c tools/recorder/pages/rss_readings.h \
+	tools/recorder/pending_connections.c tools/recorder/pending_connections.h \
+	tools/recorder/recorder.c tools/recorder/recorder.h \
+	tools/recorder/run_folders.c tools/recorder/run_folders.h \
+	tools/recorder/run_state.c tools/recorder/run_state.h \
 	tools/recorder/session.c tools/recorder/session.h \
-	tools/recorder/snapshots.c tools/recorder/snapshots.h \
-	tools/recorder/stall.c \
 	tools/recorder/shared_channel.c tools/recorder/shared_channel.h \
-	tools/recorder/supervisor.c \
-	tools/recorder/window.c tools/recorder/window.h
-tools_recorder_librecorder_la_CPPFLAGS = $(AM_CPPFLAGS) \
-	-DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
-tools_recorder_librecorder_la_LIBADD = encoder/libencoder.la
-tools_memgc_LDADD += tools/recorder/librecorder.la
+	tools/recorder/snapshot_request.c tools/recorder/snapshot_request.h \
+	tools/recorder/snapshots.c tools/recorder/snapshots.h \
+	tools/recorder/supervisor.c tools/recorder/supervisor.h \
+	tools/recorder/workers.c tools/recorder/workers.h
+tools_memgc_LDADD += encoder/libencoder.la

@@ -10,7 +10,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct word_table given;
 
 /* The caller holds the lock. */
-static bool is_news(const char *text)
+static bool is_first_time(const char *text)
 {
     uint64_t key = hash_bytes(text, strlen(text)) | 1;
     if (word_table_find(&given, key))
@@ -22,7 +22,7 @@ static bool is_news(const char *text)
 void notice(const char *text)
 {
     pthread_mutex_lock(&lock);
-    if (is_news(text))
+    if (is_first_time(text))
         cli_warning("%s", text);
     pthread_mutex_unlock(&lock);
 }
@@ -31,7 +31,7 @@ void notice_failure(int error, const char *consequence)
 {
     pthread_mutex_lock(&lock);
     const char *cause = memgc_recording_strerror(error);
-    if (is_news(cause))
+    if (is_first_time(cause))
         cli_warning("%s: %s", consequence, cause);
     pthread_mutex_unlock(&lock);
 }

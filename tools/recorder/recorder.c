@@ -1,15 +1,15 @@
-/* The recorder's main thread: it admits processes, and sees them end. It never encodes, so a
- * process that is joining does not wait for another's trace. */
-#include "tools/recorder/job.h"
+#include "tools/recorder/recorder.h"
 
-#include "tools/recorder/crew.h"
-#include "tools/recorder/exits.h"
-#include "tools/recorder/lobby.h"
+#include "tools/attach/preload.h"
+#include "tools/recorder/frame_names.h"
 #include "tools/recorder/notices.h"
+#include "tools/recorder/pending_connections.h"
 #include "tools/recorder/session.h"
+#include "tools/recorder/workers.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/units.h"
+#include "tools/target/exits.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -22,7 +22,8 @@
 
 enum {
     /* A daemon's parent may exit before its child has connected, so the recorder stays this long
-     * after the last process that it knows. The first gets as long before it is missed. */
+     * after the last process that it knows. It also waits this long for the first process before it
+     * looks for a reason why that has not joined. */
     GRACE_MS = 2000,
     /* So many processes are watched by a descriptor. The rest are looked for in sweeps, which come
      * the less often the more there are. */
@@ -33,30 +34,30 @@ enum {
     MOST_MISSES = 3,
 };
 
-enum { WATCH_LINE, WATCH_SIGNALS, WATCH_FINISHED, FIXED_WATCHES };
+enum { WATCH_CONTROL, WATCH_SIGNALS, WATCH_FINISHED, FIXED_WATCHES };
 
 struct client {
     pid_t pid;
     struct session *session;
     int watch;       /* from exits_watch(), or -1 */
-    unsigned misses; /* how often it was found gone, with no word of how */
+    unsigned misses; /* the sweeps that found it gone before its status was reported */
     bool ended;
 };
 
 struct recorder {
     struct job *job;
-    struct run run;
-    struct lobby lobby;
+    struct run_state run;
+    struct pending_connections pending;
     int descriptors[FIXED_WATCHES];
     struct session *spare; /* for the next process; may be NULL */
 
     struct client *clients; /* the oldest first */
     size_t client_count, client_capacity;
-    size_t running, watched, most_watched; /* counts of those */
+    size_t running, watched, most_watched; /* numbers of clients */
     uint64_t sweep_due_ns;
-    uint64_t dismissal_ns; /* when a command's --duration is over, or 0 */
+    uint64_t stop_ns; /* when a command's --duration is over, or 0 */
 
-    bool first_is_settled; /* FILE has been given a trace, be it an empty one */
+    bool first_has_trace; /* the file of -o has a trace, perhaps an empty one */
     bool program_ended;
     int program_status;
     struct session_totals totals;
@@ -117,13 +118,13 @@ static int take_reported_status(struct recorder *recorder, pid_t pid)
     return status;
 }
 
-static void lose(void *context, int error)
+static void lose_process(void *context, int error)
 {
     struct recorder *recorder = context;
     run_lose_process(&recorder->run, error, "a process is not recorded");
 }
 
-static void turn_away(struct recorder *recorder, bool is_first, int error)
+static void reject(struct recorder *recorder, bool is_first, int error)
 {
     char *reason =
         must_format("a process is not recorded, for want of shared memory: %s", strerror(-error));
@@ -142,10 +143,10 @@ static bool admit(void *context, pid_t pid, const struct hello *hello, int conne
     bool has_earlier = end_process(recorder, pid, SESSION_REPLACED, EXIT_STATUS_UNKNOWN);
     take_reported_status(recorder, pid); /* that would be of an earlier process */
     int error = recorder->spare ? 0 : session_create(&recorder->run, &recorder->spare);
-    bool is_first = pid == recorder->job->program && !recorder->first_is_settled;
-    recorder->first_is_settled |= is_first;
+    bool is_first = pid == recorder->job->program && !recorder->first_has_trace;
+    recorder->first_has_trace |= is_first;
     if (error) {
-        turn_away(recorder, is_first, error);
+        reject(recorder, is_first, error);
         return false;
     }
     recorder->clients = must_grow(recorder->clients, &recorder->client_capacity,
@@ -153,7 +154,8 @@ static bool admit(void *context, pid_t pid, const struct hello *hello, int conne
     struct client *client = &recorder->clients[recorder->client_count++];
     *client = (struct client){.pid = pid, .session = recorder->spare, .watch = -1};
     recorder->running++;
-    if (recorder->job->roll[1] >= 0 && write(recorder->job->roll[1], &pid, sizeof pid) < 0)
+    if (recorder->job->joined_pids[1] >= 0 &&
+        write(recorder->job->joined_pids[1], &pid, sizeof pid) < 0)
         notice("memgc's library may stay in the way of a child's calls");
     /* The process is waiting for its welcome, so the pid is still its own. */
     start_watching(recorder, client);
@@ -173,7 +175,7 @@ static bool admit(void *context, pid_t pid, const struct hello *hello, int conne
 
 static bool has_supervisor(const struct recorder *recorder)
 {
-    return recorder->descriptors[WATCH_LINE] >= 0;
+    return recorder->descriptors[WATCH_CONTROL] >= 0;
 }
 
 /* Returns whether the process is still there. */
@@ -182,13 +184,13 @@ static bool check_client(struct recorder *recorder, struct client *client)
     int status;
     if (!exits_check(client->pid, client->watch, &status))
         return true;
-    lobby_see_off(&recorder->lobby, client->pid);
+    pending_close_process(&recorder->pending, client->pid);
     bool is_program = client->pid == recorder->job->program;
     if (status == EXIT_STATUS_UNKNOWN)
         status =
             is_program ? recorder->program_status : take_reported_status(recorder, client->pid);
-    bool may_hear = is_program ? has_supervisor(recorder) : client->misses++ < MOST_MISSES;
-    if (status == EXIT_STATUS_UNKNOWN && may_hear && !recorder->program_ended)
+    bool may_be_reported = is_program ? has_supervisor(recorder) : client->misses++ < MOST_MISSES;
+    if (status == EXIT_STATUS_UNKNOWN && may_be_reported && !recorder->program_ended)
         stop_watching(recorder, client);
     else
         end_client(recorder, client, SESSION_EXITED, status);
@@ -226,15 +228,15 @@ static void reap_sessions(struct recorder *recorder)
     recorder->client_count = kept;
 }
 
-/* If the program has not come, says why, and puts that in a trace. Until it has ended, it may just
- * be slow, unless something is seen to be in the way. */
-static void settle_first(struct recorder *recorder, bool has_ended)
+/* If the program has not joined, says why, and puts that in a trace. One that is still running may
+ * just be slow, so it is reported only if its file shows that it cannot load the library. */
+static void explain_missing_program(struct recorder *recorder, bool has_ended)
 {
-    if (recorder->first_is_settled || !recorder->job->command)
+    if (recorder->first_has_trace || !recorder->job->command)
         return;
-    char *reason = obstacles_explain(recorder->job->command[0], has_ended);
+    char *reason = preload_explain_absence(recorder->job->command[0], has_ended);
     if (reason) {
-        recorder->first_is_settled = true;
+        recorder->first_has_trace = true;
         session_write_empty(&recorder->run, reason, recorder->program_status);
     }
     free(reason);
@@ -258,15 +260,15 @@ static void summarise(const struct recorder *recorder)
                  running == 1 ? "is" : "are");
 }
 
-static void close_line(struct recorder *recorder)
+static void close_control(struct recorder *recorder)
 {
-    close(recorder->descriptors[WATCH_LINE]);
-    recorder->descriptors[WATCH_LINE] = -1;
+    close(recorder->descriptors[WATCH_CONTROL]);
+    recorder->descriptors[WATCH_CONTROL] = -1;
 }
 
 static void release_supervisor(struct recorder *recorder)
 {
-    settle_first(recorder, true);
+    explain_missing_program(recorder, true);
     if (recorder->totals.blocks == 0 && recorder->client_count == 0 && !notice_was_given())
         notice(recorder->job->rate < 1
                    ? "no allocation was sampled: the program allocates little, so raise --rate, or "
@@ -274,59 +276,60 @@ static void release_supervisor(struct recorder *recorder)
                    : "no allocation was seen: the program does not call malloc");
     if (recorder->job->summarise)
         summarise(recorder);
-    /* Whoever reads our messages may be waiting for their end, or may have moved on. */
+    /* Replace standard error by /dev/null: its reader may be waiting for the end of the pipe. */
     dup2(STDOUT_FILENO, STDERR_FILENO);
-    send(recorder->descriptors[WATCH_LINE], "", 1, MSG_NOSIGNAL);
-    close_line(recorder);
+    send(recorder->descriptors[WATCH_CONTROL], "", 1, MSG_NOSIGNAL);
+    close_control(recorder);
 }
 
 /* Ends every trace. The processes go on. */
-static void dismiss_all(struct recorder *recorder)
+static void stop_recording(struct recorder *recorder)
 {
-    if (recorder->lobby.listener < 0)
+    if (recorder->pending.listener < 0)
         return;
-    lobby_close(&recorder->lobby);
-    if (recorder->job->roll[1] >= 0)
-        close(recorder->job->roll[1]);
+    pending_close(&recorder->pending);
+    if (recorder->job->joined_pids[1] >= 0)
+        close(recorder->job->joined_pids[1]);
     for (size_t i = 0; i < recorder->client_count; i++)
-        end_client(recorder, &recorder->clients[i], SESSION_DISMISSED, EXIT_STATUS_UNKNOWN);
+        end_client(recorder, &recorder->clients[i], SESSION_STOPPED, EXIT_STATUS_UNKNOWN);
 }
 
-static void hear_supervisor(struct recorder *recorder)
+static void read_control(struct recorder *recorder)
 {
     int status;
     if (!recorder->job->command) {
         recorder->program_ended = true;
         sweep(recorder);
-        dismiss_all(recorder);
+        stop_recording(recorder);
     }
-    if (read(recorder->descriptors[WATCH_LINE], &status, sizeof status) == sizeof status) {
+    if (read(recorder->descriptors[WATCH_CONTROL], &status, sizeof status) == sizeof status) {
         recorder->program_ended = true;
         recorder->program_status = status;
         sweep(recorder);
         return;
     }
-    close_line(recorder);
+    close_control(recorder);
     if (!recorder->program_ended)
         notice("memgc record has been killed; what is left of the program is still recorded");
 }
 
-/* While there is a supervisor, a signal for everybody is about to end the program, and its last
- * moments should be recorded. */
-static void hear_signal(struct recorder *recorder)
+/* SIGTERM is ignored while there is a supervisor. It was probably sent to every process, as at
+ * shutdown, and the program's last moments should be recorded. */
+static void read_signal(struct recorder *recorder)
 {
     struct signalfd_siginfo info;
     if (read(recorder->descriptors[WATCH_SIGNALS], &info, sizeof info) < 0 ||
         has_supervisor(recorder))
         return;
-    dismiss_all(recorder);
+    stop_recording(recorder);
 }
 
 /* Waits for something to happen, and sees to it. Returns false if nothing did. */
 static bool serve(struct recorder *recorder)
 {
-    struct pollfd watches[FIXED_WATCHES + LOBBY_WATCHES + MOST_WATCHED];
-    struct pollfd *lobby_watches = watches + FIXED_WATCHES, *exits = lobby_watches + LOBBY_WATCHES;
+    struct pollfd watches[FIXED_WATCHES + PENDING_WATCHES + MOST_WATCHED];
+    struct pollfd *pending_watches = watches + FIXED_WATCHES,
+                  *exits = pending_watches + PENDING_WATCHES;
     struct client *watched[MOST_WATCHED];
     size_t count = 0;
     for (size_t i = 0; i < FIXED_WATCHES; i++)
@@ -337,12 +340,12 @@ static bool serve(struct recorder *recorder)
             exits[count++] = (struct pollfd){recorder->clients[i].watch, POLLIN, 0};
         }
     }
-    int timeout_ms = lobby_prepare(&recorder->lobby, lobby_watches);
+    int timeout_ms = pending_prepare(&recorder->pending, pending_watches);
     bool needs_sweeps = recorder->running > recorder->watched;
-    bool ends_soon = recorder->dismissal_ns &&
-                     recorder->dismissal_ns < monotonic_ns() + GRACE_MS * UINT64_C(1000000);
-    bool patient = !needs_sweeps && !ends_soon && timeout_ms < 0;
-    timeout_ms = patient ? GRACE_MS : SWEEP_NS / 1000000;
+    bool ends_soon =
+        recorder->stop_ns && recorder->stop_ns < monotonic_ns() + GRACE_MS * UINT64_C(1000000);
+    bool is_idle = !needs_sweeps && !ends_soon && timeout_ms < 0;
+    timeout_ms = is_idle ? GRACE_MS : SWEEP_NS / 1000000;
     bool eventful = poll(watches, exits + count - watches, timeout_ms) != 0;
 
     /* Ends come first: an admission may move the clients, and may be of a pid that is used again.
@@ -352,18 +355,18 @@ static bool serve(struct recorder *recorder)
             check_client(recorder, watched[i]);
     if (needs_sweeps && monotonic_ns() >= recorder->sweep_due_ns)
         sweep(recorder);
-    lobby_serve(&recorder->lobby, lobby_watches);
+    pending_serve(&recorder->pending, pending_watches);
     if (watches[WATCH_FINISHED].revents)
         reap_sessions(recorder);
-    if (watches[WATCH_LINE].revents)
-        hear_supervisor(recorder);
+    if (watches[WATCH_CONTROL].revents)
+        read_control(recorder);
     if (watches[WATCH_SIGNALS].revents)
-        hear_signal(recorder);
-    if (recorder->dismissal_ns && monotonic_ns() >= recorder->dismissal_ns) {
-        recorder->dismissal_ns = 0;
-        dismiss_all(recorder);
+        read_signal(recorder);
+    if (recorder->stop_ns && monotonic_ns() >= recorder->stop_ns) {
+        recorder->stop_ns = 0;
+        stop_recording(recorder);
     }
-    return eventful || !patient;
+    return eventful || !is_idle;
 }
 
 /* Returns the limit. */
@@ -376,44 +379,44 @@ static rlim_t raise_descriptor_limit(void)
     return files.rlim_max;
 }
 
-void recorder_run(struct job *job, int listener, int line)
+void recorder_run(struct job *job, int listener, int control)
 {
     enum { OTHER_DESCRIPTORS = 28 };
     rlim_t descriptors = raise_descriptor_limit();
-    /* A session and its writer are large and mostly untouched. From the heap they would be cleared.
+    /* Sessions are large and mostly untouched. calloc() need not clear what it takes from mmap().
      */
     mallopt(M_MMAP_THRESHOLD, 128 * 1024);
-    names_start(job->debuginfod);
+    frame_names_start(job->debuginfod);
     struct recorder recorder = {
         .job = job,
-        .lobby = {job, listener, admit, lose, .context = &recorder},
+        .pending = {job, listener, admit, lose_process, .context = &recorder},
         .most_watched = MIN(MOST_WATCHED, descriptors - MIN(descriptors, OTHER_DESCRIPTORS)),
         .program_status = EXIT_STATUS_UNKNOWN,
     };
     int error = run_start(&recorder.run, job);
-    if (error || (error = crew_start()))
+    if (error || (error = workers_start()))
         cli_fatal("the recorder cannot start: %s", strerror(-error));
     sigset_t terminate;
     sigemptyset(&terminate);
     sigaddset(&terminate, SIGTERM);
-    recorder.descriptors[WATCH_LINE] = line;
+    recorder.descriptors[WATCH_CONTROL] = control;
     if (job->command && job->duration_ns)
-        recorder.dismissal_ns = monotonic_ns() + MIN(job->duration_ns, INT64_MAX);
+        recorder.stop_ns = monotonic_ns() + MIN(job->duration_ns, INT64_MAX);
     recorder.descriptors[WATCH_SIGNALS] = signalfd(-1, &terminate, SFD_CLOEXEC);
     recorder.descriptors[WATCH_FINISHED] = recorder.run.finished;
 
     while (has_supervisor(&recorder)) {
         if (!serve(&recorder))
-            settle_first(&recorder, false);
+            explain_missing_program(&recorder, false);
         if (recorder.program_ended && has_supervisor(&recorder) &&
             recorder.client_count == recorder.running)
             release_supervisor(&recorder);
     }
-    while (recorder.lobby.listener >= 0 && (serve(&recorder) || recorder.client_count > 0))
+    while (recorder.pending.listener >= 0 && (serve(&recorder) || recorder.client_count > 0))
         ;
     while (recorder.client_count > 0)
         serve(&recorder);
-    settle_first(&recorder, true);
+    explain_missing_program(&recorder, true);
     run_clear(&recorder.run);
     free(recorder.clients);
 }

@@ -1,32 +1,36 @@
 #include "tools/recorder/session.h"
 
-#include "tools/recorder/crew.h"
-#include "tools/recorder/exits.h"
-#include "tools/recorder/flight.h"
+#include "tools/attach/preload.h"
+#include "tools/elf/executable.h"
+#include "tools/recorder/flight/flight.h"
+#include "tools/recorder/frame_names.h"
 #include "tools/recorder/notices.h"
+#include "tools/recorder/pages/rss_readings.h"
 #include "tools/recorder/shared_channel.h"
 #include "tools/recorder/snapshots.h"
+#include "tools/recorder/workers.h"
 #include "tools/support/memory.h"
+#include "tools/target/exits.h"
+#include "tools/target/proc.h"
 #include "trace/facts.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A further process gets no turn at this age or less, unless it ends or its pool is filling. */
+/* A process other than the first gets no turn up to this age, unless it ends or its pool fills. */
 #define QUIET_NS UINT64_C(50000000)
 /* And it is first measured at this age, unless it asks. */
 #define FIRST_TICK_NS UINT64_C(10000000)
 
 struct session {
     struct task task; /* first, so that each pointer converts to the other */
-    struct run *run;
+    struct run_state *run;
     struct session_start start;
     int memory; /* the channel's descriptor, until it is sent */
-    struct meter *meter;
+    struct rss_readings *rss;
 
     _Atomic enum session_end end; /* 0 until then */
     uint64_t end_ns;              /* these two are set before `end` is */
@@ -37,10 +41,10 @@ struct session {
     /* What /proc says that the process runs: at first, and when the watcher last looked. */
     char *first_image, *image;
 
-    /* The rest belongs to whoever has the turn. */
+    /* Only the worker that is running the task touches the rest. */
     bool has_file;
     struct run_losses losses;
-    struct parking parking;
+    struct lock_holder locks;
     struct flight *flight; /* NULL without --max-size */
     struct snapshots snapshots;
     struct recording recording;
@@ -78,24 +82,21 @@ static void send_welcome(struct session *session)
 /* Leaves *image as it is once the process has ended. */
 static void read_image(pid_t pid, char **image)
 {
-    char link[64], path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%d/exe", pid);
-    ssize_t length = readlink(link, path, sizeof path - 1);
-    if (length <= 0)
+    char *path = proc_link(pid, "exe");
+    if (!path)
         return;
-    path[length] = '\0';
     char *suffix = strstr(path, " (deleted)");
     if (suffix)
         *suffix = '\0';
     free(*image);
-    *image = must_strdup(path);
+    *image = path;
 }
 
 static uint64_t measure(struct task *task)
 {
     struct session *session = (struct session *)task;
     if (!session->end)
-        meter_read(session->meter);
+        rss_readings_take(session->rss);
     if (!session->end && !task->channel->meter_bell)
         read_image(session->start.pid, &session->image);
     session->tick_is_due = true;
@@ -106,14 +107,14 @@ static void encode(void *context, unsigned lane, struct pool_header *header)
 {
     struct session *session = context;
     if (header->bytes >= sizeof(struct message))
-        meter_write(session->meter, ((struct message *)header)->time_ns);
+        rss_readings_write(session->rss, ((struct message *)header)->time_ns);
     snapshots_make_way(&session->snapshots, header);
     memgc_encoder_consume(&session->recording.encoder, lane, header);
     if (session->flight)
         flight_keep_pace(session->flight);
 }
 
-static void begin_trace(struct recording *recording, const struct run *run)
+static void begin_trace(struct recording *recording, const struct run_state *run)
 {
     recording->encoder.show_notice = notice;
     memgc_recording_begin(recording);
@@ -122,7 +123,7 @@ static void begin_trace(struct recording *recording, const struct run *run)
         memgc_encoder_fact(&recording->encoder, 0, FACT_ATTACHED, 1, NULL);
     if (recording->encoder.places.context)
         memgc_encoder_fact(&recording->encoder, 0, FACT_USER,
-                           names_user(&recording->encoder.places), NULL);
+                           frame_names_user(&recording->encoder.places), NULL);
 }
 
 static bool open_trace(struct session *session)
@@ -140,7 +141,7 @@ static bool open_trace(struct session *session)
     }
     begin_trace(recording, session->run);
     if (job->max_bytes)
-        session->flight = flight_create(recording, &session->parking, job->max_bytes);
+        session->flight = flight_create(recording, &session->locks, job->max_bytes);
     session->snapshots.flight = session->flight;
     return session->has_file = true;
 }
@@ -148,7 +149,7 @@ static bool open_trace(struct session *session)
 static void note_lost_child(struct session *session)
 {
     int error = atomic_exchange(&session->task.channel->child_error, 0);
-    if (error >= 0 || error < -EHWPOISON) /* the rest is no -errno, but a wild write */
+    if (error >= 0 || error < -EHWPOISON) /* not an -errno, so a wild write put it there */
         return;
     char *text = must_format("a child process could not reach the recorder: %s", strerror(-error));
     memgc_encoder_notice(&session->recording.encoder, text);
@@ -156,14 +157,20 @@ static void note_lost_child(struct session *session)
     free(text);
 }
 
+/* Nothing is missed when the loader is executed, as when ldd has it list a program's libraries. */
+static char *explain_image(const char *path, bool must_answer)
+{
+    return executable_is_loader(path) ? NULL : preload_explain_absence(path, must_answer);
+}
+
 static void note_unseen_image(struct session *session)
 {
     char suspect[CHANNEL_PATH_BYTES + 1] = "";
     memcpy(suspect, session->task.channel->suspect_program, CHANNEL_PATH_BYTES);
-    char *reason = suspect[0] == '/' ? obstacles_explain_image(suspect, false) : NULL;
+    char *reason = suspect[0] == '/' ? explain_image(suspect, false) : NULL;
     if (!reason && session->end && session->end != SESSION_REPLACED && session->first_image &&
         session->image && strcmp(session->image, session->first_image) != 0)
-        reason = obstacles_explain_image(session->image, true);
+        reason = explain_image(session->image, true);
     if (reason) {
         memgc_encoder_notice(&session->recording.encoder, reason);
         session->run->unrecorded++;
@@ -196,7 +203,7 @@ static void close_trace(struct session *session, enum session_end end)
     struct recording *recording = &session->recording;
     struct encoder *encoder = &recording->encoder;
     uint64_t end_ns = end ? session->end_ns : monotonic_ns();
-    meter_write(session->meter, UINT64_MAX);
+    rss_readings_write(session->rss, UINT64_MAX);
     snapshots_stop(&session->snapshots, end == SESSION_EXITED);
     flight_destroy(session->flight);
     if (!memgc_recording_error(recording)) {
@@ -214,17 +221,17 @@ static void close_trace(struct session *session, enum session_end end)
     } else if (!session->start.is_first && session->flight) {
         /* The command's last image is never removed: it is the one that tells how the run ended. */
         memgc_recording_flush(recording);
-        run_archive(session->run, &recording->file,
-                    session->start.pid == session->run->job->program && end != SESSION_REPLACED);
+        run_make_room(session->run, &recording->file,
+                      session->start.pid == session->run->job->program && end != SESSION_REPLACED);
     }
     run_write_losses(session->run, encoder, &session->losses);
     finish(recording, end_ns);
-    parking_clear(&session->parking);
+    lock_holder_release(&session->locks);
 }
 
-static enum turn_outcome retire(struct session *session, enum session_end end)
+static enum turn_outcome finish_session(struct session *session, enum session_end end)
 {
-    crew_unwatch(&session->task);
+    workers_unwatch(&session->task);
     if (session->has_file)
         close_trace(session, end);
     session->task.channel->reader = FUTEX_OWNER_DIED; /* a process that goes on stops sending */
@@ -234,8 +241,8 @@ static enum turn_outcome retire(struct session *session, enum session_end end)
     return TURN_LAST;
 }
 
-/* As a shell's child is between its fork and its exec. */
-static bool was_only_a_step(const struct session *session, enum session_end end)
+/* Such an image gets no trace. A shell's child is one, between its fork and its exec. */
+static bool is_empty_before_exec(const struct session *session, enum session_end end)
 {
     const struct channel *channel = session->task.channel;
     for (unsigned lane = 0; lane < POOL_LANES; lane++)
@@ -254,12 +261,12 @@ static enum turn_outcome take_turn(struct task *task)
     bool last = end || task->channel->abandoned;
     uint64_t now_ns = monotonic_ns();
 
-    if (!session->has_file && (was_only_a_step(session, end) || !open_trace(session)))
-        return retire(session, end);
+    if (!session->has_file && (is_empty_before_exec(session, end) || !open_trace(session)))
+        return finish_session(session, end);
     if (!recording->encoder.error)
-        recording->encoder.error = parking_fetch(&session->parking, &recording->file);
+        recording->encoder.error = lock_holder_reopen_file(&session->locks, &recording->file);
     memgc_pool_read(&recording->reader, encode, session);
-    meter_write(session->meter, now_ns);
+    rss_readings_write(session->rss, now_ns);
     bool has_exited = end == SESSION_EXITED;
     bool has_findings =
         (!last || has_exited) &&
@@ -267,7 +274,7 @@ static enum turn_outcome take_turn(struct task *task)
     if (has_exited && snapshots_are_under_way(&session->snapshots))
         last = false;
     if (last || recording->encoder.error || recording->reader.corrupt)
-        return retire(session, end);
+        return finish_session(session, end);
 
     if (atomic_exchange(&session->tick_is_due, false)) {
         note_lost_child(session);
@@ -276,11 +283,11 @@ static enum turn_outcome take_turn(struct task *task)
     }
     bool has_more = session->flight && flight_work_ahead(session->flight);
     if (!session->start.is_first)
-        parking_leave(&session->parking, &recording->file, recording->answered);
+        lock_holder_close_file(&session->locks, &recording->file, recording->answered);
     return has_more || has_findings ? TURN_AGAIN : TURN_REST;
 }
 
-int session_create(struct run *run, struct session **out)
+int session_create(struct run_state *run, struct session **out)
 {
     struct channel *channel;
     int memory = shared_channel_create(&channel);
@@ -290,7 +297,7 @@ int session_create(struct run *run, struct session **out)
     session->task = (struct task){.turn = take_turn, .measure = measure, .channel = channel};
     session->run = run;
     session->memory = memory;
-    session->meter = meter_create(&session->recording);
+    session->rss = rss_readings_create(&session->recording);
     return 0;
 }
 
@@ -304,24 +311,25 @@ void session_start(struct session *session, const struct session_start *start)
     read_image(start->pid, &session->first_image);
     memgc_recording_prepare(recording, session->task.channel, &subject);
     snapshots_start(&session->snapshots, session->run->job, recording);
-    /* A new process may be gone soon after its welcome. A borrowed thread has work waiting. */
-    bool is_borrowed = start->is_first && !session->run->job->command;
-    if (is_borrowed)
+    /* A new process may be gone soon after its welcome, so its files are opened before that. But
+     * a process that was attached to is welcomed at once, since one of its threads is held up. */
+    bool is_attached = start->is_first && !session->run->job->command;
+    if (is_attached)
         send_welcome(session);
-    names_attach(&recording->encoder.places, start->pid);
-    meter_start(session->meter);
-    if (!is_borrowed)
+    frame_names_attach(&recording->encoder.places, start->pid);
+    rss_readings_start(session->rss);
+    if (!is_attached)
         send_welcome(session);
 
     session->task.held = start->is_held;
     session->task.tick_ns = start->is_first ? 0 : recording->encoder.start_ns + FIRST_TICK_NS;
     session->task.quiet_until_ns = start->is_first ? 0 : recording->encoder.start_ns + QUIET_NS;
-    crew_watch(&session->task);
+    workers_watch(&session->task);
 }
 
 void session_release(struct session *session)
 {
-    crew_release(&session->task);
+    workers_release(&session->task);
 }
 
 void session_end(struct session *session, enum session_end reason, int status)
@@ -329,7 +337,7 @@ void session_end(struct session *session, enum session_end reason, int status)
     session->end_ns = monotonic_ns();
     session->status = status;
     session->end = reason;
-    crew_summon(&session->task);
+    workers_wake(&session->task);
 }
 
 struct child_ends *session_child_ends(const struct session *session)
@@ -346,8 +354,8 @@ bool session_reap(struct session *session, struct session_totals *totals)
     totals->blocks += session->recording.encoder.next_block;
     child_ends_copy(&totals->child_ends, session_child_ends(session));
     shared_channel_destroy(session->task.channel);
-    meter_destroy(session->meter);
-    names_detach(&session->recording.encoder.places);
+    rss_readings_destroy(session->rss);
+    frame_names_detach(&session->recording.encoder.places);
     free((char *)session->start.executable);
     free(session->first_image);
     free(session->image);
@@ -355,14 +363,14 @@ bool session_reap(struct session *session, struct session_totals *totals)
     return true;
 }
 
-void session_write_empty(struct run *run, const char *reason, int status)
+void session_write_empty(struct run_state *run, const char *reason, int status)
 {
-    static struct channel silence;
+    static struct channel empty_channel;
     const struct job *job = run->job;
     struct recording *recording = must_alloc(1, sizeof *recording);
     recording->file = job->file;
     struct recording_subject subject = {job->program, job->command[0], job->rate};
-    memgc_recording_prepare(recording, &silence, &subject);
+    memgc_recording_prepare(recording, &empty_channel, &subject);
     begin_trace(recording, run);
     memgc_encoder_notice(&recording->encoder, reason);
     write_ending(&recording->encoder, 0, status);

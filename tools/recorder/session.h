@@ -1,6 +1,6 @@
 /* The recording of one image of one process. The main thread starts, ends and reaps it, and the
- * crew does its work, in turns. Between them it holds no thread, and no descriptor unless it is the
- * first.
+ * workers do its work, in turns. Between them it holds no thread, and no descriptor unless it is
+ * the first.
  *
  * Most processes of a script or a build end within milliseconds. So a session does only what it
  * must while the process waits, and a short one opens, writes and closes its file in one turn.
@@ -8,9 +8,8 @@
 #ifndef TOOLS_RECORDER_SESSION_H
 #define TOOLS_RECORDER_SESSION_H
 
-#include "encoder/places.h"
 #include "encoder/recording.h"
-#include "tools/recorder/run.h"
+#include "tools/recorder/run_state.h"
 
 struct session;
 
@@ -24,23 +23,23 @@ struct session_start {
 
 enum session_end {
     SESSION_EXITED = 1,
-    SESSION_REPLACED,  /* by the process's next image */
-    SESSION_DISMISSED, /* the process goes on */
+    SESSION_REPLACED, /* by the process's next image */
+    SESSION_STOPPED,  /* the process goes on */
 };
 
 struct session_totals {
     size_t traces;
     uint64_t bytes;
     uint64_t blocks;
-    struct child_ends child_ends; /* a parent's session may be over before its child is missed */
+    struct child_ends child_ends; /* reports that outlive the parent's session */
 };
 
 /* Makes a session ahead of its process, which then need not wait for that. Returns 0 or -errno. */
-int session_create(struct run *run, struct session **out);
+int session_create(struct run_state *run, struct session **out);
 void session_start(struct session *session, const struct session_start *start);
 void session_release(struct session *session);
 
-/* Has the crew encode what is left and finish the trace, as it does unasked after a failure.
+/* Has a worker encode what is left and finish the trace, as it does unasked after a failure.
  * `status` is for SESSION_EXITED, as exits_check() gives it. */
 void session_end(struct session *session, enum session_end reason, int status);
 
@@ -51,24 +50,6 @@ struct child_ends *session_child_ends(const struct session *session);
 bool session_reap(struct session *session, struct session_totals *totals);
 
 /* Gives the job's own file a trace that holds nothing but a notice, which is also shown. */
-void session_write_empty(struct run *run, const char *reason, int status);
-
-void names_start(bool debuginfod);
-
-/* Has `places` name the frames of a process, which is waiting for its welcome. */
-void names_attach(struct places *places, pid_t pid);
-void names_detach(struct places *places);
-/* The user of the process that `places` is attached to. */
-uid_t names_user(const struct places *places);
-
-/* Keeps readings of a process's resident set until the encoder has come to their time. */
-struct meter *meter_create(struct recording *recording);
-/* Once the recording knows its process, and before that is welcomed. */
-void meter_start(struct meter *meter);
-/* For one thread other than the encoder's. */
-void meter_read(struct meter *meter);
-/* For the encoder's: adds to the trace the readings that were taken before this time. */
-void meter_write(struct meter *meter, uint64_t until_ns);
-void meter_destroy(struct meter *meter);
+void session_write_empty(struct run_state *run, const char *reason, int status);
 
 #endif

@@ -7,7 +7,7 @@
 #define TOOLS_RECORDER_SNAPSHOTS_H
 
 #include "tools/paths/findings.h"
-#include "tools/recorder/flight.h"
+#include "tools/recorder/flight/flight.h"
 #include "tools/recorder/job.h"
 
 #include <stdio.h>

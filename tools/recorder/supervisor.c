@@ -1,26 +1,41 @@
-/* Stands in for the program before whoever started `memgc record`. */
-#include "tools/recorder/job.h"
+#include "tools/recorder/supervisor.h"
 
+#include "base/clock.h"
+#include "channel/messages.h"
+#include "channel/stall_flag.h"
 #include "tools/attach/attachment.h"
-#include "tools/recorder/runs.h"
+#include "tools/attach/preload.h"
+#include "tools/recorder/recorder.h"
+#include "tools/recorder/run_folders.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"
+#include "tools/target/exits.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    NS_PER_MS = 1000000,
+    POLL_MS = 250,
+    PATIENT_POLLS = CHANNEL_PATIENCE_NS / NS_PER_MS / POLL_MS
+};
+
 /* What this process was started with and has changed. The program gets it back. */
-struct inheritance {
+struct inherited_signals {
     sigset_t mask;
     struct sigaction on_child;
 };
 
-int supervisor_listen(struct job *job)
+/* Makes up the invitation, and returns the socket that it names. */
+static int listen_for_processes(struct job *job)
 {
     struct invitation *invitation = &job->invitation;
     unsigned char *digits = (unsigned char *)invitation;
@@ -46,25 +61,27 @@ int supervisor_listen(struct job *job)
 
 static void restore_signals(void *context)
 {
-    const struct inheritance *inheritance = context;
-    sigaction(SIGCHLD, &inheritance->on_child, NULL);
-    sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
+    const struct inherited_signals *inherited = context;
+    sigaction(SIGCHLD, &inherited->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
 }
 
-pid_t supervisor_start_recorder(struct job *job, int listener, int *line)
+/* Returns the recorder's pid or -1, and sets our end of the socket to it. Closes all else. */
+static pid_t start_recorder(struct job *job, int listener, int *control)
 {
     int ends[2] = {-1, -1};
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid == 0) {
         setsid();
-        process_close_all_but((int[]){listener, ends[1], job->file.descriptor, job->roll[1]}, 4);
+        process_close_all_but((int[]){listener, ends[1], job->file.descriptor, job->joined_pids[1]},
+                              4);
         recorder_run(job, listener, ends[1]);
         _exit(EXIT_SUCCESS);
     }
     if (pid < 0)
         cli_warning("cannot start the recorder, so the program runs without it: %m");
-    *line = ends[0];
-    process_close_all_but((int[]){*line, job->roll[0]}, 2);
+    *control = ends[0];
+    process_close_all_but((int[]){*control, job->joined_pids[0]}, 2);
     return pid;
 }
 
@@ -87,7 +104,7 @@ static bool reached_program(const siginfo_t *info, pid_t program)
 
 static void relay(const siginfo_t *info, pid_t program)
 {
-    /* Our own writes raise signals too. */
+    /* A failed write of ours raises SIGPIPE or SIGXFSZ, which is not for the program. */
     if (reached_program(info, program) || (info->si_code == SI_USER && info->si_pid == getpid()))
         return;
     if (info->si_code == SI_QUEUE)
@@ -96,8 +113,7 @@ static void relay(const siginfo_t *info, pid_t program)
         kill(program, info->si_signo);
 }
 
-/* Takes a signal's default action. */
-static void suffer(int number)
+static void take_default_action(int number)
 {
     sigset_t only;
     sigemptyset(&only);
@@ -137,62 +153,175 @@ static int wait_for_program(pid_t program, pid_t *recorder)
             continue;
         if (!WIFSTOPPED(status))
             return status;
-        /* A shell must see its job stop. But whoever sends the program alone a SIGSTOP will also
-         * wake it alone. */
+        /* A shell must see its job stop, so we stop too. But not for a SIGSTOP that was sent to
+         * the program alone: the SIGCONT would go to it alone as well, and leave us stopped. */
         if (is_job_stop(WSTOPSIG(status)))
-            suffer(WSTOPSIG(status));
+            take_default_action(WSTOPSIG(status));
         else if (job_is_stopping)
-            suffer(SIGTSTP);
+            take_default_action(SIGTSTP);
     }
 }
 
-void supervisor_await_traces(int line, int status, pid_t recorder,
-                             const struct invitation *invitation)
+/* Waits until the recorder has answered or died. Returns false, after a warning, if it is stopped
+ * or stuck instead, which shows in its using no processor time. If a process of the program has
+ * already waited for it in vain, one idle poll is enough. */
+static bool await_recorder(int control, pid_t recorder, const struct invitation *invitation)
+{
+    clockid_t clock;
+    if (clock_getcpuclockid(recorder, &clock) != 0)
+        return true;
+    struct timespec last = {0}, used = {0};
+    for (int idle_polls = 0; poll(&(struct pollfd){control, POLLIN, 0}, 1, POLL_MS) <= 0;
+         last = used) {
+        clock_gettime(clock, &used);
+        idle_polls = memcmp(&used, &last, sizeof used) == 0 ? idle_polls + 1 : 0;
+        if (idle_polls >= PATIENT_POLLS || (idle_polls > 0 && memgc_stall_flag_is_up(invitation))) {
+            cli_warning("the recorder, process %d, stands still, so the traces are unfinished; it "
+                        "finishes them if it goes on, as after 'kill -CONT %d'",
+                        recorder, recorder);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void await_traces(int control, int status, pid_t recorder,
+                         const struct invitation *invitation)
 {
     /* This may take a while, and the user may give up on it. The recorder goes on. */
-    sigset_t impatient;
-    sigfillset(&impatient);
-    while (sigtimedwait(&impatient, NULL, &(struct timespec){0}) > 0)
+    sigset_t blocked;
+    sigfillset(&blocked);
+    while (sigtimedwait(&blocked, NULL, &(struct timespec){0}) > 0)
         ;
-    sigdelset(&impatient, SIGHUP);
-    sigdelset(&impatient, SIGINT);
-    sigdelset(&impatient, SIGTERM);
-    sigprocmask(SIG_SETMASK, &impatient, NULL);
+    sigdelset(&blocked, SIGHUP);
+    sigdelset(&blocked, SIGINT);
+    sigdelset(&blocked, SIGTERM);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
 
     char byte = 0;
-    if (send(line, &status, sizeof status, MSG_NOSIGNAL) != sizeof status ||
-        (stall_await(line, recorder, invitation) && TEMP_FAILURE_RETRY(read(line, &byte, 1)) != 1))
+    if (send(control, &status, sizeof status, MSG_NOSIGNAL) != sizeof status ||
+        (await_recorder(control, recorder, invitation) &&
+         TEMP_FAILURE_RETRY(read(control, &byte, 1)) != 1))
         warn_of_dead_recorder();
+}
+
+static void block_all_signals(sigset_t *before)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, before);
+}
+
+static void mark_latest_run(const struct job *job)
+{
+    if (job->runs && !run_folders_mark_latest(job->runs, job->folder))
+        cli_warning("cannot point the link in %s to this run: %m", job->runs);
+}
+
+static void set_environment(const struct job *job)
+{
+    if (!preload_enable(job->command[0]))
+        return;
+    if (job->ignores_python && setenv("MEMGC_PYTHON", "0", true) != 0)
+        cli_fatal("cannot set MEMGC_PYTHON: %m");
+
+    char text[sizeof job->invitation + 1] = "";
+    memcpy(text, &job->invitation, sizeof job->invitation);
+    if (setenv(HANDSHAKE_VARIABLE, text, true) != 0)
+        cli_fatal("cannot set %s: %m", HANDSHAKE_VARIABLE);
 }
 
 void supervise(struct job *job)
 {
-    int listener = supervisor_listen(job);
-    record_set_environment(&job->invitation, job);
+    int listener = listen_for_processes(job);
+    set_environment(job);
 
-    struct inheritance inheritance;
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &inheritance.mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance.on_child);
+    struct inherited_signals inherited;
+    block_all_signals(&inherited.mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited.on_child);
 
     job->supervisor = getpid();
-    job->program = process_start(job->command[0], job->command, restore_signals, &inheritance);
+    job->program = process_start(job->command[0], job->command, restore_signals, &inherited);
     if (job->program < 0)
         return;
-    if (job->runs && !runs_mark_latest(job->runs, job->folder))
-        cli_warning("cannot point the link in %s to this run: %m", job->runs);
-    int line;
-    pid_t recorder = supervisor_start_recorder(job, listener, &line);
+    mark_latest_run(job);
+    int control;
+    pid_t recorder = start_recorder(job, listener, &control);
     if (job->runs && job->max_bytes)
-        runs_prune(job->runs);
+        run_folders_prune(job->runs);
     int status = wait_for_program(job->program, &recorder);
     if (recorder > 0)
-        supervisor_await_traces(line, status, recorder, &job->invitation);
+        await_traces(control, status, recorder, &job->invitation);
 
     if (WIFSIGNALED(status)) {
         prctl(PR_SET_DUMPABLE, 0); /* our core would replace the program's */
-        suffer(WTERMSIG(status));
+        take_default_action(WTERMSIG(status));
     }
     exit(process_exit_status(status));
+}
+
+/* The signals that end an attached recording. SIGHUP does not if it is ignored, as under nohup.
+ * SIGINT always does, since a shell ignores that for every background job without being asked to.
+ */
+static int watch_signals(void)
+{
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    struct sigaction on_hangup;
+    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+        sigaddset(&endings, SIGHUP);
+    return signalfd(-1, &endings, SFD_CLOEXEC);
+}
+
+/* Waits for the duration, a signal, the end of the program or the death of the recorder, which is
+ * the only thing that makes `control` readable. */
+static void await_end(const struct job *job, int control)
+{
+    int process = exits_watch(job->program), status;
+    struct pollfd watches[] = {
+        {watch_signals(), POLLIN, 0}, {control, POLLIN, 0}, {process, POLLIN, 0}};
+    uint64_t start_ns = monotonic_ns(), span_ns = job->duration_ns ? job->duration_ns : UINT64_MAX;
+    for (uint64_t past_ns = 0; past_ns < span_ns; past_ns = monotonic_ns() - start_ns)
+        if (poll(watches, 3, (int)MIN((span_ns - past_ns) / NS_PER_MS + 1, POLL_MS)) > 0 ||
+            exits_check(job->program, process, &status))
+            break;
+}
+
+int supervise_attached(struct job *job)
+{
+    char *library = preload_find();
+    if (!library)
+        cli_fatal("cannot find memgc's library: it belongs in %s", PKGLIBDIR);
+    int listener = listen_for_processes(job), control;
+    if (pipe2(job->joined_pids, O_CLOEXEC) != 0 ||
+        fcntl(job->joined_pids[1], F_SETFL, O_NONBLOCK) != 0)
+        cli_fatal("cannot make a pipe: %m");
+    block_all_signals(NULL);
+    pid_t recorder = start_recorder(job, listener, &control);
+    if (recorder < 0)
+        exit(EXIT_FAILURE);
+
+    struct attachment attachment;
+    struct attach_terms terms = {job->invitation, job->cpu_period_ns > 0, job->ignores_python,
+                                 job->joined_pids[0]};
+    char *refusal = attachment_begin(&attachment, job->program, library, &terms);
+    free(library);
+    if (refusal) {
+        cli_error("%s", refusal);
+        free(refusal);
+        return EXIT_FAILURE;
+    }
+    mark_latest_run(job);
+    if (job->runs && job->max_bytes)
+        run_folders_prune(job->runs);
+    if (!job->duration_ns && isatty(STDERR_FILENO))
+        cli_note("recording process %d; Ctrl-C ends that, and leaves it running", job->program);
+    await_end(job, control);
+
+    /* The traces all end at one moment, before the library is taken out of any process. */
+    await_traces(control, EXIT_STATUS_UNKNOWN, recorder, &job->invitation);
+    attachment_end(&attachment);
+    return EXIT_SUCCESS;
 }

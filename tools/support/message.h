@@ -21,7 +21,7 @@ _Noreturn void cli_fatal(const char *format, ...) CLI_PRINTF(1);
 /* Points to --help, and exits with EXIT_USAGE. */
 _Noreturn void cli_usage_error(const char *format, ...) CLI_PRINTF(1);
 
-/* Shows a passing line if standard error is a terminal. The next message erases it. */
+/* Shows a temporary line if standard error is a terminal. The next message erases it. */
 void cli_progress(const char *format, ...) CLI_PRINTF(1);
 void cli_progress_end(void);
 

@@ -15,6 +15,16 @@ char *path_join(const char *folder, const char *name)
     return must_format("%s%s%s", folder, has_slash ? "" : "/", name);
 }
 
+char *path_beside_command(const char *relative)
+{
+    char *command = realpath("/proc/self/exe", NULL);
+    char *path = path_join(command ? dirname(command) : BINDIR, relative);
+    char *found = realpath(path, NULL);
+    free(path);
+    free(command);
+    return found;
+}
+
 char *path_find_command(const char *root, const char *name)
 {
     const char *path = getenv("PATH");

@@ -15,6 +15,9 @@
 /* A new string. */
 char *path_join(const char *folder, const char *name);
 
+/* The real path of a file that is named relative to this command's folder, or NULL. */
+char *path_beside_command(const char *relative);
+
 /* The path of a command as a shell would find it, in a new string; or NULL. `root` goes before each
  * folder of PATH, is left out of the result, and is "" for this machine. */
 char *path_find_command(const char *root, const char *name);

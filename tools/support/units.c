@@ -7,25 +7,25 @@
 #include <string.h>
 
 /* A table of these ends with {0}. */
-struct unit {
+struct unit_scale {
     const char *name;
     double scale;
 };
 
-static const struct unit typed_sizes[] = {
+static const struct unit_scale typed_sizes[] = {
     {"", 1},         {"b", 1},       {"k", 0x1p10},   {"kb", 0x1p10},  {"kib", 0x1p10},
     {"m", 0x1p20},   {"mb", 0x1p20}, {"mib", 0x1p20}, {"g", 0x1p30},   {"gb", 0x1p30},
     {"gib", 0x1p30}, {"t", 0x1p40},  {"tb", 0x1p40},  {"tib", 0x1p40}, {0},
 };
-static const struct unit typed_durations[] = {
+static const struct unit_scale typed_durations[] = {
     {"", 1e9},    {"ns", 1},   {"us", 1e3},   {"µs", 1e3},   {"ms", 1e6},    {"s", 1e9},
     {"sec", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}, {0},
 };
-static const struct unit typed_rates[] = {{"", 1}, {"%", 0.01}, {0}};
-static const struct unit typed_counts[] = {{"", 1}, {0}};
+static const struct unit_scale typed_rates[] = {{"", 1}, {"%", 0.01}, {0}};
+static const struct unit_scale typed_counts[] = {{"", 1}, {0}};
 
 /* Reads the first `length` bytes of `text` as a number that is not negative, and a unit. */
-static bool parse_quantity(const char *text, size_t length, const struct unit *units,
+static bool parse_quantity(const char *text, size_t length, const struct unit_scale *units,
                            long double *value)
 {
     const char *end = text + length;
@@ -51,7 +51,8 @@ static bool parse_quantity(const char *text, size_t length, const struct unit *u
     return false;
 }
 
-static bool parse_whole(const char *text, const struct unit *units, bool exact, uint64_t *whole)
+static bool parse_whole(const char *text, const struct unit_scale *units, bool exact,
+                        uint64_t *whole)
 {
     long double value;
     if (!parse_quantity(text, strlen(text), units, &value) || roundl(value) >= 0x1p64L)
@@ -91,7 +92,7 @@ bool parse_rate(const char *text, double *rate)
 
 bool parse_percent(const char *text, double *share)
 {
-    static const struct unit percent[] = {{"%", 0.01}, {0}};
+    static const struct unit_scale percent[] = {{"%", 0.01}, {0}};
     long double value;
     if (!parse_quantity(text, strlen(text), percent, &value))
         return false;
@@ -100,9 +101,9 @@ bool parse_percent(const char *text, double *share)
 }
 
 /* Three digits, in the first unit that leaves the number under 1000. */
-static struct human scaled(double value, const struct unit *units)
+static struct human scaled(double value, const struct unit_scale *units)
 {
-    const struct unit *unit = units;
+    const struct unit_scale *unit = units;
     while (unit[1].name && fabs(value) / unit->scale >= 999.5)
         unit++;
     value /= unit->scale;
@@ -116,26 +117,27 @@ static struct human scaled(double value, const struct unit *units)
 
 struct human human_bytes(double bytes)
 {
-    static const struct unit units[] = {{" B", 1},
-                                        {" KiB", 0x1p10},
-                                        {" MiB", 0x1p20},
-                                        {" GiB", 0x1p30},
-                                        {" TiB", 0x1p40},
-                                        {" PiB", 0x1p50},
-                                        {0}};
+    static const struct unit_scale units[] = {{" B", 1},
+                                              {" KiB", 0x1p10},
+                                              {" MiB", 0x1p20},
+                                              {" GiB", 0x1p30},
+                                              {" TiB", 0x1p40},
+                                              {" PiB", 0x1p50},
+                                              {0}};
     return scaled(bytes, units);
 }
 
 struct human human_count(double count)
 {
-    static const struct unit units[] = {{"", 1},     {" k", 1e3},  {" M", 1e6},
-                                        {" G", 1e9}, {" T", 1e12}, {0}};
+    static const struct unit_scale units[] = {{"", 1},     {" k", 1e3},  {" M", 1e6},
+                                              {" G", 1e9}, {" T", 1e12}, {0}};
     return scaled(count, units);
 }
 
 struct human human_duration(double ns)
 {
-    static const struct unit units[] = {{" ns", 1}, {" us", 1e3}, {" ms", 1e6}, {" s", 1e9}, {0}};
+    static const struct unit_scale units[] = {
+        {" ns", 1}, {" us", 1e3}, {" ms", 1e6}, {" s", 1e9}, {0}};
     double seconds = round(ns / 1e9);
     if (seconds < 120)
         return scaled(ns, units);

@@ -13,6 +13,7 @@
 
 #include "base/hash.h"
 #include "tools/support/memory.h"
+#include "tools/target/proc.h"
 
 struct build_id elf_file_build_id(const struct elf_file *file)
 {
@@ -287,9 +288,9 @@ static bool open_by_name(const char *roots, const char *path, struct build_id id
 static bool open_in_namespace(const struct elf_file *stripped, struct build_id id,
                               struct elf_file *found)
 {
-    char *root = must_format("/proc/%d/root/usr/lib/debug", stripped->seen_by);
+    char *root = proc_root_path(stripped->seen_by, "/usr/lib/debug");
     struct elf_file inside = *stripped;
-    inside.path = must_format("/proc/%d/root%s", stripped->seen_by, stripped->path);
+    inside.path = proc_root_path(stripped->seen_by, stripped->path);
     if (!open_by_build_id(root, id, found) && open_by_link("", &inside, id, found) &&
         is_same_file(&found->status, &stripped->status))
         elf_file_close(found);

@@ -2,33 +2,33 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "tools/support/memory.h"
-#include "tools/support/text.h"
 #include "tools/symbols/symbols.h"
+#include "tools/target/proc.h"
 
 enum { MAX_UNSORTED = 4096, MAX_LINE_BYTES = 4096, MAX_FILE_BYTES = 1 << 30 };
+
+/* The last number on a line of a status file, or `otherwise`. */
+static long last_number(const char *status, const char *key, long otherwise)
+{
+    const char *line = proc_field(status, key);
+    const char *last = memrchr(line, '\t', strcspn(line, "\n"));
+    return *line ? strtol(last ? last : line, NULL, 10) : otherwise;
+}
 
 /* A process in a container knows itself by another number, and has a /tmp of its own. */
 static char *path_while_running(struct perf_map *map)
 {
-    char *path = must_format("/proc/%d/status", map->pid), line[256];
-    FILE *status = fopen(path, "re");
-    free(path);
+    char *status = proc_text(map->pid, "status"), name[64];
     if (!status)
         return NULL;
-    long own_pid = map->pid;
-    while (fgets(line, sizeof line, status)) {
-        const char *last = strrchr(line, '\t');
-        if (last && text_starts_with(line, "Uid:"))
-            map->user = (uid_t)strtoul(last, NULL, 10);
-        else if (last && text_starts_with(line, "NSpid:"))
-            own_pid = strtol(last, NULL, 10);
-    }
-    fclose(status);
-    return must_format("/proc/%d/root/tmp/perf-%ld.map", map->pid, own_pid);
+    map->user = (uid_t)last_number(status, "Uid", map->user);
+    snprintf(name, sizeof name, "/tmp/perf-%ld.map", last_number(status, "NSpid", map->pid));
+    free(status);
+    return proc_root_path(map->pid, name);
 }
 
 /* Takes `path` over. */

@@ -8,7 +8,11 @@ tools_memgc_SOURCES += \
 	tools/target/frozen.c tools/target/frozen.h \
 	tools/target/image.c tools/target/image.h \
 	tools/target/machine.h \
+	tools/target/exits.c tools/target/exits.h \
 	tools/target/mapped_files.c tools/target/mapped_files.h \
+	tools/target/page_kinds.c tools/target/page_kinds.h \
+	tools/target/resident_pages.c tools/target/resident_pages.h \
+	tools/target/tracee.c tools/target/tracee.h \
 	tools/target/safe_point.c tools/target/safe_point.h \
 	tools/target/seccomp.c tools/target/seccomp.h \
 	tools/target/spans.c tools/target/spans.h \

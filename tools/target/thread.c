@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -31,7 +32,7 @@ bool thread_set_registers(pid_t id, const struct user_regs_struct *registers)
 }
 
 /* A stop is only looked at. If it were taken, its signal would be lost with the tracer. */
-static int await_change(pid_t id, uint64_t deadline_ns, siginfo_t *change)
+int thread_await_change(pid_t id, uint64_t deadline_ns, uint64_t poll_ns, siginfo_t *change)
 {
     sigset_t child, before;
     sigemptyset(&child);
@@ -39,12 +40,14 @@ static int await_change(pid_t id, uint64_t deadline_ns, siginfo_t *change)
     pthread_sigmask(SIG_BLOCK, &child, &before);
     int error = 0;
     for (*change = (siginfo_t){0}; !error && change->si_pid == 0;) {
+        uint64_t now_ns = monotonic_ns();
+        struct timespec wait = timespec_of(MIN(poll_ns, deadline_ns - now_ns));
         if (waitid(P_PID, id, change, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0)
             error = -ESRCH;
-        else if (change->si_pid == 0 && monotonic_ns() > deadline_ns)
+        else if (change->si_pid == 0 && now_ns > deadline_ns)
             error = -ETIMEDOUT;
         else if (change->si_pid == 0)
-            sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = LOOK_AGAIN_NS});
+            sigtimedwait(&child, NULL, &wait);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
@@ -53,7 +56,7 @@ static int await_change(pid_t id, uint64_t deadline_ns, siginfo_t *change)
 int thread_await(pid_t id, uint64_t deadline_ns, int *signal)
 {
     siginfo_t change;
-    int error = await_change(id, deadline_ns, &change);
+    int error = thread_await_change(id, deadline_ns, LOOK_AGAIN_NS, &change);
     if (error)
         return error;
     if (change.si_code != CLD_TRAPPED) {

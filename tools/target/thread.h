@@ -10,6 +10,7 @@
 #ifndef TOOLS_TARGET_THREAD_H
 #define TOOLS_TARGET_THREAD_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -39,7 +40,12 @@ struct threads {
 int threads_stop(pid_t pid, struct threads *threads);
 void threads_release(struct threads *threads);
 
-/* The rest is for call.c. */
+/* The rest is for call.c and tracee.c. */
+
+/* Waits for a traced thread to stop or end, and leaves that to be waited for again. It also looks
+ * every `poll_ns`, in case another thread has taken the SIGCHLD. Returns 0, -ESRCH or -ETIMEDOUT.
+ */
+int thread_await_change(pid_t id, uint64_t deadline_ns, uint64_t poll_ns, siginfo_t *change);
 
 enum thread_event { THREAD_HALTED, THREAD_AT_SYSTEM_CALL, THREAD_HAS_SIGNAL };
 

@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct folder {
+struct folding {
     FILE *out;
     struct addresses *addresses;
     uint64_t site_address;
@@ -50,10 +50,10 @@ static char *without_separators(char *name)
 }
 
 /* bpftrace gives "NAME+OFFSET", "NAME" or an address. Returns a new string. */
-static char *function_of(const struct folder *folder, const char *text)
+static char *function_of(const struct folding *folding, const char *text)
 {
     uint64_t address = addresses_parse(text, NULL);
-    const char *found = address != 0 ? addresses_name(folder->addresses, address) : NULL;
+    const char *found = address != 0 ? addresses_name(folding->addresses, address) : NULL;
     char *name = must_strdup(found != NULL ? found : text);
     char *plus = strrchr(name, '+');
     if (plus != NULL && plus[1] != '\0' && plus[1 + strspn(plus + 1, "0123456789")] == '\0')
@@ -61,70 +61,70 @@ static char *function_of(const struct folder *folder, const char *text)
     return without_separators(name);
 }
 
-static void begin_entry(struct folder *folder, char *keys)
+static void begin_entry(struct folding *folding, char *keys)
 {
     char *site;
-    folder->site_address = strtoull(keys, &site, 10);
+    folding->site_address = strtoull(keys, &site, 10);
     cut_at_last(site, ',');
-    folder->site = function_of(folder, site + strspn(site, ", "));
+    folding->site = function_of(folding, site + strspn(site, ", "));
 }
 
-static void add_frame(struct folder *folder, const char *frame)
+static void add_frame(struct folding *folding, const char *frame)
 {
-    char *function = function_of(folder, frame);
-    if (folder->callers != NULL) {
-        char *longer = must_format("%s;%s", function, folder->callers);
-        free(folder->callers);
-        folder->callers = longer;
-    } else if (addresses_parse(frame, NULL) == folder->site_address ||
-               strcmp(function, folder->site) == 0) {
-        folder->callers = must_strdup("");
+    char *function = function_of(folding, frame);
+    if (folding->callers != NULL) {
+        char *longer = must_format("%s;%s", function, folding->callers);
+        free(folding->callers);
+        folding->callers = longer;
+    } else if (addresses_parse(frame, NULL) == folding->site_address ||
+               strcmp(function, folding->site) == 0) {
+        folding->callers = must_strdup("");
     }
     free(function);
 }
 
-static void end_entry(struct folder *folder, char *type)
+static void end_entry(struct folding *folding, char *type)
 {
     uint64_t bytes = strtoull(cut_at_last(type, ':'), NULL, 10);
     cut_at_last(type, ']');
-    text_print(folder->out, folder->callers != NULL ? folder->callers : "");
-    text_print(folder->out, folder->site);
-    fputc(';', folder->out);
-    text_print(folder->out, *type != '\0' ? without_separators(type) : "?");
-    fprintf(folder->out, " %" PRIu64 "\n", bytes);
+    text_print(folding->out, folding->callers != NULL ? folding->callers : "");
+    text_print(folding->out, folding->site);
+    fputc(';', folding->out);
+    text_print(folding->out, *type != '\0' ? without_separators(type) : "?");
+    fprintf(folding->out, " %" PRIu64 "\n", bytes);
 
-    folder->listed_bytes += bytes;
-    free(folder->site);
-    free(folder->callers);
-    folder->site = folder->callers = NULL;
+    folding->listed_bytes += bytes;
+    free(folding->site);
+    free(folding->callers);
+    folding->site = folding->callers = NULL;
 }
 
-static void fold_line(struct folder *folder, char *line)
+static void fold_line(struct folding *folding, char *line)
 {
     char *rest;
     if ((rest = after(line, "@folded[")) != NULL) {
-        begin_entry(folder, rest);
+        begin_entry(folding, rest);
     } else if ((rest = after(line, "@folded_total:")) != NULL) {
         uint64_t total_bytes = strtoull(rest, NULL, 10);
-        if (total_bytes > folder->listed_bytes)
-            fprintf(folder->out, "[other] %" PRIu64 "\n", total_bytes - folder->listed_bytes);
-    } else if (folder->site != NULL && (rest = after(line, ", ")) != NULL) {
-        end_entry(folder, rest);
-    } else if (folder->site != NULL) {
-        add_frame(folder, line + strspn(line, " "));
+        if (total_bytes > folding->listed_bytes)
+            fprintf(folding->out, "[other] %" PRIu64 "\n", total_bytes - folding->listed_bytes);
+    } else if (folding->site != NULL && (rest = after(line, ", ")) != NULL) {
+        end_entry(folding, rest);
+    } else if (folding->site != NULL) {
+        add_frame(folding, line + strspn(line, " "));
     }
 }
 
 void fold_copy(FILE *in, FILE *out, struct addresses *addresses)
 {
-    struct folder folder = {.out = out, .addresses = addresses};
+    struct folding folding = {.out = out, .addresses = addresses};
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, in) > 0) {
         cut_at_last(line, '\n');
-        fold_line(&folder, line);
+        fold_line(&folding, line);
     }
     free(line);
-    free(folder.site);
-    free(folder.callers);
+    free(folding.site);
+    free(folding.callers);
 }

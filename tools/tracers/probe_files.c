@@ -1,15 +1,13 @@
 #include "tools/tracers/probe_files.h"
 
+#include "tools/attach/preload.h"
 #include "tools/elf/executable.h"
 #include "tools/elf/probe_notes.h"
-#include "tools/recorder/job.h"
-#include "tools/support/areas.h"
 #include "tools/support/memory.h"
+#include "tools/target/proc.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static bool names_collector(const struct binary *binary)
 {
@@ -47,23 +45,15 @@ static void examine(struct probe_files *files, struct probe_file *file, const st
     free(found.sites);
 }
 
-static bool is_same_file(const char *left, const char *right)
-{
-    struct stat a, b;
-    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 /* Only root may open the mapping itself, which is the one way to a library that was deleted. */
 static void add_area(struct probe_files *files, pid_t pid, const struct area *area)
 {
-    char *mapped =
-        must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, area->start, area->end);
-    char *rooted = must_format("/proc/%d/root%s", pid, area->name);
+    char *mapped = proc_mapping_path(pid, area->start, area->end);
+    char *rooted = proc_root_path(pid, area->name);
     struct probe_file *file = add(files, area->name);
     file->inode = area->inode;
     file->is_deleted = area->is_deleted;
-    file->is_foreign = !is_same_file(rooted, area->name);
+    file->is_foreign = !proc_sees_same_file(pid, area->name);
 
     struct binary binary;
     if (binary_open(&binary, mapped) == NULL || binary_open(&binary, rooted) == NULL) {
@@ -86,10 +76,8 @@ static bool is_known(const struct probe_files *files, const struct area *area)
 /* The executable is mostly the lowest file, but not under every layout of the address space. */
 static void put_executable_first(struct probe_files *files, pid_t pid)
 {
-    char *link = must_format("/proc/%d/exe", pid);
     struct stat status;
-    bool exists = stat(link, &status) == 0;
-    free(link);
+    bool exists = proc_stat(pid, "exe", &status);
     for (size_t i = 0; exists && i < files->count; i++) {
         struct probe_file file = files->files[i];
         if (file.inode == status.st_ino) {

@@ -2,25 +2,22 @@
 
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
+#include "tools/support/path.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 /* An installed tree may have been moved, so the folder beside the command comes first. */
-static char *find_installed(const char *name, const char *configured)
+static char *find_installed(const char *beside, const char *configured)
 {
-    char *self = must(realpath("/proc/self/exe", NULL));
-    char *beside = must_format("%.*s../share/%s", (int)(basename(self) - self), self, name);
-    char *found = realpath(beside, NULL);
-    free(beside);
-    free(self);
+    char *found = path_beside_command(beside);
     return found != NULL ? found : realpath(configured, NULL);
 }
 
 char *script_find_tapset(void)
 {
-    return find_installed("systemtap/tapset", TAPSETDIR);
+    return find_installed("../share/systemtap/tapset", TAPSETDIR);
 }
 
 static char *find_script(const char *name, const char *extension)
@@ -30,7 +27,7 @@ static char *find_script(const char *name, const char *extension)
 
     const char *dot = strrchr(name, '.');
     bool has_extension = dot != NULL && strcmp(dot, extension) == 0;
-    char *folder = find_installed("memgc", PKGDATADIR);
+    char *folder = find_installed("../share/memgc", PKGDATADIR);
     char *path = folder != NULL
                      ? must_format("%s/%s%s", folder, name, has_extension ? "" : extension)
                      : NULL;

@@ -16,25 +16,25 @@
 /* The tracer that has not attached yet, or 0. */
 static volatile sig_atomic_t starting_pid;
 
-struct launch {
-    struct words words;
+struct tracer_setup {
+    struct command_line words;
     int orphan_signal;
     int out;
 };
 
 static void prepare_tracer(void *context)
 {
-    const struct launch *launch = context;
+    const struct tracer_setup *setup = context;
     /* A second SIGINT would kill the tracer as it prints, so the terminal's must not reach it. */
     setpgid(0, 0);
     signal(SIGTTOU, SIG_IGN);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    prctl(PR_SET_PDEATHSIG, launch->orphan_signal);
-    dup2(launch->out, STDOUT_FILENO);
-    for (size_t i = 0; i < launch->words.variables; i++)
-        putenv(launch->words.list[i]);
+    prctl(PR_SET_PDEATHSIG, setup->orphan_signal);
+    dup2(setup->out, STDOUT_FILENO);
+    for (size_t i = 0; i < setup->words.variables; i++)
+        putenv(setup->words.list[i]);
 }
 
 /* An address stands alone as a frame, or is the key of a map. */
@@ -92,13 +92,13 @@ static void start(struct tracer *tracer, pid_t target, const struct probe_files 
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         cli_fatal("cannot start %s: %m", dialect->name);
-    struct launch launch = {.orphan_signal = dialect->orphan_signal, .out = ends[1]};
-    dialect->compose(tracer, target, files, &launch.words);
-    char **arguments = launch.words.list + launch.words.variables;
-    tracer->pid = process_start_async(dialect->name, arguments, prepare_tracer, &launch);
+    struct tracer_setup setup = {.orphan_signal = dialect->orphan_signal, .out = ends[1]};
+    dialect->compose(tracer, target, files, &setup.words);
+    char **arguments = setup.words.list + setup.words.variables;
+    tracer->pid = process_start_async(dialect->name, arguments, prepare_tracer, &setup);
     if (tracer->pid < 0)
         cli_fatal("cannot start %s: %m", dialect->name);
-    words_free(&launch.words);
+    command_line_free(&setup.words);
     close(ends[1]);
     tracer->in = must(fdopen(ends[0], "r"));
 }

@@ -2,8 +2,8 @@
 #ifndef TOOLS_TRACERS_TRACER_H
 #define TOOLS_TRACERS_TRACER_H
 
+#include "tools/tracers/command_line.h"
 #include "tools/tracers/probe_files.h"
-#include "tools/tracers/words.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -37,11 +37,13 @@ struct dialect {
     bool may_end_unready;  /* a script's early exit() keeps READY_TEXT from being printed */
     bool opens_executable; /* even if the probes are all in libraries */
     void (*compose)(const struct tracer *tracer, pid_t target, const struct probe_files *files,
-                    struct words *words);
+                    struct command_line *words);
     /* NULL, or why it cannot use the file, and the cure. */
     const char *(*path_problem)(const struct probe_file *file, bool is_executable);
     void (*ask_to_end)(const struct tracer *tracer);
 };
+
+extern const struct dialect bpftrace_dialect, stap_dialect;
 
 struct tracer {
     /* Set by the caller. */
@@ -49,8 +51,8 @@ struct tracer {
     struct script script;
     const char *setting; /* NULL, or the global that is set in stap; in bpftrace it is $1 */
     uint64_t setting_value;
-    struct words options; /* the user's, for the tracer */
-    bool folds;           /* the script is folded.bt */
+    struct command_line options; /* the user's, for the tracer */
+    bool folds;                  /* the script is folded.bt */
     FILE *out;
 
     pid_t pid;

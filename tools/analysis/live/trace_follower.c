@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
+#include "trace/locks.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* What memgc doctor looks at: the program and the machine, and its verdicts on them. */
+/* What memgc doctor looks at: the program and the machine, and its diagnoses on them. */
 #ifndef TOOLS_COMMANDS_DOCTOR_CHECKS_H
 #define TOOLS_COMMANDS_DOCTOR_CHECKS_H
 
@@ -7,28 +7,28 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct finding {
+struct diagnosis_item {
     bool blocks; /* or else it is only worth knowing */
     char *problem;
     char *cure; /* may have several lines */
 };
 
 /* Start from zeros. */
-struct verdict {
-    struct finding *findings;
+struct diagnosis {
+    struct diagnosis_item *items;
     size_t count;
     size_t capacity;
 };
 
 /* The cure is a format for printf. */
-void verdict_block(struct verdict *verdict, const char *problem, const char *cure, ...)
+void diagnosis_block(struct diagnosis *diagnosis, const char *problem, const char *cure, ...)
     __attribute__((format(printf, 3, 4)));
-void verdict_remark(struct verdict *verdict, const char *problem, const char *cure, ...)
+void diagnosis_remark(struct diagnosis *diagnosis, const char *problem, const char *cure, ...)
     __attribute__((format(printf, 3, 4)));
 
-bool verdict_works(const struct verdict *verdict);
-void verdict_print(const struct verdict *verdict, const char *title);
-void verdict_free(struct verdict *verdict);
+bool diagnosis_works(const struct diagnosis *diagnosis);
+void diagnosis_print(const struct diagnosis *diagnosis, const char *title);
+void diagnosis_free(struct diagnosis *diagnosis);
 
 struct program {
     char *path;
@@ -41,15 +41,15 @@ struct program {
 void program_read(struct program *program, const char *name);
 void program_free(struct program *program);
 
-void program_check_recording(const struct program *program, struct verdict *verdict);
-void program_check_probes(const struct program *program, struct verdict *verdict);
+void program_check_recording(const struct program *program, struct diagnosis *diagnosis);
+void program_check_probes(const struct program *program, struct diagnosis *diagnosis);
 
 /* Whether the kernel, the installed packages and the user's privileges let a tracer run.
  *
  * Only files are read: nothing is compiled, loaded or mounted. `root` goes before every path, and
  * is "" for this machine.
  */
-void machine_check_stap(const char *root, struct verdict *verdict);
-void machine_check_bpftrace(const char *root, struct verdict *verdict);
+void system_check_stap(const char *root, struct diagnosis *diagnosis);
+void system_check_bpftrace(const char *root, struct diagnosis *diagnosis);
 
 #endif

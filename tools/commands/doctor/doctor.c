@@ -38,7 +38,7 @@ static bool record_self(char *trace, char *log)
            file.st_size > 0;
 }
 
-static void blame_log(const char *log, struct verdict *verdict)
+static void blame_log(const char *log, struct diagnosis *diagnosis)
 {
     char problem[512] = "a trial recording failed\n";
     size_t used = strlen(problem);
@@ -48,18 +48,18 @@ static void blame_log(const char *log, struct verdict *verdict)
         fclose(file);
     }
     problem[used - (problem[used - 1] == '\n')] = '\0';
-    verdict_block(verdict, problem,
-                  "mend what that names; if a file is missing, run 'make install'");
+    diagnosis_block(diagnosis, problem,
+                    "mend what that names; if a file is missing, run 'make install'");
 }
 
 /* No setting of the kernel tells whether recording works, but a trial is cheap. */
-static void try_recording(struct verdict *verdict)
+static void try_recording(struct diagnosis *diagnosis)
 {
     const char *temporary = getenv("TMPDIR");
     char *folder = must_format("%s/memgc.XXXXXX", temporary && *temporary ? temporary : "/tmp");
     if (mkdtemp(folder) == NULL) {
-        verdict_remark(verdict, "there was nowhere to write a trial recording",
-                       "set TMPDIR to a folder that you can write to");
+        diagnosis_remark(diagnosis, "there was nowhere to write a trial recording",
+                         "set TMPDIR to a folder that you can write to");
         free(folder);
         return;
     }
@@ -67,7 +67,7 @@ static void try_recording(struct verdict *verdict)
     char *trace = must_format("%s/trace", folder);
     char *log = must_format("%s/log", folder);
     if (!record_self(trace, log))
-        blame_log(log, verdict);
+        blame_log(log, diagnosis);
     unlink(trace);
     unlink(log);
     rmdir(folder);
@@ -76,7 +76,7 @@ static void try_recording(struct verdict *verdict)
     free(folder);
 }
 
-static void check_program(const char *name, struct verdict verdicts[WAYS])
+static void check_program(const char *name, struct diagnosis diagnoses[WAYS])
 {
     struct program program;
     program_read(&program, name);
@@ -91,23 +91,23 @@ static void check_program(const char *name, struct verdict verdicts[WAYS])
     }
     fputs("\n\n", stdout);
 
-    program_check_recording(&program, &verdicts[RECORDING]);
-    program_check_probes(&program, &verdicts[BPFTRACE]);
-    program_check_probes(&program, &verdicts[STAP]);
+    program_check_recording(&program, &diagnoses[RECORDING]);
+    program_check_probes(&program, &diagnoses[BPFTRACE]);
+    program_check_probes(&program, &diagnoses[STAP]);
     program_free(&program);
 }
 
 static int check_process(pid_t pid)
 {
-    struct verdict verdict = {0};
+    struct diagnosis diagnosis = {0};
     struct refusal refusal = refusal_find(pid, (struct purpose){.records = true});
     if (refusal.problem != NULL)
-        verdict_block(&verdict, refusal.problem, "%s", refusal.cure);
+        diagnosis_block(&diagnosis, refusal.problem, "%s", refusal.cure);
     free(refusal.problem);
-    try_recording(&verdict);
-    verdict_print(&verdict, "memgc record --pid");
-    bool works = verdict_works(&verdict);
-    verdict_free(&verdict);
+    try_recording(&diagnosis);
+    diagnosis_print(&diagnosis, "memgc record --pid");
+    bool works = diagnosis_works(&diagnosis);
+    diagnosis_free(&diagnosis);
     return works ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -122,20 +122,20 @@ static int run(struct cli_args *args)
         return check_process(pid);
     cli_expect_operands(args, 0, 1, "program");
 
-    struct verdict verdicts[WAYS] = {0};
+    struct diagnosis diagnoses[WAYS] = {0};
     if (args->operand_count == 1)
-        check_program(args->operands[0], verdicts);
-    try_recording(&verdicts[RECORDING]);
-    machine_check_bpftrace("", &verdicts[BPFTRACE]);
-    machine_check_stap("", &verdicts[STAP]);
+        check_program(args->operands[0], diagnoses);
+    try_recording(&diagnoses[RECORDING]);
+    system_check_bpftrace("", &diagnoses[BPFTRACE]);
+    system_check_stap("", &diagnoses[STAP]);
 
     bool any_works = false;
     for (int way = 0; way < WAYS; way++) {
         if (way > 0)
             putchar('\n');
-        verdict_print(&verdicts[way], titles[way]);
-        any_works |= verdict_works(&verdicts[way]);
-        verdict_free(&verdicts[way]);
+        diagnosis_print(&diagnoses[way], titles[way]);
+        any_works |= diagnosis_works(&diagnoses[way]);
+        diagnosis_free(&diagnoses[way]);
     }
     return any_works ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,9 +1,9 @@
 /* What a program's file says about the ways in which it can be watched. It is read, not run. */
 #include "tools/commands/doctor/checks.h"
 
+#include "tools/attach/preload.h"
 #include "tools/elf/executable.h"
 #include "tools/elf/probe_notes.h"
-#include "tools/recorder/job.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 
@@ -45,12 +45,12 @@ void program_free(struct program *program)
     free(program->probes_in);
 }
 
-void program_check_recording(const struct program *program, struct verdict *verdict)
+void program_check_recording(const struct program *program, struct diagnosis *diagnosis)
 {
     if (program->obstacle == OBSTACLE_NONE)
         return;
     char *problem = must_format("the program %s", obstacle_problem(program->obstacle));
-    verdict_block(verdict, problem, "%s", obstacle_cure(program->obstacle));
+    diagnosis_block(diagnosis, problem, "%s", obstacle_cure(program->obstacle));
     free(problem);
 }
 
@@ -64,28 +64,29 @@ static bool has_probes(const char *path)
     return present;
 }
 
-void program_check_probes(const struct program *program, struct verdict *verdict)
+void program_check_probes(const struct program *program, struct diagnosis *diagnosis)
 {
     static const char problem[] = "the program has none of memgc's probes";
     if (program->obstacle == OBSTACLE_PROCESSOR)
-        program_check_recording(program, verdict);
+        program_check_recording(program, diagnosis);
     if (program->obstacle == OBSTACLE_PROCESSOR || program->probes_in != NULL)
         return;
 
-    char *preload = record_find_preload();
+    char *preload = preload_find();
     if (program->uses_libmemgc)
-        verdict_block(verdict, "the program's libmemgc was built without probes",
-                      "build memgc with ./configure --enable-sdt");
+        diagnosis_block(diagnosis, "the program's libmemgc was built without probes",
+                        "build memgc with ./configure --enable-sdt");
     else if (program->obstacle != OBSTACLE_NONE)
-        verdict_block(verdict, problem,
-                      "none can be preloaded either: use a plain, dynamic build for glibc");
+        diagnosis_block(diagnosis, problem,
+                        "none can be preloaded either: use a plain, dynamic build for glibc");
     else if (preload == NULL || !has_probes(preload))
-        verdict_block(verdict, problem, "install a memgc built with --enable-sdt, to preload them");
+        diagnosis_block(diagnosis, problem,
+                        "install a memgc built with --enable-sdt, to preload them");
     else
-        verdict_block(verdict, problem,
-                      "use memgc bpftrace or memgc stap, which bring them; or preload them\n"
-                      "yourself (and set this for stap itself):\n"
-                      "LD_PRELOAD=%s",
-                      preload);
+        diagnosis_block(diagnosis, problem,
+                        "use memgc bpftrace or memgc stap, which bring them; or preload them\n"
+                        "yourself (and set this for stap itself):\n"
+                        "LD_PRELOAD=%s",
+                        preload);
     free(preload);
 }

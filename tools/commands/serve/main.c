@@ -2,8 +2,8 @@
 #include "tools/commands/serve/command.h"
 #include "tools/commands/serve/server.h"
 #include "tools/commands/view/view.h"
+#include "tools/support/large_stack.h"
 #include "tools/support/memory.h"
-#include "tools/support/stack.h"
 
 #include <limits.h>
 #include <malloc.h>

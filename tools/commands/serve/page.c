@@ -6,6 +6,7 @@
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"
+#include "trace/locks.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,0 +1,118 @@
+/* The kernel names only the first stack and the heap of brk(). Other anonymous mappings are known
+ * by their neighbours, as glibc and the loader lay them out. */
+#include "tools/target/page_kinds.h"
+
+#include "tools/support/areas.h"
+
+#include <string.h>
+
+enum {
+    ARENA_BYTES = 64 << 20, /* that glibc reserves, and aligns, for each heap of its threads */
+    LARGEST_GUARD_BYTES = 64 << 10,
+    /* Past this, what follows a library's data is likelier a mapping that has merged with it. */
+    LARGEST_LIBRARY_BSS_BYTES = 4 << 20,
+};
+
+enum backing { BACKING_NONE, BACKING_FILE, BACKING_STACK, BACKING_HEAP, BACKING_RECORDER };
+
+struct backed_area {
+    uint64_t start, end;
+    bool is_accessible, is_writable;
+    enum backing backing;
+    uint64_t inode;
+    uint64_t rss_bytes, pss_bytes, anonymous_bytes;
+};
+
+struct page_scan {
+    struct page_kinds sums;
+    struct backed_area before, present;
+    uint64_t program_inode; /* of the lowest file, which is the program */
+};
+
+static enum backing backing_of(const char *name)
+{
+    if (strcmp(name, "/memfd:memgc") == 0)
+        return BACKING_RECORDER;
+    if (strcmp(name, "[heap]") == 0)
+        return BACKING_HEAP;
+    if (strcmp(name, "[stack]") == 0)
+        return BACKING_STACK;
+    return *name == '/' ? BACKING_FILE : BACKING_NONE;
+}
+
+static struct backed_area mapping_of(const struct area *area)
+{
+    return (struct backed_area){
+        .start = area->start,
+        .end = area->end,
+        .is_accessible = area->is_readable || area->is_writable || area->is_executable,
+        .is_writable = area->is_writable,
+        .backing = backing_of(area->name),
+        .inode = area->inode,
+        .rss_bytes = area->rss_bytes,
+        .pss_bytes = area->pss_bytes,
+        .anonymous_bytes = area->anonymous_bytes,
+    };
+}
+
+static bool is_reserve(const struct backed_area *mapping)
+{
+    return mapping->backing == BACKING_NONE && !mapping->is_accessible;
+}
+
+/* Of the anonymous pages of the present mapping. */
+static enum page_kind kind_of(const struct page_scan *scan, const struct backed_area *next)
+{
+    const struct backed_area *before = &scan->before, *present = &scan->present;
+    if (present->backing != BACKING_NONE)
+        return present->backing == BACKING_STACK  ? PAGES_STACKS
+               : present->backing == BACKING_HEAP ? PAGES_HEAP
+                                                  : PAGES_DATA;
+    uint64_t bytes = present->end - present->start;
+    bool has_reserve = is_reserve(next) && next->start == present->end;
+    if (present->start % ARENA_BYTES == 0 && has_reserve && next->end % ARENA_BYTES == 0)
+        return PAGES_HEAP;
+    if (before->end != present->start)
+        return PAGES_MAPPINGS;
+    if (is_reserve(before) && before->end - before->start <= LARGEST_GUARD_BYTES)
+        return present->start % ARENA_BYTES == 0 ? PAGES_HEAP : PAGES_STACKS;
+    if (before->backing == BACKING_FILE && before->is_writable &&
+        (before->inode == scan->program_inode || bytes <= LARGEST_LIBRARY_BSS_BYTES))
+        return PAGES_DATA;
+    return PAGES_MAPPINGS;
+}
+
+/* Counts the present mapping, and moves on. */
+static void advance(struct page_scan *scan, const struct backed_area *next)
+{
+    const struct backed_area *present = &scan->present;
+    if (present->backing == BACKING_FILE && !scan->program_inode)
+        scan->program_inode = present->inode;
+    if (present->rss_bytes > 0 && present->backing != BACKING_RECORDER &&
+        present->anonymous_bytes <= present->rss_bytes) {
+        /* The kernel gives one share for both kinds of page in a mapping. */
+        uint64_t anonymous_share =
+            (uint64_t)((double)present->pss_bytes *
+                       ((double)present->anonymous_bytes / (double)present->rss_bytes));
+        enum page_kind kind = kind_of(scan, next);
+        scan->sums.resident_bytes[kind] += present->anonymous_bytes;
+        scan->sums.share_bytes[kind] += anonymous_share;
+        scan->sums.resident_bytes[PAGES_FILES] += present->rss_bytes - present->anonymous_bytes;
+        scan->sums.share_bytes[PAGES_FILES] += present->pss_bytes - anonymous_share;
+    }
+    scan->before = scan->present;
+    scan->present = *next;
+}
+
+struct page_kinds page_kinds_read(FILE *text)
+{
+    struct page_scan scan = {0};
+    struct areas areas = areas_of_text(text);
+    for (struct area area; areas_next(&areas, &area);) {
+        struct backed_area next = mapping_of(&area);
+        advance(&scan, &next);
+    }
+    advance(&scan, &(struct backed_area){0});
+    areas_close(&areas);
+    return scan.sums;
+}

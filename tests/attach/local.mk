@@ -5,8 +5,7 @@ script_tests += tests/attach/recording.sh tests/attach/harmless.sh
 if X86_64
 check_PROGRAMS += tests/attach/service tests/attach/collected tests/attach/detoured
 tests_attach_collected_LDADD = runtime/libcollector.la
-tests_attach_detoured_SOURCES = tests/attach/detoured.c tools/target/image.c \
-	tools/target/machine_x86_64.c tools/target/stub_x86_64.S tools/target/thread.c
-tests_attach_detoured_LDADD = tools/target/libproc.la tools/support/libsupport.la $(ELFUTILS_LIBS)
+tests_attach_detoured_SOURCES = tests/attach/detoured.c tools/target/modules.c
+tests_attach_detoured_LDADD = tools/symbols/libsymbols.la tools/support/libsupport.la
 endif
 endif

@@ -4,7 +4,7 @@
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"
-#include "tools/target/image.h"
+#include "tools/target/modules.h"
 #include "tools/target/seccomp.h"
 
 #include <errno.h>
@@ -49,12 +49,12 @@ static void leave(pid_t pid, const struct visit *visit)
         seccomp_judge(pid, false, &call) == FILTERS_ALLOW
             ? injection_visit(pid, NULL, visit)
             : REFUSE(NULL, "it now has a seccomp filter that may not allow the change");
-    struct image *image = refusal.problem ? image_open(pid) : NULL;
-    if (image && refusal_find_library(image))
+    struct modules *modules = refusal.problem ? modules_open(pid) : NULL;
+    if (modules && refusal_find_library(modules))
         cli_warning("the calls of process %d still pass through memgc's library, which records "
                     "nothing: %s",
                     pid, refusal.problem);
-    image_close(image);
+    modules_close(modules);
     free(refusal.problem);
 }
 

@@ -18,17 +18,17 @@
 enum { PATIENCE_SECONDS = 5, MOST_TRIES = 1000 };
 
 struct injection {
-    struct image *image;
+    struct modules *modules;
     struct caller caller;
-    uint64_t mark;
+    uint64_t libc_word;
     char loader_error[256];
 };
 
 /* A word of libc's code, which moves if the process executes another program. */
-static uint64_t mark_of_image(const struct injection *injection)
+static uint64_t read_libc_word(const struct injection *injection)
 {
     uint64_t word = 0;
-    proc_read(injection->image->pid, injection->caller.errno_location, &word, sizeof word);
+    proc_read(injection->modules->pid, injection->caller.errno_location, &word, sizeof word);
     return word;
 }
 
@@ -36,10 +36,10 @@ static uint64_t mark_of_image(const struct injection *injection)
 static int borrow(struct injection *injection, struct call *call)
 {
     struct thread thread;
-    int error = moment_seize(injection->image, PATIENCE_SECONDS * NS_PER_SECOND, &thread);
+    int error = moment_seize(injection->modules, PATIENCE_SECONDS * NS_PER_SECOND, &thread);
     if (error)
         return error;
-    error = mark_of_image(injection) == injection->mark
+    error = read_libc_word(injection) == injection->libc_word
                 ? call_make(&injection->caller, &thread, call)
                 : -ESRCH;
     for (size_t i = 0; !error && call->on_zero_result && i < sizeof injection->loader_error - 1;
@@ -55,7 +55,7 @@ static struct call libc_call(const struct injection *injection, const char *func
                              const char *text, uint64_t number)
 {
     return (struct call){
-        .function = image_symbol(injection->image->libc, function),
+        .function = module_symbol(injection->modules->libc, function),
         .arguments = {number, number},
         .data = (char *)text,
         .data_bytes = text ? strlen(text) + 1 : 0,
@@ -66,7 +66,7 @@ static struct call libc_call(const struct injection *injection, const char *func
 static int load_path(struct injection *injection, char *path)
 {
     struct call call = libc_call(injection, "dlopen", path, RTLD_NOW | RTLD_GLOBAL);
-    call.on_zero = image_symbol(injection->image->libc, "dlerror");
+    call.on_zero = module_symbol(injection->modules->libc, "dlerror");
     int error = borrow(injection, &call);
     free(path);
     return error ? error : call.result ? 0 : -ELIBACC;
@@ -96,7 +96,7 @@ static int load_copy(struct injection *injection, const char *library)
     int error = borrow(injection, &create), descriptor = (int)create.result;
     if (error || descriptor < 0)
         return error ? error : -create.error;
-    error = copy_file(library, must_format("/proc/%d/fd/%d", injection->image->pid, descriptor));
+    error = copy_file(library, must_format("/proc/%d/fd/%d", injection->modules->pid, descriptor));
     if (!error)
         error = load_path(injection, must_format("/proc/thread-self/./fd/%d", descriptor));
     /* By system call, since close() would act on a request to cancel the thread. */
@@ -123,18 +123,18 @@ static bool lacks_static_tls(const struct injection *injection)
 
 static int load(struct injection *injection, const char *library)
 {
-    int error = sees_same_file(injection->image->pid, library)
+    int error = sees_same_file(injection->modules->pid, library)
                     ? load_path(injection, must_strdup(library))
                     : -ELIBACC;
     if (error == -ELIBACC && !lacks_static_tls(injection))
         error = load_copy(injection, library);
-    image_refresh(injection->image);
+    modules_refresh(injection->modules);
     return error;
 }
 
 static int call_library(struct injection *injection, struct visit visit)
 {
-    uint64_t function = image_symbol(refusal_find_library(injection->image), VISIT_FUNCTION);
+    uint64_t function = module_symbol(refusal_find_library(injection->modules), VISIT_FUNCTION);
     int result = function ? -EAGAIN : -ESRCH;
     for (int tries = 0; result == -EAGAIN && tries < MOST_TRIES; tries++) {
         struct call call = {.function = function, .data = &visit, .data_bytes = sizeof visit};
@@ -177,14 +177,15 @@ static struct refusal explain(const struct injection *injection, int error)
 
 struct refusal injection_visit(pid_t pid, const char *library, const struct visit *visit)
 {
-    struct injection injection = {.image = image_open(pid)};
-    int error = injection.image && caller_prepare(&injection.caller, injection.image) ? 0 : -ESRCH;
+    struct injection injection = {.modules = modules_open(pid)};
+    int error =
+        injection.modules && caller_prepare(&injection.caller, injection.modules) ? 0 : -ESRCH;
     if (!error)
-        injection.mark = mark_of_image(&injection);
-    if (!error && library && !refusal_find_library(injection.image))
+        injection.libc_word = read_libc_word(&injection);
+    if (!error && library && !refusal_find_library(injection.modules))
         error = load(&injection, library);
     if (!error)
         error = call_library(&injection, *visit);
-    image_close(injection.image);
+    modules_close(injection.modules);
     return explain(&injection, error);
 }

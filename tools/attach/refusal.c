@@ -58,44 +58,44 @@ static struct refusal refuse_for(enum obstacle obstacle)
     return REFUSE(obstacle_cure(obstacle), "it %s", obstacle_problem(obstacle));
 }
 
-Dwfl_Module *refusal_find_library(const struct image *image)
+struct module *refusal_find_library(const struct modules *modules)
 {
-    Dwfl_Module *library = image_module_named(image, PRELOAD_NAME);
-    return library ? library : image_module_named(image, "memfd:" PRELOAD_NAME);
+    struct module *library = modules_named(modules, PRELOAD_NAME);
+    return library ? library : modules_named(modules, "memfd:" PRELOAD_NAME);
 }
 
-static struct refusal check_code(const struct image *image)
+static struct refusal check_code(const struct modules *modules)
 {
-    char *link = proc_path(image->pid, "exe");
+    char *link = proc_path(modules->pid, "exe");
     enum obstacle obstacle = executable_obstacle(link);
     free(link);
     if (obstacle == OBSTACLE_PROCESSOR)
         return refuse_for(OBSTACLE_PROCESSOR);
-    if (obstacle == OBSTACLE_MUSL || image_module_named(image, "ld-musl"))
+    if (obstacle == OBSTACLE_MUSL || modules_named(modules, "ld-musl"))
         return refuse_for(OBSTACLE_MUSL);
-    if (!image->loader)
+    if (!modules->loader)
         return refuse_for(OBSTACLE_STATIC);
-    if (!image_symbol(image->libc, "_dl_find_object"))
+    if (!module_symbol(modules->libc, "_dl_find_object"))
         return REFUSE(obstacle_cure(OBSTACLE_OLD_LIBC), "it has no glibc of 2.35 or later");
-    if (image_symbol(image->program, "malloc"))
+    if (module_symbol(modules->program, "malloc"))
         return REFUSE("link the allocator as a shared library, or use libmemgc-record",
                       "its executable has a malloc of its own, whose calls cannot be seen");
-    Dwfl_Module *library = refusal_find_library(image);
-    if (library && !image_symbol(library, VISIT_FUNCTION))
+    struct module *library = refusal_find_library(modules);
+    if (library && !module_symbol(library, VISIT_FUNCTION))
         return REFUSE("restart it", "it has the library of another release of memgc");
-    if (!caller_prepare(&(struct caller){0}, image))
+    if (!caller_prepare(&(struct caller){0}, modules))
         return REFUSE(CURE_RESTART, "its code leaves no room for memgc's stub");
     return NO_REFUSAL;
 }
 
 /* A channel stays mapped after its recording, and then says that its reader has gone. */
-static struct refusal check_recording(const struct image *image)
+static struct refusal check_recording(const struct modules *modules)
 {
-    for (size_t i = 0; i < image->mappings.count; i++) {
-        const struct area *area = &image->mappings.items[i];
+    for (size_t i = 0; i < modules->mappings.count; i++) {
+        const struct area *area = &modules->mappings.items[i];
         uint32_t reader;
         if (strcmp(area->name, "/memfd:memgc") == 0 && area->offset == 0 &&
-            proc_read(image->pid, area->start + offsetof(struct channel, reader), &reader,
+            proc_read(modules->pid, area->start + offsetof(struct channel, reader), &reader,
                       sizeof reader) &&
             !(reader & FUTEX_OWNER_DIED))
             return REFUSE("read that trace with memgc top, or end that recording first",
@@ -119,18 +119,18 @@ static struct refusal check_filters(pid_t pid, bool samples_cpu)
 
 static struct refusal check_image(pid_t pid, const char *status, struct purpose purpose)
 {
-    struct image *image = image_open(pid);
-    if (!image)
+    struct modules *modules = modules_open(pid);
+    if (!modules)
         return errno == ESRCH ? REFUSE("give the pid of a running program", "it runs no program")
                               : explain_denial(status);
     /* Reading its memory takes the same right as tracing it. */
     char byte;
-    struct refusal refusal = !proc_read(image->pid, 0, &byte, 1) && errno == EPERM
+    struct refusal refusal = !proc_read(modules->pid, 0, &byte, 1) && errno == EPERM
                                  ? explain_denial(status)
-                                 : check_code(image);
+                                 : check_code(modules);
     if (!refusal.problem && purpose.records)
-        refusal = check_recording(image);
-    image_close(image);
+        refusal = check_recording(modules);
+    modules_close(modules);
     return refusal.problem ? refusal : check_filters(pid, purpose.samples_cpu);
 }
 

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct image;
+struct modules;
 
 struct refusal {
     char *problem; /* a new string, or NULL if nothing is in the way */
@@ -27,7 +27,7 @@ struct refusal refusal_find(pid_t pid, struct purpose purpose);
 char *refusal_text(pid_t pid, struct refusal refusal);
 
 /* memgc's library, if the process has it. */
-struct Dwfl_Module *refusal_find_library(const struct image *image);
+struct module *refusal_find_library(const struct modules *modules);
 
 #define CURE_RESTART "start it under memgc record"
 

@@ -8,7 +8,7 @@
 #ifndef TOOLS_HEAPS_BLOCK_INDEX_H
 #define TOOLS_HEAPS_BLOCK_INDEX_H
 
-#include "tools/target/spans.h"
+#include "tools/support/spans.h"
 
 enum { PARCEL_GRAIN_BYTES = 16 };
 enum { PARCELS_MOST = INT32_MAX };

@@ -13,7 +13,8 @@
 
 static void read_events(struct capture *capture, const char *descriptor)
 {
-    char *name = must_format("fdinfo/%s", descriptor), *text = proc_text(capture->image->pid, name);
+    char *name = must_format("fdinfo/%s", descriptor),
+         *text = proc_text(capture->modules->pid, name);
     for (char *at = text; at && (at = strstr(at, " data:"));) {
         capture->event_data = must_grow(capture->event_data, &capture->event_capacity,
                                         capture->event_count + 1, sizeof *capture->event_data);
@@ -26,7 +27,7 @@ static void read_events(struct capture *capture, const char *descriptor)
 static void read_all_events(struct capture *capture)
 {
     static const char epoll[] = "anon_inode:[eventpoll]";
-    char *path = must_format("/proc/%d/fd", capture->image->pid), target[sizeof epoll];
+    char *path = must_format("/proc/%d/fd", capture->modules->pid), target[sizeof epoll];
     DIR *folder = opendir(path);
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
         if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target) == sizeof epoll - 1 &&
@@ -73,9 +74,9 @@ static void read_the_rest(struct capture *capture)
 
 static char *stop_and_fork(struct capture *capture, const struct capture_order *order)
 {
-    uint64_t exit_function = image_symbol(capture->image->libc, "exit");
+    uint64_t exit_function = module_symbol(capture->modules->libc, "exit");
     struct threads threads;
-    char *problem = standstill_begin(capture->image, order->directory_address, &threads);
+    char *problem = standstill_begin(capture->modules, order->directory_address, &threads);
     if (problem)
         return problem;
     describe_threads(capture, order, &threads, exit_function);
@@ -93,16 +94,18 @@ static char *stop_and_fork(struct capture *capture, const struct capture_order *
 char *capture_take(struct capture *capture, const struct capture_order *order)
 {
     capture->territory.frozen = &capture->frozen;
-    capture->image = image_open(order->pid);
-    if (!capture->image)
+    capture->modules = modules_open(order->pid);
+    if (!capture->modules)
         return must_format("it cannot be read: %s", strerror(errno));
-    char *problem = copy_prepare(&capture->copy, capture->image, order->directory.spare_stack);
-    if (problem || (problem = frozen_survey(&capture->frozen, capture->image->pid)) ||
+    char *problem = copy_prepare(&capture->copy, capture->modules, order->directory.spare_stack);
+    if (problem || (problem = frozen_survey(&capture->frozen, capture->modules->pid)) ||
         (problem = stop_and_fork(capture, order)))
         return problem;
     copy_isolate(&capture->copy);
     if (!order->release)
         read_the_rest(capture);
+    capture->modules->pid = capture->copy.thread.id;
+    modules_refresh(capture->modules);
     return frozen_open(&capture->frozen, capture->copy.thread.id);
 }
 
@@ -110,7 +113,7 @@ void capture_free(struct capture *capture)
 {
     frozen_free(&capture->frozen);
     copy_destroy(&capture->copy);
-    image_close(capture->image);
+    modules_close(capture->modules);
     free(capture->territory.threads);
     territory_free(&capture->territory);
     free(capture->event_data);

@@ -16,7 +16,7 @@ struct capture_order {
 
 /* Zeros at first. */
 struct capture {
-    struct image *image;
+    struct modules *modules;
     struct copy copy;
     struct frozen frozen;
     struct territory territory; /* not yet surveyed */

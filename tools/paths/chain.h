@@ -10,7 +10,7 @@
 
 /* The copy of the process, which stands still. /proc/PID shows its mappings and their files. */
 struct heap_reader {
-    pid_t pid;
+    struct modules *modules;
     /* Returns false unless all the bytes can be read. Nothing that it gives can be trusted. */
     bool (*read)(void *context, uint64_t address, void *out, size_t bytes);
     void *context;

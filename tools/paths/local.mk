@@ -7,7 +7,7 @@ tools_memgc_SOURCES += \
 	tools/paths/names/fields.c tools/paths/names/fields.h \
 	tools/paths/names/library_rules.c tools/paths/names/library_rules.h \
 	tools/paths/names/locals.c tools/paths/names/locals.h \
-	tools/paths/names/modules.c tools/paths/names/modules.h \
+	tools/paths/names/debug_modules.c tools/paths/names/debug_modules.h \
 	tools/paths/names/origins.c tools/paths/names/origins.h \
 	tools/paths/names/path_names.c tools/paths/names/path_names.h \
 	tools/paths/names/shape.h \

@@ -111,7 +111,7 @@ bool report_snapshot(const struct report *report, struct search *search)
 {
     if (!frozen_is_intact(search->frozen))
         return false;
-    struct heap_reader reader = {search->frozen->pid, peek, search->frozen};
+    struct heap_reader reader = {report->modules, peek, search->frozen};
     struct path_names *names = path_names_create(&reader, report->debuginfod);
     find_shapes(report->samples, search, names);
     bool is_intact = frozen_is_intact(search->frozen);

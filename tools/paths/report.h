@@ -9,6 +9,7 @@
 struct report {
     enum searched_heap heap;
     struct samples *samples;
+    struct modules *modules;
     const char *doubt; /* the path of blocks that were not reached, if they may be alive; or NULL */
     bool debuginfod;
 };

@@ -41,7 +41,7 @@ static char *search_and_report(const struct report *report, struct capture *capt
 static char *check_totals(const struct glibc_heap *heap, struct capture *capture)
 {
     struct mallinfo2 info = {0};
-    struct call call = {image_symbol(capture->image->libc, "mallinfo2"), .data = &info,
+    struct call call = {module_symbol(capture->modules->libc, "mallinfo2"), .data = &info,
                         .data_bytes = sizeof info};
     if (!call.function || !copy_call(&capture->copy, &call))
         return must_strdup("the heap is corrupted: malloc cannot count its own free blocks");
@@ -53,7 +53,7 @@ static char *search_malloc(const struct report *report, struct capture *capture)
 {
     struct glibc_heap heap = {.territory = &capture->territory};
     struct roots roots = {0};
-    char *problem = glibc_find_arenas(&heap, image_symbol(capture->image->libc, "malloc"));
+    char *problem = glibc_find_arenas(&heap, module_symbol(capture->modules->libc, "malloc"));
     if (!problem && !(problem = glibc_walk(&heap)) && !(problem = check_totals(&heap, capture))) {
         roots_add_variables(&roots, heap.territory, &heap.own, 0);
         roots_add_mappings(&roots, heap.territory, &heap.own);
@@ -90,9 +90,8 @@ static char *survey(struct capture *capture, const struct heap_directory *direct
         return must_strdup("memgc's table of samples is corrupted or was changing");
     spans_add(dead,
               (struct span){directory->spare_stack - SPARE_STACK_BYTES, directory->spare_stack});
-    Dwarf_Addr program = 0;
-    dwfl_module_info(capture->image->program, NULL, &program, NULL, NULL, NULL, NULL, NULL);
-    territory_survey(&capture->territory, program);
+    const struct module *program = capture->modules->program;
+    territory_survey(&capture->territory, program ? program->span.start : 0);
     return NULL;
 }
 
@@ -110,7 +109,8 @@ static bool try_once(struct searcher *searcher)
     for (enum searched_heap heap = 0; heap < SEARCHED_HEAPS; heap++) {
         if (!searcher->is_wanted[heap])
             continue;
-        struct report report = {heap, &samples[heap], .debuginfod = searcher->debuginfod};
+        struct report report = {heap, &samples[heap], capture.modules,
+                                .debuginfod = searcher->debuginfod};
         free(searcher->problems[heap]);
         searcher->problems[heap] =
             problem ? must_strdup(problem)

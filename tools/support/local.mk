@@ -9,6 +9,7 @@ tools_support_libsupport_la_SOURCES = \
 	tools/support/path.c tools/support/path.h \
 	tools/support/process.c tools/support/process.h \
 	tools/support/large_stack.c tools/support/large_stack.h \
+	tools/support/spans.c tools/support/spans.h \
 	tools/support/text.c tools/support/text.h \
 	tools/support/units.c tools/support/units.h
 tools_support_libsupport_la_LIBADD = base/libbase.la $(JANSSON_LIBS) -lm

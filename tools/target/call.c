@@ -21,10 +21,10 @@ enum { LOOK_NS = 20000, STUB_PATIENCE_SECONDS = 1 };
      SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 /* The last bytes of the last page of a module's code, if the code ends before them; or 0. */
-static uint64_t find_padding(Dwfl_Module *module, size_t bytes)
+static uint64_t find_padding(struct module *module, size_t bytes)
 {
-    GElf_Addr bias;
-    Elf *elf = dwfl_module_getelf(module, &bias);
+    uint64_t bias;
+    Elf *elf = module_elf(module, &bias);
     GElf_Phdr segment;
     for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++) {
         uint64_t end = bias + segment.p_vaddr + segment.p_memsz;
@@ -36,19 +36,19 @@ static uint64_t find_padding(Dwfl_Module *module, size_t bytes)
     return 0;
 }
 
-bool caller_prepare(struct caller *caller, const struct image *image)
+bool caller_prepare(struct caller *caller, const struct modules *modules)
 {
     if (!machine_is_known)
         return false;
     size_t stub_bytes;
     machine_stub(&stub_bytes);
-    *caller = (struct caller){.errno_location = image_symbol(image->libc, "__errno_location")};
-    Dwfl_Module *const hosts[] = {image->loader, image->libc, image->program};
+    *caller = (struct caller){.errno_location = module_symbol(modules->libc, "__errno_location")};
+    struct module *const hosts[] = {modules->loader, modules->libc, modules->program};
     for (size_t i = 0; i < LENGTH_OF(hosts) && !caller->stub; i++)
         caller->stub = find_padding(hosts[i], stub_bytes);
-    uint64_t dlerror_word = image_symbol(image->libc, "__libc_dlerror_result");
+    uint64_t dlerror_word = module_symbol(modules->libc, "__libc_dlerror_result");
     if (dlerror_word)
-        caller->dlerror_offset = (int64_t)(dlerror_word - image_symbol(image->libc, "errno"));
+        caller->dlerror_offset = (int64_t)(dlerror_word - module_symbol(modules->libc, "errno"));
     return caller->errno_location && caller->stub;
 }
 

@@ -10,7 +10,8 @@
 #ifndef TOOLS_TARGET_CALL_H
 #define TOOLS_TARGET_CALL_H
 
-#include "tools/target/image.h"
+#include "tools/target/modules.h"
+#include "tools/target/thread.h"
 
 /* What all calls in a process share. */
 struct caller {
@@ -21,7 +22,7 @@ struct caller {
 
 /* Needs no thread to be stopped. Returns false unless the process has glibc, and room for the stub.
  */
-bool caller_prepare(struct caller *caller, const struct image *image);
+bool caller_prepare(struct caller *caller, const struct modules *modules);
 
 struct call {
     uint64_t function; /* libc's syscall() makes a system call */

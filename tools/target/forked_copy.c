@@ -17,16 +17,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-char *copy_prepare(struct copy *copy, struct image *image, uint64_t stack)
+char *copy_prepare(struct copy *copy, struct modules *modules, uint64_t stack)
 {
     *copy = (struct copy){
-        .image = image,
+        .program = modules->pid,
+        .modules = modules,
         .stack = stack,
-        .clone = image_symbol(image->libc, "clone"),
-        .exit = image_symbol(image->libc, "_exit"),
-        .system_call = image_symbol(image->libc, "syscall"),
+        .clone = module_symbol(modules->libc, "clone"),
+        .exit = module_symbol(modules->libc, "_exit"),
+        .system_call = module_symbol(modules->libc, "syscall"),
     };
-    if (!caller_prepare(&copy->caller, image) || !copy->clone || !copy->exit || !copy->system_call)
+    if (!caller_prepare(&copy->caller, modules) || !copy->clone || !copy->exit ||
+        !copy->system_call)
         return must_strdup("snapshots need a program on glibc and x86-64");
     /* A call would hide dlerror()'s block for its duration, and so from the copy for good. */
     copy->caller.dlerror_offset = 0;
@@ -125,7 +127,7 @@ char *copy_make(struct copy *copy, const struct threads *threads)
 {
     const struct thread *parent = NULL;
     for (size_t i = 0; i < threads->count && !parent; i++)
-        if (moment_has_room(copy->image, &threads->items[i]))
+        if (moment_has_room(copy->modules, &threads->items[i]))
             parent = &threads->items[i];
     if (!parent)
         return must_strdup("no thread is on a stack that is known to have room for a fork");
@@ -164,17 +166,17 @@ bool copy_call(struct copy *copy, struct call *call)
 void copy_destroy(struct copy *copy)
 {
     end_child(&copy->thread);
-    struct image *image = copy->unreaped > 0 ? image_open(copy->image->pid) : NULL;
+    struct modules *modules = copy->unreaped > 0 ? modules_open(copy->program) : NULL;
     /* It may have become another program meanwhile. */
     struct copy now;
-    char *problem = image ? copy_prepare(&now, image, 0) : NULL;
+    char *problem = modules ? copy_prepare(&now, modules, 0) : NULL;
     struct thread parent;
-    if (image && !problem && moment_seize(image, NS_PER_SECOND, &parent) == 0) {
+    if (modules && !problem && moment_seize(modules, NS_PER_SECOND, &parent) == 0) {
         if (get_past_filters(&now, parent.id))
             reap(&now, &parent, copy->unreaped);
         thread_release(&parent);
     }
     free(problem);
-    image_close(image);
+    modules_close(modules);
     copy->unreaped = 0;
 }

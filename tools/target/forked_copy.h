@@ -16,7 +16,8 @@
 
 /* Zeros at first. */
 struct copy {
-    struct image *image; /* the program's */
+    pid_t program;
+    struct modules *modules; /* the program's */
     struct caller caller;
     uint64_t stack; /* the top of some that the program does not use */
     uint64_t clone, exit, system_call;
@@ -28,7 +29,7 @@ struct copy {
 
 /* These two return NULL, or a new string that says what is wrong. The second needs all of the
  * program's threads to be stopped. */
-char *copy_prepare(struct copy *copy, struct image *image, uint64_t stack);
+char *copy_prepare(struct copy *copy, struct modules *modules, uint64_t stack);
 char *copy_make(struct copy *copy, const struct threads *threads);
 
 /* Once the program runs again: lets go of what the copy need not hold. */

@@ -169,12 +169,6 @@ char *frozen_save(struct frozen *frozen, pid_t program)
     return problem;
 }
 
-static int compare_regions(const void *left, const void *right)
-{
-    const struct region *a = left, *b = right;
-    return (a->span.start > b->span.start) - (a->span.start < b->span.start);
-}
-
 char *frozen_open(struct frozen *frozen, pid_t copy)
 {
     char *problem = open_process(frozen, copy);
@@ -189,7 +183,7 @@ char *frozen_open(struct frozen *frozen, pid_t copy)
     areas_close(&areas);
     if (frozen->region_count == 0)
         return must_strdup("its copy has gone");
-    qsort(frozen->regions, frozen->region_count, sizeof *frozen->regions, compare_regions);
+    qsort(frozen->regions, frozen->region_count, sizeof *frozen->regions, span_compare);
     frozen->cache = must_alloc(CACHE_LINES, sizeof *frozen->cache);
     return NULL;
 }
@@ -208,36 +202,9 @@ void frozen_free(struct frozen *frozen)
     *frozen = (struct frozen){0};
 }
 
-/* Of an array of structs that each begin with a span, the first that ends above the address. */
-static size_t first_above(const void *array, size_t count, size_t size, uint64_t address)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = (low + count) / 2;
-        if (((const struct span *)((const char *)array + middle * size))->end <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
-static const struct region *region_above(const struct frozen *frozen, uint64_t address)
-{
-    size_t i = first_above(frozen->regions, frozen->region_count, sizeof *frozen->regions, address);
-    return i < frozen->region_count ? &frozen->regions[i] : NULL;
-}
-
-static const struct saved_pages *saved_above(const struct frozen *frozen, uint64_t address)
-{
-    size_t i = first_above(frozen->saved, frozen->saved_count, sizeof *frozen->saved, address);
-    return i < frozen->saved_count ? &frozen->saved[i] : NULL;
-}
-
 const struct region *frozen_region_at(const struct frozen *frozen, uint64_t address)
 {
-    const struct region *region = region_above(frozen, address);
-    return region && span_holds(region->span, address) ? region : NULL;
+    return SPAN_FIND(frozen->regions, frozen->region_count, address);
 }
 
 bool frozen_covers(const struct frozen *frozen, struct span span)
@@ -253,7 +220,7 @@ bool frozen_read(struct frozen *frozen, uint64_t address, void *out, size_t byte
 {
     bool is_whole = true;
     for (char *to = out; bytes > 0;) {
-        const struct saved_pages *saved = saved_above(frozen, address);
+        const struct saved_pages *saved = SPAN_ABOVE(frozen->saved, frozen->saved_count, address);
         size_t done;
         if (saved && span_holds(saved->span, address)) {
             done = MIN(bytes, saved->span.end - address);
@@ -289,9 +256,11 @@ uint64_t frozen_word(struct frozen *frozen, uint64_t address)
 bool frozen_next_written(struct frozen *frozen, struct span *rest, struct span *piece)
 {
     for (const struct region *region;
-         rest->start < rest->end && (region = region_above(frozen, rest->start));) {
+         rest->start < rest->end &&
+         (region = SPAN_ABOVE(frozen->regions, frozen->region_count, rest->start));) {
         struct span part = {MAX(rest->start, region->span.start), MIN(rest->end, region->span.end)};
-        const struct saved_pages *saved = region->is_saved ? saved_above(frozen, part.start) : NULL;
+        const struct saved_pages *saved =
+            region->is_saved ? SPAN_ABOVE(frozen->saved, frozen->saved_count, part.start) : NULL;
         *piece = saved ? (struct span){MAX(part.start, saved->span.start),
                                        MIN(part.end, saved->span.end)}
                        : (struct span){0};

@@ -7,7 +7,7 @@
 #ifndef TOOLS_TARGET_FROZEN_H
 #define TOOLS_TARGET_FROZEN_H
 
-#include "tools/target/spans.h"
+#include "tools/support/spans.h"
 
 #include <sys/types.h>
 

@@ -3,19 +3,19 @@ noinst_LTLIBRARIES += tools/target/libproc.la
 tools_target_libproc_la_SOURCES = tools/target/proc.c tools/target/proc.h
 
 tools_memgc_SOURCES += \
+	tools/target/backtrace.c tools/target/backtrace.h \
 	tools/target/call.c tools/target/call.h \
 	tools/target/forked_copy.c tools/target/forked_copy.h \
 	tools/target/frozen.c tools/target/frozen.h \
-	tools/target/image.c tools/target/image.h \
 	tools/target/machine.h \
 	tools/target/exits.c tools/target/exits.h \
 	tools/target/mapped_files.c tools/target/mapped_files.h \
 	tools/target/page_kinds.c tools/target/page_kinds.h \
 	tools/target/resident_pages.c tools/target/resident_pages.h \
 	tools/target/tracee.c tools/target/tracee.h \
+	tools/target/modules.c tools/target/modules.h \
 	tools/target/safe_point.c tools/target/safe_point.h \
 	tools/target/seccomp.c tools/target/seccomp.h \
-	tools/target/spans.c tools/target/spans.h \
 	tools/target/stop_all_threads.c tools/target/stop_all_threads.h \
 	tools/target/thread.c tools/target/thread.h \
 	tools/target/thread_bounds.c tools/target/thread_bounds.h \

@@ -2,12 +2,13 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "tools/support/text.h"
+#include "tools/target/backtrace.h"
 #include "tools/target/machine.h"
 
 #include <errno.h>
 #include <linux/futex.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/rseq.h>
@@ -16,7 +17,6 @@
 enum {
     ROOM_BYTES = 48 * 1024, /* for dlopen(), the frame and the call's data */
     MOST_ALLOCATORS = 8,
-    MOST_FRAMES = 512,
     START_FRAMES = 4, /* with which libc starts a thread or the program, and _start */
     MOST_PAUSE_NS = 100000,
     REFRESH_NS = 50000000,
@@ -25,50 +25,45 @@ enum {
 enum zone { ZONE_PROGRAM, ZONE_LIBC, ZONE_FORBIDDEN };
 
 struct judge {
-    struct image *image;
-    Dwfl_Module *allocators[MOST_ALLOCATORS]; /* other than libc; memgc's library is one */
+    struct modules *modules;
+    struct module *allocators[MOST_ALLOCATORS]; /* other than libc; memgc's library is one */
     size_t allocator_count;
 };
 
-static int note_allocator(Dwfl_Module *module, void **unused, const char *name, Dwarf_Addr base,
-                          void *context)
+static void find_allocators(struct judge *judge)
 {
-    (void)unused, (void)base;
-    struct judge *judge = context;
-    const struct image *image = judge->image;
-    bool is_library = strstr(name, ".so") && module != image->libc && module != image->program;
-    if (is_library || module == image->libc || module == image->program)
-        dwfl_module_eh_cfi(module, &(Dwarf_Addr){0}); /* now, and not while a thread is stopped */
-    if (is_library && judge->allocator_count < MOST_ALLOCATORS &&
-        (image_symbol(module, "malloc") || image_symbol(module, "GC_malloc")))
-        judge->allocators[judge->allocator_count++] = module;
-    return DWARF_CB_OK;
-}
-
-static void survey(struct judge *judge)
-{
+    struct modules *modules = judge->modules;
+    modules_dwfl(modules);
     judge->allocator_count = 0;
-    dwfl_getmodules(judge->image->modules, note_allocator, judge, 0);
+    for (struct module *it = modules->items; it < modules->items + modules->count; it++) {
+        bool is_libc_or_program = it == modules->libc || it == modules->program;
+        if (!is_libc_or_program && !strstr(it->path, ".so"))
+            continue;
+        dwfl_module_eh_cfi(it->dwfl, &(Dwarf_Addr){0}); /* now, and not while a thread is stopped */
+        if (!is_libc_or_program && judge->allocator_count < MOST_ALLOCATORS &&
+            (module_symbol(it, "malloc") || module_symbol(it, "GC_malloc")))
+            judge->allocators[judge->allocator_count++] = it;
+    }
 }
 
 static enum zone zone_of(const struct judge *judge, uint64_t address)
 {
-    Dwfl_Module *module = image_module_at(judge->image, address);
+    struct module *module = modules_at(judge->modules, address);
     if (!module)
         return address ? ZONE_PROGRAM : ZONE_FORBIDDEN;
     for (size_t i = 0; i < judge->allocator_count; i++)
         if (module == judge->allocators[i])
             return ZONE_FORBIDDEN;
-    if (module == judge->image->loader)
+    if (module == judge->modules->loader)
         return ZONE_FORBIDDEN;
-    bool is_vdso = text_starts_with(image_module_path(module), "[vdso");
-    return module == judge->image->libc || is_vdso ? ZONE_LIBC : ZONE_PROGRAM;
+    bool is_vdso = strcmp(module->path, "[vdso]") == 0;
+    return module == judge->modules->libc || is_vdso ? ZONE_LIBC : ZONE_PROGRAM;
 }
 
-bool moment_has_room(const struct image *image, const struct thread *thread)
+bool moment_has_room(const struct modules *modules, const struct thread *thread)
 {
     struct machine_view view = machine_view(&thread->registers);
-    const struct area *stack = area_list_at(&image->mappings, view.sp);
+    const struct area *stack = area_list_at(&modules->mappings, view.sp);
     if (!stack)
         return false;
     /* The first stack grows, but only when the thread itself touches it. */
@@ -76,7 +71,7 @@ bool moment_has_room(const struct image *image, const struct thread *thread)
         return view.sp - stack->start >= ROOM_BYTES / 4;
     /* glibc keeps a thread's own data at the top of its stack, and a guard below. */
     bool has_guard =
-        stack > image->mappings.items && stack[-1].end == stack->start && !stack[-1].is_readable;
+        stack > modules->mappings.items && stack[-1].end == stack->start && !stack[-1].is_readable;
     return has_guard && view.sp < view.thread_pointer && view.thread_pointer < stack->end &&
            view.sp - stack->start >= ROOM_BYTES;
 }
@@ -103,7 +98,7 @@ static size_t libc_frames_allowed(const struct machine_view *view)
                             (view->system_call == SYS_futex &&
                              (view->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
     if (machine_is_idle_call(view->system_call) || (waits_for_others && view->was_waiting))
-        return MOST_FRAMES;
+        return BACKTRACE_MOST_FRAMES;
     bool is_plain = view->was_waiting || view->system_call == SYS_read ||
                     view->system_call == SYS_write || view->system_call == SYS_sched_yield;
     return is_plain ? 1 : 0;
@@ -115,20 +110,21 @@ static bool is_safe(const struct judge *judge, const struct thread *thread)
     size_t allowed = libc_frames_allowed(&view);
     enum zone zone = zone_of(judge, view.pc);
     if (thread->is_suspended || zone == ZONE_FORBIDDEN || (zone == ZONE_LIBC && allowed == 0) ||
-        !moment_has_room(judge->image, thread) || is_in_restartable_sequence(thread->id, view.pc))
+        !moment_has_room(judge->modules, thread) || is_in_restartable_sequence(thread->id, view.pc))
         return false;
 
-    uint64_t frames[MOST_FRAMES];
-    size_t count = image_stack(judge->image, thread, frames, MOST_FRAMES), at = 0;
-    while (at < count && at < allowed && zone_of(judge, frames[at]) == ZONE_LIBC)
+    struct backtrace stack;
+    thread_backtrace(thread, judge->modules, &stack);
+    size_t count = stack.count, at = 0;
+    while (at < count && at < allowed && zone_of(judge, stack.frames[at]) == ZONE_LIBC)
         at++;
     size_t first_own = at;
-    while (at < count && zone_of(judge, frames[at]) == ZONE_PROGRAM)
+    while (at < count && zone_of(judge, stack.frames[at]) == ZONE_PROGRAM)
         at++;
-    if (at == first_own || count == MOST_FRAMES || count - at > START_FRAMES)
+    if (at == first_own || count == BACKTRACE_MOST_FRAMES || count - at > START_FRAMES)
         return false;
     for (; at < count; at++)
-        if (zone_of(judge, frames[at]) == ZONE_FORBIDDEN)
+        if (zone_of(judge, stack.frames[at]) == ZONE_FORBIDDEN)
             return false;
     return true;
 }
@@ -137,7 +133,7 @@ static bool is_safe(const struct judge *judge, const struct thread *thread)
 static int try_threads(const struct judge *judge, bool sleepers_only, struct thread *thread)
 {
     pid_t *ids;
-    size_t count = proc_threads(judge->image->pid, &ids);
+    size_t count = proc_threads(judge->modules->pid, &ids);
     int result = -ESRCH;
     for (size_t i = 0; i < count && (result == -ESRCH || result == -EAGAIN); i++) {
         bool is_spared = (sleepers_only && proc_state(ids[i]) != 'S') || thread_is_engaged(ids[i]);
@@ -153,10 +149,10 @@ static int try_threads(const struct judge *judge, bool sleepers_only, struct thr
     return result;
 }
 
-int moment_seize(struct image *image, uint64_t patience_ns, struct thread *thread)
+int moment_seize(struct modules *modules, uint64_t patience_ns, struct thread *thread)
 {
-    struct judge judge = {.image = image};
-    survey(&judge);
+    struct judge judge = {.modules = modules};
+    find_allocators(&judge);
     prctl(PR_SET_TIMERSLACK, 1L);
     uint64_t start_ns = monotonic_ns(), refreshed_ns = start_ns;
     /* A thread that sleeps is the least likely to hold a lock of the program's, or to be missed. */
@@ -164,8 +160,8 @@ int moment_seize(struct image *image, uint64_t patience_ns, struct thread *threa
     for (uint64_t now_ns;
          result == -EAGAIN && (now_ns = monotonic_ns()) - start_ns < patience_ns;) {
         if (now_ns - refreshed_ns > REFRESH_NS) {
-            image_refresh(image);
-            survey(&judge);
+            modules_refresh(modules);
+            find_allocators(&judge);
             refreshed_ns = monotonic_ns();
         }
         /* An uneven pause, so as not to fall in step with a loop. */

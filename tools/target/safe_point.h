@@ -7,13 +7,14 @@
 #ifndef TOOLS_TARGET_SAFE_POINT_H
 #define TOOLS_TARGET_SAFE_POINT_H
 
-#include "tools/target/image.h"
+#include "tools/target/modules.h"
+#include "tools/target/thread.h"
 
 /* Stops one thread after another for an instant, and keeps the first that is at such a moment.
  * Returns 0 or -errno; -EAGAIN if none was within `patience_ns`. */
-int moment_seize(struct image *image, uint64_t patience_ns, struct thread *thread);
+int moment_seize(struct modules *modules, uint64_t patience_ns, struct thread *thread);
 
 /* Whether a stopped thread is on the stack that it was born with, and has room there for a call. */
-bool moment_has_room(const struct image *image, const struct thread *thread);
+bool moment_has_room(const struct modules *modules, const struct thread *thread);
 
 #endif

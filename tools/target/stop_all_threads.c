@@ -25,19 +25,17 @@ struct busy_code {
     struct span libc, malloc, library;
 };
 
-static struct span span_of(Dwfl_Module *module)
+static struct span span_of(const struct module *module)
 {
-    struct span span = {0};
-    dwfl_module_info(module, NULL, &span.start, &span.end, NULL, NULL, NULL, NULL);
-    return span;
+    return module ? module->span : (struct span){0};
 }
 
 /* The allocator's own functions have no symbols, but they are linked between these two. */
-static struct span malloc_code(Dwfl_Module *libc)
+static struct span malloc_code(struct module *libc)
 {
-    uint64_t malloc = image_symbol(libc, "malloc");
+    uint64_t malloc = module_symbol(libc, "malloc");
     struct span most = {malloc - MALLOC_CODE_BYTES, malloc + MALLOC_CODE_BYTES};
-    struct span code = {image_symbol(libc, "tss_set"), image_symbol(libc, "malloc_info")};
+    struct span code = {module_symbol(libc, "tss_set"), module_symbol(libc, "malloc_info")};
     return span_holds(code, malloc) && span_holds(most, code.start) && span_holds(most, code.end)
                ? code
                : most;
@@ -138,13 +136,13 @@ static char *try_once(const struct busy_code *code, pid_t pid, struct threads *t
     return must_format("it cannot be stopped: %s", strerror(-error));
 }
 
-char *standstill_begin(struct image *image, uint64_t library, struct threads *threads)
+char *standstill_begin(struct modules *modules, uint64_t library, struct threads *threads)
 {
-    struct busy_code code = {span_of(image->libc), malloc_code(image->libc),
-                             span_of(image_module_at(image, library))};
+    struct busy_code code = {span_of(modules->libc), malloc_code(modules->libc),
+                             span_of(modules_at(modules, library))};
     for (int tries = 1;; tries++) {
         bool may_pass;
-        char *problem = try_once(&code, image->pid, threads, &may_pass);
+        char *problem = try_once(&code, modules->pid, threads, &may_pass);
         if (!problem || !may_pass || tries == TRIES)
             return problem;
         free(problem);

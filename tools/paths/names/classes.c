@@ -16,11 +16,11 @@ enum { WORD_BYTES = 8, MAX_NAME_BYTES = 4096, FUNCTIONS_TRIED = 16 };
 
 #define NO_CLASS UINT32_MAX
 
-static bool read_type_name(const struct modules *modules, uint64_t vtable,
+static bool read_type_name(const struct debug_modules *modules, uint64_t vtable,
                            char name[static MAX_NAME_BYTES])
 {
-    uint64_t info = modules_read_word(modules, vtable - WORD_BYTES);
-    uint64_t text = info ? modules_read_word(modules, info + WORD_BYTES) : 0;
+    uint64_t info = debug_modules_read_word(modules, vtable - WORD_BYTES);
+    uint64_t text = info ? debug_modules_read_word(modules, info + WORD_BYTES) : 0;
     for (size_t i = 0; text && i < MAX_NAME_BYTES; i++) {
         if (!modules->reader->read(modules->reader->context, text + i, &name[i], 1))
             break;
@@ -31,16 +31,17 @@ static bool read_type_name(const struct modules *modules, uint64_t vtable,
 }
 
 /* The mangled name of the class as a new string, or NULL. */
-static char *mangled_name(struct modules *modules, struct module *module, uint64_t vtable)
+static char *mangled_name(struct debug_modules *modules, struct debug_module *module,
+                          uint64_t vtable)
 {
     char name[MAX_NAME_BYTES];
-    uint64_t info = modules_read_word(modules, vtable - WORD_BYTES);
+    uint64_t info = debug_modules_read_word(modules, vtable - WORD_BYTES);
     if (info == 0) { /* as with -fno-rtti */
         const char *symbol = symtab_find(&module->objects, vtable - WORD_BYTES - module->bias);
         return symbol && text_starts_with(symbol, "_ZTV") ? must_strdup(symbol + strlen("_ZTV"))
                                                           : NULL;
     }
-    if (!read_type_name(modules, modules_read_word(modules, info), name) ||
+    if (!read_type_name(modules, debug_modules_read_word(modules, info), name) ||
         !text_starts_with(name, "N10__cxxabiv1") || !read_type_name(modules, vtable, name))
         return NULL;
     return must_strdup(name + (name[0] == '*')); /* which marks a class that is local to its file */
@@ -74,8 +75,8 @@ static bool is_method_of(Dwarf_Die *function, const char *mangled)
 static struct type *type_from_methods(struct types *types, uint64_t vtable, const char *mangled)
 {
     for (uint64_t i = 0; i < FUNCTIONS_TRIED; i++) {
-        uint64_t code = modules_read_word(types->modules, vtable + i * WORD_BYTES);
-        struct module *module = modules_at(types->modules, code);
+        uint64_t code = debug_modules_read_word(types->modules, vtable + i * WORD_BYTES);
+        struct debug_module *module = debug_modules_at(types->modules, code);
         Dwarf_Die function, die;
         if (!module || !module->debuginfo ||
             !debuginfo_function(module->debuginfo, code - module->bias, &function) ||
@@ -91,23 +92,24 @@ static struct type *type_from_methods(struct types *types, uint64_t vtable, cons
     return NULL;
 }
 
-static struct type *type_from_name(struct types *types, struct module *module, const char *name)
+static struct type *type_from_name(struct types *types, struct debug_module *module,
+                                   const char *name)
 {
     Dwarf_Die die;
     return dwarf_index_definition(module, name, &die) ? type_at(types, module, &die) : NULL;
 }
 
-static bool identify(struct types *types, struct module *module, uint64_t address,
+static bool identify(struct types *types, struct debug_module *module, uint64_t address,
                      struct dynamic_class *class)
 {
-    struct modules *modules = types->modules;
-    uint64_t vtable = modules_read_word(modules, address);
+    struct debug_modules *modules = types->modules;
+    uint64_t vtable = debug_modules_read_word(modules, address);
     char *mangled = mangled_name(modules, module, vtable);
     if (!mangled)
         return false;
-    class->name = modules_keep(modules, demangle(mangled));
-    class->to_start = (int64_t)modules_read_word(modules, vtable - WORD_BYTES - WORD_BYTES);
-    uint64_t first_vtable = modules_read_word(modules, address + (uint64_t) class->to_start);
+    class->name = debug_modules_keep(modules, demangle(mangled));
+    class->to_start = (int64_t)debug_modules_read_word(modules, vtable - WORD_BYTES - WORD_BYTES);
+    uint64_t first_vtable = debug_modules_read_word(modules, address + (uint64_t) class->to_start);
     class->type = type_from_methods(types, first_vtable, mangled);
     free(mangled);
     if (!class->type)
@@ -116,7 +118,7 @@ static bool identify(struct types *types, struct module *module, uint64_t addres
     unsigned offset;
     char *shared = class->type ? NULL : library_shared_object(class->name, &offset);
     if (shared) {
-        class->name = modules_keep(modules, shared);
+        class->name = debug_modules_keep(modules, shared);
         class->type = type_from_name(types, module, class->name);
         class->to_start = offset;
     }
@@ -126,9 +128,10 @@ static bool identify(struct types *types, struct module *module, uint64_t addres
 
 bool classes_find(struct classes *classes, uint64_t address, struct dynamic_class *found)
 {
-    struct modules *modules = classes->types->modules;
-    uint64_t vtable = modules_read_word(modules, address);
-    struct module *module = vtable % WORD_BYTES == 0 ? modules_at(modules, vtable) : NULL;
+    struct debug_modules *modules = classes->types->modules;
+    uint64_t vtable = debug_modules_read_word(modules, address);
+    struct debug_module *module =
+        vtable % WORD_BYTES == 0 ? debug_modules_at(modules, vtable) : NULL;
     if (!module)
         return false;
     uint32_t number = map_get(&classes->by_vtable, vtable);

@@ -145,7 +145,7 @@ static void add_units(struct dwarf_index *index, Dwarf *dwarf)
         add_scope(index, type == DW_UT_skeleton && split.cu ? &split : &die, HASH_OF_NOTHING, 0);
 }
 
-static struct dwarf_index *index_of(struct module *module)
+static struct dwarf_index *index_of(struct debug_module *module)
 {
     if (module->index)
         return module->index;
@@ -166,20 +166,22 @@ static bool get_entry(const struct dwarf_index *index, uint32_t number, Dwarf_Di
     return true;
 }
 
-bool dwarf_index_variable(struct module *module, uint64_t address, bool is_tls, Dwarf_Die *found)
+bool dwarf_index_variable(struct debug_module *module, uint64_t address, bool is_tls,
+                          Dwarf_Die *found)
 {
     const struct dwarf_index *index = index_of(module);
     return get_entry(index, map_get(&index->variables[is_tls], address), found);
 }
 
-bool dwarf_index_definition(struct module *module, const char *qualified_name, Dwarf_Die *found)
+bool dwarf_index_definition(struct debug_module *module, const char *qualified_name,
+                            Dwarf_Die *found)
 {
     const struct dwarf_index *index = index_of(module);
     return get_entry(
         index, map_get(&index->definitions, hash_more(HASH_OF_NOTHING, qualified_name)), found);
 }
 
-bool dwarf_index_is_extended(struct module *module, const char *name)
+bool dwarf_index_is_extended(struct debug_module *module, const char *name)
 {
     return map_get(&index_of(module)->extended, hash_more(HASH_OF_NOTHING, name));
 }

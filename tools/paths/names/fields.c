@@ -59,8 +59,8 @@ static void enter_users(struct descent *descent)
 
     const struct member *member = type_member_at(descent->types, type, descent->offset);
     if (member && member->name && out->field)
-        out->field =
-            modules_keep(descent->types->modules, must_format("%s.%s", out->field, member->name));
+        out->field = debug_modules_keep(descent->types->modules,
+                                        must_format("%s.%s", out->field, member->name));
     else if (member && member->name)
         out->field = member->name;
     else if (!member && !out->field && !descent->is_base)

@@ -20,7 +20,7 @@ struct frame {
     uint64_t pc, sp;
     uint64_t cfa; /* the caller's stack pointer */
     uint64_t values[REGISTERS], saved_at[REGISTERS];
-    struct module *module;
+    struct debug_module *module;
     uint64_t base; /* of DW_OP_fbreg; 0 if unknown */
 };
 
@@ -93,7 +93,7 @@ static void add_variable(struct lister *lister, Dwarf_Die *die, const char *func
         add(lister->locals, local);
 }
 
-static const char *function_label(struct modules *modules, const char *function)
+static const char *function_label(struct debug_modules *modules, const char *function)
 {
     char *name = qualified_name(function, TEMPLATES_DROPPED);
     const char *label = type_label(modules, name);
@@ -150,7 +150,7 @@ static void add_frame(struct lister *lister)
 
 /* A register that has no rule is taken to be unchanged: compilers place nothing in those that a
  * call may change. */
-static struct frame caller_of(const struct modules *modules, const struct frame *frame,
+static struct frame caller_of(const struct debug_modules *modules, const struct frame *frame,
                               Dwarf_Frame *rules)
 {
     struct frame caller = *frame;
@@ -167,7 +167,7 @@ static struct frame caller_of(const struct modules *modules, const struct frame 
         if (count > 1 && steps[1].atom == DW_OP_plus_uconst)
             address += steps[1].number;
         bool is_saved = steps[count - 1].atom != DW_OP_stack_value;
-        caller.values[i] = is_saved ? modules_read_word(modules, address) : address;
+        caller.values[i] = is_saved ? debug_modules_read_word(modules, address) : address;
         caller.saved_at[i] = is_saved && i != return_register ? address : 0;
         if (i == return_register)
             caller.pc = caller.values[i] - 1; /* inside the call */
@@ -178,11 +178,12 @@ static struct frame caller_of(const struct modules *modules, const struct frame 
 static bool add_frame_and_leave(struct lister *lister)
 {
     struct frame *frame = &lister->frame;
-    struct module *module = frame->module = modules_at(lister->types->modules, frame->pc);
-    if (module && !module->cfi)
-        module->cfi = dwarf_getcfi_elf(module->elf);
+    struct debug_module *module = frame->module =
+        debug_modules_at(lister->types->modules, frame->pc);
+    Dwarf_Addr bias;
+    Dwarf_CFI *cfi = module ? dwfl_module_eh_cfi(module->mapped->dwfl, &bias) : NULL;
     Dwarf_Frame *rules;
-    if (!module || dwarf_cfi_addrframe(module->cfi, frame->pc - module->bias, &rules) != 0)
+    if (!cfi || dwarf_cfi_addrframe(cfi, frame->pc - bias, &rules) != 0)
         return false;
     Dwarf_Op *steps;
     size_t count;
@@ -210,20 +211,20 @@ void locals_list(struct locals *locals, struct types *types,
         continue;
 }
 
-static bool has_copy(const struct local *local, const struct modules *modules, uint64_t pointer,
-                     uint64_t *offset)
+static bool has_copy(const struct local *local, const struct debug_modules *modules,
+                     uint64_t pointer, uint64_t *offset)
 {
     *offset = 0;
     if (local->value)
         return local->value == pointer;
     for (; *offset + WORD_BYTES <= MIN(local->bytes, SEARCHED_BYTES); *offset += WORD_BYTES)
-        if (modules_read_word(modules, local->address + *offset) == pointer)
+        if (debug_modules_read_word(modules, local->address + *offset) == pointer)
             return true;
     return false;
 }
 
 /* From the outermost frame, since that is the likeliest to own what the others borrow. */
-const struct local *locals_find(const struct locals *locals, const struct modules *modules,
+const struct local *locals_find(const struct locals *locals, const struct debug_modules *modules,
                                 uint64_t address, uint64_t pointer, uint64_t *offset)
 {
     const struct local *here = NULL, *copy = NULL, *frame = NULL;

@@ -24,7 +24,7 @@ void locals_list(struct locals *locals, struct types *types,
 /* What explains that the word at `address`, which is 0 for a register, holds `pointer`: a variable
  * there, or else any that holds the same, or else a frame that does. Sets the pointer's offset in a
  * variable. Returns NULL if nothing does. */
-const struct local *locals_find(const struct locals *locals, const struct modules *modules,
+const struct local *locals_find(const struct locals *locals, const struct debug_modules *modules,
                                 uint64_t address, uint64_t pointer, uint64_t *offset);
 
 #endif

@@ -28,7 +28,7 @@ static const char *thread_name(const struct heap_root *root)
 }
 
 /* Compilers number the static variables of C functions, or put the function's name before them. */
-static const char *variable_label(struct modules *modules, const char *symbol)
+static const char *variable_label(struct debug_modules *modules, const char *symbol)
 {
     char *name = display_name_from_symbol(symbol), *dot = strrchr(name, '.');
     if (dot && dot > name && dot[1 + strspn(dot + 1, "0123456789")] == '\0')
@@ -39,25 +39,27 @@ static const char *variable_label(struct modules *modules, const char *symbol)
 }
 
 /* `thread` is NULL for a global. Returns an origin with no label if no symbol covers the place. */
-static struct origin in_variable(struct origins *origins, struct module *module, uint64_t place,
-                                 const struct heap_root *thread)
+static struct origin in_variable(struct origins *origins, struct debug_module *module,
+                                 uint64_t place, const struct heap_root *thread)
 {
-    struct modules *modules = origins->types->modules;
+    struct debug_modules *modules = origins->types->modules;
     struct symtab_extent extent;
     const char *symbol =
         symtab_find_extent(thread ? &module->tls_objects : &module->objects, place, &extent);
     if (!symbol)
         return (struct origin){0};
-    struct origin *known = recall(origins, thread ? ROOT_TLS : ROOT_GLOBAL,
-                                  thread ? thread->thread : 0, extent.start, module->start);
+    struct origin *known =
+        recall(origins, thread ? ROOT_TLS : ROOT_GLOBAL, thread ? thread->thread : 0, extent.start,
+               module->mapped->span.start);
     if (!known->label) {
         const char *name = variable_label(modules, symbol);
-        const char *in = module->is_program ? "" : " in ";
-        const char *library = module->is_program ? "" : basename(module->path);
+        const char *in = module_is_program(module->mapped) ? "" : " in ";
+        const char *library =
+            module_is_program(module->mapped) ? "" : basename(module->mapped->path);
         known->label =
-            modules_keep(modules, thread ? must_format("thread-local %s%s%s of \"%s\"", name, in,
-                                                       library, thread_name(thread))
-                                         : must_format("global %s%s%s", name, in, library));
+            debug_modules_keep(modules, thread ? must_format("thread-local %s%s%s of \"%s\"", name,
+                                                             in, library, thread_name(thread))
+                                               : must_format("global %s%s%s", name, in, library));
         Dwarf_Die die;
         if (dwarf_index_variable(module, extent.start, thread, &die))
             known->type = type_of(origins->types, module, &die);
@@ -69,17 +71,17 @@ static struct origin in_variable(struct origins *origins, struct module *module,
 
 static struct origin plain(struct origins *origins, char *label)
 {
-    return (struct origin){.label = modules_keep(origins->types->modules, label)};
+    return (struct origin){.label = debug_modules_keep(origins->types->modules, label)};
 }
 
 static struct origin in_module(struct origins *origins, uint64_t address)
 {
-    struct module *module = modules_at(origins->types->modules, address);
+    struct debug_module *module = debug_modules_at(origins->types->modules, address);
     if (!module)
         return plain(origins, must_strdup("mapped memory"));
     struct origin origin = in_variable(origins, module, address - module->bias, NULL);
     if (!origin.label) {
-        origin = plain(origins, must_format("data of %s", basename(module->path)));
+        origin = plain(origins, must_format("data of %s", basename(module->mapped->path)));
         origin.offset = address - module->bias;
         origin.meaning = OFFSET_IN_MODULE;
     }
@@ -93,14 +95,14 @@ static struct origin in_tls(struct origins *origins, const struct heap_chain *ch
         uint64_t address =
             i == 0 ? root->address : chain->hops[i - 1].address + chain->hops[i - 1].offset;
         uint64_t offset;
-        struct module *module =
+        struct debug_module *module =
             thread_locals_find(origins->types->modules, root->thread_pointer, address, &offset);
         if (!module)
             continue;
         struct origin origin = in_variable(origins, module, offset, root);
         if (!origin.label) {
             origin = plain(origins, must_format("TLS of \"%s\" in %s", thread_name(root),
-                                                basename(module->path)));
+                                                basename(module->mapped->path)));
             origin.offset = offset;
             origin.meaning = OFFSET_IN_MODULE;
         }

@@ -12,7 +12,7 @@
 enum { ARRAY_COOKIE_BYTES = 16 };
 
 struct path_names {
-    struct modules modules;
+    struct debug_modules modules;
     struct types types;
     struct classes classes;
     struct origins origins;
@@ -36,7 +36,7 @@ struct contents {
 struct path_names *path_names_create(const struct heap_reader *reader, bool debuginfod)
 {
     struct path_names *names = must_alloc(1, sizeof *names);
-    modules_list(&names->modules, reader, debuginfod);
+    debug_modules_list(&names->modules, reader, debuginfod);
     names->types.modules = &names->modules;
     names->classes.types = names->origins.types = &names->types;
     return names;
@@ -48,7 +48,7 @@ void path_names_destroy(struct path_names *names)
     origins_free(&names->origins);
     classes_free(&names->classes);
     types_free(&names->types);
-    modules_free(&names->modules);
+    debug_modules_free(&names->modules);
     free(names);
 }
 

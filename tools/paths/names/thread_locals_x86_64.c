@@ -1,7 +1,7 @@
 /* Where a module's variables are for a thread. The loader has written that into the module's own
  * table of addresses, as its relocations asked: either a distance from the thread pointer, or the
  * module's number in each thread's vector of blocks. Modules of other processors have neither. */
-#include "tools/paths/names/modules.h"
+#include "tools/paths/names/debug_modules.h"
 
 #include "tools/support/memory.h"
 
@@ -12,7 +12,7 @@ struct tls_place {
     uint64_t distance, number; /* 0 if unknown */
 };
 
-static void read_relocations(const struct modules *modules, const struct module *module,
+static void read_relocations(const struct debug_modules *modules, const struct debug_module *module,
                              Elf_Scn *section, Elf_Data *symbols)
 {
     Elf_Data *data = elf_getdata(section, NULL);
@@ -24,7 +24,7 @@ static void read_relocations(const struct modules *modules, const struct module 
             !gelf_getsym(symbols, (int)index, &symbol) ||
             (index != 0 && symbol.st_shndx == SHN_UNDEF))
             continue;
-        uint64_t word = modules_read_word(modules, module->bias + entry.r_offset);
+        uint64_t word = debug_modules_read_word(modules, module->bias + entry.r_offset);
         if (type == R_X86_64_DTPMOD64)
             module->tls->number = word;
         else if (word)
@@ -34,13 +34,13 @@ static void read_relocations(const struct modules *modules, const struct module 
     }
 }
 
-static void find_place(const struct modules *modules, struct module *module)
+static void find_place(const struct debug_modules *modules, struct debug_module *module)
 {
     module->tls = must_alloc(1, sizeof *module->tls);
     GElf_Ehdr file;
     if (!gelf_getehdr(module->elf, &file) || file.e_machine != EM_X86_64)
         return;
-    if (module->is_program) {
+    if (module_is_program(module->mapped)) {
         module->tls->number = NUMBER_OF_PROGRAM;
         return;
     }
@@ -52,30 +52,30 @@ static void find_place(const struct modules *modules, struct module *module)
 }
 
 /* Returns 0 if the thread has no block for the module. */
-static uint64_t block_of(const struct modules *modules, const struct tls_place *place,
+static uint64_t block_of(const struct debug_modules *modules, const struct tls_place *place,
                          uint64_t thread_pointer)
 {
     if (place->distance)
         return thread_pointer + place->distance;
-    uint64_t vector = modules_read_word(modules, thread_pointer + VECTOR_AT);
+    uint64_t vector = debug_modules_read_word(modules, thread_pointer + VECTOR_AT);
     if (place->number == 0 ||
-        place->number > modules_read_word(modules, vector - VECTOR_ENTRY_BYTES))
+        place->number > debug_modules_read_word(modules, vector - VECTOR_ENTRY_BYTES))
         return 0;
-    return modules_read_word(modules, vector + place->number * VECTOR_ENTRY_BYTES);
+    return debug_modules_read_word(modules, vector + place->number * VECTOR_ENTRY_BYTES);
 }
 
-struct module *thread_locals_find(struct modules *modules, uint64_t thread_pointer,
-                                  uint64_t address, uint64_t *offset)
+struct debug_module *thread_locals_find(struct debug_modules *modules, uint64_t thread_pointer,
+                                        uint64_t address, uint64_t *offset)
 {
-    for (struct module *it = modules->items; it < modules->items + modules->count; it++) {
-        modules_open(modules, it);
+    for (struct debug_module *it = modules->items; it < modules->items + modules->count; it++) {
+        debug_modules_open(it);
         if (it->tls_bytes == 0)
             continue;
         if (!it->tls)
             find_place(modules, it);
         uint64_t block = block_of(modules, it->tls, thread_pointer);
         if (block && address >= block && address - block < it->tls_bytes) {
-            modules_load(modules, it);
+            debug_modules_load(modules, it);
             *offset = address - block;
             return it;
         }

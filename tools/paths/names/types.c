@@ -53,7 +53,7 @@ static bool is_alias(int tag)
 }
 
 /* A unit has only a declaration of what it does not look into, or what another unit describes. */
-static void complete(struct module *module, Dwarf_Die *die)
+static void complete(struct debug_module *module, Dwarf_Die *die)
 {
     if (debuginfo_follow(die, DW_AT_signature, die) || dwarf_bytesize(die) > 0 ||
         !dwarf_diename(die))
@@ -63,7 +63,7 @@ static void complete(struct module *module, Dwarf_Die *die)
     free(name);
 }
 
-static struct type *add_type(struct types *types, struct module *module, Dwarf_Die die)
+static struct type *add_type(struct types *types, struct debug_module *module, Dwarf_Die die)
 {
     struct type *type = must_alloc(1, sizeof *type);
     type->kind = kind_of(&die);
@@ -79,7 +79,7 @@ static struct type *add_type(struct types *types, struct module *module, Dwarf_D
     return types->items[types->count++] = type;
 }
 
-struct type *type_at(struct types *types, struct module *module, Dwarf_Die *entry)
+struct type *type_at(struct types *types, struct debug_module *module, Dwarf_Die *entry)
 {
     Dwarf_Die die = *entry;
     const char *alias = NULL;
@@ -97,7 +97,7 @@ struct type *type_at(struct types *types, struct module *module, Dwarf_Die *entr
     return type;
 }
 
-struct type *type_of(struct types *types, struct module *module, Dwarf_Die *owner)
+struct type *type_of(struct types *types, struct debug_module *module, Dwarf_Die *owner)
 {
     Dwarf_Die die;
     return debuginfo_follow(owner, DW_AT_type, &die) ? type_at(types, module, &die) : NULL;
@@ -117,13 +117,13 @@ static void remove_all(char *text, const char *part)
         memmove(match, match + strlen(part), strlen(match + strlen(part)) + 1);
 }
 
-const char *type_label(struct modules *modules, const char *name)
+const char *type_label(struct debug_modules *modules, const char *name)
 {
     static const char *const noise[] = {"(anonymous namespace)::", "[abi:cxx11]", "__cxx11::"};
     char *plain = must_strdup(name);
     for (size_t i = 0; i < LENGTH_OF(noise); i++)
         remove_all(plain, noise[i]);
-    const char *label = modules_keep(modules, display_name_fold(plain, LABEL_BYTES));
+    const char *label = debug_modules_keep(modules, display_name_fold(plain, LABEL_BYTES));
     free(plain);
     return label;
 }

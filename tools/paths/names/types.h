@@ -3,7 +3,7 @@
 #ifndef TOOLS_PATHS_NAMES_TYPES_H
 #define TOOLS_PATHS_NAMES_TYPES_H
 
-#include "tools/paths/names/modules.h"
+#include "tools/paths/names/debug_modules.h"
 
 /* Bounds every descent into a type, since damaged DWARF may have one contain itself. */
 enum { TYPE_MAX_NESTING = 64 };
@@ -20,7 +20,7 @@ struct type {
     enum type_kind kind;
     uint64_t bytes; /* 0 if unknown */
     Dwarf_Die die;
-    struct module *module;
+    struct debug_module *module;
     const char *short_name; /* as DWARF has it, or from a typedef; may be NULL */
 
     /* Of a record or a union, and set by type_describe(). */
@@ -39,7 +39,7 @@ struct type {
 
 /* Set `modules`, and zero the rest. */
 struct types {
-    struct modules *modules;
+    struct debug_modules *modules;
     struct type **items;
     size_t count, capacity;
     struct map by_entry;
@@ -47,9 +47,9 @@ struct types {
 
 void types_free(struct types *types);
 
-struct type *type_at(struct types *types, struct module *module, Dwarf_Die *entry);
+struct type *type_at(struct types *types, struct debug_module *module, Dwarf_Die *entry);
 /* The type of a variable, a parameter or a member. */
-struct type *type_of(struct types *types, struct module *module, Dwarf_Die *owner);
+struct type *type_of(struct types *types, struct debug_module *module, Dwarf_Die *owner);
 
 /* What a pointer points to, or an array's element. */
 struct type *type_target(struct types *types, struct type *type);
@@ -67,6 +67,6 @@ bool type_is_open_ended(struct types *types, struct type *type);
 uint64_t type_alignment(struct types *types, struct type *type);
 
 /* A qualified name of a type or a variable, made short. It lasts as long as `modules`. */
-const char *type_label(struct modules *modules, const char *name);
+const char *type_label(struct debug_modules *modules, const char *name);
 
 #endif

@@ -28,6 +28,7 @@ include tools/commands/serve/local.mk
 include tools/analysis/local.mk
 include tools/commands/cli/local.mk
 include tools/input/local.mk
+include tools/languages/local.mk
 include tools/symbols/local.mk
 include tools/support/local.mk
 endif

@@ -2,6 +2,7 @@
 #ifndef TRACE_ALLOCATORS_H
 #define TRACE_ALLOCATORS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -54,6 +55,12 @@ static inline enum allocator allocator_of_snapshot(uint64_t heap)
     while (allocator && allocator_traits(allocator)->snapshot_heap != heap)
         allocator--;
     return allocator;
+}
+
+/* Whether a block that this heap's snapshot does not reach is lost, and not merely garbage. */
+static inline bool snapshot_finds_losses(uint64_t heap)
+{
+    return allocator_traits(allocator_of_snapshot(heap))->death == DEATH_FREED;
 }
 
 #endif

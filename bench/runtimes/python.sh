@@ -29,7 +29,7 @@ beside_memray() {
 beside_tracemalloc() {
     local program=$SRCDIR/bench/runtimes/holdings.py line exact ours margin
     memgc record -o held -- /usr/bin/python3 "$program"
-    memgc report --json --by live --site own held >held.json
+    memgc report --json --by live held >held.json
     /usr/bin/python3 -X tracemalloc "$program" | while read -r line exact; do
         read -r ours margin < <(jq -r --argjson line "$line" '
             [.sites[] | select(.line == $line and (.file | endswith("holdings.py")))]

@@ -2,6 +2,7 @@
 #include "tools/analysis/verdicts/leaks.h"
 #include "tests/analysis/script.h"
 #include "tests/support/unit.h"
+#include "tools/support/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -277,14 +278,28 @@ START_TEST(a_flight_recorder_tells_what_an_array_outgrew)
 }
 END_TEST
 
-/* With no collection, with one at the very end, with the last one well before it, and with that in
- * a trace that does not name its allocator. */
-START_TEST(boehm_blocks_count_once_a_collection_has_spared_them)
+static const struct {
+    const char *fact;
+    int collection; /* the step of the last one */
+    const char *expected;
+} late_deaths[] = {
+    {"fact allocator 0 boehm\n", -1, "uncollected:junk uncollected:kept"},
+    {"fact allocator 0 boehm\n", STEPS - 1, "kept"},
+    {"fact allocator 0 boehm\n", 600, "kept"},
+    {"", 600, "kept"},
+    /* An allocator that this build has never heard of: DEATH_COLLECTED, and DEATH_FREED. */
+    {"fact allocator 2 future\n", -1, "uncollected:junk uncollected:kept"},
+    {"fact allocator 2 future\n", 600, "kept"},
+    {"fact allocator 1 future\n", -1, "junk kept"},
+    /* The number overrules the name. */
+    {"fact allocator 1 boehm\n", -1, "junk kept"},
+};
+
+START_TEST(collected_blocks_count_once_they_survive_a_collection)
 {
-    int junk[STEPS] = {0}, collection = (int[]){-1, STEPS - 1, 600, 600}[_i];
+    int junk[STEPS] = {0}, collection = late_deaths[_i].collection;
     begin(1e-4);
-    if (_i < 3)
-        fputs("fact allocator 0 boehm\n", script);
+    fputs(late_deaths[_i].fact, script);
     for (int i = 0; i < STEPS; i++) {
         fprintf(script, "at %d\n", i * STEP_US);
         junk[i] = allocate("malloc", "junk");
@@ -295,7 +310,7 @@ START_TEST(boehm_blocks_count_once_a_collection_has_spared_them)
         if (i == collection)
             fprintf(script, "pause major %d000 0 0 full\n", i * STEP_US);
     }
-    expect(_i ? "kept" : "uncollected:junk uncollected:kept");
+    expect(late_deaths[_i].expected);
 }
 END_TEST
 
@@ -314,5 +329,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, workers_that_each_leak_little_add_up, 0, 2);
     tcase_add_loop_test(tests, an_array_that_doubles_is_a_leak_wherever_the_run_ends, 0, 6);
     tcase_add_loop_test(tests, a_flight_recorder_tells_what_an_array_outgrew, 0, 2);
-    tcase_add_loop_test(tests, boehm_blocks_count_once_a_collection_has_spared_them, 0, 4);
+    tcase_add_loop_test(tests, collected_blocks_count_once_they_survive_a_collection, 0,
+                        LENGTH_OF(late_deaths));
 }

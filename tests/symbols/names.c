@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/support/unit.h"
+#include "tools/languages/language.h"
 #include "tools/symbols/display_name.h"
 #include "tools/symbols/symbols.h"
 
@@ -51,12 +52,12 @@ START_TEST(any_long_name_is_abridged_to_whole_characters)
 
 START_TEST(allocators_are_told_from_their_callers)
 {
-    ck_assert(symbols_is_allocator("operator new[](unsigned long)"));
-    ck_assert(symbols_is_allocator("__rust_alloc_zeroed"));
-    ck_assert(symbols_is_allocator("alloc::alloc::exchange_malloc"));
-    ck_assert(!symbols_is_allocator("xmalloc"));
-    ck_assert(!symbols_is_allocator("malloc_a_lot"));
-    ck_assert(!symbols_is_allocator("Widget::operator new(unsigned long)"));
+    ck_assert(language_is_allocator("operator new[](unsigned long)"));
+    ck_assert(language_is_allocator("__rust_alloc_zeroed"));
+    ck_assert(language_is_allocator("alloc::alloc::exchange_malloc"));
+    ck_assert(!language_is_allocator("xmalloc"));
+    ck_assert(!language_is_allocator("malloc_a_lot"));
+    ck_assert(!language_is_allocator("Widget::operator new(unsigned long)"));
 }
 
 #ifdef HAVE_LIBIBERTY

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/languages/language.h"
 #include "tools/symbols/symbols.h"
 
 static void print_warning(void *context, const char *message)
@@ -26,7 +27,7 @@ int main(int argc, char **argv)
                                        strtoull(line, NULL, 16), frames);
         for (size_t i = 0; i < count; i++)
             printf("%s\t%s:%u%s\n", frames[i].function, frames[i].file, frames[i].line,
-                   symbols_is_allocator(frames[i].function) ? "\tallocator" : "");
+                   language_is_allocator(frames[i].function) ? "\tallocator" : "");
     }
     symbols_destroy(symbols);
 }

@@ -1,8 +1,8 @@
 /* The parts of a function's name, and whose function it is. */
 #include "tests/support/unit.h"
+#include "tools/languages/frame_role.h"
 #include "tools/support/memory.h"
 #include "tools/symbols/display_name.h"
-#include "tools/symbols/frame_role.h"
 #include "tools/symbols/qualified_name.h"
 
 #include <stdlib.h>
@@ -50,7 +50,7 @@ static const char *const ocaml[][2] = {
 
 START_TEST(ocaml_symbols_read_as_in_the_source)
 {
-    char *name = display_name_from_ocaml(ocaml[_i][0]);
+    char *name = language_demangle(ocaml[_i][0]);
     ck_assert_pstr_eq(name, ocaml[_i][1]);
     free(name);
 }
@@ -93,7 +93,8 @@ static const struct {
 START_TEST(a_frame_is_known_by_its_names)
 {
     char *name = qualified_name(frames[_i].function, TEMPLATES_DROPPED);
-    const struct frame_names frame = {frames[_i].function, name, frames[_i].file, frames[_i].file};
+    const struct frame_names frame = {frames[_i].function, name, frames[_i].file, frames[_i].file,
+                                      NULL};
     ck_assert_int_eq(frame_role(&frame), frames[_i].role);
     char *hint = frame_hint(&frame);
     if (frames[_i].hint)
@@ -132,7 +133,7 @@ START_TEST(no_name_grows_by_being_taken_apart)
         for (uint64_t count = test_random(&state, 12); count > 0; count--)
             end = stpcpy(end, pieces[test_random(&state, LENGTH_OF(pieces))]);
         char *names[] = {qualified_name(text, TEMPLATES_DROPPED),
-                         qualified_name(text, TEMPLATES_KEPT), display_name_from_ocaml(text)};
+                         qualified_name(text, TEMPLATES_KEPT), language_demangle(text)};
         for (size_t i = 0; i < LENGTH_OF(names); i++) {
             if (names[i] && strlen(names[i]) > strlen(text))
                 ck_abort_msg("'%s' became '%s'", text, names[i]);

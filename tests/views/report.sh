@@ -231,7 +231,7 @@ test_cpu_time_in_the_collector_is_set_apart() {
         cpu 10000000 main,malloc
         collecting 10000000 main,work,mark
 END
-    assert_equal "$(query '[.total_ns, (.sites[] | [.function, .ns, .collector_ns])]' report --by cpu t)" \
+    assert_equal "$(query '[.total_ns, (.sites[] | [.function, .ns, .collector_ns])]' report --by cpu --site innermost t)" \
         '[40000000,["work",20000000,0],["malloc",10000000,0],["mark",10000000,10000000]]'
     memgc report --by cpu t >out
     assert_match '^CPU +40.0 ms ±[0-9]+%, 25.0% of it in the collector' out

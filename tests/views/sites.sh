@@ -20,16 +20,18 @@ test_own_sites_pass_over_wrappers_and_keep_the_total() {
     local own='rows=50 index=40 serve=30 app+0x40=20 alloc_request=10 _dl_init=5'
     assert_equal "$(functions --site own t)" "$own"
     assert_equal "$(functions --site own --tree callers t)" "$own"
-    assert_equal "$(query .total_bytes report --site own t)" "$(query .total_bytes report t)"
+    assert_equal "$(query .total_bytes report --site innermost t)" "$(query .total_bytes report t)"
     assert_equal "$(query '[.sites[].via]' report --site own t)" \
         '["xmalloc","palloc","app+0x10","xmalloc",null,null]'
 }
 
-test_people_get_own_sites_and_scripts_the_innermost() {
+test_text_and_json_have_own_sites_and_folded_stacks_the_innermost() {
     program t
     memgc report t | grep 'rows  rows.c:7  via xmalloc$' >/dev/null
     memgc export --format html t | grep '"palloc"' >/dev/null
-    assert_equal "$(query '.sites[0] | [.function, .via]' report t)" '["xmalloc",null]'
+    local first='.sites[0] | [.function, .via]'
+    assert_equal "$(query "$first" report t)" '["rows","xmalloc"]'
+    assert_equal "$(query "$first" report --site innermost t)" '["xmalloc",null]'
     memgc export --format folded t | grep '^_start;main;.*;rows;xmalloc ' >/dev/null
     memgc export --format folded --site own t | grep '^main;index ' >/dev/null
 }
@@ -49,6 +51,20 @@ test_top_has_own_sites_and_filters() {
     assert_no_match 'app.0x30' out
     memgc top --min-lifetime 0 t >out
     assert_match '400 B .* rows ' out
+}
+
+test_interpreted_frames_are_judged_by_the_language_that_the_trace_names() {
+    local name
+    for name in python future; do
+        compose "$name" <<END
+            info 1
+            fact interpreter 0 $name
+            malloc 2 2 main,run@app:3,__create_fn__@<string>:9,native:0
+            malloc 1 1 main,run@app:4,xmalloc@app:5,native:0
+END
+    done
+    assert_equal "$(functions python)" 'run=2 xmalloc=1'
+    assert_equal "$(functions future)" '__create_fn__=2 xmalloc=1'
 }
 
 test_objects_can_order_the_rows() {
@@ -97,9 +113,8 @@ END
     assert_equal "$(query '.total_bytes > 0' report --focus libc t)" true
 }
 
-test_a_function_that_ends_in_a_tail_call_is_still_the_site() {
+test_a_trace_has_the_same_sites_once_its_program_is_gone() {
     need jq cc
-    [[ $(uname -m) == x86_64 ]] || skip "only x86-64's calls are understood"
     cat >app.c <<'END'
 #include <stdlib.h>
 #define NAMED __attribute__((noinline))
@@ -113,12 +128,17 @@ int main(void) { last = make_row(), last = make_key(), make_name(); }
 END
     cc -g -O2 -Wl,--build-id app.c -o app
     memgc record --rate 1 -o t -- ./app
-    local sites='[.sites[] | "\(.function):\(.line)"]' own='["make_row:6","make_key:7","make_name:8"]'
-    assert_equal "$(query "$sites" report --site own t)" "$own"
-    assert_equal "$(query "$sites" report --site own --tree callers t)" "$own"
-    assert_equal "$(functions --focus make_row t)" xmalloc=300
+    views() {
+        memgc report t
+        memgc report --json --tree callers t
+        memgc report --json --focus make_row t
+        memgc export --format folded --site own t
+    }
+    views >before
+    assert_match 'make_name  .*app.c:8  via xmalloc$' before
     rm app
-    assert_equal "$(functions --site own --group function t)" 'main=500 make_name=100'
+    views >after
+    cmp before after
 }
 
 test_a_program_has_the_name_of_its_link_but_not_of_its_script() {

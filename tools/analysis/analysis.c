@@ -47,7 +47,6 @@ void analysis_destroy(struct analysis *analysis)
     rows_free(state);
     mappings_clear(state);
     facts_clear(state);
-    state->in_malloc_snapshot = false;
     naming_destroy(state->naming);
     locator_destroy(analysis->locator);
     stacks_free(&analysis->stacks);
@@ -167,8 +166,8 @@ static void add_extra(struct analysis_state *state, const struct memgc_trace_eve
     switch (event->kind) {
     case MEMGC_TRACE_PATHS_BEGIN:
     case MEMGC_TRACE_PATHS_END:
-        state->in_malloc_snapshot = event->kind == MEMGC_TRACE_PATHS_BEGIN &&
-                                    allocator_of_snapshot(event->heap) == ALLOCATOR_MALLOC;
+        state->in_loss_snapshot =
+            event->kind == MEMGC_TRACE_PATHS_BEGIN && snapshot_finds_losses(event->heap);
         break;
     case MEMGC_TRACE_PATH:
         ledger_follow_path(state, event);

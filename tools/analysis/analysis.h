@@ -72,10 +72,10 @@ struct block {
     uint32_t row;
     stack_id stack;             /* its row's, or for ANALYSIS_BLOCKS the whole of its own */
     enum memgc_trace_heap heap; /* where it was born */
-    bool boehm; /* from libgc: external, and yet it dies only when it is collected */
+    bool dies_late; /* DEATH_COLLECTED: it is external, yet dies only when it is collected */
     bool promoted;
     bool reached;     /* a snapshot of root paths has shown it */
-    bool lost;        /* it is malloc's, and the last snapshot found no root that reaches it */
+    bool lost;        /* only the program can free it, and the last snapshot found it unreachable */
     bool unreachable; /* a snapshot has shown that it is garbage, which ends it */
     bool died;        /* or is unreachable */
     bool restated;    /* older than a flight recorder's window: not ALLOCATED nor PROMOTED */

@@ -52,7 +52,7 @@ static inline struct block show(const struct analysis_state *state, const struct
                           .row = live->row,
                           .stack = live->stack,
                           .heap = (enum memgc_trace_heap)live->heap,
-                          .boehm = live->boehm,
+                          .dies_late = live->dies_late,
                           .promoted = live->promoted,
                           .reached = live->reached,
                           .lost = live->lost,
@@ -219,7 +219,7 @@ static void give_birth(struct analysis_state *state, struct live_block *live,
                                 .row = rows_find(state, event),
                                 .use = SLOT_LIVE,
                                 .heap = allocation->heap,
-                                .boehm = state->allocator_is_boehm};
+                                .dies_late = state->death == DEATH_COLLECTED};
     live->stack = state->public.latest_stack;
     live->held = state->filtering && live->row != NO_ROW &&
                  rows_hold_for_name(state, live->row, live->number);
@@ -331,7 +331,7 @@ void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_e
     struct live_block *live = live_blocks_find(&state->live, event->path.block);
     if (!live || live->use != SLOT_LIVE || live->unreachable)
         return;
-    live->lost = !event->path.text && state->in_malloc_snapshot;
+    live->lost = !event->path.text && state->in_loss_snapshot;
     if (live->lost)
         return;
     if (event->path.text) {

@@ -6,6 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Traces of 0.2.0 and before give only the allocator's name. */
+static enum block_death death_of(uint64_t number, const char *allocator)
+{
+    bool is_known = number > DEATH_UNSTATED && number <= DEATH_GENERATIONAL;
+    return is_known ? (enum block_death)number
+                    : allocator_traits(allocator_named(allocator))->death;
+}
+
 void facts_add(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     uint32_t key = intern(&state->fact_keys, event->fact.key, strlen(event->fact.key));
@@ -14,9 +22,9 @@ void facts_add(struct analysis_state *state, const struct memgc_trace_event *eve
     state->facts[key] =
         (struct fact){event->time_us, event->fact.number, must(strdup(event->fact.text))};
     if (strcmp(event->fact.key, FACT_INTERPRETER) == 0)
-        naming_expect_interpreter(state->naming);
+        naming_expect_interpreter(state->naming, event->fact.text);
     if (strcmp(event->fact.key, FACT_ALLOCATOR) == 0)
-        state->allocator_is_boehm = allocator_named(event->fact.text) == ALLOCATOR_BOEHM;
+        state->death = death_of(event->fact.number, event->fact.text);
 }
 
 const struct fact *analysis_fact(const struct analysis *analysis, const char *key)
@@ -35,6 +43,6 @@ void facts_clear(struct analysis_state *state)
     free(state->facts);
     state->facts = NULL;
     state->fact_capacity = 0;
-    state->allocator_is_boehm = false;
+    state->death = DEATH_UNSTATED;
     interner_free(&state->fact_keys);
 }

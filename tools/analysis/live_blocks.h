@@ -33,7 +33,7 @@ struct live_block {
     uint64_t birth : 52; /* how many allocations had been read, its own included */
     unsigned use : 2;
     unsigned heap : 2;
-    bool promoted : 1, reached : 1, unreachable : 1, died : 1, restated : 1, boehm : 1;
+    bool promoted : 1, reached : 1, unreachable : 1, died : 1, restated : 1, dies_late : 1;
     bool lost : 1;
     bool held : 1; /* not credited to its row until its thread's name is known */
 };

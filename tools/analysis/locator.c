@@ -4,7 +4,6 @@
 #include "tools/support/map.h"
 #include "tools/support/memory.h"
 #include "tools/symbols/perf_map.h"
-#include "tools/symbols/tail_calls.h"
 #include "trace/facts.h"
 
 #include <stdlib.h>
@@ -14,8 +13,6 @@
 struct module {
     struct memgc_trace_module named; /* first, so that each pointer converts to the other */
     struct symbols_module *source;
-    bool has_code; /* it has been opened, or tried */
-    struct machine_code code;
 };
 
 struct locator {
@@ -49,11 +46,8 @@ struct locator *locator_create(void (*warn)(void *context, const char *message),
 
 void locator_destroy(struct locator *locator)
 {
-    for (size_t i = 0; i < locator->module_keys.count; i++) {
-        if (locator->modules[i]->has_code)
-            machine_code_close(&locator->modules[i]->code);
+    for (size_t i = 0; i < locator->module_keys.count; i++)
         free(locator->modules[i]);
-    }
     free(locator->modules);
     free(locator->unnamed);
     free(locator->listed);
@@ -76,24 +70,15 @@ static uint64_t frame_key(const char *function, const char *file)
     return hash_word(text_key(function)) ^ text_key(file);
 }
 
-enum { MAX_BUILD_ID_BYTES = 64 };
-
-static struct build_id parse_build_id(struct memgc_trace_module named,
-                                      unsigned char bytes[static MAX_BUILD_ID_BYTES])
-{
-    size_t size = strnlen(named.build_id, 2 * (size_t)MAX_BUILD_ID_BYTES) / 2;
-    for (size_t i = 0; i < size; i++) {
-        const char digits[] = {named.build_id[2 * i], named.build_id[2 * i + 1], '\0'};
-        bytes[i] = (unsigned char)strtoul(digits, NULL, 16);
-    }
-    return (struct build_id){bytes, size};
-}
-
 static struct symbols_module *find_source(struct locator *locator, struct memgc_trace_module named)
 {
-    unsigned char bytes[MAX_BUILD_ID_BYTES];
-    struct build_id id = parse_build_id(named, bytes);
-    return symbols_module(locator->symbols, named.path, id.bytes, id.size);
+    unsigned char build_id[64];
+    size_t size = strnlen(named.build_id, 2 * sizeof build_id) / 2;
+    for (size_t i = 0; i < size; i++) {
+        const char digits[] = {named.build_id[2 * i], named.build_id[2 * i + 1], '\0'};
+        build_id[i] = (unsigned char)strtoul(digits, NULL, 16);
+    }
+    return symbols_module(locator->symbols, named.path, build_id, size);
 }
 
 static struct module *find_module(struct locator *locator, struct memgc_trace_module named)
@@ -247,32 +232,6 @@ void locator_describe(struct locator *locator, const struct memgc_trace_location
     if (found->frame_count == 1 && offset_digits(&found->frames[0]))
         note_unnamed(locator, frame_key(found->frames[0].function, found->frames[0].file),
                      found->address);
-}
-
-bool locator_describe_tail_call(struct code_address call, struct code_address next,
-                                struct located *found)
-{
-    struct module *module = (struct module *)call.module;
-    if (!module->has_code) {
-        unsigned char bytes[MAX_BUILD_ID_BYTES];
-        machine_code_open(&module->code, module->named.path, parse_build_id(module->named, bytes));
-        module->has_code = true;
-    }
-    bool is_near = next.module == call.module;
-    if (is_near && next.offset == 0)
-        return false;
-    struct tail_call tail = tail_call_find(&module->code, call.offset, is_near ? next.offset : 0);
-    if (tail.offset == 0)
-        return false;
-
-    found->frame_count = 0;
-    found->address = (struct code_address){call.module, tail.offset};
-    look_up(found, false);
-    if (!tail.is_exact) {
-        found->frame_count = 1;
-        found->storage[0].line = 0;
-    }
-    return true;
 }
 
 const struct code_address *locator_unnamed(const struct locator *locator, const char *function,

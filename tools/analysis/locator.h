@@ -1,7 +1,7 @@
 /* Says where a trace's locations lie, and looks up the names that the recording could not.
  *
- * What the trace says stands unless this machine knows more, so reading a trace where its program
- * is absent never loses a name.
+ * A location that the trace gives with a function and a line is never looked up, so it has the same
+ * frames on every machine. Any other keeps what the trace says, unless this machine knows more.
  */
 #ifndef TOOLS_ANALYSIS_LOCATOR_H
 #define TOOLS_ANALYSIS_LOCATOR_H
@@ -32,11 +32,6 @@ void locator_add(struct locator *locator, const struct memgc_trace_event *event)
 /* For a location of the present file. Results are not cached. */
 void locator_describe(struct locator *locator, const struct memgc_trace_location *location,
                       struct located *found);
-
-/* Describes the function that `call` called, if a tail call took it off the stack before `next`,
- * which is zeros at the top. Returns false if there is none, or the module's file is not here. */
-bool locator_describe_tail_call(struct code_address call, struct code_address next,
-                                struct located *found);
 
 /* The address of a frame that was described as no more than "libfoo.so+0x1234", or else NULL. Valid
  * until the next description. `locator` may be NULL. */

@@ -3,12 +3,9 @@
 
 #include "tools/analysis/own_site.h"
 #include "tools/support/memory.h"
-#include "tools/symbols/display_name.h"
 #include "tools/symbols/qualified_name.h"
-#include "tools/symbols/symbols.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 /* A frame of a location that is not hidden, with what the choice of a site needs to know of it. */
@@ -42,16 +39,7 @@ struct place {
     uint16_t step_count;
     uint32_t first_step;
     struct level level; /* for walk_top(): what the location comes to by itself */
-
-    struct code_address address;
-    bool may_have_bridge;
-    uint32_t last_next, last_bridge; /* a cache of naming.bridge_index */
 };
-
-/* A bridge is a place that stands for the function that a tail call took out from between two
- * locations. These are in the place of a bridge's number, and of the next location's. */
-enum { NO_BRIDGE = 1, FIRST_BRIDGE };
-enum { TOP_OF_STACK = 1, FIRST_NEXT };
 
 /* The last stack of one kind of event in one domain. levels[n] is for its first n locations. */
 struct trail {
@@ -73,7 +61,8 @@ struct naming {
     const struct filter *filter;
     enum analysis_depth depth;
     bool walks_whole_stacks;
-    bool has_interpreter; /* of the present file; a native frame then decides nothing by itself */
+    /* Of the present file, or NULL. With one, a native frame decides nothing by itself. */
+    const struct language *interpreter;
     struct locator *locator;
     struct interner judged; /* numbers each function with its file and module */
     struct judgement *judgements;
@@ -81,10 +70,6 @@ struct naming {
 
     struct place *places; /* by the reader's index */
     size_t place_capacity;
-    struct map bridge_index; /* by a location's index and the next's number */
-    struct place *bridges;
-    size_t bridge_count;
-    size_t bridge_capacity;
     struct step *steps;
     size_t step_count;
     size_t step_capacity;
@@ -104,20 +89,19 @@ struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
     return naming;
 }
 
-void naming_expect_interpreter(struct naming *naming)
+void naming_expect_interpreter(struct naming *naming, const char *name)
 {
-    naming->has_interpreter = true;
+    naming->interpreter = language_named(name);
 }
 
 void naming_end_file(struct naming *naming)
 {
-    naming->has_interpreter = false;
+    naming->interpreter = NULL;
     for (size_t i = 0; i < naming->trail_capacity; i++)
         naming->trails[i].valid = 0;
     for (size_t i = 0; i < naming->place_capacity; i++)
         naming->places[i].kind = PLACE_UNKNOWN;
-    naming->step_count = naming->bridge_count = 0;
-    map_free(&naming->bridge_index);
+    naming->step_count = 0;
 }
 
 void naming_destroy(struct naming *naming)
@@ -126,36 +110,30 @@ void naming_destroy(struct naming *naming)
         free(naming->trails[i].levels);
     free(naming->trails);
     free(naming->places);
-    free(naming->bridges);
-    map_free(&naming->bridge_index);
     free(naming->steps);
     free(naming->judgements);
     interner_free(&naming->judged);
     free(naming);
 }
 
-/* libmemgc's allocation functions are inlined in their callers, so they are in the stack. */
-static bool is_allocator(const char *function)
+static struct judgement judge(struct naming *naming, const struct frame *frame, const char *module,
+                              const struct language *interpreter)
 {
-    return strncmp(function, "memgc_", strlen("memgc_")) == 0 || symbols_is_allocator(function);
-}
-
-static struct judgement judge(struct naming *naming, const struct frame *frame, const char *module)
-{
-    const char *key[] = {frame->function, frame->file, module};
+    const void *key[] = {frame->function, frame->file, module, interpreter};
     size_t known = naming->judged.count;
     uint32_t number = intern(&naming->judged, key, sizeof key);
     if (number < known)
         return naming->judgements[number];
 
-    bool is_interpreted = module && strcmp(module, FRAME_INTERPRETED) == 0;
-    char *qualified = is_interpreted ? must_strdup(frame->function)
-                                     : qualified_name(frame->function, TEMPLATES_DROPPED);
+    char *qualified = interpreter ? must_strdup(frame->function)
+                                  : qualified_name(frame->function, TEMPLATES_DROPPED);
     /* In a trace that gives no modules, a frame without a line has its module for a file. */
-    const struct frame_names names = {frame->function, qualified, frame->file,
-                                      module ? module : frame->file};
+    if (!module)
+        module = interpreter ? "" : frame->file;
+    const struct frame_names names = {frame->function, qualified, frame->file, module, interpreter};
     struct judgement result = {.matches = filter_match_frame(naming->filter, &names),
-                               .is_allocator = !is_interpreted && is_allocator(frame->function)};
+                               .is_allocator =
+                                   !interpreter && language_is_allocator(frame->function)};
     if (naming->filter->site == SITE_OWN)
         result.verdict =
             own_site_judge(naming->filter, naming->stacks, &names, result.is_allocator);
@@ -167,16 +145,22 @@ static struct judgement judge(struct naming *naming, const struct frame *frame, 
     return naming->judgements[number] = result;
 }
 
+/* For a frame in no module. Generated machine code lies in none either, but it has no line. */
+static const struct language *interpreter_of(const struct naming *naming,
+                                             const struct memgc_trace_frame *frame)
+{
+    return frame->line > 0 ? naming->interpreter : NULL;
+}
+
 static void add_step(struct naming *naming, struct place *place,
                      const struct memgc_trace_frame *source, const char *module)
 {
-    if (naming->has_interpreter && !module && source->line > 0)
-        module = FRAME_INTERPRETED;
-    char *ocaml_name = display_name_from_ocaml(source->function);
-    frame_id frame = stacks_frame(naming->stacks, ocaml_name ? ocaml_name : source->function,
+    char *demangled = language_demangle(source->function);
+    frame_id frame = stacks_frame(naming->stacks, demangled ? demangled : source->function,
                                   source->file, source->line);
-    free(ocaml_name);
-    struct judgement found = judge(naming, &naming->stacks->frames[frame], module);
+    free(demangled);
+    struct judgement found = judge(naming, &naming->stacks->frames[frame], module,
+                                   module ? NULL : interpreter_of(naming, source));
     place->matches |= found.matches;
     if (found.matches & FILTER_HIDE)
         return;
@@ -226,80 +210,21 @@ static inline void descend(struct naming *naming, struct level *level, const str
     }
 }
 
-static struct place make_place(struct naming *naming, const struct located *found)
-{
-    const struct memgc_trace_module *module = found->address.module;
-    const char *path = module ? intern_text(&naming->stacks->names, module->path) : NULL;
-    struct place place = {
-        .kind = PLACE_LIBRARY, .first_step = naming->step_count, .address = found->address};
-    for (size_t i = 0; i < found->frame_count; i++)
-        add_step(naming, &place, &found->frames[i], path);
-    return place;
-}
-
 static struct place *learn_place(struct naming *naming, const struct memgc_trace_location *location)
 {
     struct located found;
     locator_describe(naming->locator, location, &found);
-    struct place place = make_place(naming, &found);
+    const struct memgc_trace_module *module = found.address.module;
+    const char *path = module ? intern_text(&naming->stacks->names, module->path) : NULL;
+    struct place place = {.kind = PLACE_LIBRARY, .first_step = naming->step_count};
+    for (size_t i = 0; i < found.frame_count; i++)
+        add_step(naming, &place, &found.frames[i], path);
     if (!naming->walks_whole_stacks)
         descend(naming, &place.level, &place, STACK_ROOT);
-    /* Without a build id, the file that is here now may have other instructions. */
-    place.may_have_bridge = found.address.offset != 0 && found.address.module->build_id[0] &&
-                            (filter_looks_at_frames(naming->filter) ||
-                             (naming->filter->site == SITE_OWN && place.kind != PLACE_LIBRARY));
     naming->places =
         must_grow(naming->places, &naming->place_capacity, location->index + 1, sizeof place);
     naming->places[location->index] = place;
     return &naming->places[location->index];
-}
-
-static uint32_t learn_bridge(struct naming *naming, const struct place *place, uint32_t next)
-{
-    struct located found;
-    struct code_address none = {0};
-    if (!locator_describe_tail_call(
-            place->address, next == TOP_OF_STACK ? none : naming->places[next - FIRST_NEXT].address,
-            &found))
-        return NO_BRIDGE;
-    naming->bridges = must_grow(naming->bridges, &naming->bridge_capacity, naming->bridge_count + 1,
-                                sizeof *place);
-    naming->bridges[naming->bridge_count] = make_place(naming, &found);
-    return FIRST_BRIDGE + naming->bridge_count++;
-}
-
-static void cross_bridge(struct naming *naming, struct level *level, struct place *place,
-                         uint32_t next, stack_id base)
-{
-    if (place->last_next != next) {
-        uint64_t key = (uint64_t)(place - naming->places) << 32 | next;
-        place->last_next = next;
-        place->last_bridge = map_get(&naming->bridge_index, key);
-        if (!place->last_bridge) {
-            place->last_bridge = learn_bridge(naming, place, next);
-            map_set(&naming->bridge_index, key, place->last_bridge);
-        }
-    }
-    if (place->last_bridge == NO_BRIDGE)
-        return;
-    /* Filters see bridges under either rule, so that totals agree. */
-    const struct place *bridge = &naming->bridges[place->last_bridge - FIRST_BRIDGE];
-    level->matches |= bridge->matches;
-    if (naming->filter->site == SITE_OWN)
-        descend(naming, level, bridge, base);
-}
-
-/* Takes in any tail call between the stack's location `at` and the next. Both have been found. */
-static inline void leave_place(struct naming *naming, struct level *level,
-                               const struct memgc_trace_stack *stack, size_t at, stack_id base)
-{
-    struct place *place = &naming->places[stack->locations[at]->index];
-    if (!place->may_have_bridge)
-        return;
-    uint32_t next =
-        at + 1 < stack->depth ? FIRST_NEXT + stack->locations[at + 1]->index : TOP_OF_STACK;
-    if (place->last_next != next || place->last_bridge != NO_BRIDGE)
-        cross_bridge(naming, level, place, next, base);
 }
 
 static inline struct place *find_place(struct naming *naming,
@@ -350,8 +275,6 @@ static struct level walk_whole(struct naming *naming, struct trail *trail,
     struct level level = trail->levels[trail->valid];
     for (size_t i = trail->valid; i < stack->depth; i++) {
         const struct place *place = find_place(naming, stack->locations[i]);
-        if (i > 0)
-            leave_place(naming, &level, stack, i - 1, trail->levels[0].whole);
         descend(naming, &level, place, trail->levels[0].whole);
         trail->levels[i + 1] = level;
     }
@@ -373,16 +296,14 @@ static inline bool walk_top(struct naming *naming, const struct memgc_trace_stac
     } while (place->kind != PLACE_DECIDES);
 
     *level = place->level;
-    for (;;) {
-        leave_place(naming, level, stack, at, STACK_ROOT);
-        if (++at == stack->depth)
-            return true;
+    while (++at < stack->depth) {
         place = &naming->places[stack->locations[at]->index];
         if (place->kind == PLACE_MIXED)
             descend(naming, level, place, STACK_ROOT);
         else if (!level->passage.via)
             level->passage.via = place->level.passage.via;
     }
+    return true;
 }
 
 stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event *event)
@@ -390,13 +311,9 @@ stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event
     struct trail *trail = follow_trail(naming, event);
     bool is_allocation = event->kind == MEMGC_TRACE_ALLOCATION;
     struct level level;
-    if (!is_allocation || naming->walks_whole_stacks || naming->has_interpreter ||
+    if (!is_allocation || naming->walks_whole_stacks || naming->interpreter ||
         !walk_top(naming, stack_of(event), &level)) {
-        const struct memgc_trace_stack *stack = stack_of(event);
-        level = walk_whole(naming, trail, stack);
-        /* The top of a CPU sample's stack is no call. */
-        if (is_allocation && stack->depth > 0)
-            leave_place(naming, &level, stack, stack->depth - 1, trail->levels[0].whole);
+        level = walk_whole(naming, trail, stack_of(event));
         if (!filter_admits_stack(naming->filter, level.matches))
             return STACK_ROOT;
     }

@@ -20,7 +20,7 @@ struct verdict own_site_judge(const struct filter *filter, struct stacks *stacks
     bool is_claimed = patterns_match_frame(filter->patterns[PATTERN_OWN], frame);
     struct verdict verdict = {.role =
                                   is_claimed ? ROLE_OWN : choose_role(filter, frame, is_allocator),
-                              .is_interpreted = strcmp(frame->module, FRAME_INTERPRETED) == 0,
+                              .is_interpreted = frame->interpreter != NULL,
                               .is_claimed = is_claimed,
                               .is_main = strcmp(frame->qualified, "main") == 0};
     if (verdict.role != ROLE_OWN && !is_allocator) {

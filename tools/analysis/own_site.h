@@ -8,7 +8,7 @@
 
 #include "tools/analysis/filter.h"
 #include "tools/analysis/stacks.h"
-#include "tools/symbols/frame_role.h"
+#include "tools/languages/frame_role.h"
 
 /* How many unnamed frames in a row are charged to the function above them. A name that is further
  * off says too little of what they do. */

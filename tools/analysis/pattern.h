@@ -6,7 +6,7 @@
 #ifndef TOOLS_ANALYSIS_PATTERN_H
 #define TOOLS_ANALYSIS_PATTERN_H
 
-#include "tools/symbols/frame_role.h"
+#include "tools/languages/frame_role.h"
 
 #include <regex.h>
 

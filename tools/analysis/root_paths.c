@@ -62,7 +62,7 @@ static void block_ended(void *context, const struct block *block)
         add_block(paths, paths->open, block, BLOCK_GARBAGE, "");
     else if (!block->died && block->lost)
         add_block(paths, &paths->all, block, BLOCK_LOST, "");
-    else if (!block->died && !block->reached && !block->boehm &&
+    else if (!block->died && !block->reached && !block->dies_late &&
              block->heap == MEMGC_TRACE_EXTERNAL)
         weight_add(&paths->unsearched_here, &block->weight);
 }
@@ -124,6 +124,7 @@ static void extra_event(void *context, const struct memgc_trace_event *event)
         withdraw_refusal(paths, event->heap);
         paths->open = &paths->programs;
         paths->time_us = event->time_us;
+        paths->sought_losses_here |= snapshot_finds_losses(event->heap);
     } else if (event->kind == MEMGC_TRACE_FACT &&
                strcmp(event->fact.key, FACT_PATHS_REFUSED) == 0) {
         note_refusal(paths, event->fact.number, event->fact.text);
@@ -151,7 +152,7 @@ static void file_ended(void *context)
     if (paths->heaps.table.count > 0)
         paths->end_us = analysis->file.now_us;
     paths->heap_count += paths->heaps.table.count;
-    if (map_get(&paths->heaps, allocator_traits(ALLOCATOR_MALLOC)->snapshot_heap))
+    if (paths->sought_losses_here)
         paths->malloc_heap_count++;
     else if (!analysis_fact(analysis, FACT_EXEC))
         weight_add(&paths->unsearched, &paths->unsearched_here);
@@ -162,6 +163,7 @@ static void file_ended(void *context)
     paths->open = &paths->programs;
     paths->first_refusal = paths->refusal_count;
     paths->unsearched_here = (struct weight){0};
+    paths->sought_losses_here = false;
 }
 
 void root_paths_observe(struct root_paths *paths, struct analysis *analysis, struct groups *groups)
@@ -236,7 +238,7 @@ enum loss_verdict root_paths_judge_loss(const struct root_paths *paths, double b
     weight_add(&lost, &paths->unsearched);
     bool refused = false;
     for (size_t i = 0; i < paths->refusal_count; i++)
-        refused |= paths->refusals[i].heap == allocator_traits(ALLOCATOR_MALLOC)->snapshot_heap;
+        refused |= snapshot_finds_losses(paths->refusals[i].heap);
     return refused || paths->heap_count == 0 || weight_interval(&lost).low > bytes ? LOSS_UNKNOWN
                                                                                    : LOSS_WITHIN;
 }

@@ -77,6 +77,7 @@ struct root_paths {
     struct map heaps;
     size_t first_refusal; /* of the present file */
     struct weight unsearched_here;
+    bool sought_losses_here; /* by snapshot_finds_losses(), in the present file */
 };
 
 void root_paths_observe(struct root_paths *paths, struct analysis *analysis, struct groups *groups);

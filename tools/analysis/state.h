@@ -4,6 +4,7 @@
 
 #include "tools/analysis/live_blocks.h"
 #include "tools/analysis/locator.h"
+#include "trace/allocators.h"
 
 enum { MAX_OBSERVERS = 8, RECENT_ROWS = 4096 };
 
@@ -55,7 +56,7 @@ struct analysis_state {
 
     /* analysis.c */
     bool in_file;
-    bool in_malloc_snapshot;
+    bool in_loss_snapshot;       /* by snapshot_finds_losses() */
     struct process next_process; /* what is known of the file that is about to begin */
     struct process **processes;  /* by file */
     size_t process_capacity;
@@ -75,7 +76,7 @@ struct analysis_state {
     struct interner fact_keys;
     struct fact *facts; /* by key */
     size_t fact_capacity;
-    bool allocator_is_boehm;
+    enum block_death death; /* of the blocks that are allocated from here on */
 };
 
 /* Calls `member` of each observer that has it. */
@@ -136,8 +137,8 @@ void ledger_free(struct analysis_state *state);
 struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
                              enum analysis_depth depth, struct locator *locator);
 void naming_destroy(struct naming *naming);
-/* The rest of the present file may have interpreted frames. */
-void naming_expect_interpreter(struct naming *naming);
+/* The rest of the present file may have frames that this interpreter ran. */
+void naming_expect_interpreter(struct naming *naming, const char *name);
 /* Forgets the last file's locations. */
 void naming_end_file(struct naming *naming);
 

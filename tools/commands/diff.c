@@ -151,7 +151,7 @@ static void parse_options(struct diff *diff, struct cli_args *args)
         filter_expect_cpu_options(diff->filter);
         diff->groups.hint_kind = HINT_OF_CPU;
     }
-    filter_default_site(diff->filter, diff->json ? SITE_INNERMOST : SITE_OWN);
+    filter_default_site(diff->filter, SITE_OWN);
     if (diff->threshold_text)
         parse_threshold(diff);
     if (diff->limit == 0)

@@ -10,16 +10,8 @@
 
 enum { OPTION_ONLY = OPTION_LONG };
 
-/* A finished file does not say how many arguments a function takes, so a mark has the registers of
- * the first six. */
-static const struct {
-    const char *name;
-    const char *provider;
-    const char *arguments;
-} languages[LANGUAGE_COUNT] = {
-    [LANGUAGE_OCAML] = {"OCaml", "camlfun", "-8@%rax -8@%rbx -8@%rdi -8@%rsi -8@%rdx -8@%rcx"},
-    [LANGUAGE_C] = {"C", "cfun", "-8@%rdi -8@%rsi -8@%rdx -8@%rcx -8@%r8 -8@%r9"},
-};
+/* The choices of --only. */
+static const struct language *const marked[] = {&ocaml_language, &c_language};
 
 struct pattern {
     const char *text;
@@ -29,7 +21,7 @@ struct pattern {
 struct request {
     const char *input;
     const char *output;
-    enum language only; /* LANGUAGE_COUNT for both */
+    const struct language *only; /* NULL for both */
     struct pattern *patterns;
     size_t pattern_count;
 };
@@ -37,23 +29,20 @@ struct request {
 struct marks {
     struct probe_site *sites;
     size_t count;
-    size_t by_language[LANGUAGE_COUNT];
+    size_t ocaml_count;
     size_t already_there;
 };
 
 static struct request read_request(struct cli_args *args)
 {
-    struct request request = {
-        .only = LANGUAGE_COUNT,
-        .patterns = must_alloc(args->argc, sizeof *request.patterns),
-    };
+    struct request request = {.patterns = must_alloc(args->argc, sizeof *request.patterns)};
     for (int key; (key = cli_next_option(args));) {
         if (key == 'o')
             request.output = args->value;
         else if (key == 'm')
             request.patterns[request.pattern_count++].text = args->value;
         else
-            request.only = args->choice;
+            request.only = marked[args->choice];
     }
     cli_expect_operands(args, 1, 1, "ELF file");
     request.input = args->operands[0];
@@ -83,7 +72,7 @@ static const char *why_unfit(const struct binary *binary, const struct stat *sta
 
 static bool is_wanted(struct request *request, const struct function *function)
 {
-    if (request->only != LANGUAGE_COUNT && request->only != function->language)
+    if (request->only && request->only != function->language)
         return false;
     bool wanted = request->pattern_count == 0;
     for (size_t i = 0; i < request->pattern_count; i++)
@@ -106,9 +95,9 @@ static struct marks choose_marks(struct request *request, const struct binary *b
         if (!is_wanted(request, function))
             continue;
         struct probe_site site = {
-            .provider = languages[function->language].provider,
+            .provider = function->language->marks.provider,
             .name = function->symbol,
-            .arguments = languages[function->language].arguments,
+            .arguments = function->language->marks.arguments,
             .address = function->mark_address,
         };
         if (old.count > 0 &&
@@ -116,7 +105,7 @@ static struct marks choose_marks(struct request *request, const struct binary *b
             marks.already_there++;
         } else {
             marks.sites[marks.count++] = site;
-            marks.by_language[function->language]++;
+            marks.ocaml_count += function->language == &ocaml_language;
         }
     }
     free(functions);
@@ -128,8 +117,7 @@ static struct marks choose_marks(struct request *request, const struct binary *b
  * never called. */
 static void require_matches(const struct request *request, const struct marks *marks)
 {
-    const char *kind =
-        request->only == LANGUAGE_COUNT ? "OCaml or C" : languages[request->only].name;
+    const char *kind = request->only ? request->only->name : "OCaml or C";
     for (size_t i = 0; i < request->pattern_count; i++)
         if (!request->patterns[i].matched)
             cli_fatal("%s: no %s function matches '%s'; a pattern must match a whole name",
@@ -170,7 +158,7 @@ static int run(struct cli_args *args)
     bool written = write_copy(request.output, status.st_mode & ACCESSPERMS, &binary, &marks);
     if (written)
         cli_note("wrote %s with new marks: %zu camlfun, %zu cfun (%zu were there already)",
-                 request.output, marks.by_language[LANGUAGE_OCAML], marks.by_language[LANGUAGE_C],
+                 request.output, marks.ocaml_count, marks.count - marks.ocaml_count,
                  marks.already_there);
     if (written && (status.st_mode & (S_ISUID | S_ISGID)))
         cli_warning("%s is setuid or setgid, and the copy is not", request.input);

@@ -176,7 +176,7 @@ static int run(struct cli_args *args)
             filter_parse_option(filter, args);
     }
     cli_expect_operands(args, 1, INT_MAX, "trace file");
-    filter_default_site(filter, json ? SITE_INNERMOST : SITE_OWN);
+    filter_default_site(filter, SITE_OWN);
 
     struct analysis *analysis = analysis_create(filter, ANALYSIS_SITES);
     struct groups groups = {.analysis = analysis};

@@ -235,7 +235,7 @@ static void parse_options(struct why *why, struct cli_args *args)
     if (why->filter->lifetime_option)
         cli_usage_error("--%s needs the whole life of a block, so it does not apply here",
                         why->filter->lifetime_option);
-    filter_default_site(why->filter, why->json ? SITE_INNERMOST : SITE_OWN);
+    filter_default_site(why->filter, SITE_OWN);
     if (why->site_limit == 0)
         why->site_limit = why->json ? SIZE_MAX : DEFAULT_SITES;
     if (why->path_limit == 0)

@@ -3,12 +3,11 @@
 #define TOOLS_ELF_FUNCTIONS_H
 
 #include "tools/elf/binary.h"
-
-enum language { LANGUAGE_OCAML, LANGUAGE_C, LANGUAGE_COUNT };
+#include "tools/languages/language.h"
 
 struct function {
     const char *symbol; /* lasts while the binary is open */
-    enum language language;
+    const struct language *language;
     uint64_t mark_address;
 };
 
@@ -16,8 +15,7 @@ struct function {
  * The caller frees the array. */
 size_t functions_read(const struct binary *binary, struct function **functions);
 
-/* Whether a shell pattern matches the symbol, or an OCaml function's name in the source:
- * Stdlib.List.map for camlStdlib__List__map_236. */
+/* Whether a shell pattern matches the symbol, or the function's name in the source. */
 bool function_matches(const struct function *function, const char *pattern);
 
 #endif

@@ -2,6 +2,7 @@
  * semaphore's) and three strings (provider, name and arguments). */
 #include "tools/elf/probe_notes.h"
 
+#include "tools/languages/language.h"
 #include "tools/support/memory.h"
 
 #include <stdlib.h>
@@ -135,10 +136,8 @@ bool gc_probes_present(const struct binary *binary)
 {
     struct probe_sites found = probes_read(binary);
     bool present = false;
-    for (size_t i = 0; i < found.count && !present; i++) {
-        const char *provider = found.sites[i].provider;
-        present = strcmp(provider, "memgc") == 0 || strcmp(provider, "camlgc") == 0;
-    }
+    for (size_t i = 0; i < found.count && !present; i++)
+        present = language_has_probe_provider(found.sites[i].provider);
     free(found.sites);
     return present;
 }

@@ -27,7 +27,7 @@ struct probe_sites {
 /* The strings last while the binary is open. The caller frees the array. */
 struct probe_sites probes_read(const struct binary *binary);
 
-/* Whether the file itself has a probe that memgc's scripts attach to: of memgc or camlgc. */
+/* Whether the file itself has a probe that memgc's scripts attach to. */
 bool gc_probes_present(const struct binary *binary);
 
 /* For qsort() and bsearch(): by provider, name and address. */

@@ -19,9 +19,6 @@ char *display_name_abridge(const char *name);
  * the return type and the parameters. What is left may still be longer. */
 char *display_name_fold(const char *name, size_t most_bytes);
 
-/* "App.build" for "camlApp__build_268". NULL if the symbol is not an OCaml function's. */
-char *display_name_from_ocaml(const char *symbol);
-
 /* Joins a compiler's folder, which may be NULL, to a path, and removes the dots. */
 char *display_name_path(const char *folder, const char *path);
 

@@ -1,14 +1,11 @@
 noinst_LTLIBRARIES += tools/symbols/libsymbols.la
-tools_symbols_libsymbols_la_SOURCES = tools/symbols/allocators.c \
+tools_symbols_libsymbols_la_SOURCES = \
 	tools/symbols/debug_files.c tools/symbols/debug_files.h \
 	tools/symbols/debuginfo.c tools/symbols/debuginfo.h \
 	tools/symbols/display_name.c tools/symbols/display_name.h \
-	tools/symbols/frame_role.c tools/symbols/frame_role.h tools/symbols/wrapper_name.c \
 	tools/symbols/perf_map.c tools/symbols/perf_map.h \
-	tools/symbols/python_library.c tools/symbols/python_library.h \
-	tools/symbols/ocaml_name.c tools/symbols/qualified_name.c tools/symbols/qualified_name.h \
+	tools/symbols/qualified_name.c tools/symbols/qualified_name.h \
 	tools/symbols/mini_debuginfo.c tools/symbols/mini_debuginfo.h \
-	tools/symbols/tail_calls.c tools/symbols/tail_calls.h \
 	tools/symbols/ranges.c tools/symbols/ranges.h \
 	tools/symbols/symbols.c tools/symbols/symbols.h \
 	tools/symbols/symtab.c tools/symbols/symtab.h

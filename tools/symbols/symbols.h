@@ -73,8 +73,4 @@ struct symbols_sources {
 
 struct symbols_sources symbols_module_sources(struct symbols_module *module);
 
-/* Whether a frame's function is an entry point of an allocator, such as a program's own
- * `operator new` or Rust's `__rust_alloc`. A site is the innermost frame that is not. */
-bool symbols_is_allocator(const char *function);
-
 #endif

@@ -3,6 +3,7 @@
 #include "tools/attach/preload.h"
 #include "tools/elf/executable.h"
 #include "tools/elf/probe_notes.h"
+#include "tools/languages/language.h"
 #include "tools/support/memory.h"
 #include "tools/target/proc.h"
 
@@ -11,12 +12,9 @@
 
 static bool names_collector(const struct binary *binary)
 {
-    static const char *const symbols[] = {"caml_minor_gc_begin_hook", "GC_gcollect",
-                                          "PyGC_Collect"};
-    for (size_t i = 0; i < LENGTH_OF(symbols); i++) {
-        if (binary_names(binary, ".dynstr", symbols[i]))
+    for (const struct language *const *each = languages; *each; each++)
+        if ((*each)->collector_symbol && binary_names(binary, ".dynstr", (*each)->collector_symbol))
             return true;
-    }
     return false;
 }
 

@@ -57,7 +57,7 @@ void flow_add(struct flow *flow, const struct run *run, const struct block *bloc
     double bytes = block->weight.bytes;
     align(flow, run);
     flow->sample_variance = block->weight.variance / bytes;
-    flow->boehm |= block->boehm;
+    flow->dies_late |= block->dies_late;
     record(&flow->came, block->born_us, bytes);
     if (!block->died) {
         record(&flow->stayed, block->born_us, bytes);
@@ -216,10 +216,10 @@ static struct growth judge_level(const struct flow *flow, const struct run *run,
     return growth;
 }
 
-/* A block of libgc's is known to be reachable only once a collection has passed it over, and its
+/* A block that dies late is known to be reachable only once it has survived a collection, and its
  * death says little about its life. */
-static struct growth judge_boehm(const struct flow *flow, const struct run *run, size_t last,
-                                 struct survivors *survivors)
+static struct growth judge_collected(const struct flow *flow, const struct run *run, size_t last,
+                                     struct survivors *survivors)
 {
     size_t collected = run->collected_us >> run->shift;
     bool is_tested = collected >= last / 3 && collected >= LEAST_INSTANTS;
@@ -279,8 +279,8 @@ struct growth flow_judge(struct flow *flow, struct run *run, struct survivors *s
         return (struct growth){0};
     align(flow, run);
 
-    if (flow->boehm)
-        return judge_boehm(flow, run, last, survivors);
+    if (flow->dies_late)
+        return judge_collected(flow, run, last, survivors);
     if (file->window_us > run_us / 4)
         return judge_window(flow, run, last, survivors);
     *survivors = find_survivors(flow, run, last, 1);

@@ -42,7 +42,7 @@ struct survivors {
 struct run {
     const struct file_summary *file;
     unsigned shift;
-    uint64_t collected_us; /* when libgc last collected */
+    uint64_t collected_us; /* the time of the last major collection */
 };
 
 /* Zeros are an empty one. Point k of a series ends at instant k + 1. */
@@ -51,7 +51,7 @@ struct flow {
     struct series stayed;   /* the survivors, by birth */
     struct series lives;    /* the dead, by the length of their lives */
     double sample_variance; /* per byte */
-    bool boehm;
+    bool dies_late;         /* as a block does */
     /* In a flight recorder's window: survivors born in it, and older blocks that died in it. */
     double gained_bytes, lost_bytes;
     /* The bytes that a collector has freed since allocation number `swept_after`, less those known

@@ -61,7 +61,7 @@ static void follow_array(struct leaks *leaks, struct watched *group, const struc
 {
     const struct file_summary *file = leaks->run.file;
     const struct step step = {block->words, block->born_us, block->end_us};
-    bool collected = block->boehm || block->heap != MEMGC_TRACE_EXTERNAL;
+    bool collected = block->dies_late || block->heap != MEMGC_TRACE_EXTERNAL;
     struct climb climb;
     if (staircase_climbs(group->staircase, leaks->outgrown, &step, collected, &climb)) {
         const struct growth growth = {
@@ -133,8 +133,8 @@ static void prefer(struct growth *best, const struct growth *other, enum growth_
     }
 }
 
-/* A trace from before allocators were named gives libgc away by its pauses without a minor heap. */
-static bool seems_to_be_boehms(const struct leaks *leaks)
+/* For a trace that names no allocator: collections without a minor heap mean DEATH_COLLECTED. */
+static bool seems_to_die_late(const struct leaks *leaks)
 {
     const struct analysis *analysis = leaks->groups->analysis;
     return leaks->run.collected_us > 0 && !analysis->summary.has_minor_heap &&
@@ -163,9 +163,9 @@ static void file_ended(void *context)
 {
     struct leaks *leaks = context;
     const struct file_summary *file = leaks->run.file;
-    bool boehm = seems_to_be_boehms(leaks);
+    bool dies_late = seems_to_die_late(leaks);
     for (group_id id = 0; id < leaks->capacity; id++) {
-        leaks->by_group[id].flow.boehm |= boehm;
+        leaks->by_group[id].flow.dies_late |= dies_late;
         judge_group(leaks, id);
     }
     free(leaks->outgrown);

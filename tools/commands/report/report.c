@@ -96,7 +96,7 @@ static void parse_options(struct report *report, struct cli_args *args)
             cli_usage_error("--sort objects applies to blocks, not to CPU samples");
         report->groups.hint_kind = HINT_OF_CPU;
     }
-    filter_default_site(report->filter, report->json ? SITE_INNERMOST : SITE_OWN);
+    filter_default_site(report->filter, SITE_OWN);
 
     report->tree.measure = report->measure;
     if (report->limit == 0)

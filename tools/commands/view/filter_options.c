@@ -30,7 +30,7 @@ enum {
 /* clang-format off */
 #define SITE_OPTIONS                                                                              \
     {"site", OPTION_SITE, "own|innermost",                                                        \
-     "the frame that names a row (default: own, but innermost in JSON, pprof and folded stacks)"}, \
+     "the frame that names a row (default: own, but innermost in pprof and folded stacks)"},    \
     {"library", OPTION_LIBRARY, "PATTERN", "pass over matching functions to find own sites"},     \
     {"own", OPTION_OWN, "PATTERN", "never pass over matching functions"}
 /* clang-format on */

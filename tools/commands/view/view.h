@@ -65,8 +65,7 @@ extern const struct cli_option site_options[];
 
 /* Takes the option that has just been read, which must be one of filter_options. */
 void filter_parse_option(struct filter *filter, const struct cli_args *args);
-/* Call it after the last option. Text is for people, and has own sites; JSON keeps the innermost.
- */
+/* Call it after the last option. `rule` holds unless the user has chosen one. */
 void filter_default_site(struct filter *filter, enum site_rule rule);
 /* Exits if an option was given that no CPU sample can pass, such as --type. */
 void filter_expect_cpu_options(const struct filter *filter);

@@ -1,22 +1,12 @@
 /* Tells the user's own code from the libraries and wrappers that allocate on its behalf.
  *
- * A frame is judged by its names alone. So the verdict is the same in every trace and at every
+ * A frame is judged by its names alone. So the result is the same in every trace and at every
  * moment of one, whoever recorded it. memgc(1) states the rule.
  */
-#ifndef TOOLS_SYMBOLS_FRAME_ROLE_H
-#define TOOLS_SYMBOLS_FRAME_ROLE_H
+#ifndef TOOLS_LANGUAGES_FRAME_ROLE_H
+#define TOOLS_LANGUAGES_FRAME_ROLE_H
 
-#include <stdbool.h>
-
-struct frame_names {
-    const char *function;
-    const char *qualified; /* by qualified_name(), without template arguments */
-    const char *file;
-    const char *module; /* the path of the executable or library; "" if it is unknown */
-};
-
-/* In the place of a module, for a frame that the trace's interpreter ran. */
-#define FRAME_INTERPRETED "[interpreted]"
+#include "tools/languages/language.h"
 
 enum frame_role {
     ROLE_OWN,

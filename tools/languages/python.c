@@ -1,10 +1,11 @@
-#include "tools/symbols/python_library.h"
-
-#include <fnmatch.h>
-#include <string.h>
+/* Python. Its library is the standard one and the installed packages, with the interpreter and
+ * their extension modules. */
+#include "tools/languages/language.h"
 
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
+
+#include <string.h>
 
 #define FROZEN "<frozen "
 
@@ -20,7 +21,7 @@ static const char *package_in(const char *path)
             if (text_starts_with(slash + 1, folders[i]))
                 package = slash + 1 + strlen(folders[i]);
         if (text_starts_with(slash, "/lib") &&
-            fnmatch("/lib?(64)/python3*([0-9.t])?(zip)/*", slash, FNM_EXTMATCH) == 0)
+            language_pattern_matches("/lib?(64)/python3*([0-9.t])?(zip)/*", slash))
             package = strchr(strchr(slash + 1, '/') + 1, '/') + 1;
     }
     return package;
@@ -38,22 +39,35 @@ static bool is_generated(const struct frame_names *frame)
 static bool is_launcher(const struct frame_names *frame)
 {
     return strcmp(frame->function, "<module>") == 0 &&
-           fnmatch("*/bin/+([!/.])?(.+([0-9]))", frame->file, FNM_EXTMATCH) == 0;
+           language_pattern_matches("*/bin/+([!/.])?(.+([0-9]))", frame->file);
 }
 
-bool python_library_holds(const struct frame_names *frame)
+static bool is_library_source(const struct frame_names *frame)
 {
     return package_in(frame->file) || is_generated(frame) || is_launcher(frame);
 }
 
-bool python_library_holds_module(const struct frame_names *frame)
+static bool is_extension_module(const struct frame_names *frame)
 {
     return package_in(frame->module) != NULL;
 }
 
-char *python_library_hint(const struct frame_names *frame)
+/* The package's name, such as "numpy". The interpreter itself gets none. */
+static char *hint(const struct frame_names *frame)
 {
     const char *package = package_in(frame->module);
     package = package ? package : package_in(frame->file);
     return package ? must_format("%.*s", (int)strcspn(package, "/.>"), package) : NULL;
 }
+
+const struct language python_language = {
+    .name = "Python",
+    .sources = "*.py",
+    .is_collected = true,
+    .source_library.holds = is_library_source,
+    .native_library.modules = "@(python?([23]*([0-9.dmt]))|libpython[23]*)",
+    .native_library.holds = is_extension_module,
+    .hint = hint,
+    .hints_unnamed_frames = true,
+    .collector_symbol = "PyGC_Collect",
+};

@@ -3,7 +3,7 @@
  * A wrapper's name says how memory is got, and not what it is for: `xmalloc`, `Arena::allocate`
  * and `mem_alloc_zeroed` are wrappers, and `alloc_request` is a site.
  */
-#include "tools/symbols/frame_role.h"
+#include "tools/languages/frame_role.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

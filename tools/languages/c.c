@@ -1,0 +1,35 @@
+/* C, with the collectors that its programs link: libgc and libmemgc. */
+#include "tools/languages/language.h"
+
+#include <string.h>
+
+/* An indirect call must land on endbr64, not on a tracer's breakpoint. */
+static size_t prologue_bytes(const unsigned char *code, size_t size)
+{
+    static const unsigned char endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    return size > sizeof endbr64 && memcmp(code, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
+}
+
+static const char *const allocators[] = {
+    "malloc",   "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign",
+    "memalign", "valloc", "pvalloc", "GC_*",         "memgc_*",       NULL};
+
+const struct language c_language = {
+    .name = "C",
+    .native_library.functions = "@(_start|_IO_*|_dl_*|_nl_*|__libc_*|__GI_*)",
+    /* Debian names glibc's sources from the top of its tree, and Fedora by their package. */
+    .native_library.files =
+        "@(/usr/include/*|*/@(glibc|musl)-[0-9]*|?(.)./@(argp|assert|catgets|csu|dirent|dlfcn|elf|"
+        "grp|iconv|inet|intl|io|libio|locale|login|malloc|misc|nptl|nscd|nss|posix|pwd|resolv|rt|"
+        "setjmp|signal|stdio-common|stdlib|string|sysdeps|time|wcsmbs)/*|../include/rtld-malloc.h)",
+    .native_library.modules = "@(lib@(c|m|dl|rt|pthread|resolv|nss_*)@(.so*|-2.*.so)|"
+                              "ld-@(linux|musl|2.)*|linux-vdso*)",
+    .allocators = allocators,
+    .collector_symbol = "GC_gcollect",
+    .probe_provider = "memgc",
+    .marks = {.provider = "cfun",
+              .arguments = "-8@%rdi -8@%rsi -8@%rdx -8@%rcx -8@%r8 -8@%r9",
+              .symbols = "*",
+              .never_called = "*.cold*", /* gcc's name for the unlikely half of a function */
+              .prologue_bytes = prologue_bytes},
+};

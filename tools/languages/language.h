@@ -1,0 +1,84 @@
+/* All that the command knows of a language. Each is one file here, and a line of languages.def.
+ *
+ * Any member but a language's `name` may be left out. Patterns are for fnmatch(), with its
+ * extensions.
+ */
+#ifndef TOOLS_LANGUAGES_LANGUAGE_H
+#define TOOLS_LANGUAGES_LANGUAGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct frame_names {
+    const char *function;
+    const char *qualified; /* by qualified_name(), without template arguments */
+    const char *file;
+    const char *module;                 /* the path of the executable or library; "" if unknown */
+    const struct language *interpreter; /* that ran the frame; NULL for machine code */
+};
+
+/* The frames that are not the user's. One that matches any member is in the library. */
+struct library_rules {
+    const char *functions; /* qualified names */
+    const char *files;
+    const char *modules; /* without their folder */
+    const char *runtime; /* qualified names of functions that allocate for their callers */
+    bool (*holds)(const struct frame_names *frame); /* for what no one pattern can tell */
+};
+
+/* How `memgc mark` puts a probe in an x86-64 function. */
+struct mark_rules {
+    const char *provider;
+    const char *arguments; /* a file does not say how many there are, so the first six registers */
+    const char *symbols;   /* of the language's functions */
+    const char *never_called;
+    size_t (*prologue_bytes)(const unsigned char *code, size_t size); /* the probe follows these */
+    /* A new string, by which the user may also name the function, or NULL. */
+    char *(*alias)(const char *symbol);
+};
+
+struct language {
+    const char *name;    /* also the text of FACT_INTERPRETER, in any case */
+    const char *sources; /* a frame in such a file is judged by this language alone */
+    bool is_collected;   /* its own functions call no allocator, so none is a wrapper */
+
+    struct library_rules source_library; /* for frames in `sources`, and interpreted ones */
+    struct library_rules native_library; /* for those whose language no file tells */
+    /* A new string with a short name for a frame of either library, or NULL if it deserves none.
+     * Without this function it is the last two parts of the qualified name. */
+    char *(*hint)(const struct frame_names *frame);
+    bool hints_unnamed_frames; /* otherwise their hint is their module */
+
+    /* The allocators' entry points that can be frames of a stack, because they are linked into the
+     * program or inlined there. Plain shell patterns that begin with no wildcard; NULL ends them.
+     */
+    const char *const *allocators;
+    /* A new string with a symbol's name in the source, or NULL if it is not this language's. Only
+     * for what the demangler of tools/symbols/ does not know. */
+    char *(*demangle)(const char *symbol);
+
+    const char *collector_symbol; /* a dynamic symbol that shows a collector with an adapter */
+    const char *probe_provider;   /* of the collection probes that a program may have linked in */
+    struct mark_rules marks;
+};
+
+#define LANGUAGE(name) extern const struct language name##_language;
+#include "tools/languages/languages.def"
+#undef LANGUAGE
+
+/* In the order of languages.def. NULL ends them. */
+extern const struct language *const languages[];
+
+/* Never NULL: a name that this build does not know gives a language with no library. */
+const struct language *language_named(const char *name);
+
+/* Whether a function is an allocator's entry point, such as a program's own `operator new`. */
+bool language_is_allocator(const char *function);
+/* By the `demangle` of the first language that knows the symbol, or NULL. */
+char *language_demangle(const char *symbol);
+bool language_has_probe_provider(const char *provider);
+
+/* No text matches a NULL pattern. */
+bool language_pattern_matches(const char *pattern, const char *text);
+
+#endif

@@ -3,7 +3,6 @@
 # shellcheck source=tests/attach/support.sh
 source "$(dirname "$0")/support.sh"
 
-RANDOM=${TEST_SEED:-1}
 
 test_a_loop_on_malloc() { attach_often "${ATTACHES:-10}" malloc; }
 test_a_loop_on_dlopen() { attach_often "${ATTACHES:-10}" dlopen compute; }
@@ -64,12 +63,12 @@ start_built() {
         #ifdef OWN
         void *__libc_malloc(size_t); void *malloc(size_t n) { return __libc_malloc(n); }
         #endif
-        int main(void) { creat("ready", 0666); while (access("stop", 0)) usleep(1000); }' ||
-        skip 'cannot build it'
+        int main(void) { creat("ready", 0666); while (access("stop", 0)) usleep(1000); }'
     start ./built
 }
 
 test_a_static_program_is_refused() {
+    need_flags -static
     start_built "${CC:-cc}" -static
     assert_refused 'statically linked'
     finish
@@ -117,7 +116,6 @@ while not os.path.exists("stop"): time.sleep(0.01)'
 
 test_it_gives_up_if_no_safe_moment_comes() {
     start service handler
-    sleep 0.1
     assert_status 1 attach
     assert_match 'no safe moment' err
     [[ ! -e t.ctf ]] || fail 'a file is left'

@@ -134,13 +134,13 @@ has_pauses() {
 }
 
 test_a_boehm_heap_is_recorded() {
+    need_flags -lgc
     "${CC:-cc}" -x c -o boehm - -lgc <<<'#include <fcntl.h>
         #include <gc.h>
         #include <stdlib.h>
         #include <unistd.h>
         void make(void) { for (int i = 0; i < 1000; i++) GC_malloc(200); free(malloc(1)); }
-        int main(void) { GC_INIT(); creat("ready", 0666); while (access("stop", 0)) make(), usleep(1000); }' ||
-        skip 'needs libgc'
+        int main(void) { GC_INIT(); creat("ready", 0666); while (access("stop", 0)) make(), usleep(1000); }'
     start ./boehm
     begin_recording
     wait_until has_pauses

@@ -160,6 +160,7 @@ static void take_signals(void)
 static void linger(int number)
 {
     (void)number;
+    close(creat("ready", 0666));
     while (access("stop", F_OK) != 0)
         poll(NULL, 0, 10);
 }
@@ -167,7 +168,6 @@ static void linger(int number)
 static void stay_in_handler(void)
 {
     signal(SIGUSR2, linger);
-    close(creat("ready", 0666));
     raise(SIGUSR2);
 }
 

@@ -71,14 +71,17 @@ has_no_recorder() {
 # twentieth its keeper and its recorder are too.
 attach_often() {
     start service "${@:2}"
-    local round victims
+    local round victims delay
+    echo "TEST_SEED=${TEST_SEED:=1}"
+    RANDOM=$TEST_SEED
     for ((round = 1; round <= $1; round++)); do
         if ((round % 10)); then
             memgc record --pid "$pid" --duration 1ms -o t.ctf 2>err || fail "round $round: $(<err)"
         else
+            printf -v delay '0.%04d' $((RANDOM % 300))
             memgc record --pid "$pid" --duration 5ms -o t.ctf 2>/dev/null &
             victims=$!
-            sleep "$(printf '0.%04d' $((RANDOM % 300)))"
+            sleep "$delay"
             ((round % 20)) || victims+=" $(cat /proc/$!/task/*/children 2>/dev/null || :)"
             # shellcheck disable=SC2086 # a list
             kill -KILL $victims 2>/dev/null || :

@@ -42,8 +42,7 @@ test_totals_are_those_of_the_report() {
 
 test_a_memtrace_file_gives_each_chain_of_functions_once() {
     need jq
-    local file=$SHARED/traces/three-domains-v3.ctf
-    [[ -r $file ]] || skip "$file is absent"
+    local file=$SRCDIR/tests/trace/data/three-domains-v3.ctf
     folded "$file" >lines
     assert_equal "$(total <lines)" "$(reported_bytes "$file")"
     assert_equal "$(sed 's/ [0-9]*$//' lines | sort | uniq -d)" ''

@@ -63,7 +63,7 @@ test("--by picks the first view", async () => {
 test("a compiler's trace agrees with memgc report", async () => {
     const path = `${SHARED}/traces/upstream-ocamlopt-v1.ctf`;
     if (!existsSync(path)) {
-        return `${path} is absent`;
+        return "the reference traces are absent";
     }
     await assertAgreesWithReport([path]);
     ok((await browser.texts('.box [data-lines^=":"]')).length > 5); // common callers keep theirs

@@ -80,8 +80,7 @@ test_labels_types_and_threads_are_tags() {
 }
 
 test_the_sites_of_a_memtrace_file_are_those_of_the_report() {
-    local file=$SHARED/traces/three-domains-v3.ctf
-    [[ -r $file ]] || skip "$file is absent"
+    local file=$SRCDIR/tests/trace/data/three-domains-v3.ctf
     cp "$file" ocaml.ctf
     export_profile ocaml
     assert_equal "$(pprof_total alloc_space)" "$(reported_bytes ocaml.ctf)"

@@ -62,8 +62,8 @@ test_pvalloc_counts_as_its_requested_size() {
 }
 
 test_an_operator_new_that_is_linked_in_is_not_the_site() {
-    compile family.cc family -std=c++17 -fsized-deallocation -static-libstdc++ 2>err ||
-        skip "there is no static C++ library"
+    need_flags -l:libstdc++.a
+    compile family.cc family -std=c++17 -fsized-deallocation -static-libstdc++
     run 1 ./family 10
     assert_equal "$(sites '^by_' | grep -c '^[a-z_]* 10 ')" $ENTRY_POINTS
 }

@@ -105,15 +105,17 @@ END
 # ASan's allocator aborts if a block is not freed in the way that it was allocated.
 test_a_program_built_with_a_sanitizer_runs_and_is_counted() {
     need g++
-    CXX=g++ compile family.cc family -fsanitize=address -O0 2>err || skip "gcc has no ASan here"
+    CC=gcc need_flags -fsanitize=address
+    CXX=g++ compile family.cc family -fsanitize=address -O0
     ASAN_OPTIONS=detect_leaks=0 run 1 ./family 10
     assert_equal "$(sites '^by_' | grep -c ' 10 10000$')" 20
 }
 
 test_a_leak_checker_still_finds_the_last_block() {
     need gcc
+    CC=gcc need_flags -fsanitize=address
     gcc -fsanitize=address -x c -o leak - <<<'void *malloc(unsigned long);
-        int main(void) { malloc(8); }' 2>err || skip "gcc has no ASan here"
+        int main(void) { malloc(8); }'
     ./leak 2>err || true
     grep -q 'detected memory leaks' err || skip "LeakSanitizer does not work here"
     assert_status 1 memgc record --rate 1 -o trace ./leak
@@ -124,9 +126,14 @@ test_a_site_in_rust_is_outside_the_allocator() {
     need rustc
     built_with HAVE_LIBIBERTY || skip "built without libiberty"
     cat >boxes.rs <<'END'
+// The optimiser may not remove a box whose address this has read.
+fn length(block: Box<[u64; 100]>) -> usize {
+    unsafe { std::ptr::read_volatile(&&*block) }.len()
+}
+
 #[inline(never)]
 fn make_boxes() -> usize {
-    (0..100_u64).map(|i| std::hint::black_box(Box::new([i; 100])).len()).sum()
+    (0..100_u64).map(|i| length(Box::new([i; 100]))).sum()
 }
 
 fn main() {

@@ -13,7 +13,7 @@ use_allocator() {
     local -A libraries=([glibc]='' [jemalloc]=libjemalloc.so.2
         [tcmalloc]=libtcmalloc_minimal.so.4 [mimalloc]=libmimalloc.so.2)
     allocator=${libraries[$1]}
-    [[ -z $(LD_PRELOAD=$allocator env true 2>&1) ]] || skip "$1 is not installed"
+    need_library "$allocator"
 }
 
 # run RATE COMMAND...: runs the command with and without memgc, and requires the same output and

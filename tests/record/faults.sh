@@ -108,8 +108,8 @@ test_a_program_that_writes_over_the_pool_hurts_only_its_trace() {
 
 build_static() {
     : "${CC:=cc}"
-    $CC -static -x c -o static - <<<'int main(void) { return 5; }' 2>/dev/null ||
-        skip 'there is no static C library'
+    need_flags -static
+    $CC -static -x c -o static - <<<'int main(void) { return 5; }'
 }
 
 test_a_static_program_is_explained_there_and_then_and_in_its_trace() {

@@ -61,8 +61,8 @@ test_the_loader_is_not_taken_for_a_static_program() {
 }
 
 test_a_static_program_that_is_position_independent_is_static() {
-    $CC -static-pie -x c -o static - <<<'int main(void) { return 5; }' 2>/dev/null ||
-        skip 'there is no static C library'
+    need_flags -static-pie
+    $CC -static-pie -x c -o static - <<<'int main(void) { return 5; }'
     assert_status 5 record ./static
     assert_one_warning 'statically linked'
 }
@@ -76,7 +76,8 @@ with_little_to_lock() {
 
 test_a_program_can_lock_its_memory_even_after_a_flood() {
     need setpriv prlimit
-    with_little_to_lock confined lock 0 || skip 'memory cannot be locked here'
+    with_little_to_lock true || skip 'memory cannot be locked here'
+    with_little_to_lock confined lock 0
     local churned
     for churned in 0 100000; do
         with_little_to_lock memgc record --rate 1 -o t.ctf confined lock "$churned"
@@ -141,7 +142,8 @@ test_a_filter_made_from_the_manual_spares_a_new_program() {
 }
 
 test_the_leak_sanitizer_still_names_the_programs_functions() {
-    $CC -g -fsanitize=address -x c -o leaky - 2>/dev/null <<'END' || skip 'there is no sanitizer'
+    need_flags -fsanitize=address
+    $CC -g -fsanitize=address -x c -o leaky - <<'END'
 #include <stdlib.h>
 void *volatile last;
 void by_malloc(void) { last = malloc(100000); }
@@ -152,7 +154,8 @@ void wipe_stack(void) { volatile char junk[60000]; for (int i = 0; i < 60000; i+
 int main(void) { by_malloc(), by_calloc(), by_realloc(), by_alignment(), last = 0, wipe_stack(); }
 END
     ./leaky 2>alone || true
-    [[ $(grep -c ' in by_' alone) == 4 ]] || skip 'LeakSanitizer does not work here'
+    grep -q ' in main' alone || skip 'LeakSanitizer names no function here'
+    assert_equal "$(grep -c ' in by_' alone)" 4
     assert_status 1 record ./leaky
     assert_equal "$(grep -c ' in by_' err) $(grep -c ' in main' err)" '4 4'
 }

@@ -91,7 +91,10 @@ test_more_threads_than_lanes_lose_nothing_and_are_named() {
 
 test_a_program_under_valgrind_is_recorded() {
     need valgrind
-    LD_PRELOAD=$PRELOAD valgrind -q --tool=none subject keep 1 || skip 'valgrind cannot read this build'
+    if ! LD_PRELOAD=$PRELOAD valgrind -q --tool=none subject keep 1 2>err; then
+        assert_match 'debuginfo reader' err
+        skip "valgrind cannot read this build's DWARF"
+    fi
     record valgrind -q --tool=none subject keep 77
     assert_equal "$(kept t.ctf*)" 77
 }

@@ -54,7 +54,8 @@ assert_one_warning() {
 # copy_as_setuid COMMAND: copies it here, to run as another user.
 copy_as_setuid() {
     ((UID == 0)) || skip 'needs root'
-    install -o 65534 -m 4755 "$(command -v id)" "$(command -v "$1")" . || skip 'cannot change owners'
+    install -o 65534 -m 4755 "$(command -v id)" . || skip 'cannot change owners'
+    install -o 65534 -m 4755 "$(command -v "$1")" .
     [[ $(./id -u) == 65534 ]] || skip 'this file system ignores setuid'
 }
 

@@ -34,7 +34,8 @@ for name in lists trees cycles interior dangling mapped mappings threads ended_t
 done
 
 test_memcheck_agrees_on_sqlite() {
-    compile ../snapshots/sqlite.c sqlite -lsqlite3 || skip "SQLite is not installed"
+    need_flags -lsqlite3
+    compile ../snapshots/sqlite.c sqlite -lsqlite3
     agrees ./sqlite
     memgc why --json --focus sqlite3_mprintf trace >planted
     assert_equal "$(jq .unreachable_bytes planted)" "$(jq .unreachable_bytes why.json)"

@@ -12,7 +12,8 @@ for name in lists trees cycles interior dangling mapped mappings threads ended_t
 done
 
 test_libgc_has_its_own_roots() {
-    compile ../snapshots/collected.c collected -lgc || skip "libgc is not installed"
+    need_flags -lgc
+    compile ../snapshots/collected.c collected -lgc
     at_exit ./collected
     assert_between "$(bytes keep bytes)" 574000 700000
     assert_between "$(jq .unreachable_bytes why.json)" 38000 43000
@@ -87,10 +88,24 @@ test_an_attached_program_gives_snapshots() {
     finish
 }
 
-test_a_seccomp_filter_does_not_kill_the_program() {
+test_a_seccomp_filter_that_the_recorder_may_not_suspend_is_refused() {
+    local unprivileged=()
+    need setpriv
+    ((UID != 0)) || unprivileged=(setpriv --bounding-set -sys_admin --inh-caps -sys_admin)
+    start "${unprivileged[@]}" memgc record -o trace -- "$programs/running" filtered
+    refresh
+    assert_match 'seccomp filter' err
+    finish
+}
+
+# The kernel allows that with CAP_SYS_ADMIN and CONFIG_CHECKPOINT_RESTORE, which adds ns_last_pid.
+test_a_privileged_recorder_suspends_a_seccomp_filter() {
+    unshare --mount true || skip 'needs CAP_SYS_ADMIN'
+    grep -q '^Seccomp:.0' /proc/self/status || skip 'cannot suspend filters from under one'
+    [[ -e /proc/sys/kernel/ns_last_pid ]] || skip 'this kernel cannot suspend filters'
     start memgc record -o trace -- "$programs/running" filtered
     refresh
-    grep -q 'seccomp filter' err || assert_told_apart
+    assert_told_apart
     finish
 }
 

@@ -18,6 +18,8 @@ fail() {
     exit 1
 }
 
+# skip REASON: for what the machine or the build lacks. Ask for that first, apart from the code under
+# test, so that no failure becomes a skip. Under CI the reason must be in tests/skips.txt.
 skip() {
     echo "$*"
     exit "$SKIP_STATUS"
@@ -29,6 +31,19 @@ need() {
     for command; do
         command -v "$command" >/dev/null || skip "$command is not installed"
     done
+}
+
+# need_flags FLAG...: skips the test unless $CC can build an empty program with these flags.
+need_flags() {
+    # shellcheck disable=SC2086 # the compiler may be several words
+    ${CC:-cc} -x c -o need_flags.out - "$@" <<<'int main(void) { return 0; }' ||
+        skip "cannot build with $*"
+    rm need_flags.out
+}
+
+# need_library SONAME: skips the test unless the loader finds it.
+need_library() {
+    [[ -z $(LD_PRELOAD=$1 env true 2>&1) ]] || skip "$1 is not installed"
 }
 
 # built_with MACRO: succeeds if configure defined it, as it does ENABLE_SDT or HAVE_ZSTD.

@@ -123,9 +123,10 @@ test_what_dwz_has_moved_out_is_found() {
 
 test_a_supplementary_file_is_read_or_reported() {
     need dwz gcc
+    [[ $(dwz --help 2>&1) == *--dwarf-5* ]] || skip "dwz is too old"
     CC=gcc build -g
     cp program twin
-    dwz -5 -m common.debug -r program twin || skip "dwz is too old"
+    dwz -5 -m common.debug -r program twin
     resolve
     assert_full_frames
     rm common.debug
@@ -135,7 +136,8 @@ test_a_supplementary_file_is_read_or_reported() {
 }
 
 test_zstd_sections_are_read_or_reported() {
-    build -g3 -Wl,--compress-debug-sections=zstd || skip "the linker has no zstd"
+    need_flags -Wl,--compress-debug-sections=zstd
+    build -g3 -Wl,--compress-debug-sections=zstd
     resolve
     [[ $(<out) == "$(full_frames)" ]] || assert_match 'compressed with zstd' err
 }
@@ -228,8 +230,8 @@ test_debuginfod_is_asked_only_on_request() {
     assert_stripped_frames
     [[ ! -e cache ]] || fail "debuginfod was asked"
 
+    need_library libdebuginfod.so.1
     MEMGC_DEBUGINFOD=1 resolve
-    ! grep -q 'install libdebuginfod' err || skip "libdebuginfod is not installed"
     assert_full_frames
     DEBUGINFOD_URLS='' MEMGC_DEBUGINFOD=1 resolve
     assert_match 'DEBUGINFOD_URLS names no server' err

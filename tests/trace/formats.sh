@@ -52,7 +52,7 @@ test_formats_1_to_3_give_the_figures_of_memtraces_reader() {
 
 test_the_reference_traces_give_their_figures() {
     need jq
-    [[ -d $SHARED/traces ]] || skip "there are no reference traces in $SHARED"
+    [[ -d $SHARED/traces ]] || skip "the reference traces are absent"
     assert_figures "$SHARED/traces"
 }
 

@@ -64,7 +64,8 @@ test_a_malloc_program_can_be_recorded_and_is_told_what_to_preload() {
 }
 
 test_nothing_works_on_a_static_program() {
-    build static -static || skip "there is no static libc"
+    need_flags -static
+    build static -static
     assert_status 1 memgc doctor ./static
     assert_match 'statically linked' out
     assert_no_match ': can work|LD_PRELOAD=' out

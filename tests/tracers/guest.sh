@@ -17,7 +17,6 @@ vm=$SRCDIR/stap/stap-vm.sh
 # --memgc has `memgc stap` run the script, and is for root alone too.
 under_stap() {
     built_with ENABLE_SDT || skip "built without probes"
-    [[ -z $no_guest || -z ${CI:-} ]] || fail "$no_guest"
     [[ -z $no_guest ]] || skip "$no_guest"
     [[ " $* " != *" --memgc "* ]] || ((EUID == 0)) || skip "memgc stap in the guest needs root here"
     local job=$jobs/${PWD##*/}
@@ -78,8 +77,10 @@ run_jobs() {
 run_tests_with_guest() {
     jobs=$(realpath "$(mktemp -d)")
     no_guest=
-    if built_with ENABLE_SDT && ! "$vm" --host true 2>"$jobs/guest.log"; then
-        no_guest=$(tail -n 1 "$jobs/guest.log")
+    if built_with ENABLE_SDT; then
+        "$vm" --host true 2>"$jobs/guest.log"
+        # That status says that this machine cannot have the guest. Any other fault fails the tests.
+        (($? != 125)) || no_guest=$(tail -n 1 "$jobs/guest.log")
     fi
     rehearse
     run_jobs >"$jobs/guest.log" 2>&1

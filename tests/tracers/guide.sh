@@ -16,6 +16,14 @@ install_here() {
     PATH=$PWD/bin:$PATH
 }
 
+# The script exits with 125 if this machine cannot have the guest.
+need_guest() {
+    local status=0
+    "$vm" --host true 2>err || status=$?
+    ((status != 125)) || skip "$(tail -n 1 err)"
+    assert_equal "$status" 0
+}
+
 # commands PATTERN: the lines of the guide's code that match.
 commands() {
     awk '/^```/ { inside = !inside; next } inside' "$SRCDIR/docs/tracers.md" | grep -E -- "$1" |
@@ -48,7 +56,7 @@ test_bpftrace_scripts_by_name() {
 # stap.sh runs the scripts. Here they go as far as finding their probes.
 test_stap_resolves_each_command() {
     install_here
-    "$vm" --host true 2>err || skip "$(tail -n 1 err)"
+    need_guest
     commands '^memgc stap' | sed 's/^memgc stap/& -n/' | bash -e >plain
     { commands '(^| )stap -' | grep -v ^memgc && cat plain; } |
         sed 's/\bstap -/stap -p2 -/' | "$vm" --host bash -e >out 2>err
@@ -58,7 +66,7 @@ test_stap_resolves_each_command() {
 }
 
 test_the_cure_for_stap_4_8_is_what_makes_the_guest_work() {
-    "$vm" --host true 2>err || skip "$(tail -n 1 err)"
+    need_guest
     cp /usr/share/systemtap/runtime/stp_task_work.c .
     commands '^sed ' | sed 's|/usr/share/systemtap/runtime/||' | bash -e
     cmp stp_task_work.c "$("$vm" --host printenv SYSTEMTAP_RUNTIME)/stp_task_work.c"

@@ -36,12 +36,14 @@ test_forgets_such_a_library_that_has_no_build_id() {
 }
 
 test_works_in_a_static_program() {
-    link -static 2>err || skip "cannot link statically: $(tail -n 1 err)"
+    need_flags -static -l:libstdc++.a
+    link -static
     ./program
 }
 
 test_works_in_a_static_position_independent_program() {
-    link -static-pie 2>err || skip "cannot link statically: $(tail -n 1 err)"
+    need_flags -static-pie -l:libstdc++.a
+    link -static-pie
     ./program
 }
 

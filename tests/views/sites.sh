@@ -85,6 +85,7 @@ largest() {
 
 test_a_real_program_of_containers() {
     need jq c++
+    built_with HAVE_LIBIBERTY || skip "built without libiberty"
     mkdir vendor
     echo '#include <string>
         __attribute__((noinline)) inline std::string *copy(const std::string &s) {
@@ -102,7 +103,7 @@ END
     c++ -g -O1 app.cc -o app
     memgc record --rate 1 -o t -- ./app
     memgc report --json --site own --focus '^load_ids' t >json
-    grep -q 'load_ids(' json || skip "this build has no demangler"
+    assert_match 'load_ids\(' json
 
     assert_equal "$(largest 2 --by live --site own)" '["load_ids","copy"]'
     assert_equal "$(largest 2 --by live --hide std::)" '["load_ids","copy"]'

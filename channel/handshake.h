@@ -25,7 +25,7 @@
 /* Its value is the text of a `struct invitation`. */
 #define HANDSHAKE_VARIABLE "MEMGC_RECORDER"
 
-enum { HANDSHAKE_DIGITS = 16, HANDSHAKE_VERSION = 2 };
+enum { HANDSHAKE_DIGITS = 16, HANDSHAKE_VERSION = 3 };
 
 struct invitation {
     char socket[HANDSHAKE_DIGITS];

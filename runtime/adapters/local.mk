@@ -3,7 +3,7 @@
 pkglib_LTLIBRARIES += runtime/adapters/libmemgc-preload.la
 runtime_adapters_libmemgc_preload_la_SOURCES = runtime/preload/adapters.c \
 	runtime/preload/adapters.h runtime/preload/detours.c runtime/preload/detours.h \
-	runtime/preload/inheritance.c runtime/preload/inheritance.h runtime/preload/visit.c \
+	runtime/preload/inheritance.c runtime/preload/inheritance.h runtime/preload/attach_entry.c \
 	runtime/preload/arrivals.c runtime/preload/arrivals.h runtime/preload/memory_locks.c \
 	runtime/preload/child_ends.c runtime/preload/executions.c \
 	runtime/preload/not_for_musl.c runtime/preload/own_mappings.c

@@ -258,7 +258,7 @@ void memgc_blocking_end(struct memgc_mutator *mutator)
         os_fatal("memgc_blocking_end() is called outside a blocking section");
     world_enter(self->heap, self);
     self->blocked = false;
-    observer_poll(self); /* a nudge that came meanwhile found the limit at 0 already */
+    observer_poll(self); /* a remote interrupt that came meanwhile found the limit at 0 already */
     mutator_arm(self);
 }
 

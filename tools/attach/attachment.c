@@ -41,7 +41,7 @@ static void read_joined(struct joined_pids *joined)
     joined->pids[joined->count++] = pid;
 }
 
-static void leave(pid_t pid, const struct visit *visit)
+static void leave(pid_t pid, const struct attach_request *visit)
 {
     /* It may have installed a seccomp filter since we attached. */
     const char *call;
@@ -58,7 +58,7 @@ static void leave(pid_t pid, const struct visit *visit)
     free(refusal.problem);
 }
 
-static void await_end_and_leave(pid_t pid, struct visit *visit, int control,
+static void await_end_and_leave(pid_t pid, struct attach_request *visit, int control,
                                 struct joined_pids *joined)
 {
     for (;;) {
@@ -68,7 +68,7 @@ static void await_end_and_leave(pid_t pid, struct visit *visit, int control,
         if (watches[1].revents)
             read_joined(joined);
     }
-    visit->action = VISIT_LEAVE;
+    visit->action = ATTACH_LEAVE;
     leave(pid, visit);
     while (joined->pipe >= 0 &&
            poll(&(struct pollfd){joined->pipe, POLLIN, 0}, 1, PIPE_PATIENCE_MS) > 0)
@@ -90,9 +90,9 @@ static void run_keeper(pid_t pid, const char *library, const struct attach_terms
     setsid();
     process_close_all_but((int[]){control, joined.pipe}, 2);
 
-    struct visit visit = {.action = VISIT_PROBE};
+    struct attach_request visit = {.action = ATTACH_PROBE};
     if (terms)
-        visit = (struct visit){VISIT_RECORD, terms->spares_python, terms->invitation};
+        visit = (struct attach_request){ATTACH_RECORD, terms->disabled_adapters, terms->invitation};
     struct refusal refusal =
         refusal_find(pid, (struct purpose){terms, terms && terms->samples_cpu});
     if (!refusal.problem)

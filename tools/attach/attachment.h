@@ -13,7 +13,7 @@
 struct attach_terms {
     struct invitation invitation;
     bool samples_cpu;
-    bool spares_python;
+    uint32_t disabled_adapters;
     /* A pipe that brings the pid of each process that joins the recorder, so that the library can
      * be taken out of them all at the end. */
     int joined_pids;

@@ -132,9 +132,9 @@ static int load(struct injection *injection, const char *library)
     return error;
 }
 
-static int call_library(struct injection *injection, struct visit visit)
+static int call_library(struct injection *injection, struct attach_request visit)
 {
-    uint64_t function = module_symbol(refusal_find_library(injection->modules), VISIT_FUNCTION);
+    uint64_t function = module_symbol(refusal_find_library(injection->modules), ATTACH_ENTRY);
     int result = function ? -EAGAIN : -ESRCH;
     for (int tries = 0; result == -EAGAIN && tries < MOST_TRIES; tries++) {
         struct call call = {.function = function, .data = &visit, .data_bytes = sizeof visit};
@@ -175,7 +175,7 @@ static struct refusal explain(const struct injection *injection, int error)
     }
 }
 
-struct refusal injection_visit(pid_t pid, const char *library, const struct visit *visit)
+struct refusal injection_visit(pid_t pid, const char *library, const struct attach_request *visit)
 {
     struct injection injection = {.modules = modules_open(pid)};
     int error =

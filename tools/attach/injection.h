@@ -3,11 +3,11 @@
 #ifndef TOOLS_ATTACH_INJECTION_H
 #define TOOLS_ATTACH_INJECTION_H
 
-#include "channel/visit.h"
+#include "channel/attach_entry.h"
 #include "tools/attach/refusal.h"
 
 /* `library` is the file to load if the process does not have it yet. With NULL, a process that does
  * not is left alone. */
-struct refusal injection_visit(pid_t pid, const char *library, const struct visit *visit);
+struct refusal injection_visit(pid_t pid, const char *library, const struct attach_request *visit);
 
 #endif

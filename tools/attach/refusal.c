@@ -1,8 +1,8 @@
 #include "tools/attach/refusal.h"
 
+#include "channel/attach_entry.h"
 #include "channel/handshake.h"
 #include "channel/messages.h"
-#include "channel/visit.h"
 #include "tools/elf/executable.h"
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
@@ -81,7 +81,7 @@ static struct refusal check_code(const struct modules *modules)
         return REFUSE("link the allocator as a shared library, or use libmemgc-record",
                       "its executable has a malloc of its own, whose calls cannot be seen");
     struct module *library = refusal_find_library(modules);
-    if (library && !module_symbol(library, VISIT_FUNCTION))
+    if (library && !module_symbol(library, ATTACH_ENTRY))
         return REFUSE("restart it", "it has the library of another release of memgc");
     if (!caller_prepare(&(struct caller){0}, modules))
         return REFUSE(CURE_RESTART, "its code leaves no room for memgc's stub");

@@ -23,8 +23,8 @@ enum {
     OPTION_MAX_SIZE,
     OPTION_PATHS,
     OPTION_DEBUGINFOD,
-    OPTION_NO_PYTHON,
-    OPTION_OUTPUT_DIR
+    OPTION_OUTPUT_DIR,
+    OPTION_NO_ADAPTER /* plus the adapter's number */
 };
 
 static const struct cli_option options[] = {
@@ -42,8 +42,10 @@ static const struct cli_option options[] = {
     {"paths", OPTION_PATHS, NULL, "at exit, find what holds each live block, for 'memgc why'"},
     {"debuginfod", OPTION_DEBUGINFOD, NULL,
      "fetch missing debug information from the servers in DEBUGINFOD_URLS"},
-    {"no-python", OPTION_NO_PYTHON, NULL,
-     "treat Python as any C program: no Python frames, small objects or collections"},
+#define ADAPTER(name)
+#define OPTIONAL_ADAPTER(name, variable, help) \
+    {"no-" #name, OPTION_NO_ADAPTER + ADAPTER_##name, NULL, help},
+#include "runtime/adapters/adapters.def"
     {0},
 };
 
@@ -81,11 +83,11 @@ static void read_options(struct cli_args *args, struct job *job)
         case OPTION_PATHS:
             job->paths = true;
             break;
-        case OPTION_NO_PYTHON:
-            job->ignores_python = true;
+        case OPTION_DEBUGINFOD:
+            job->debuginfod = true;
             break;
         default:
-            job->debuginfod = true;
+            job->disabled_adapters |= 1u << (key - OPTION_NO_ADAPTER);
         }
     if (job->program && args->operand_count > 0)
         cli_usage_error("give --pid or a command, but not both");

@@ -9,6 +9,7 @@
 #ifndef TOOLS_RECORDER_JOB_H
 #define TOOLS_RECORDER_JOB_H
 
+#include "channel/adapter_switches.h"
 #include "channel/handshake.h"
 #include "encoder/output_file.h"
 
@@ -22,9 +23,9 @@ struct job {
     uint64_t cpu_period_ns; /* 0 for none */
     uint64_t max_bytes;     /* 0 for no limit */
     bool debuginfod;
-    bool paths; /* take a snapshot as each process exits */
-    bool ignores_python;
-    bool summarise; /* say at the end where the traces are */
+    bool paths;                 /* take a snapshot as each process exits */
+    uint32_t disabled_adapters; /* see channel/adapter_switches.h */
+    bool summarise;             /* say at the end where the traces are */
 
     struct output_file file; /* the first process's, open and locked */
     struct invitation invitation;

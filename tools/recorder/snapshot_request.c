@@ -1,7 +1,7 @@
 #include "tools/recorder/snapshot_request.h"
 
 #include "base/clock.h"
-#include "base/nudge.h"
+#include "base/remote_interrupt.h"
 #include "tools/target/proc.h"
 #include "trace/locks.h"
 
@@ -16,9 +16,10 @@ enum { POLL_MS = 10, POLLS_PER_INTERRUPT = 10 };
 static void interrupt_if_marked(int memory, uint64_t page, uint64_t page_bytes)
 {
     const uint64_t zero = 0;
-    struct nudge_mark mark;
+    struct interrupt_mark mark;
     if (pread(memory, &mark, sizeof mark, (off_t)page) == sizeof mark &&
-        mark.signature == nudge_signature(page) && mark.limit_offset <= page_bytes - sizeof zero)
+        mark.signature == interrupt_mark_signature(page) &&
+        mark.limit_offset <= page_bytes - sizeof zero)
         (void)!pwrite(memory, &zero, sizeof zero, (off_t)(page + mark.limit_offset));
 }
 

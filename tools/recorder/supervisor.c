@@ -222,8 +222,9 @@ static void set_environment(const struct job *job)
 {
     if (!preload_enable(job->command[0]))
         return;
-    if (job->ignores_python && setenv("MEMGC_PYTHON", "0", true) != 0)
-        cli_fatal("cannot set MEMGC_PYTHON: %m");
+    for (unsigned i = 0; i < ADAPTER_COUNT; i++)
+        if (job->disabled_adapters & 1u << i && setenv(adapter_variable(i), "0", true) != 0)
+            cli_fatal("cannot set %s: %m", adapter_variable(i));
 
     char text[sizeof job->invitation + 1] = "";
     memcpy(text, &job->invitation, sizeof job->invitation);
@@ -304,7 +305,7 @@ int supervise_attached(struct job *job)
         exit(EXIT_FAILURE);
 
     struct attachment attachment;
-    struct attach_terms terms = {job->invitation, job->cpu_period_ns > 0, job->ignores_python,
+    struct attach_terms terms = {job->invitation, job->cpu_period_ns > 0, job->disabled_adapters,
                                  job->joined_pids[0]};
     char *refusal = attachment_begin(&attachment, job->program, library, &terms);
     free(library);

@@ -1,8 +1,8 @@
 #include "runtime/gc/profile/requests.h"
 
 #include "base/clock.h"
-#include "base/nudge.h"
 #include "base/pages.h"
+#include "base/remote_interrupt.h"
 #include "runtime/gc/profile/samplers.h"
 
 #include <unistd.h>
@@ -61,8 +61,8 @@ struct mutator *observer_map_mutator(size_t bytes)
         return NULL;
     /* The advice itself means nothing here. It keeps the page from merging with its neighbours. */
     madvise(start, (size_t)getpagesize(), MADV_RANDOM);
-    *(struct nudge_mark *)start = (struct nudge_mark){
-        .signature = nudge_signature((uintptr_t)start),
+    *(struct interrupt_mark *)start = (struct interrupt_mark){
+        .signature = interrupt_mark_signature((uintptr_t)start),
         .limit_offset = MARK_BYTES + offsetof(struct mutator, inline_part.limit_),
     };
     return (struct mutator *)(start + MARK_BYTES);

@@ -1,10 +1,11 @@
-/* The entry point for a process that was running already: see channel/visit.h.
+/* The entry point for a process that was running already: see channel/attach_entry.h.
  *
  * It runs in a thread that memgc has borrowed at a moment when that held no lock of libc's, the
  * loader's or an allocator's. Its signals are blocked, and its errno is put back for it.
  */
-#include "channel/visit.h"
+#include "channel/attach_entry.h"
 
+#include "channel/adapter_switches.h"
 #include "runtime/loader/exports.h"
 #include "runtime/loader/headers.h"
 #include "runtime/preload/adapters.h"
@@ -34,10 +35,10 @@ static void offer_sink(const struct sink *sink)
 
 static void step_in(const void *context)
 {
-    const struct visit *visit = context;
+    const struct attach_request *visit = context;
     detours_open();
-    adapters_arrive(visit->spares_python);
-    if (visit->action == VISIT_RECORD)
+    adapters_arrive(visit->disabled_adapters & 1u << ADAPTER_python);
+    if (visit->action == ATTACH_RECORD)
         offer_sink(memgc_record_sink());
 }
 
@@ -66,28 +67,28 @@ __attribute__((constructor)) static void exclude_forks(void)
         pthread_atfork(before_fork, after_fork, after_fork);
 }
 
-static int carry_out(const struct visit *visit)
+static int carry_out(const struct attach_request *visit)
 {
-    if (visit->action == VISIT_LEAVE) {
+    if (visit->action == ATTACH_LEAVE) {
         joining_leave(&visit->invitation);
         if (exports_came_late() && !adapters_are_wanted())
             detours_hold_modules(step_aside, NULL);
         return 0;
     }
-    int error = visit->action == VISIT_RECORD ? joining_accept(&visit->invitation) : 0;
+    int error = visit->action == ATTACH_RECORD ? joining_accept(&visit->invitation) : 0;
     if (error)
         return error;
     if (exports_came_late())
         detours_hold_modules(step_in, visit);
-    if (visit->action == VISIT_RECORD)
+    if (visit->action == ATTACH_RECORD)
         adapters_introduce();
     return 0;
 }
 
 __attribute__((visibility("default"))) int
-visit_process(const struct visit *visit) __asm__(VISIT_FUNCTION);
+visit_process(const struct attach_request *visit) __asm__(ATTACH_ENTRY);
 
-int visit_process(const struct visit *visit)
+int visit_process(const struct attach_request *visit)
 {
     /* A thread that is forking may be waiting for this one. */
     if (pthread_mutex_trylock(&lock) != 0)

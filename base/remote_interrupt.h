@@ -8,18 +8,18 @@
  *
  * A command of one release meets the library of another, so none of this changes.
  */
-#ifndef BASE_NUDGE_H
-#define BASE_NUDGE_H
+#ifndef BASE_REMOTE_INTERRUPT_H
+#define BASE_REMOTE_INTERRUPT_H
 
 #include <stdint.h>
 
-struct nudge_mark {
+struct interrupt_mark {
     uint64_t signature;
     uint64_t limit_offset; /* from the mark, within its page */
 };
 
 /* It depends on the address, so that a copy of a mark is not one. */
-static inline uint64_t nudge_signature(uint64_t mark_address)
+static inline uint64_t interrupt_mark_signature(uint64_t mark_address)
 {
     return mark_address ^ UINT64_C(0xd1b54a326d67634e);
 }

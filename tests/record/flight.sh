@@ -30,7 +30,7 @@ test_the_first_block_that_is_kept_still_has_its_allocator() {
     serve t.ctf 20000 1000 --rate 0.5 --max-size 96K
     memgc dump --extra t.ctf >events
     assert_match ' window$' events
-    assert_equal "$(grep -m1 -oE 'fact allocator .*|alloc_ext' events)" 'fact allocator 0 malloc'
+    assert_equal "$(grep -m1 -oE 'fact allocator .*|alloc_ext' events)" 'fact allocator 1 malloc'
 }
 
 test_the_file_is_a_valid_trace_within_the_limit_whenever_it_is_read() {

@@ -14,6 +14,6 @@ tests_views_units_LDADD = tools/analysis/libanalysis.la tools/commands/cli/libcl
 
 unit_tests += tests/views/pages
 tests_views_pages_SOURCES = tests/views/pages.c tools/target/page_kinds.c
-tests_views_pages_LDADD = tools/support/libsupport.la $(unit_libs)
+tests_views_pages_LDADD = tools/target/libproc.la tools/support/libsupport.la $(unit_libs)
 endif
 endif

@@ -1,7 +1,7 @@
 /* Reading a process's areas, and telling what their resident pages are for. */
 #include "tests/support/unit.h"
-#include "tools/support/areas.h"
 #include "tools/target/page_kinds.h"
+#include "tools/target/proc.h"
 
 #include <string.h>
 
@@ -33,7 +33,7 @@ END_TEST
 
 START_TEST(a_process_that_is_not_there_has_no_areas)
 {
-    struct areas areas = areas_of_process(-1);
+    struct areas areas = areas_of_text(proc_open_stream(-1, "maps"));
     struct area area;
     ck_assert(!areas_next(&areas, &area));
     areas_close(&areas);

@@ -19,8 +19,7 @@ struct pending_connections {
     void (*lose)(void *context, int error);
     void *context;
 
-    /* The oldest first. One that has been welcomed stays a while, as it may yet report a failure.
-     */
+    /* The oldest first. A welcomed one stays a while, as it may yet report a failure. */
     struct peer {
         int connection;
         pid_t pid;

@@ -32,7 +32,7 @@ static void interrupt_mutators(pid_t pid)
     if (memory < 0)
         return;
     uint64_t page_bytes = (uint64_t)getpagesize();
-    struct areas areas = areas_of_process(pid);
+    struct areas areas = areas_of_text(proc_open_stream(pid, "maps"));
     for (struct area area; areas_next(&areas, &area);)
         if (area.end - area.start == page_bytes && area.is_writable && area.inode == 0)
             interrupt_if_marked(memory, area.start, page_bytes);

@@ -262,8 +262,7 @@ void supervise(struct job *job)
 }
 
 /* The signals that end an attached recording. SIGHUP does not if it is ignored, as under nohup.
- * SIGINT always does, since a shell ignores that for every background job without being asked to.
- */
+ * SIGINT always does, since a shell ignores that for every background job unasked. */
 static int watch_signals(void)
 {
     sigset_t endings;

@@ -22,8 +22,7 @@ enum turn_outcome {
 /* Set the first group, and zero the rest. One that is never watched needs only `turn`. */
 struct task {
     enum turn_outcome (*turn)(struct task *task);
-    /* Called by the watcher at each tick, and when the process asks. Returns the next tick's time.
-     */
+    /* The watcher calls it at each tick, and when the process asks. Returns the next tick. */
     uint64_t (*measure)(struct task *task);
     struct channel *channel;
     uint64_t tick_ns;

@@ -1,7 +1,5 @@
 #include "tools/support/areas.h"
 
-#include "tools/support/memory.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
@@ -9,14 +7,6 @@
 struct areas areas_of_text(FILE *text)
 {
     return (struct areas){.text = text};
-}
-
-struct areas areas_of_process(pid_t pid)
-{
-    char *path = must_format("/proc/%d/maps", pid);
-    FILE *text = fopen(path, "re");
-    free(path);
-    return areas_of_text(text);
 }
 
 /* The other lines begin with a capital. */

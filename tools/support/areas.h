@@ -5,7 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <sys/types.h>
 
 struct area {
     uint64_t start, end;
@@ -29,8 +28,6 @@ struct areas {
     bool has_next;
 };
 
-/* A process that has gone, or that may not be read, has no areas, and `text` is then NULL. */
-struct areas areas_of_process(pid_t pid);
 /* Takes `text` over. It may be NULL. */
 struct areas areas_of_text(FILE *text);
 

@@ -1,9 +1,9 @@
 #include "tools/target/frozen.h"
 
 #include "base/hash.h"
-#include "tools/support/areas.h"
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
+#include "tools/target/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -174,7 +174,7 @@ char *frozen_open(struct frozen *frozen, pid_t copy)
     char *problem = open_process(frozen, copy);
     if (problem)
         return problem;
-    struct areas areas = areas_of_process(copy);
+    struct areas areas = areas_of_text(proc_open_stream(copy, "maps"));
     for (struct area area; areas_next(&areas, &area);) {
         struct span rest = {area.start, area.end}, gap;
         while (!area.is_shared && spans_next_gap(&frozen->skipped, &rest, &gap))

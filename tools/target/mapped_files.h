@@ -18,7 +18,7 @@ enum { MAPPED_FILES_CAPACITY = 1024 };
 
 /* Starts as zeros. */
 struct mapped_files {
-    struct waiting_file {
+    struct held_file {
         uint64_t device, inode; /* as the process's map gives them */
         bool lacks_build_id;
         struct elf_file file; /* closed once it is taken, or if it could not be opened */

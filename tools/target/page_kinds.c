@@ -16,11 +16,8 @@ enum {
 enum backing { BACKING_NONE, BACKING_FILE, BACKING_STACK, BACKING_HEAP, BACKING_RECORDER };
 
 struct backed_area {
-    uint64_t start, end;
-    bool is_accessible, is_writable;
+    struct area area; /* its name is no longer valid */
     enum backing backing;
-    uint64_t inode;
-    uint64_t rss_bytes, pss_bytes, anonymous_bytes;
 };
 
 struct page_scan {
@@ -40,43 +37,31 @@ static enum backing backing_of(const char *name)
     return *name == '/' ? BACKING_FILE : BACKING_NONE;
 }
 
-static struct backed_area mapping_of(const struct area *area)
-{
-    return (struct backed_area){
-        .start = area->start,
-        .end = area->end,
-        .is_accessible = area->is_readable || area->is_writable || area->is_executable,
-        .is_writable = area->is_writable,
-        .backing = backing_of(area->name),
-        .inode = area->inode,
-        .rss_bytes = area->rss_bytes,
-        .pss_bytes = area->pss_bytes,
-        .anonymous_bytes = area->anonymous_bytes,
-    };
-}
-
 static bool is_reserve(const struct backed_area *mapping)
 {
-    return mapping->backing == BACKING_NONE && !mapping->is_accessible;
+    const struct area *area = &mapping->area;
+    return mapping->backing == BACKING_NONE && !area->is_readable && !area->is_writable &&
+           !area->is_executable;
 }
 
-/* Of the anonymous pages of the present mapping. */
+/* The kind of the present mapping's anonymous pages. */
 static enum page_kind kind_of(const struct page_scan *scan, const struct backed_area *next)
 {
-    const struct backed_area *before = &scan->before, *present = &scan->present;
-    if (present->backing != BACKING_NONE)
-        return present->backing == BACKING_STACK  ? PAGES_STACKS
-               : present->backing == BACKING_HEAP ? PAGES_HEAP
-                                                  : PAGES_DATA;
+    const struct area *before = &scan->before.area, *present = &scan->present.area;
+    enum backing backing = scan->present.backing;
+    if (backing != BACKING_NONE)
+        return backing == BACKING_STACK  ? PAGES_STACKS
+               : backing == BACKING_HEAP ? PAGES_HEAP
+                                         : PAGES_DATA;
     uint64_t bytes = present->end - present->start;
-    bool has_reserve = is_reserve(next) && next->start == present->end;
-    if (present->start % ARENA_BYTES == 0 && has_reserve && next->end % ARENA_BYTES == 0)
+    bool has_reserve = is_reserve(next) && next->area.start == present->end;
+    if (present->start % ARENA_BYTES == 0 && has_reserve && next->area.end % ARENA_BYTES == 0)
         return PAGES_HEAP;
     if (before->end != present->start)
         return PAGES_MAPPINGS;
-    if (is_reserve(before) && before->end - before->start <= LARGEST_GUARD_BYTES)
+    if (is_reserve(&scan->before) && before->end - before->start <= LARGEST_GUARD_BYTES)
         return present->start % ARENA_BYTES == 0 ? PAGES_HEAP : PAGES_STACKS;
-    if (before->backing == BACKING_FILE && before->is_writable &&
+    if (scan->before.backing == BACKING_FILE && before->is_writable &&
         (before->inode == scan->program_inode || bytes <= LARGEST_LIBRARY_BSS_BYTES))
         return PAGES_DATA;
     return PAGES_MAPPINGS;
@@ -85,10 +70,10 @@ static enum page_kind kind_of(const struct page_scan *scan, const struct backed_
 /* Counts the present mapping, and moves on. */
 static void advance(struct page_scan *scan, const struct backed_area *next)
 {
-    const struct backed_area *present = &scan->present;
-    if (present->backing == BACKING_FILE && !scan->program_inode)
+    const struct area *present = &scan->present.area;
+    if (scan->present.backing == BACKING_FILE && !scan->program_inode)
         scan->program_inode = present->inode;
-    if (present->rss_bytes > 0 && present->backing != BACKING_RECORDER &&
+    if (present->rss_bytes > 0 && scan->present.backing != BACKING_RECORDER &&
         present->anonymous_bytes <= present->rss_bytes) {
         /* The kernel gives one share for both kinds of page in a mapping. */
         uint64_t anonymous_share =
@@ -108,10 +93,8 @@ struct page_kinds page_kinds_read(FILE *text)
 {
     struct page_scan scan = {0};
     struct areas areas = areas_of_text(text);
-    for (struct area area; areas_next(&areas, &area);) {
-        struct backed_area next = mapping_of(&area);
-        advance(&scan, &next);
-    }
+    for (struct area area; areas_next(&areas, &area);)
+        advance(&scan, &(struct backed_area){area, backing_of(area.name)});
     advance(&scan, &(struct backed_area){0});
     areas_close(&areas);
     return scan.sums;

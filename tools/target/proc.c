@@ -204,7 +204,7 @@ pid_t proc_living_thread(pid_t pid)
 struct area_list proc_mappings(pid_t pid)
 {
     struct area_list mappings = {0};
-    struct areas areas = areas_of_process(pid);
+    struct areas areas = areas_of_text(proc_open_stream(pid, "maps"));
     size_t capacity = 0;
     for (struct area area; areas_next(&areas, &area);) {
         mappings.items = must_grow(mappings.items, &capacity, mappings.count + 1, sizeof area);

@@ -35,7 +35,7 @@ static bool visit_pages(const struct page_walk *walk, const struct area *area)
             return false;
         for (size_t i = 0; i < count; i++, at += page_bytes)
             if (entries[i] & is_present)
-                walk->visit(walk->context, at, at + page_bytes, page_bytes);
+                walk->visit(walk->context, (struct span){at, at + page_bytes}, page_bytes);
     }
     return true;
 }
@@ -50,7 +50,7 @@ static bool visit_area(const struct page_walk *walk, const struct area *area)
         return true;
     if (resident_bytes < bytes && !is_vast && walk->pagemap >= 0)
         return visit_pages(walk, area);
-    walk->visit(walk->context, area->start, area->end, resident_bytes);
+    walk->visit(walk->context, (struct span){area->start, area->end}, resident_bytes);
     return true;
 }
 

@@ -1,72 +1,74 @@
-/* Names the addresses that bpftrace could not. It looks a stack up through the thread that had it,
- * as it prints, so it fails for any thread or process that has ended by then.
- */
-#include "tools/tracers/tracer.h"
+#include "tools/tracers/addresses.h"
 
 #include "tools/support/memory.h"
-#include "tools/symbols/symbols.h"
+#include "tools/target/modules.h"
 
-#include <elfutils/libdwfl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 struct addresses {
     pid_t pid;
-    Dwfl *maps;
+    /* Older lists are kept, since a stack may be printed after its library was unloaded. */
+    struct modules **lists;
+    size_t count, capacity;
     time_t read_at;
     struct symbols *symbols;
 };
 
-static void read_maps(struct addresses *addresses)
+/* `modules` may be NULL. */
+static void add_list(struct addresses *addresses, struct modules *modules)
 {
-    dwfl_report_begin_add(addresses->maps);
-    dwfl_linux_proc_report(addresses->maps, addresses->pid);
-    dwfl_report_end(addresses->maps, NULL, NULL);
-    addresses->read_at = time(NULL);
+    addresses->lists = must_grow(addresses->lists, &addresses->capacity, addresses->count + 1,
+                                 sizeof(struct modules *));
+    addresses->lists[addresses->count] = modules;
+    addresses->count += modules != NULL;
 }
 
 struct addresses *addresses_create(pid_t pid)
 {
-    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf};
     struct addresses *addresses = must_alloc(1, sizeof *addresses);
-    *addresses = (struct addresses){pid, must(dwfl_begin(&callbacks)), 0, symbols_create(NULL)};
-    read_maps(addresses);
-    addresses->read_at = 0;
+    *addresses = (struct addresses){.pid = pid, .symbols = symbols_create(NULL)};
+    add_list(addresses, modules_open(pid));
     return addresses;
 }
 
 void addresses_destroy(struct addresses *addresses)
 {
-    dwfl_end(addresses->maps);
+    while (addresses->count > 0)
+        modules_close(addresses->lists[--addresses->count]);
+    free(addresses->lists);
     symbols_destroy(addresses->symbols);
     free(addresses);
 }
 
-/* libdwfl gives an address that lies past a module's end to that module. */
-static Dwfl_Module *module_at(const struct addresses *addresses, uint64_t address)
+static struct module *find_module(struct addresses *addresses, uint64_t address)
 {
-    Dwfl_Module *module = dwfl_addrmodule(addresses->maps, address);
-    Dwarf_Addr start = 0, end = 0;
-    dwfl_module_info(module, NULL, &start, &end, NULL, NULL, NULL, NULL);
-    return start <= address && address < end ? module : NULL;
+    struct module *module = NULL;
+    for (size_t i = addresses->count; module == NULL && i-- > 0;)
+        module = modules_at(addresses->lists[i], address);
+    /* A library may have been loaded since. Broken stacks are full of wild addresses, though, so
+     * the modules are listed at most once a second. */
+    if (module != NULL || addresses->read_at == time(NULL))
+        return module;
+    addresses->read_at = time(NULL);
+    struct modules *modules = modules_open(addresses->pid);
+    if (modules != NULL && (module = modules_at(modules, address)) != NULL)
+        add_list(addresses, modules);
+    else
+        modules_close(modules);
+    return module;
 }
 
 const char *addresses_name(struct addresses *addresses, uint64_t address)
 {
-    /* A library may have been loaded since. Broken stacks are full of wild addresses, though, so
-     * the maps are read at most once a second. */
-    if (module_at(addresses, address) == NULL && addresses->read_at != time(NULL))
-        read_maps(addresses);
-
-    Dwfl_Module *mapped = module_at(addresses, address);
-    GElf_Addr bias;
-    if (mapped == NULL || dwfl_module_getelf(mapped, &bias) == NULL)
+    struct module *module = find_module(addresses, address);
+    uint64_t bias;
+    if (module_elf(module, &bias) == NULL)
         return NULL;
-    const char *path = dwfl_module_info(mapped, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-    struct symbols_module *module = symbols_module(addresses->symbols, path, NULL, 0);
+    struct symbols_module *symbols = module_debug_symbols(module, addresses->symbols);
     struct symbols_frame frames[SYMBOLS_MAX_FRAMES];
-    return frames[symbols_resolve(module, address - bias - 1, frames) - 1].function;
+    return frames[symbols_resolve(symbols, address - bias - 1, frames) - 1].function;
 }
 
 uint64_t addresses_parse(const char *text, char **end)

@@ -1,5 +1,5 @@
 tools_memgc_SOURCES += \
-	tools/tracers/addresses.c \
+	tools/tracers/addresses.c tools/tracers/addresses.h \
 	tools/tracers/bpftrace.c \
 	tools/tracers/command_line.c tools/tracers/command_line.h \
 	tools/tracers/fold.c \

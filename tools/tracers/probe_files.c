@@ -5,7 +5,7 @@
 #include "tools/elf/probe_notes.h"
 #include "tools/languages/language.h"
 #include "tools/support/memory.h"
-#include "tools/target/proc.h"
+#include "tools/target/modules.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,61 +43,44 @@ static void examine(struct probe_files *files, struct probe_file *file, const st
     free(found.sites);
 }
 
-/* Only root may open the mapping itself, which is the one way to a library that was deleted. */
-static void add_area(struct probe_files *files, pid_t pid, const struct area *area)
-{
-    char *mapped = proc_mapping_path(pid, area->start, area->end);
-    char *rooted = proc_root_path(pid, area->name);
-    struct probe_file *file = add(files, area->name);
-    file->inode = area->inode;
-    file->is_deleted = area->is_deleted;
-    file->is_foreign = !proc_sees_same_file(pid, area->name);
-
-    struct binary binary;
-    if (binary_open(&binary, mapped) == NULL || binary_open(&binary, rooted) == NULL) {
-        examine(files, file, &binary);
-        binary_close(&binary);
-    }
-    free(rooted);
-    free(mapped);
-}
-
-static bool is_known(const struct probe_files *files, const struct area *area)
+static bool is_known(const struct probe_files *files, const struct area *code)
 {
     for (size_t i = 0; i < files->count; i++) {
-        if (files->files[i].inode == area->inode && strcmp(files->files[i].path, area->name) == 0)
+        if (files->files[i].inode == code->inode && strcmp(files->files[i].path, code->name) == 0)
             return true;
     }
     return false;
 }
 
-/* The executable is mostly the lowest file, but not under every layout of the address space. */
-static void put_executable_first(struct probe_files *files, pid_t pid)
+static void add_module(struct probe_files *files, const struct module *module)
 {
-    struct stat status;
-    bool exists = proc_stat(pid, "exe", &status);
-    for (size_t i = 0; exists && i < files->count; i++) {
-        struct probe_file file = files->files[i];
-        if (file.inode == status.st_ino) {
-            files->files[i] = files->files[0];
-            files->files[0] = file;
-            break;
-        }
+    if (module->code == NULL || *module->path != '/' || is_known(files, module->code))
+        return;
+    struct probe_file *file = add(files, module->path);
+    file->inode = module->code->inode;
+    file->is_deleted = module->code->is_deleted;
+    file->is_foreign = !proc_sees_same_file(module->list->pid, module->path);
+
+    struct binary binary;
+    char *path = module_locate(module);
+    if (path != NULL && binary_open(&binary, path) == NULL) {
+        examine(files, file, &binary);
+        binary_close(&binary);
     }
+    free(path);
 }
 
 bool probe_files_read_process(struct probe_files *files, pid_t pid)
 {
-    bool is_there = false, is_first = files->count == 0;
-    struct areas areas = areas_of_process(pid);
-    for (struct area area; areas_next(&areas, &area); is_there = true) {
-        if (area.is_executable && *area.name == '/' && !is_known(files, &area))
-            add_area(files, pid, &area);
-    }
-    areas_close(&areas);
-    if (is_first)
-        put_executable_first(files, pid);
-    return is_there;
+    struct modules *modules = modules_open(pid);
+    if (modules == NULL)
+        return false;
+    if (modules->program != NULL)
+        add_module(files, modules->program);
+    for (size_t i = 0; i < modules->count; i++)
+        add_module(files, &modules->items[i]);
+    modules_close(modules);
+    return true;
 }
 
 static void add_binary(const struct binary *binary, void *files)

@@ -2,24 +2,12 @@
 #ifndef TOOLS_TRACERS_TRACER_H
 #define TOOLS_TRACERS_TRACER_H
 
+#include "tools/tracers/addresses.h"
 #include "tools/tracers/command_line.h"
 #include "tools/tracers/probe_files.h"
 
 #include <pthread.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
-#include <sys/types.h>
-
-/* Notes where the process has its files mapped, for after it has gone. */
-struct addresses *addresses_create(pid_t pid);
-void addresses_destroy(struct addresses *addresses);
-
-/* The function that a return address is in, or NULL. It lasts as long as `addresses`. */
-const char *addresses_name(struct addresses *addresses, uint64_t address);
-
-/* The address that `text` begins with, as bpftrace prints one, or 0. `end` may be NULL. */
-uint64_t addresses_parse(const char *text, char **end);
 
 /* A probe of ours prints this line, as proof that all are attached. The tracer's own output proves
  * nothing: warnings and headings come before that, on the same stream. */

@@ -11,8 +11,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Rounds come at a quarter of the run's age, within these bounds; but the rest after one is at
- * least REST_FACTOR times the processor time that it took. */
+/* The rest between rounds is a quarter of the run's age, within these bounds; but it is at least
+ * REST_FACTOR times the processor time that the last round took. */
 enum { SHORTEST_REST_NS = 10000000, LONGEST_REST_NS = 250000000, REST_FACTOR = 50 };
 /* At most one part in so many of the recorder's descriptors is used to keep smaps files open. */
 enum { DESCRIPTOR_SHARE = 16 };
@@ -138,7 +138,7 @@ static void count_all(void)
     pthread_mutex_unlock(&counter.lock);
 }
 
-static void *run(void *argument)
+static void *count_periodically(void *argument)
 {
     uint64_t start_ns = monotonic_ns();
     for (uint64_t cost_ns = 0;;) {
@@ -160,7 +160,7 @@ static void start(void)
     getrlimit(RLIMIT_NOFILE, &limit);
     pthread_t thread;
     pthread_mutex_lock(&counter.lock);
-    if (pthread_create(&thread, NULL, run, NULL) == 0) {
+    if (pthread_create(&thread, NULL, count_periodically, NULL) == 0) {
         pthread_detach(thread);
         counter.spare_descriptors = limit.rlim_cur / DESCRIPTOR_SHARE;
     }
@@ -204,7 +204,8 @@ static struct page_count *dequeue(struct counted_process *process,
     return round;
 }
 
-/* The facts take the time of the last event, so that they push no later one out of its own. */
+/* Times in a trace cannot go back, so a fact with its own time could delay events that are still to
+ * be encoded. These take the time of the last event instead, and FACT_CENSUS holds the true one. */
 void page_counts_write(struct counted_process *process, struct recording *recording,
                        uint64_t until_ns)
 {

@@ -1,7 +1,7 @@
 /* Counts the pages of all the run's processes, in rounds, on one thread of its own.
  *
  * A process's share of a page changes whenever another forks, writes or exits, so shares add up
- * only if they were read together. Walking page tables is dear, and holds up the program's own
+ * only if they were read together. Walking page tables is costly, and holds up the program's own
  * mmap(), so the rounds are kept to a small part of the time.
  */
 #ifndef TOOLS_RECORDER_PAGES_PAGE_COUNTS_H

@@ -34,10 +34,10 @@ void rss_readings_start(struct rss_readings *rss)
     rss->counted = page_counts_join(rss->recording->pid);
 }
 
-static void add_run(void *context, uint64_t start, uint64_t end, uint64_t resident_bytes)
+static void add_run(void *context, struct span span, uint64_t resident_bytes)
 {
     struct rss_reading *reading = context;
-    const struct resident_run run = {start, end, resident_bytes};
+    const struct resident_run run = {span.start, span.end, resident_bytes};
     struct resident_run *last = reading->run_count ? &reading->runs[reading->run_count - 1] : NULL;
     if (last && run.start < last->end) /* the areas changed while they were read */
         return;

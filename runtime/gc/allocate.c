@@ -74,14 +74,14 @@ static inline bool make_room(struct mutator *self, size_t words)
         if (result == NURSERY_FULL)
             collect_if_first(self, "nursery full");
         else if (self->inline_part.cursor_ + words * WORD_BYTES > self->chunk_end)
-            return false; /* every gap between residents may be too short */
+            return false; /* every gap between in-place objects may be too short */
     }
     return true;
 }
 
 static inline word *bump(struct mutator *self, size_t words)
 {
-    mutator_settle(self);
+    mutator_count_allocated(self);
     word *cell = (word *)self->inline_part.cursor_;
     self->counted_to = self->inline_part.cursor_ += words * WORD_BYTES;
     return cell;
@@ -113,12 +113,12 @@ static word *take(struct mutator *self, size_t words, enum placement placement)
     word *cell = attempt(self, words);
     if (cell || !finalizers_are_due(self) || !mutator_has_callbacks(self))
         return cell;
-    /* The last collection could not free what waited for a finaliser. */
+    /* Dead objects stay until their finalisers have run, so run those and try again. */
     mutator_run_callbacks(self);
     return attempt(self, words);
 }
 
-static void announce(struct mutator *self, void *object, size_t words, const void *caller)
+static void report_allocation(struct mutator *self, void *object, size_t words, const void *caller)
 {
     self->unreported_words += words;
     probe_allocation((uintptr_t)object, words, memgc_type_of(object)->name,
@@ -126,7 +126,8 @@ static void announce(struct mutator *self, void *object, size_t words, const voi
     mutator_count_down(self, (struct sampled_object){object, words, MEMGC_SOURCE_HEAP, caller});
 }
 
-/* Runs what the allocation has made due, and hands the object over. */
+/* Runs the collection and the callbacks that this allocation has made due. Returns the object,
+ * which may have moved. */
 static void *finish(struct mutator *self, void *object)
 {
     if (self->wanted_cause || mutator_has_callbacks(self)) {
@@ -136,7 +137,7 @@ static void *finish(struct mutator *self, void *object)
     }
     if (object && !heap_is_young(self->heap, object))
         barrier_remember_fields(self, object);
-    mutator_arm(self);
+    mutator_set_limit(self);
     if (!object)
         errno = ENOMEM;
     return object;
@@ -160,7 +161,7 @@ void *allocate(struct mutator *self, const struct memgc_type *type, size_t lengt
     *cell = header_make(type, words, bytes);
     if (placement == PLACE_PINNED && !identity_fix(self->heap, cell + 1))
         return finish(self, NULL);
-    announce(self, cell + 1, words, caller);
+    report_allocation(self, cell + 1, words, caller);
     return finish(self, cell + 1);
 }
 

@@ -4,15 +4,16 @@
  * duplicates are harmless. And while a major collection marks, no path that existed when it began
  * is cut before the object at its end is marked.
  *
- * Inline code comes here only with a value in the mutator's watched range. That of release 0.1
- * comes with every value, so nothing here relies on the filter.
+ * The inline barrier calls this file only for a value in the mutator's watched range. Programs that
+ * were compiled against release 0.1 call it for every value, so nothing here relies on that filter.
  */
 #include "runtime/gc/mark.h"
 #include "runtime/gc/mutator.h"
 
 #include <string.h>
 
-/* Slots before a minor collection is asked for; this bounds its pause. */
+/* A mutator asks for a minor collection when it has remembered this many slots, to bound the
+ * pause. */
 enum { REMEMBERED_SOFT_LIMIT = 32 * 1024 };
 
 /* A thread that stores and never polls may fill 1/32 of the heap's limit with its set. */
@@ -27,9 +28,9 @@ enum { BLOCK_SLOTS = 32 };
 void barrier_set_filter(struct mutator *mutator)
 {
     const struct memgc_heap *heap = mutator->heap;
-    bool watch_residents = heap->nursery.resident_words && major_is_marking(&heap->major);
+    bool check_nursery_slots = heap->nursery.in_place_words && major_is_marking(&heap->major);
     mutator->inline_part.nursery_ = heap->nursery.start;
-    mutator->inline_part.nursery_bytes_ = watch_residents ? 0 : heap->nursery.bytes;
+    mutator->inline_part.nursery_bytes_ = check_nursery_slots ? 0 : heap->nursery.bytes;
     mutator->inline_part.watched_bytes_ =
         major_is_marking(&heap->major) ? SIZE_MAX : heap->nursery.reach_bytes;
 }
@@ -48,10 +49,10 @@ static void remember(struct mutator *self, reference *slot)
 {
     struct memgc_heap *heap = self->heap;
     if ((uintptr_t)slot - heap->nursery.start < heap->nursery.bytes)
-        return; /* see residents.h */
+        return; /* see in_place_promotion.h */
     size_t most = max_size(heap->options.limit_bytes / LIMIT_BYTES_PER_SLOT, REMEMBERED_SOFT_LIMIT);
-    if (self->remembered.count > most || !stack_push(&self->remembered, (uintptr_t)slot)) {
-        atomic_store(&heap->remembered_too_few, true);
+    if (self->remembered.count > most || !word_stack_push(&self->remembered, (uintptr_t)slot)) {
+        atomic_store(&heap->remembered_overflowed, true);
         atomic_store(&heap->remembered_any, true);
     }
     barrier_count_remembered(self, self->remembered.count);
@@ -111,8 +112,8 @@ void memgc_store_slow_(struct memgc_mutator *mutator, void *slot, void *value)
     memgc_store_watched_(mutator, slot, value);
 }
 
-/* No pause can come between the exchange and the bookkeeping, so that may follow it, and works on
- * the very value that was replaced. */
+/* The barrier runs after the exchange, when the replaced value is known for certain. That is safe,
+ * because no pause can come between the two. */
 bool memgc_compare_exchange(struct memgc_mutator *mutator, void *slot, void *expected,
                             void *desired)
 {
@@ -153,8 +154,9 @@ static void remember_copied(struct mutator *self, reference *to, const reference
     }
 }
 
-/* Ranges that overlap are in one old object, which holds no young reference while no slot at all is
- * remembered. The program itself orders this copy after the stores to that object. */
+/* Whether the copy is known to have no young reference. If the ranges overlap, the source is in the
+ * same old object, and no old object holds a young reference while no slot is remembered. The load
+ * can be relaxed, as the program must order this copy after the stores to that object. */
 static bool copies_only_old(struct memgc_heap *heap, uintptr_t to, uintptr_t from, size_t bytes)
 {
     return (to - from < bytes || from - to < bytes) &&
@@ -168,7 +170,8 @@ void memgc_copy(struct memgc_mutator *mutator, void *to, const void *from, size_
     if (count == 0)
         return;
     if ((uintptr_t)to - mutator->nursery_ >= mutator->nursery_bytes_) {
-        /* Also what only shifts: it may leave a part of the object that is yet to be scanned. */
+        /* This includes references that only shift within the object: they may move from a part
+         * that is yet to be scanned into one that has been. */
         if (major_is_marking(&self->heap->major))
             shade_overwritten(self, to, count);
         if (!copies_only_old(self->heap, (uintptr_t)to, (uintptr_t)from, bytes))

@@ -32,7 +32,7 @@ bool c_stack_open(struct c_stack *stack)
 
 void c_stack_close(struct c_stack *stack)
 {
-    stack_free(&stack->copy);
+    word_stack_free(&stack->copy);
 }
 
 __attribute__((noinline)) void c_stack_hold(struct c_stack *stack)
@@ -55,7 +55,7 @@ READS_STACKS __attribute__((noinline)) void c_stack_copy(struct c_stack *stack)
     __builtin_unwind_init();
     c_stack_hold(stack);
     size_t words = (size_t)(stack->high - stack->top);
-    if (!stack_reserve(&stack->copy, words))
+    if (!word_stack_reserve(&stack->copy, words))
         os_fatal("no memory to copy the stack of a thread that is about to wait");
     const volatile word *from = stack->top; /* or this becomes a memcpy(), which is instrumented */
     uintptr_t *to = stack->copy.items;

@@ -1,4 +1,4 @@
-/* A thread's C stack and registers, as a conservative heap sees them while the thread stands still.
+/* A thread's C stack and registers, as a conservative heap sees them while the thread is stopped.
  *
  * Registers are read off the stack: a function that calls __builtin_unwind_init() has saved there
  * all that its callers may still need.
@@ -7,12 +7,12 @@
 #define RUNTIME_GC_C_STACK_H
 
 #include "runtime/gc/object.h"
-#include "runtime/gc/stack.h"
+#include "runtime/gc/word_stack.h"
 
 struct c_stack {
     const word *low, *high; /* its bounds; NULL if the heap is precise */
-    const word *top;        /* the lowest word in use, when the thread last stood still */
-    struct stack copy;      /* if not empty, this stands for the stack */
+    const word *top;        /* the lowest word in use, when the thread last stopped */
+    struct word_stack copy; /* if not empty, this is scanned in place of the stack */
     void *sanitizer_frames;
 };
 
@@ -23,23 +23,25 @@ void c_stack_bound(struct c_stack *stack, const void *low, size_t bytes);
 bool c_stack_open(struct c_stack *stack);
 void c_stack_close(struct c_stack *stack);
 
-/* For a thread that will wait inside the caller, which has saved the registers. */
+/* Notes the top of the stack, for a scan in place. The caller must have saved the registers, and
+ * the thread must wait inside the caller until the scan is over. */
 void c_stack_hold(struct c_stack *stack);
 
-/* Ends that caller, where a tail call would give up the saved registers. */
+/* Put this last in that caller. It prevents a tail call, which would pop the saved registers. */
 ALWAYS_INLINE void c_stack_keep_frame(void)
 {
     __asm__ volatile("" ::: "memory");
 }
 
-/* For a thread that will run on. It may then move a reference between its frames and its registers,
- * behind the back of a scan, so the scan gets a copy. */
+/* Copies the stack of a thread that will go on running. A scan in place could miss a reference that
+ * the thread moves between its frames and its registers meanwhile. */
 void c_stack_copy(struct c_stack *stack);
 
 /* Shows `scan` every word that was held or copied. It must not be instrumented by a sanitizer. */
 void c_stack_scan(const struct c_stack *stack, c_stack_scanner *scan, void *context);
 
-/* A stack has words that its program may not read. */
+/* Turns the sanitizers off for a function that reads whole stacks, which include their red
+ * zones. */
 #define READS_STACKS __attribute__((no_sanitize("address", "thread")))
 
 #endif

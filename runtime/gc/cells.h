@@ -1,5 +1,5 @@
-/* Finding cells by a bitmap alone, as it must be done where their sizes differ. A range lies within
- * one segment's data. */
+/* Finds cells by their bits in a bitmap, for memory in which cells differ in size. A range lies
+ * within one segment's data. */
 #ifndef RUNTIME_GC_CELLS_H
 #define RUNTIME_GC_CELLS_H
 
@@ -12,7 +12,8 @@ word *cells_next(word *from, word *end, unsigned bitmap);
 void cells_each(word *from, word *end, unsigned bitmap, void (*visit)(void *object, void *context),
                 void *context);
 
-/* The cell whose bit is set and whose object, of a young size, has this word; or NULL. */
+/* The cell that contains this address and whose bit is set, or NULL. Cells must be no larger than a
+ * young object. */
 word *cells_around(const word *address, unsigned bitmap);
 
 #endif

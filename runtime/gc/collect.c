@@ -1,9 +1,9 @@
 #include "runtime/gc/collect.h"
 
 #include "runtime/gc/coroutine.h"
+#include "runtime/gc/in_place_promotion.h"
 #include "runtime/gc/minor.h"
 #include "runtime/gc/mutator.h"
-#include "runtime/gc/residents.h"
 #include "runtime/gc/stats.h"
 
 #include <errno.h>
@@ -15,7 +15,7 @@ static size_t run_minor(struct mutator *leader, const char *cause)
 {
     struct memgc_heap *heap = leader->heap;
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next) {
-        mutator_settle(mutator);
+        mutator_count_allocated(mutator);
         stats_report_allocation(mutator);
         mutator->wanted_cause = NULL;
     }
@@ -23,7 +23,7 @@ static size_t run_minor(struct mutator *leader, const char *cause)
         verify_references(heap);
 
     uint64_t start_ns = stats_minor_began(heap, cause);
-    size_t promoted_words = residents_admit(heap);
+    size_t promoted_words = in_place_promote(heap);
     promoted_words += minor_collect(leader);
     heap->space.object_words += promoted_words;
     heap->major.grown_words += promoted_words;
@@ -64,7 +64,7 @@ static __attribute__((noinline)) void run_pause(struct mutator *leader,
     } else if (major_step(leader, collection == MEMGC_SLICE, cause)) {
         pause.kind = SINK_PAUSE_SLICE;
     }
-    residents_leave_behind(heap);
+    in_place_replace_nursery(heap);
     nursery_set_budget(heap, pause.promoted_words, slots, pace_promotion_allowance(heap));
     if (pause.kind != SINK_PAUSE_MINOR && heap->major.phase == MAJOR_IDLE)
         nursery_trim(heap);
@@ -74,8 +74,8 @@ static __attribute__((noinline)) void run_pause(struct mutator *leader,
     errno = saved_errno;
 }
 
-/* A conservative heap reads the leader's stack from here up. The frames below have words left by
- * earlier collections, which would keep what those visited. */
+/* A conservative heap reads the leader's stack from here up. The deeper frames have stale words
+ * from earlier collections, which would keep dead objects alive. */
 __attribute__((noinline)) void collect_stopped(struct mutator *leader,
                                                enum memgc_collection collection, const char *cause)
 {

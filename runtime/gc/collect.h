@@ -4,7 +4,7 @@
 
 #include "runtime/gc/heap.h"
 
-/* For the leader of a stopped world. The callbacks that become due are left with it. */
+/* For the leader of a stopped world. Callbacks that become due are queued on the leader. */
 void collect_stopped(struct mutator *leader, enum memgc_collection collection, const char *cause);
 
 /* Stops the world and collects, unless another thread stops it first. */

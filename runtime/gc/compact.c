@@ -26,17 +26,17 @@ static void find_pins(struct memgc_heap *heap)
     finalizers_visit_due(heap, &visitor); /* one may be running */
 }
 
-static void condemn(const struct space *space, struct span *span)
+static void condemn(const struct space *space, struct cell_span *span)
 {
     span->epoch = space->epoch - 1;
 }
 
-static size_t live_cells(const struct space *space, const struct span *span)
+static size_t live_cells(const struct space *space, const struct cell_span *span)
 {
     return span_count_bits(span, space_live_bitmap(space));
 }
 
-static bool is_worth_emptying(const struct space *space, const struct span *span)
+static bool is_worth_emptying(const struct space *space, const struct cell_span *span)
 {
     return 3 * live_cells(space, span) <= 2 * span_cells(span) &&
            span_count_bits(span, space_mark_bitmap(space)) == 0;
@@ -44,17 +44,17 @@ static bool is_worth_emptying(const struct space *space, const struct span *span
 
 /* Keeps the first thin spans, until there are holes for the objects of all the others. Neighbours
  * on the list are neighbours in memory, so whole segments come free. */
-static void condemn_thin_spans(struct space *space, struct span **list)
+static void condemn_thin_spans(struct space *space, struct cell_span **list)
 {
     size_t holes = 0, movers = 0;
-    for (const struct span *span = *list; span; span = span->next) {
+    for (const struct cell_span *span = *list; span; span = span->next) {
         if (is_worth_emptying(space, span))
             movers += live_cells(space, span);
         else
             holes += span_cells(span) - live_cells(space, span);
     }
     while (*list) {
-        struct span *span = *list;
+        struct cell_span *span = *list;
         bool thin = is_worth_emptying(space, span);
         if (thin && holes >= movers) {
             condemn(space, span);
@@ -69,12 +69,13 @@ static void condemn_thin_spans(struct space *space, struct span **list)
     }
 }
 
-/* What was left by the nursery has holes that nothing else can fill. Under stress all spans go, so
- * that a reference which the heap was not told of soon meets poison. */
+/* Spans that came from the nursery are always emptied, since allocation cannot use their holes.
+ * Under stress every span is, so that a reference which the heap was not told of soon points at
+ * poison. */
 static void condemn_others(struct segment *segment, void *context)
 {
     struct memgc_heap *heap = context;
-    for (struct span *span = segment_span_from(segment, 0); span; span = span_after(span))
+    for (struct cell_span *span = segment_span_from(segment, 0); span; span = span_after(span))
         if (span->size_class == SPAN_MIXED || (span->size_class && heap->options.stress))
             condemn(&heap->space, span);
 }
@@ -86,7 +87,7 @@ static void choose_spans(struct memgc_heap *heap)
         memset(space->partial, 0, sizeof space->partial);
     for (unsigned i = 0; i < CLASS_COUNT; i++)
         condemn_thin_spans(space, &space->partial[i]);
-    tiles_each_segment(&space->tiles, condemn_others, heap);
+    granules_each_segment(&space->granules, condemn_others, heap);
 }
 
 static void move(void *object, void *context)
@@ -96,7 +97,7 @@ static void move(void *object, void *context)
     word *from = cell_of(object);
     if (cell_test(from, space_mark_bitmap(space)))
         return;
-    const struct span *span = span_of(from);
+    const struct cell_span *span = span_of(from);
     size_t words = object_words(object);
     size_t cell_words =
         span->size_class == SPAN_MIXED ? heap_cell_words(heap, words, object) : span->cell_words;
@@ -114,7 +115,7 @@ static void move_out_of(struct segment *segment, void *context)
 {
     struct memgc_heap *heap = context;
     const struct space *space = &heap->space;
-    for (struct span *span = segment_span_from(segment, 0); span; span = span_after(span)) {
+    for (struct cell_span *span = segment_span_from(segment, 0); span; span = span_after(span)) {
         if (span->epoch != space->epoch)
             cells_each(span_start(span), span_end(span), space_live_bitmap(space), move, heap);
         else if (span->size_class)
@@ -155,7 +156,7 @@ static void update_references(struct memgc_heap *heap)
         *link = new_place(*link);
         update(&(*link)->target, heap);
     }
-    for (struct watch *watch = heap->watches.old; watch; watch = watch->next)
+    for (struct object_watch *watch = heap->watches.old; watch; watch = watch->next)
         watch->object = new_place(watch->object);
     identities_follow_moves(heap);
 }
@@ -164,7 +165,7 @@ void compact(struct memgc_heap *heap)
 {
     find_pins(heap);
     choose_spans(heap);
-    tiles_each_segment(&heap->space.tiles, move_out_of, heap);
+    granules_each_segment(&heap->space.granules, move_out_of, heap);
     update_references(heap);
     sweep_again(&heap->space);
 }

@@ -5,7 +5,7 @@
 
 #include "runtime/gc/heap.h"
 
-/* Leaves the spans that it has emptied to one more sweep, which it begins. */
+/* Ends by beginning another sweep, which frees the emptied spans. The caller must finish that. */
 void compact(struct memgc_heap *heap);
 
 #endif

@@ -8,7 +8,7 @@
 /* A word of a stack costs a minor collection a fraction of what a rooted variable does. */
 enum { WORDS_PER_SLOT = 4 };
 
-struct search {
+struct stack_search {
     struct memgc_heap *heap;
     uintptr_t lowest, highest; /* of the addresses that are looked for */
     void (*visit)(void *object, void *context);
@@ -26,7 +26,7 @@ static size_t segment_bytes(const struct segment *segment)
 
 static void index_segment(struct segment *segment, void *context)
 {
-    struct search *search = context;
+    struct stack_search *search = context;
     uintptr_t start = (uintptr_t)segment, end = start + segment_bytes(segment);
     search->lowest = min_size(search->lowest, start);
     search->highest = max_size(search->highest, end);
@@ -47,13 +47,13 @@ static void match_segment(struct segment *segment, void *context)
         lookup->found = segment;
 }
 
-static word *old_cell_around(struct search *search, const word *address)
+static word *old_cell_around(struct stack_search *search, const word *address)
 {
     struct space *space = &search->heap->space;
     struct lookup lookup = {.address = (uintptr_t)address};
     lookup.found = (void *)word_table_get(&search->segments, lookup.address / SEGMENT_BYTES);
     if (!lookup.found && search->segments_are_missing)
-        tiles_each_segment(&space->tiles, match_segment, &lookup);
+        granules_each_segment(&space->granules, match_segment, &lookup);
     return lookup.found ? space_cell_around(space, lookup.found, address) : NULL;
 }
 
@@ -62,9 +62,9 @@ static uint64_t *hits_at(const struct nursery *nursery, const word *address)
     return &nursery->hits[nursery_offset(nursery, address) / WORD_BYTES / 64];
 }
 
-/* A young object is found only by walking its chunk, so the address is noted until all are known.
- */
-static void consider(struct search *search, const word *address)
+/* A young object can be found only by walking its chunk. So a young address just sets a bit in
+ * `hits`, and resolve_hits() walks each chunk once at the end. */
+static void consider(struct stack_search *search, const word *address)
 {
     struct memgc_heap *heap = search->heap;
     word *cell = NULL;
@@ -82,10 +82,11 @@ static void consider(struct search *search, const word *address)
         search->visit(cell + 1, search->context);
 }
 
-/* The address of a header counts for the object before it too, whose end it is. */
+/* A pointer just past the end of an object keeps it alive, so the word before each address is
+ * considered too. */
 READS_STACKS static void scan_range(const word *from, const word *to, void *context)
 {
-    struct search *search = context;
+    struct stack_search *search = context;
     uintptr_t lowest = search->lowest, bytes = search->highest - lowest;
     search->scanned_words += (size_t)(to - from);
     for (; from < to; from++) {
@@ -109,14 +110,14 @@ static bool is_hit(const struct nursery *nursery, const word *cell, size_t words
 
 static void visit_if_hit(void *object, void *context)
 {
-    struct search *search = context;
+    struct stack_search *search = context;
     if (is_hit(&search->heap->nursery, cell_of(object), object_words(object)))
         search->visit(object, search->context);
 }
 
 static void resolve_hits(word *chunk, void *context)
 {
-    struct search *search = context;
+    struct stack_search *search = context;
     const struct nursery *nursery = &search->heap->nursery;
     uint64_t *hits = hits_at(nursery, chunk), any = 0;
     size_t count = nursery->chunk_bytes / WORD_BYTES / 64;
@@ -128,7 +129,7 @@ static void resolve_hits(word *chunk, void *context)
     memset(hits, 0, count * sizeof *hits);
 }
 
-static void search_stacks(struct search *search)
+static void search_stacks(struct stack_search *search)
 {
     struct memgc_heap *heap = search->heap;
     search->lowest = min_size(search->lowest, heap->nursery.start);
@@ -149,7 +150,8 @@ void conservative_each_young(struct memgc_heap *heap, void (*visit)(void *object
 {
     if (!heap->options.conservative)
         return;
-    struct search search = {.heap = heap, .lowest = SIZE_MAX, .visit = visit, .context = context};
+    struct stack_search search = {
+        .heap = heap, .lowest = SIZE_MAX, .visit = visit, .context = context};
     search_stacks(&search);
     atomic_fetch_add(&heap->roots.minor_slots, search.scanned_words / WORDS_PER_SLOT);
 }
@@ -170,7 +172,7 @@ void conservative_visit(struct memgc_heap *heap, struct memgc_visitor *visitor)
 {
     if (!heap->options.conservative)
         return;
-    struct search search = {
+    struct stack_search search = {
         .heap = heap,
         .lowest = SIZE_MAX,
         .visit = visit_as_root,
@@ -178,7 +180,7 @@ void conservative_visit(struct memgc_heap *heap, struct memgc_visitor *visitor)
         .old_too = true,
     };
     heap_publish_runs(heap);
-    tiles_each_segment(&heap->space.tiles, index_segment, &search);
+    granules_each_segment(&heap->space.granules, index_segment, &search);
     search_stacks(&search);
     word_table_clear(&search.segments);
 }

@@ -12,9 +12,10 @@
 void conservative_each_young(struct memgc_heap *heap, void (*visit)(void *object, void *context),
                              void *context);
 
-/* Visits the objects of any age, some more than once, each in a slot that is thrown away. */
+/* Visits the objects of any age, some more than once, each through a temporary slot. */
 void conservative_visit(struct memgc_heap *heap, struct memgc_visitor *visitor);
-/* The same in a pause that does not collect, where nothing has held the leader's stack. */
+/* The same in a pause that does not collect, in which nothing has called c_stack_hold() for the
+ * leader. */
 void conservative_visit_from_here(struct memgc_heap *heap, struct memgc_visitor *visitor);
 
 #endif

@@ -23,7 +23,8 @@ struct memgc_stack *memgc_stack_new(struct memgc_mutator *mutator, const char *n
 {
     if (!c_stack || c_stack_bytes == 0)
         os_fatal("memgc_stack_new() needs the coroutine's C stack");
-    /* A scope is an address in the stack, so that cannot move to grow. */
+    /* Open scopes point into the array of variables, so it cannot be reallocated, and gets its full
+     * size now. */
     size_t count = min_size(c_stack_bytes / WORD_BYTES + SPARE_VARIABLES, MUTATOR_MAX_LOCALS);
     struct memgc_stack *stack = os_map(sizeof *stack + count * sizeof(void *));
     if (!stack)
@@ -102,7 +103,7 @@ struct c_stack *coroutine_c_stack(struct mutator *mutator)
     return mutator->stack ? &mutator->stack->c_stack : &mutator->c_stack;
 }
 
-struct scan {
+struct coroutine_scan {
     c_stack_scanner *scan;
     void *context;
 };
@@ -110,15 +111,15 @@ struct scan {
 static void scan_c_stack(void *context, void *argument)
 {
     const struct memgc_stack *stack = context;
-    const struct scan *scan = argument;
+    const struct coroutine_scan *scan = argument;
     if (!atomic_load_explicit(&stack->running, memory_order_relaxed) && stack->c_stack.copy.count)
         c_stack_scan(&stack->c_stack, scan->scan, scan->context);
 }
 
-void coroutines_scan(struct roots *roots, bool resting_too, c_stack_scanner *scan, void *context)
+void coroutines_scan(struct root_set *roots, bool dormant_too, c_stack_scanner *scan, void *context)
 {
-    scanners_each_context(roots, scan_suspended, resting_too, scan_c_stack,
-                          &(struct scan){scan, context});
+    scanners_each_context(roots, scan_suspended, dormant_too, scan_c_stack,
+                          &(struct coroutine_scan){scan, context});
 }
 
 static void unmap_visited(void *stack, void *argument)
@@ -127,7 +128,7 @@ static void unmap_visited(void *stack, void *argument)
     unmap(stack);
 }
 
-void coroutines_free(struct roots *roots)
+void coroutines_free(struct root_set *roots)
 {
     scanners_each_context(roots, scan_suspended, true, unmap_visited, NULL);
 }

@@ -26,10 +26,12 @@ void coroutine_abandon(struct mutator *mutator);
 /* The C stack that the mutator's thread runs on. */
 struct c_stack *coroutine_c_stack(struct mutator *mutator);
 
-/* Scans the C stacks of the suspended coroutines. Those that rest point at nothing young. */
-void coroutines_scan(struct roots *roots, bool resting_too, c_stack_scanner *scan, void *context);
+/* Scans the C stacks of the suspended coroutines. Those whose scanners are dormant point at nothing
+ * young. */
+void coroutines_scan(struct root_set *roots, bool dormant_too, c_stack_scanner *scan,
+                     void *context);
 
 /* When the heap is freed. */
-void coroutines_free(struct roots *roots);
+void coroutines_free(struct root_set *roots);
 
 #endif

@@ -5,8 +5,8 @@
 
 #include <memgc/lifetime.h>
 
-/* A chain could need a pass for each link. After this many, a minor collection keeps every key, and
- * leaves the verdict to the next major one. */
+/* A chain of ephemerons could need a pass for each link. After this many passes, a minor collection
+ * keeps every key alive, and the next major one finds which are dead. */
 enum { MAX_YOUNG_PASSES = 4 };
 
 static void trace(struct memgc_visitor *visitor, void *object)
@@ -29,7 +29,7 @@ struct memgc_weak *memgc_ephemeron_new(struct memgc_mutator *mutator, void *key,
     if (!ephemeron)
         return NULL;
     ephemeron->value = value;
-    weak_enlist(self->heap, &ephemeron->weak, key);
+    weak_register(self->heap, &ephemeron->weak, key);
     return &ephemeron->weak;
 }
 
@@ -39,9 +39,9 @@ void *memgc_ephemeron_value(struct memgc_mutator *mutator, const struct memgc_we
     if (!ephemeron_of(ephemeron))
         os_fatal("memgc_ephemeron_value() is given an object of type \"%s\"",
                  memgc_type_of(ephemeron)->name);
-    if (weak_is_doomed(self->heap, ephemeron))
+    if (weak_target_is_dead(self->heap, ephemeron))
         return NULL;
-    return weak_hand_over(self, ephemeron_of(ephemeron)->value);
+    return weak_keep_alive(self, ephemeron_of(ephemeron)->value);
 }
 
 bool ephemeron_awaits_young_key(const struct memgc_heap *heap, const void *object)
@@ -59,7 +59,7 @@ bool ephemerons_copy_values(struct memgc_heap *heap, struct memgc_visitor *copie
     for (struct memgc_weak *weak = heap->weaks.young; weak; weak = weak->next) {
         void *survivor = minor_survivor(heap, weak);
         if (last) {
-            /* One that is not yet reached may still be, and must find its key alive. */
+            /* Keep the key of an unreached ephemeron too, as this pass may yet reach it. */
             struct ephemeron *ephemeron = ephemeron_of(survivor ? survivor : weak);
             if (ephemeron)
                 copier->visit(copier, &(void *){ephemeron->weak.target});
@@ -79,18 +79,19 @@ static void *unmarked_key(const struct memgc_heap *heap, const struct ephemeron 
     return key && !space_is_marked(&heap->space, key) ? key : NULL;
 }
 
-/* Two workers may mark a key and its ephemeron at once. Each comes here between setting its mark
- * and testing the other, so the later one sees both. */
-static void meet(struct memgc_heap *heap)
+/* Two workers may mark a key and its ephemeron at once. Each calls this between setting its own
+ * mark and testing the other's. The atomic operation orders them, so the later one sees both
+ * marks. */
+static void order_marks(struct memgc_heap *heap)
 {
-    atomic_fetch_add(&heap->weaks.meetings, 1);
+    atomic_fetch_add(&heap->weaks.mark_order, 1);
 }
 
 bool ephemeron_awaits_old_key(struct memgc_heap *heap, const void *object)
 {
     const struct ephemeron *ephemeron = ephemeron_of(object);
     if (ephemeron && heap->weaks.waiting.count > 0)
-        meet(heap);
+        order_marks(heap);
     return ephemeron && unmarked_key(heap, ephemeron);
 }
 
@@ -98,7 +99,7 @@ void ephemerons_key_marked(struct memgc_heap *heap, const void *key, struct memg
 {
     struct ephemeron *ephemeron = (void *)word_table_get(&heap->weaks.waiting, (uintptr_t)key);
     if (ephemeron)
-        meet(heap);
+        order_marks(heap);
     for (; ephemeron; ephemeron = ephemeron->next_with_key)
         if (space_is_marked(&heap->space, ephemeron))
             visitor->visit(visitor, &ephemeron->value);

@@ -34,7 +34,7 @@ bool ephemeron_awaits_old_key(struct memgc_heap *heap, const void *object);
  * needed, after what this one copied has been scanned. */
 bool ephemerons_copy_values(struct memgc_heap *heap, struct memgc_visitor *copier, unsigned pass);
 
-/* A step of a chore; returns whether it is done. */
+/* Advances a mark step, and returns whether it is done. */
 bool ephemerons_index_some(struct memgc_heap *heap, struct memgc_visitor *shader,
                            struct quota *quota);
 

@@ -12,7 +12,7 @@
 #define MAX_EXTERNAL_BYTES ((size_t)1 << 47)
 
 struct external {
-    struct watch watch;
+    struct object_watch watch;
     size_t bytes;
 };
 
@@ -27,12 +27,12 @@ static void count_as_old(struct memgc_heap *heap, const struct external *externa
     heap->major.grown_words += words_for(external->bytes);
 }
 
-static void promoted(struct mutator *leader, struct watch *watch)
+static void promoted(struct mutator *leader, struct object_watch *watch)
 {
     count_as_old(leader->heap, (struct external *)watch);
 }
 
-static void died(struct mutator *leader, struct watch *watch)
+static void died(struct mutator *leader, struct object_watch *watch)
 {
     struct memgc_heap *heap = leader->heap;
     struct external *external = (struct external *)watch;
@@ -42,16 +42,16 @@ static void died(struct mutator *leader, struct watch *watch)
     slab_give(&heap->externals, external);
 }
 
-static const struct watcher external_watcher = {promoted, died};
+static const struct object_watch_callbacks external_callbacks = {promoted, died};
 
 bool external_count_some(struct memgc_heap *heap, struct quota *quota)
 {
-    struct watches *watches = &heap->watches;
+    struct object_watches *watches = &heap->watches;
     if (heap->major.external_words == 0)
         return true;
     for (; *watches->cursor && quota_take(quota); watches->cursor = &(*watches->cursor)->next) {
-        const struct watch *watch = *watches->cursor;
-        if (watch->watcher == &external_watcher && space_is_marked(&heap->space, watch->object))
+        const struct object_watch *watch = *watches->cursor;
+        if (watch->callbacks == &external_callbacks && space_is_marked(&heap->space, watch->object))
             heap->major.reachable_words += words_for(((const struct external *)watch)->bytes);
     }
     return !*watches->cursor;
@@ -64,7 +64,7 @@ static bool declare(struct mutator *self, void *object, size_t bytes)
     struct external *external = slab_take(&heap->externals, sizeof *external);
     if (external) {
         external->bytes = bytes;
-        watch_add(heap, &external->watch, object, &external_watcher);
+        object_watch_add(heap, &external->watch, object, &external_callbacks);
         heap->stats.external_bytes += bytes;
         if (!heap_is_young(heap, object))
             count_as_old(heap, external);
@@ -85,10 +85,10 @@ int memgc_external_add(struct memgc_mutator *mutator, void *object, size_t bytes
     if (!declare(self, object, bytes))
         return -ENOMEM;
 
-    mutator_settle(self);
+    mutator_count_allocated(self);
     mutator_count_down(self,
                        (struct sampled_object){object, words_for(bytes), MEMGC_SOURCE_EXTERNAL,
                                                __builtin_return_address(0)});
-    mutator_arm(self);
+    mutator_set_limit(self);
     return 0;
 }

@@ -109,7 +109,8 @@ int memgc_finalizer_add(struct memgc_mutator *mutator, void *object, memgc_final
     return finalizer ? 0 : -ENOMEM;
 }
 
-/* One that is due stays on its list, which a thread may be testing without the lock. */
+/* A finaliser that is due is only disabled. It stays on its list, which a thread may be testing
+ * without the lock. */
 static void cancel(struct finalizers *all, struct finalizer *finalizer)
 {
     remove_from_index(all, finalizer);
@@ -147,8 +148,8 @@ static void leave_unclaimed(struct finalizers *all, struct finalizer **list)
     atomic_store(&all->has_unclaimed, all->unclaimed != NULL);
 }
 
-/* This comes after all the dead are chosen, or an object with two finalisers would look alive to
- * the second. */
+/* Call this only when all dead objects have been chosen. Otherwise an object with two finalisers
+ * would be revived for the first, and look alive to the second. */
 static void revive(struct mutator *leader, struct finalizer **dead, struct memgc_visitor *reviver)
 {
     struct finalizers *all = &leader->heap->finalizers;

@@ -1,6 +1,7 @@
 /* Finalisers. An object that is found dead is revived, and stays a root until its finaliser has
- * returned. The leader of the pause runs that if it can. If it is busy with callbacks already, any
- * thread does, so that no thread can make such objects faster than they are finalised.
+ * returned. The leader of the pause runs the finaliser, unless it is inside a callback or has
+ * postponed them. Then any thread may, so that no thread can make such objects faster than they are
+ * finalised.
  */
 #ifndef RUNTIME_GC_FINALIZER_H
 #define RUNTIME_GC_FINALIZER_H
@@ -17,8 +18,9 @@ struct finalizers {
     atomic_bool has_unclaimed;
     struct slab records;
 
-    /* From an object to its finalisers that have not begun. The first cancellation builds it, so
-     * that other programs pay nothing, and it is dropped when it cannot be kept right. */
+    /* From an object to its finalisers that have not begun. The first cancellation builds it, so a
+     * program that never cancels pays nothing. It is dropped after a compaction or if memory is
+     * short, and built again when it is next needed. */
     struct word_table index;
     bool indexed;
 };
@@ -32,7 +34,7 @@ struct finalizer_thread {
  * `reviver` visit those objects. */
 void finalizers_revive_young(struct mutator *leader, struct memgc_visitor *reviver);
 
-/* The same for old objects, as the steps of two chores. Each returns whether its chore is done. */
+/* The same for old objects, as two mark steps. Each returns whether its step is done. */
 bool finalizers_choose_some(struct memgc_heap *heap, struct quota *quota);
 bool finalizers_revive_some(struct mutator *leader, struct memgc_visitor *reviver,
                             struct quota *quota);
@@ -44,7 +46,7 @@ void finalizers_visit_waiting(struct memgc_heap *heap, struct memgc_visitor *vis
 bool finalizers_are_due(const struct mutator *self);
 void finalizers_run_next(struct mutator *self);
 
-/* With the heap's lock. */
+/* With the heap's lock: leaves an ending mutator's due finalisers to the other threads. */
 void finalizers_leave(struct mutator *mutator);
 
 void finalizers_free(struct finalizers *all);

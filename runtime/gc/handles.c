@@ -4,7 +4,8 @@
 
 #include "runtime/gc/heap.h"
 
-/* A remembered set may still name the slot of one that is freed. */
+/* A remembered set may still point at `object` after the handle is freed, so freeing clears it and
+ * leaves it readable. */
 struct memgc_handle {
     struct memgc_handle *next, **back;
     const char *name;
@@ -14,7 +15,7 @@ struct memgc_handle {
 struct memgc_handle *memgc_handle_new(struct memgc_mutator *mutator, const char *name, void *object)
 {
     struct memgc_heap *heap = mutator_of(mutator)->heap;
-    struct roots *roots = &heap->roots;
+    struct root_set *roots = &heap->roots;
     heap_lock(heap);
     struct memgc_handle *handle = slab_take(&roots->handle_records, sizeof *handle);
     if (handle) {
@@ -74,7 +75,7 @@ void roots_visit_handles(struct memgc_heap *heap, struct memgc_visitor *visitor)
 
 bool handles_shade_some(struct memgc_heap *heap, struct memgc_visitor *shader, struct quota *quota)
 {
-    struct roots *roots = &heap->roots;
+    struct root_set *roots = &heap->roots;
     while (roots->unshaded_handles && quota_take(quota)) {
         shader->visit(shader, &roots->unshaded_handles->object);
         roots->unshaded_handles = roots->unshaded_handles->next;

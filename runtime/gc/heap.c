@@ -1,8 +1,8 @@
 #include "runtime/gc/heap.h"
 
+#include "runtime/gc/in_place_promotion.h"
 #include "runtime/gc/mutator.h"
 #include "runtime/gc/registry.h"
-#include "runtime/gc/residents.h"
 #include "runtime/gc/stats.h"
 
 #include <errno.h>
@@ -34,8 +34,8 @@ static size_t heap_bytes(const struct options *options)
 static void heap_free(struct memgc_heap *heap)
 {
     for (unsigned i = 0; i < heap->options.workers; i++)
-        stack_free(&heap->workers[i].grey);
-    stack_free(&heap->remembered);
+        word_stack_free(&heap->workers[i].grey);
+    word_stack_free(&heap->remembered);
     word_table_clear(&heap->changed);
     word_table_clear(&heap->weaks.waiting);
     slab_free(&heap->externals);
@@ -43,7 +43,7 @@ static void heap_free(struct memgc_heap *heap)
     identities_free(&heap->identities);
     roots_free(&heap->roots);
     observer_heap_freed(heap);
-    tiles_free(&heap->space.tiles);
+    granules_free(&heap->space.granules);
     nursery_free(&heap->nursery);
     os_unmap(heap, heap_bytes(&heap->options));
 }
@@ -60,14 +60,14 @@ int memgc_heap_create(const struct memgc_options *given, struct memgc_heap **out
     heap->options = options;
     heap->values = options.values;
     heap->observer = (struct heap_observer *)&heap->workers[options.workers];
-    heap->space.tiles.frugal = options.limit_bytes != SIZE_MAX;
+    heap->space.granules.trims_ends = options.limit_bytes != SIZE_MAX;
     pthread_mutex_init(&heap->lock, NULL);
     pthread_mutex_init(&heap->space.promotion_lock, NULL);
 
     if (!nursery_create(heap))
         error = heap_fail(ENOMEM, "no memory for a nursery of %zu bytes in all, for %u workers",
                           heap->nursery.bytes, heap->options.workers);
-    else if (heap->values.outside && !(heap->space.tiles.map = os_map(SEGMENT_MAP_BYTES)))
+    else if (heap->values.outside && !(heap->space.granules.map = os_map(SEGMENT_MAP_BYTES)))
         error = heap_fail(ENOMEM, "no memory for a map of the heap");
     else if (pthread_key_create(&heap->thread_key, mutator_thread_ended) != 0)
         error = heap_fail(ENOMEM, "no thread-specific key is left for a heap");
@@ -112,7 +112,8 @@ void heap_check_object(const struct memgc_heap *heap, const void *object, const 
 size_t heap_room_bytes(const struct memgc_heap *heap)
 {
     /* What is young counts twice: where it is, and where it may be copied to. */
-    size_t taken = heap->nursery.bytes + heap->nursery.granted_bytes + heap->space.tiles.used_bytes;
+    size_t taken =
+        heap->nursery.bytes + heap->nursery.granted_bytes + heap->space.granules.used_bytes;
     return heap->options.limit_bytes - min_size(taken, heap->options.limit_bytes);
 }
 
@@ -127,5 +128,5 @@ void heap_each_old_object(struct memgc_heap *heap, void (*visit)(void *object, v
 {
     heap_publish_runs(heap);
     space_each_object(&heap->space, visit, context);
-    residents_each(heap, visit, context);
+    in_place_each(heap, visit, context);
 }

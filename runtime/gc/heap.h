@@ -8,28 +8,28 @@
 
 #include "runtime/gc/c_stack.h"
 #include "runtime/gc/finalizer.h"
-#include "runtime/gc/gang.h"
 #include "runtime/gc/identity.h"
 #include "runtime/gc/major.h"
 #include "runtime/gc/nursery.h"
+#include "runtime/gc/object_watch.h"
 #include "runtime/gc/observer.h"
 #include "runtime/gc/options.h"
 #include "runtime/gc/pace.h"
 #include "runtime/gc/roots.h"
 #include "runtime/gc/space.h"
 #include "runtime/gc/traced.h"
-#include "runtime/gc/watch.h"
 #include "runtime/gc/weak.h"
+#include "runtime/gc/work_sharing.h"
 #include "runtime/gc/world.h"
 
-/* An allocation holds three values, and three can nest: a finaliser's runs inside the program's,
- * and a profile callback's inside that. */
+/* One allocation holds up to three values (see mutator_hold()), and three allocations can nest: the
+ * program's, a finaliser's inside that, and a profile callback's inside that. */
 enum { MUTATOR_MAX_HELD = 9 };
 
 /* Four times what an 8 MiB C stack can hold. Only the pages in use cost memory. */
 enum { MUTATOR_MAX_LOCALS = 4 << 20 };
 
-/* Its thread owns it while it runs, and the leader does in a pause. */
+/* A thread's state in one heap. The thread owns it while it runs; in a pause, the leader does. */
 struct mutator {
     struct memgc_mutator inline_part;
     struct memgc_heap *heap;
@@ -38,12 +38,12 @@ struct mutator {
     bool queued;                  /* for a turn to run; see world.h */
     pthread_t thread;
 
-    unsigned stripe; /* modulo the number that are open */
+    unsigned stripe; /* of the nursery, modulo the number that are open */
     uintptr_t chunk_end;
-    uintptr_t gaps_end;       /* beyond that, if a resident cuts the chunk short */
+    uintptr_t gaps_end;       /* the chunk's true end, if an in-place object cuts it short */
     uintptr_t counted_to;     /* allocation up to here has been counted */
     uint64_t gap_words;       /* from there to the next sample */
-    size_t stride_words;      /* the most between two safepoints; 0 makes each poll one */
+    size_t poll_words;        /* the most between two safepoints; 0 makes each poll one */
     size_t unreported_words;  /* counted, but not yet in the heap's statistics */
     atomic_bool interrupted;  /* any thread; see mutator_interrupt() */
     const char *wanted_cause; /* of a collection that this thread asks for */
@@ -53,12 +53,12 @@ struct mutator {
 
     void **locals;             /* addresses of rooted variables, up to inline_part.roots_top_ */
     struct memgc_stack *stack; /* of the coroutine that is running, which has roots_top_ instead */
-    void **locals_top;         /* meanwhile */
-    struct stack remembered;   /* slots outside the nursery that may point into it */
-    struct word_table changed; /* old objects that may do so with any slot; see traced.h */
-    struct stack grey;         /* objects that the barrier has marked */
-    size_t marking_stores;     /* not yet charged to the nursery */
-    atomic_bool roots_claimed; /* by a worker of the current minor collection */
+    void **locals_top;         /* the thread's own roots_top_, while a coroutine runs */
+    struct word_stack remembered; /* slots outside the nursery that may point into it */
+    struct word_table changed;    /* old objects that may do so with any slot; see traced.h */
+    struct word_stack grey;       /* objects that the barrier has marked */
+    size_t marking_stores;        /* not yet charged to the nursery */
+    atomic_bool roots_claimed;    /* by a worker of the current minor collection */
 
     struct c_stack c_stack;
 
@@ -70,11 +70,11 @@ struct mutator {
     bool callback_due, in_callback; /* of a profile */
 };
 
-/* What a thread needs to take part in a collection. The leader's is the first, and between pauses
- * its runs serve direct old allocation. */
+/* What a thread needs to take part in a collection. The first worker is the leader's. Between
+ * pauses, objects that are born old are allocated from its runs. */
 struct worker {
-    _Alignas(OS_CACHE_LINE_BYTES) struct runs runs;
-    struct stack grey;
+    _Alignas(OS_CACHE_LINE_BYTES) struct cell_runs runs;
+    struct word_stack grey;
     struct mutator *mutator; /* of the thread that has it in this pause */
     struct stripe stripe;    /* the nursery's of the same number; the heap's lock guards it */
 };
@@ -85,29 +85,29 @@ struct memgc_heap {
     struct values values;
     pthread_key_t thread_key;
     struct major major;
-    enum chore chore;
+    enum mark_step mark_step;
     struct pace pace;
     struct nursery nursery;
 
     _Alignas(OS_CACHE_LINE_BYTES) pthread_mutex_t lock;
-    struct mutator *mutators;         /* that may have run since the last minor collection */
-    struct mutator *dormant_mutators; /* the others: they hold nothing young or grey */
-    struct stack remembered;          /* by mutators that have gone */
-    struct word_table changed;        /* likewise */
-    atomic_bool remembered_too_few;   /* a slot was lost for want of memory */
-    atomic_bool remembered_any;       /* since the last minor collection */
+    struct mutator *mutators;          /* that may have run since the last minor collection */
+    struct mutator *dormant_mutators;  /* the others: they hold nothing young or grey */
+    struct word_stack remembered;      /* by mutators that have gone */
+    struct word_table changed;         /* likewise */
+    atomic_bool remembered_overflowed; /* a slot was lost for want of memory */
+    atomic_bool remembered_any;        /* since the last minor collection */
     struct memgc_stats stats;
     struct space space;
-    struct roots roots;
+    struct root_set roots;
     struct weaks weaks;
-    struct watches watches;
+    struct object_watches watches;
     struct identities identities;
     struct finalizers finalizers;
     struct slab externals;
     struct heap_observer *observer;
 
     struct world world;
-    struct gang gang;
+    struct work_sharing sharing;
     struct worker workers[];
 };
 
@@ -126,23 +126,24 @@ static inline void heap_unlock(struct memgc_heap *heap)
     pthread_mutex_unlock(&heap->lock);
 }
 
-/* For an object in the nursery; see residents.h. */
-static inline bool heap_is_resident(const struct memgc_heap *heap, const void *object)
+/* Whether an object in the nursery is old all the same; see in_place_promotion.h. */
+static inline bool heap_is_in_place(const struct memgc_heap *heap, const void *object)
 {
-    return __builtin_expect(heap->nursery.resident_words != 0, 0) &&
+    return __builtin_expect(heap->nursery.in_place_words != 0, 0) &&
            cell_test(cell_of(object), space_live_bitmap(&heap->space));
 }
 
 static inline bool heap_is_young(const struct memgc_heap *heap, const void *value)
 {
-    return nursery_holds(&heap->nursery, value) && !heap_is_resident(heap, value);
+    return nursery_holds(&heap->nursery, value) && !heap_is_in_place(heap, value);
 }
 
-/* Whether an aligned address below 2^48 belongs to the heap, as far as its options let it doubt. */
+/* Whether an aligned address below 2^48 belongs to the heap. Unless the options allow references to
+ * outside memory, every address is taken to. */
 ALWAYS_INLINE bool heap_covers(const struct memgc_heap *heap, const void *object)
 {
     return !heap->values.outside || nursery_holds(&heap->nursery, object) ||
-           segment_map_covers(heap->space.tiles.map, object);
+           segment_map_covers(heap->space.granules.map, object);
 }
 
 /* The object that a slot's value refers to, or NULL if it refers to none of this heap. */
@@ -180,16 +181,16 @@ void heap_check_object(const struct memgc_heap *heap, const void *object, const 
 
 static inline size_t heap_words(const struct memgc_heap *heap)
 {
-    return (heap->space.tiles.held_bytes + heap->nursery.touched_bytes) / WORD_BYTES;
+    return (heap->space.granules.held_bytes + heap->nursery.touched_bytes) / WORD_BYTES;
 }
 
 /* How much more the old space may grow under the heap's limit. */
 size_t heap_room_bytes(const struct memgc_heap *heap);
 
-/* In a pause, lets the old space be walked. */
+/* In a pause: records how far each worker has allocated, which a walk of the old space needs. */
 void heap_publish_runs(struct memgc_heap *heap);
 
-/* In a pause: visits the old space and the residents. */
+/* In a pause: visits the old space and the in-place objects. */
 void heap_each_old_object(struct memgc_heap *heap, void (*visit)(void *object, void *context),
                           void *context);
 

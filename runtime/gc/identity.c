@@ -10,9 +10,9 @@
 enum { FIRST_BUCKETS = 512 };
 
 struct identity {
-    struct watch watch;
+    struct object_watch watch;
     struct identity *next;
-    const void *key; /* the address that it is filed under */
+    const void *key; /* the address under which it is in the table */
     uint64_t hash;
     size_t pins;
     bool fixed; /* it was born pinned */
@@ -31,7 +31,7 @@ static struct identity *find(const struct identities *all, const void *object)
     return identity;
 }
 
-static void file(struct identities *all, struct identity *identity)
+static void add_to_table(struct identities *all, struct identity *identity)
 {
     struct identity **bucket = bucket_of(all, identity->watch.object);
     identity->key = identity->watch.object;
@@ -39,7 +39,7 @@ static void file(struct identities *all, struct identity *identity)
     *bucket = identity;
 }
 
-static void unfile(struct identities *all, const struct identity *identity)
+static void remove_from_table(struct identities *all, const struct identity *identity)
 {
     struct identity **link = bucket_of(all, identity->key);
     while (*link != identity)
@@ -60,43 +60,44 @@ static void grow(struct identities *all)
     for (size_t i = 0; i < before.bucket_count; i++) {
         for (struct identity *identity = before.buckets[i], *next; identity; identity = next) {
             next = identity->next;
-            file(all, identity);
+            add_to_table(all, identity);
         }
     }
     os_unmap(before.buckets, before.bucket_count * sizeof(void *));
 }
 
-static bool refile(struct watch *watch, void *all)
+static bool rehash(struct object_watch *watch, void *all)
 {
     struct identity *identity = (struct identity *)watch;
     if (identity->key != watch->object) {
-        unfile(all, identity);
-        file(all, identity);
+        remove_from_table(all, identity);
+        add_to_table(all, identity);
     }
     return true;
 }
 
-static void promoted(struct mutator *leader, struct watch *watch)
+static void promoted(struct mutator *leader, struct object_watch *watch)
 {
-    refile(watch, &leader->heap->identities);
+    rehash(watch, &leader->heap->identities);
 }
 
-static void died(struct mutator *leader, struct watch *watch)
+static void died(struct mutator *leader, struct object_watch *watch)
 {
     struct identities *all = &leader->heap->identities;
-    unfile(all, (struct identity *)watch);
+    remove_from_table(all, (struct identity *)watch);
     all->count--;
     slab_give(&all->records, watch);
 }
 
-static const struct watcher identity_watcher = {promoted, died};
+static const struct object_watch_callbacks identity_callbacks = {promoted, died};
 
 static bool may_move(const struct memgc_heap *heap, const void *object)
 {
     return heap->options.compact || heap_is_young(heap, object);
 }
 
-/* Addresses are even and the numbers that stand in for them are odd, and only 0 hashes to 0. */
+/* An object that may move is hashed by a serial number. Those are odd, so none equals an address.
+ * The result is never 0, which means failure, because only 0 hashes to 0. */
 static uint64_t first_hash(struct memgc_heap *heap, const void *object)
 {
     return hash_number(may_move(heap, object) ? 2 * heap->identities.issued++ + 1
@@ -112,8 +113,8 @@ static struct identity *add(struct memgc_heap *heap, void *object)
     if (!identity)
         return NULL;
     identity->hash = first_hash(heap, object);
-    watch_add(heap, &identity->watch, object, &identity_watcher);
-    file(all, identity);
+    object_watch_add(heap, &identity->watch, object, &identity_callbacks);
+    add_to_table(all, identity);
     all->count++;
     return identity;
 }
@@ -170,7 +171,7 @@ void *memgc_pin(struct memgc_mutator *mutator, void *object)
         mutator_hold(self, values_wrap(&self->heap->values, object));
         collect_if_first(self, "pinning");
         object = value_object(mutator_unhold(self));
-        mutator_arm(self);
+        mutator_set_limit(self);
     }
     if (add_pin(self->heap, object))
         return object;
@@ -189,7 +190,7 @@ void memgc_unpin(struct memgc_mutator *mutator, void *object)
     heap_unlock(heap);
 }
 
-static bool visit_if_pinned(struct watch *watch, void *context)
+static bool visit_if_pinned(struct object_watch *watch, void *context)
 {
     struct memgc_visitor *visitor = context;
     const struct identity *identity = (struct identity *)watch;
@@ -200,15 +201,15 @@ static bool visit_if_pinned(struct watch *watch, void *context)
 
 void identities_visit_pinned(struct memgc_heap *heap, struct memgc_visitor *visitor)
 {
-    watches_filter(heap, &identity_watcher, visit_if_pinned, visitor);
+    object_watches_filter(heap, &identity_callbacks, visit_if_pinned, visitor);
 }
 
 void identities_follow_moves(struct memgc_heap *heap)
 {
-    watches_filter(heap, &identity_watcher, refile, &heap->identities);
+    object_watches_filter(heap, &identity_callbacks, rehash, &heap->identities);
 }
 
-static bool verify_one(struct watch *watch, void *context)
+static bool verify_one(struct object_watch *watch, void *context)
 {
     struct memgc_heap *heap = context;
     const struct identity *identity = (struct identity *)watch;
@@ -221,7 +222,7 @@ static bool verify_one(struct watch *watch, void *context)
 
 void identities_verify(struct memgc_heap *heap)
 {
-    watches_filter(heap, &identity_watcher, verify_one, heap);
+    object_watches_filter(heap, &identity_callbacks, verify_one, heap);
 }
 
 void identities_free(struct identities *all)

@@ -27,7 +27,7 @@ void identities_visit_pinned(struct memgc_heap *heap, struct memgc_visitor *visi
 /* After a compaction has updated the watches. */
 void identities_follow_moves(struct memgc_heap *heap);
 
-/* Aborts unless each record is filed under the address of its object. */
+/* Aborts unless each record is in the table under the address of its object. */
 void identities_verify(struct memgc_heap *heap);
 
 void identities_free(struct identities *all);

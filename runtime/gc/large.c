@@ -5,39 +5,40 @@
 /* A small part of a second-level cache. */
 enum { ZEROING_STEP_WORDS = 16 * 1024 };
 
-struct segment *large_map(size_t tiles)
+struct segment *large_map(size_t granules)
 {
-    size_t bytes = sizeof(struct segment) + tiles * TILE_BYTES;
+    size_t bytes = sizeof(struct segment) + granules * GRANULE_BYTES;
     struct segment *segment = os_map_aligned(bytes);
     if (segment)
         segment->huge_bytes = bytes;
     return segment;
 }
 
-static struct segment *take(struct spares *spares, size_t tiles)
+static struct segment *take(struct spares *spares, size_t granules)
 {
-    struct segment *segment = spares->of_tiles[tiles];
-    spares->of_tiles[tiles] = segment->next;
+    struct segment *segment = spares->of_granules[granules];
+    spares->of_granules[granules] = segment->next;
     spares->bytes -= segment->huge_bytes;
     return segment;
 }
 
-struct segment *large_take_spare(struct spares *spares, size_t tiles)
+struct segment *large_take_spare(struct spares *spares, size_t granules)
 {
-    for (size_t most = min_size(tiles + tiles / 2, LARGE_MAX_SPARE_TILES); tiles <= most; tiles++)
-        if (spares->of_tiles[tiles])
-            return take(spares, tiles);
+    for (size_t most = min_size(granules + granules / 2, LARGE_MAX_SPARE_GRANULES);
+         granules <= most; granules++)
+        if (spares->of_granules[granules])
+            return take(spares, granules);
     return NULL;
 }
 
 bool large_keep_spare(struct spares *spares, struct segment *segment)
 {
-    size_t tiles = (segment->huge_bytes - sizeof *segment) / TILE_BYTES;
-    if (tiles > LARGE_MAX_SPARE_TILES)
+    size_t granules = (segment->huge_bytes - sizeof *segment) / GRANULE_BYTES;
+    if (granules > LARGE_MAX_SPARE_GRANULES)
         return false;
     segment->reused = true;
-    segment->next = spares->of_tiles[tiles];
-    spares->of_tiles[tiles] = segment;
+    segment->next = spares->of_granules[granules];
+    spares->of_granules[granules] = segment;
     spares->bytes += segment->huge_bytes;
     return true;
 }
@@ -46,10 +47,10 @@ struct segment *large_take_longest_spare(struct spares *spares)
 {
     if (spares->bytes == 0)
         return NULL;
-    size_t tiles = LARGE_MAX_SPARE_TILES;
-    while (!spares->of_tiles[tiles])
-        tiles--;
-    return take(spares, tiles);
+    size_t granules = LARGE_MAX_SPARE_GRANULES;
+    while (!spares->of_granules[granules])
+        granules--;
+    return take(spares, granules);
 }
 
 void large_zero(word *cell, size_t words)

@@ -18,12 +18,11 @@ runtime_libcollector_la_LIBADD = base/libbase.la runtime/libunwinder.la
 # bpftrace needs frame pointers to get from a probe back to the program.
 runtime_libcollector_la_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
 runtime_libcollector_la_SOURCES = \
+	runtime/gc/address_check.c runtime/gc/address_check.h \
 	runtime/gc/allocate.c \
 	runtime/gc/barrier.c \
 	runtime/gc/c_stack.c runtime/gc/c_stack.h \
 	runtime/gc/cells.c runtime/gc/cells.h \
-	runtime/gc/census.c runtime/gc/census.h \
-	runtime/gc/chores.c runtime/gc/chores.h \
 	runtime/gc/collect.c runtime/gc/collect.h \
 	runtime/gc/compact.c runtime/gc/compact.h \
 	runtime/gc/conservative.c runtime/gc/conservative.h \
@@ -31,39 +30,40 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/ephemeron.c runtime/gc/ephemeron.h \
 	runtime/gc/external.c \
 	runtime/gc/finalizer.c runtime/gc/finalizer.h \
-	runtime/gc/gang.c runtime/gc/gang.h \
+	runtime/gc/granules.c runtime/gc/granules.h \
 	runtime/gc/handles.c \
 	runtime/gc/heap.c runtime/gc/heap.h \
 	runtime/gc/identity.c runtime/gc/identity.h \
+	runtime/gc/in_place_promotion.c runtime/gc/in_place_promotion.h \
 	runtime/gc/large.c runtime/gc/large.h \
 	runtime/gc/major.c runtime/gc/major.h \
 	runtime/gc/mark.c runtime/gc/mark.h \
+	runtime/gc/mark_steps.c runtime/gc/mark_steps.h \
 	runtime/gc/minor.c runtime/gc/minor.h \
 	runtime/gc/mutator.c runtime/gc/mutator.h \
 	runtime/gc/nursery.c runtime/gc/nursery.h \
 	runtime/gc/object.h \
 	runtime/gc/object_bitmap.c runtime/gc/object_bitmap.h \
+	runtime/gc/object_watch.c runtime/gc/object_watch.h \
 	runtime/gc/observer.h \
 	runtime/gc/options.c runtime/gc/options.h \
 	runtime/gc/os.c runtime/gc/os.h \
 	runtime/gc/pace.c runtime/gc/pace.h \
 	runtime/gc/registry.c runtime/gc/registry.h \
-	runtime/gc/residents.c runtime/gc/residents.h \
 	runtime/gc/roots.c runtime/gc/roots.h \
 	runtime/gc/scanners.c \
 	runtime/gc/segment.h \
 	runtime/gc/segment_map.h \
 	runtime/gc/slab.c runtime/gc/slab.h \
 	runtime/gc/space.c runtime/gc/space.h \
-	runtime/gc/stack.c runtime/gc/stack.h \
 	runtime/gc/stats.c runtime/gc/stats.h \
 	runtime/gc/sweep.c runtime/gc/sweep.h \
-	runtime/gc/tiles.c runtime/gc/tiles.h \
 	runtime/gc/traced.c runtime/gc/traced.h \
 	runtime/gc/values.c runtime/gc/values.h \
 	runtime/gc/verify.c \
-	runtime/gc/watch.c runtime/gc/watch.h \
 	runtime/gc/weak.c runtime/gc/weak.h \
+	runtime/gc/word_stack.c runtime/gc/word_stack.h \
+	runtime/gc/work_sharing.c runtime/gc/work_sharing.h \
 	runtime/gc/world.c runtime/gc/world.h
 include runtime/gc/profile/local.mk
 

@@ -3,8 +3,8 @@
 #include "runtime/gc/collect.h"
 #include "runtime/gc/compact.h"
 #include "runtime/gc/conservative.h"
+#include "runtime/gc/in_place_promotion.h"
 #include "runtime/gc/mark.h"
-#include "runtime/gc/residents.h"
 #include "runtime/gc/stats.h"
 #include "runtime/gc/sweep.h"
 
@@ -33,12 +33,12 @@ static void end_marking(struct mutator *leader)
     heap->space.object_words -= major->freed_words;
     pace_plan(heap, marked_words + major->external_words);
 
-    stack_clear(&heap->workers[0].grey);
+    word_stack_clear(&heap->workers[0].grey);
     heap_publish_runs(heap);
     for (unsigned i = 0; i < heap->options.workers; i++)
         memset(&heap->workers[i].runs, 0, sizeof heap->workers[i].runs);
     sweep_begin(&heap->space);
-    residents_sweep(heap);
+    in_place_sweep(heap);
 }
 
 static size_t sweep(struct memgc_heap *heap, size_t budget_words, bool tight)
@@ -47,7 +47,7 @@ static size_t sweep(struct memgc_heap *heap, size_t budget_words, bool tight)
     size_t keep_words = heap->space.object_words + spare_words;
     struct sweep_policy policy = {
         .keep_bytes = (keep_words + keep_words / 8) * WORD_BYTES + SEGMENT_BYTES,
-        /* The quarter allows for free tiles that lie in rows too short to use. */
+        /* The quarter allows for free granules that lie in rows too short to use. */
         .spare_bytes = tight ? 0 : (spare_words + keep_words / 4) * WORD_BYTES,
         .poison = heap->options.verify || heap->options.stress,
     };
@@ -72,17 +72,17 @@ static size_t advance(struct mutator *leader, size_t budget_words, bool tight)
     }
     size_t cost_words = mark_some(heap, budget_words);
     if (mark_is_done(heap))
-        cost_words += chores_advance(leader, budget_words - min_size(cost_words, budget_words));
+        cost_words += mark_steps_advance(leader, budget_words - min_size(cost_words, budget_words));
     pace_count_work(&heap->pace, cost_words, true);
-    if (heap->chore == CHORE_NONE) {
+    if (heap->mark_step == MARK_STEP_NONE) {
         end_marking(leader);
         major->phase = MAJOR_SWEEP;
     }
     return cost_words;
 }
 
-/* Begins a collection if none is under way. `tight`, which needs a budget without end, keeps no
- * memory for growth, and compacts if the heap may. */
+/* Begins a collection if none is under way. With `tight` it keeps no memory for growth, and
+ * compacts if the heap allows that; the budget must then be SIZE_MAX. */
 static void run_slice(struct mutator *leader, size_t budget_words, bool tight, const char *cause)
 {
     struct memgc_heap *heap = leader->heap;
@@ -94,7 +94,7 @@ static void run_slice(struct mutator *leader, size_t budget_words, bool tight, c
     uint64_t start_ns = stats_slice_began(heap);
     if (first) {
         struct memgc_visitor shader = mark_visitor(heap);
-        chores_begin(heap);
+        mark_steps_begin(heap);
         conservative_visit(heap, &shader);
     }
     size_t cost_words = 0;
@@ -125,6 +125,6 @@ void major_collect_fully(struct mutator *leader, const char *cause)
     if (heap->major.phase != MAJOR_IDLE)
         run_slice(leader, SIZE_MAX, false, cause);
     run_slice(leader, SIZE_MAX, true, cause);
-    tiles_unmap_untouched(&heap->space.tiles);
+    granules_unmap_untouched(&heap->space.granules);
     heap->major.grown_words = 0;
 }

@@ -37,8 +37,8 @@ static inline bool major_is_marking(const struct major *major)
 bool major_step(struct mutator *leader, bool forced, const char *cause);
 void major_collect_fully(struct mutator *leader, const char *cause);
 
-/* A step of a chore: adds what marked objects hold to `reachable_words`. Returns whether it is
- * done. */
+/* Advances the mark step that adds the outside memory of marked objects to `reachable_words`, and
+ * returns whether it is done. */
 bool external_count_some(struct memgc_heap *heap, struct quota *quota);
 
 #endif

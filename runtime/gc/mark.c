@@ -8,7 +8,7 @@ enum { QUEUE_LENGTH = 32, LIST_AHEAD_WORDS = 128 };
 /* An item costs its references and this much more, in words. */
 enum { ITEM_COST_WORDS = 4 };
 
-/* A worker looks up after this much work, to share it out and to count it. */
+/* After this much work, a worker counts it against the budget and checks for idle workers. */
 enum { ROUND_WORDS = 2048 };
 
 /* An item of work is an object's address with a number in the top bits. 0 says that the object was
@@ -27,15 +27,16 @@ struct slice {
 struct marker {
     bool shared;
     unsigned bitmap;
-    struct stack *grey;
+    struct word_stack *grey;
     size_t marked_words;
     struct memgc_heap *heap;
 };
 
-/* What the innermost loop works on. It lives in registers, so the stack is here by its ends. */
-struct round {
+/* What the innermost loop works on. To stay in registers, it has the grey stack as two pointers,
+ * which load_stack() and store_stack() keep in step with the stack itself. */
+struct mark_round {
     struct marker marker;
-    bool plain; /* the heap's values are, and no ephemeron waits for its key */
+    bool plain; /* the heap's values are plain, and no ephemeron waits for its key */
     uintptr_t *top, *end;
     uintptr_t *queue;
     size_t queued, scanned;
@@ -47,7 +48,8 @@ static void *item_object(uintptr_t item)
     return (void *)(item % ONE_PART);
 }
 
-/* An item that no stack has room for is found again by its mark. */
+/* For an item that no stack has room for: marks its object, so that a rescan of the heap finds
+ * it. */
 static __attribute__((cold)) void overflow(struct memgc_heap *heap, uintptr_t item)
 {
     atomic_store(&heap->major.overflowed, true);
@@ -56,21 +58,21 @@ static __attribute__((cold)) void overflow(struct memgc_heap *heap, uintptr_t it
         atomic_fetch_add(&heap->major.marked_words, object_words(object));
 }
 
-ALWAYS_INLINE void push(struct memgc_heap *heap, struct stack *grey, uintptr_t item)
+ALWAYS_INLINE void push(struct memgc_heap *heap, struct word_stack *grey, uintptr_t item)
 {
-    if (!stack_push(grey, item))
+    if (!word_stack_push(grey, item))
         overflow(heap, item);
 }
 
-static void push_all(struct memgc_heap *heap, struct stack *grey, const uintptr_t *items,
+static void push_all(struct memgc_heap *heap, struct word_stack *grey, const uintptr_t *items,
                      size_t count)
 {
-    if (!stack_append(grey, items, count))
+    if (!word_stack_append(grey, items, count))
         for (size_t i = 0; i < count; i++)
             overflow(heap, items[i]);
 }
 
-void mark_shade(struct memgc_heap *heap, struct stack *grey, void *object)
+void mark_shade(struct memgc_heap *heap, struct word_stack *grey, void *object)
 {
     if (cell_set(cell_of(object), space_mark_bitmap(&heap->space), true))
         push(heap, grey, (uintptr_t)object + ONE_PART);
@@ -94,31 +96,31 @@ struct memgc_visitor mark_visitor(struct memgc_heap *heap)
     return (struct memgc_visitor){.visit = visit_root, .context = heap};
 }
 
-void mark_adopt(struct memgc_heap *heap, struct stack *grey)
+void mark_adopt(struct memgc_heap *heap, struct word_stack *grey)
 {
     /* A loop of stores can make millions grey, so it is the shorter stack that is copied. */
-    struct stack leaders = heap->workers[0].grey;
+    struct word_stack leaders = heap->workers[0].grey;
     if (grey->count > leaders.count + ROUND_WORDS) {
         heap->workers[0].grey = *grey;
         *grey = leaders;
     }
     push_all(heap, &heap->workers[0].grey, grey->items, grey->count);
-    stack_clear(grey);
+    word_stack_clear(grey);
 }
 
-ALWAYS_INLINE void load_stack(struct round *round)
+ALWAYS_INLINE void load_stack(struct mark_round *round)
 {
-    const struct stack *grey = round->marker.grey;
+    const struct word_stack *grey = round->marker.grey;
     round->top = grey->items + grey->count;
     round->end = grey->items + grey->capacity;
 }
 
-ALWAYS_INLINE void store_stack(const struct round *round)
+ALWAYS_INLINE void store_stack(const struct mark_round *round)
 {
     round->marker.grey->count = (size_t)(round->top - round->marker.grey->items);
 }
 
-ALWAYS_INLINE void put_off(struct round *round, uintptr_t item)
+ALWAYS_INLINE void put_off(struct mark_round *round, uintptr_t item)
 {
     if (__builtin_expect(round->top != round->end, 1)) {
         *round->top++ = item;
@@ -129,23 +131,23 @@ ALWAYS_INLINE void put_off(struct round *round, uintptr_t item)
     load_stack(round);
 }
 
-ALWAYS_INLINE bool queue_has_room(const struct round *round)
+ALWAYS_INLINE bool queue_has_room(const struct mark_round *round)
 {
     return round->queued - round->scanned < QUEUE_LENGTH;
 }
 
-ALWAYS_INLINE void enqueue(struct round *round, uintptr_t item)
+ALWAYS_INLINE void enqueue(struct mark_round *round, uintptr_t item)
 {
     word *cell = cell_of(item_object(item));
     __builtin_prefetch(cell);
-    /* Along a list the queue is empty and hides nothing, but promotion laid the list out in order.
-     */
+    /* Along a linked list the queue is empty, so it hides no latency. Promotion has laid the list
+     * out in order, though, so the later nodes can be prefetched by address. */
     __builtin_prefetch(cell + (round->queued == round->scanned ? LIST_AHEAD_WORDS : 2));
     __builtin_prefetch(cell_bitmap_word(cell, round->marker.bitmap));
     round->queue[round->queued++ % QUEUE_LENGTH] = item;
 }
 
-ALWAYS_INLINE void see(struct round *round, void *value)
+ALWAYS_INLINE void see(struct mark_round *round, void *value)
 {
     void *object = round->plain ? value : heap_object_of(round->marker.heap, value);
     if (!is_object(object))
@@ -164,7 +166,7 @@ static void see_slot(struct memgc_visitor *visitor, reference *slot)
         push(marker->heap, marker->grey, (uintptr_t)object);
 }
 
-static size_t see_traced(struct memgc_heap *heap, struct stack *grey, void *object)
+static size_t see_traced(struct memgc_heap *heap, struct word_stack *grey, void *object)
 {
     struct marker marker = {.grey = grey, .heap = heap};
     struct memgc_visitor visitor = {.visit = see_slot, .context = &marker};
@@ -173,7 +175,7 @@ static size_t see_traced(struct memgc_heap *heap, struct stack *grey, void *obje
     return visitor.slots;
 }
 
-ALWAYS_INLINE size_t scan_traced(struct round *round, void *object)
+ALWAYS_INLINE size_t scan_traced(struct mark_round *round, void *object)
 {
     store_stack(round);
     size_t slots = see_traced(round->marker.heap, round->marker.grey, object);
@@ -181,7 +183,7 @@ ALWAYS_INLINE size_t scan_traced(struct round *round, void *object)
     return slots;
 }
 
-ALWAYS_INLINE void scan_as_key(struct round *round, const void *object)
+ALWAYS_INLINE void scan_as_key(struct mark_round *round, const void *object)
 {
     struct marker marker = {.grey = round->marker.grey, .heap = round->marker.heap};
     store_stack(round);
@@ -190,7 +192,7 @@ ALWAYS_INLINE void scan_as_key(struct round *round, const void *object)
     load_stack(round);
 }
 
-ALWAYS_INLINE size_t scan_elements(struct round *round, void *object, size_t part)
+ALWAYS_INLINE size_t scan_elements(struct mark_round *round, void *object, size_t part)
 {
     size_t offset = round->layout.elements_offset;
     size_t from = 0, to = object_words(object) - 1 - offset / WORD_BYTES;
@@ -209,7 +211,7 @@ ALWAYS_INLINE size_t scan_elements(struct round *round, void *object, size_t par
 }
 
 /* Returns the cost. */
-ALWAYS_INLINE size_t scan(struct round *round, uintptr_t item)
+ALWAYS_INLINE size_t scan(struct mark_round *round, uintptr_t item)
 {
     void *object = item_object(item);
     size_t part = item / ONE_PART;
@@ -239,7 +241,7 @@ ALWAYS_INLINE size_t scan_round_as(struct marker *marker, size_t budget_words, b
                                    bool plain)
 {
     uintptr_t queue[QUEUE_LENGTH];
-    struct round round = {.marker = *marker, .plain = plain, .queue = queue};
+    struct mark_round round = {.marker = *marker, .plain = plain, .queue = queue};
     round.marker.shared = shared;
     load_stack(&round);
     size_t cost_words = 0;
@@ -266,43 +268,44 @@ static size_t scan_round(struct marker *marker, size_t budget_words)
     return scan_round_as(marker, budget_words, false, true);
 }
 
-/* Gives every second item away, since the deeper ones tend to lead to more. */
+/* Gives every second item away. Items deeper in the stack tend to lead to more work, so this splits
+ * it more evenly than giving the top half. */
 static void give_some(struct marker *marker)
 {
-    struct stack *grey = marker->grey;
-    uintptr_t gift[GANG_GIFT_ITEMS];
-    size_t count = min_size(grey->count / 2, GANG_GIFT_ITEMS);
+    struct word_stack *grey = marker->grey;
+    uintptr_t batch[WORK_BATCH_ITEMS];
+    size_t count = min_size(grey->count / 2, WORK_BATCH_ITEMS);
     uintptr_t *top = grey->items + grey->count - 2 * count;
     for (size_t i = 0; i < count; i++) {
-        gift[i] = top[2 * i];
+        batch[i] = top[2 * i];
         top[i] = top[2 * i + 1];
     }
     grey->count -= count;
-    if (!gang_give(&marker->heap->gang, gift, count))
-        push_all(marker->heap, grey, gift, count);
+    if (!work_sharing_give(&marker->heap->sharing, batch, count))
+        push_all(marker->heap, grey, batch, count);
 }
 
 static void mark_job(struct memgc_heap *heap, struct worker *worker, void *context)
 {
     struct slice *slice = context;
     struct marker marker = {slice->shared, space_mark_bitmap(&heap->space), &worker->grey, 0, heap};
-    gang_join(&heap->gang);
+    work_sharing_join(&heap->sharing);
     for (;;) {
         if (worker->grey.count == 0) {
-            uintptr_t gift[GANG_GIFT_ITEMS];
-            size_t count = gang_wait(&heap->gang, gift);
+            uintptr_t batch[WORK_BATCH_ITEMS];
+            size_t count = work_sharing_wait(&heap->sharing, batch);
             if (count == 0)
                 break;
-            push_all(heap, &worker->grey, gift, count);
+            push_all(heap, &worker->grey, batch, count);
             if (worker->grey.count == 0)
                 continue;
         }
         size_t cost_words = scan_round(&marker, min_size(slice->budget_words, ROUND_WORDS));
         if (atomic_fetch_add(&slice->cost_words, cost_words) + cost_words >= slice->budget_words) {
-            gang_quit(&heap->gang);
+            work_sharing_leave(&heap->sharing);
             break;
         }
-        if (worker->grey.count > 1 && gang_is_hungry(&heap->gang))
+        if (worker->grey.count > 1 && work_sharing_is_wanted(&heap->sharing))
             give_some(&marker);
     }
     atomic_fetch_add(&heap->major.marked_words, marker.marked_words);
@@ -328,8 +331,8 @@ size_t mark_some(struct memgc_heap *heap, size_t budget_words)
     struct slice slice = {.budget_words = budget_words, .shared = world_workers(heap) > 1};
     world_work(heap, mark_job, &slice, slice.shared);
 
-    uintptr_t gift[GANG_GIFT_ITEMS];
-    push_all(heap, &heap->workers[0].grey, gift, gang_take(&heap->gang, gift));
+    uintptr_t batch[WORK_BATCH_ITEMS];
+    push_all(heap, &heap->workers[0].grey, batch, work_sharing_take(&heap->sharing, batch));
     for (unsigned i = 1; i < world_workers(heap); i++)
         mark_adopt(heap, &heap->workers[i].grey);
 

@@ -10,13 +10,13 @@
 #include "runtime/gc/heap.h"
 
 /* Makes an old object grey, if it is not marked. Running mutators may call this. */
-void mark_shade(struct memgc_heap *heap, struct stack *grey, void *object);
+void mark_shade(struct memgc_heap *heap, struct word_stack *grey, void *object);
 
 /* A visitor that shades. */
 struct memgc_visitor mark_visitor(struct memgc_heap *heap);
 
 /* Moves grey objects to the leader's stack. */
-void mark_adopt(struct memgc_heap *heap, struct stack *grey);
+void mark_adopt(struct memgc_heap *heap, struct word_stack *grey);
 
 /* Scans grey objects until that has cost about `budget_words`, and returns the cost. */
 size_t mark_some(struct memgc_heap *heap, size_t budget_words);

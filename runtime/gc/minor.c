@@ -4,7 +4,7 @@
 #include "runtime/gc/minor.h"
 
 #include "runtime/gc/ephemeron.h"
-#include "runtime/gc/residents.h"
+#include "runtime/gc/in_place_promotion.h"
 #include "sdt/probes.h"
 
 #include <string.h>
@@ -12,13 +12,13 @@
 /* With less to copy than this, calling the workers costs more than it saves. */
 enum { SHARE_FROM_WORDS = 4096 };
 
-enum { OBJECTS_BETWEEN_GIFTS = 128, PREFETCH_SLOTS = 16, PREFETCH_CELL_WORDS = 64 };
+enum { OBJECTS_BETWEEN_OFFERS = 128, PREFETCH_SLOTS = 16, PREFETCH_CELL_WORDS = 64 };
 
 /* The copying loop is compiled once for each of these, so the common ones test no flags. */
 enum mode {
     ALONE,
     SHARED, /* other workers may reach the same object */
-    CAREFUL /* as SHARED, and fires the probe and looks for poison */
+    CHECKED /* as SHARED, and fires the probe and looks for poison */
 };
 
 struct collection {
@@ -30,14 +30,14 @@ struct collection {
 struct copier {
     enum mode mode;
     bool plain;            /* as the heap's values are; the loop is compiled for both */
-    bool residents;        /* the nursery has some; likewise */
+    bool in_place;         /* the nursery has in-place objects; likewise */
     unsigned live_bitmap;  /* which tells them from young objects */
     uintptr_t first_young; /* the lowest address that a young reference can have */
     size_t young_bytes;
     bool black; /* copies must be marked */
     word *unscanned;
     size_t promoted_words;
-    struct runs *runs;
+    struct cell_runs *runs;
     struct memgc_heap *heap;
 };
 
@@ -65,23 +65,23 @@ ALWAYS_INLINE word *pop(struct copier *copier)
     return original;
 }
 
-/* Forwarding needs no ordering: a worker that loses the race takes the address and reads nothing
- * behind it. */
+/* Forwarding needs no memory ordering: a worker that loses the race only stores the copy's address,
+ * and never reads the copy. */
 ALWAYS_INLINE void *promote(struct copier *copier, void *object)
 {
     word *from = cell_of(object);
     word header = __atomic_load_n(from, __ATOMIC_RELAXED);
     if (header_is_forward(header))
         return (void *)header;
-    if (copier->mode == CAREFUL && header == POISON)
+    if (copier->mode == CHECKED && header == POISON)
         os_fatal("a reference to %p is stale: it was not rooted across a collection", object);
-    if (copier->residents && cell_test(from, copier->live_bitmap))
+    if (copier->in_place && cell_test(from, copier->live_bitmap))
         return object;
 
     size_t words = header >> MEMGC_SIZE_SHIFT_;
     unsigned size_class =
         size_class_of(copier->plain ? words : heap_cell_words(copier->heap, words, object));
-    struct run *run = &copier->runs->of_class[size_class];
+    struct cell_run *run = &copier->runs->of_class[size_class];
     if (__builtin_expect(run->cursor == run->end, 0))
         space_refill_for_promotion(&copier->heap->space, run, size_class);
     word *to = run->cursor;
@@ -104,7 +104,7 @@ ALWAYS_INLINE void *promote(struct copier *copier, void *object)
         cell_set(to, space_mark_bitmap(&copier->heap->space), false);
     if (type->field_count || (type->element != MEMGC_BYTES && words > 1))
         push(copier, from);
-    if (copier->mode == CAREFUL)
+    if (copier->mode == CHECKED)
         probe_promotion((uintptr_t)object, (uintptr_t)(to + 1), words, type->name);
     return to + 1;
 }
@@ -138,7 +138,8 @@ static void update_object(void *object, void *context)
         object_each_slot(object, update_root, copier);
 }
 
-/* Works on a copy, so that the loop's own copier can stay in registers. */
+/* Passes a copy of the copier to the trace function, so that the loop's own copier can stay in
+ * registers. */
 ALWAYS_INLINE void update_traced(struct copier *copier, void *copy)
 {
     struct copier spilled = *copier;
@@ -150,20 +151,20 @@ ALWAYS_INLINE void update_traced(struct copier *copier, void *copy)
     copier->promoted_words = spilled.promoted_words;
 }
 
-/* Gives every second item away, since the deeper ones tend to lead to more. */
-static word *give_some(struct gang *gang, word *unscanned)
+/* Gives every second item away, to split the work evenly, as marking does. */
+static word *give_some(struct work_sharing *sharing, word *unscanned)
 {
-    uintptr_t gift[GANG_GIFT_ITEMS];
+    uintptr_t batch[WORK_BATCH_ITEMS];
     size_t count = 0;
-    for (word *kept = unscanned; kept && kept[1] && count < GANG_GIFT_ITEMS;
+    for (word *kept = unscanned; kept && kept[1] && count < WORK_BATCH_ITEMS;
          kept = (word *)kept[1]) {
-        gift[count++] = kept[1];
+        batch[count++] = kept[1];
         kept[1] = ((word *)kept[1])[1];
     }
     struct copier rest = {.unscanned = unscanned};
-    if (count > 0 && !gang_give(gang, gift, count))
+    if (count > 0 && !work_sharing_give(sharing, batch, count))
         while (count > 0)
-            push(&rest, (word *)gift[--count]);
+            push(&rest, (word *)batch[--count]);
     return rest.unscanned;
 }
 
@@ -185,20 +186,20 @@ ALWAYS_INLINE void update_slots(struct copier *copier, char *copy, const struct 
         update(slot, copier);
 }
 
-ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode, bool plain, bool residents)
+ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode, bool plain, bool in_place)
 {
     struct copier copier = *outer; /* a local copy stays in registers */
     copier.mode = mode;
     copier.plain = plain;
-    copier.residents = residents;
+    copier.in_place = in_place;
     struct layout layout = {0};
     for (unsigned scanned = 1; copier.unscanned; scanned++) {
         void *copy = (void *)__atomic_load_n(pop(&copier), __ATOMIC_RELAXED);
         layout_follow(&layout, copy);
         update_slots(&copier, copy, &layout);
-        if (mode != ALONE && scanned % OBJECTS_BETWEEN_GIFTS == 0 &&
-            gang_is_hungry(&copier.heap->gang))
-            copier.unscanned = give_some(&copier.heap->gang, copier.unscanned);
+        if (mode != ALONE && scanned % OBJECTS_BETWEEN_OFFERS == 0 &&
+            work_sharing_is_wanted(&copier.heap->sharing))
+            copier.unscanned = give_some(&copier.heap->sharing, copier.unscanned);
     }
     outer->unscanned = NULL;
     outer->promoted_words = copier.promoted_words;
@@ -206,21 +207,21 @@ ALWAYS_INLINE void drain_as(struct copier *outer, enum mode mode, bool plain, bo
 
 static void drain(struct copier *copier)
 {
-    if (copier->mode == CAREFUL)
-        drain_as(copier, CAREFUL, copier->plain, copier->residents);
-    else if (copier->mode == ALONE && copier->plain && !copier->residents)
+    if (copier->mode == CHECKED)
+        drain_as(copier, CHECKED, copier->plain, copier->in_place);
+    else if (copier->mode == ALONE && copier->plain && !copier->in_place)
         drain_as(copier, ALONE, true, false);
     else if (copier->mode == ALONE && copier->plain)
         drain_as(copier, ALONE, true, true);
     else if (copier->mode == ALONE)
-        drain_as(copier, ALONE, false, copier->residents);
+        drain_as(copier, ALONE, false, copier->in_place);
     else if (copier->plain)
-        drain_as(copier, SHARED, true, copier->residents);
+        drain_as(copier, SHARED, true, copier->in_place);
     else
-        drain_as(copier, SHARED, false, copier->residents);
+        drain_as(copier, SHARED, false, copier->in_place);
 }
 
-static void update_remembered(struct copier *copier, struct stack *slots)
+static void update_remembered(struct copier *copier, struct word_stack *slots)
 {
     for (size_t i = 0; i < slots->count; i++) {
         if (i + PREFETCH_SLOTS < slots->count) {
@@ -232,7 +233,7 @@ static void update_remembered(struct copier *copier, struct stack *slots)
         if (i % PREFETCH_SLOTS == 0)
             drain(copier);
     }
-    stack_clear(slots);
+    word_stack_clear(slots);
 }
 
 static void claim_roots(struct copier *copier, struct mutator *mutator)
@@ -249,7 +250,7 @@ static struct copier copier_for(struct memgc_heap *heap, struct worker *worker, 
     return (struct copier){
         .mode = mode,
         .plain = heap->values.plain,
-        .residents = heap->nursery.resident_words != 0,
+        .in_place = heap->nursery.in_place_words != 0,
         .live_bitmap = space_live_bitmap(&heap->space),
         .first_young = heap->nursery.start + WORD_BYTES,
         .young_bytes = heap->nursery.bytes,
@@ -263,7 +264,7 @@ static void copy_job(struct memgc_heap *heap, struct worker *worker, void *conte
 {
     struct collection *collection = context;
     struct copier copier = copier_for(heap, worker, collection->mode);
-    gang_join(&heap->gang);
+    work_sharing_join(&heap->sharing);
 
     /* A thread's own objects are the ones in its cache. */
     claim_roots(&copier, worker->mutator);
@@ -276,14 +277,14 @@ static void copy_job(struct memgc_heap *heap, struct worker *worker, void *conte
         drain(&copier);
     }
 
-    uintptr_t gift[GANG_GIFT_ITEMS];
-    for (size_t count; (count = gang_wait(&heap->gang, gift)) > 0; drain(&copier))
+    uintptr_t batch[WORK_BATCH_ITEMS];
+    for (size_t count; (count = work_sharing_wait(&heap->sharing, batch)) > 0; drain(&copier))
         while (count > 0)
-            push(&copier, (word *)gift[--count]);
+            push(&copier, (word *)batch[--count]);
     atomic_fetch_add(&collection->promoted_words, copier.promoted_words);
 }
 
-/* Stands in for remembered sets that could not grow. */
+/* Scans every old object and handle, when a remembered set has lost slots for want of memory. */
 static void update_everything_old(struct copier *copier)
 {
     heap_publish_runs(copier->heap);
@@ -309,12 +310,12 @@ size_t minor_collect(struct mutator *leader)
         world_workers(heap) > 1 && (heap->nursery.expected_words >= SHARE_FROM_WORDS || checking);
     struct collection collection = {.mode = shared ? SHARED : ALONE};
     if (heap->options.stress || probe_promotion_enabled())
-        collection.mode = CAREFUL;
+        collection.mode = CHECKED;
     struct copier copier = copier_for(heap, &heap->workers[0], collection.mode);
 
-    if (atomic_exchange(&heap->remembered_too_few, false))
+    if (atomic_exchange(&heap->remembered_overflowed, false))
         update_everything_old(&copier);
-    residents_each(heap, update_object, &copier);
+    in_place_each(heap, update_object, &copier);
     traced_take_changed(heap, update_object, &copier);
     drain(&copier);
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
@@ -327,7 +328,7 @@ size_t minor_collect(struct mutator *leader)
                             &(struct memgc_visitor){.visit = visit_root, .context = &copier});
     drain(&copier);
     weaks_drop_young(heap);
-    watches_sweep_young(leader);
+    object_watches_sweep_young(leader);
     nursery_empty(heap);
     return copier.promoted_words + atomic_load(&collection.promoted_words);
 }

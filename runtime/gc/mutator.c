@@ -45,7 +45,7 @@ void mutators_after_collection(struct memgc_heap *heap)
     heap_unlock(heap);
 }
 
-void mutator_rouse(struct mutator *mutator)
+void mutator_activate(struct mutator *mutator)
 {
     if (!mutator->dormant)
         return;
@@ -89,20 +89,20 @@ void mutator_remove(struct mutator *mutator)
 {
     struct memgc_heap *heap = mutator->heap;
     coroutine_abandon(mutator);
-    mutator_settle(mutator);
+    mutator_count_allocated(mutator);
     heap_lock(heap);
     take_off_list(mutator);
     stats_report_allocation(mutator);
-    if (!stack_append(&heap->remembered, mutator->remembered.items, mutator->remembered.count))
-        atomic_store(&heap->remembered_too_few, true);
+    if (!word_stack_append(&heap->remembered, mutator->remembered.items, mutator->remembered.count))
+        atomic_store(&heap->remembered_overflowed, true);
     traced_leave(mutator);
     mark_adopt(heap, &mutator->grey);
     finalizers_leave(mutator);
     observer_thread_ended(mutator);
     heap_unlock(heap);
 
-    stack_free(&mutator->remembered);
-    stack_free(&mutator->grey);
+    word_stack_free(&mutator->remembered);
+    word_stack_free(&mutator->grey);
     c_stack_close(&mutator->c_stack);
     observer_unmap_mutator(mutator, MUTATOR_BYTES);
 }
@@ -122,14 +122,15 @@ void mutator_thread_ended(void *mutator)
     self->blocked = false;
     coroutine_abandon(self);
     self->held_count = 0;
-    mutator_settle(self);
+    mutator_count_allocated(self);
     heap_lock(self->heap);
     finalizers_leave(self);
     observer_thread_ended(self);
     heap_unlock(self->heap);
     mutator_interrupt(self);
 
-    /* A destructor of the program's may be about to detach, so this waits for the next round. */
+    /* One of the program's own thread-key destructors may yet call memgc_detach(). So the first
+     * call sets the key again, and the mutator is removed in the next round of destructors. */
     bool first_round = !self->ending;
     self->ending = true;
     if (!first_round || pthread_setspecific(self->heap->thread_key, self) != 0)
@@ -176,12 +177,12 @@ void *mutator_unhold(struct mutator *self)
 
 void mutator_interrupt(struct mutator *mutator)
 {
-    /* In this order; mutator_arm() is the other side. */
+    /* In this order; mutator_set_limit() is the other side. */
     atomic_store(&mutator->interrupted, true);
     __atomic_store_n(&mutator->inline_part.limit_, 0, __ATOMIC_SEQ_CST);
 }
 
-void mutator_settle(struct mutator *mutator)
+void mutator_count_allocated(struct mutator *mutator)
 {
     size_t words = (mutator->inline_part.cursor_ - mutator->counted_to) / WORD_BYTES;
     mutator->counted_to = mutator->inline_part.cursor_;
@@ -189,17 +190,18 @@ void mutator_settle(struct mutator *mutator)
     mutator->gap_words -= words;
 }
 
-void mutator_arm(struct mutator *self)
+void mutator_set_limit(struct mutator *self)
 {
-    mutator_settle(self);
+    mutator_count_allocated(self);
     uint64_t gap_words = probe_allocation_enabled() || self->heap->options.stress
                              ? 0
-                             : min_size(self->gap_words, self->stride_words);
+                             : min_size(self->gap_words, self->poll_words);
     uintptr_t limit = min_size(self->counted_to + gap_words * WORD_BYTES, self->chunk_end);
-    if (self->wanted_cause || self->stride_words == 0 || mutator_has_callbacks(self))
+    if (self->wanted_cause || self->poll_words == 0 || mutator_has_callbacks(self))
         limit = 0;
 
-    /* This store may erase another thread's zero, but then its flag is seen. */
+    /* This store may overwrite the zero that mutator_interrupt() stored from another thread. That
+     * thread set `interrupted` first, so the test below sees it. */
     __atomic_store_n(&self->inline_part.limit_, limit, __ATOMIC_SEQ_CST);
     if (atomic_load(&self->interrupted))
         __atomic_store_n(&self->inline_part.limit_, 0, __ATOMIC_RELAXED);
@@ -224,7 +226,7 @@ void mutator_run_callbacks(struct mutator *self)
 void mutator_safepoint(struct mutator *self)
 {
     mutator_check(self);
-    mutator_settle(self);
+    mutator_count_allocated(self);
     if (atomic_load(&self->interrupted)) {
         atomic_store(&self->interrupted, false);
         world_yield(self);
@@ -238,7 +240,7 @@ void mutator_safepoint(struct mutator *self)
 void memgc_poll_slow_(struct memgc_mutator *mutator)
 {
     mutator_safepoint(mutator_of(mutator));
-    mutator_arm(mutator_of(mutator));
+    mutator_set_limit(mutator_of(mutator));
 }
 
 void memgc_blocking_begin(struct memgc_mutator *mutator)
@@ -259,7 +261,7 @@ void memgc_blocking_end(struct memgc_mutator *mutator)
     world_enter(self->heap, self);
     self->blocked = false;
     observer_poll(self); /* a remote interrupt that came meanwhile found the limit at 0 already */
-    mutator_arm(self);
+    mutator_set_limit(self);
 }
 
 void memgc_postpone_begin(struct memgc_mutator *mutator)

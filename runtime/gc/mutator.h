@@ -2,7 +2,7 @@
  *
  * Everything that should take a thread off the inline paths does so by lowering its limit: a pause,
  * callbacks that are due, the next sample, a tracer on the allocation probe. So the inline paths
- * test nothing else. A slow path begins with mutator_safepoint() and ends with mutator_arm().
+ * test nothing else. A slow path begins with mutator_safepoint() and ends with mutator_set_limit().
  */
 #ifndef RUNTIME_GC_MUTATOR_H
 #define RUNTIME_GC_MUTATOR_H
@@ -10,7 +10,7 @@
 #include "runtime/gc/heap.h"
 
 /* Longer than any chunk. */
-enum { MUTATOR_LONGEST_STRIDE_WORDS = 1 << 30 };
+enum { MUTATOR_MAX_POLL_WORDS = 1 << 30 };
 
 /* These go through all mutators, the dormant ones included. */
 static inline struct mutator *mutator_first(const struct memgc_heap *heap)
@@ -24,17 +24,18 @@ static inline struct mutator *mutator_after(const struct mutator *mutator)
 }
 
 /* Ends a collection. The mutators that will not run at once become dormant, and cost pauses nothing
- * until they are roused, with the heap's lock, by a thread that counts as running. */
+ * until they are activated. That needs the heap's lock, and a thread that counts as running. */
 void mutators_after_collection(struct memgc_heap *heap);
-void mutator_rouse(struct mutator *mutator);
+void mutator_activate(struct mutator *mutator);
 
 /* Sends the mutator to the slow path soon. Threads: any that holds the heap's lock, and its own. */
 void mutator_interrupt(struct mutator *mutator);
 
 /* Counts what the inline path has allocated. */
-void mutator_settle(struct mutator *mutator);
+void mutator_count_allocated(struct mutator *mutator);
 
-/* Counts what a slow path has allocated toward the next sample. The mutator is settled. */
+/* Counts what a slow path has allocated toward the next sample. Call mutator_count_allocated()
+ * first. */
 static inline void mutator_count_down(struct mutator *self, struct sampled_object allocation)
 {
     if (allocation.words <= self->gap_words)
@@ -58,7 +59,7 @@ void mutator_hold(struct mutator *self, void *value);
 void *mutator_unhold(struct mutator *self);
 
 /* Sets the limit as high as it may be. */
-void mutator_arm(struct mutator *self);
+void mutator_set_limit(struct mutator *self);
 
 /* Leaves what the mutator holds to the heap, and frees it. The caller keeps the count of running
  * threads right, and no pause is in progress but its own. */

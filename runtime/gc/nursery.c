@@ -1,7 +1,7 @@
 #include "runtime/gc/nursery.h"
 
+#include "runtime/gc/in_place_promotion.h"
 #include "runtime/gc/mutator.h"
-#include "runtime/gc/residents.h"
 #include "runtime/gc/stats.h"
 
 #include <string.h>
@@ -16,7 +16,7 @@ enum { MIN_BUDGET_WORDS = 16 * 1024 };
 enum { SLOT_COST_WORDS = 32 };
 
 /* A program that allocates less than this is spared a huge page that it may never need. */
-enum { MIN_WARM_TILES = 4 };
+enum { MIN_PREFAULT_GRANULES = 4 };
 
 static size_t hits_bytes(const struct nursery *nursery)
 {
@@ -41,7 +41,7 @@ bool nursery_create(struct memgc_heap *heap)
     nursery->bytes = nursery->stripes * nursery->stripe_bytes;
     nursery->share_bytes = nursery->stripe_bytes;
     nursery->open_stripes = 1;
-    /* Until it is known better, everything is taken to survive. */
+    /* Until a collection has measured it, everything is assumed to survive. */
     nursery->budget_words = min_size(share / WORD_BYTES, pace_promotion_allowance(heap));
     nursery->expected_words = nursery->budget_words;
     if (options->conservative) {
@@ -96,8 +96,8 @@ static enum nursery_refill grant(struct mutator *self, word **chunk)
     if (heap->values.aligned) /* at most every second object grows by a word */
         young_words += young_words / 2;
     if (heap_room_bytes(heap) < nursery->chunk_bytes ||
-        !tiles_promise(&heap->space.tiles,
-                       space_tiles_for_promotion(young_words, heap->options.workers)))
+        !granules_reserve(&heap->space.granules,
+                          space_granules_for_promotion(young_words, heap->options.workers)))
         return nursery->granted_bytes ? NURSERY_FULL : NURSERY_NO_MEMORY;
 
     struct stripe *stripe = &heap->workers[index].stripe;
@@ -113,20 +113,21 @@ static enum nursery_refill grant(struct mutator *self, word **chunk)
 }
 
 /* Page faults are the larger part of promotion into new memory, so they are taken beforehand. */
-static void warm_old_space(struct memgc_heap *heap)
+static void prefault_old_space(struct memgc_heap *heap)
 {
     const struct nursery *nursery = &heap->nursery;
-    size_t young_tiles = nursery->granted_bytes / TILE_BYTES;
-    size_t wanted = young_tiles * nursery->expected_words / max_size(nursery->budget_words, 1);
-    /* The margin is for rounding to size classes, and for the ends of tiles. */
-    if (wanted >= MIN_WARM_TILES)
-        tiles_warm(&heap->space.tiles, wanted + wanted / 5 + MIN_WARM_TILES, &heap->lock);
+    size_t young_granules = nursery->granted_bytes / GRANULE_BYTES;
+    size_t wanted = young_granules * nursery->expected_words / max_size(nursery->budget_words, 1);
+    /* The margin is for rounding to size classes, and for the ends of granules. */
+    if (wanted >= MIN_PREFAULT_GRANULES)
+        granules_prefault(&heap->space.granules, wanted + wanted / 5 + MIN_PREFAULT_GRANULES,
+                          &heap->lock);
 }
 
 /* Gives the mutator the first gap in what is left of its chunk. */
 static void enter_gap(struct mutator *mutator, word *from, word *end)
 {
-    struct gap gap = from < end ? residents_next_gap(mutator->heap, from, end) : (struct gap){0};
+    struct gap gap = from < end ? in_place_next_gap(mutator->heap, from, end) : (struct gap){0};
     mutator->inline_part.cursor_ = mutator->counted_to = (uintptr_t)gap.start;
     mutator->chunk_end = (uintptr_t)gap.end;
     mutator->gaps_end = (uintptr_t)end;
@@ -135,7 +136,7 @@ static void enter_gap(struct mutator *mutator, word *from, word *end)
 static void zero_chunk(const struct memgc_heap *heap, word *chunk)
 {
     for (word *end = chunk_end(&heap->nursery, chunk); chunk < end;) {
-        struct gap gap = residents_next_gap(heap, chunk, end);
+        struct gap gap = in_place_next_gap(heap, chunk, end);
         memset(gap.start, 0, (size_t)(gap.end - gap.start) * WORD_BYTES);
         chunk = gap.end;
     }
@@ -145,7 +146,7 @@ static void poison_chunk(word *chunk, void *context)
 {
     const struct memgc_heap *heap = context;
     for (word *end = chunk_end(&heap->nursery, chunk); chunk < end;) {
-        struct gap gap = residents_next_gap(heap, chunk, end);
+        struct gap gap = in_place_next_gap(heap, chunk, end);
         poison(gap.start, (size_t)(gap.end - gap.start));
         chunk = gap.end;
     }
@@ -155,7 +156,7 @@ enum nursery_refill nursery_refill(struct mutator *self)
 {
     struct memgc_heap *heap = self->heap;
     word *chunk = NULL;
-    mutator_settle(self);
+    mutator_count_allocated(self);
     if (self->chunk_end < self->gaps_end) {
         enter_gap(self, (word *)self->chunk_end, (word *)self->gaps_end);
         return NURSERY_REFILLED;
@@ -163,7 +164,7 @@ enum nursery_refill nursery_refill(struct mutator *self)
     heap_lock(heap);
     stats_report_allocation(self);
     enum nursery_refill result = grant(self, &chunk);
-    warm_old_space(heap);
+    prefault_old_space(heap);
     heap_unlock(heap);
     if (result == NURSERY_REFILLED) {
         zero_chunk(heap, chunk);
@@ -191,7 +192,7 @@ void nursery_empty(struct memgc_heap *heap)
     for (unsigned i = 0; i < nursery->open_stripes; i++)
         empty_stripe(heap, i);
     nursery->granted_bytes = 0;
-    tiles_promise(&heap->space.tiles, 0);
+    granules_reserve(&heap->space.granules, 0);
 }
 
 /* While the same threads keep running, each gets the same stripe again. */
@@ -205,13 +206,14 @@ static void open_stripes(struct memgc_heap *heap)
             mutator->stripe = next++;
 }
 
-/* How much of a stripe to use. It grows by huge pages, since a part of one costs the whole. */
+/* How much of a stripe to use. It grows by whole huge pages, since touching a part of one makes all
+ * of it resident. */
 static size_t stripe_share_bytes(const struct memgc_heap *heap)
 {
-    size_t earned_bytes = heap->pace.live_words * WORD_BYTES / 2 & -(size_t)OS_HUGE_PAGE_BYTES;
+    size_t extra_bytes = heap->pace.live_words * WORD_BYTES / 2 & -(size_t)OS_HUGE_PAGE_BYTES;
     if (heap->options.stress) /* the objects move on through the whole stripe */
         return heap->nursery.stripe_bytes;
-    return min_size(heap->options.least_nursery_bytes + earned_bytes,
+    return min_size(heap->options.least_nursery_bytes + extra_bytes,
                     min_size(heap->options.nursery_bytes, heap->nursery.stripe_bytes));
 }
 
@@ -264,7 +266,7 @@ void nursery_trim(struct memgc_heap *heap)
     struct nursery *nursery = &heap->nursery;
     size_t kept_bytes = max_size(heap->options.nursery_bytes, 2 * nursery->share_bytes);
     kept_bytes -= kept_bytes % nursery->chunk_bytes;
-    for (unsigned i = 0; i < nursery->stripes && !nursery->resident_words; i++) {
+    for (unsigned i = 0; i < nursery->stripes && !nursery->in_place_words; i++) {
         struct stripe *stripe = &heap->workers[i].stripe;
         if (stripe->touched_to <= kept_bytes)
             continue;
@@ -300,14 +302,14 @@ void nursery_each_in_chunk(const struct memgc_heap *heap, word *chunk,
                            void (*visit)(void *object, void *context), void *context)
 {
     for (word *end = chunk_end(&heap->nursery, chunk); chunk < end;) {
-        struct gap gap = residents_next_gap(heap, chunk, end);
+        struct gap gap = in_place_next_gap(heap, chunk, end);
         for (word *cell = gap.start; cell < gap.end && *cell; cell += object_words(cell + 1))
             visit(cell + 1, context);
         chunk = gap.end;
     }
 }
 
-struct walk {
+struct nursery_walk {
     const struct memgc_heap *heap;
     void (*visit)(void *object, void *context);
     void *context;
@@ -315,12 +317,12 @@ struct walk {
 
 static void walk_chunk(word *chunk, void *context)
 {
-    const struct walk *walk = context;
+    const struct nursery_walk *walk = context;
     nursery_each_in_chunk(walk->heap, chunk, walk->visit, walk->context);
 }
 
 void nursery_each_object(const struct memgc_heap *heap, void (*visit)(void *object, void *context),
                          void *context)
 {
-    nursery_each_chunk(heap, walk_chunk, &(struct walk){heap, visit, context});
+    nursery_each_chunk(heap, walk_chunk, &(struct nursery_walk){heap, visit, context});
 }

@@ -4,11 +4,11 @@
  * so gets memory that is in its own processor's cache, and not in another's.
  *
  * A minor collection comes when the budget is spent. Direct old allocation and outside memory are
- * charged to it too, so that they also drive the collector. Invariant: the old space has promised
+ * charged to it too, so that they also drive the collector. Invariant: the old space has reserved
  * room for a copy of every chunk that has been granted.
  *
- * In a conservative heap, segments' headers interrupt the range; see residents.h. Offsets into the
- * nursery leave those out.
+ * In a conservative heap, segments' headers interrupt the range; see in_place_promotion.h. Offsets
+ * into the nursery leave those out.
  */
 #ifndef RUNTIME_GC_NURSERY_H
 #define RUNTIME_GC_NURSERY_H
@@ -32,7 +32,7 @@ struct nursery {
     size_t stripe_bytes;
     size_t share_bytes; /* how much of each open stripe is in use until the next pause */
     size_t chunk_bytes;
-    size_t resident_words;
+    size_t in_place_words;
     uint64_t *hits; /* if conservative, a bit for each word; see conservative.c */
     unsigned stripes;
     unsigned open_stripes; /* the first so many are in use until the next pause */
@@ -45,7 +45,7 @@ struct nursery {
     size_t expected_words; /* to be promoted, if the budget is spent */
 };
 
-/* Any bare address may be asked about. */
+/* `value` may be any address without a tag or box. */
 static inline bool nursery_holds(const struct nursery *nursery, const void *value)
 {
     return (uintptr_t)value - WORD_BYTES - nursery->start < nursery->bytes &&
@@ -67,7 +67,8 @@ static inline size_t nursery_offset(const struct nursery *nursery, const word *a
            cell_index(address) * WORD_BYTES;
 }
 
-/* An empty object may lie at the very end, so nothing else may begin there. */
+/* An object with no fields may have the address at which the nursery ends. The mapping goes on past
+ * that, so that no other memory has this address. */
 static inline size_t nursery_mapped_bytes(const struct nursery *nursery)
 {
     return nursery->hits ? (nursery->bytes + SEGMENT_BYTES - 1) & -(size_t)SEGMENT_BYTES
@@ -93,10 +94,11 @@ void nursery_free(struct nursery *nursery);
 enum nursery_refill {
     NURSERY_REFILLED,
     NURSERY_FULL,     /* a minor collection would help */
-    NURSERY_NO_MEMORY /* it is empty, and the old space can promise nothing */
+    NURSERY_NO_MEMORY /* it is empty, and the old space can reserve nothing */
 };
 
-/* Gives the mutator a zeroed chunk or, among residents, the next gap of one, however short. */
+/* Gives the mutator a zeroed chunk or, if its chunk has in-place objects, the next gap between
+ * them, however short. */
 enum nursery_refill nursery_refill(struct mutator *self);
 
 /* After a minor collection, takes every chunk back. */

@@ -103,9 +103,9 @@ ALWAYS_INLINE void object_each_slot(void *object, void (*visit)(reference *slot,
         visit(slot, context);
 }
 
-/* A copy of the last type that a loop met. Most objects have the type of the one before, and the
- * processor can guess as much. It then reads an object's slots without waiting for its header and
- * its type, which is most of the time that a step down a list takes. */
+/* A cached copy of the last type that a loop met. Most objects have the type of the one before, so
+ * the branch on that is well predicted. The processor then reads an object's slots without waiting
+ * for the loads of its header and its type, which would be most of the cost of following a list. */
 struct layout {
     const struct memgc_type *type;
     size_t field_count;

@@ -21,7 +21,7 @@ static void each_segment(struct memgc_heap *heap, void (*visit)(struct segment *
 {
     for (size_t at = 0; at < nursery_open_bytes(&heap->nursery); at += SEGMENT_BYTES)
         visit((struct segment *)(heap->nursery.start + at), context);
-    tiles_each_segment(&heap->space.tiles, visit, context);
+    granules_each_segment(&heap->space.granules, visit, context);
 }
 
 static size_t slot_bytes(const struct object_bitmap *bitmap)

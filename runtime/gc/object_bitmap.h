@@ -18,7 +18,8 @@ struct object_bitmap {
 bool object_bitmap_create(struct object_bitmap *bitmap, struct memgc_heap *heap);
 void object_bitmap_free(struct object_bitmap *bitmap);
 
-/* Whether any address at all has a bit. The next two functions need one that has. */
+/* Whether the bitmap has a bit for this address, which may be any. The next two functions need one
+ * that has. */
 static inline bool object_bitmap_covers(const struct object_bitmap *bitmap, const void *object)
 {
     uintptr_t segment = (uintptr_t)segment_of(cell_of(object));

@@ -1,7 +1,8 @@
 /* All that the collector tells its profilers. The folder profile/ implements it.
  *
  * The collector knows no more of them than four members of a mutator, which they set: `gap_words`,
- * `stride_words`, `callback_due` and `in_callback`. Their own state is zeroed room beside its own.
+ * `poll_words`, `callback_due` and `in_callback`. For the profilers' own state, it allocates zeroed
+ * bytes after each heap and each mutator.
  */
 #ifndef RUNTIME_GC_OBSERVER_H
 #define RUNTIME_GC_OBSERVER_H
@@ -16,7 +17,7 @@ extern const size_t observer_heap_bytes, observer_thread_bytes;
 
 struct sampled_object {
     void *object;
-    size_t words; /* that can be sampled, so with the header if there is one */
+    size_t words; /* that can be sampled, which includes the header if there is one */
     enum memgc_source source;
     const void *caller;
 };

@@ -83,42 +83,42 @@ void os_relax(unsigned *steps)
 #endif
 }
 
-void os_nap(void)
+void os_sleep_briefly(void)
 {
     /* Unlike nanosleep(), this is no cancellation point. */
-    beacon_wait(&(struct beacon){0}, 0, false, monotonic_ns() + SPIN_NS);
+    wait_counter_wait(&(struct wait_counter){0}, 0, false, monotonic_ns() + SPIN_NS);
 }
 
-static void sleep_on(struct beacon *beacon, unsigned seen, uint64_t deadline_ns)
+static void sleep_on(struct wait_counter *counter, unsigned seen, uint64_t deadline_ns)
 {
     int saved_errno = errno;
-    /* Either beacon_add() sees this sleeper, or the kernel sees the new value. */
-    atomic_fetch_add(&beacon->sleepers, 1);
-    futex_wait(&beacon->value, FUTEX_THIS_PROCESS, seen, deadline_ns);
-    atomic_fetch_sub(&beacon->sleepers, 1);
+    /* Either wait_counter_add() sees this sleeper, or the kernel sees the new value. */
+    atomic_fetch_add(&counter->sleepers, 1);
+    futex_wait(&counter->value, FUTEX_THIS_PROCESS, seen, deadline_ns);
+    atomic_fetch_sub(&counter->sleepers, 1);
     errno = saved_errno;
 }
 
-bool beacon_wait(struct beacon *beacon, unsigned seen, bool spin, uint64_t deadline_ns)
+bool wait_counter_wait(struct wait_counter *counter, unsigned seen, bool spin, uint64_t deadline_ns)
 {
     uint64_t spin_until_ns = spin ? monotonic_ns() + SPIN_NS : 0;
-    for (unsigned steps = 0; atomic_load(&beacon->value) == seen;) {
+    for (unsigned steps = 0; atomic_load(&counter->value) == seen;) {
         uint64_t now_ns = monotonic_ns();
         if (now_ns >= deadline_ns)
             return false;
         if (now_ns < spin_until_ns)
             os_relax(&steps);
         else
-            sleep_on(beacon, seen, deadline_ns);
+            sleep_on(counter, seen, deadline_ns);
     }
     return true;
 }
 
-void beacon_add(struct beacon *beacon, int amount)
+void wait_counter_add(struct wait_counter *counter, int amount)
 {
-    atomic_fetch_add(&beacon->value, (unsigned)amount);
-    if (atomic_load(&beacon->sleepers))
-        futex_wake_all(&beacon->value, FUTEX_THIS_PROCESS);
+    atomic_fetch_add(&counter->value, (unsigned)amount);
+    if (atomic_load(&counter->sleepers))
+        futex_wake_all(&counter->value, FUTEX_THIS_PROCESS);
 }
 
 void os_fatal(const char *format, ...)

@@ -27,19 +27,20 @@ unsigned os_processors(void);
 void os_relax(unsigned *steps);
 
 /* Sleeps just long enough for another thread to take a lock. */
-void os_nap(void);
+void os_sleep_briefly(void);
 
-/* A number that threads can wait on. */
-struct beacon {
+/* A counter that threads can wait on, until it changes. */
+struct wait_counter {
     atomic_uint value;
     atomic_uint sleepers;
 };
 
 /* Waits until the value is not `seen`, and returns false if the deadline comes first. `spin` says
  * that the wait should be short and that there is a processor to spare. */
-bool beacon_wait(struct beacon *beacon, unsigned seen, bool spin, uint64_t deadline_ns);
+bool wait_counter_wait(struct wait_counter *counter, unsigned seen, bool spin,
+                       uint64_t deadline_ns);
 /* Adds to the value, and wakes those who wait. */
-void beacon_add(struct beacon *beacon, int amount);
+void wait_counter_add(struct wait_counter *counter, int amount);
 
 /* For broken invariants and misuse. */
 _Noreturn __attribute__((format(printf, 1, 2))) void os_fatal(const char *format, ...);

@@ -10,13 +10,13 @@ enum { SLICE_WORDS = 256 * 1024, PROMOTION_WORDS = 256 * 1024 };
 enum { STRESS_SLICE_WORDS = 32 };
 
 /* A collection begins with this share of the headroom left. */
-enum { RUNWAY_DIVISOR = 4 };
+enum { TRIGGER_DIVISOR = 4 };
 
 /* Headroom beyond this many words for each word of marking would save no time worth having. */
 enum { HEADROOM_PER_WORK = 4 };
 
 /* A heap that does not grow is collected after it has allocated this many times its size. The
- * interval doubles, so many times at most, while the collections find nothing changed. */
+ * interval doubles, at most MAX_QUIET_CYCLES times, while the collections find nothing changed. */
 enum { TURNOVER = 4, MAX_QUIET_CYCLES = 4 };
 
 static size_t old_words(const struct memgc_heap *heap)
@@ -37,7 +37,7 @@ static size_t scaled(const struct memgc_heap *heap, size_t words)
 /* Words of work for each word by which the old space grows. */
 static size_t work_ratio(const struct memgc_heap *heap)
 {
-    return max_size(RUNWAY_DIVISOR * 100 / heap->options.growth_percent, 2);
+    return max_size(TRIGGER_DIVISOR * 100 / heap->options.growth_percent, 2);
 }
 
 static size_t least_headroom(const struct memgc_heap *heap)
@@ -45,8 +45,9 @@ static size_t least_headroom(const struct memgc_heap *heap)
     return heap->options.least_headroom_bytes / WORD_BYTES * heap->nursery.open_stripes;
 }
 
-/* Headroom buys time with memory, so it follows the cost of marking as well as the live data. */
-static size_t earned_headroom(const struct memgc_heap *heap)
+/* More headroom means fewer collections and more memory. So it grows with the live data, but only
+ * as far as the cost of marking makes that worthwhile. */
+static size_t base_headroom(const struct memgc_heap *heap)
 {
     const struct options *options = &heap->options;
     size_t reachable_words = heap->major.reachable_words;
@@ -59,14 +60,15 @@ static size_t earned_headroom(const struct memgc_heap *heap)
 
 static size_t choose_headroom(const struct memgc_heap *heap, size_t live_words)
 {
-    size_t headroom = earned_headroom(heap);
+    size_t headroom = base_headroom(heap);
     /* When the live data dips, memory that the heap has used already is free to use again. */
-    size_t held_words = heap->space.tiles.held_bytes / WORD_BYTES;
+    size_t held_words = heap->space.granules.held_bytes / WORD_BYTES;
     size_t vacant = excess(min_size(heap->pace.target_words, held_words), live_words);
     if (headroom > least_headroom(heap))
         headroom = max_size(headroom, min_size(vacant, 2 * headroom));
 
-    /* Near the limit, begin early enough to end in slices, but not so early as to never rest. */
+    /* Near the limit, begin early enough that the collection can finish in slices, but not so early
+     * that collections run back to back. */
     size_t limit_words = (heap->options.limit_bytes - 2 * heap->nursery.bytes) / WORD_BYTES +
                          heap->major.external_words;
     size_t room = excess(limit_words, live_words);
@@ -82,7 +84,7 @@ void pace_plan(struct memgc_heap *heap, size_t live_words)
     *pace = (struct pace){
         .live_words = live_words,
         .target_words = live_words + headroom,
-        .trigger_words = live_words + headroom - headroom / RUNWAY_DIVISOR,
+        .trigger_words = live_words + headroom - headroom / TRIGGER_DIVISOR,
         /* The trigger is noticed only at the next pause. */
         .spare_words = headroom + min_size(heap->nursery.budget_words, 2 * headroom),
         .debt_words = pace->debt_words,
@@ -101,8 +103,9 @@ const char *pace_cause(const struct memgc_heap *heap)
     return turned_words >> pace->quiet_cycles >= size_words ? "allocation" : NULL;
 }
 
-/* Objects so large that each owes several slices can outrun the marking. The slices then lengthen
- * with the overshoot, and in the end memory matters more than any pause. */
+/* Very large objects can grow the heap faster than slices of the usual size mark it. Slices then
+ * lengthen as the heap passes its target, and at twice the headroom beyond it one pause finishes
+ * the collection. */
 static size_t longest_slice(const struct memgc_heap *heap, size_t usual_words)
 {
     const struct pace *pace = &heap->pace;

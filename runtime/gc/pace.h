@@ -39,7 +39,7 @@ void pace_count_work(struct pace *pace, size_t cost_words, bool marking);
 /* How much a worker can promote before the next pause for that pause to stay short. */
 size_t pace_promotion_allowance(const struct memgc_heap *heap);
 
-/* Whether direct old allocation has earned a slice since the last pause. */
+/* Whether so much has been born old since the last pause that another slice is due. */
 bool pace_slice_is_owed(const struct memgc_heap *heap);
 
 #endif

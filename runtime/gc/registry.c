@@ -3,7 +3,7 @@
 #include "runtime/gc/coroutine.h"
 #include "runtime/gc/mutator.h"
 
-enum { FIRST_PATIENCE_NS = 1000 * 1000, LOCK_TRIES = 1000 };
+enum { FIRST_TIMEOUT_NS = 1000 * 1000, LOCK_TRIES = 1000 };
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct memgc_heap *heaps;
@@ -19,10 +19,10 @@ static struct mutator *running_mutator(struct memgc_heap *heap)
     return self && !self->blocked ? self : NULL;
 }
 
-static bool stop_all(uint64_t patience_ns)
+static bool stop_all(uint64_t timeout_ns)
 {
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next) {
-        if (!world_stop_before(heap, NULL, monotonic_ns() + patience_ns)) {
+        if (!world_stop_before(heap, NULL, monotonic_ns() + timeout_ns)) {
             for (struct memgc_heap *stopped = heaps; stopped != heap; stopped = stopped->next)
                 world_resume(stopped, NULL);
             return false;
@@ -39,9 +39,9 @@ static void resume_all(void)
 }
 
 /* The child gets heaps in which no thread is in the middle of anything. The forking thread waits as
- * a blocked one does, and so holds up neither a collection nor another fork. A thread that holds up
- * one of these pauses may be waiting for the registry, or in another of them, so after a while
- * everything is let go and tried again. */
+ * a blocked one does, and so holds up neither a collection nor another fork. A thread that delays
+ * one heap's pause may be waiting for the registry's lock, or be parked in another heap's pause. To
+ * avoid that deadlock, everything is released after a timeout and tried again. */
 static void before_fork(void)
 {
     pthread_mutex_lock(&registry_lock);
@@ -50,9 +50,9 @@ static void before_fork(void)
             c_stack_copy(coroutine_c_stack(running_mutator(heap)));
             world_leave(heap);
         }
-    for (uint64_t tries = 1; !stop_all(tries * FIRST_PATIENCE_NS); tries++) {
+    for (uint64_t tries = 1; !stop_all(tries * FIRST_TIMEOUT_NS); tries++) {
         pthread_mutex_unlock(&registry_lock);
-        os_nap();
+        os_sleep_briefly();
         pthread_mutex_lock(&registry_lock);
     }
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next)
@@ -88,7 +88,7 @@ static void after_fork_in_child(void)
     pthread_mutex_unlock(&registry_lock);
 }
 
-static void watch_forks(void)
+static void install_fork_handlers(void)
 {
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
@@ -96,7 +96,7 @@ static void watch_forks(void)
 void registry_add(struct memgc_heap *heap)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    pthread_once(&once, install_fork_handlers);
     pthread_mutex_lock(&registry_lock);
     heap->next = heaps;
     heaps = heap;
@@ -131,7 +131,7 @@ void registry_interrupt_all(void)
 
 void registry_try_each(void (*visit)(struct memgc_heap *heap, struct mutator *self))
 {
-    for (unsigned tries = 0; pthread_mutex_trylock(&registry_lock) != 0; os_nap())
+    for (unsigned tries = 0; pthread_mutex_trylock(&registry_lock) != 0; os_sleep_briefly())
         if (++tries == LOCK_TRIES)
             return;
     for (struct memgc_heap *heap = heaps; heap; heap = heap->next)

@@ -10,8 +10,9 @@ void registry_remove(struct memgc_heap *heap);
 /* Sends every mutator of every heap to its slow path. */
 void registry_interrupt_all(void);
 
-/* Does nothing if the registry stays busy, as it would if this interrupted a change to it.
- * `self` is the calling thread's mutator if that is running, else NULL. */
+/* Visits each heap. Does nothing if the registry's lock stays held, as it does if the calling
+ * thread was interrupted while it held it. `self` is the calling thread's mutator if that is
+ * running, else NULL. */
 void registry_try_each(void (*visit)(struct memgc_heap *heap, struct mutator *self));
 
 #endif

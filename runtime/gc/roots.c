@@ -3,7 +3,8 @@
 #include "runtime/gc/coroutine.h"
 #include "runtime/gc/mutator.h"
 
-/* Rooted variables lie far apart in a deep stack, so each is fetched this many turns ahead. */
+/* Rooted variables lie far apart in a deep stack, so each is prefetched this many iterations
+ * ahead. */
 enum { PREFETCH_LOCALS = 64 };
 
 void memgc_roots_full_(void)
@@ -12,20 +13,20 @@ void memgc_roots_full_(void)
 }
 
 /* The values that a visitor wants, as a range that one comparison tests. */
-struct filter {
+struct value_filter {
     uintptr_t first;
     size_t bytes;
 };
 
-static struct filter filter_of(const struct memgc_visitor *visitor)
+static struct value_filter filter_of(const struct memgc_visitor *visitor)
 {
     if (!visitor->only)
-        return (struct filter){0, SIZE_MAX};
-    return (struct filter){visitor->only->start, visitor->only->reach_bytes};
+        return (struct value_filter){0, SIZE_MAX};
+    return (struct value_filter){visitor->only->start, visitor->only->reach_bytes};
 }
 
 /* Two workers may come to one slot, if it is a root twice. */
-ALWAYS_INLINE void offer(struct memgc_visitor *visitor, struct filter filter, reference *slot)
+ALWAYS_INLINE void offer(struct memgc_visitor *visitor, struct value_filter filter, reference *slot)
 {
     uintptr_t value = (uintptr_t)__atomic_load_n(slot, __ATOMIC_RELAXED);
     if (__builtin_expect(value - filter.first <= filter.bytes, 0))
@@ -34,7 +35,7 @@ ALWAYS_INLINE void offer(struct memgc_visitor *visitor, struct filter filter, re
 
 void memgc_visit(struct memgc_visitor *visitor, void *slots, size_t count)
 {
-    struct filter filter = filter_of(visitor);
+    struct value_filter filter = filter_of(visitor);
     for (size_t i = 0; i < count; i++)
         offer(visitor, filter, (reference *)slots + i);
     visitor->slots += count;
@@ -50,7 +51,7 @@ void roots_visit_object(const struct memgc_heap *heap, struct memgc_visitor *vis
 
 void roots_visit_variables(void **first, void **end, struct memgc_visitor *visitor)
 {
-    struct filter filter = filter_of(visitor);
+    struct value_filter filter = filter_of(visitor);
     size_t count = (size_t)(end - first);
     for (size_t i = 0; i < count; i++) {
         if (i + PREFETCH_LOCALS < count)
@@ -113,7 +114,7 @@ void roots_begin_marking(struct memgc_heap *heap, struct memgc_visitor *shader)
     visit_threads(heap, shader);
 }
 
-void roots_free(struct roots *roots)
+void roots_free(struct root_set *roots)
 {
     coroutines_free(roots);
     slab_free(&roots->handle_records);

@@ -4,24 +4,24 @@
 #define RUNTIME_GC_ROOTS_H
 
 #include "base/word_table.h"
-#include "runtime/gc/chores.h"
+#include "runtime/gc/mark_steps.h"
 #include "runtime/gc/nursery.h"
 #include "runtime/gc/slab.h"
 
 #include <memgc/roots.h>
 
-struct roots {
+struct root_set {
     struct memgc_handle *handles;
     struct memgc_handle *unshaded_handles; /* the rest of that list, while marking */
     struct slab handle_records;
 
     struct scanner *scanners;          /* that the next minor collection must call */
-    struct scanner *resting_scanners;  /* asleep since before the last minor collection */
+    struct scanner *dormant_scanners;  /* asleep since before the last minor collection */
     struct scanner *unshaded_scanners; /* the rest of that list, while marking */
     struct word_table scanner_index;
     struct slab scanner_records;
     uint64_t markings;   /* begun */
-    size_t sliced_words; /* of handles and resting scanners that this marking has read */
+    size_t sliced_words; /* of handles and dormant scanners that this marking has read */
 
     /* What the roots cost the last minor collection, and so may cost the next. */
     atomic_size_t minor_slots;
@@ -69,9 +69,9 @@ struct scanner *scanner_add(struct memgc_heap *heap, const char *name, memgc_sca
                             void *context);
 void scanner_sleep(struct scanner *scanner);
 void scanner_wake(struct mutator *self, struct scanner *scanner);
-void scanners_each_context(struct roots *roots, memgc_scanner *scan, bool resting_too,
+void scanners_each_context(struct root_set *roots, memgc_scanner *scan, bool dormant_too,
                            void (*visit)(void *context, void *argument), void *argument);
 
-void roots_free(struct roots *roots);
+void roots_free(struct root_set *roots);
 
 #endif

@@ -1,6 +1,6 @@
 /* Scanners. One that sleeps has promised that its references do not change.
  *
- * The next minor collection still calls it, and then lays it to rest: its references are old, so
+ * The next minor collection still calls it, and then makes it dormant: its references are old, so
  * only marking needs it, and in any slice. If it is woken or removed before that slice has come,
  * its references are shaded there and then, as the barrier would have done one by one.
  */
@@ -13,7 +13,7 @@
 /* A call, and the cache misses on its way, cost as much as looking at this many slots. */
 enum { CALL_COST_SLOTS = 16 };
 
-enum scanner_state { SCANNER_AWAKE, SCANNER_ASLEEP, SCANNER_RESTING };
+enum scanner_state { SCANNER_AWAKE, SCANNER_ASLEEP, SCANNER_DORMANT };
 
 struct scanner {
     struct scanner *next, **back;
@@ -22,7 +22,7 @@ struct scanner {
     memgc_scanner *scan;
     void *context;
     enum scanner_state state;
-    uint64_t shaded_in; /* the last marking that has no more need of it, while it rests */
+    uint64_t shaded_in; /* while dormant: the last marking that need not call it again */
 };
 
 static void put_on(struct scanner **list, struct scanner *scanner)
@@ -34,7 +34,7 @@ static void put_on(struct scanner **list, struct scanner *scanner)
     *list = scanner;
 }
 
-static void take_off(struct roots *roots, struct scanner *scanner)
+static void take_off(struct root_set *roots, struct scanner *scanner)
 {
     if (roots->unshaded_scanners == scanner)
         roots->unshaded_scanners = scanner->next;
@@ -49,12 +49,12 @@ static uintptr_t key_of(memgc_scanner *scan, const void *context)
     return (uintptr_t)context ^ (uintptr_t)scan << 16;
 }
 
-static struct scanner *first_with_key(const struct roots *roots, uintptr_t key)
+static struct scanner *first_with_key(const struct root_set *roots, uintptr_t key)
 {
     return (struct scanner *)word_table_get(&roots->scanner_index, key);
 }
 
-static struct scanner *find(const struct roots *roots, memgc_scanner *scan, const void *context)
+static struct scanner *find(const struct root_set *roots, memgc_scanner *scan, const void *context)
 {
     struct scanner *scanner = first_with_key(roots, key_of(scan, context));
     while (scanner && (scanner->scan != scan || scanner->context != context))
@@ -62,7 +62,7 @@ static struct scanner *find(const struct roots *roots, memgc_scanner *scan, cons
     return scanner;
 }
 
-static bool add_to_index(struct roots *roots, struct scanner *scanner)
+static bool add_to_index(struct root_set *roots, struct scanner *scanner)
 {
     uintptr_t key = key_of(scanner->scan, scanner->context);
     struct scanner *first = first_with_key(roots, key);
@@ -73,7 +73,7 @@ static bool add_to_index(struct roots *roots, struct scanner *scanner)
     return true;
 }
 
-static void remove_from_index(struct roots *roots, struct scanner *scanner)
+static void remove_from_index(struct root_set *roots, struct scanner *scanner)
 {
     struct word_entry *entry =
         word_table_find(&roots->scanner_index, key_of(scanner->scan, scanner->context));
@@ -112,8 +112,8 @@ static void shade_for_mutator(struct memgc_visitor *visitor, reference *slot)
 
 static void wake(struct mutator *self, struct scanner *scanner)
 {
-    struct roots *roots = &self->heap->roots;
-    if (scanner->state == SCANNER_RESTING) {
+    struct root_set *roots = &self->heap->roots;
+    if (scanner->state == SCANNER_DORMANT) {
         if (scanner->shaded_in != roots->markings)
             call(scanner, &(struct memgc_visitor){.visit = shade_for_mutator, .context = self});
         take_off(roots, scanner);
@@ -122,14 +122,14 @@ static void wake(struct mutator *self, struct scanner *scanner)
     scanner->state = SCANNER_AWAKE;
 }
 
-/* Only a scanner that rests changes lists, and so needs the lock. */
+/* Only a dormant scanner changes lists, and so needs the lock. */
 void scanner_wake(struct mutator *self, struct scanner *scanner)
 {
-    bool rests = scanner->state == SCANNER_RESTING;
-    if (rests)
+    bool dormant = scanner->state == SCANNER_DORMANT;
+    if (dormant)
         heap_lock(self->heap);
     wake(self, scanner);
-    if (rests)
+    if (dormant)
         heap_unlock(self->heap);
 }
 
@@ -147,7 +147,7 @@ static void put_to_sleep(struct mutator *self, struct scanner *scanner)
 
 static void discard(struct mutator *self, struct scanner *scanner)
 {
-    struct roots *roots = &self->heap->roots;
+    struct root_set *roots = &self->heap->roots;
     wake(self, scanner);
     take_off(roots, scanner);
     remove_from_index(roots, scanner);
@@ -169,7 +169,7 @@ static int change(struct memgc_mutator *mutator, memgc_scanner *scan, void *cont
 struct scanner *scanner_add(struct memgc_heap *heap, const char *name, memgc_scanner *scan,
                             void *context)
 {
-    struct roots *roots = &heap->roots;
+    struct root_set *roots = &heap->roots;
     heap_lock(heap);
     struct scanner *scanner = slab_take(&roots->scanner_records, sizeof *scanner);
     if (scanner)
@@ -204,10 +204,10 @@ int memgc_scanner_wake(struct memgc_mutator *mutator, memgc_scanner *scan, void 
     return change(mutator, scan, context, wake);
 }
 
-void scanners_each_context(struct roots *roots, memgc_scanner *scan, bool resting_too,
+void scanners_each_context(struct root_set *roots, memgc_scanner *scan, bool dormant_too,
                            void (*visit)(void *context, void *argument), void *argument)
 {
-    struct scanner *lists[] = {roots->scanners, resting_too ? roots->resting_scanners : NULL};
+    struct scanner *lists[] = {roots->scanners, dormant_too ? roots->dormant_scanners : NULL};
     for (size_t i = 0; i < 2; i++)
         for (struct scanner *scanner = lists[i]; scanner; scanner = scanner->next)
             if (scanner->scan == scan)
@@ -217,21 +217,21 @@ void scanners_each_context(struct roots *roots, memgc_scanner *scan, bool restin
 void roots_visit_scanners(struct memgc_heap *heap, struct memgc_visitor *visitor)
 {
     call_each(heap->roots.scanners, visitor);
-    call_each(heap->roots.resting_scanners, visitor);
+    call_each(heap->roots.dormant_scanners, visitor);
 }
 
 void roots_update_scanners(struct memgc_heap *heap, struct memgc_visitor visitor)
 {
-    struct roots *roots = &heap->roots;
+    struct root_set *roots = &heap->roots;
     visitor.only = &heap->nursery;
     for (struct scanner *scanner = roots->scanners, *next; scanner; scanner = next) {
         next = scanner->next;
         call(scanner, &visitor);
         if (scanner->state == SCANNER_ASLEEP) {
-            scanner->state = SCANNER_RESTING;
+            scanner->state = SCANNER_DORMANT;
             scanner->shaded_in = roots->markings;
             take_off(roots, scanner);
-            put_on(&roots->resting_scanners, scanner);
+            put_on(&roots->dormant_scanners, scanner);
         }
     }
     atomic_fetch_add(&roots->minor_slots, visitor.slots);
@@ -239,15 +239,15 @@ void roots_update_scanners(struct memgc_heap *heap, struct memgc_visitor visitor
 
 void scanners_begin_marking(struct memgc_heap *heap, struct memgc_visitor *shader)
 {
-    struct roots *roots = &heap->roots;
+    struct root_set *roots = &heap->roots;
     roots->markings++;
-    roots->unshaded_scanners = roots->resting_scanners;
+    roots->unshaded_scanners = roots->dormant_scanners;
     call_each(roots->scanners, shader);
 }
 
 bool scanners_shade_some(struct memgc_heap *heap, struct memgc_visitor *shader, struct quota *quota)
 {
-    struct roots *roots = &heap->roots;
+    struct root_set *roots = &heap->roots;
     while (roots->unshaded_scanners && quota_take(quota)) {
         struct scanner *scanner = roots->unshaded_scanners;
         roots->unshaded_scanners = scanner->next;

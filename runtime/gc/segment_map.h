@@ -23,7 +23,7 @@ static inline void segment_map_set(atomic_uchar *map, const struct segment *segm
         atomic_fetch_and(&map[place / 8], ~(1U << place % 8));
 }
 
-/* The segment of a large object may be short, and then other memory shares its place. */
+/* The segment of a large object may be short, and then other memory lies in the same 2 MiB. */
 static inline bool segment_map_covers(const atomic_uchar *map, const void *object)
 {
     const struct segment *segment = segment_of(object);

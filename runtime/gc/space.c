@@ -7,21 +7,22 @@ static size_t class_cell_words(unsigned size_class)
     return (size_t)((size_class - 1) % 8 + 9) << ((size_class - 1) / 8 - 1);
 }
 
-/* The fewest tiles that leave at most an eighth over. It is one for every young size. */
-static size_t class_tiles(unsigned size_class)
+/* The fewest granules for a span of this class that waste at most an eighth of it. It is one for
+ * every young size. */
+static size_t class_granules(unsigned size_class)
 {
     size_t cell_words = class_cell_words(size_class);
-    size_t words = TILE_WORDS;
+    size_t words = GRANULE_WORDS;
     while (words % cell_words > words / 8)
-        words += TILE_WORDS;
-    return words / TILE_WORDS;
+        words += GRANULE_WORDS;
+    return words / GRANULE_WORDS;
 }
 
-size_t space_tiles_for_promotion(size_t young_words, unsigned workers)
+size_t space_granules_for_promotion(size_t young_words, unsigned workers)
 {
-    /* Rounding to a class adds under 1/8, and the end of a tile wastes under 1/16. */
-    size_t full_tiles = (young_words + young_words / 4) / TILE_WORDS;
-    return full_tiles + (size_t)YOUNG_CLASS_COUNT * workers;
+    /* Rounding to a class adds under 1/8, and the end of a granule wastes under 1/16. */
+    size_t full_granules = (young_words + young_words / 4) / GRANULE_WORDS;
+    return full_granules + (size_t)YOUNG_CLASS_COUNT * workers;
 }
 
 static size_t next_set_bit(const uint64_t *bitmap, size_t from, size_t end)
@@ -37,20 +38,20 @@ static size_t next_set_bit(const uint64_t *bitmap, size_t from, size_t end)
 }
 
 /* Moves to the next run of free cells in the same span. */
-static bool advance(const struct space *space, struct run *run)
+static bool advance(const struct space *space, struct cell_run *run)
 {
-    struct span *span = run->span;
+    struct cell_span *span = run->span;
     if (!span)
         return false;
     const uint64_t *live = span_bitmap(span, space_live_bitmap(space));
     word *start = span_start(span);
-    size_t last = (size_t)span->tiles * TILE_WORDS - run->cell_words;
+    size_t last = (size_t)span->granules * GRANULE_WORDS - run->cell_words;
     size_t at = (size_t)(run->end - start);
     while (at <= last && live[at / 64] >> at % 64 & 1)
         at += run->cell_words;
     span->frontier_words = (uint32_t)at;
     if (at > last) {
-        *run = (struct run){0};
+        *run = (struct cell_run){0};
         return false;
     }
     size_t end = next_set_bit(live, at, last + 1);
@@ -59,15 +60,16 @@ static bool advance(const struct space *space, struct run *run)
     return true;
 }
 
-static struct span *take_partial(struct space *space, unsigned size_class)
+static struct cell_span *take_partial(struct space *space, unsigned size_class)
 {
-    struct span *span = space->partial[size_class];
+    struct cell_span *span = space->partial[size_class];
     if (span)
         space->partial[size_class] = span->next;
     return span;
 }
 
-static struct span *format(const struct space *space, struct span *span, unsigned size_class)
+static struct cell_span *format(const struct space *space, struct cell_span *span,
+                                unsigned size_class)
 {
     if (span) {
         span->size_class = (uint8_t)size_class;
@@ -78,33 +80,34 @@ static struct span *format(const struct space *space, struct span *span, unsigne
 }
 
 /* The span has a free cell. */
-static void enter(const struct space *space, struct run *run, struct span *span)
+static void enter(const struct space *space, struct cell_run *run, struct cell_span *span)
 {
-    *run = (struct run){.end = span_start(span), .cell_words = span->cell_words, .span = span};
+    *run = (struct cell_run){.end = span_start(span), .cell_words = span->cell_words, .span = span};
     advance(space, run);
 }
 
-void space_refill_for_promotion(struct space *space, struct run *run, unsigned size_class)
+void space_refill_for_promotion(struct space *space, struct cell_run *run, unsigned size_class)
 {
     if (advance(space, run))
         return;
     pthread_mutex_lock(&space->promotion_lock);
-    struct span *span = take_partial(space, size_class);
+    struct cell_span *span = take_partial(space, size_class);
     if (!span)
-        span = format(space, tiles_take_promised(&space->tiles), size_class);
+        span = format(space, granules_take_reserved(&space->granules), size_class);
     pthread_mutex_unlock(&space->promotion_lock);
     enter(space, run, span);
 }
 
-static struct span *take_within(struct space *space, size_t tiles, size_t room_bytes)
+static struct cell_span *take_within(struct space *space, size_t granules, size_t room_bytes)
 {
-    return tiles <= room_bytes / TILE_BYTES ? tiles_take(&space->tiles, tiles) : NULL;
+    return granules <= room_bytes / GRANULE_BYTES ? granules_take(&space->granules, granules)
+                                                  : NULL;
 }
 
 static word *allocate_alone(struct space *space, size_t words, size_t room_bytes)
 {
-    size_t tiles = (words + TILE_WORDS - 1) / TILE_WORDS;
-    struct span *span = format(space, take_within(space, tiles, room_bytes), 0);
+    size_t granules = (words + GRANULE_WORDS - 1) / GRANULE_WORDS;
+    struct cell_span *span = format(space, take_within(space, granules, room_bytes), 0);
     if (!span)
         return NULL;
     span->cell_words = words;
@@ -112,17 +115,17 @@ static word *allocate_alone(struct space *space, size_t words, size_t room_bytes
     return span_start(span);
 }
 
-word *space_allocate(struct space *space, struct runs *runs, size_t words, size_t room_bytes)
+word *space_allocate(struct space *space, struct cell_runs *runs, size_t words, size_t room_bytes)
 {
     if (words > CLASS_MAX_WORDS)
         return allocate_alone(space, words, room_bytes);
     unsigned size_class = size_class_of(words);
-    struct run *run = &runs->of_class[size_class];
+    struct cell_run *run = &runs->of_class[size_class];
     if (run->cursor == run->end && !advance(space, run)) {
-        struct span *span = take_partial(space, size_class);
+        struct cell_span *span = take_partial(space, size_class);
         if (!span)
-            span =
-                format(space, take_within(space, class_tiles(size_class), room_bytes), size_class);
+            span = format(space, take_within(space, class_granules(size_class), room_bytes),
+                          size_class);
         if (!span)
             return NULL;
         enter(space, run, span);
@@ -134,22 +137,22 @@ word *space_allocate(struct space *space, struct runs *runs, size_t words, size_
 
 void space_adopt(struct space *space, struct segment *segment)
 {
-    uint64_t used_tiles = 0;
-    for (unsigned tile = 0; tile < SEGMENT_TILES; tile++) {
-        word *start = segment->data + (size_t)tile * TILE_WORDS, *end = start + TILE_WORDS;
+    uint64_t used_granules = 0;
+    for (unsigned granule = 0; granule < SEGMENT_GRANULES; granule++) {
+        word *start = segment->data + (size_t)granule * GRANULE_WORDS, *end = start + GRANULE_WORDS;
         if (cells_next(start, end, space_live_bitmap(space)) == end)
             continue;
-        used_tiles |= tile_mask(tile, 1);
-        segment->spans[tile] = (struct span){
+        used_granules |= granule_mask(granule, 1);
+        segment->spans[granule] = (struct cell_span){
             .cell_words = YOUNG_MAX_WORDS,
             .epoch = space->epoch,
             .size_class = SPAN_MIXED,
-            .tiles = 1,
-            .first_tile = tile,
+            .granules = 1,
+            .first_granule = granule,
         };
     }
-    if (used_tiles)
-        tiles_adopt(&space->tiles, segment, used_tiles);
+    if (used_granules)
+        granules_adopt(&space->granules, segment, used_granules);
     else
         os_unmap(segment, SEGMENT_BYTES);
 }
@@ -159,14 +162,14 @@ size_t memgc_words_slow_(const void *object)
     return span_of(cell_of(object))->cell_words;
 }
 
-void space_publish_runs(struct runs *runs)
+void space_publish_runs(struct cell_runs *runs)
 {
-    for (struct run *run = runs->of_class; run < runs->of_class + CLASS_COUNT; run++)
+    for (struct cell_run *run = runs->of_class; run < runs->of_class + CLASS_COUNT; run++)
         if (run->span)
             run->span->frontier_words = (uint32_t)(run->cursor - span_start(run->span));
 }
 
-static bool cell_is_taken(const struct space *space, const struct span *span, const word *cell)
+static bool cell_is_taken(const struct space *space, const struct cell_span *span, const word *cell)
 {
     return cell_test(cell, space_live_bitmap(space)) ||
            (span->epoch == space->epoch && cell < span_start(span) + span->frontier_words);
@@ -174,9 +177,9 @@ static bool cell_is_taken(const struct space *space, const struct span *span, co
 
 bool space_holds_object(const struct space *space, const word *cell)
 {
-    if (segment_of(cell)->free_tiles >> cell_index(cell) / TILE_WORDS & 1)
+    if (segment_of(cell)->free_granules >> cell_index(cell) / GRANULE_WORDS & 1)
         return false;
-    const struct span *span = span_of(cell);
+    const struct cell_span *span = span_of(cell);
     if (span->size_class == SPAN_MIXED)
         return cell_test(cell, space_live_bitmap(space));
     return (size_t)(cell - span_start(span)) % span->cell_words == 0 &&
@@ -187,10 +190,10 @@ word *space_cell_around(const struct space *space, struct segment *segment, cons
 {
     if (address < segment->data)
         return NULL;
-    const struct span *span = &segment->spans[0];
+    const struct cell_span *span = &segment->spans[0];
     if (!segment->huge_bytes) {
-        size_t tile = cell_index(address) / TILE_WORDS;
-        if (tile >= SEGMENT_TILES || segment->free_tiles >> tile & 1)
+        size_t granule = cell_index(address) / GRANULE_WORDS;
+        if (granule >= SEGMENT_GRANULES || segment->free_granules >> granule & 1)
             return NULL;
         span = span_of(address);
     }
@@ -201,7 +204,7 @@ word *space_cell_around(const struct space *space, struct segment *segment, cons
     return index < span_cells(span) && cell_is_taken(space, span, cell) ? cell : NULL;
 }
 
-struct walk {
+struct space_walk {
     const struct space *space;
     void (*visit)(void *object, void *context);
     void *context;
@@ -209,8 +212,8 @@ struct walk {
 
 static void walk_segment(struct segment *segment, void *context)
 {
-    const struct walk *walk = context;
-    for (struct span *span = segment_span_from(segment, 0); span; span = span_after(span)) {
+    const struct space_walk *walk = context;
+    for (struct cell_span *span = segment_span_from(segment, 0); span; span = span_after(span)) {
         word *cell = span_start(span);
         if (span->size_class == SPAN_MIXED) {
             cells_each(cell, span_end(span), space_live_bitmap(walk->space), walk->visit,
@@ -226,5 +229,6 @@ static void walk_segment(struct segment *segment, void *context)
 void space_each_object(struct space *space, void (*visit)(void *object, void *context),
                        void *context)
 {
-    tiles_each_segment(&space->tiles, walk_segment, &(struct walk){space, visit, context});
+    granules_each_segment(&space->granules, walk_segment,
+                          &(struct space_walk){space, visit, context});
 }

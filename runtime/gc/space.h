@@ -7,7 +7,7 @@
 #define RUNTIME_GC_SPACE_H
 
 #include "runtime/gc/cells.h"
-#include "runtime/gc/tiles.h"
+#include "runtime/gc/granules.h"
 
 /* Sizes up to 16 words have a class each. Above that there are eight to each doubling, so rounding
  * wastes less than an eighth. */
@@ -21,23 +21,23 @@ static inline unsigned size_class_of(size_t words)
     return 8 * shift + (unsigned)((words - 1) >> shift) + 1;
 }
 
-struct run {
+struct cell_run {
     word *cursor, *end;
     size_t cell_words;
-    struct span *span;
+    struct cell_span *span;
 };
 
 /* One worker's place in each size class. */
-struct runs {
-    struct run of_class[CLASS_COUNT];
+struct cell_runs {
+    struct cell_run of_class[CLASS_COUNT];
 };
 
 /* Outside a pause, the heap's lock guards all of this. */
 struct space {
-    pthread_mutex_t promotion_lock; /* guards `tiles` and `partial` among workers */
-    struct tiles tiles;
-    struct span *partial[CLASS_COUNT]; /* swept spans with free cells */
-    uint32_t epoch;                    /* counts markings; its parity picks the bitmaps */
+    pthread_mutex_t promotion_lock; /* guards `granules` and `partial` among workers */
+    struct granules granules;
+    struct cell_span *partial[CLASS_COUNT]; /* swept spans with free cells */
+    uint32_t epoch;                         /* counts markings; its parity picks the bitmaps */
     bool sweeping;
     size_t object_words; /* in objects that are not yet found dead */
 };
@@ -57,21 +57,21 @@ static inline bool space_is_marked(const struct space *space, const void *object
     return cell_test(cell_of(object), space_mark_bitmap(space));
 }
 
-/* The most tiles that `workers` can fill with copies of `young_words`. */
-size_t space_tiles_for_promotion(size_t young_words, unsigned workers);
+/* The most granules that `workers` can fill with copies of `young_words`. */
+size_t space_granules_for_promotion(size_t young_words, unsigned workers);
 
-/* Refills an empty run during a minor collection, from promised tiles if need be. */
-void space_refill_for_promotion(struct space *space, struct run *run, unsigned size_class);
+/* Refills an empty run during a minor collection, from reserved granules if need be. */
+void space_refill_for_promotion(struct space *space, struct cell_run *run, unsigned size_class);
 
-/* Returns a cell with its contents undefined, for large_zero().
- * Returns NULL if that takes more than `room_bytes` of new tiles, or the system refuses. */
-word *space_allocate(struct space *space, struct runs *runs, size_t words, size_t room_bytes);
+/* Returns a cell with its contents undefined, for large_zero(). Returns NULL if that takes more
+ * than `room_bytes` of new granules, or the system refuses. */
+word *space_allocate(struct space *space, struct cell_runs *runs, size_t words, size_t room_bytes);
 
 /* Takes over a segment of the nursery, with the objects that have live bits in it. */
 void space_adopt(struct space *space, struct segment *segment);
 
 /* Brings the frontiers of these runs' spans up to date, as the next three functions need. */
-void space_publish_runs(struct runs *runs);
+void space_publish_runs(struct cell_runs *runs);
 /* `cell` is any word of a segment's data. */
 bool space_holds_object(const struct space *space, const word *cell);
 /* The cell of the object that has this word, or NULL. `address` is any in the segment's mapping. */

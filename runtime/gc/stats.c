@@ -110,7 +110,7 @@ void memgc_get_stats(struct memgc_mutator *mutator, struct memgc_stats *stats)
     if (size < SIZED_THROUGH(struct memgc_stats, lost_samples))
         os_fatal("memgc_stats.size is %zu: expected %zu, the struct's size", size, sizeof *stats);
     mutator_check(self);
-    mutator_settle(self);
+    mutator_count_allocated(self);
     heap_lock(self->heap);
     stats_report_allocation(self);
     memcpy(stats, current(self->heap), min_size(size, sizeof *stats));

@@ -15,8 +15,8 @@ void sweep_begin(struct space *space)
 void sweep_again(struct space *space)
 {
     space->sweeping = true;
-    space->tiles.unswept = space->tiles.segments;
-    space->tiles.segments = NULL;
+    space->granules.unswept = space->granules.segments;
+    space->granules.segments = NULL;
 }
 
 static void poison_if_dead(void *object, void *space)
@@ -26,7 +26,7 @@ static void poison_if_dead(void *object, void *space)
 }
 
 /* The cells that were taken before this marking, and are not marked. */
-static void poison_dead_cells(struct space *space, const struct span *span)
+static void poison_dead_cells(struct space *space, const struct cell_span *span)
 {
     word *start = span_start(span);
     if (span->size_class == SPAN_MIXED) {
@@ -42,7 +42,7 @@ static void poison_dead_cells(struct space *space, const struct span *span)
     }
 }
 
-static void sweep_span(struct space *space, struct span *span)
+static void sweep_span(struct space *space, struct cell_span *span)
 {
     size_t live_cells = span_count_bits(span, space_live_bitmap(space));
     span_clear_bits(span, space_mark_bitmap(space));
@@ -50,17 +50,17 @@ static void sweep_span(struct space *space, struct span *span)
     span->epoch = space->epoch;
     span->frontier_words = 0;
     if (live_cells == 0) {
-        tiles_give(&space->tiles, span);
+        granules_give(&space->granules, span);
     } else if (span->size_class != SPAN_MIXED && live_cells < span_cells(span)) {
         span->next = space->partial[span->size_class];
         space->partial[span->size_class] = span;
     }
 }
 
-static bool holds_too_much(const struct tiles *tiles, const struct sweep_policy *policy)
+static bool holds_too_much(const struct granules *granules, const struct sweep_policy *policy)
 {
-    return tiles->held_bytes > policy->keep_bytes &&
-           tiles->held_bytes - tiles->used_bytes > policy->spare_bytes;
+    return granules->held_bytes > policy->keep_bytes &&
+           granules->held_bytes - granules->used_bytes > policy->spare_bytes;
 }
 
 static size_t release_cost(size_t bytes)
@@ -71,25 +71,25 @@ static size_t release_cost(size_t bytes)
 static size_t sweep_large(struct space *space, const struct sweep_policy *policy,
                           struct segment *segment)
 {
-    struct tiles *tiles = &space->tiles;
-    struct span *span = &segment->spans[0];
+    struct granules *granules = &space->granules;
+    struct cell_span *span = &segment->spans[0];
     if (span->epoch != space->epoch)
         sweep_span(space, span);
-    size_t held_bytes = tiles->held_bytes;
-    if (!segment->free_tiles) {
-        tiles_keep(tiles, segment, false);
+    size_t held_bytes = granules->held_bytes;
+    if (!segment->free_granules) {
+        granules_keep(granules, segment, false);
     } else {
         if (policy->poison)
-            poison(segment->data, TILE_WORDS);
-        tiles_retire(tiles, segment);
+            poison(segment->data, GRANULE_WORDS);
+        granules_retire(granules, segment);
     }
-    return SWEEP_LARGE_WORDS + release_cost(held_bytes - tiles->held_bytes);
+    return SWEEP_LARGE_WORDS + release_cost(held_bytes - granules->held_bytes);
 }
 
 static size_t sweep_segment(struct space *space, const struct sweep_policy *policy,
                             struct segment *segment)
 {
-    for (struct span *span = segment_span_from(segment, 0); span; span = span_after(span)) {
+    for (struct cell_span *span = segment_span_from(segment, 0); span; span = span_after(span)) {
         if (span->epoch == space->epoch)
             continue; /* made since the marking */
         if (policy->poison)
@@ -97,31 +97,32 @@ static size_t sweep_segment(struct space *space, const struct sweep_policy *poli
         sweep_span(space, span);
     }
 
-    struct tiles *tiles = &space->tiles;
-    bool empty = segment->free_tiles == SEGMENT_ALL_TILES;
-    if (empty && holds_too_much(tiles, policy)) {
-        tiles_unmap(tiles, segment);
+    struct granules *granules = &space->granules;
+    bool empty = segment->free_granules == SEGMENT_ALL_GRANULES;
+    if (empty && holds_too_much(granules, policy)) {
+        granules_unmap(granules, segment);
         return RELEASE_SEGMENT_WORDS;
     }
     /* Trimming breaks up a huge page, so it waits for a larger excess. */
-    bool trim =
-        tiles->held_bytes / 2 > policy->keep_bytes && (segment->free_tiles & segment->held_tiles);
-    tiles_keep(tiles, segment, trim);
+    bool trim = granules->held_bytes / 2 > policy->keep_bytes &&
+                (segment->free_granules & segment->held_granules);
+    granules_keep(granules, segment, trim);
     return trim ? RELEASE_SEGMENT_WORDS : SWEEP_SEGMENT_WORDS;
 }
 
 size_t sweep_some(struct space *space, const struct sweep_policy *policy, size_t budget_words)
 {
-    struct tiles *tiles = &space->tiles;
+    struct granules *granules = &space->granules;
     size_t cost_words = 0;
     while (space->sweeping && cost_words < budget_words) {
-        struct segment *segment = tiles->unswept;
+        struct segment *segment = granules->unswept;
         if (segment) {
-            tiles->unswept = segment->next;
+            granules->unswept = segment->next;
             cost_words += segment->huge_bytes ? sweep_large(space, policy, segment)
                                               : sweep_segment(space, policy, segment);
-        } else if (tiles->spares.bytes && (!policy->spare_bytes || holds_too_much(tiles, policy))) {
-            cost_words += release_cost(tiles_drop_spares(tiles, 1));
+        } else if (granules->spares.bytes &&
+                   (!policy->spare_bytes || holds_too_much(granules, policy))) {
+            cost_words += release_cost(granules_drop_spares(granules, 1));
         } else {
             space->sweeping = false;
         }

@@ -1,4 +1,4 @@
-/* Sweeping finds the free cells and tiles in the bitmaps of a finished marking. It runs only in
+/* Sweeping finds the free cells and granules in the bitmaps of a finished marking. It runs only in
  * pauses, with the nursery empty. */
 #ifndef RUNTIME_GC_SWEEP_H
 #define RUNTIME_GC_SWEEP_H

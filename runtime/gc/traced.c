@@ -2,7 +2,7 @@
 
 #include "runtime/gc/mutator.h"
 
-struct walk {
+struct traced_walk {
     void (*visit_slot)(reference *slot, void *context);
     void (*visit_object)(void *object, void *context);
     void *context;
@@ -17,7 +17,7 @@ void traced_check_type(const struct memgc_type *type)
 void traced_visit(void *object, struct memgc_visitor *visitor)
 {
     const struct memgc_type *type = memgc_type_of(object);
-    traced_check_type(type); /* inline allocation does not */
+    traced_check_type(type); /* inline allocation does not check the type */
     ((const struct memgc_traced_type *)type)->trace(visitor, object);
 }
 
@@ -30,20 +30,20 @@ void memgc_visit_field(struct memgc_visitor *visitor, const char *name, void *sl
 
 static void pass_slot(struct memgc_visitor *visitor, reference *slot)
 {
-    const struct walk *walk = visitor->context;
+    const struct traced_walk *walk = visitor->context;
     walk->visit_slot(slot, walk->context);
 }
 
 void traced_each_slot(void *object, void (*visit)(reference *slot, void *context), void *context)
 {
-    struct walk walk = {.visit_slot = visit, .context = context};
+    struct traced_walk walk = {.visit_slot = visit, .context = context};
     traced_visit(object, &(struct memgc_visitor){.visit = pass_slot, .context = &walk});
 }
 
 static void add(struct memgc_heap *heap, struct word_table *changed, uintptr_t object)
 {
     if (!word_table_put(changed, object, 0))
-        atomic_store(&heap->remembered_too_few, true);
+        atomic_store(&heap->remembered_overflowed, true);
 }
 
 bool traced_remember(struct mutator *self, void *object)
@@ -81,12 +81,12 @@ void traced_leave(struct mutator *mutator)
 
 static bool pass_object(struct word_entry *entry, void *context)
 {
-    const struct walk *walk = context;
+    const struct traced_walk *walk = context;
     walk->visit_object((void *)entry->key, walk->context);
     return true;
 }
 
-static void take(struct word_table *changed, struct walk *walk)
+static void take(struct word_table *changed, struct traced_walk *walk)
 {
     if (changed->count == 0)
         return;
@@ -100,7 +100,7 @@ static void take(struct word_table *changed, struct walk *walk)
 void traced_take_changed(struct memgc_heap *heap, void (*visit)(void *object, void *context),
                          void *context)
 {
-    struct walk walk = {.visit_object = visit, .context = context};
+    struct traced_walk walk = {.visit_object = visit, .context = context};
     take(&heap->changed, &walk);
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
         take(&mutator->changed, &walk);

@@ -2,36 +2,36 @@
  * fault. */
 #include "runtime/gc/collect.h"
 
-#include "runtime/gc/census.h"
+#include "runtime/gc/address_check.h"
 #include "runtime/gc/ephemeron.h"
 #include "runtime/gc/mutator.h"
 
-struct check {
+struct verification {
     struct memgc_heap *heap;
-    const struct census *census;
+    const struct address_check *addresses;
     /* Returns what is wrong with a reference to this object, or NULL. */
-    const char *(*fault)(const struct check *check, const void *target);
+    const char *(*fault)(const struct verification *check, const void *target);
     void *holder;
     size_t old_words;
 };
 
-static const char *fault_if_missing(const struct check *check, const void *target)
+static const char *fault_if_missing(const struct verification *check, const void *target)
 {
-    if (census_has(check->census, target))
+    if (address_check_is_object(check->addresses, target))
         return NULL;
     if (heap_is_young(check->heap, target))
         return "which has moved or died: was it stored without the barrier, or not rooted?";
     return "which is no object of this heap: was it freed for want of a root?";
 }
 
-static const char *fault_if_unmarked(const struct check *check, const void *target)
+static const char *fault_if_unmarked(const struct verification *check, const void *target)
 {
     if (space_is_marked(&check->heap->space, target))
         return NULL;
     return "which is about to be freed: was a reference to it overwritten without the barrier?";
 }
 
-static const char *fault_of(const struct check *check, const reference *slot)
+static const char *fault_of(const struct verification *check, const reference *slot)
 {
     const void *target = heap_object_of(check->heap, *slot);
     return target ? check->fault(check, target) : NULL;
@@ -39,7 +39,7 @@ static const char *fault_of(const struct check *check, const reference *slot)
 
 static void check_root(struct memgc_visitor *visitor, reference *slot)
 {
-    const struct check *check = visitor->context;
+    const struct verification *check = visitor->context;
     const char *fault = fault_of(check, slot);
     if (fault && visitor->name)
         os_fatal("root \"%s\" refers to %p, %s", visitor->name, *slot, fault);
@@ -49,7 +49,7 @@ static void check_root(struct memgc_visitor *visitor, reference *slot)
 
 static void check_slot(reference *slot, void *context)
 {
-    const struct check *check = context;
+    const struct verification *check = context;
     const char *fault = fault_of(check, slot);
     if (!fault)
         return;
@@ -64,7 +64,7 @@ static void check_slot(reference *slot, void *context)
 
 static void check_traced_slot(struct memgc_visitor *visitor, reference *slot)
 {
-    const struct check *check = visitor->context;
+    const struct verification *check = visitor->context;
     const char *type = memgc_type_of(check->holder)->name;
     if (!slot || (uintptr_t)slot % WORD_BYTES != 0)
         os_fatal("the trace function of \"%s\" passes on %p, which is not an aligned slot", type,
@@ -93,7 +93,7 @@ static void check_young_header(void *object, void *heap)
 
 static void check_object(void *object, void *context)
 {
-    struct check *check = context;
+    struct verification *check = context;
     check_header(check->heap, object);
     check->holder = object;
     struct memgc_visitor visitor = {.visit = check_traced_slot, .context = check};
@@ -110,20 +110,21 @@ static void check_object(void *object, void *context)
 void verify_references(struct memgc_heap *heap)
 {
     nursery_each_object(heap, check_young_header, heap);
-    struct census census;
-    if (census_take(&census, heap)) {
-        struct check check = {.heap = heap, .census = &census, .fault = fault_if_missing};
+    struct address_check addresses;
+    if (address_check_open(&addresses, heap)) {
+        struct verification check = {
+            .heap = heap, .addresses = &addresses, .fault = fault_if_missing};
         roots_visit_all(heap, &(struct memgc_visitor){.visit = check_root, .context = &check});
         nursery_each_object(heap, check_object, &check);
         heap_each_old_object(heap, check_object, &check);
     }
-    census_close(&census);
+    address_check_close(&addresses);
     identities_verify(heap);
 }
 
 static void check_if_marked(void *object, void *context)
 {
-    struct check *check = context;
+    struct verification *check = context;
     if (!space_is_marked(&check->heap->space, object))
         return;
     check_object(object, check);
@@ -132,7 +133,7 @@ static void check_if_marked(void *object, void *context)
 
 void verify_marks(struct memgc_heap *heap)
 {
-    struct check check = {.heap = heap, .fault = fault_if_unmarked};
+    struct verification check = {.heap = heap, .fault = fault_if_unmarked};
     roots_visit_all(heap, &(struct memgc_visitor){.visit = check_root, .context = &check});
     heap_each_old_object(heap, check_if_marked, &check);
     size_t counted_words = atomic_load(&heap->major.marked_words) + heap->space.object_words -

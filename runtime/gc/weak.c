@@ -9,7 +9,7 @@
 
 static const struct memgc_type weak_type = {.name = "weak", .size = sizeof(struct memgc_weak)};
 
-void weak_enlist(struct memgc_heap *heap, struct memgc_weak *weak, void *target)
+void weak_register(struct memgc_heap *heap, struct memgc_weak *weak, void *target)
 {
     heap_lock(heap);
     *weak = (struct memgc_weak){target, heap->weaks.young};
@@ -27,13 +27,13 @@ struct memgc_weak *memgc_weak_new(struct memgc_mutator *mutator, void *target)
         allocate(self, &weak_type, 0, PLACE_ANYWHERE, __builtin_return_address(0));
     target = mutator_unhold(self);
     if (weak)
-        weak_enlist(self->heap, weak, target);
+        weak_register(self->heap, weak, target);
     return weak;
 }
 
-bool weak_is_doomed(const struct memgc_heap *heap, const struct memgc_weak *weak)
+bool weak_target_is_dead(const struct memgc_heap *heap, const struct memgc_weak *weak)
 {
-    if (heap->chore != CHORE_CLEAR_WEAKS)
+    if (heap->mark_step != MARK_STEP_CLEAR_WEAKS)
         return false;
     const void *target = heap_old_object_of(heap, weak->target);
     return target && !space_is_marked(&heap->space, target);
@@ -41,10 +41,10 @@ bool weak_is_doomed(const struct memgc_heap *heap, const struct memgc_weak *weak
 
 static void *target_of(const struct memgc_heap *heap, const struct memgc_weak *weak)
 {
-    return weak_is_doomed(heap, weak) ? NULL : weak->target;
+    return weak_target_is_dead(heap, weak) ? NULL : weak->target;
 }
 
-void *weak_hand_over(struct mutator *self, void *value)
+void *weak_keep_alive(struct mutator *self, void *value)
 {
     struct memgc_heap *heap = self->heap;
     /* It may have been unreachable when the snapshot was taken. */
@@ -63,7 +63,7 @@ bool memgc_weak_refers_to(struct memgc_mutator *mutator, const struct memgc_weak
 void *memgc_weak_get(struct memgc_mutator *mutator, const struct memgc_weak *weak)
 {
     struct mutator *self = mutator_of(mutator);
-    return weak_hand_over(self, target_of(self->heap, weak));
+    return weak_keep_alive(self, target_of(self->heap, weak));
 }
 
 static void clear(struct memgc_weak *weak)

@@ -7,7 +7,7 @@
 #define RUNTIME_GC_WEAK_H
 
 #include "base/word_table.h"
-#include "runtime/gc/chores.h"
+#include "runtime/gc/mark_steps.h"
 
 #include <stdatomic.h>
 
@@ -25,22 +25,23 @@ struct weaks {
     /* See ephemeron.h. */
     bool any_ephemerons;       /* have ever been made */
     struct word_table waiting; /* from an unmarked key to the first ephemeron that has it */
-    atomic_uint meetings; /* orders a worker that marks a key with one that marks its ephemeron */
+    atomic_uint mark_order; /* orders a worker that marks a key with one that marks its ephemeron */
 };
 
 /* Fills in a new weak reference, and puts it on the young list. */
-void weak_enlist(struct memgc_heap *heap, struct memgc_weak *weak, void *target);
+void weak_register(struct memgc_heap *heap, struct memgc_weak *weak, void *target);
 
 /* Whether the target is dead, though the reference has not yet had its turn to be cleared. */
-bool weak_is_doomed(const struct memgc_heap *heap, const struct memgc_weak *weak);
+bool weak_target_is_dead(const struct memgc_heap *heap, const struct memgc_weak *weak);
 
-/* Returns a value that was read from a weak place, and makes it outlive the marking under way. */
-void *weak_hand_over(struct mutator *self, void *value);
+/* Returns a value that was read from a weak reference or an ephemeron, and shades it, so that it
+ * survives the marking under way. */
+void *weak_keep_alive(struct mutator *self, void *value);
 
 void weaks_update_young(struct memgc_heap *heap);
 void weaks_drop_young(struct memgc_heap *heap);
 
-/* Steps of chores; each returns whether its chore is done. */
+/* Each advances a mark step, and returns whether it is done. */
 bool weaks_clear_some(struct memgc_heap *heap, struct quota *quota);
 bool weaks_drop_some(struct memgc_heap *heap, struct quota *quota);
 

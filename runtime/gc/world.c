@@ -7,9 +7,9 @@
 
 enum { TURNS_PER_PROCESSOR = 4 };
 
-/* How long the queue waits for a turn before it takes one. Far less than the scheduler's time
- * slice, which is what it would wait for if it were woken. */
-enum { PATIENCE_NS = 500 * 1000 };
+/* After this long without a turn, one queued thread runs without being given one. That is far less
+ * than the scheduler's time slice, for which it might have had to wait anyway. */
+enum { TIMEOUT_NS = 500 * 1000 };
 
 static void help(struct memgc_heap *heap, struct worker *worker)
 {
@@ -18,33 +18,34 @@ static void help(struct memgc_heap *heap, struct worker *worker)
     world_job *job = world->job;
     void *context = world->job_context;
     if (job)
-        beacon_add(&world->helping, 1);
+        wait_counter_add(&world->helping, 1);
     heap_unlock(heap);
     if (!job)
         return;
     observer_collecting(true);
     job(heap, worker, context);
     observer_collecting(false);
-    beacon_add(&world->helping, -1);
+    wait_counter_add(&world->helping, -1);
 }
 
-/* Linux may keep a process's private sleepers in as few as 16 lists, and a wake-up searches one. A
- * long queue there would slow down the locks that share its list. */
+/* Linux may hash a process's private futexes into as few as 16 buckets, and a wake-up searches a
+ * whole bucket. A long queue there would slow down the locks in the same bucket, so the queue uses
+ * a shared futex. */
 #define QUEUE_SCOPE FUTEX_ANY_PROCESS
 
-static void wake_queue(struct queue *queue, unsigned count)
+static void wake_queue(struct turn_queue *queue, unsigned count)
 {
-    atomic_fetch_add(&queue->news, 1);
-    futex_wake(&queue->news, QUEUE_SCOPE, (int)count);
+    atomic_fetch_add(&queue->wakeups, 1);
+    futex_wake(&queue->wakeups, QUEUE_SCOPE, (int)count);
 }
 
 /* With the lock, which it lets go meanwhile. May wake early. */
 static void sleep_in_queue(struct memgc_heap *heap, uint64_t deadline_ns)
 {
     int saved_errno = errno;
-    unsigned news = atomic_load(&heap->world.queue.news);
+    unsigned wakeups = atomic_load(&heap->world.queue.wakeups);
     heap_unlock(heap);
-    futex_wait(&heap->world.queue.news, QUEUE_SCOPE, news, deadline_ns);
+    futex_wait(&heap->world.queue.wakeups, QUEUE_SCOPE, wakeups, deadline_ns);
     heap_lock(heap);
     errno = saved_errno;
 }
@@ -53,30 +54,30 @@ static void sleep_in_queue(struct memgc_heap *heap, uint64_t deadline_ns)
  * before the next collection. */
 static void grant_turns(struct world *world, unsigned wanted)
 {
-    struct queue *queue = &world->queue;
+    struct turn_queue *queue = &world->queue;
     unsigned count = min_size(wanted, queue->threads - queue->turns);
     if (count == 0)
         return;
     queue->turns += count;
-    beacon_add(&world->running, (int)count);
+    wait_counter_add(&world->running, (int)count);
     wake_queue(queue, count);
 }
 
-/* With the lock. One thread of the queue keeps the time. */
+/* With the lock. Only one thread of the queue, the timekeeper, sleeps with a timeout. */
 static void wait_for_turn(struct memgc_heap *heap)
 {
     struct world *world = &heap->world;
-    struct queue *queue = &world->queue;
+    struct turn_queue *queue = &world->queue;
     bool timekeeper = false;
     queue->threads++;
     do {
         if (!queue->has_timekeeper)
             queue->has_timekeeper = timekeeper = true;
-        uint64_t deadline_ns = timekeeper ? monotonic_ns() + PATIENCE_NS : FUTEX_NO_DEADLINE;
+        uint64_t deadline_ns = timekeeper ? monotonic_ns() + TIMEOUT_NS : FUTEX_NO_DEADLINE;
         sleep_in_queue(heap, deadline_ns);
         if (queue->turns == 0 && !atomic_load(&world->stopping) && monotonic_ns() >= deadline_ns) {
             queue->turns++;
-            beacon_add(&world->running, 1);
+            wait_counter_add(&world->running, 1);
         }
     } while (queue->turns == 0);
     queue->turns--;
@@ -98,8 +99,8 @@ static void queue_and_unlock(struct memgc_heap *heap, struct mutator *self)
     wait_for_turn(heap);
     if (self) {
         self->queued = false;
-        mutator_rouse(self);
-        if (atomic_load(&world->stopping)) /* its leader has passed the dormant over */
+        mutator_activate(self);
+        if (atomic_load(&world->stopping)) /* the leader did not interrupt dormant mutators */
             mutator_interrupt(self);
     }
     heap_unlock(heap);
@@ -110,17 +111,17 @@ static void work_and_unlock(struct memgc_heap *heap, struct mutator *self)
 {
     struct world *world = &heap->world;
     unsigned pause = atomic_load(&world->resumed.value);
-    unsigned news = atomic_load(&world->news.value);
-    bool spin = !world->crowded;
+    unsigned wakeups = atomic_load(&world->wakeups.value);
+    bool spin = !world->oversubscribed;
     struct worker *worker = &heap->workers[world->workers++];
     worker->mutator = self;
     world->parked++;
-    beacon_add(&world->running, -1);
+    wait_counter_add(&world->running, -1);
     heap_unlock(heap);
 
     for (;;) {
-        beacon_wait(&world->news, news, spin, FUTEX_NO_DEADLINE);
-        news = atomic_load(&world->news.value);
+        wait_counter_wait(&world->wakeups, wakeups, spin, FUTEX_NO_DEADLINE);
+        wakeups = atomic_load(&world->wakeups.value);
         if (atomic_load(&world->resumed.value) != pause)
             return;
         help(heap, worker);
@@ -135,7 +136,7 @@ static __attribute__((noinline)) void park_and_unlock(struct memgc_heap *heap, s
     if (heap->world.workers < heap->options.workers) {
         work_and_unlock(heap, self);
     } else {
-        beacon_add(&heap->world.running, -1);
+        wait_counter_add(&heap->world.running, -1);
         queue_and_unlock(heap, self);
     }
     c_stack_keep_frame();
@@ -149,8 +150,8 @@ void world_enter(struct memgc_heap *heap, struct mutator *self)
         return;
     }
     if (self)
-        mutator_rouse(self);
-    beacon_add(&heap->world.running, 1);
+        mutator_activate(self);
+    wait_counter_add(&heap->world.running, 1);
     heap_unlock(heap);
 }
 
@@ -159,7 +160,7 @@ void world_leave(struct memgc_heap *heap)
     struct world *world = &heap->world;
     /* The lock keeps the heap from being destroyed under a thread that is detaching. */
     heap_lock(heap);
-    beacon_add(&world->running, -1);
+    wait_counter_add(&world->running, -1);
     if (!atomic_load(&world->stopping))
         grant_turns(world, 1);
     heap_unlock(heap);
@@ -177,10 +178,10 @@ void world_yield(struct mutator *self)
         heap_unlock(heap);
 }
 
-static bool wait_for_zero(struct beacon *beacon, bool spin, uint64_t deadline_ns)
+static bool wait_for_zero(struct wait_counter *counter, bool spin, uint64_t deadline_ns)
 {
-    for (unsigned count; (count = atomic_load(&beacon->value)) != 0;)
-        if (!beacon_wait(beacon, count, spin, deadline_ns))
+    for (unsigned count; (count = atomic_load(&counter->value)) != 0;)
+        if (!wait_counter_wait(counter, count, spin, deadline_ns))
             return false;
     return true;
 }
@@ -188,8 +189,8 @@ static bool wait_for_zero(struct beacon *beacon, bool spin, uint64_t deadline_ns
 static bool lead_and_unlock(struct memgc_heap *heap, struct mutator *self, uint64_t deadline_ns)
 {
     struct world *world = &heap->world;
-    bool crowded = atomic_load(&world->running.value) > heap->options.workers;
-    world->crowded = crowded;
+    bool oversubscribed = atomic_load(&world->running.value) > heap->options.workers;
+    world->oversubscribed = oversubscribed;
     world->stop_ns = monotonic_ns();
     world->workers = 1;
     heap->workers[0].mutator = self;
@@ -197,9 +198,9 @@ static bool lead_and_unlock(struct memgc_heap *heap, struct mutator *self, uint6
     for (struct mutator *mutator = heap->mutators; mutator; mutator = mutator->next)
         mutator_interrupt(mutator);
     if (self)
-        beacon_add(&world->running, -1);
+        wait_counter_add(&world->running, -1);
     heap_unlock(heap);
-    return wait_for_zero(&world->running, !crowded, deadline_ns);
+    return wait_for_zero(&world->running, !oversubscribed, deadline_ns);
 }
 
 bool world_try_stop(struct mutator *self)
@@ -230,7 +231,7 @@ bool world_stop_before(struct memgc_heap *heap, struct mutator *self, uint64_t d
         }
         if (monotonic_ns() >= deadline_ns)
             return false;
-        os_nap();
+        os_sleep_briefly();
     }
     if (lead_and_unlock(heap, self, deadline_ns))
         return true;
@@ -242,11 +243,11 @@ void world_resume(struct memgc_heap *heap, struct mutator *self)
 {
     struct world *world = &heap->world;
     heap_lock(heap);
-    beacon_add(&world->running, (int)world->parked + (self != NULL));
+    wait_counter_add(&world->running, (int)world->parked + (self != NULL));
     world->parked = 0;
     atomic_store(&world->stopping, false);
-    beacon_add(&world->resumed, 1);
-    beacon_add(&world->news, 1);
+    wait_counter_add(&world->resumed, 1);
+    wait_counter_add(&world->wakeups, 1);
     grant_turns(world, world->queue.turns_at_once);
     heap_unlock(heap);
 }
@@ -268,7 +269,7 @@ void world_work(struct memgc_heap *heap, world_job *job, void *context, bool sha
 {
     if (shared) {
         post(heap, job, context);
-        beacon_add(&heap->world.news, 1);
+        wait_counter_add(&heap->world.wakeups, 1);
     }
     job(heap, &heap->workers[0], context);
     if (shared) {

@@ -1,8 +1,8 @@
 /* Stopping and restarting the mutators, without signals.
  *
  * A thread that wants a pause becomes its leader, interrupts the others, and waits until none is
- * running. Those park at their next safepoint, and the first few stay at hand as workers. A thread
- * in a blocking section does not count as running, and parks if it comes back during a pause.
+ * running. Those park at their next safepoint, and the first few serve as workers. A thread in a
+ * blocking section does not count as running, and parks if it comes back during a pause.
  *
  * To wake and stop a great many threads would cost each pause more than its collection. So parked
  * threads that are not workers form a queue, and a pause's end wakes only a few for each processor.
@@ -19,31 +19,31 @@ struct worker;
 
 typedef void world_job(struct memgc_heap *heap, struct worker *worker, void *context);
 
-/* All its threads sleep on one word. A word for each would fill the kernel's table of sleepers, and
- * slow down every lock of the process. */
-struct queue {
+/* The parked threads that are not workers. All sleep on one futex. One for each would fill the
+ * kernel's futex table, and slow down every lock of the process. */
+struct turn_queue {
     unsigned threads;
     unsigned turns;         /* granted, and not yet taken */
     unsigned turns_at_once; /* for the end of a pause; 0 until a thread has queued */
     bool has_timekeeper;
-    atomic_uint news;
+    atomic_uint wakeups;
 };
 
 /* The heap's lock guards the plain members, also in a pause. */
 struct world {
     atomic_bool stopping;
-    bool crowded;    /* more threads were running than there are workers */
-    unsigned parked; /* as workers */
-    struct queue queue;
+    bool oversubscribed; /* more threads were running than there are workers */
+    unsigned parked;     /* as workers */
+    struct turn_queue queue;
     unsigned workers; /* handed out in this pause, the leader's included */
     uint64_t stop_ns; /* when this pause was asked for */
     world_job *job;
     void *job_context;
 
-    struct beacon running; /* how many */
-    struct beacon helping; /* how many are in the job, besides the leader */
-    struct beacon resumed; /* counts pauses */
-    struct beacon news;    /* counts jobs and pauses */
+    struct wait_counter running; /* how many */
+    struct wait_counter helping; /* how many are in the job, besides the leader */
+    struct wait_counter resumed; /* counts pauses */
+    struct wait_counter wakeups; /* counts jobs and pauses */
 };
 
 /* The calling thread starts, or ceases, to count as running. `self` is NULL while it attaches. */

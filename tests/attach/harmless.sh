@@ -3,7 +3,6 @@
 # shellcheck source=tests/attach/support.sh
 source "$(dirname "$0")/support.sh"
 
-
 test_a_loop_on_malloc() { attach_often "${ATTACHES:-10}" malloc; }
 test_a_loop_on_dlopen() { attach_often "${ATTACHES:-10}" dlopen compute; }
 test_a_loop_on_fork() { attach_often "${ATTACHES:-10}" fork malloc; }

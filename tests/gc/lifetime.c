@@ -179,7 +179,7 @@ START_TEST(outside_memory_brings_collections_forward)
 }
 END_TEST
 
-START_TEST(garbage_that_waits_for_finalizers_does_not_earn_the_heap_more_room)
+START_TEST(garbage_that_waits_for_finalizers_adds_no_headroom)
 {
     enum { BUFFERS = 4000, BUFFER_BYTES = 64 * KIB };
     open_heap((struct memgc_options){.nursery_bytes = 256 * KIB, .growth_percent = 400});
@@ -242,8 +242,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, garbage_that_waits_for_finalizers_does_not_earn_the_heap_more_room,
-                        0, 2);
+    tcase_add_loop_test(tests, garbage_that_waits_for_finalizers_adds_no_headroom, 0, 2);
     tcase_add_test(tests, at_the_limit_finalizers_run_before_an_allocation_fails);
     tcase_add_test(tests, a_thread_that_is_busy_with_a_finalizer_leaves_new_ones_to_others);
     tcase_add_loop_test(tests, a_weak_reference_follows_its_target_and_then_is_cleared, 0, 2);

@@ -270,8 +270,8 @@ START_TEST(weak_references_that_are_tested_between_slices_are_all_cleared_at_onc
     do {
         memgc_collect(self, MEMGC_SLICE);
         ck_assert_int_eq(count_cleared(),
-                         test_heap->chore >= CHORE_CLEAR_WEAKS || !marking() ? MORTALS : 0);
-        if (test_heap->chore == CHORE_CLEAR_WEAKS) {
+                         test_heap->mark_step >= MARK_STEP_CLEAR_WEAKS || !marking() ? MORTALS : 0);
+        if (test_heap->mark_step == MARK_STEP_CLEAR_WEAKS) {
             slices_of_clearing++;
             ck_assert_ptr_null(memgc_weak_get(self, weaks[0]));
             ck_assert_ptr_null(memgc_weak_get(self, weaks[MORTALS - 1]));
@@ -357,11 +357,11 @@ static void poll_until_all_have_run(void *unused)
 {
     (void)unused;
     atomic_fetch_add(&polling, 1);
-    for (; !atomic_load(&pause_is_over); os_nap())
+    for (; !atomic_load(&pause_is_over); os_sleep_briefly())
         memgc_poll(self);
     atomic_fetch_add(&seen_the_end, 1);
     while (atomic_load(&seen_the_end) < THREADS)
-        os_nap();
+        os_sleep_briefly();
 }
 
 START_TEST(a_pause_wakes_few_threads_and_yet_all_get_to_run)
@@ -372,7 +372,7 @@ START_TEST(a_pause_wakes_few_threads_and_yet_all_get_to_run)
     for (int i = 0; i < THREADS; i++)
         threads[i] = start_thread(poll_until_all_have_run, NULL);
     while (atomic_load(&polling) < THREADS)
-        os_nap();
+        os_sleep_briefly();
     memgc_collect(self, MEMGC_MINOR);
     ck_assert_uint_eq(awake_after_pause, 2);
     for (int i = 0; i < THREADS; i++)

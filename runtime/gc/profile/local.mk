@@ -5,4 +5,4 @@ runtime_libcollector_la_SOURCES += \
 	runtime/gc/profile/requests.c runtime/gc/profile/requests.h \
 	runtime/gc/profile/root_paths.c runtime/gc/profile/root_paths.h \
 	runtime/gc/profile/samplers.c runtime/gc/profile/samplers.h \
-	runtime/gc/profile/shielded_roots.c
+	runtime/gc/profile/untrusted_roots.c

@@ -7,7 +7,8 @@
 /* Nobody reads a longer path, and the count bounds the search's memory to about 4 MiB. */
 enum { MAX_DEPTH = 12, MAX_SHAPES = 64 * 1024 };
 
-/* Of one shape. Any more are shown as elements. */
+/* The most field names that one shape keeps from a trace function. Further ones are shown as
+ * elements. */
 enum { MAX_TRACED_FIELDS = 64 };
 
 void path_shapes_free(struct path_shapes *shapes)
@@ -42,18 +43,18 @@ struct path_shape *path_shape_of_root(struct path_shapes *shapes, const char *na
 struct path_shape *path_shape_after(struct path_shapes *shapes, struct path_shape *from,
                                     unsigned field, const struct memgc_type *type)
 {
-    if (from->vague)
+    if (from->truncated)
         return from;
-    bool vague = from->type && (from->depth >= MAX_DEPTH || shapes->count >= MAX_SHAPES);
+    bool truncated = from->type && (from->depth >= MAX_DEPTH || shapes->count >= MAX_SHAPES);
     for (struct path_shape *child = from->children; child; child = child->sibling)
-        if (child->field == field && (child->type == type || child->vague))
+        if (child->field == field && (child->type == type || child->truncated))
             return child;
     return add(shapes, &from->children,
                (struct path_shape){.parent = from,
-                                   .type = vague ? NULL : type,
+                                   .type = truncated ? NULL : type,
                                    .field = (uint16_t)field,
                                    .depth = from->depth + 1,
-                                   .vague = vague});
+                                   .truncated = truncated});
 }
 
 unsigned path_shape_traced_field(struct path_shapes *shapes, struct path_shape *shape,
@@ -83,13 +84,14 @@ static const char *field_name(const struct path_shape *shape, size_t field)
     return traced->name;
 }
 
-struct text {
+struct path_text {
     char *end;
     size_t room;
 };
 
 /* Adds all of it or, from then on, nothing, so that no character is cut in two. */
-static __attribute__((format(printf, 2, 3))) void append(struct text *text, const char *format, ...)
+static __attribute__((format(printf, 2, 3))) void append(struct path_text *text, const char *format,
+                                                         ...)
 {
     if (text->room == 0)
         return;
@@ -106,7 +108,7 @@ static __attribute__((format(printf, 2, 3))) void append(struct text *text, cons
     }
 }
 
-static void append_repeats(struct text *text, const struct path_shape *shape)
+static void append_repeats(struct path_text *text, const struct path_shape *shape)
 {
     const struct memgc_type *type = shape->type;
     char separator = '.';
@@ -123,7 +125,7 @@ static void append_repeats(struct text *text, const struct path_shape *shape)
         append(text, " ×%u", shape->longest_run);
 }
 
-static void append_step(struct text *text, const struct path_shape *from, unsigned field)
+static void append_step(struct path_text *text, const struct path_shape *from, unsigned field)
 {
     const struct memgc_type *type = from->type;
     if (field != SHAPE_ELEMENT)
@@ -132,7 +134,7 @@ static void append_step(struct text *text, const struct path_shape *from, unsign
         append(text, " → %s[]", type->name);
 }
 
-static void append_path(struct text *text, const struct path_shape *shape)
+static void append_path(struct path_text *text, const struct path_shape *shape)
 {
     if (!shape->parent) {
         if (shape->root_name)
@@ -144,7 +146,7 @@ static void append_path(struct text *text, const struct path_shape *shape)
     append_path(text, shape->parent);
     if (shape->parent->type)
         append_step(text, shape->parent, shape->field);
-    if (shape->vague)
+    if (shape->truncated)
         append(text, " → …");
     else if (shape->longest_run > 0)
         append_repeats(text, shape);
@@ -152,5 +154,5 @@ static void append_path(struct text *text, const struct path_shape *shape)
 
 void path_shape_format(const struct path_shape *shape, char *text, size_t capacity)
 {
-    append_path(&(struct text){text, capacity}, shape);
+    append_path(&(struct path_text){text, capacity}, shape);
 }

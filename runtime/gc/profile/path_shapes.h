@@ -32,7 +32,7 @@ struct path_shape {
     uint32_t longest_run;     /* of such steps */
     uint16_t field;           /* of the parent, that leads here */
     uint8_t depth;
-    bool vague; /* stands for everything too deep or too varied to tell apart */
+    bool truncated; /* stands for everything too deep or too varied to tell apart */
 };
 
 struct path_shapes {

@@ -30,7 +30,7 @@ enum stage {
 };
 
 struct tracked {
-    struct watch watch;
+    struct object_watch watch;
     struct tracked *next_due;
     struct memgc_profile *profile;
     void *data;
@@ -77,26 +77,26 @@ static void claim_unless_claimed(struct mutator *leader, struct tracked *tracked
     free_if_unused(tracked);
 }
 
-static void promoted(struct mutator *leader, struct watch *watch)
+static void promoted(struct mutator *leader, struct object_watch *watch)
 {
     ((struct tracked *)watch)->promoted = true;
     claim_unless_claimed(leader, (struct tracked *)watch);
 }
 
-static void died(struct mutator *leader, struct watch *watch)
+static void died(struct mutator *leader, struct object_watch *watch)
 {
     ((struct tracked *)watch)->watched = false;
     claim_unless_claimed(leader, (struct tracked *)watch);
 }
 
-static const struct watcher tracked_watcher = {promoted, died};
+static const struct object_watch_callbacks tracked_callbacks = {promoted, died};
 
 /* Pushes the call stack on `frames`. Returns false if memory is short. */
-static bool capture_stack(struct stack *frames, const void *caller, size_t max_frames)
+static bool capture_stack(struct word_stack *frames, const void *caller, size_t max_frames)
 {
     for (size_t room = min_size(max_frames, FIRST_FRAMES); room > 0;
          room = min_size(max_frames, 2 * room)) {
-        if (!stack_reserve(frames, room))
+        if (!word_stack_reserve(frames, room))
             return false;
         bool cut;
         size_t count = memgc_unwind_from_caller(caller, frames->items + frames->count, room, &cut);
@@ -112,7 +112,7 @@ static bool track(struct mutator *self, const struct sampled_object *sampled, ui
 {
     struct memgc_heap *heap = self->heap;
     struct memgc_profile *profile = heap->observer->sampling;
-    struct stack *frames = &self->observer->frames;
+    struct word_stack *frames = &self->observer->frames;
     if (!self->observer->due.first)
         frames->count = 0;
     size_t first_frame = frames->count;
@@ -130,7 +130,7 @@ static bool track(struct mutator *self, const struct sampled_object *sampled, ui
             .born_young = heap_is_young(heap, sampled->object),
             .watched = true,
         };
-        watch_add(heap, &tracked->watch, sampled->object, &tracked_watcher);
+        object_watch_add(heap, &tracked->watch, sampled->object, &tracked_callbacks);
         make_due(self, tracked);
     }
     heap_unlock(heap);
@@ -190,11 +190,11 @@ void observer_run_callback(struct mutator *self)
 {
     struct tracked *tracked = dequeue(&self->observer->due);
     set_running(self, tracked);
-    mutator_arm(self);
+    mutator_set_limit(self);
     while (run_callback(self, tracked))
         continue;
     set_running(self, NULL);
-    mutator_arm(self);
+    mutator_set_limit(self);
 
     heap_lock(self->heap);
     tracked->claimed = false;
@@ -220,8 +220,8 @@ static void abandon(struct tracked *tracked)
 
 void observer_thread_ended(struct mutator *mutator)
 {
-    /* A callback that never returned has left its object in no known state, and an allocation
-     * callback can run on no other thread. */
+    /* A callback that never returned has left its object in no known state, so that is dropped. So
+     * are due allocation callbacks, which must run on the allocating thread. */
     if (mutator->observer->running)
         abandon(mutator->observer->running);
     while (mutator->observer->due.first) {
@@ -232,7 +232,7 @@ void observer_thread_ended(struct mutator *mutator)
             enqueue(&mutator->heap->observer->orphans, tracked);
     }
     set_running(mutator, NULL);
-    stack_free(&mutator->observer->frames);
+    word_stack_free(&mutator->observer->frames);
 }
 
 /* The leader takes over the callbacks that were due on threads that have gone. */
@@ -300,7 +300,7 @@ int memgc_profile_stop(struct memgc_mutator *mutator)
     return end_pause(self, 0);
 }
 
-static bool keep_unless_discarded(struct watch *watch, void *unused)
+static bool keep_unless_discarded(struct object_watch *watch, void *unused)
 {
     (void)unused;
     struct tracked *tracked = (struct tracked *)watch;
@@ -319,6 +319,6 @@ int memgc_profile_discard(struct memgc_mutator *mutator, struct memgc_profile *p
     if (profile == self->heap->observer->sampling)
         return end_pause(self, -EBUSY);
     profile->discarded = true;
-    watches_filter(self->heap, &tracked_watcher, keep_unless_discarded, NULL);
+    object_watches_filter(self->heap, &tracked_callbacks, keep_unless_discarded, NULL);
     return end_pause(self, 0);
 }

@@ -15,19 +15,20 @@
 #include <stdlib.h>
 
 /* At exit, root paths are left out if a thread takes longer than this to reach a safepoint. */
-enum { EXIT_PATIENCE_NS = 200 * 1000 * 1000 };
+enum { EXIT_TIMEOUT_NS = 200 * 1000 * 1000 };
 
 #pragma weak memgc_record_sink
 
 static const struct sink *_Atomic sink;     /* NULL until the process has one */
 static const struct sink *_Atomic own_sink; /* the one that it had with its first heap */
 
-/* This thread may have been borrowed with the lock held, so it does not wait long for that. */
+/* An attach calls this on a thread that it has stopped anywhere, perhaps with the heap's lock held.
+ * So the wait for the lock has a timeout. */
 static void interrupt_mutators(struct memgc_heap *heap, struct mutator *self)
 {
     (void)self;
-    enum { PATIENCE_NS = 2 * 1000 * 1000 };
-    uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
+    enum { TIMEOUT_NS = 2 * 1000 * 1000 };
+    uint64_t deadline_ns = monotonic_ns() + TIMEOUT_NS;
     while (pthread_mutex_trylock(&heap->lock) != 0)
         if (monotonic_ns() > deadline_ns)
             return;
@@ -57,9 +58,9 @@ __asm__(".pushsection .note.memgc, \"a\", %note\n"
 
 static void take_paths_at_exit(struct memgc_heap *heap, struct mutator *self)
 {
-    if (!world_stop_before(heap, self, monotonic_ns() + EXIT_PATIENCE_NS))
+    if (!world_stop_before(heap, self, monotonic_ns() + EXIT_TIMEOUT_NS))
         return;
-    root_paths_report(heap, ROOTS_DISTRUSTED);
+    root_paths_report(heap, ROOTS_UNTRUSTED);
     world_resume(heap, self);
 }
 
@@ -71,8 +72,8 @@ static void at_exit(void)
 
 static void find_sink(void)
 {
-    /* The link editor settles a weak reference in some executables, and then only the loader knows
-     * of a preloaded library. */
+    /* In some executables the linker resolves the weak reference to NULL for good, and then only
+     * dlsym() finds the sink of a preloaded library. */
     const struct sink *(*get_sink)(void) = memgc_record_sink;
     if (!get_sink) {
         get_sink = (const struct sink *(*)(void))dlsym(RTLD_DEFAULT, "memgc_record_sink");
@@ -101,7 +102,7 @@ static uint64_t id_of(const struct recorded_object *recorded)
     return (uintptr_t)recorded | UINT64_C(1) << 63;
 }
 
-static bool release(struct watch *watch, void *context)
+static bool release(struct object_watch *watch, void *context)
 {
     struct memgc_heap *heap = context;
     const struct recorded_object *recorded = (struct recorded_object *)watch;
@@ -115,14 +116,14 @@ static bool release(struct watch *watch, void *context)
 void observer_heap_closing(struct memgc_heap *heap)
 {
     if (sink && sink->rate() > 0)
-        root_paths_report(heap, ROOTS_DISTRUSTED);
-    watches_filter(heap, &recorded_objects_watcher, release, heap);
+        root_paths_report(heap, ROOTS_UNTRUSTED);
+    object_watches_filter(heap, &recorded_objects_callbacks, release, heap);
     slab_free(&heap->observer->recorded);
     if (sink)
         sink->usage(&(struct sink_usage){.size = sizeof(struct sink_usage), .owner = heap});
 }
 
-static void promoted(struct mutator *leader, struct watch *watch)
+static void promoted(struct mutator *leader, struct object_watch *watch)
 {
     (void)leader;
     const struct recorded_object *recorded = (struct recorded_object *)watch;
@@ -130,12 +131,12 @@ static void promoted(struct mutator *leader, struct watch *watch)
         sink->promote(recorded->token);
 }
 
-static void died(struct mutator *leader, struct watch *watch)
+static void died(struct mutator *leader, struct object_watch *watch)
 {
     release(watch, leader->heap);
 }
 
-const struct watcher recorded_objects_watcher = {promoted, died};
+const struct object_watch_callbacks recorded_objects_callbacks = {promoted, died};
 
 static void follow_rate(struct mutator *mutator, double rate)
 {
@@ -159,7 +160,7 @@ void observer_poll(struct mutator *self)
     double rate = source_wanted_rate(&observer->source);
     if (rate != self->observer->recording.rate)
         follow_rate(self, rate);
-    requests_pace(self, sink && rate > 0);
+    requests_set_poll_words(self, sink && rate > 0);
     if (!sink)
         return;
     uint64_t requests = sink->path_requests();
@@ -186,7 +187,7 @@ static uint64_t follow(struct memgc_heap *heap, void *object, enum sink_heap whe
         *recorded = (struct recorded_object){.token = token,
                                              .promotable = where == SINK_MINOR,
                                              .has_address = has_lasting_address(heap, where)};
-        watch_add(heap, &recorded->watch, object, &recorded_objects_watcher);
+        object_watch_add(heap, &recorded->watch, object, &recorded_objects_callbacks);
     }
     heap_unlock(heap);
     if (recorded)

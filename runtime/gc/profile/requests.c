@@ -7,13 +7,15 @@
 
 #include <unistd.h>
 
-/* A stride that took longer than this was too long. One that did not is doubled. */
-enum { STRIDE_NS = 10 * 1000 * 1000, SHORTEST_STRIDE_WORDS = 8 };
+/* If two safepoints were further apart than this, the next comes at once. Otherwise the words
+ * between them are doubled. */
+enum { POLL_INTERVAL_NS = 10 * 1000 * 1000, MIN_POLL_WORDS = 8 };
 
 enum { MARK_BYTES = OS_CACHE_LINE_BYTES, MAX_SPARES = 4096 };
 
 static bool expected;
-/* The mappings of mutators that have gone. Only another mutator may have their addresses. */
+/* The mappings of mutators that have gone. A command may still write to one that it found earlier,
+ * so the address is reused only for another mutator. */
 static char *_Atomic spares[MAX_SPARES];
 
 void requests_expect(void)
@@ -21,18 +23,17 @@ void requests_expect(void)
     expected = true;
 }
 
-void requests_pace(struct mutator *self, bool recorded)
+void requests_set_poll_words(struct mutator *self, bool recorded)
 {
     if (!recorded) {
-        self->stride_words = MUTATOR_LONGEST_STRIDE_WORDS;
+        self->poll_words = MUTATOR_MAX_POLL_WORDS;
         return;
     }
     uint64_t now_ns = monotonic_ns();
-    bool slow = now_ns - self->observer->stride_began_ns > STRIDE_NS;
-    self->observer->stride_began_ns = now_ns;
-    self->stride_words = slow ? 0
-                              : min_size(2 * self->stride_words + SHORTEST_STRIDE_WORDS,
-                                         MUTATOR_LONGEST_STRIDE_WORDS);
+    bool slow = now_ns - self->observer->last_poll_ns > POLL_INTERVAL_NS;
+    self->observer->last_poll_ns = now_ns;
+    self->poll_words =
+        slow ? 0 : min_size(2 * self->poll_words + MIN_POLL_WORDS, MUTATOR_MAX_POLL_WORDS);
 }
 
 static char *take_spare(void)

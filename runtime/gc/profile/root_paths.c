@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/word_table.h"
-#include "runtime/gc/census.h"
+#include "runtime/gc/address_check.h"
 #include "runtime/gc/conservative.h"
 #include "runtime/gc/profile/path_shapes.h"
 #include "runtime/gc/profile/samplers.h"
@@ -16,10 +16,11 @@ enum { WIDE_STEPS = 64 * 1024 };
 
 enum { BATCH_STEPS = 64, ELEMENTS_AT_ONCE = 256 };
 
-/* The filter has a word for each slot of the table, so few objects that are not there pass it. */
+/* A bit filter spares most lookups in the table of wanted objects. With this many bits for each
+ * slot of the table, it has few false positives. */
 enum { FILTER_BITS = 64 };
 
-struct __attribute__((may_alias)) step {
+struct __attribute__((may_alias)) root_path_step {
     void *object;
     struct path_shape *shape; /* of the object that refers to this one; its own, once it is begun */
     uint32_t run;
@@ -27,34 +28,34 @@ struct __attribute__((may_alias)) step {
     size_t next_element; /* 0 until the object is begun */
 };
 
-enum { STEP_ITEMS = sizeof(struct step) / sizeof(uintptr_t) };
+enum { STEP_ITEMS = sizeof(struct root_path_step) / sizeof(uintptr_t) };
 
-struct search {
+struct root_path_search {
     struct memgc_heap *heap;
-    struct census census;
+    struct address_check addresses;
     struct path_shapes shapes;
     struct object_bitmap seen;
-    struct stack steps;
+    struct word_stack steps;
     size_t first_step;        /* the items before it are done */
     struct word_table wanted; /* from each recorded object to its shape, once that is found */
-    struct stack filter;      /* a bit for the hash of each object in the table */
+    struct word_stack filter; /* a bit for the hash of each object in the table */
     bool incomplete;
 };
 
-static uintptr_t *filter_word(const struct search *search, const void *object)
+static uintptr_t *filter_word(const struct root_path_search *search, const void *object)
 {
     size_t index = hash_word((uintptr_t)object) / FILTER_BITS;
     return &search->filter.items[index & (search->wanted.capacity - 1)];
 }
 
-static bool may_be_wanted(const struct search *search, const void *object)
+static bool may_be_wanted(const struct root_path_search *search, const void *object)
 {
     return *filter_word(search, object) >> hash_word((uintptr_t)object) % FILTER_BITS & 1;
 }
 
-static bool add_to_table(struct watch *watch, void *context)
+static bool add_to_table(struct object_watch *watch, void *context)
 {
-    struct search *search = context;
+    struct root_path_search *search = context;
     search->incomplete |= !word_table_put(&search->wanted, (uintptr_t)watch->object, 0);
     return true;
 }
@@ -65,50 +66,51 @@ static bool add_to_filter(struct word_entry *entry, void *search)
     return true;
 }
 
-static bool make_table(struct search *search)
+static bool make_table(struct root_path_search *search)
 {
-    watches_filter(search->heap, &recorded_objects_watcher, add_to_table, search);
-    if (search->incomplete || !stack_reserve(&search->filter, search->wanted.capacity))
+    object_watches_filter(search->heap, &recorded_objects_callbacks, add_to_table, search);
+    if (search->incomplete || !word_stack_reserve(&search->filter, search->wanted.capacity))
         return false;
     word_table_filter(&search->wanted, add_to_filter, search);
     return true;
 }
 
-static inline void push(struct search *search, struct step step)
+static inline void push(struct root_path_search *search, struct root_path_step step)
 {
-    struct stack *steps = &search->steps;
-    if (steps->capacity - steps->count < STEP_ITEMS && !stack_reserve(steps, STEP_ITEMS)) {
+    struct word_stack *steps = &search->steps;
+    if (steps->capacity - steps->count < STEP_ITEMS && !word_stack_reserve(steps, STEP_ITEMS)) {
         search->incomplete = true;
         return;
     }
-    *(struct step *)(steps->items + steps->count) = step;
+    *(struct root_path_step *)(steps->items + steps->count) = step;
     steps->count += STEP_ITEMS;
 }
 
-static inline void reach(struct search *search, void *value, struct path_shape *from,
+static inline void reach(struct root_path_search *search, void *value, struct path_shape *from,
                          unsigned field, uint32_t run)
 {
     void *object = heap_object_of(search->heap, value);
     if (object)
-        push(search, (struct step){object, from, run, field, 0});
+        push(search, (struct root_path_step){object, from, run, field, 0});
 }
 
 struct tracing {
-    struct search *search;
-    const struct step *step;
+    struct root_path_search *search;
+    const struct root_path_step *step;
 };
 
 static void reach_traced(struct memgc_visitor *visitor, reference *slot)
 {
     const struct tracing *tracing = visitor->context;
-    struct search *search = tracing->search;
+    struct root_path_search *search = tracing->search;
     struct path_shape *shape = tracing->step->shape;
     reach(search, *slot, shape, path_shape_traced_field(&search->shapes, shape, visitor->field),
           tracing->step->run);
 }
 
 /* Finds the object's shape and follows its fields. Returns false if there is no more to do. */
-static bool begin(struct search *search, struct step *step, const struct memgc_type *type)
+static bool begin(struct root_path_search *search, struct root_path_step *step,
+                  const struct memgc_type *type)
 {
     uint64_t *seen = object_bitmap_word(&search->seen, step->object);
     if (*seen & object_bitmap_bit(step->object))
@@ -137,7 +139,7 @@ static bool begin(struct search *search, struct step *step, const struct memgc_t
     return true;
 }
 
-static void take(struct search *search, struct step *step)
+static void take(struct root_path_search *search, struct root_path_step *step)
 {
     const struct memgc_type *type = memgc_type_of(step->object);
     if (step->next_element == 0 && !begin(search, step, type))
@@ -151,9 +153,9 @@ static void take(struct search *search, struct step *step)
               step->run);
 }
 
-static size_t next_batch(struct search *search, struct step batch[BATCH_STEPS])
+static size_t next_batch(struct root_path_search *search, struct root_path_step batch[BATCH_STEPS])
 {
-    struct stack *steps = &search->steps;
+    struct word_stack *steps = &search->steps;
     size_t waiting = (steps->count - search->first_step) / STEP_ITEMS;
     size_t count = min_size(waiting, BATCH_STEPS);
     if (count == 0)
@@ -173,15 +175,15 @@ static size_t next_batch(struct search *search, struct step batch[BATCH_STEPS])
     return count;
 }
 
-static bool matters(const struct search *search, const void *object)
+static bool matters(const struct root_path_search *search, const void *object)
 {
     const struct memgc_type *type = memgc_type_of(object);
     return type->field_count || type->element != MEMGC_BYTES || may_be_wanted(search, object);
 }
 
-static void take_all_steps(struct search *search)
+static void take_all_steps(struct root_path_search *search)
 {
-    struct step batch[BATCH_STEPS];
+    struct root_path_step batch[BATCH_STEPS];
     for (size_t count; (count = next_batch(search, batch)) > 0;) {
         for (size_t i = 0; i < count; i++)
             __builtin_prefetch(cell_of(batch[i].object));
@@ -198,13 +200,14 @@ static void take_all_steps(struct search *search)
     }
 }
 
-/* Local variables come and go, so they explain only what no named root does. */
+/* A named root says more than a local variable does. Named roots are visited first, and all that
+ * they reach is searched before any local variable is followed. */
 static void visit_root(struct memgc_visitor *visitor, reference *slot)
 {
-    struct search *search = visitor->context;
+    struct root_path_search *search = visitor->context;
     if (!visitor->name)
         take_all_steps(search);
-    if (!census_has(&search->census, heap_object_of(search->heap, *slot)))
+    if (!address_check_is_object(&search->addresses, heap_object_of(search->heap, *slot)))
         return;
     struct path_shape *root = path_shape_of_root(&search->shapes, visitor->name);
     if (root)
@@ -213,23 +216,23 @@ static void visit_root(struct memgc_visitor *visitor, reference *slot)
         search->incomplete = true;
 }
 
-static void search_from_roots(struct search *search, enum root_paths_trust trust)
+static void search_from_roots(struct root_path_search *search, enum root_paths_trust trust)
 {
     struct memgc_visitor visitor = {.visit = visit_root, .context = search};
     if (trust == ROOTS_TRUSTED) {
         roots_visit_all(search->heap, &visitor);
     } else {
         roots_visit_handles(search->heap, &visitor);
-        if (!shielded_roots_visit(search->heap, &visitor))
+        if (!untrusted_roots_visit(search->heap, &visitor))
             search->incomplete = true;
     }
     conservative_visit_from_here(search->heap, &visitor);
     take_all_steps(search);
 }
 
-static bool report(struct watch *watch, void *context)
+static bool report(struct object_watch *watch, void *context)
 {
-    const struct search *search = context;
+    const struct root_path_search *search = context;
     if (!((struct recorded_object *)watch)->token)
         return true;
     const struct path_shape *shape =
@@ -246,20 +249,20 @@ void root_paths_report(struct memgc_heap *heap, enum root_paths_trust trust)
 {
     int saved_errno = errno;
     const struct sink *sink = heap->observer->source.sink;
-    struct search search = {.heap = heap};
-    if (census_take(&search.census, heap) && object_bitmap_create(&search.seen, heap) &&
+    struct root_path_search search = {.heap = heap};
+    if (address_check_open(&search.addresses, heap) && object_bitmap_create(&search.seen, heap) &&
         make_table(&search)) {
         if (search.wanted.count > 0)
             search_from_roots(&search, trust);
         sink->paths_begin(heap);
-        watches_filter(heap, &recorded_objects_watcher, report, &search);
+        object_watches_filter(heap, &recorded_objects_callbacks, report, &search);
         sink->paths_end(heap);
     }
-    census_close(&search.census);
+    address_check_close(&search.addresses);
     path_shapes_free(&search.shapes);
     object_bitmap_free(&search.seen);
-    stack_free(&search.steps);
+    word_stack_free(&search.steps);
     word_table_clear(&search.wanted);
-    stack_free(&search.filter);
+    word_stack_free(&search.filter);
     errno = saved_errno;
 }

@@ -14,7 +14,7 @@ enum root_paths_trust {
     ROOTS_TRUSTED,
     /* The program expects no further collection, so its scanners and rooted variables may refer to
      * memory that is gone. */
-    ROOTS_DISTRUSTED
+    ROOTS_UNTRUSTED
 };
 
 /* Sends a snapshot to the sink. The world is stopped. */
@@ -22,6 +22,6 @@ void root_paths_report(struct memgc_heap *heap, enum root_paths_trust trust);
 
 /* Visits copies of the scanners' references and then of the rooted variables, which may hold any
  * value at all. Returns false if some could not be read. */
-bool shielded_roots_visit(struct memgc_heap *heap, struct memgc_visitor *visitor);
+bool untrusted_roots_visit(struct memgc_heap *heap, struct memgc_visitor *visitor);
 
 #endif

@@ -14,7 +14,7 @@ static void give_gap(struct mutator *mutator)
 void samplers_sync(struct mutator *mutator)
 {
     struct thread_observer *thread = mutator->observer;
-    mutator_settle(mutator);
+    mutator_count_allocated(mutator);
     uint64_t words = thread->given_gap_words - mutator->gap_words;
     thread->recording.gap_words -= words;
     if (!mutator->in_callback)

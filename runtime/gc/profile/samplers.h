@@ -22,11 +22,11 @@ struct heap_observer {
 
 struct thread_observer {
     uint64_t given_gap_words; /* the mutator's `gap_words`, as of the last samplers_sync() */
-    uint64_t stride_began_ns;
+    uint64_t last_poll_ns;
     struct geometric recording, profile;
     struct tracked_queue due;
     struct tracked *running;
-    struct stack frames; /* the stacks of the due allocation callbacks */
+    struct word_stack frames; /* the stacks of the due allocation callbacks */
 };
 
 /* Passes the words that the collector has counted to the samplers, and gives it their next gap.
@@ -44,13 +44,13 @@ void profile_restart(struct mutator *mutator);
 void profile_sample(struct mutator *self, const struct sampled_object *sampled);
 
 struct recorded_object {
-    struct watch watch;
+    struct object_watch watch;
     sink_token token; /* 0 if only a tracer follows the object */
     bool promotable;
     bool has_address; /* the `sample` probe gave it, since the object was born where it stays */
 };
 
-extern const struct watcher recorded_objects_watcher;
+extern const struct object_watch_callbacks recorded_objects_callbacks;
 
 /* Starts the thread's sampler afresh, at the rate that is wanted now. */
 void recorded_objects_restart(struct mutator *mutator);

@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_ROOTS = 4 << 20, PATIENCE_SECONDS = 2 };
+enum { MAX_ROOTS = 4 << 20, TIMEOUT_SECONDS = 2 };
 
 struct root_copy {
     void *value;
@@ -58,8 +58,8 @@ static _Noreturn void run_copy(struct memgc_heap *heap, struct root_copies *copi
         sigaddset(&allowed, endings[i]);
     }
     pthread_sigmask(SIG_UNBLOCK, &allowed, NULL);
-    close_range(0, ~0U, 0); /* a failed assertion must not be heard */
-    alarm(PATIENCE_SECONDS);
+    close_range(0, ~0U, 0); /* a scanner's failed assertion must not print */
+    alarm(TIMEOUT_SECONDS);
 
     struct memgc_visitor visitor = {.visit = copy_root, .context = copies};
     roots_visit_scanners(heap, &visitor);
@@ -83,18 +83,18 @@ static void copy_roots(struct memgc_heap *heap, struct root_copies *copies)
         continue;
 }
 
-static bool has_roots_to_shield(const struct memgc_heap *heap)
+static bool has_untrusted_roots(const struct memgc_heap *heap)
 {
     for (const struct mutator *mutator = mutator_first(heap); mutator;
          mutator = mutator_after(mutator))
         if (mutator->inline_part.roots_top_ != mutator->locals)
             return true;
-    return heap->roots.scanners || heap->roots.resting_scanners;
+    return heap->roots.scanners || heap->roots.dormant_scanners;
 }
 
-bool shielded_roots_visit(struct memgc_heap *heap, struct memgc_visitor *visitor)
+bool untrusted_roots_visit(struct memgc_heap *heap, struct memgc_visitor *visitor)
 {
-    if (!has_roots_to_shield(heap))
+    if (!has_untrusted_roots(heap))
         return true;
     struct root_copies *copies = mmap(NULL, sizeof *copies, PROT_READ | PROT_WRITE,
                                       MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, PAGES_OFFSET);

@@ -1,4 +1,4 @@
-#include "runtime/gc/stack.h"
+#include "runtime/gc/word_stack.h"
 
 #include "runtime/gc/os.h"
 
@@ -6,7 +6,7 @@
 
 enum { FIRST_CAPACITY = 512, KEPT_CAPACITY = 64 * 1024 };
 
-bool stack_reserve(struct stack *stack, size_t more)
+bool word_stack_reserve(struct word_stack *stack, size_t more)
 {
     if (more <= stack->capacity - stack->count)
         return true;
@@ -24,9 +24,9 @@ bool stack_reserve(struct stack *stack, size_t more)
     return true;
 }
 
-bool stack_append(struct stack *stack, const uintptr_t *items, size_t count)
+bool word_stack_append(struct word_stack *stack, const uintptr_t *items, size_t count)
 {
-    if (!stack_reserve(stack, count))
+    if (!word_stack_reserve(stack, count))
         return false;
     if (count)
         memcpy(stack->items + stack->count, items, count * sizeof *items);
@@ -34,15 +34,15 @@ bool stack_append(struct stack *stack, const uintptr_t *items, size_t count)
     return true;
 }
 
-void stack_clear(struct stack *stack)
+void word_stack_clear(struct word_stack *stack)
 {
     stack->count = 0;
     if (stack->capacity > KEPT_CAPACITY)
-        stack_free(stack);
+        word_stack_free(stack);
 }
 
-void stack_free(struct stack *stack)
+void word_stack_free(struct word_stack *stack)
 {
     os_unmap(stack->items, stack->capacity * sizeof *stack->items);
-    *stack = (struct stack){0};
+    *stack = (struct word_stack){0};
 }

@@ -82,7 +82,7 @@ START_TEST(a_burst_of_stores_is_remembered_within_the_limit_and_leaves_nothing_b
 {
     enum { SLOTS = 400000 };
     open_heap((struct memgc_options){.limit_bytes = _i ? 8 * MIB : 0});
-    const struct stack *remembered = &mutator_of(self)->remembered;
+    const struct word_stack *remembered = &mutator_of(self)->remembered;
     struct pair **array = memgc_new_array(self, &refs_type, SLOTS);
     memgc_root(self, &array);
     struct pair *young = cons(7, NULL);

@@ -1,7 +1,7 @@
 /* Opens files of code through the processes that run them.
  *
  * A module's path may come to name another build, or nothing, and in another mount namespace it
- * never named the module for us. So a process's files are mapped here as it starts, and wait until
+ * never named the module for us. So a process's files are mapped here as it starts, and held until
  * a stack needs them. That keeps no descriptor. Nothing here is thread-safe.
  */
 #ifndef TOOLS_TARGET_MAPPED_FILES_H

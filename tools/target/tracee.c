@@ -29,7 +29,7 @@ struct child_setup {
     const char *command;
 };
 
-/* Holds the child back until the parent traces it, and says so through the pipe. */
+/* Runs in the child. The parent writes to the pipe once it is tracing it. */
 static void await_tracer(void *context)
 {
     const struct child_setup *setup = context;

@@ -57,7 +57,8 @@ bool flight_can_replace(const struct output_file *file)
     return can;
 }
 
-/* The most that live blocks may take. The rest keeps copying to a bounded share of the work. */
+/* The most that live blocks may take. If they filled the file, each copy would at once be followed
+ * by another. */
 static uint64_t most_kept_bytes(const struct flight *flight)
 {
     return flight->full_bytes / 4 * 3;
@@ -80,7 +81,8 @@ struct flight *flight_create(struct recording *recording, struct lock_holder *lo
     return flight;
 }
 
-/* A pass may use up a share of the room that is left, so there is always some for another. */
+/* During a pass the file may grow by one part in `share` of the room that is left, so that there is
+ * always room for another pass. */
 static void begin_pass(struct flight *flight, unsigned share)
 {
     flight->offset = 0;

@@ -57,7 +57,7 @@ fault memgc_extra_get_carrier(struct extra_reader *extra, struct recent_names *n
     return NULL;
 }
 
-/* A slot that is out of range, or empty, spoils the cursor. */
+/* A slot that is out of range, or empty, sets the cursor's `overrun`. */
 static unsigned get_slot(const struct extra_reader *extra, struct cursor *in)
 {
     uint64_t slot = get_leb128(in);
@@ -92,8 +92,8 @@ static fault define_text(struct extra_reader *extra, struct cursor *in)
 
 static fault get_address(struct extra_reader *extra, struct word_table *strings, struct cursor *in)
 {
-    extra->module.path = kept_text(strings, get_text_or(extra, in, ""));
-    extra->module.build_id = kept_text(strings, get_text_or(extra, in, ""));
+    extra->module.path = owned_table_text(strings, get_text_or(extra, in, ""));
+    extra->module.build_id = owned_table_text(strings, get_text_or(extra, in, ""));
     extra->offset = get_leb128(in);
     return extra->module.path && extra->module.build_id ? NULL : memgc_fault_no_memory;
 }

@@ -3,13 +3,13 @@ noinst_LTLIBRARIES += trace/libcodec.la
 trace_libcodec_la_SOURCES = \
 	trace/allocators.def trace/allocators.h trace/bytes.h trace/facts.h trace/fault.h \
 	trace/extra.h trace/extra_reader.c trace/extra_writer.c \
-	trace/intake.c trace/intake.h \
+	trace/packet_input.c trace/packet_input.h \
 	trace/location_codec.c trace/location_codec.h \
 	trace/locks.c trace/locks.h \
 	trace/packet.c trace/packet.h \
 	trace/reader.c trace/writer.c \
 	trace/stack_codec.c trace/stack_codec.h \
-	trace/kept.c trace/kept.h
+	trace/owned_table.c trace/owned_table.h
 trace_libcodec_la_LIBADD = base/libbase.la
 
 lib_LTLIBRARIES += trace/libmemgc-trace.la

@@ -127,7 +127,7 @@ static fault decode_name(const uint64_t *list, unsigned code, struct word_table 
                          struct cursor *in, const char **name)
 {
     if (code == NEW_NAME) {
-        *name = kept_text(strings, get_string(in));
+        *name = owned_table_text(strings, get_string(in));
         return *name ? NULL : memgc_fault_no_memory;
     }
     *name = (const char *)(uintptr_t)list[code];

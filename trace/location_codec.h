@@ -7,7 +7,7 @@
 
 #include "trace/bytes.h"
 #include "trace/fault.h"
-#include "trace/kept.h"
+#include "trace/owned_table.h"
 
 #include <memgc/trace.h>
 

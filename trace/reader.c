@@ -1,6 +1,6 @@
 /* Turns packets into events, and checks that they make sense together. */
 #include "trace/extra.h"
-#include "trace/intake.h"
+#include "trace/packet_input.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -16,7 +16,7 @@ const char memgc_fault_no_memory[] = "out of memory";
 enum { MAX_KEPT_FRAMES = 64 * MEMGC_TRACE_MAX_DEPTH };
 
 /* Each domain of format 3 is a stream of its own. The other formats have just the one. */
-struct domain {
+struct trace_domain {
     uint64_t epoch_us; /* of its last event */
     struct recent_names names;
     struct stack_decoder stacks;
@@ -31,10 +31,10 @@ struct stored_location {
 struct memgc_trace_reader {
     struct memgc_trace_event event;
     struct memgc_trace_info info; /* `version` is 0 until it has been read */
-    struct domain *domain;        /* the open packet's; NULL between packets */
+    struct trace_domain *domain;  /* the open packet's; NULL between packets */
     uint64_t next_block;
     uint64_t foreign_packets;
-    size_t kept_frames;
+    size_t owned_table_frames;
     bool ended;
     int error; /* once it is set, every call returns it */
     char problem[160];
@@ -42,7 +42,7 @@ struct memgc_trace_reader {
     struct word_table domains;
     struct word_table locations;
     struct word_table strings;
-    struct intake intake;
+    struct packet_input packets;
     struct extra_reader extra;
 };
 
@@ -52,8 +52,8 @@ int memgc_trace_reader_create(memgc_trace_input *input, void *context,
     struct memgc_trace_reader *reader = calloc(1, sizeof *reader);
     if (!reader)
         return -ENOMEM;
-    reader->intake.input = input;
-    reader->intake.context = context;
+    reader->packets.input = input;
+    reader->packets.context = context;
     reader->extra.events_until = NO_MORE_RECORDS;
     *out = reader;
     return 0;
@@ -61,7 +61,7 @@ int memgc_trace_reader_create(memgc_trace_input *input, void *context,
 
 static void free_domain(void *domain)
 {
-    memgc_stack_decoder_free(&((struct domain *)domain)->stacks);
+    memgc_stack_decoder_free(&((struct trace_domain *)domain)->stacks);
     free(domain);
 }
 
@@ -69,9 +69,9 @@ void memgc_trace_reader_destroy(struct memgc_trace_reader *reader)
 {
     if (!reader)
         return;
-    kept_free(&reader->domains, free_domain);
-    kept_free(&reader->locations, free);
-    kept_free(&reader->strings, free);
+    owned_table_free(&reader->domains, free_domain);
+    owned_table_free(&reader->locations, free);
+    owned_table_free(&reader->strings, free);
     memgc_extra_reader_free(&reader->extra);
     free(reader);
 }
@@ -88,19 +88,19 @@ uint64_t memgc_trace_reader_foreign_packets(const struct memgc_trace_reader *rea
 
 static fault get_info(struct memgc_trace_reader *reader, struct cursor *in)
 {
-    const struct packet_header *header = &reader->intake.header;
+    const struct packet_header *header = &reader->packets.header;
     struct memgc_trace_info info = {.version = header->version,
-                                    .extended = reader->intake.checksummed};
+                                    .extended = reader->packets.checksummed};
     if (get_event_header(in, header, &info.start_us) != CODE_INFO)
         return "it does not describe the trace";
     uint64_t rate_bits = get_fixed(in, 8);
     memcpy(&info.rate, &rate_bits, sizeof info.rate);
     info.word_bits = get_fixed(in, 1);
-    info.executable = kept_text(&reader->strings, get_string(in));
-    info.host = kept_text(&reader->strings, get_string(in));
-    info.parameters = kept_text(&reader->strings, get_string(in));
+    info.executable = owned_table_text(&reader->strings, get_string(in));
+    info.host = owned_table_text(&reader->strings, get_string(in));
+    info.parameters = owned_table_text(&reader->strings, get_string(in));
     info.pid = get_fixed(in, 8);
-    info.context = kept_text(&reader->strings, info.version >= 2 ? get_string(in) : "");
+    info.context = owned_table_text(&reader->strings, info.version >= 2 ? get_string(in) : "");
 
     if (!info.executable || !info.host || !info.parameters || !info.context)
         return memgc_fault_no_memory;
@@ -165,7 +165,7 @@ static fault get_location(struct memgc_trace_reader *reader, struct cursor *in)
     fault problem = memgc_location_decode(names, &reader->strings, in, frames, &count);
     if (problem)
         return problem;
-    const struct memgc_trace_location *known = kept_find(&reader->locations, id);
+    const struct memgc_trace_location *known = owned_table_find(&reader->locations, id);
     if (!known)
         problem = store_location(reader, id, frames, count);
     else if (!has_frames(known, frames, count))
@@ -203,15 +203,15 @@ static fault get_allocation(struct memgc_trace_reader *reader, struct cursor *in
     size_t capacity = stacks->capacity;
     fault problem = memgc_stack_decode(stacks, &reader->locations, in, common_prefix, code_count,
                                        &allocation->stack);
-    reader->kept_frames += stacks->capacity - capacity;
-    if (reader->kept_frames > MAX_KEPT_FRAMES)
+    reader->owned_table_frames += stacks->capacity - capacity;
+    if (reader->owned_table_frames > MAX_KEPT_FRAMES)
         return "the domains' stacks together pass the limit of 64 of the deepest";
     if (problem || !reader->info.extended)
         return problem;
     return memgc_extra_get_allocation(&reader->extra, allocation);
 }
 
-static fault get_fate(struct memgc_trace_reader *reader, struct cursor *in, unsigned code)
+static fault get_block_event(struct memgc_trace_reader *reader, struct cursor *in, unsigned code)
 {
     reader->event.kind = code == CODE_DEATH ? MEMGC_TRACE_DEATH : MEMGC_TRACE_PROMOTION;
     reader->event.block = (reader->next_block - 1 - get_vint(in)) & BLOCK_MASK;
@@ -223,7 +223,7 @@ static fault get_fate(struct memgc_trace_reader *reader, struct cursor *in, unsi
 
 static fault advance_time(struct memgc_trace_reader *reader, uint64_t epoch_us)
 {
-    if (epoch_us < reader->domain->epoch_us || epoch_us > reader->intake.header.last_us)
+    if (epoch_us < reader->domain->epoch_us || epoch_us > reader->packets.header.last_us)
         return "an event's time is out of order";
     reader->domain->epoch_us = epoch_us;
     reader->event.time_us = epoch_us - reader->info.start_us;
@@ -232,9 +232,9 @@ static fault advance_time(struct memgc_trace_reader *reader, uint64_t epoch_us)
 
 static fault get_ordinary(struct memgc_trace_reader *reader, bool *is_event)
 {
-    struct cursor *in = &reader->intake.events;
+    struct cursor *in = &reader->packets.events;
     uint64_t epoch_us;
-    unsigned code = get_event_header(in, &reader->intake.header, &epoch_us);
+    unsigned code = get_event_header(in, &reader->packets.header, &epoch_us);
     fault problem = advance_time(reader, epoch_us);
     if (problem)
         return problem;
@@ -242,7 +242,7 @@ static fault get_ordinary(struct memgc_trace_reader *reader, bool *is_event)
     reader->extra.events_until--;
     *is_event = code != CODE_LOCATION;
     if (code == CODE_DEATH || code == CODE_PROMOTION)
-        return get_fate(reader, in, code);
+        return get_block_event(reader, in, code);
     if (code == CODE_ALLOCATION || (code > CODE_SHORT && code <= CODE_SHORT + SHORT_MAX_WORDS))
         return get_allocation(reader, in, code);
     return code == CODE_LOCATION ? get_location(reader, in) : "an event has an unknown code";
@@ -258,9 +258,9 @@ static fault get_extra(struct memgc_trace_reader *reader, bool *is_event)
     return advance_time(reader, reader->info.start_us + reader->event.time_us);
 }
 
-static struct domain *find_domain(struct memgc_trace_reader *reader, unsigned number)
+static struct trace_domain *find_domain(struct memgc_trace_reader *reader, unsigned number)
 {
-    struct domain *domain = kept_find(&reader->domains, number);
+    struct trace_domain *domain = owned_table_find(&reader->domains, number);
     if (domain)
         return domain;
     domain = calloc(1, sizeof *domain);
@@ -274,12 +274,12 @@ static struct domain *find_domain(struct memgc_trace_reader *reader, unsigned nu
 
 static fault open_packet(struct memgc_trace_reader *reader)
 {
-    const struct packet_header *header = &reader->intake.header;
+    const struct packet_header *header = &reader->packets.header;
     if (reader->ended)
         return "it follows the end of the trace";
     if (header->pid != reader->info.pid) { /* a forked child flushed its parent's buffer */
         reader->foreign_packets++;
-        return reader->intake.whole ? NULL : "it is cut short";
+        return reader->packets.whole ? NULL : "it is cut short";
     }
     if (header->version != reader->info.version)
         return "its format is not that of the first packet";
@@ -299,9 +299,9 @@ static fault open_packet(struct memgc_trace_reader *reader)
 static fault close_packet(struct memgc_trace_reader *reader)
 {
     reader->domain = NULL;
-    if (!reader->intake.whole)
+    if (!reader->packets.whole)
         return "it is cut short";
-    if (reader->next_block != reader->intake.header.next_block)
+    if (reader->next_block != reader->packets.header.next_block)
         return "it does not hold as many allocations as it says";
     return cursor_left(&reader->extra.in) > 0 ? "its extra records outrun its events" : NULL;
 }
@@ -311,8 +311,8 @@ static int stop(struct memgc_trace_reader *reader, int error, fault problem)
 {
     char *out = reader->problem;
     const size_t size = sizeof reader->problem;
-    uint64_t offset = reader->intake.offset;
-    uint64_t end = offset + reader->intake.filled;
+    uint64_t offset = reader->packets.offset;
+    uint64_t end = offset + reader->packets.filled;
     if (error == -EBADMSG && problem)
         snprintf(out, size, "the packet at byte %" PRIu64 " is damaged: %s", offset, problem);
     else if (problem)
@@ -326,10 +326,10 @@ static int stop(struct memgc_trace_reader *reader, int error, fault problem)
 
 static int stop_at_fault(struct memgc_trace_reader *reader, fault problem)
 {
-    const struct intake *intake = &reader->intake;
+    const struct packet_input *packets = &reader->packets;
     if (problem == memgc_fault_no_memory)
         return stop(reader, -ENOMEM, problem);
-    if (!intake->whole && (!reader->domain || cursor_left(&intake->events) == 0))
+    if (!packets->whole && (!reader->domain || cursor_left(&packets->events) == 0))
         return stop(reader, -ENODATA, NULL);
     return stop(reader, -EBADMSG, problem);
 }
@@ -338,7 +338,7 @@ static int stop_at_fault(struct memgc_trace_reader *reader, fault problem)
 static int take_packet(struct memgc_trace_reader *reader)
 {
     fault problem = NULL;
-    int status = memgc_intake_next(&reader->intake, &problem);
+    int status = memgc_packet_input_next(&reader->packets, &problem);
     if (status == -EAGAIN)
         return reader->ended ? 0 : status;
     if (status == 0 && reader->info.version == 0)
@@ -353,7 +353,7 @@ int memgc_trace_read(struct memgc_trace_reader *reader, const struct memgc_trace
     if (reader->error)
         return reader->error;
 
-    struct cursor *in = &reader->intake.events;
+    struct cursor *in = &reader->packets.events;
     for (bool is_event = false; !is_event;) {
         fault problem;
         if (!reader->domain) {

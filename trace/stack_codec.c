@@ -26,7 +26,7 @@ static unsigned choose_slot(const struct stack_cache *cache, uint64_t id)
 
 bool memgc_stack_is_cached(const struct stack_encoder *encoder, uint64_t id)
 {
-    /* An unused cache is spared its page faults. */
+    /* Reading a cache that has never been used would only cause page faults. */
     const struct stack_cache *cache = &encoder->cache;
     return cache->clock != 0 && cache->ids[choose_slot(cache, id)] == id;
 }
@@ -158,7 +158,7 @@ static fault decode_codes(struct stack_decoder *decoder, const struct word_table
         unsigned slot = code >> TAG_BITS;
         unsigned run = code & TAG_MISS;
         if (run == TAG_MISS) {
-            decoder->slots[slot] = kept_find(locations, get_fixed(in, 8));
+            decoder->slots[slot] = owned_table_find(locations, get_fixed(in, 8));
             run = 0;
         } else if (run == TAG_MANY) {
             run = get_fixed(in, 1);

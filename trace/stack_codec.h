@@ -10,7 +10,7 @@
 #define TRACE_STACK_CODEC_H
 
 #include "trace/fault.h"
-#include "trace/kept.h"
+#include "trace/owned_table.h"
 #include "trace/packet.h"
 
 #include <memgc/trace.h>

@@ -230,7 +230,8 @@ static int write_allocation(struct memgc_trace_writer *writer,
     return 0;
 }
 
-static int write_fate(struct memgc_trace_writer *writer, enum event_code code, uint64_t block)
+static int write_block_event(struct memgc_trace_writer *writer, enum event_code code,
+                             uint64_t block)
 {
     if (block >= writer->header.next_block)
         return -EINVAL;
@@ -274,9 +275,9 @@ static int write_event(struct memgc_trace_writer *writer, const struct memgc_tra
     case MEMGC_TRACE_ALLOCATION:
         return write_allocation(writer, &event->allocation);
     case MEMGC_TRACE_PROMOTION:
-        return write_fate(writer, CODE_PROMOTION, event->block);
+        return write_block_event(writer, CODE_PROMOTION, event->block);
     case MEMGC_TRACE_DEATH:
-        return write_fate(writer, CODE_DEATH, event->block);
+        return write_block_event(writer, CODE_DEATH, event->block);
     default:
         return write_extra(writer, event);
     }

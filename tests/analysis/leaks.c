@@ -59,7 +59,7 @@ static void expect_of_files(int files, const char *expected)
         [GROWTH_TIDIED] = "tidied:",           [GROWTH_ENDED] = "ended:",
         [GROWTH_FEW_SAMPLES] = "few:",         [GROWTH_RECENT] = "recent:",
         [GROWTH_UNCOLLECTED] = "uncollected:", [GROWTH_LEAK] = ""};
-    struct findings found = leaks_find(leaks);
+    struct leak_findings found = leaks_find(leaks);
     char names[256] = "";
     for (size_t i = 0; i < found.count; i++)
         sprintf(strchr(names, 0), "%s%s%s", i ? " " : "", marks[found.items[i].growth.kind],

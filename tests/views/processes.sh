@@ -45,6 +45,35 @@ test_processes_can_be_listed_and_picked() {
     assert_status 2 memgc report --process first first
 }
 
+# The blocks of the two children are never live together, but they are too brief for a chart.
+test_top_has_the_peak_of_the_report() {
+    process run 10 0 10000 100
+    local child
+    for child in 1 2; do
+        compose "run.1$child" <<END
+            info 1 1001000000 1$child
+            fact run 1
+            at $((child * 100))
+            malloc 1024 1024 brief
+            at $((child * 100 + 50))
+            free 0
+            at 5000000
+END
+    done
+    assert_match '^Peak +8\.78 KiB in all' <(memgc report run*)
+    assert_match 'peak 8\.78 KiB' <(memgc top run)
+    assert_match 'peak 800 B' <(memgc top --running run)
+    assert_match 'peak 8\.00 KiB' <(memgc top --process 11 run)
+}
+
+test_lost_blocks_count_toward_the_peak_of_a_run() {
+    compose run <<<$'info 1 1000000000 10\nfact run 1\nmalloc 1024 1024 lost
+        snapshot 1001\npath 0\ndone 1001\nat 9000000'
+    process run.11 11 1000 2000 128
+    assert_match '^Peak +9\.00 KiB in all' <(memgc report run*)
+    assert_match 'peak 9\.00 KiB' <(memgc top run)
+}
+
 test_a_program_that_was_replaced_is_not_running() {
     process shell 10 0 5 100
     process program 10 5 5 200
@@ -79,8 +108,8 @@ test_a_spike_within_one_microsecond_is_found() {
     assert_equal "$(functions --by peak spiky steady)" 'in_steady=100 spike=50'
 }
 
-# census MS RESIDENT SHARE: the lines for a round that finds only a heap.
-census() {
+# page_count MS RESIDENT SHARE: the lines for a round that finds only a heap.
+page_count() {
     printf '%s\n' "fact resident.heap $2" "fact share.heap $3" \
         "fact census $((1000000000 + $1 * 1000))"
 }
@@ -92,9 +121,9 @@ test_shared_pages_count_once_and_ended_processes_not_at_all() {
         fact census 0
         usage 9000 0 0 0 0 0
         at 2500000
-        $(census 2000 9000 4500)
+        $(page_count 2000 9000 4500)
         at 4500000
-        $(census 4000 9000 9000)
+        $(page_count 4000 9000 9000)
         at 9000000
 END
     compose child <<END
@@ -102,7 +131,7 @@ END
         fact census 0
         usage 9000 0 0 0 0 0
         at 1000000
-        $(census 2000 9000 4500)
+        $(page_count 2000 9000 4500)
         at 1500000
         usage 9700 0 0 0 0 0
         at 2000000
@@ -113,7 +142,7 @@ END
     assert_equal "$(grep -o '"rss":.[0-9,]*' page.html | tr -c '0-9\n' '\n' | sort -n | tail -n 1)" 9700
 }
 
-test_the_timeline_has_no_staircase() {
+test_the_timeline_drops_a_process_when_it_ends() {
     family
     memgc export -o page.html "${everyone[@]}"
     assert_equal "$(grep -o '^"live":.[0-9][0-9,]*' page.html | tr -cs 0-9 '\n' | uniq | xargs)" \

@@ -1,4 +1,5 @@
 /* Takes in events, and keeps the figures that belong to no row. */
+#include "tools/analysis/merged_scan.h"
 #include "tools/analysis/state.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
@@ -43,7 +44,7 @@ void analysis_set_depth(struct analysis *analysis, enum analysis_depth depth)
 void analysis_destroy(struct analysis *analysis)
 {
     struct analysis_state *state = (struct analysis_state *)analysis;
-    ledger_free(state);
+    accounts_free(state);
     rows_free(state);
     mappings_clear(state);
     facts_clear(state);
@@ -53,7 +54,7 @@ void analysis_destroy(struct analysis *analysis)
     filter_destroy(state->no_filter);
     interner_free(&state->notes);
     free(analysis->summary.notes);
-    fates_free(&analysis->summary.fates);
+    endings_free(&analysis->summary.endings);
     free(state->spans);
     for (size_t i = 0; i < analysis->summary.files; i++)
         free(state->processes[i]);
@@ -92,17 +93,17 @@ static void fit_filter(struct analysis_state *state, const struct process *proce
     *filter = *state->given_filter;
     state->filter = filter;
     uint64_t since_us = process->since_run_us;
-    struct range *time = &filter->time_us, *live = &filter->live_us;
+    struct bounds *time = &filter->time_us, *live = &filter->live_us;
     bool asks_live = live->least <= live->most;
     bool is_absent = time->most < since_us || (asks_live && live->least < since_us) ||
                      (asks_live && process->ended_early && live->most - since_us > process->end_us);
     if (is_absent) {
-        *time = (struct range){UINT64_MAX, 0};
+        *time = (struct bounds){UINT64_MAX, 0};
         return;
     }
-    *time = (struct range){time->least - MIN(time->least, since_us), time->most - since_us};
+    *time = (struct bounds){time->least - MIN(time->least, since_us), time->most - since_us};
     if (asks_live)
-        *live = (struct range){live->least - since_us, live->most - since_us};
+        *live = (struct bounds){live->least - since_us, live->most - since_us};
 }
 
 static void begin_file(struct analysis_state *state, struct memgc_trace_info info)
@@ -122,7 +123,7 @@ static void begin_file(struct analysis_state *state, struct memgc_trace_info inf
     state->live_before_file = state->public.summary.weights[MEASURE_LIVE];
     state->public.summary.files++;
     state->peak_scale = peak_scale_of(&info);
-    state->sample_bytes = info.rate > 0 ? (double)info.word_bits / 8 / info.rate : 0;
+    file->sample_bytes = info.rate > 0 ? (double)info.word_bits / 8 / info.rate : 0;
     state->paused_until_ns = 0;
     state->in_file = true;
 }
@@ -170,11 +171,11 @@ static void add_extra(struct analysis_state *state, const struct memgc_trace_eve
             event->kind == MEMGC_TRACE_PATHS_BEGIN && snapshot_finds_losses(event->heap);
         break;
     case MEMGC_TRACE_PATH:
-        ledger_follow_path(state, event);
+        accounts_follow_path(state, event);
         break;
     case MEMGC_TRACE_WINDOW:
         state->public.file.window_us = event->time_us;
-        ledger_start_window(state);
+        accounts_start_window(state);
         break;
     case MEMGC_TRACE_CPU_SAMPLE:
         add_cpu_sample(state, event);
@@ -212,11 +213,11 @@ void analysis_take(struct analysis_state *state, const struct memgc_trace_event 
         file->last_allocation_us = file->now_us;
         analysis->summary.has_minor_heap |= event->allocation.heap == MEMGC_TRACE_MINOR;
         analysis->summary.cut_stacks += event->allocation.stack.cut;
-        ledger_allocate(state, event);
+        accounts_allocate(state, event);
     } else if (event->kind == MEMGC_TRACE_DEATH) {
-        ledger_release(state, event);
+        accounts_release(state, event);
     } else if (event->kind == MEMGC_TRACE_PROMOTION) {
-        ledger_promote(state, event->block);
+        accounts_promote(state, event->block);
     } else if (event->kind == MEMGC_TRACE_INFO) {
         begin_file(state, event->info);
         locator_add(analysis->locator, event);
@@ -225,7 +226,7 @@ void analysis_take(struct analysis_state *state, const struct memgc_trace_event 
     }
     file->events++;
     if (file->process->peak_is_given)
-        ledger_follow_given_peak(state);
+        accounts_follow_given_peak(state);
     if (state->events_observed)
         NOTIFY(state, event, event);
 }
@@ -237,7 +238,7 @@ void analysis_add(struct analysis *analysis, const struct memgc_trace_event *eve
 }
 
 /* Processes may run side by side or days apart, so their duration is that of the union. */
-static void add_span(struct analysis_state *state, struct span span)
+static void add_span(struct analysis_state *state, struct time_span span)
 {
     struct summary *summary = &state->public.summary;
     state->spans = must_grow(state->spans, &state->span_capacity, summary->files, sizeof span);
@@ -266,10 +267,10 @@ void analysis_end_file(struct analysis *analysis)
         return;
     state->in_file = false;
     const struct file_summary *file = &analysis->file;
-    add_span(state, (struct span){file->info.start_us + file->window_us,
-                                  file->info.start_us + file->now_us});
-    ledger_end_file(state);
-    fates_add_file(&analysis->summary.fates, analysis);
+    add_span(state, (struct time_span){file->info.start_us + file->window_us,
+                                       file->info.start_us + file->now_us});
+    accounts_end_file(state);
+    endings_add_file(&analysis->summary.endings, analysis);
 
     if (file->process->ended_early) {
         struct summary *summary = &analysis->summary;
@@ -282,17 +283,17 @@ void analysis_end_file(struct analysis *analysis)
 }
 
 /* Returns false if the file was not read whole and sound. */
-static bool read_file(struct analysis_state *state, const char *path, struct process *process,
+static bool read_file(struct analysis_state *state, const char *path, struct process process,
                       const struct trace_listener *listener)
 {
     struct analysis *analysis = &state->public;
     struct trace_file *file = trace_file_open(path, TRACE_FILE_WHOLE, listener);
     const struct memgc_trace_event *event = file ? trace_file_next(file) : NULL;
     if (event) {
-        process->pid = event->info.pid;
-        if (!process_passes(process, state->given_filter))
+        process.pid = event->info.pid;
+        if (!process_passes(&process, state->given_filter))
             return trace_file_close(file) == TRACE_READ;
-        state->next_process = *process;
+        state->next_process = process;
     }
     for (; event; event = trace_file_next(file))
         analysis_add(analysis, event);
@@ -305,13 +306,13 @@ enum trace_outcome analysis_read(struct analysis *analysis, char *const *paths, 
                                  const struct trace_listener *listener)
 {
     struct analysis_state *state = (struct analysis_state *)analysis;
-    struct process *processes = must_alloc(count, sizeof *processes);
-    processes_survey(processes, paths, count, state->given_filter);
+    struct merged_scan *scan = merged_scan_create(paths, count, state->given_filter);
+    merged_scan_advance(scan, UINT64_MAX);
     size_t files_before = analysis->summary.files;
     bool all_read = true;
     for (int i = 0; i < count; i++)
-        all_read &= read_file(state, paths[i], &processes[i], listener);
-    free(processes);
+        all_read &= read_file(state, paths[i], *merged_scan_process(scan, i), listener);
+    merged_scan_destroy(scan);
 
     if (analysis->summary.files > files_before)
         return all_read ? TRACE_READ : TRACE_DAMAGED;

@@ -9,11 +9,11 @@
 #ifndef TOOLS_ANALYSIS_ANALYSIS_H
 #define TOOLS_ANALYSIS_ANALYSIS_H
 
+#include "tools/analysis/endings.h"
 #include "tools/analysis/filter.h"
 #include "tools/analysis/peak.h"
 #include "tools/analysis/processes.h"
 #include "tools/analysis/stacks.h"
-#include "tools/analysis/verdicts/fates.h"
 #include "tools/analysis/weight.h"
 #include "tools/input/trace_file.h"
 
@@ -33,7 +33,7 @@ enum measure {
 enum { PAUSE_KINDS = MEMGC_TRACE_PAUSE_MAJOR + 1 };
 
 /* A thread of one file; in format 3, a domain. */
-struct thread {
+struct sampled_thread {
     uint64_t pid;
     uint64_t id;      /* 0 if unknown */
     const char *name; /* the latest; NULL if it has none */
@@ -51,7 +51,7 @@ struct row {
     stack_id stack;     /* never the root. Its innermost frame is the site */
     frame_id innermost; /* the site by the innermost rule; set only for ANALYSIS_BLOCKS */
     const char *type;   /* NULL if unknown */
-    const struct thread *thread;
+    const struct sampled_thread *thread;
     const struct label_set *labels;
     struct weight weights[MEASURE_COUNT];
 };
@@ -85,6 +85,7 @@ struct block {
 struct file_summary {
     struct memgc_trace_info info;
     const struct process *process; /* lasts as long as the analysis */
+    double sample_bytes;           /* that one sample stands for; 0 if the rate is */
     uint64_t events;
     uint64_t window_us; /* where a flight recorder's window starts; else 0 */
     uint64_t now_us;    /* the latest event */
@@ -110,7 +111,7 @@ static inline uint64_t file_window_time(const struct file_summary *file, uint64_
 /* Where a time of the file falls on the clock that all the files share. */
 static inline uint64_t file_clock_time(const struct file_summary *file, uint64_t time_us)
 {
-    uint64_t window_us = file->process->is_surveyed ? file->process->window_us : file->window_us;
+    uint64_t window_us = file->process->is_scanned ? file->process->window_us : file->window_us;
     uint64_t since_us = time_us > window_us ? time_us - window_us : 0;
     uint64_t offset_us = file->process->offset_us;
     return since_us < UINT64_MAX - offset_us ? offset_us + since_us : UINT64_MAX;
@@ -136,7 +137,7 @@ struct summary {
     uint64_t longest_pause_ns;
     struct memgc_trace_drops drops;
     uint64_t cut_stacks;
-    struct fates fates;
+    struct endings endings;
     /* The recorder's warnings and the symbol reader's, each once. */
     const char **notes;
     size_t note_count;
@@ -154,8 +155,8 @@ struct analysis {
     struct locator *locator;
     struct row *rows;
     size_t row_count;
-    stack_id
-        latest_stack; /* as a block has it, of the latest allocation or CPU sample with a row */
+    /* As a block has it, of the latest allocation or CPU sample that got a row. */
+    stack_id latest_stack;
     struct summary summary;
     struct file_summary file;
 };
@@ -219,6 +220,6 @@ struct fact {
 const struct fact *analysis_fact(const struct analysis *analysis, const char *key);
 
 /* The thread that an event of the present file names. */
-const struct thread *analysis_thread(struct analysis *analysis, uint64_t id);
+const struct sampled_thread *analysis_thread(struct analysis *analysis, uint64_t id);
 
 #endif

@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* Domains flush when they please, so in format 3 a block's fate may be read before its birth. */
+/* Domains flush at different times, so in format 3 a block's promotion or death may be read before
+ * its allocation. */
 static struct live_block *find_or_await(struct analysis_state *state, uint64_t number)
 {
     struct live_block *live = live_blocks_find(&state->live, number);
@@ -35,16 +36,17 @@ static inline struct weight weigh(const struct analysis_state *state, const stru
                                   uint64_t count)
 {
     double rate = state->public.file.info.rate;
-    double samples = (double)count;
+    double samples = (double)count, sample_bytes = state->public.file.sample_bytes;
     return (struct weight){
         .samples = samples,
-        .bytes = samples * state->sample_bytes,
+        .bytes = samples * sample_bytes,
         .objects = samples / (rate * (double)MAX(live->words, 1)),
-        .variance = samples * (1 - rate) * state->sample_bytes * state->sample_bytes,
+        .variance = samples * (1 - rate) * sample_bytes * sample_bytes,
     };
 }
 
-static inline struct block show(const struct analysis_state *state, const struct live_block *live)
+static inline struct block make_block(const struct analysis_state *state,
+                                      const struct live_block *live)
 {
     return (struct block){.weight = weigh(state, live, live->samples),
                           .words = live->words,
@@ -70,7 +72,7 @@ static void set_live_samples(struct analysis_state *state, uint64_t samples)
 {
     struct file_summary *file = &state->public.file;
     state->live_samples = samples;
-    file->live_bytes = (double)samples * state->sample_bytes;
+    file->live_bytes = (double)samples * file->sample_bytes;
     if (samples > file->most_samples) {
         file->most_samples = samples;
         file->peak_us = file->now_us;
@@ -91,7 +93,7 @@ static void mark_peak(struct analysis_state *state, unsigned halves)
 static inline void count_in_parts(struct analysis_state *state, const struct live_block *live,
                                   double sign)
 {
-    double bytes = sign * (double)live->samples * state->sample_bytes;
+    double bytes = sign * (double)live->samples * state->public.file.sample_bytes;
     if (is_young(live) && !live->unreachable)
         state->public.file.young_bytes += bytes;
     else if (!is_young(live) && live->unreachable)
@@ -143,7 +145,7 @@ static void end_block(struct analysis_state *state, struct live_block *live,
         live->row = NO_ROW;
         return;
     }
-    struct block block = show(state, live);
+    struct block block = make_block(state, live);
     block.end_us = MAX(time_us, block.born_us);
     block.died = died;
     bool admitted =
@@ -166,7 +168,7 @@ static void end_block(struct analysis_state *state, struct live_block *live,
 
 static void credit_promotion(struct analysis_state *state, const struct live_block *live)
 {
-    const struct block block = show(state, live);
+    const struct block block = make_block(state, live);
     if (!block.restated)
         rows_credit(state, block.row, MEASURE_PROMOTED, &block.weight);
     NOTIFY(state, block_promoted, &block);
@@ -183,7 +185,7 @@ static void promote(struct analysis_state *state, struct live_block *live)
 }
 
 /* The block stops counting as live, though its slot may stay until its death is read. */
-static void bury(struct analysis_state *state, struct live_block *live, uint64_t time_us)
+static void end_life(struct analysis_state *state, struct live_block *live, uint64_t time_us)
 {
     const struct peak_part part = part_of(state, live);
     end_block(state, live, &part, time_us, true);
@@ -194,7 +196,7 @@ static void bury(struct analysis_state *state, struct live_block *live, uint64_t
 static void release(struct analysis_state *state, struct live_block *live, uint64_t time_us)
 {
     if (!live->unreachable)
-        bury(state, live, time_us);
+        end_life(state, live, time_us);
     count_in_parts(state, live, -1);
     live_blocks_remove(&state->live, live);
 }
@@ -207,8 +209,8 @@ static inline void credit_birth(struct analysis_state *state, const struct live_
     rows_credit(state, live->row, MEASURE_LIVE, &weight);
 }
 
-static void give_birth(struct analysis_state *state, struct live_block *live,
-                       const struct memgc_trace_event *event)
+static void add_block(struct analysis_state *state, struct live_block *live,
+                      const struct memgc_trace_event *event)
 {
     const struct memgc_trace_allocation *allocation = &event->allocation;
     *live = (struct live_block){.number = allocation->block,
@@ -233,25 +235,25 @@ static void give_birth(struct analysis_state *state, struct live_block *live,
         credit_birth(state, live);
 }
 
-void ledger_allocate(struct analysis_state *state, const struct memgc_trace_event *event)
+void accounts_allocate(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     uint64_t number = event->allocation.block;
     bool may_be_awaited = state->public.file.info.version >= 3;
     struct live_block *live = may_be_awaited ? live_blocks_find(&state->live, number) : NULL;
     if (!live || live->use != SLOT_AWAITED) {
-        give_birth(state, live_blocks_add(&state->live, number), event);
+        add_block(state, live_blocks_add(&state->live, number), event);
         return;
     }
 
-    const struct live_block fate = *live;
-    give_birth(state, live, event);
-    if (fate.promoted)
+    const struct live_block early = *live;
+    add_block(state, live, event);
+    if (early.promoted)
         promote(state, live);
-    if (fate.died)
-        release(state, live, fate.died_us);
+    if (early.died)
+        release(state, live, early.died_us);
 }
 
-void ledger_follow_given_peak(struct analysis_state *state)
+void accounts_follow_given_peak(struct analysis_state *state)
 {
     const struct file_summary *file = &state->public.file;
     for (int half = 0; half < PEAK_HALVES; half++) {
@@ -262,7 +264,7 @@ void ledger_follow_given_peak(struct analysis_state *state)
     }
 }
 
-void ledger_admit(struct analysis_state *state, uint64_t number)
+void accounts_admit(struct analysis_state *state, uint64_t number)
 {
     struct live_block *live = live_blocks_find(&state->live, number);
     if (!live || !live->held || live->row == NO_ROW)
@@ -273,14 +275,14 @@ void ledger_admit(struct analysis_state *state, uint64_t number)
         credit_promotion(state, live);
 }
 
-void ledger_promote(struct analysis_state *state, uint64_t number)
+void accounts_promote(struct analysis_state *state, uint64_t number)
 {
     struct live_block *live = find_or_await(state, number);
     if (live)
         promote(state, live);
 }
 
-void ledger_release(struct analysis_state *state, const struct memgc_trace_event *event)
+void accounts_release(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     struct live_block *live = find_or_await(state, event->block);
     if (live && live->use == SLOT_LIVE) {
@@ -315,8 +317,8 @@ static void split_off(struct analysis_state *state, struct live_block *live, uin
     }
 }
 
-uint32_t ledger_shrink(struct analysis_state *state, uint64_t number, uint64_t words,
-                       uint64_t samples, uint64_t time_us)
+uint32_t accounts_shrink(struct analysis_state *state, uint64_t number, uint64_t words,
+                         uint64_t samples, uint64_t time_us)
 {
     struct live_block *live = live_blocks_find(&state->live, number);
     if (!live || live->use != SLOT_LIVE)
@@ -326,7 +328,7 @@ uint32_t ledger_shrink(struct analysis_state *state, uint64_t number, uint64_t w
     return is_credited(live) ? live->row : NO_ROW;
 }
 
-void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_event *event)
+void accounts_follow_path(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     struct live_block *live = live_blocks_find(&state->live, event->path.block);
     if (!live || live->use != SLOT_LIVE || live->unreachable)
@@ -336,7 +338,7 @@ void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_e
         return;
     if (event->path.text) {
         live->reached = true;
-        const struct block block = show(state, live);
+        const struct block block = make_block(state, live);
         if (is_credited(live))
             NOTIFY(state, block_reached, &block, event->path.text);
         return;
@@ -344,23 +346,23 @@ void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_e
     count_in_parts(state, live, -1);
     live->unreachable = true;
     count_in_parts(state, live, 1);
-    bury(state, live, event->time_us);
+    end_life(state, live, event->time_us);
 }
 
-void ledger_start_window(struct analysis_state *state)
+void accounts_start_window(struct analysis_state *state)
 {
     for (size_t slot = 0; slot < state->live.count; slot++) {
         struct live_block *live = &state->live.slots[slot];
         if (live->use != SLOT_LIVE)
             continue;
-        const struct block block = show(state, live);
+        const struct block block = make_block(state, live);
         if (is_credited(live))
             take_back_birth(state, &block);
         live->restated = true;
     }
 }
 
-void ledger_end_file(struct analysis_state *state)
+void accounts_end_file(struct analysis_state *state)
 {
     const struct file_summary *file = &state->public.file;
     for (size_t slot = 0; slot < state->live.count; slot++) {
@@ -375,10 +377,10 @@ void ledger_end_file(struct analysis_state *state)
         for (int half = 0; half < PEAK_HALVES; half++)
             if (state->peak_shares[row][half].instant == file->peak_instants[half])
                 rows_credit(state, row, MEASURE_PEAK, &state->peak_shares[row][half].weight);
-    ledger_free(state);
+    accounts_free(state);
 }
 
-void ledger_free(struct analysis_state *state)
+void accounts_free(struct analysis_state *state)
 {
     live_blocks_free(&state->live);
     free(state->peak_shares);

@@ -33,14 +33,14 @@ void call_tree_of_stacks(struct call_tree *tree, const struct stacks *stacks,
     link_siblings(tree);
 }
 
-struct path {
+struct group_path {
     group_id *groups;
     size_t length;
     size_t capacity;
 };
 
 /* Takes up to `most` of a stack's groups, innermost first. A recursion counts as one. */
-static void trace_path(struct path *path, struct groups *groups, stack_id stack, size_t most)
+static void trace_path(struct group_path *path, struct groups *groups, stack_id stack, size_t most)
 {
     const struct stack *nodes = groups->analysis->stacks.nodes;
     for (path->length = 0; stack != STACK_ROOT && path->length < most;
@@ -59,7 +59,7 @@ void call_tree_of_groups(struct call_tree *tree, struct groups *groups,
 {
     bool up = options->direction == TREE_CALLERS;
     size_t top_levels = !grouping_is_by_frame(groups->grouping);
-    struct path path = {0};
+    struct group_path path = {0};
     tree->order = groups->order;
     size_t capacity = 0;
     tree->weights = must_grow(NULL, &capacity, 1, sizeof *tree->weights);

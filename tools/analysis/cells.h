@@ -11,8 +11,8 @@
 
 enum {
     CELLS_MAX_SLICES = 256,
-    CELL_LEFT_BEHIND =
-        510, /* by a process that ended: live at the run's end, and at no other time */
+    /* Of a process that ended early: it counts as live at the run's end, and at no other time. */
+    CELL_LEFT_BEHIND = 510,
     CELL_SURVIVED = 511,
 };
 

@@ -27,7 +27,7 @@ void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const cha
     patterns_add(&filter->patterns[kind], text);
 }
 
-static bool holds(struct range range, uint64_t value)
+static bool holds(struct bounds range, uint64_t value)
 {
     return value >= range.least && value <= range.most;
 }
@@ -116,7 +116,7 @@ bool filter_admits_block(const struct filter *filter, const struct memgc_trace_a
 
 bool filter_admits_life(const struct filter *filter, uint64_t born_us, uint64_t end_us, bool died)
 {
-    const struct range live = filter->live_us;
+    const struct bounds live = filter->live_us;
     if (live.least <= live.most && (born_us > live.least || (died && end_us <= live.most)))
         return false;
     /* A survivor's lifetime is known only to be at least what has been seen. */

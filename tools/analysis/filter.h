@@ -21,7 +21,7 @@ enum pattern_kind {
 /* The frame that a row is named for. */
 enum site_rule { SITE_UNCHOSEN, SITE_OWN, SITE_INNERMOST };
 
-struct range {
+struct bounds {
     uint64_t least, most;
 };
 
@@ -30,12 +30,12 @@ struct filter {
     bool active; /* whoever narrows the filter sets this, and where they apply the next two */
     const char *block_option;    /* names a condition that no CPU sample can pass */
     const char *lifetime_option; /* names one that can judge a block only once it has ended */
-    struct range time_us, lifetime_us, block_bytes;
-    struct range live_us; /* unless it is empty, blocks must be live throughout it */
-    unsigned heaps;       /* a bit for each; 0 for all */
-    bool only_running;    /* the processes that did not end before their run did */
-    bool mapped;          /* the program's mappings count as the blocks, and no heap's do */
-    enum site_rule site;  /* while it is unchosen, the innermost */
+    struct bounds time_us, lifetime_us, block_bytes;
+    struct bounds live_us; /* unless it is empty, blocks must be live throughout it */
+    unsigned heaps;        /* a bit for each; 0 for all */
+    bool only_running;     /* the processes that did not end before their run did */
+    bool mapped;           /* the program's mappings count as the blocks, and no heap's do */
+    enum site_rule site;   /* while it is unchosen, the innermost */
     struct pattern *patterns[PATTERN_KINDS];
 };
 

@@ -13,7 +13,7 @@ enum { LIVE_RING = 1 << 13 };
 enum slot_use {
     SLOT_FREE,
     SLOT_LIVE,
-    SLOT_AWAITED, /* another domain has told its fate, and its allocation is yet to come */
+    SLOT_AWAITED, /* promoted or dead in another domain, before its allocation was read */
 };
 
 /* What a struct block is made from when it is shown. These are most of a view's memory, so they

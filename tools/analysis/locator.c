@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-struct module {
+struct known_module {
     struct memgc_trace_module named; /* first, so that each pointer converts to the other */
     struct symbols_module *source;
 };
@@ -19,7 +19,7 @@ struct locator {
     struct symbols *symbols;
     struct interner texts;
     struct interner module_keys;
-    struct module **modules; /* by key; those of all files */
+    struct known_module **modules; /* by key; those of all files */
     size_t module_capacity;
 
     struct map unnamed_index; /* from frame_key() to an index in `unnamed`, plus one */
@@ -27,7 +27,7 @@ struct locator {
     size_t unnamed_count, unnamed_capacity;
 
     /* Of the present file. */
-    struct module **listed; /* in the order of their events */
+    struct known_module **listed; /* in the order of their events */
     size_t listed_count, listed_capacity;
     struct map listed_by_path; /* from a hash to an index plus one, or to AMBIGUOUS */
     struct perf_map perf_map;  /* its pid is 0 if the trace is from another machine */
@@ -81,7 +81,7 @@ static struct symbols_module *find_source(struct locator *locator, struct memgc_
     return symbols_module(locator->symbols, named.path, build_id, size);
 }
 
-static struct module *find_module(struct locator *locator, struct memgc_trace_module named)
+static struct known_module *find_module(struct locator *locator, struct memgc_trace_module named)
 {
     named.path = intern_text(&locator->texts, named.path);
     named.build_id = intern_text(&locator->texts, named.build_id);
@@ -89,10 +89,10 @@ static struct module *find_module(struct locator *locator, struct memgc_trace_mo
     uint32_t key = intern(&locator->module_keys, &named, sizeof named);
     if (key == known) {
         locator->modules = must_grow(locator->modules, &locator->module_capacity, known + 1,
-                                     sizeof(struct module *));
-        locator->modules[key] = must_alloc(1, sizeof(struct module));
+                                     sizeof(struct known_module *));
+        locator->modules[key] = must_alloc(1, sizeof(struct known_module));
         *locator->modules[key] =
-            (struct module){.named = named, .source = find_source(locator, named)};
+            (struct known_module){.named = named, .source = find_source(locator, named)};
     }
     return locator->modules[key];
 }
@@ -100,7 +100,7 @@ static struct module *find_module(struct locator *locator, struct memgc_trace_mo
 static void list_module(struct locator *locator, struct memgc_trace_module named)
 {
     locator->listed = must_grow(locator->listed, &locator->listed_capacity,
-                                locator->listed_count + 1, sizeof(struct module *));
+                                locator->listed_count + 1, sizeof(struct known_module *));
     locator->listed[locator->listed_count++] = find_module(locator, named);
     uint64_t key = text_key(named.path);
     map_set(&locator->listed_by_path, key,
@@ -174,7 +174,7 @@ static struct code_address address_of(struct locator *locator,
 
 static void look_up(struct located *found, bool first_search)
 {
-    struct symbols_module *source = ((const struct module *)found->address.module)->source;
+    struct symbols_module *source = ((const struct known_module *)found->address.module)->source;
     struct symbols_frame frames[SYMBOLS_MAX_FRAMES];
     if (!first_search)
         symbols_module_allow_missing(source);

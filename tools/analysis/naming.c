@@ -8,50 +8,50 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* A frame of a location that is not hidden, with what the choice of a site needs to know of it. */
-struct step {
-    struct verdict verdict;
+/* A frame that --hide does not take out, with what the choice of a site needs to know of it. */
+struct shown_frame {
+    struct frame_traits traits;
     frame_id frame;
     stack_id alone; /* the stack of this frame only, once it has been needed */
     bool is_allocator;
 };
 
-/* What the outermost few locations of a stack come to. */
-struct level {
-    struct passage passage;
+/* The result for the outermost locations of a stack, up to some depth. */
+struct prefix {
+    struct skipped_frames skipped;
     stack_id whole; /* once there is an own site, without the frames of libraries */
     stack_id site;  /* until there is one, the innermost frame that is no allocator's */
     uint8_t matches;
     bool has_own_site;
 };
 
-enum place_kind {
-    PLACE_UNKNOWN,
-    PLACE_DECIDES, /* it has a site, whatever called it */
-    PLACE_LIBRARY, /* all of it is a library's */
-    PLACE_MIXED,
+enum location_kind {
+    LOCATION_UNKNOWN,
+    LOCATION_DECIDES, /* it has a site, whatever called it */
+    LOCATION_LIBRARY, /* all of it is a library's */
+    LOCATION_MIXED,
 };
 
 /* What has been learnt of one of the file's locations. */
-struct place {
+struct known_location {
     uint8_t kind;
     uint8_t matches; /* FILTER_FOCUS and FILTER_IGNORE */
-    uint16_t step_count;
-    uint32_t first_step;
-    struct level level; /* for walk_top(): what the location comes to by itself */
+    uint16_t shown_count;
+    uint32_t first_shown;
+    struct prefix prefix; /* for walk_top(): the result for this location alone */
 };
 
-/* The last stack of one kind of event in one domain. levels[n] is for its first n locations. */
-struct trail {
-    struct level *levels;
+/* The last stack of one kind of event in one domain. prefixes[n] is for its first n locations. */
+struct last_stack {
+    struct prefix *prefixes;
     size_t capacity;
     size_t valid; /* how many locations it still describes */
     bool cut;
 };
 
 /* Matching patterns is slow, and a function has many locations. */
-struct judgement {
-    struct verdict verdict;
+struct known_function {
+    struct frame_traits traits;
     unsigned matches;
     bool is_allocator;
 };
@@ -64,17 +64,17 @@ struct naming {
     /* Of the present file, or NULL. With one, a native frame decides nothing by itself. */
     const struct language *interpreter;
     struct locator *locator;
-    struct interner judged; /* numbers each function with its file and module */
-    struct judgement *judgements;
-    size_t judgement_capacity;
+    struct interner functions; /* numbers each function with its file and module */
+    struct known_function *known_functions;
+    size_t function_capacity;
 
-    struct place *places; /* by the reader's index */
-    size_t place_capacity;
-    struct step *steps;
-    size_t step_count;
-    size_t step_capacity;
-    struct trail *trails;
-    size_t trail_capacity;
+    struct known_location *locations; /* by the reader's index */
+    size_t location_capacity;
+    struct shown_frame *shown_frames;
+    size_t shown_count;
+    size_t shown_capacity;
+    struct last_stack *last_stacks;
+    size_t last_stack_capacity;
 };
 
 struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
@@ -97,33 +97,33 @@ void naming_expect_interpreter(struct naming *naming, const char *name)
 void naming_end_file(struct naming *naming)
 {
     naming->interpreter = NULL;
-    for (size_t i = 0; i < naming->trail_capacity; i++)
-        naming->trails[i].valid = 0;
-    for (size_t i = 0; i < naming->place_capacity; i++)
-        naming->places[i].kind = PLACE_UNKNOWN;
-    naming->step_count = 0;
+    for (size_t i = 0; i < naming->last_stack_capacity; i++)
+        naming->last_stacks[i].valid = 0;
+    for (size_t i = 0; i < naming->location_capacity; i++)
+        naming->locations[i].kind = LOCATION_UNKNOWN;
+    naming->shown_count = 0;
 }
 
 void naming_destroy(struct naming *naming)
 {
-    for (size_t i = 0; i < naming->trail_capacity; i++)
-        free(naming->trails[i].levels);
-    free(naming->trails);
-    free(naming->places);
-    free(naming->steps);
-    free(naming->judgements);
-    interner_free(&naming->judged);
+    for (size_t i = 0; i < naming->last_stack_capacity; i++)
+        free(naming->last_stacks[i].prefixes);
+    free(naming->last_stacks);
+    free(naming->locations);
+    free(naming->shown_frames);
+    free(naming->known_functions);
+    interner_free(&naming->functions);
     free(naming);
 }
 
-static struct judgement judge(struct naming *naming, const struct frame *frame, const char *module,
-                              const struct language *interpreter)
+static struct known_function classify(struct naming *naming, const struct frame *frame,
+                                      const char *module, const struct language *interpreter)
 {
     const void *key[] = {frame->function, frame->file, module, interpreter};
-    size_t known = naming->judged.count;
-    uint32_t number = intern(&naming->judged, key, sizeof key);
+    size_t known = naming->functions.count;
+    uint32_t number = intern(&naming->functions, key, sizeof key);
     if (number < known)
-        return naming->judgements[number];
+        return naming->known_functions[number];
 
     char *qualified = interpreter ? must_strdup(frame->function)
                                   : qualified_name(frame->function, TEMPLATES_DROPPED);
@@ -131,18 +131,18 @@ static struct judgement judge(struct naming *naming, const struct frame *frame, 
     if (!module)
         module = interpreter ? "" : frame->file;
     const struct frame_names names = {frame->function, qualified, frame->file, module, interpreter};
-    struct judgement result = {.matches = filter_match_frame(naming->filter, &names),
-                               .is_allocator =
-                                   !interpreter && language_is_allocator(frame->function)};
+    struct known_function result = {.matches = filter_match_frame(naming->filter, &names),
+                                    .is_allocator =
+                                        !interpreter && language_is_allocator(frame->function)};
     if (naming->filter->site == SITE_OWN)
-        result.verdict =
-            own_site_judge(naming->filter, naming->stacks, &names, result.is_allocator);
+        result.traits =
+            own_site_classify(naming->filter, naming->stacks, &names, result.is_allocator);
     else
-        result.verdict.role = result.is_allocator ? ROLE_WRAPPER : ROLE_OWN;
+        result.traits.role = result.is_allocator ? ROLE_WRAPPER : ROLE_OWN;
     free(qualified);
-    naming->judgements =
-        must_grow(naming->judgements, &naming->judgement_capacity, number + 1, sizeof result);
-    return naming->judgements[number] = result;
+    naming->known_functions =
+        must_grow(naming->known_functions, &naming->function_capacity, number + 1, sizeof result);
+    return naming->known_functions[number] = result;
 }
 
 /* For a frame in no module. Generated machine code lies in none either, but it has no line. */
@@ -152,88 +152,90 @@ static const struct language *interpreter_of(const struct naming *naming,
     return frame->line > 0 ? naming->interpreter : NULL;
 }
 
-static void add_step(struct naming *naming, struct place *place,
-                     const struct memgc_trace_frame *source, const char *module)
+static void add_frame(struct naming *naming, struct known_location *known,
+                      const struct memgc_trace_frame *source, const char *module)
 {
     char *demangled = language_demangle(source->function);
     frame_id frame = stacks_frame(naming->stacks, demangled ? demangled : source->function,
                                   source->file, source->line);
     free(demangled);
-    struct judgement found = judge(naming, &naming->stacks->frames[frame], module,
-                                   module ? NULL : interpreter_of(naming, source));
-    place->matches |= found.matches;
+    struct known_function found = classify(naming, &naming->stacks->frames[frame], module,
+                                           module ? NULL : interpreter_of(naming, source));
+    known->matches |= found.matches;
     if (found.matches & FILTER_HIDE)
         return;
 
-    naming->steps = must_grow(naming->steps, &naming->step_capacity, naming->step_count + 1,
-                              sizeof *naming->steps);
-    naming->steps[naming->step_count++] =
-        (struct step){.verdict = found.verdict, .frame = frame, .is_allocator = found.is_allocator};
-    place->step_count++;
-    if (found.verdict.role == ROLE_OWN)
-        place->kind = PLACE_DECIDES;
-    else if (found.verdict.role != ROLE_LIBRARY && place->kind == PLACE_LIBRARY)
-        place->kind = PLACE_MIXED;
+    naming->shown_frames = must_grow(naming->shown_frames, &naming->shown_capacity,
+                                     naming->shown_count + 1, sizeof *naming->shown_frames);
+    naming->shown_frames[naming->shown_count++] = (struct shown_frame){
+        .traits = found.traits, .frame = frame, .is_allocator = found.is_allocator};
+    known->shown_count++;
+    if (found.traits.role == ROLE_OWN)
+        known->kind = LOCATION_DECIDES;
+    else if (found.traits.role != ROLE_LIBRARY && known->kind == LOCATION_LIBRARY)
+        known->kind = LOCATION_MIXED;
 }
 
-static inline stack_id push(struct naming *naming, stack_id parent, struct step *step)
+static inline stack_id push(struct naming *naming, stack_id parent, struct shown_frame *shown)
 {
     if (naming->depth != ANALYSIS_SITES)
-        return stacks_push(naming->stacks, parent, step->frame);
-    if (step->alone == STACK_ROOT)
-        step->alone = stacks_push(naming->stacks, STACK_ROOT, step->frame);
-    return step->alone;
+        return stacks_push(naming->stacks, parent, shown->frame);
+    if (shown->alone == STACK_ROOT)
+        shown->alone = stacks_push(naming->stacks, STACK_ROOT, shown->frame);
+    return shown->alone;
 }
 
 /* `base` is what the stack begins with. Own sites leave out the frames that lead to the first.
  * Without one, an interpreted line of a library says more than the native code below it. */
-static inline void descend(struct naming *naming, struct level *level, const struct place *place,
-                           stack_id base)
+static inline void descend(struct naming *naming, struct prefix *prefix,
+                           const struct known_location *known, stack_id base)
 {
-    struct step *step = &naming->steps[place->first_step];
-    level->matches |= place->matches;
-    for (const struct step *end = step + place->step_count; step < end; step++) {
-        if (step->verdict.is_interpreted && !level->passage.in_interpreter && !level->has_own_site)
-            level->whole = base;
-        if (own_site_advance(&level->passage, &step->verdict)) {
-            bool restarts = !level->has_own_site && naming->filter->site == SITE_OWN;
-            level->site = level->whole = push(naming, restarts ? base : level->whole, step);
-            level->has_own_site = true;
-        } else if (level->passage.in_interpreter && !step->verdict.is_interpreted) {
+    struct shown_frame *shown = &naming->shown_frames[known->first_shown];
+    prefix->matches |= known->matches;
+    for (const struct shown_frame *end = shown + known->shown_count; shown < end; shown++) {
+        if (shown->traits.is_interpreted && !prefix->skipped.in_interpreter &&
+            !prefix->has_own_site)
+            prefix->whole = base;
+        if (own_site_advance(&prefix->skipped, &shown->traits)) {
+            bool restarts = !prefix->has_own_site && naming->filter->site == SITE_OWN;
+            prefix->site = prefix->whole = push(naming, restarts ? base : prefix->whole, shown);
+            prefix->has_own_site = true;
+        } else if (prefix->skipped.in_interpreter && !shown->traits.is_interpreted) {
             continue;
-        } else if (!level->has_own_site) {
-            level->whole = push(naming, level->whole, step);
-            level->site = step->is_allocator ? level->site : level->whole;
-        } else if (step->verdict.role != ROLE_LIBRARY) {
-            level->whole = push(naming, level->whole, step);
+        } else if (!prefix->has_own_site) {
+            prefix->whole = push(naming, prefix->whole, shown);
+            prefix->site = shown->is_allocator ? prefix->site : prefix->whole;
+        } else if (shown->traits.role != ROLE_LIBRARY) {
+            prefix->whole = push(naming, prefix->whole, shown);
         }
     }
 }
 
-static struct place *learn_place(struct naming *naming, const struct memgc_trace_location *location)
+static struct known_location *learn_location(struct naming *naming,
+                                             const struct memgc_trace_location *location)
 {
     struct located found;
     locator_describe(naming->locator, location, &found);
     const struct memgc_trace_module *module = found.address.module;
     const char *path = module ? intern_text(&naming->stacks->names, module->path) : NULL;
-    struct place place = {.kind = PLACE_LIBRARY, .first_step = naming->step_count};
+    struct known_location known = {.kind = LOCATION_LIBRARY, .first_shown = naming->shown_count};
     for (size_t i = 0; i < found.frame_count; i++)
-        add_step(naming, &place, &found.frames[i], path);
+        add_frame(naming, &known, &found.frames[i], path);
     if (!naming->walks_whole_stacks)
-        descend(naming, &place.level, &place, STACK_ROOT);
-    naming->places =
-        must_grow(naming->places, &naming->place_capacity, location->index + 1, sizeof place);
-    naming->places[location->index] = place;
-    return &naming->places[location->index];
+        descend(naming, &known.prefix, &known, STACK_ROOT);
+    naming->locations =
+        must_grow(naming->locations, &naming->location_capacity, location->index + 1, sizeof known);
+    naming->locations[location->index] = known;
+    return &naming->locations[location->index];
 }
 
-static inline struct place *find_place(struct naming *naming,
-                                       const struct memgc_trace_location *location)
+static inline struct known_location *find_location(struct naming *naming,
+                                                   const struct memgc_trace_location *location)
 {
-    if (location->index < naming->place_capacity &&
-        naming->places[location->index].kind != PLACE_UNKNOWN)
-        return &naming->places[location->index];
-    return learn_place(naming, location);
+    if (location->index < naming->location_capacity &&
+        naming->locations[location->index].kind != LOCATION_UNKNOWN)
+        return &naming->locations[location->index];
+    return learn_location(naming, location);
 }
 
 static stack_id placeholder(struct naming *naming, const char *name)
@@ -247,87 +249,87 @@ static const struct memgc_trace_stack *stack_of(const struct memgc_trace_event *
                                                  : &event->cpu_sample.stack;
 }
 
-/* Returns the event's trail, valid as far as its stack is unchanged. */
-static inline struct trail *follow_trail(struct naming *naming,
-                                         const struct memgc_trace_event *event)
+/* Returns the last stack of the event's kind, valid as far as the new one is the same. */
+static inline struct last_stack *update_last_stack(struct naming *naming,
+                                                   const struct memgc_trace_event *event)
 {
     size_t index = event->kind == MEMGC_TRACE_ALLOCATION ? event->domain + 1 : 0;
-    if (index >= naming->trail_capacity)
-        naming->trails =
-            must_grow(naming->trails, &naming->trail_capacity, index + 1, sizeof *naming->trails);
-    struct trail *trail = &naming->trails[index];
+    if (index >= naming->last_stack_capacity)
+        naming->last_stacks = must_grow(naming->last_stacks, &naming->last_stack_capacity,
+                                        index + 1, sizeof *naming->last_stacks);
+    struct last_stack *last = &naming->last_stacks[index];
     const struct memgc_trace_stack *stack = stack_of(event);
-    trail->valid = trail->cut == stack->cut ? MIN(trail->valid, stack->common_prefix) : 0;
-    trail->cut = stack->cut;
-    return trail;
+    last->valid = last->cut == stack->cut ? MIN(last->valid, stack->common_prefix) : 0;
+    last->cut = stack->cut;
+    return last;
 }
 
-static struct level walk_whole(struct naming *naming, struct trail *trail,
-                               const struct memgc_trace_stack *stack)
+static struct prefix walk_whole(struct naming *naming, struct last_stack *last,
+                                const struct memgc_trace_stack *stack)
 {
-    if (stack->depth >= trail->capacity)
-        trail->levels =
-            must_grow(trail->levels, &trail->capacity, stack->depth + 1, sizeof *trail->levels);
-    if (trail->valid == 0)
-        trail->levels[0] =
-            (struct level){.whole = stack->cut ? placeholder(naming, "<cut>") : STACK_ROOT};
+    if (stack->depth >= last->capacity)
+        last->prefixes =
+            must_grow(last->prefixes, &last->capacity, stack->depth + 1, sizeof *last->prefixes);
+    if (last->valid == 0)
+        last->prefixes[0] =
+            (struct prefix){.whole = stack->cut ? placeholder(naming, "<cut>") : STACK_ROOT};
 
-    struct level level = trail->levels[trail->valid];
-    for (size_t i = trail->valid; i < stack->depth; i++) {
-        const struct place *place = find_place(naming, stack->locations[i]);
-        descend(naming, &level, place, trail->levels[0].whole);
-        trail->levels[i + 1] = level;
+    struct prefix prefix = last->prefixes[last->valid];
+    for (size_t i = last->valid; i < stack->depth; i++) {
+        const struct known_location *known = find_location(naming, stack->locations[i]);
+        descend(naming, &prefix, known, last->prefixes[0].whole);
+        last->prefixes[i + 1] = prefix;
     }
-    trail->valid = stack->depth;
-    return level;
+    last->valid = stack->depth;
+    return prefix;
 }
 
 /* Finds an allocation's site without looking at its callers, if it is near the top. */
 static inline bool walk_top(struct naming *naming, const struct memgc_trace_stack *stack,
-                            struct level *level)
+                            struct prefix *prefix)
 {
     enum { NEAR = 24 };
     size_t farthest = stack->depth - MIN(stack->depth, NEAR), at = stack->depth;
-    const struct place *place;
+    const struct known_location *known;
     do {
         if (at == farthest)
             return false;
-        place = find_place(naming, stack->locations[--at]);
-    } while (place->kind != PLACE_DECIDES);
+        known = find_location(naming, stack->locations[--at]);
+    } while (known->kind != LOCATION_DECIDES);
 
-    *level = place->level;
+    *prefix = known->prefix;
     while (++at < stack->depth) {
-        place = &naming->places[stack->locations[at]->index];
-        if (place->kind == PLACE_MIXED)
-            descend(naming, level, place, STACK_ROOT);
-        else if (!level->passage.via)
-            level->passage.via = place->level.passage.via;
+        known = &naming->locations[stack->locations[at]->index];
+        if (known->kind == LOCATION_MIXED)
+            descend(naming, prefix, known, STACK_ROOT);
+        else if (!prefix->skipped.via)
+            prefix->skipped.via = known->prefix.skipped.via;
     }
     return true;
 }
 
 stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event *event)
 {
-    struct trail *trail = follow_trail(naming, event);
+    struct last_stack *last = update_last_stack(naming, event);
     bool is_allocation = event->kind == MEMGC_TRACE_ALLOCATION;
-    struct level level;
+    struct prefix prefix;
     if (!is_allocation || naming->walks_whole_stacks || naming->interpreter ||
-        !walk_top(naming, stack_of(event), &level)) {
-        level = walk_whole(naming, trail, stack_of(event));
-        if (!filter_admits_stack(naming->filter, level.matches))
+        !walk_top(naming, stack_of(event), &prefix)) {
+        prefix = walk_whole(naming, last, stack_of(event));
+        if (!filter_admits_stack(naming->filter, prefix.matches))
             return STACK_ROOT;
     }
 
-    if (naming->filter->site == SITE_OWN && level.has_own_site) {
-        struct frame *site = &naming->stacks->frames[naming->stacks->nodes[level.site].frame];
-        hint_vote(&site->hints[is_allocation ? HINT_OF_BLOCKS : HINT_OF_CPU], level.passage.via,
+    if (naming->filter->site == SITE_OWN && prefix.has_own_site) {
+        struct frame *site = &naming->stacks->frames[naming->stacks->nodes[prefix.site].frame];
+        hint_vote(&site->hints[is_allocation ? HINT_OF_BLOCKS : HINT_OF_CPU], prefix.skipped.via,
                   is_allocation ? (double)event->allocation.samples : 1);
-        return level.site;
+        return prefix.site;
     }
     /* Time that is spent in an allocator is the allocator's own. */
-    if (is_allocation && level.site != STACK_ROOT)
-        return level.site;
-    return level.whole != STACK_ROOT ? level.whole : placeholder(naming, "<unknown>");
+    if (is_allocation && prefix.site != STACK_ROOT)
+        return prefix.site;
+    return prefix.whole != STACK_ROOT ? prefix.whole : placeholder(naming, "<unknown>");
 }
 
 frame_id naming_find_innermost(const struct naming *naming, const struct memgc_trace_event *event,
@@ -335,11 +337,11 @@ frame_id naming_find_innermost(const struct naming *naming, const struct memgc_t
 {
     const struct memgc_trace_stack *stack = stack_of(event);
     for (size_t at = stack->depth; at-- > 0;) {
-        const struct place *place = &naming->places[stack->locations[at]->index];
-        for (size_t i = place->step_count; i-- > 0;) {
-            const struct step *step = &naming->steps[place->first_step + i];
-            if (!step->is_allocator || event->kind != MEMGC_TRACE_ALLOCATION)
-                return step->frame;
+        const struct known_location *known = &naming->locations[stack->locations[at]->index];
+        for (size_t i = known->shown_count; i-- > 0;) {
+            const struct shown_frame *shown = &naming->shown_frames[known->first_shown + i];
+            if (!shown->is_allocator || event->kind != MEMGC_TRACE_ALLOCATION)
+                return shown->frame;
         }
     }
     return naming->stacks->nodes[found].frame;
@@ -347,5 +349,5 @@ frame_id naming_find_innermost(const struct naming *naming, const struct memgc_t
 
 void naming_skip_stack(struct naming *naming, const struct memgc_trace_event *event)
 {
-    follow_trail(naming, event);
+    update_last_stack(naming, event);
 }

@@ -14,19 +14,19 @@ static enum frame_role choose_role(const struct filter *filter, const struct fra
     return is_allocator && role != ROLE_LIBRARY ? ROLE_WRAPPER : role;
 }
 
-struct verdict own_site_judge(const struct filter *filter, struct stacks *stacks,
-                              const struct frame_names *frame, bool is_allocator)
+struct frame_traits own_site_classify(const struct filter *filter, struct stacks *stacks,
+                                      const struct frame_names *frame, bool is_allocator)
 {
     bool is_claimed = patterns_match_frame(filter->patterns[PATTERN_OWN], frame);
-    struct verdict verdict = {.role =
-                                  is_claimed ? ROLE_OWN : choose_role(filter, frame, is_allocator),
-                              .is_interpreted = frame->interpreter != NULL,
-                              .is_claimed = is_claimed,
-                              .is_main = strcmp(frame->qualified, "main") == 0};
-    if (verdict.role != ROLE_OWN && !is_allocator) {
+    struct frame_traits traits = {.role = is_claimed ? ROLE_OWN
+                                                     : choose_role(filter, frame, is_allocator),
+                                  .is_interpreted = frame->interpreter != NULL,
+                                  .is_claimed = is_claimed,
+                                  .is_main = strcmp(frame->qualified, "main") == 0};
+    if (traits.role != ROLE_OWN && !is_allocator) {
         char *hint = frame_hint(frame);
-        verdict.hint = hint ? intern_text(&stacks->names, hint) : NULL;
+        traits.hint = hint ? intern_text(&stacks->names, hint) : NULL;
         free(hint);
     }
-    return verdict;
+    return traits;
 }

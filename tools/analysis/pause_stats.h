@@ -10,7 +10,7 @@ enum { SITES_PER_PAUSE = 3 };
 
 struct long_pause {
     struct memgc_trace_pause pause;
-    const struct thread *thread;
+    const struct sampled_thread *thread;
     double promoted_bytes;                /* by the collector's own count */
     double sampled_bytes;                 /* by the samples of all sites */
     struct ranked sites[SITES_PER_PAUSE]; /* those that promoted the most, largest first */

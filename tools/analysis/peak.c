@@ -22,13 +22,13 @@ struct peak_scale peak_scale_of(const struct memgc_trace_info *info)
     return scale;
 }
 
-/* Tosses a coin for each sample. Past 64 both halves are sure to see the block, so the rest are
- * shared evenly. */
-static uint64_t first_half(uint64_t coins, uint64_t samples)
+/* Gives each sample to a half by one random bit. Past 64 both halves are sure to see the block, so
+ * the rest are shared evenly. */
+static uint64_t first_half(uint64_t random_bits, uint64_t samples)
 {
     if (samples < 64)
-        return (uint64_t)__builtin_popcountll(coins & ((UINT64_C(1) << samples) - 1));
-    return (uint64_t)__builtin_popcountll(coins) + (samples - 64) / 2;
+        return (uint64_t)__builtin_popcountll(random_bits & ((UINT64_C(1) << samples) - 1));
+    return (uint64_t)__builtin_popcountll(random_bits) + (samples - 64) / 2;
 }
 
 /* A block's size over the chance that a half sees it. For a large block that is its true size,
@@ -47,7 +47,7 @@ struct peak_part peak_part_of_any(const struct peak_scale *scale, uint64_t numbe
         part.samples[0] = samples;
         part.bytes[0] = part.evidence[0] = part.evidence[1] = (double)samples * scale->word_bytes;
     } else if (scale->rate > 0) {
-        part.samples[0] = first_half(peak_coins(scale, number), samples);
+        part.samples[0] = first_half(peak_random_bits(scale, number), samples);
         part.samples[1] = samples - part.samples[0];
         double size = evident_words((double)(words > samples ? words : samples), scale->rate);
         double evidence = rint(size * scale->word_bytes);
@@ -71,10 +71,10 @@ unsigned peak_add(struct peak *peak, const struct peak_part *part)
         half->bytes += part->bytes[i];
         half->evidence += part->evidence[i];
         if (half->evidence > half->highest_evidence ||
-            (!half->past_summit && half->bytes > half->peak_bytes)) {
+            (!half->past_maximum && half->bytes > half->peak_bytes)) {
             half->highest_evidence = fmax(half->highest_evidence, half->evidence);
             half->peak_bytes = half->bytes;
-            half->past_summit = false;
+            half->past_maximum = false;
             moved |= 1U << i;
         }
     }
@@ -88,6 +88,6 @@ void peak_remove(struct peak *peak, const struct peak_part *part)
         half->bytes -= part->bytes[i];
         half->evidence -= part->evidence[i];
         double fall = 4 * (half->highest_evidence - half->evidence);
-        half->past_summit |= fall * fall > half->highest_evidence * part->grain_bytes;
+        half->past_maximum |= fall * fall > half->highest_evidence * part->grain_bytes;
     }
 }

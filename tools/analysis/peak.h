@@ -1,9 +1,10 @@
 /* The peak of a sampled heap, without the bias of a maximum.
  *
- * The highest count of live samples is where luck was greatest, so on a steady heap it lies far
- * above the truth. The samples are therefore dealt at random into two halves, which are independent
- * of each other. Each half is counted at the instant where the other stood highest, and the two
- * counts add up to the estimate. At rate 1 there is no luck, and both instants are the true one.
+ * The count of live samples is highest where sampling error is highest, so on a steady heap its
+ * maximum is far above the truth. The samples are therefore split at random into two halves, which
+ * are independent of each other. Each half is counted at the instant where the other stood highest,
+ * and the two counts add up to the estimate. At rate 1 there is no error, and both instants are the
+ * true one.
  */
 #ifndef TOOLS_ANALYSIS_PEAK_H
 #define TOOLS_ANALYSIS_PEAK_H
@@ -14,22 +15,23 @@
 
 enum { PEAK_HALVES = 2 };
 
-/* Each half has a say in where the other is counted, which adds up to this much variance. It is the
- * worst case, that of a few equal summits. */
+/* Each half chooses the instant at which the other is counted, which multiplies the variance by at
+ * most this. The worst case is a heap with a few equal maxima. */
 #define PEAK_VARIANCE_FACTOR 1.36
 
 /* What one block adds to each half. */
 struct peak_part {
     uint64_t samples[PEAK_HALVES];
     double bytes[PEAK_HALVES]; /* that those stand for */
-    /* What the other half makes of the block's size. A whole number, so that sums do not drift. */
+    /* The other half's estimate of the block's size, by which this half's instant is chosen. A
+     * whole number, so that sums do not drift. */
     double evidence[PEAK_HALVES];
     double grain_bytes; /* the evidence of one small sample; 0 at rate 1 */
 };
 
 /* What the parts of one trace have in common. */
 struct peak_scale {
-    uint64_t seed; /* each trace has its own, or the halves' luck would be the same in every run */
+    uint64_t seed; /* each trace has its own, or every run would be split in the same way */
     double rate;
     double word_bytes, sample_bytes, grain_bytes;
     /* Nearly every block has one sample, and is so small that a half seldom sees it. */
@@ -39,7 +41,7 @@ struct peak_scale {
 
 struct peak_scale peak_scale_of(const struct memgc_trace_info *info);
 
-static inline uint64_t peak_coins(const struct peak_scale *scale, uint64_t number)
+static inline uint64_t peak_random_bits(const struct peak_scale *scale, uint64_t number)
 {
     return hash_number(scale->seed + ~number);
 }
@@ -54,7 +56,7 @@ static inline struct peak_part peak_part_of(const struct peak_scale *scale, uint
     if (samples != 1 || words >= scale->small_words)
         return peak_part_of_any(scale, number, words, samples);
     double evidence = (double)(int64_t)(scale->small_evidence + words * scale->half_word_bytes);
-    if (peak_coins(scale, number) & 1)
+    if (peak_random_bits(scale, number) & 1)
         return (struct peak_part){
             {1, 0}, {scale->sample_bytes, 0}, {0, evidence}, scale->grain_bytes};
     return (struct peak_part){{0, 1}, {0, scale->sample_bytes}, {evidence, 0}, scale->grain_bytes};
@@ -65,7 +67,7 @@ struct peak {
     struct peak_half {
         double bytes, peak_bytes;
         double evidence, highest_evidence;
-        bool past_summit; /* the evidence has clearly fallen since it was highest */
+        bool past_maximum; /* the evidence has clearly fallen since it was highest */
     } halves[PEAK_HALVES];
 };
 

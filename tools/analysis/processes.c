@@ -1,4 +1,4 @@
-/* Sorts surveyed processes into runs, and gives each its place on the clock. */
+/* Sorts scanned processes into runs, and gives each its place on the clock. */
 #include "tools/analysis/processes.h"
 
 #include "tools/support/map.h"
@@ -13,7 +13,7 @@ enum { LONGEST_GAP_US = 1000000 };
 /* A tree takes a while to shut down, and what ends in that time ends with the run. */
 enum { SHUTDOWN_SHARE = 20, SHORTEST_SHUTDOWN_US = 20000, LONGEST_SHUTDOWN_US = 2000000 };
 
-struct run {
+struct run_times {
     uint64_t start_us;
     uint64_t end_us;
 };
@@ -29,7 +29,7 @@ static uint64_t window_of(const struct process *process)
 }
 
 /* Gives each process the index of its run. */
-static void find_runs(struct process **list, size_t count, struct run *runs, size_t *run_of)
+static void find_runs(struct process **list, size_t count, struct run_times *runs, size_t *run_of)
 {
     struct map by_name = {0};
     size_t run_count = 0;
@@ -55,7 +55,7 @@ bool process_ended_early(uint64_t life_us, uint64_t left_us, uint64_t run_us)
     return left_us > MIN(shutdown_us, life_us);
 }
 
-static bool ended_before(const struct process *process, const struct run *run)
+static bool ended_before(const struct process *process, const struct run_times *run)
 {
     return process_ended_early(process->end_us, run->end_us - end_of(process),
                                run->end_us - run->start_us);
@@ -63,7 +63,7 @@ static bool ended_before(const struct process *process, const struct run *run)
 
 static void find_endings(struct process **list, size_t count)
 {
-    struct run *runs = must_alloc(count, sizeof *runs);
+    struct run_times *runs = must_alloc(count, sizeof *runs);
     size_t *run_of = must_alloc(count, sizeof *run_of);
     find_runs(list, count, runs, run_of);
 

@@ -1,8 +1,7 @@
 /* Which process lived when: several traces on one clock.
  *
  * The analysis reads files one after another, each in its own time. What depends on all of them at
- * once is found beforehand by a survey, which reads them side by side in the order of the wall
- * clock. A file that is alone needs no survey, and a pipe allows none.
+ * once is found beforehand by merged_scan.h.
  */
 #ifndef TOOLS_ANALYSIS_PROCESSES_H
 #define TOOLS_ANALYSIS_PROCESSES_H
@@ -15,8 +14,8 @@ struct process {
     uint64_t pid;
     const char *program; /* set once the analysis has begun its file */
 
-    /* The rest is zero unless it was surveyed. */
-    bool is_surveyed;
+    /* The rest is zero unless a merged scan has read it. */
+    bool is_scanned;
     uint64_t start_us;  /* since the epoch */
     uint64_t window_us; /* since its start, as is the next */
     uint64_t end_us;
@@ -38,11 +37,6 @@ struct process {
     uint64_t peak_us; /* on the one clock, and the same for all */
 };
 
-/* Fills in a zeroed process for each path, unless one of them cannot be read twice. Only those that
- * pass the filter count toward the peak. It leaves a file's faults for the analysis to find. */
-void processes_survey(struct process *processes, char *const *paths, size_t count,
-                      const struct filter *filter);
-
 static inline bool process_passes(const struct process *process, const struct filter *filter)
 {
     return filter_admits_process(filter, process->pid) &&
@@ -52,7 +46,8 @@ static inline bool process_passes(const struct process *process, const struct fi
 /* Whether one that lived so long, and ended with so much of its run left, ended before the run. */
 bool process_ended_early(uint64_t life_us, uint64_t left_us, uint64_t run_us);
 
-/* For survey.c: sets the places and `ended_early` from the times. The list is by `start_us`. */
+/* For merged_scan.c: sets the places and `ended_early` from the times. The list is by `start_us`.
+ */
 void processes_place(struct process **list, size_t count);
 
 #endif

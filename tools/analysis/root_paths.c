@@ -8,7 +8,8 @@
 static void snapshot_add(struct snapshot *snapshot, const struct holding *more)
 {
     uint32_t path_number = intern(&snapshot->paths, more->path, strlen(more->path));
-    uint32_t kind = more->fate == BLOCK_HELD ? path_number : UINT32_MAX - more->fate;
+    uint32_t kind =
+        more->reachability == BLOCK_HELD ? path_number : UINT32_MAX - more->reachability;
     uint64_t key = (uint64_t)more->group << 32 | kind;
     uint32_t number = map_get(&snapshot->index, key);
     if (number == 0) {
@@ -17,7 +18,7 @@ static void snapshot_add(struct snapshot *snapshot, const struct holding *more)
             must_grow(snapshot->holdings, &snapshot->capacity, number, sizeof(struct holding));
         snapshot->holdings[number - 1] =
             (struct holding){.group = more->group,
-                             .fate = more->fate,
+                             .reachability = more->reachability,
                              .path_number = path_number,
                              .path = interned_key(&snapshot->paths, path_number)};
         map_set(&snapshot->index, key, number);
@@ -35,10 +36,10 @@ static void snapshot_clear(struct snapshot *snapshot)
 }
 
 static void add_block(struct root_paths *paths, struct snapshot *snapshot,
-                      const struct block *block, enum fate_of_block fate, const char *path)
+                      const struct block *block, enum reachability reachability, const char *path)
 {
     snapshot_add(snapshot, &(struct holding){.group = groups_of_row(paths->groups, block->row),
-                                             .fate = fate,
+                                             .reachability = reachability,
                                              .path = path,
                                              .weight = block->weight});
 }
@@ -104,7 +105,7 @@ static void note_refusal(struct root_paths *paths, uint64_t heap, const char *re
     withdraw_refusal(paths, heap);
     paths->refusals = must_grow(paths->refusals, &paths->refusal_capacity, paths->refusal_count + 1,
                                 sizeof *paths->refusals);
-    paths->refusals[paths->refusal_count++] = (struct refusal){
+    paths->refusals[paths->refusal_count++] = (struct snapshot_refusal){
         paths->groups->analysis->file.info.pid, heap, must_strdup(reason ? reason : "")};
 }
 
@@ -153,7 +154,7 @@ static void file_ended(void *context)
         paths->end_us = analysis->file.now_us;
     paths->heap_count += paths->heaps.table.count;
     if (paths->sought_losses_here)
-        paths->malloc_heap_count++;
+        paths->freed_heap_count++;
     else if (!analysis_fact(analysis, FACT_EXEC))
         weight_add(&paths->unsearched, &paths->unsearched_here);
 
@@ -182,8 +183,8 @@ static int compare_holdings(const void *left, const void *right)
     const struct holding *b = right;
     if (a->group != b->group)
         return a->group < b->group ? -1 : 1;
-    if (a->fate != b->fate)
-        return a->fate < b->fate ? -1 : 1;
+    if (a->reachability != b->reachability)
+        return a->reachability < b->reachability ? -1 : 1;
     if (a->weight.bytes != b->weight.bytes)
         return a->weight.bytes > b->weight.bytes ? -1 : 1;
     return (a->path_number > b->path_number) - (a->path_number < b->path_number);
@@ -204,7 +205,7 @@ static void reach_add(struct reach *reach, const struct holding *holding)
     struct weight *const parts[] = {[BLOCK_HELD] = &reach->held,
                                     [BLOCK_LOST] = &reach->lost,
                                     [BLOCK_GARBAGE] = &reach->garbage};
-    weight_add(parts[holding->fate], &holding->weight);
+    weight_add(parts[holding->reachability], &holding->weight);
 }
 
 void root_paths_rank(struct root_paths *paths)
@@ -218,13 +219,13 @@ void root_paths_rank(struct root_paths *paths)
         const struct holding *holding = &all->holdings[i];
         reach_add(&paths->total, holding);
         if (!site || site->group != holding->group) {
-            if (holding->fate == BLOCK_GARBAGE)
+            if (holding->reachability == BLOCK_GARBAGE)
                 continue;
             site = &paths->sites[paths->site_count++];
             *site = (struct site_paths){.group = holding->group, .holdings = holding};
         }
         reach_add(&site->reach, holding);
-        site->holding_count += holding->fate == BLOCK_HELD;
+        site->holding_count += holding->reachability == BLOCK_HELD;
     }
     if (paths->site_count > 1)
         qsort(paths->sites, paths->site_count, sizeof *paths->sites, compare_sites);

@@ -1,8 +1,8 @@
 /* What keeps each group's blocks alive, by the last whole snapshot of each heap of each file, and
  * what nothing does.
  *
- * A block that no root reaches is garbage in a collected heap. In malloc's it is lost, unless the
- * program goes on to free it, which shows that it had hidden a pointer.
+ * A block that no root reaches is garbage in a collected heap. In one that the program frees it is
+ * lost, unless the program goes on to free it, which shows that it had hidden a pointer.
  */
 #ifndef TOOLS_ANALYSIS_ROOT_PATHS_H
 #define TOOLS_ANALYSIS_ROOT_PATHS_H
@@ -10,12 +10,12 @@
 #include "tools/analysis/groups.h"
 #include "tools/analysis/hop_sites.h"
 
-enum fate_of_block { BLOCK_HELD, BLOCK_LOST, BLOCK_GARBAGE };
+enum reachability { BLOCK_HELD, BLOCK_LOST, BLOCK_GARBAGE };
 
 /* The blocks of one group that are reached by equal paths, or by none. */
 struct holding {
     group_id group;
-    enum fate_of_block fate;
+    enum reachability reachability;
     uint32_t path_number; /* in the order of first sight, to break ties */
     const char *path;     /* "" unless they are held */
     struct weight weight;
@@ -48,7 +48,7 @@ struct site_paths {
     size_t holding_count;
 };
 
-struct refusal {
+struct snapshot_refusal {
     uint64_t pid, heap;
     char *reason;
 };
@@ -56,13 +56,13 @@ struct refusal {
 struct root_paths {
     struct snapshot all; /* of the files that have ended, merged */
     size_t heap_count;
-    size_t malloc_heap_count;
-    uint64_t time_us;         /* of the last snapshot */
-    uint64_t end_us;          /* of its file */
-    struct refusal *refusals; /* that no snapshot has followed */
+    size_t freed_heap_count;
+    uint64_t time_us;                  /* of the last snapshot */
+    uint64_t end_us;                   /* of its file */
+    struct snapshot_refusal *refusals; /* that no snapshot has followed */
     size_t refusal_count, refusal_capacity;
-    struct weight
-        unsearched; /* live, uncollected, and in files with no snapshot of malloc's heap */
+    /* Live blocks that the program must free, in files with no snapshot that finds losses. */
+    struct weight unsearched;
 
     /* Set by root_paths_rank(). */
     struct reach total;
@@ -88,7 +88,7 @@ void root_paths_free(struct root_paths *paths);
 enum loss_verdict { LOSS_WITHIN, LOSS_EXCEEDS, LOSS_UNKNOWN };
 
 /* Whether more than `bytes` are lost, by more than sampling explains. That is unknown if a heap
- * that could tip the scale was not searched. Call it after root_paths_rank(). */
+ * that could change the answer was not searched. Call it after root_paths_rank(). */
 enum loss_verdict root_paths_judge_loss(const struct root_paths *paths, double bytes);
 
 #endif

@@ -6,9 +6,9 @@
 #include <string.h>
 
 struct known_thread {
-    struct thread thread; /* first, so that each pointer converts to the other */
-    bool admitted;        /* by the filter, under its present name */
-    uint64_t *held;       /* the numbers of the blocks that wait for its first name */
+    struct sampled_thread thread; /* first, so that each pointer converts to the other */
+    bool admitted;                /* by the filter, under its present name */
+    uint64_t *held;               /* the numbers of the blocks that wait for its first name */
     size_t held_count, held_capacity;
     struct known_thread *next;
 };
@@ -20,7 +20,7 @@ static struct known_thread *find_thread(struct analysis_state *state, uint64_t i
         return state->file_threads[number - 1];
 
     struct known_thread *known = must_alloc(1, sizeof *known);
-    known->thread = (struct thread){
+    known->thread = (struct sampled_thread){
         .pid = state->public.file.info.pid, .id = id, .process = state->public.file.process};
     known->admitted = filter_admits_thread(state->filter, id, NULL);
     known->next = state->threads;
@@ -34,7 +34,7 @@ static struct known_thread *find_thread(struct analysis_state *state, uint64_t i
     return known;
 }
 
-const struct thread *analysis_thread(struct analysis *analysis, uint64_t id)
+const struct sampled_thread *analysis_thread(struct analysis *analysis, uint64_t id)
 {
     return &find_thread((struct analysis_state *)analysis, id)->thread;
 }
@@ -45,11 +45,11 @@ void rows_name_thread(struct analysis_state *state, const struct memgc_trace_thr
     known->thread.name = intern_text(&state->texts, thread->name);
     known->admitted = filter_admits_thread(state->filter, thread->id, thread->name);
     for (size_t i = 0; known->admitted && i < known->held_count; i++)
-        ledger_admit(state, known->held[i]);
+        accounts_admit(state, known->held[i]);
     known->held_count = 0;
 }
 
-static bool may_be_named(const struct analysis_state *state, const struct thread *thread)
+static bool may_be_named(const struct analysis_state *state, const struct sampled_thread *thread)
 {
     return state->public.file.info.extended && thread->id != 0 && !thread->name;
 }
@@ -110,7 +110,7 @@ static const struct label_set *find_labels(struct analysis_state *state,
 }
 
 static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, frame_id innermost,
-                                const char *type, const struct thread *thread,
+                                const char *type, const struct sampled_thread *thread,
                                 const struct label_set *labels)
 {
     const uintptr_t origin[] = {(uintptr_t)type, (uintptr_t)thread, (uintptr_t)labels, innermost};
@@ -133,7 +133,8 @@ static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, fr
 
 /* `block` is NULL for a CPU sample. A stack mostly has the row that it had last time. */
 static uint32_t find_row(struct analysis_state *state, stack_id stack, frame_id innermost,
-                         const struct thread *thread, const struct memgc_trace_allocation *block)
+                         const struct sampled_thread *thread,
+                         const struct memgc_trace_allocation *block)
 {
     const char *type = block ? block->type : NULL;
     const struct label_set *labels =

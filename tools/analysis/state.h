@@ -10,7 +10,7 @@ enum { MAX_OBSERVERS = 8, RECENT_ROWS = 4096 };
 
 #define NO_ROW UINT32_MAX
 
-struct span {
+struct time_span {
     uint64_t start_us;
     uint64_t end_us;
 };
@@ -44,13 +44,12 @@ struct analysis_state {
     struct known_thread *last_thread;
     uint32_t recent_rows[RECENT_ROWS]; /* the row that each stack last had: a cache */
 
-    /* ledger.c */
+    /* block_accounts.c */
     struct live_blocks live;
     struct peak peak;
     struct peak_scale peak_scale;
     struct peak_share (*peak_shares)[PEAK_HALVES]; /* of the ended blocks, by row */
     size_t peak_share_capacity;
-    double sample_bytes;
     uint64_t live_samples;
     uint64_t births; /* in all files */
 
@@ -62,12 +61,12 @@ struct analysis_state {
     size_t process_capacity;
     struct weight live_before_file;
     uint64_t paused_until_ns;
-    struct span *spans; /* of the files, in order of their starts */
+    struct time_span *spans; /* of the files, in order of their starts */
     size_t span_capacity;
     struct interner notes;
     size_t note_capacity;
 
-    /* mappings.c */
+    /* mapping_blocks.c */
     bool takes_mappings;           /* for its blocks, and passes over the heap's */
     const struct analysis *leader; /* NULL, or the analysis whose events it gets */
     struct word_table mappings;    /* from a number to a struct known_mapping */
@@ -91,7 +90,7 @@ struct analysis_state {
 /* The row of an allocation or a CPU sample, or NO_ROW if the filter rejects it. It must see all. */
 uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event *event);
 /* A trace may name a thread only after its first blocks, and until then --thread cannot judge them.
- * Returns true for such a block, which is later given to ledger_admit() if the name passes. */
+ * Returns true for such a block, which is later given to accounts_admit() if the name passes. */
 bool rows_hold_for_name(struct analysis_state *state, uint32_t row, uint64_t number);
 void rows_name_thread(struct analysis_state *state, const struct memgc_trace_thread *thread);
 void rows_end_file(struct analysis_state *state);
@@ -119,20 +118,20 @@ void mappings_clear(struct analysis_state *state);
 void facts_add(struct analysis_state *state, const struct memgc_trace_event *event);
 void facts_clear(struct analysis_state *state);
 
-void ledger_allocate(struct analysis_state *state, const struct memgc_trace_event *event);
-void ledger_admit(struct analysis_state *state, uint64_t number);
-void ledger_promote(struct analysis_state *state, uint64_t number);
-void ledger_release(struct analysis_state *state, const struct memgc_trace_event *event);
+void accounts_allocate(struct analysis_state *state, const struct memgc_trace_event *event);
+void accounts_admit(struct analysis_state *state, uint64_t number);
+void accounts_promote(struct analysis_state *state, uint64_t number);
+void accounts_release(struct analysis_state *state, const struct memgc_trace_event *event);
 /* Ends as much of a block as leaves it these words and samples. Returns the row that it counts in,
  * or NO_ROW. */
-uint32_t ledger_shrink(struct analysis_state *state, uint64_t number, uint64_t words,
-                       uint64_t samples, uint64_t time_us);
-void ledger_follow_path(struct analysis_state *state, const struct memgc_trace_event *event);
+uint32_t accounts_shrink(struct analysis_state *state, uint64_t number, uint64_t words,
+                         uint64_t samples, uint64_t time_us);
+void accounts_follow_path(struct analysis_state *state, const struct memgc_trace_event *event);
 /* After each event of a process whose `peak_is_given`. */
-void ledger_follow_given_peak(struct analysis_state *state);
-void ledger_start_window(struct analysis_state *state);
-void ledger_end_file(struct analysis_state *state);
-void ledger_free(struct analysis_state *state);
+void accounts_follow_given_peak(struct analysis_state *state);
+void accounts_start_window(struct analysis_state *state);
+void accounts_end_file(struct analysis_state *state);
+void accounts_free(struct analysis_state *state);
 
 struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
                              enum analysis_depth depth, struct locator *locator);

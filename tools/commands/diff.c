@@ -169,7 +169,7 @@ static enum trace_outcome read_sides(struct diff *diff, char *const *operands)
             trace_list_add(&list, &operands[i], 1, &view_listener);
         last_file[i] = list.count;
     }
-    diff->analysis->summary.fates.empty_files = list.empty_files;
+    diff->analysis->summary.endings.empty_files = list.empty_files;
     diff->comparison = (struct comparison){
         &diff->groups, diff->measure, .old.last_file = last_file[0], .new.last_file = last_file[1]};
     comparison_observe(&diff->comparison, diff->analysis);

@@ -33,7 +33,7 @@ static const struct cli_option options[] = {
     {0},
 };
 
-struct request {
+struct export_request {
     struct export_job job; /* first, so that each pointer converts to the other */
     const struct cli_args *args;
     enum trace_outcome outcome;
@@ -52,7 +52,7 @@ static enum format format_of_name(const char *path)
     return format;
 }
 
-static void parse_request(struct cli_args *args, struct request *request)
+static void parse_request(struct cli_args *args, struct export_request *request)
 {
     for (int key; (key = cli_next_option(args));) {
         if (key == OPTION_FORMAT) {
@@ -66,8 +66,8 @@ static void parse_request(struct cli_args *args, struct request *request)
             request->job.cap.stacks = cli_count(args, 1, UINT32_MAX);
         } else if (key == OPTION_MAX_SIZE) {
             request->job.cap.bytes = cli_size(args);
-            if (request->job.cap.bytes < DIGEST_LEAST_BYTES)
-                cli_usage_error("--max-size must be at least %dK", DIGEST_LEAST_BYTES / 1024);
+            if (request->job.cap.bytes < PROFILE_LEAST_BYTES)
+                cli_usage_error("--max-size must be at least %dK", PROFILE_LEAST_BYTES / 1024);
         } else {
             filter_parse_option(request->filter, args);
             struct export_job *job = &request->job;
@@ -83,7 +83,7 @@ static void parse_request(struct cli_args *args, struct request *request)
                         request->format == FORMAT_HTML ? SITE_OWN : SITE_INNERMOST);
 }
 
-static void check_request(const struct request *request)
+static void check_request(const struct export_request *request)
 {
     if (request->format == FORMAT_UNKNOWN)
         cli_usage_error("name a format: --format " FORMAT_CHOICES);
@@ -116,13 +116,13 @@ static bool finish_output(struct output *output, enum trace_outcome outcome)
 
 static bool read_traces(struct export_job *job)
 {
-    struct request *request = (struct request *)job;
+    struct export_request *request = (struct export_request *)job;
     request->outcome =
         view_read(job->analysis, request->args->operands, request->args->operand_count);
     return request->outcome != TRACE_UNREADABLE;
 }
 
-static bool write_export(struct request *request)
+static bool write_export(struct export_request *request)
 {
     struct output output;
     if (!output_open(&output, request->output, 0666))
@@ -149,7 +149,7 @@ static bool write_export(struct request *request)
 
 static int run(struct cli_args *args)
 {
-    struct request request = {
+    struct export_request request = {
         .args = args, .format = FORMAT_UNKNOWN, .output = "-", .filter = filter_create()};
     parse_request(args, &request);
     check_request(&request);

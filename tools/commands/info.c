@@ -12,7 +12,7 @@ static const struct cli_option options[] = {
     {0},
 };
 
-struct census {
+struct trace_counts {
     struct analysis *analysis;
     uint64_t events[MEMGC_TRACE_MAPPING_CHANGE + 1];
     uint64_t samples[MEMGC_TRACE_EXTERNAL + 1];
@@ -21,27 +21,27 @@ struct census {
     json_t *modules;
 };
 
-static void count(struct census *census, struct memgc_trace_event event)
+static void count(struct trace_counts *counts, struct memgc_trace_event event)
 {
-    census->events[event.kind]++;
+    counts->events[event.kind]++;
     if (event.kind == MEMGC_TRACE_ALLOCATION) {
-        census->samples[event.allocation.heap] += event.allocation.samples;
-        census->deepest = MAX(census->deepest, event.allocation.stack.depth);
+        counts->samples[event.allocation.heap] += event.allocation.samples;
+        counts->deepest = MAX(counts->deepest, event.allocation.stack.depth);
         event.allocation.stack.depth = event.allocation.stack.common_prefix = 0;
     } else if (event.kind == MEMGC_TRACE_MODULE) {
-        json_array_append_new(census->modules,
+        json_array_append_new(counts->modules,
                               json_pack("{so so}", "path", json_text(event.module.path), "build_id",
                                         json_text(event.module.build_id)));
     }
     /* The analysis sees no stacks, which it would look up names for, and no root paths: these
      * figures are the file's own, as any reader would count them. */
     if (event.kind != MEMGC_TRACE_CPU_SAMPLE && event.kind != MEMGC_TRACE_PATH)
-        analysis_add(census->analysis, &event);
+        analysis_add(counts->analysis, &event);
 }
 
-static uint64_t total_samples(const struct census *census)
+static uint64_t total_samples(const struct trace_counts *counts)
 {
-    const uint64_t *samples = census->samples;
+    const uint64_t *samples = counts->samples;
     return samples[MEMGC_TRACE_MINOR] + samples[MEMGC_TRACE_MAJOR] + samples[MEMGC_TRACE_EXTERNAL];
 }
 
@@ -50,41 +50,41 @@ static void set_count(json_t *object, const char *key, uint64_t value)
     json_object_set_new(object, key, json_integer((json_int_t)MIN(value, INT64_MAX)));
 }
 
-static void print_json(const struct census *census)
+static void print_json(const struct trace_counts *counts)
 {
-    const struct summary *summary = &census->analysis->summary;
-    const struct memgc_trace_info *info = &census->analysis->file.info;
+    const struct summary *summary = &counts->analysis->summary;
+    const struct memgc_trace_info *info = &counts->analysis->file.info;
     json_t *json = json_pack(
         "{si sf si so so so so sb}", "version", (int)info->version, "sample_rate", info->rate,
         "word_size", (int)info->word_bits, "executable", json_text(info->executable), "host",
         json_text(info->host), "runtime_parameters", json_text(info->parameters), "context",
-        json_text(info->context), "complete", census->whole);
+        json_text(info->context), "complete", counts->whole);
     set_count(json, "pid", info->pid);
     set_count(json, "start_us", info->start_us);
-    set_count(json, "window_start_ns", 1000 * census->analysis->file.window_us);
+    set_count(json, "window_start_ns", 1000 * counts->analysis->file.window_us);
     set_count(json, "duration_ns", 1000 * summary->duration_us);
-    set_count(json, "alloc_events", census->events[MEMGC_TRACE_ALLOCATION]);
-    set_count(json, "promote_events", census->events[MEMGC_TRACE_PROMOTION]);
-    set_count(json, "collect_events", census->events[MEMGC_TRACE_DEATH]);
-    set_count(json, "total_samples", total_samples(census));
+    set_count(json, "alloc_events", counts->events[MEMGC_TRACE_ALLOCATION]);
+    set_count(json, "promote_events", counts->events[MEMGC_TRACE_PROMOTION]);
+    set_count(json, "collect_events", counts->events[MEMGC_TRACE_DEATH]);
+    set_count(json, "total_samples", total_samples(counts));
 
     json_t *sources = json_object();
-    set_count(sources, "minor", census->samples[MEMGC_TRACE_MINOR]);
-    set_count(sources, "major", census->samples[MEMGC_TRACE_MAJOR]);
-    set_count(sources, "external", census->samples[MEMGC_TRACE_EXTERNAL]);
+    set_count(sources, "minor", counts->samples[MEMGC_TRACE_MINOR]);
+    set_count(sources, "major", counts->samples[MEMGC_TRACE_MAJOR]);
+    set_count(sources, "external", counts->samples[MEMGC_TRACE_EXTERNAL]);
     json_object_set_new(json, "samples_by_source", sources);
 
     json_object_set_new(json, "live_samples_at_end",
                         json_rounded(summary->weights[MEASURE_LIVE].samples));
-    set_count(json, "peak_live_samples", census->analysis->file.most_samples);
-    set_count(json, "max_backtrace_length", census->deepest);
+    set_count(json, "peak_live_samples", counts->analysis->file.most_samples);
+    set_count(json, "max_backtrace_length", counts->deepest);
     set_count(json, "dropped_samples", summary->drops.samples);
     set_count(json, "dropped_cpu_samples", summary->drops.cpu_samples);
     set_count(json, "dropped_other_events", summary->drops.other_events);
-    set_count(json, "cpu_samples", census->events[MEMGC_TRACE_CPU_SAMPLE]);
+    set_count(json, "cpu_samples", counts->events[MEMGC_TRACE_CPU_SAMPLE]);
     set_count(json, "pauses", summary->pauses);
-    set_count(json, "snapshots", census->events[MEMGC_TRACE_PATHS_END]);
-    json_object_set(json, "modules", census->modules);
+    set_count(json, "snapshots", counts->events[MEMGC_TRACE_PATHS_END]);
+    json_object_set(json, "modules", counts->modules);
 
     json_t *notes = json_array();
     for (size_t i = 0; i < summary->note_count; i++)
@@ -93,11 +93,11 @@ static void print_json(const struct census *census)
     json_print(json);
 }
 
-static void print_header(const struct census *census)
+static void print_header(const struct trace_counts *counts)
 {
-    const struct memgc_trace_info *info = &census->analysis->file.info;
+    const struct memgc_trace_info *info = &counts->analysis->file.info;
     view_field("Format", "memtrace %u%s%s", info->version,
-               info->extended ? ", with memgc's records" : "", census->whole ? "" : "; incomplete");
+               info->extended ? ", with memgc's records" : "", counts->whole ? "" : "; incomplete");
     view_field("Program", "%s (process %" PRIu64 " on %s)", info->executable, info->pid,
                info->host);
     if (*info->parameters)
@@ -111,25 +111,25 @@ static void print_header(const struct census *census)
     if (gmtime_r(&seconds, &parts) && strftime(date, sizeof date, "%F %T UTC", &parts))
         view_field("Started", "%s", date);
     view_field("Duration", "%s",
-               human_duration(1000.0 * (double)census->analysis->summary.duration_us).text);
+               human_duration(1000.0 * (double)counts->analysis->summary.duration_us).text);
     view_field("Rate", "%g samples per %u-bit word", info->rate, info->word_bits);
 }
 
-static void print_text(const struct census *census)
+static void print_text(const struct trace_counts *counts)
 {
-    const struct summary *summary = &census->analysis->summary;
-    const uint64_t *events = census->events;
-    print_header(census);
+    const struct summary *summary = &counts->analysis->summary;
+    const uint64_t *events = counts->events;
+    print_header(counts);
     view_field("Events", "%" PRIu64 " allocations, %" PRIu64 " promotions, %" PRIu64 " deaths",
                events[MEMGC_TRACE_ALLOCATION], events[MEMGC_TRACE_PROMOTION],
                events[MEMGC_TRACE_DEATH]);
     view_field("Samples", "%" PRIu64 ": %" PRIu64 " minor, %" PRIu64 " major, %" PRIu64 " external",
-               total_samples(census), census->samples[MEMGC_TRACE_MINOR],
-               census->samples[MEMGC_TRACE_MAJOR], census->samples[MEMGC_TRACE_EXTERNAL]);
+               total_samples(counts), counts->samples[MEMGC_TRACE_MINOR],
+               counts->samples[MEMGC_TRACE_MAJOR], counts->samples[MEMGC_TRACE_EXTERNAL]);
     view_field("Live", "%" PRIu64 " samples at the most, %.0f at the end",
-               census->analysis->file.most_samples, summary->weights[MEASURE_LIVE].samples);
-    view_field("Deepest", "%zu frames", census->deepest);
-    if (!census->analysis->file.info.extended)
+               counts->analysis->file.most_samples, summary->weights[MEASURE_LIVE].samples);
+    view_field("Deepest", "%zu frames", counts->deepest);
+    if (!counts->analysis->file.info.extended)
         return;
 
     view_field("Pauses", "%" PRIu64, summary->pauses);
@@ -152,18 +152,18 @@ static enum trace_outcome describe(void *context, const char *path, bool among_o
     if (!file)
         return TRACE_UNREADABLE;
 
-    struct census census = {.analysis = analysis_create(NULL, ANALYSIS_SITES),
-                            .modules = json_array()};
+    struct trace_counts counts = {.analysis = analysis_create(NULL, ANALYSIS_SITES),
+                                  .modules = json_array()};
     for (const struct memgc_trace_event *event; (event = trace_file_next(file));)
-        count(&census, *event);
-    analysis_end_file(census.analysis);
-    census.whole = trace_file_is_whole(file);
+        count(&counts, *event);
+    analysis_end_file(counts.analysis);
+    counts.whole = trace_file_is_whole(file);
 
     enum trace_outcome outcome = trace_file_close(file);
     if (outcome != TRACE_UNREADABLE)
-        (json ? print_json : print_text)(&census);
-    json_decref(census.modules);
-    analysis_destroy(census.analysis);
+        (json ? print_json : print_text)(&counts);
+    json_decref(counts.modules);
+    analysis_destroy(counts.analysis);
     return outcome;
 }
 

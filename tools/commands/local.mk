@@ -4,13 +4,13 @@ tools_memgc_SOURCES += \
 	tools/commands/export.c \
 	tools/commands/diff.c tools/commands/dump.c tools/commands/info.c tools/commands/pauses.c \
 	tools/commands/report/report.c tools/commands/why.c \
-	tools/commands/report/fates.c \
+	tools/commands/report/endings_section.c \
 	tools/commands/report/flat.c \
 	tools/commands/view/group_names.c \
-	tools/commands/report/leaks.c tools/commands/report/mappings.c \
+	tools/commands/report/leaks_section.c tools/commands/report/mappings_section.c \
 	tools/commands/report/missing_names.c \
-	tools/commands/report/rss.c \
-	tools/commands/report/summary.c tools/commands/report/sections.h \
+	tools/commands/report/rss_section.c \
+	tools/commands/report/summary_section.c tools/commands/report/sections.h \
 	tools/commands/report/tree.c \
 	tools/commands/view/filter_options.c \
 	tools/commands/view/reading.c tools/commands/view/view.c tools/commands/view/view.h

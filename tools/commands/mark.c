@@ -13,16 +13,16 @@ enum { OPTION_ONLY = OPTION_LONG };
 /* The choices of --only. */
 static const struct language *const marked[] = {&ocaml_language, &c_language};
 
-struct pattern {
+struct mark_pattern {
     const char *text;
     bool matched;
 };
 
-struct request {
+struct mark_request {
     const char *input;
     const char *output;
     const struct language *only; /* NULL for both */
-    struct pattern *patterns;
+    struct mark_pattern *patterns;
     size_t pattern_count;
 };
 
@@ -33,9 +33,9 @@ struct marks {
     size_t already_there;
 };
 
-static struct request read_request(struct cli_args *args)
+static struct mark_request read_request(struct cli_args *args)
 {
-    struct request request = {.patterns = must_alloc(args->argc, sizeof *request.patterns)};
+    struct mark_request request = {.patterns = must_alloc(args->argc, sizeof *request.patterns)};
     for (int key; (key = cli_next_option(args));) {
         if (key == 'o')
             request.output = args->value;
@@ -70,7 +70,7 @@ static const char *why_unfit(const struct binary *binary, const struct stat *sta
     return NULL;
 }
 
-static bool is_wanted(struct request *request, const struct function *function)
+static bool is_wanted(struct mark_request *request, const struct function *function)
 {
     if (request->only && request->only != function->language)
         return false;
@@ -81,7 +81,7 @@ static bool is_wanted(struct request *request, const struct function *function)
     return wanted;
 }
 
-static struct marks choose_marks(struct request *request, const struct binary *binary)
+static struct marks choose_marks(struct mark_request *request, const struct binary *binary)
 {
     struct probe_sites old = probes_read(binary);
     if (old.damaged)
@@ -115,7 +115,7 @@ static struct marks choose_marks(struct request *request, const struct binary *b
 
 /* A pattern that matches nothing is an error, or the silence would look like a function that is
  * never called. */
-static void require_matches(const struct request *request, const struct marks *marks)
+static void require_matches(const struct mark_request *request, const struct marks *marks)
 {
     const char *kind = request->only ? request->only->name : "OCaml or C";
     for (size_t i = 0; i < request->pattern_count; i++)
@@ -144,7 +144,7 @@ static bool write_copy(const char *path, mode_t mode, const struct binary *input
 
 static int run(struct cli_args *args)
 {
-    struct request request = read_request(args);
+    struct mark_request request = read_request(args);
     struct binary binary;
     struct stat status = {0};
     const char *problem = binary_open(&binary, request.input);

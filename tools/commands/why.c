@@ -82,9 +82,9 @@ static void print_summary(const struct root_paths *paths)
     if (paths->total.lost.samples > 0)
         view_field("Lost", "at least %s; a stray word can make a lost block look held",
                    view_estimate(MEASURE_LIVE, &paths->total.lost).text);
-    else if (paths->malloc_heap_count > 0)
+    else if (paths->freed_heap_count > 0)
         view_field("Lost", "none found");
-    if (paths->heap_count > paths->malloc_heap_count)
+    if (paths->heap_count > paths->freed_heap_count)
         view_field("Garbage", "%s, newly found unreachable",
                    view_estimate(MEASURE_LIVE, &paths->total.garbage).text);
 }
@@ -122,7 +122,7 @@ static json_t *site_json(const struct why *why, const struct site_paths *site)
     return row;
 }
 
-static const char *heap_name(const struct refusal *refusal)
+static const char *heap_name(const struct snapshot_refusal *refusal)
 {
     return allocator_traits(allocator_of_snapshot(refusal->heap))->name;
 }
@@ -134,7 +134,7 @@ static void print_json(const struct why *why)
     for (size_t i = 0; i < MIN(paths->site_count, why->site_limit); i++)
         json_array_append_new(sites, site_json(why, &paths->sites[i]));
     for (size_t i = 0; i < paths->refusal_count; i++) {
-        const struct refusal *refusal = &paths->refusals[i];
+        const struct snapshot_refusal *refusal = &paths->refusals[i];
         json_array_append_new(refusals,
                               json_pack("{sI ss so}", "pid", (json_int_t)refusal->pid, "heap",
                                         heap_name(refusal), "reason", json_text(refusal->reason)));

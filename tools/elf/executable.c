@@ -74,7 +74,8 @@ static const char *loader_of(const struct binary *binary)
     return NULL;
 }
 
-/* Every loader of glibc's names this. A static program that is position-independent does not. */
+/* Every loader of glibc's has this symbol. A static program that is position-independent does not.
+ */
 static bool is_glibc_loader(const struct binary *binary)
 {
     return binary_names(binary, ".dynstr", "_rtld_global_ro") && !loader_of(binary);
@@ -105,7 +106,7 @@ enum obstacle executable_obstacle(const char *path)
     struct binary binary;
     if (binary_open(&binary, path) != NULL)
         return OBSTACLE_NONE;
-    /* A file that names no loader is its own. */
+    /* A file that names no loader is static, or is itself a loader. */
     const char *loader = loader_of(&binary);
     enum obstacle obstacle = executable_is_foreign(&binary)
                                  ? OBSTACLE_PROCESSOR

@@ -5,12 +5,12 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-struct code {
+struct function_code {
     const unsigned char *bytes;
     size_t size;
 };
 
-static bool find_code(Elf *elf, const GElf_Sym *symbol, struct code *code)
+static bool find_code(Elf *elf, const GElf_Sym *symbol, struct function_code *code)
 {
     if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE)
         return false;
@@ -22,13 +22,14 @@ static bool find_code(Elf *elf, const GElf_Sym *symbol, struct code *code)
     uint64_t offset = symbol->st_value - header.sh_addr;
     if (!data || !data->d_buf || offset >= data->d_size)
         return false;
-    *code = (struct code){(const unsigned char *)data->d_buf + offset, data->d_size - offset};
+    *code =
+        (struct function_code){(const unsigned char *)data->d_buf + offset, data->d_size - offset};
     return true;
 }
 
 static bool read_function(Elf *elf, const GElf_Sym *symbol, const char *name, struct function *out)
 {
-    struct code code;
+    struct function_code code;
     if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC || !name || !*name ||
         !find_code(elf, symbol, &code))
         return false;

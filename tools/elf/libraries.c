@@ -81,7 +81,7 @@ struct object {
     struct object *next;
 };
 
-struct search {
+struct library_search {
     struct object *first; /* the program */
     struct object *last;
     struct loader_cache cache;
@@ -168,7 +168,7 @@ static bool try_cache(struct object *object, const struct loader_cache *cache)
     return false;
 }
 
-static bool find(struct object *object, const struct search *search)
+static bool find(struct object *object, const struct library_search *search)
 {
     const struct object *parent = object->parent;
     if (strchr(object->name, '/')) {
@@ -183,7 +183,7 @@ static bool find(struct object *object, const struct search *search)
            try_folders(object, "/lib64:/usr/lib64:/lib:/usr/lib", parent);
 }
 
-static bool is_known(const struct search *search, const char *name, const char *path)
+static bool is_known(const struct library_search *search, const char *name, const char *path)
 {
     for (const struct object *object = search->first; object; object = object->next)
         if ((name && object->name && strcmp(object->name, name) == 0) ||
@@ -192,7 +192,8 @@ static bool is_known(const struct search *search, const char *name, const char *
     return false;
 }
 
-static void add_library(struct search *search, const struct object *parent, const char *name)
+static void add_library(struct library_search *search, const struct object *parent,
+                        const char *name)
 {
     if (is_known(search, name, NULL))
         return;
@@ -211,7 +212,7 @@ void libraries_visit(const struct binary *program,
                      void (*visit)(const struct binary *library, void *context), void *context)
 {
     struct object root = {.binary = *program};
-    struct search search = {.first = &root, .last = &root, .cache = loader_cache_read()};
+    struct library_search search = {.first = &root, .last = &root, .cache = loader_cache_read()};
     for (const struct object *object = &root; object; object = object->next) {
         const char *name;
         for (size_t i = 0; (name = dynamic_string(object, DT_NEEDED, i)); i++)

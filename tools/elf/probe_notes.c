@@ -15,12 +15,12 @@ struct reader {
     size_t capacity;
 };
 
-struct cursor {
+struct note_cursor {
     const char *at;
     const char *end;
 };
 
-static uint64_t take_address(struct cursor *cursor, size_t size, bool big_endian)
+static uint64_t take_address(struct note_cursor *cursor, size_t size, bool big_endian)
 {
     const unsigned char *bytes = (const unsigned char *)cursor->at;
     uint64_t address = 0;
@@ -30,7 +30,7 @@ static uint64_t take_address(struct cursor *cursor, size_t size, bool big_endian
     return address;
 }
 
-static const char *take_string(struct cursor *cursor)
+static const char *take_string(struct note_cursor *cursor)
 {
     const char *string = cursor->at;
     const char *terminator = memchr(string, '\0', cursor->end - string);
@@ -40,7 +40,7 @@ static const char *take_string(struct cursor *cursor)
     return string;
 }
 
-static bool read_note(struct reader *reader, struct cursor note)
+static bool read_note(struct reader *reader, struct note_cursor note)
 {
     const unsigned char *identity = reader->binary->header.e_ident;
     size_t size = identity[EI_CLASS] == ELFCLASS32 ? 4 : 8;
@@ -85,8 +85,8 @@ static bool read_section(struct reader *reader, Elf_Data *data)
             return false;
         if (header.n_type == PROBE_NOTE_TYPE && header.n_namesz == sizeof PROBE_NOTE_OWNER &&
             memcmp(bytes + owner, PROBE_NOTE_OWNER, sizeof PROBE_NOTE_OWNER) == 0)
-            intact &=
-                read_note(reader, (struct cursor){bytes + body, bytes + body + header.n_descsz});
+            intact &= read_note(reader,
+                                (struct note_cursor){bytes + body, bytes + body + header.n_descsz});
     }
     return intact;
 }

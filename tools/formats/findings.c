@@ -91,12 +91,12 @@ static void print_growth(FILE *out, const struct page_findings *findings)
         [GROWTH_FEW_SAMPLES] = "few",         [GROWTH_RECENT] = "recent",
         [GROWTH_UNCOLLECTED] = "uncollected", [GROWTH_LEAK] = "leak"};
     const struct groups *groups = &findings->groups;
-    struct findings found = leaks_find(findings->leaks);
+    struct leak_findings found = leaks_find(findings->leaks);
     fprintf(out, "\"verdict\":\"%s\",\"suspects\":%zu", verdicts[found.verdict], found.suspects);
     print_figure(out, "leastLeak", found.least_bytes);
     fputs(",\"growth\":[", out);
     for (size_t i = 0; i < MIN(found.count, MOST_ROWS); i++) {
-        const struct finding *it = &found.items[i];
+        const struct leak_finding *it = &found.items[i];
         begin_site(out, i, groups, it->group, &it->growth.weight);
         print_text(out, "kind", kinds[it->growth.kind]);
         print_figure(out, "perSecond", it->growth.bytes_per_second);
@@ -219,14 +219,14 @@ static void print_rss(FILE *out, const struct rss_account *rss)
     putc(']', out);
 }
 
-static void print_bad_endings(FILE *out, const struct fates *fates)
+static void print_bad_endings(FILE *out, const struct endings *endings)
 {
     fprintf(out, ",\"badEndings\":%zu,\"endings\":[",
-            fates->counts[ENDING_SIGNAL] + fates->counts[ENDING_FAILURE]);
+            endings->counts[ENDING_SIGNAL] + endings->counts[ENDING_FAILURE]);
     size_t printed = 0;
     for (enum ending_kind kind = ENDING_SIGNAL; kind <= ENDING_FAILURE; kind++) {
-        for (size_t i = 0; i < fates->count && printed < MOST_ENDINGS; i++) {
-            const struct ending *it = &fates->endings[i];
+        for (size_t i = 0; i < endings->count && printed < MOST_ENDINGS; i++) {
+            const struct ending *it = &endings->items[i];
             if (it->kind != kind)
                 continue;
             export_begin_item(out, printed++);
@@ -242,16 +242,16 @@ static void print_bad_endings(FILE *out, const struct fates *fates)
 
 static void print_losses(FILE *out, const struct summary *summary)
 {
-    const struct fates *fates = &summary->fates;
+    const struct endings *endings = &summary->endings;
     print_figure(out, "incomplete", (double)summary->incomplete_files);
     print_figure(out, "droppedSamples",
                  (double)(summary->drops.samples + summary->drops.cpu_samples));
     print_figure(out, "droppedEvents", (double)summary->drops.other_events);
     print_figure(out, "cutStacks", (double)summary->cut_stacks);
-    print_figure(out, "unrecorded", (double)(fates->unrecorded_processes + fates->empty_files));
-    print_figure(out, "removed", (double)fates->removed_traces);
-    print_figure(out, "attached", (double)fates->attached_files);
-    print_bad_endings(out, fates);
+    print_figure(out, "unrecorded", (double)(endings->unrecorded_processes + endings->empty_files));
+    print_figure(out, "removed", (double)endings->removed_traces);
+    print_figure(out, "attached", (double)endings->attached_files);
+    print_bad_endings(out, endings);
     fputs(",\"notes\":[", out);
     for (size_t i = 0; i < summary->note_count; i++) {
         export_begin_item(out, i);

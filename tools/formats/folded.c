@@ -95,9 +95,9 @@ void export_folded(struct export_job *job)
     if (!job->read(job))
         return;
 
-    static const struct digest_format format = {frame_bytes, call_bytes, row_bytes, true};
-    struct digest digest = {.format = &format};
-    const struct analysis *analysis = export_within_cap(job, &digest, 1U << job->by);
+    static const struct profile_format format = {frame_bytes, call_bytes, row_bytes, true};
+    struct capped_profile capped = {.format = &format};
+    const struct analysis *analysis = export_within_cap(job, &capped, 1U << job->by);
     struct interner names = {0};
     uint32_t *name_of = must_alloc(analysis->stacks.frame_count, sizeof *name_of);
     for (frame_id frame = 0; frame < analysis->stacks.frame_count; frame++)
@@ -114,5 +114,5 @@ void export_folded(struct export_job *job)
     call_tree_free(&tree);
     free(name_of);
     interner_free(&names);
-    digest_free(&digest);
+    capped_profile_free(&capped);
 }

@@ -4,14 +4,14 @@
 
 #include <math.h>
 
-const struct analysis *export_within_cap(const struct export_job *job, struct digest *digest,
-                                         unsigned measures)
+const struct analysis *export_within_cap(const struct export_job *job,
+                                         struct capped_profile *capped, unsigned measures)
 {
     if (job->cap.stacks == 0 && job->cap.bytes == 0)
         return job->analysis;
-    digest->cap = job->cap;
-    digest_add(digest, job->analysis, measures, 1);
-    return &digest->sum;
+    capped->cap = job->cap;
+    capped_profile_add(capped, job->analysis, measures, 1);
+    return &capped->sum;
 }
 
 void export_quote(FILE *out, const char *text)

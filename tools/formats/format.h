@@ -21,7 +21,7 @@ struct export_option {
 struct export_job {
     struct analysis *analysis;
     enum measure by;
-    struct digest_cap cap; /* for pprof and folded stacks */
+    struct profile_cap cap; /* for pprof and folded stacks */
     /* For the page, which names its filter and gives commands that repeat what it shows. */
     enum page_part page;
     const struct filter *filter; /* may be NULL */
@@ -41,9 +41,9 @@ void export_html(struct export_job *job);
 void export_perfetto(struct export_job *job);
 void export_pprof(struct export_job *job);
 
-/* The job's analysis or, if it has a cap, the sum of `digest`, which has only its format set. */
-const struct analysis *export_within_cap(const struct export_job *job, struct digest *digest,
-                                         unsigned measures);
+/* The job's analysis or, if it has a cap, the sum of `capped`, which has only its format set. */
+const struct analysis *export_within_cap(const struct export_job *job,
+                                         struct capped_profile *capped, unsigned measures);
 
 /* Prints any bytes as a JSON string that is also safe inside an HTML script element. */
 void export_quote(FILE *out, const char *text);

@@ -101,7 +101,7 @@ static void put_resident(FILE *out, const struct footprint *footprint)
                          breakdown.bytes[part]);
 }
 
-static void put_pauses(FILE *out, const struct watch_counts *counts)
+static void put_pauses(FILE *out, const struct follower_counts *counts)
 {
     begin_family(out, "pause_seconds", "histogram", "The pauses of the collector.");
     for (int kind = 0; kind < PAUSE_KINDS; kind++) {
@@ -122,7 +122,7 @@ static void put_pauses(FILE *out, const struct watch_counts *counts)
 }
 
 static void put_losses(FILE *out, const struct memgc_trace_drops *drops,
-                       const struct watch_counts *counts)
+                       const struct follower_counts *counts)
 {
     begin_family(out, "dropped_total", "counter", "Events that the recording dropped.");
     put_labelled(out, "dropped_total", "kind", "samples", (double)drops->samples);
@@ -137,7 +137,7 @@ static void put_losses(FILE *out, const struct memgc_trace_drops *drops,
     fprintf(out, "memgc_missed_seconds_total %.6f\n", (double)counts->missed_us / 1e6);
 }
 
-void metrics_write(FILE *out, const struct run_watch *run)
+void metrics_write(FILE *out, const struct run_follower *run)
 {
     const struct analysis *total = run->total.analysis;
     if (total->file.info.executable) {

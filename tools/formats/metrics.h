@@ -8,6 +8,6 @@
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-void metrics_write(FILE *out, const struct run_watch *run);
+void metrics_write(FILE *out, const struct run_follower *run);
 
 #endif

@@ -37,7 +37,7 @@ static const struct detail {
     {MEASURE_COUNT + 1, 1, 8, 0},
 };
 
-struct source {
+struct outline_source {
     const struct analysis *analysis;
     const struct cells *cells;
     struct stacks stacks; /* with callers merged */
@@ -63,7 +63,7 @@ static unsigned class_of(const struct cell *cell)
 }
 
 /* A new array: for each stack with its callees, the sum of its shares of each measure. */
-static float *weigh_stacks(const struct source *source, const struct stacks *stacks)
+static float *weigh_stacks(const struct outline_source *source, const struct stacks *stacks)
 {
     const struct cell *cells = source->cells->items;
     float *shares = must_alloc(stacks->node_count, sizeof *shares);
@@ -79,7 +79,7 @@ static float *weigh_stacks(const struct source *source, const struct stacks *sta
 
 /* Folds the recursion of callers, and may merge the rare ones by function. Sites keep their lines.
  */
-static void merge_callers(struct source *source)
+static void merge_callers(struct outline_source *source)
 {
     const struct stacks *whole = &source->analysis->stacks;
     const struct cells *cells = source->cells;
@@ -117,13 +117,14 @@ static void merge_callers(struct source *source)
     free(call_of);
 }
 
-static bool is_common(const struct source *source, stack_id stack, const struct detail *detail)
+static bool is_common(const struct outline_source *source, stack_id stack,
+                      const struct detail *detail)
 {
     return stack == STACK_ROOT || source->shares[stack] > detail->least_share;
 }
 
-static stack_id copy_stack(struct outline *outline, const struct source *source, stack_id stack,
-                           const struct detail *detail)
+static stack_id copy_stack(struct outline *outline, const struct outline_source *source,
+                           stack_id stack, const struct detail *detail)
 {
     const struct frame *tail[LONGEST_TAIL];
     unsigned length = 0;
@@ -149,7 +150,7 @@ static size_t bytes_of(const struct outline *outline)
 }
 
 /* Gives up as soon as the outline is over budget. */
-static bool try_detail(struct outline *outline, const struct source *source,
+static bool try_detail(struct outline *outline, const struct outline_source *source,
                        const struct detail *detail, uint64_t end_us, size_t budget_bytes)
 {
     const struct stacks *stacks = &source->stacks;
@@ -181,9 +182,9 @@ static bool try_detail(struct outline *outline, const struct source *source,
 void outline_make(struct outline *outline, const struct analysis *analysis,
                   const struct cells *cells, uint64_t end_us)
 {
-    struct source source = {.analysis = analysis,
-                            .cells = cells,
-                            .stack_of = must_alloc(cells->count, sizeof *source.stack_of)};
+    struct outline_source source = {.analysis = analysis,
+                                    .cells = cells,
+                                    .stack_of = must_alloc(cells->count, sizeof *source.stack_of)};
     merge_callers(&source);
     source.shares = weigh_stacks(&source, &source.stacks);
     source.copies = must_alloc(source.stacks.node_count, sizeof *source.copies);

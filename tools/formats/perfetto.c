@@ -11,7 +11,7 @@
 /* Live bytes change at every event. Each such interval keeps only the highest and the last. */
 enum { COUNTER_INTERVAL_US = 1000 };
 
-struct reading {
+struct counter_reading {
     uint64_t time_us;
     double bytes;
 };
@@ -23,8 +23,8 @@ struct events {
 
     bool has_rss;
     bool interval_open;
-    struct reading highest;
-    struct reading last;
+    struct counter_reading highest;
+    struct counter_reading last;
 };
 
 /* Writes all but the event's closing brace. Perfetto takes the thread whose id is the process's for
@@ -50,7 +50,7 @@ static void put_name(struct events *events, const char *what, uint64_t thread, c
     fputs("}}", events->out);
 }
 
-static void put_counter(struct events *events, const char *name, struct reading reading)
+static void put_counter(struct events *events, const char *name, struct counter_reading reading)
 {
     begin_event(events, 'C', name, 0, reading.time_us);
     fprintf(events->out, ",\"args\":{\"bytes\":%.0f}}", reading.bytes > 0 ? reading.bytes : 0);
@@ -79,10 +79,10 @@ static void put_usage(struct events *events, const struct memgc_trace_usage *usa
 {
     uint64_t now_us = events->file->now_us;
     events->has_rss = true;
-    put_counter(events, "RSS", (struct reading){now_us, usage_resident_bytes(usage)});
+    put_counter(events, "RSS", (struct counter_reading){now_us, usage_resident_bytes(usage)});
     if (usage->held_bytes > 0) {
-        put_counter(events, "heap held", (struct reading){now_us, usage->held_bytes});
-        put_counter(events, "heap free", (struct reading){now_us, usage->free_bytes});
+        put_counter(events, "heap held", (struct counter_reading){now_us, usage->held_bytes});
+        put_counter(events, "heap free", (struct counter_reading){now_us, usage->free_bytes});
     }
 }
 
@@ -114,7 +114,7 @@ static void end_file(void *context)
     close_interval(events);
     if (!events->file->process->ended_early)
         return;
-    const struct reading nothing = {events->file->now_us, 0};
+    const struct counter_reading nothing = {events->file->now_us, 0};
     if (events->last.bytes > 0)
         put_counter(events, "live", nothing);
     if (events->has_rss)
@@ -123,7 +123,7 @@ static void end_file(void *context)
 
 static void follow_live_bytes(struct events *events)
 {
-    struct reading reading = {events->file->now_us, events->file->live_bytes};
+    struct counter_reading reading = {events->file->now_us, events->file->live_bytes};
     if (reading.bytes == events->last.bytes)
         return;
     if (reading.time_us / COUNTER_INTERVAL_US != events->last.time_us / COUNTER_INTERVAL_US)
@@ -139,7 +139,7 @@ static void put_event(void *context, const struct memgc_trace_event *event)
     struct events *events = context;
     switch (event->kind) {
     case MEMGC_TRACE_INFO:
-        events->last = (struct reading){0};
+        events->last = (struct counter_reading){0};
         events->has_rss = false;
         put_name(events, "process_name", 0, event->info.executable);
         break;

@@ -242,7 +242,7 @@ static bool has_samples(const struct profile *profile, const struct row *row)
     return false;
 }
 
-/* Only a digest of a change has values below zero, and its values are whole. */
+/* Only a capped profile of a change has values below zero, and its values are whole. */
 static uint64_t round_value(double *sum, double value)
 {
     return value <= -1 ? -export_round(&(double){0}, -value) : export_round(sum, value);
@@ -336,7 +336,7 @@ static size_t row_bytes(const struct row *row)
     return bytes;
 }
 
-const struct digest_format pprof_format = {frame_bytes, call_bytes, row_bytes, false};
+const struct profile_format pprof_format = {frame_bytes, call_bytes, row_bytes, false};
 
 /* The time that the files cover, since the epoch, as far as it passes the filter. */
 struct coverage {
@@ -357,7 +357,7 @@ static void cover_file(void *context)
     /* The user's times count from the start of the run. */
     uint64_t since_us = file->process->since_run_us, run_us = file->info.start_us - since_us;
     const struct filter *filter = coverage->job->filter;
-    struct range asked = filter ? filter->time_us : (struct range){0, UINT64_MAX};
+    struct bounds asked = filter ? filter->time_us : (struct bounds){0, UINT64_MAX};
     uint64_t from_us = MAX(asked.least, since_us + file->window_us);
     uint64_t to_us = MIN(asked.most, since_us + file->now_us);
     if (from_us <= to_us) {
@@ -393,7 +393,7 @@ void export_pprof(struct export_job *job)
 
     const struct pprof_header header = make_header(&coverage);
     unsigned heap = job->by == MEASURE_CPU ? 0 : 1U << MEASURE_ALLOCATED | 1U << MEASURE_LIVE;
-    struct digest digest = {.format = &pprof_format};
-    pprof_write(job->out, export_within_cap(job, &digest, heap | 1U << job->by), &header);
-    digest_free(&digest);
+    struct capped_profile capped = {.format = &pprof_format};
+    pprof_write(job->out, export_within_cap(job, &capped, heap | 1U << job->by), &header);
+    capped_profile_free(&capped);
 }

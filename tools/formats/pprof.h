@@ -14,7 +14,7 @@ struct pprof_header {
     struct memgc_trace_drops drops;
 };
 
-extern const struct digest_format pprof_format;
+extern const struct profile_format pprof_format;
 
 void pprof_write(FILE *out, const struct analysis *analysis, const struct pprof_header *header);
 

@@ -80,15 +80,15 @@ static bool add_folder(struct trace_list *list, const char *folder,
     return found;
 }
 
-struct origin {
+struct trace_origin {
     bool known;
     uint64_t start_us;
     uint64_t run; /* 0 if the trace does not say */
 };
 
-static struct origin read_origin(const char *path)
+static struct trace_origin read_origin(const char *path)
 {
-    struct origin origin = {0};
+    struct trace_origin origin = {0};
     struct trace_file *file =
         size_of(path) > 0 ? trace_file_open(path, TRACE_FILE_QUIET, &trace_no_listener) : NULL;
     if (!file)
@@ -110,10 +110,10 @@ static struct origin read_origin(const char *path)
 static void drop_strays_of(struct trace_list *list, size_t from, const char *first,
                            const struct trace_listener *listener)
 {
-    struct origin own = read_origin(first);
+    struct trace_origin own = read_origin(first);
     size_t kept = from, suspects = 0;
     for (size_t i = from; i < list->count; i++) {
-        struct origin origin = {0};
+        struct trace_origin origin = {0};
         if (own.known && path_is_sibling(list->paths[i], first))
             origin = read_origin(list->paths[i]);
         if (origin.known && origin.run != own.run) {
@@ -134,8 +134,8 @@ static void drop_strays_of(struct trace_list *list, size_t from, const char *fir
 
 static void drop_strays(struct trace_list *list, size_t from, const struct trace_listener *listener)
 {
-    /* The names get the numbers below `named`. One that is another less its last number is a first
-     * trace, unless it is a sibling itself. */
+    /* The listed paths are numbered below `named`. FILE is a run's first trace if FILE.PID is
+     * listed too, unless FILE itself has that form. */
     struct interner names = {0}, firsts = {0};
     for (size_t i = from; i < list->count; i++)
         intern_text(&names, list->paths[i]);

@@ -95,14 +95,14 @@ static char *hint(const struct frame_names *frame)
     return must_strdup(name + (text_starts_with(name, "Stdlib__") ? strlen("Stdlib__") : 0));
 }
 
-struct code {
+struct prologue_code {
     const unsigned char *bytes;
     size_t size;
     size_t at;
 };
 
 /* Passes over the next instruction if it is `opcode` followed by an operand of that size. */
-static bool skip(struct code *code, const char *opcode, size_t operand_bytes)
+static bool skip(struct prologue_code *code, const char *opcode, size_t operand_bytes)
 {
     size_t opcode_bytes = strlen(opcode);
     if (code->size - code->at <= opcode_bytes + operand_bytes ||
@@ -116,7 +116,7 @@ static bool skip(struct code *code, const char *opcode, size_t operand_bytes)
  * prologue leaves the arguments' registers alone, and each of its three parts is optional. */
 static size_t prologue_bytes(const unsigned char *bytes, size_t size)
 {
-    struct code code = {bytes, size, 0}, check = code;
+    struct prologue_code code = {bytes, size, 0}, check = code;
     if (skip(&check, "\x4c\x8d\x94\x24", 4) &&                    /* lea -n(%rsp), %r10 */
         skip(&check, "\x4d\x3b\x56", 1) &&                        /* cmp n(%r14), %r10 */
         (skip(&check, "\x72", 1) || skip(&check, "\x0f\x82", 4))) /* jb grow_the_stack */

@@ -59,14 +59,14 @@ static enum word_kind kind_of_word(const char *at, size_t length)
 }
 
 /* Sets of word kinds. */
-struct words {
+struct name_words {
     unsigned all;
     unsigned last; /* of those that follow the last WORD_OTHER */
 };
 
-static struct words read_words(const char *name)
+static struct name_words read_words(const char *name)
 {
-    struct words words = {0};
+    struct name_words words = {0};
     for (size_t length; *name; name += length) {
         length = 1;
         if (!isalpha((unsigned char)*name))
@@ -82,8 +82,8 @@ static struct words read_words(const char *name)
 enum frame_role frame_role_of_words(const char *qualified)
 {
     const char *own_name = qualified_name_tail(qualified, 1);
-    struct words name = read_words(own_name);
-    struct words with_class = read_words(qualified_name_tail(qualified, 2));
+    struct name_words name = read_words(own_name);
+    struct name_words with_class = read_words(qualified_name_tail(qualified, 2));
     bool makes_store = (with_class.last & WORD_STORE) && (with_class.last & WORD_MAKE);
     if ((name.all & WORD_MALLOC) || (name.last & WORD_ALLOCATE) || makes_store ||
         strncmp(own_name, "operator new", strlen("operator new")) == 0)

@@ -49,7 +49,7 @@ static const char *open_regular(struct elf_file *file, const char *way)
     return problem;
 }
 
-/* Returns 0 if the file has been cut short, which a read of its last page would die of. */
+/* Returns 0 if the file has been truncated, since reading its last page would then raise SIGBUS. */
 static uint64_t hash_head(const struct elf_file *file)
 {
     enum { HEAD_BYTES = 1024 };

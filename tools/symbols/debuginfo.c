@@ -13,7 +13,7 @@
 /* Bounds the recursion over a damaged file. */
 enum { MAX_NESTING = 256 };
 
-struct unit {
+struct compilation_unit {
     Dwarf_Die die;
     bool indexed;
     Dwarf_Die tree;          /* `die` again, or its other half in a .dwo file */
@@ -24,7 +24,7 @@ struct debuginfo {
     Dwarf *dwarf;
     struct elf_file shared_file;
     Dwarf *shared;
-    struct unit *units;
+    struct compilation_unit *units;
     size_t unit_count, unit_capacity;
     struct ranges unit_ranges; /* their values index `units` */
     bool lacks_split_unit;
@@ -208,7 +208,7 @@ static void index_functions(struct ranges *functions, Dwarf_Die *parent, int dep
     }
 }
 
-static bool find_function(struct debuginfo *info, struct unit *unit, uint64_t address,
+static bool find_function(struct debuginfo *info, struct compilation_unit *unit, uint64_t address,
                           Dwarf_Die *function)
 {
     if (!unit->indexed) {
@@ -358,12 +358,13 @@ static void set_name(struct source_frame *frame, Dwarf_Die *function)
         frame->name = debuginfo_qualified_name(function, name);
 }
 
-static char *full_path(struct unit *unit, const char *path)
+static char *full_path(struct compilation_unit *unit, const char *path)
 {
     return path ? display_name_path(string_of(&unit->die, DW_AT_comp_dir), path) : NULL;
 }
 
-static void set_call_site(struct source_frame *frame, struct unit *unit, Dwarf_Die *call)
+static void set_call_site(struct source_frame *frame, struct compilation_unit *unit,
+                          Dwarf_Die *call)
 {
     Dwarf_Files *files;
     if (dwarf_hasattr(call, DW_AT_call_file) && dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
@@ -373,7 +374,7 @@ static void set_call_site(struct source_frame *frame, struct unit *unit, Dwarf_D
     frame->column = number_of(call, DW_AT_call_column);
 }
 
-static void set_line(struct source_frame *frame, struct unit *unit, uint64_t address)
+static void set_line(struct source_frame *frame, struct compilation_unit *unit, uint64_t address)
 {
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     int line, column;
@@ -390,7 +391,7 @@ size_t debuginfo_find(struct debuginfo *debuginfo, uint64_t address, struct sour
     const struct range *range = ranges_find(&debuginfo->unit_ranges, address, NULL);
     if (!range)
         return 0;
-    struct unit *unit = &debuginfo->units[range->value];
+    struct compilation_unit *unit = &debuginfo->units[range->value];
 
     Dwarf_Die scopes[MAX_NESTING]; /* the function, then the calls inlined into it */
     size_t depth = find_function(debuginfo, unit, address, &scopes[0]);

@@ -31,7 +31,7 @@ enum {
     MAX_DEMANGLED_BYTES = 256 << 10,
 };
 
-struct output {
+struct demangler_output {
     jmp_buf full;
     size_t length;
     char text[MAX_DEMANGLED_BYTES];
@@ -39,14 +39,14 @@ struct output {
 
 static void append(const char *piece, size_t length, void *argument)
 {
-    struct output *output = argument;
+    struct demangler_output *output = argument;
     if (length >= sizeof output->text - output->length)
         longjmp(output->full, 1);
     memcpy(output->text + output->length, piece, length);
     output->length += length;
 }
 
-static bool run_demanglers(const char *symbol, struct output *output)
+static bool run_demanglers(const char *symbol, struct demangler_output *output)
 {
     if (setjmp(output->full))
         return true;
@@ -63,7 +63,7 @@ static char *demangle(const char *symbol)
 {
     if (strlen(symbol) > MAX_MANGLED_BYTES)
         return NULL;
-    struct output *output = must(malloc(sizeof *output));
+    struct demangler_output *output = must(malloc(sizeof *output));
     char *name =
         run_demanglers(symbol, output) ? must(strndup(output->text, output->length)) : NULL;
     free(output);

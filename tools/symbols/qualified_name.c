@@ -60,21 +60,21 @@ static bool is_plain(const char *name)
     return !name[length] || length == 0 || name[length - 1] == '.';
 }
 
-struct scan {
+struct name_scan {
     const char *name;
     enum template_arguments arguments;
     char *start;
     char *out;
 };
 
-static const char *copy(struct scan *scan, const char *from, const char *to)
+static const char *copy(struct name_scan *scan, const char *from, const char *to)
 {
     scan->out = mempcpy(scan->out, from, to - from);
     return to;
 }
 
 /* Copies the path at `at`, such as `alloc::vec::Vec`, and returns whether it has several parts. */
-static bool copy_rust_path(struct scan *scan, const char *at)
+static bool copy_rust_path(struct name_scan *scan, const char *at)
 {
     at += strspn(at, "<&*[(");
     static const char *const keywords[] = {"mut ", "const ", "dyn "};
@@ -89,7 +89,7 @@ static bool copy_rust_path(struct scan *scan, const char *at)
 }
 
 /* A method of `T` or of `u64` belongs to its trait, since the type names no crate. */
-static const char *copy_rust_receiver(struct scan *scan)
+static const char *copy_rust_receiver(struct name_scan *scan)
 {
     const char *end = skip_brackets(scan->name, scan->name);
     if (scan->arguments == TEMPLATES_KEPT)
@@ -100,7 +100,7 @@ static const char *copy_rust_receiver(struct scan *scan)
     return end;
 }
 
-static const char *take_templates(struct scan *scan, const char *at)
+static const char *take_templates(struct name_scan *scan, const char *at)
 {
     const char *end = skip_brackets(scan->name, at);
     if (scan->arguments == TEMPLATES_KEPT)
@@ -111,7 +111,7 @@ static const char *take_templates(struct scan *scan, const char *at)
 }
 
 /* The name goes on after parameters only where they are those of an enclosing function. */
-static const char *skip_parameters(const struct scan *scan, const char *at)
+static const char *skip_parameters(const struct name_scan *scan, const char *at)
 {
     at = skip_brackets(scan->name, at);
     if (scan->out == scan->start || *at == '#') /* of `decltype (x)`, or of `{lambda(int)#1}` */
@@ -120,7 +120,7 @@ static const char *skip_parameters(const struct scan *scan, const char *at)
 }
 
 /* Copies or skips the piece of the name that begins at `at`, and returns the next. */
-static const char *take_piece(struct scan *scan, const char *at)
+static const char *take_piece(struct name_scan *scan, const char *at)
 {
     static const char *const with_spaces[] = {"(anonymous namespace)", "{unnamed type"};
     for (size_t i = 0; i < LENGTH_OF(with_spaces); i++)
@@ -155,7 +155,7 @@ char *qualified_name(const char *function, enum template_arguments arguments)
     char *result = must_strdup(function);
     if (is_plain(function))
         return result;
-    struct scan scan = {function, arguments, result, result};
+    struct name_scan scan = {function, arguments, result, result};
     for (const char *at = function; *at;)
         at = take_piece(&scan, at);
     if (scan.out == result)

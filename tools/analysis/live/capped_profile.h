@@ -8,18 +8,18 @@
 
 #include "tools/analysis/analysis.h"
 
-#define DIGEST_MERGED "<merged>"
+#define PROFILE_MERGED "<merged>"
 
 /* 0 stands for no limit. */
-struct digest_cap {
+struct profile_cap {
     size_t stacks;
-    size_t bytes; /* at least DIGEST_LEAST_BYTES */
+    size_t bytes; /* at least PROFILE_LEAST_BYTES */
 };
 
-enum { DIGEST_LEAST_BYTES = 16 * 1024 };
+enum { PROFILE_LEAST_BYTES = 16 * 1024 };
 
 /* The most bytes that a format takes to write each thing. */
-struct digest_format {
+struct profile_format {
     size_t (*frame_bytes)(const struct frame *frame); /* once */
     size_t (*call_bytes)(const struct frame *frame);  /* in each stack that has it */
     size_t (*row_bytes)(const struct row *row);       /* besides its stack */
@@ -27,9 +27,9 @@ struct digest_format {
 };
 
 /* Set the members above the gap, and zero the rest. */
-struct digest {
-    const struct digest_format *format;
-    struct digest_cap cap;
+struct capped_profile {
+    const struct profile_format *format;
+    struct profile_cap cap;
     /* It will be added to for a long time, so it keeps room for large stacks that come late. What
      * has been added stays in its row, so that no row's figures ever fall. */
     bool is_lasting;
@@ -44,9 +44,10 @@ struct digest {
 };
 
 /* Adds or, if `sign` is -1, subtracts. `measures` has a bit for each. */
-void digest_add(struct digest *digest, const struct analysis *source, unsigned measures, int sign);
-/* Adds all of a digest that is within this one's cap, as it stands. */
-void digest_copy(struct digest *digest, const struct digest *source);
-void digest_free(struct digest *digest);
+void capped_profile_add(struct capped_profile *profile, const struct analysis *source,
+                        unsigned measures, int sign);
+/* Adds all of a profile that is within this one's cap, as it stands. */
+void capped_profile_copy(struct capped_profile *profile, const struct capped_profile *source);
+void capped_profile_free(struct capped_profile *profile);
 
 #endif

@@ -16,14 +16,15 @@ void rates_mark(struct rates *rates)
         row_bytes[i] = analysis->rows[i].weights[MEASURE_ALLOCATED].bytes;
     free(rates->older.row_bytes);
     rates->older = rates->newer;
-    rates->newer = (struct mark){rates->now_us, analysis->summary, row_bytes, analysis->row_count};
+    rates->newer =
+        (struct rate_mark){rates->now_us, analysis->summary, row_bytes, analysis->row_count};
 }
 
 void rates_reset(struct rates *rates)
 {
     free(rates->older.row_bytes);
     free(rates->newer.row_bytes);
-    rates->older = rates->newer = (struct mark){.time_us = rates->analysis->file.window_us};
+    rates->older = rates->newer = (struct rate_mark){.time_us = rates->analysis->file.window_us};
 }
 
 static double per_second(const struct rates *rates, double rise)
@@ -44,12 +45,13 @@ double rates_paused_share(const struct rates *rates)
     return per_second(rates, (double)paused_ns) / 1e9;
 }
 
-/* What is left of a stack beyond the trail, or STACK_ROOT if it does not lead through it. */
-static stack_id follow(const struct stacks *stacks, stack_id stack, const frame_id *trail,
+/* What is left of a stack beyond the call path, or STACK_ROOT if it does not lead through it. */
+static stack_id follow(const struct stacks *stacks, stack_id stack, const frame_id *call_path,
                        size_t length)
 {
     for (size_t i = 0; i < length && stack != STACK_ROOT; i++)
-        stack = stacks->nodes[stack].frame == trail[i] ? stacks->nodes[stack].parent : STACK_ROOT;
+        stack =
+            stacks->nodes[stack].frame == call_path[i] ? stacks->nodes[stack].parent : STACK_ROOT;
     return stack;
 }
 
@@ -64,15 +66,15 @@ static int compare(const void *left, const void *right, void *sort)
     return a->frame < b->frame ? -1 : a->frame > b->frame;
 }
 
-struct frame_table rates_by_frame(const struct rates *rates, const frame_id *trail,
-                                  size_t trail_length, enum column sort)
+struct frame_table rates_by_frame(const struct rates *rates, const frame_id *call_path,
+                                  size_t call_path_length, enum column sort)
 {
     const struct analysis *analysis = rates->analysis;
     const struct stacks *stacks = &analysis->stacks;
     struct frame_figures *by_frame = must_alloc(stacks->frame_count, sizeof *by_frame);
     for (size_t i = 0; i < analysis->row_count; i++) {
         const struct row *row = &analysis->rows[i];
-        stack_id rest = follow(stacks, row->stack, trail, trail_length);
+        stack_id rest = follow(stacks, row->stack, call_path, call_path_length);
         if (rest == STACK_ROOT)
             continue;
         struct frame_figures *entry = &by_frame[stacks->nodes[rest].frame];
@@ -85,7 +87,7 @@ struct frame_table rates_by_frame(const struct rates *rates, const frame_id *tra
         entry->values[COLUMN_PROMOTED] += row->weights[MEASURE_PROMOTED].bytes;
     }
 
-    struct frame_table table = {analysis, by_frame, 0, sort, trail_length > 0};
+    struct frame_table table = {analysis, by_frame, 0, sort, call_path_length > 0};
     for (frame_id frame = 0; frame < stacks->frame_count; frame++) {
         by_frame[frame].frame = frame;
         if (by_frame[frame].values[COLUMN_ALLOCATED] > 0 || by_frame[frame].live.bytes > 0)

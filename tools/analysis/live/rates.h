@@ -5,7 +5,7 @@
 #include "tools/analysis/analysis.h"
 
 /* The totals at one moment. */
-struct mark {
+struct rate_mark {
     uint64_t time_us;
     struct summary summary;
     double *row_bytes; /* allocated, for the rows that there were */
@@ -16,8 +16,8 @@ struct mark {
 struct rates {
     const struct analysis *analysis;
     uint64_t now_us; /* since the trace began; the owner moves it on, even while nothing happens */
-    struct mark older;
-    struct mark newer;
+    struct rate_mark older;
+    struct rate_mark newer;
 };
 
 /* Call it often, to keep the rates to the last two to four seconds. */
@@ -43,8 +43,8 @@ struct frame_table {
     bool of_callers;
 };
 
-/* `trail` is a site and then its callers, outwards. The table has the frames that come next. */
-struct frame_table rates_by_frame(const struct rates *rates, const frame_id *trail,
-                                  size_t trail_length, enum column sort);
+/* `call_path` is a site and then its callers, outwards. The table has the frames that come next. */
+struct frame_table rates_by_frame(const struct rates *rates, const frame_id *call_path,
+                                  size_t call_path_length, enum column sort);
 
 #endif

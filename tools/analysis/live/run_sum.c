@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-struct tally_row {
+struct run_sum_row {
     uint32_t in_sum;
     struct weight weights[MEASURE_COUNT];
 };
@@ -23,54 +23,55 @@ static frame_id copy_frame(struct analysis *sum, const struct analysis *analysis
 }
 
 /* A parent comes before its children, so one pass will do. */
-static void copy_stacks(struct tally *tally, struct tally_part *part,
+static void copy_stacks(struct run_sum *totals, struct run_sum_part *part,
                         const struct analysis *analysis)
 {
     const struct stacks *stacks = &analysis->stacks;
     part->frames =
         must_grow(part->frames, &part->frame_capacity, stacks->frame_count + 1, sizeof(frame_id));
     for (; part->frame_count < stacks->frame_count; part->frame_count++)
-        part->frames[part->frame_count] = copy_frame(&tally->sum, analysis, part->frame_count);
+        part->frames[part->frame_count] = copy_frame(&totals->sum, analysis, part->frame_count);
     part->stacks =
         must_grow(part->stacks, &part->stack_capacity, stacks->node_count + 1, sizeof(stack_id));
-    struct stacks *sum = &tally->sum.stacks;
+    struct stacks *sum = &totals->sum.stacks;
     for (size_t id = MAX(part->stack_count, 1); id < stacks->node_count; id++)
         part->stacks[id] = stacks_push(sum, part->stacks[stacks->nodes[id].parent],
                                        part->frames[stacks->nodes[id].frame]);
     part->stack_count = stacks->node_count;
 }
 
-static uint32_t find_row(struct tally *tally, stack_id stack)
+static uint32_t find_row(struct run_sum *totals, stack_id stack)
 {
-    struct analysis *sum = &tally->sum;
-    uint32_t number = map_get(&tally->rows_by_stack, stack);
+    struct analysis *sum = &totals->sum;
+    uint32_t number = map_get(&totals->rows_by_stack, stack);
     if (number)
         return number - 1;
-    sum->rows = must_grow(sum->rows, &tally->row_capacity, sum->row_count + 1, sizeof *sum->rows);
+    sum->rows = must_grow(sum->rows, &totals->row_capacity, sum->row_count + 1, sizeof *sum->rows);
     sum->rows[sum->row_count++].stack = stack;
-    map_set(&tally->rows_by_stack, stack, sum->row_count);
+    map_set(&totals->rows_by_stack, stack, sum->row_count);
     return sum->row_count - 1;
 }
 
-static void copy_rows(struct tally *tally, struct tally_part *part, const struct analysis *analysis)
+static void copy_rows(struct run_sum *totals, struct run_sum_part *part,
+                      const struct analysis *analysis)
 {
-    copy_stacks(tally, part, analysis);
+    copy_stacks(totals, part, analysis);
     part->rows =
         must_grow(part->rows, &part->row_capacity, analysis->row_count + 1, sizeof *part->rows);
     for (; part->row_count < analysis->row_count; part->row_count++)
         part->rows[part->row_count].in_sum =
-            find_row(tally, part->stacks[analysis->rows[part->row_count].stack]);
+            find_row(totals, part->stacks[analysis->rows[part->row_count].stack]);
 }
 
 /* Returns whether that changed anything. */
-static bool set_weight(struct tally *tally, struct tally_row *row, enum measure measure,
+static bool set_weight(struct run_sum *totals, struct run_sum_row *row, enum measure measure,
                        const struct weight *weight)
 {
     struct weight *had = &row->weights[measure];
     if (had->samples == weight->samples)
         return false;
-    struct weight *sums[] = {&tally->sum.rows[row->in_sum].weights[measure],
-                             &tally->sum.summary.weights[measure]};
+    struct weight *sums[] = {&totals->sum.rows[row->in_sum].weights[measure],
+                             &totals->sum.summary.weights[measure]};
     for (size_t i = 0; i < LENGTH_OF(sums); i++) {
         /* In this order, since after a restart or a drain the sum may hold less than `had`. */
         weight_add(sums[i], weight);
@@ -80,7 +81,7 @@ static bool set_weight(struct tally *tally, struct tally_row *row, enum measure 
     return true;
 }
 
-/* Of the processes that share a site, the one that is surest gives its hints. */
+/* Of the processes that share a site, the one whose vote has the clearest lead gives its hints. */
 static void copy_hints(struct stacks *stacks, stack_id stack, const struct frame *site)
 {
     struct hint *hints = stacks->frames[stacks->nodes[stack].frame].hints;
@@ -104,46 +105,47 @@ static void add_summary(struct summary *sum, const struct summary *now, struct s
     *had = *now;
 }
 
-void tally_update(struct tally *tally, struct tally_part *part, const struct analysis *analysis,
-                  enum tally_scope scope)
+void run_sum_update(struct run_sum *totals, struct run_sum_part *part,
+                    const struct analysis *analysis, enum run_sum_scope scope)
 {
     static const struct weight nothing;
-    /* Rows change only with an event, or at the end of the file, which adds to the fates. */
+    /* Rows change only with an event, or at the end of the file, which adds to the endings. */
     if (part->events == analysis->file.events && part->scope == scope &&
-        part->summary.fates.count == analysis->summary.fates.count)
+        part->summary.endings.count == analysis->summary.endings.count)
         return;
     part->events = analysis->file.events;
     part->scope = scope;
-    copy_rows(tally, part, analysis);
+    copy_rows(totals, part, analysis);
     for (size_t i = 0; i < part->row_count; i++) {
         const struct row *row = &analysis->rows[i];
         bool changed = false;
         for (int measure = 0; measure < MEASURE_COUNT; measure++) {
-            bool counts = scope >= (measure == MEASURE_LIVE ? TALLY_ALL : TALLY_ALL_BUT_LIVE);
-            changed |= set_weight(tally, &part->rows[i], measure,
+            bool counts = scope >= (measure == MEASURE_LIVE ? SUM_ALL : SUM_ALL_BUT_LIVE);
+            changed |= set_weight(totals, &part->rows[i], measure,
                                   counts ? &row->weights[measure] : &nothing);
         }
         if (changed)
-            copy_hints(&tally->sum.stacks, part->stacks[row->stack],
+            copy_hints(&totals->sum.stacks, part->stacks[row->stack],
                        stacks_innermost(&analysis->stacks, row->stack));
     }
-    add_summary(&tally->sum.summary, &analysis->summary, &part->summary);
+    add_summary(&totals->sum.summary, &analysis->summary, &part->summary);
 }
 
-void tally_retire(struct tally *tally, struct tally_part *part)
+void run_sum_retire(struct run_sum *totals, struct run_sum_part *part)
 {
     for (size_t i = 0; i < part->row_count; i++)
-        set_weight(tally, &part->rows[i], MEASURE_LIVE, &(struct weight){0});
+        set_weight(totals, &part->rows[i], MEASURE_LIVE, &(struct weight){0});
     free(part->frames);
     free(part->stacks);
     free(part->rows);
-    *part = (struct tally_part){0};
+    *part = (struct run_sum_part){0};
 }
 
-void tally_restart(struct tally *tally, struct tally_part *part, const struct analysis *analysis)
+void run_sum_restart(struct run_sum *totals, struct run_sum_part *part,
+                     const struct analysis *analysis)
 {
-    tally_retire(tally, part);
-    copy_rows(tally, part, analysis);
+    run_sum_retire(totals, part);
+    copy_rows(totals, part, analysis);
     for (size_t i = 0; i < part->row_count; i++) {
         memcpy(part->rows[i].weights, analysis->rows[i].weights, sizeof part->rows[i].weights);
         part->rows[i].weights[MEASURE_LIVE] = (struct weight){0};
@@ -151,16 +153,16 @@ void tally_restart(struct tally *tally, struct tally_part *part, const struct an
     part->summary = analysis->summary;
 }
 
-void tally_drain(struct tally *tally)
+void run_sum_drain(struct run_sum *totals)
 {
-    for (size_t i = 0; i < tally->sum.row_count; i++) {
-        struct row *row = &tally->sum.rows[i];
+    for (size_t i = 0; i < totals->sum.row_count; i++) {
+        struct row *row = &totals->sum.rows[i];
         *row =
             (struct row){.stack = row->stack, .weights[MEASURE_LIVE] = row->weights[MEASURE_LIVE]};
     }
 }
 
-void tally_move(struct tally *to, struct tally_part *part, const struct analysis *analysis)
+void run_sum_move(struct run_sum *to, struct run_sum_part *part, const struct analysis *analysis)
 {
     part->frame_count = part->stack_count = part->row_count = 0;
     copy_rows(to, part, analysis);
@@ -169,11 +171,11 @@ void tally_move(struct tally *to, struct tally_part *part, const struct analysis
                    &part->rows[i].weights[MEASURE_LIVE]);
 }
 
-void tally_free(struct tally *tally)
+void run_sum_free(struct run_sum *totals)
 {
-    if (tally->sum.locator)
-        locator_destroy(tally->sum.locator);
-    stacks_free(&tally->sum.stacks);
-    free(tally->sum.rows);
-    map_free(&tally->rows_by_stack);
+    if (totals->sum.locator)
+        locator_destroy(totals->sum.locator);
+    stacks_free(&totals->sum.stacks);
+    free(totals->sum.rows);
+    map_free(&totals->rows_by_stack);
 }

@@ -12,15 +12,15 @@
 enum { PAUSE_BUCKETS = 12 };
 extern const uint64_t pause_bucket_bounds_ns[PAUSE_BUCKETS - 1];
 
-/* Figures that only rise, however often a file is replaced. Several watches may add to one. */
-struct watch_counts {
+/* Figures that only rise, however often a file is replaced. Several followers may add to one. */
+struct follower_counts {
     uint64_t pauses[PAUSE_KINDS][PAUSE_BUCKETS];
     uint64_t pause_ns[PAUSE_KINDS];
     uint64_t missed_us; /* that a flight recorder dropped before it was read */
     uint64_t unrecorded_processes, removed_traces; /* the highest that any trace has told of */
 };
 
-struct watch {
+struct trace_follower {
     char *path;
     struct analysis *analysis;
     bool is_growing;
@@ -30,8 +30,8 @@ struct watch {
     struct footprint_reader footprint;
     struct series live_bytes;
     struct series pause_ns;
-    struct rates rates;          /* once the trace has ended, over the whole of it */
-    struct watch_counts *counts; /* NULL unless the owner sets it */
+    struct rates rates;             /* once the trace has ended, over the whole of it */
+    struct follower_counts *counts; /* NULL unless the owner sets it */
 
     const struct filter *filter;
     const struct trace_listener *listener;
@@ -40,23 +40,23 @@ struct watch {
     const struct memgc_trace_event *held; /* the first event after that, until it is taken */
     uint64_t tied_events, restated_ties; /* counted events of the latest microsecond, and of that */
     uint64_t restated_start_us;          /* when its recording began */
-    bool awaits_window;                  /* before which a flight recorder's copy has no news */
+    bool awaits_window;                  /* before which a flight recorder's copy has nothing new */
     ino_t inode;
     struct stat seen;       /* of the path, at the last update */
     uint64_t updated_at_us; /* by the monotonic clock */
 };
 
 /* Makes one that has no file, and is behind. */
-void watch_init(struct watch *watch, struct analysis *analysis, const struct filter *filter,
-                const struct trace_listener *listener);
+void trace_follower_init(struct trace_follower *follower, struct analysis *analysis,
+                         const struct filter *filter, const struct trace_listener *listener);
 /* Returns NULL after telling the listener. */
-struct watch *watch_open(const char *path, const struct filter *filter,
-                         const struct trace_listener *listener);
+struct trace_follower *trace_follower_open(const char *path, const struct filter *filter,
+                                           const struct trace_listener *listener);
 /* Says what was wrong with the trace, if anything was. */
-enum trace_outcome watch_close(struct watch *watch);
+enum trace_outcome trace_follower_close(struct trace_follower *follower);
 
-/* Reads what is new, or as much as takes a moment. Returns true if the analysis was replaced, which
- * makes its ids void. */
-bool watch_update(struct watch *watch);
+/* Reads what is new, or as much of it as can be read quickly. Returns true if the analysis was
+ * replaced, which makes its ids void. */
+bool trace_follower_update(struct trace_follower *follower);
 
 #endif

@@ -38,7 +38,7 @@ struct rss_breakdown rss_break_down(const struct footprint *footprint)
     const double *parts = footprint->parts;
     bool is_stale = parts[FOOT_STALE] > 0;
     struct rss_breakdown breakdown = {
-        .has_census = parts[FOOT_COUNTED] > 0,
+        .has_page_counts = parts[FOOT_COUNTED] > 0,
         .free_is_known = parts[FOOT_ASKED] > 0,
         .stale_us = is_stale ? fmax(parts[FOOT_STALE_US] / parts[FOOT_STALE], 1) : 0,
         .bytes = {[RSS_LIVE] = parts[FOOT_LIVE],
@@ -56,9 +56,9 @@ struct rss_breakdown rss_break_down(const struct footprint *footprint)
     /* What an allocator counts need not all be resident. */
     bytes[RSS_EARLIER] = take(&left, parts[FOOT_EARLIER]);
     bytes[RSS_FREE] = take(&left, parts[FOOT_FREE]);
-    bytes[RSS_UNSAMPLED] = breakdown.has_census ? take(&left, parts[FOOT_UNSAMPLED]) : 0;
-    /* What does not fit in the heaps that the census knows is in anonymous mappings. After a stale
-     * reading there is no telling how much of those is free space. */
+    bytes[RSS_UNSAMPLED] = breakdown.has_page_counts ? take(&left, parts[FOOT_UNSAMPLED]) : 0;
+    /* What does not fit in the heaps whose pages were counted is in anonymous mappings. After a
+     * stale reading there is no telling how much of those is free space. */
     double heap = bytes[RSS_LIVE] + bytes[RSS_EARLIER] + bytes[RSS_GARBAGE] + bytes[RSS_FREE] +
                   bytes[RSS_UNSAMPLED];
     double taken = fmax(heap - parts[PAGES_HEAP], 0) + parts[FOOT_OWN] - parts[FOOT_POOL];
@@ -88,7 +88,7 @@ static void extra_event(void *context, const struct memgc_trace_event *event)
         return;
     rss->seen = true;
     footprint_keep_larger(&rss->file_peak, &rss->reader.whole);
-    if (rss->analysis->file.process->is_surveyed)
+    if (rss->analysis->file.process->is_scanned)
         add_step(rss, rss->reader.time_us, &rss->reader.share, false);
 }
 
@@ -110,16 +110,14 @@ static void end_on_clock(struct rss_account *rss, const struct file_summary *fil
 
 static void file_ended(void *context)
 {
-    enum { TIME_FOR_A_CENSUS_US = 10000000 };
+    enum { TIME_FOR_A_PAGE_COUNT_US = 10000000 };
     struct rss_account *rss = context;
     const struct file_summary *file = &rss->analysis->file;
     const struct footprint_reader *reader = &rss->reader;
-    if (file->info.rate > 0)
-        rss->largest_sample_bytes =
-            fmax(rss->largest_sample_bytes, file->info.word_bits / 8.0 / file->info.rate);
-    if (footprint_settle(&rss->reader, file) && file->process->is_surveyed)
+    rss->largest_sample_bytes = fmax(rss->largest_sample_bytes, file->sample_bytes);
+    if (footprint_settle(&rss->reader, file) && file->process->is_scanned)
         add_step(rss, file->now_us, &reader->share, false);
-    if (reader->has_usage && file->process->is_surveyed) {
+    if (reader->has_usage && file->process->is_scanned) {
         rss->is_of_tree = rss->analysis->summary.files > 1;
         end_on_clock(rss, file);
     } else {
@@ -127,8 +125,8 @@ static void file_ended(void *context)
         footprint_add(&rss->lone_end, &reader->whole, 1);
     }
     rss->unshared_files +=
-        reader->has_usage && (!reader->tells_shares || !file->process->is_surveyed ||
-                              (!reader->census_us && file->now_us > TIME_FOR_A_CENSUS_US));
+        reader->has_usage && (!reader->tells_shares || !file->process->is_scanned ||
+                              (!reader->counted_us && file->now_us > TIME_FOR_A_PAGE_COUNT_US));
     rss->file_peak = rss->last_share = (struct footprint){0};
     rss->reader = (struct footprint_reader){0};
 }
@@ -194,7 +192,7 @@ bool rss_has_part(const struct rss_account *rss, int part)
         return rss_is_attached(rss);
     if (part == RSS_GARBAGE)
         return rss->peak.bytes[part] + rss->end.bytes[part] != 0;
-    return !rss_needs_census(part) || rss->peak.has_census || rss->end.has_census;
+    return !rss_needs_page_counts(part) || rss->peak.has_page_counts || rss->end.has_page_counts;
 }
 
 bool rss_is_known(const struct rss_breakdown *breakdown, int part)
@@ -203,8 +201,8 @@ bool rss_is_known(const struct rss_breakdown *breakdown, int part)
         return breakdown->free_is_known;
     if (part == RSS_EARLIER)
         return breakdown->free_is_known || breakdown->bytes[part] > 0;
-    return !rss_needs_census(part) ||
-           (breakdown->has_census && (part != RSS_ANONYMOUS || breakdown->stale_us == 0));
+    return !rss_needs_page_counts(part) ||
+           (breakdown->has_page_counts && (part != RSS_ANONYMOUS || breakdown->stale_us == 0));
 }
 
 double rss_unseen_bytes(const struct rss_account *rss)
@@ -217,6 +215,6 @@ double rss_unseen_bytes(const struct rss_account *rss)
                             LEAST_UNSEEN_SAMPLES * rss->largest_sample_bytes;
     bool is_much = unseen >= fmax(UNSEEN_SHARE * bytes[RSS_TOTAL], LEAST_UNSEEN_BYTES) &&
                    unseen > sampling_error;
-    /* Without a census it may be data or stacks; after a stale reading, free space. */
-    return is_much && rss->peak.has_census && rss->peak.stale_us == 0 ? unseen : 0;
+    /* Without page counts it may be data or stacks; after a stale reading, free space. */
+    return is_much && rss->peak.has_page_counts && rss->peak.stale_us == 0 ? unseen : 0;
 }

@@ -14,7 +14,7 @@ enum {
     RSS_EARLIER, /* from before an attach */
     RSS_GARBAGE,
     RSS_FREE,
-    RSS_UNSAMPLED, /* this and the next three need a census */
+    RSS_UNSAMPLED, /* this and the next three need page counts */
     RSS_STACKS,
     RSS_DATA,
     RSS_ANONYMOUS,
@@ -27,7 +27,7 @@ enum {
 
 struct rss_breakdown {
     double bytes[RSS_PARTS];
-    bool has_census;
+    bool has_page_counts;
     bool free_is_known;
     /* Unless it is 0: the age of a reading of free space that is left out, as out of date. Of
      * several it is the mean. */
@@ -59,14 +59,14 @@ void rss_account_observe(struct rss_account *rss, struct analysis *analysis);
  * records the resident set up to `end_us` in `series`, which may be NULL. */
 void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t end_us);
 
-static inline bool rss_needs_census(int part)
+static inline bool rss_needs_page_counts(int part)
 {
     return part >= RSS_UNSAMPLED && part <= RSS_ANONYMOUS;
 }
 
 static inline bool rss_is_attached(const struct rss_account *rss)
 {
-    return rss->analysis->summary.fates.attached_files > 0;
+    return rss->analysis->summary.endings.attached_files > 0;
 }
 
 /* Whether a part is worth a line, and whether one breakdown has a figure for it. */

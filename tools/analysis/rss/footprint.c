@@ -25,7 +25,7 @@ static void note_asking(struct footprint_reader *reader, const struct file_summa
  * may account for it. A reading that is too high needs no test: it is cut down to what is left. */
 static bool is_stale(const struct footprint_reader *reader, const struct file_summary *file)
 {
-    double sample_bytes = file->info.rate > 0 ? file->info.word_bits / 8.0 / file->info.rate : 0;
+    double sample_bytes = file->sample_bytes;
     double anonymous = (double)reader->usage.anonymous_bytes;
     double growth = old_bytes(file) - reader->asked.live_bytes;
     double gap = anonymous - reader->asked.anonymous_bytes - growth;
@@ -52,7 +52,7 @@ static void add_allocator(struct footprint_reader *reader, const struct file_sum
         parts[FOOT_FREE] = (double)usage->free_bytes;
         parts[FOOT_ASKED] = 1;
     } else if (parts[PAGES_HEAP] > parts[FOOT_ANONYMOUS] / 2) {
-        /* The census can see this allocator's heaps, and what is not in use there is free. */
+        /* The page count covers this allocator's heaps, and what is not in use there is free. */
         parts[FOOT_FREE] = fmax(
             parts[PAGES_HEAP] - parts[FOOT_LIVE] - parts[FOOT_UNSAMPLED] - parts[FOOT_EARLIER], 0);
         parts[FOOT_ASKED] = 1;
@@ -75,7 +75,7 @@ static void set_whole(struct footprint_reader *reader, const struct file_summary
     parts[FOOT_OWN] = (double)usage->own_bytes;
     parts[FOOT_LIVE] = old_bytes(file);
     parts[FOOT_GARBAGE] = file->garbage_bytes;
-    parts[FOOT_COUNTED] = reader->census_us > 0;
+    parts[FOOT_COUNTED] = reader->counted_us > 0;
     add_allocator(reader, file);
 }
 
@@ -98,17 +98,18 @@ static void set_share(struct footprint_reader *reader)
 static void take_usage(struct footprint_reader *reader, const struct file_summary *file,
                        const struct memgc_trace_usage *usage)
 {
-    bool has_spoken = usage->held_bytes != reader->usage.held_bytes ||
-                      usage->free_bytes != reader->usage.free_bytes;
+    bool has_new_figures = usage->held_bytes != reader->usage.held_bytes ||
+                           usage->free_bytes != reader->usage.free_bytes;
     reader->usage = *usage;
-    if (has_spoken && !reader->asked.is_dated)
+    if (has_new_figures && !reader->asked.is_dated)
         note_asking(reader, file);
 
-    /* Until the census tells, what a process begins with is its parent's, and the rest its own. */
+    /* Until pages have been counted, what a process begins with is its parent's, and the rest its
+     * own. */
     double anonymous = (double)usage->anonymous_bytes;
-    if (!reader->has_usage && !reader->census_us && file->process->since_run_us > 0)
+    if (!reader->has_usage && !reader->counted_us && file->process->since_run_us > 0)
         reader->others_anonymous_bytes = anonymous;
-    if (file->now_us >= reader->census_us)
+    if (file->now_us >= reader->counted_us)
         reader->own_anonymous_bytes = fmax(anonymous - reader->others_anonymous_bytes, 0);
     reader->has_usage = true;
 }
@@ -119,13 +120,13 @@ static double number_of(const struct analysis *analysis, const char *key)
     return fact ? (double)fact->number : 0;
 }
 
-static void take_census(struct footprint_reader *reader, const struct analysis *analysis,
-                        uint64_t round_us)
+static void take_page_counts(struct footprint_reader *reader, const struct analysis *analysis,
+                             uint64_t round_us)
 {
     static const char *const resident_keys[] = FACTS_OF_PAGES(FACT_RESIDENT);
     static const char *const share_keys[] = FACTS_OF_PAGES(FACT_SHARE);
     uint64_t start_us = analysis->file.info.start_us;
-    reader->time_us = reader->census_us = round_us > start_us ? round_us - start_us : 1;
+    reader->time_us = reader->counted_us = round_us > start_us ? round_us - start_us : 1;
     reader->own_anonymous_bytes = reader->others_anonymous_bytes = 0;
     for (int kind = 0; kind < PAGE_KINDS; kind++) {
         reader->resident[kind] = number_of(analysis, resident_keys[kind]);
@@ -145,7 +146,7 @@ static bool take_fact(struct footprint_reader *reader, const struct analysis *an
     if (strcmp(fact->key, FACT_CENSUS) == 0) {
         reader->tells_shares = true;
         if (fact->number)
-            take_census(reader, analysis, fact->number);
+            take_page_counts(reader, analysis, fact->number);
         return fact->number;
     }
     if (strcmp(fact->key, FACT_ASKED) == 0) {

@@ -1,7 +1,8 @@
 /* What one process has resident, and what is known to be in it, as its trace is read.
  *
- * Three witnesses speak at different times: the kernel's totals, often; the recorder's census of
- * pages, less often; and the allocator, only when the program allocates or exits.
+ * The figures have three sources, which are read at different times: the kernel's totals, often;
+ * the recorder's count of pages, less often; and the allocator's totals, only when the program
+ * allocates or exits.
  */
 #ifndef TOOLS_ANALYSIS_RSS_FOOTPRINT_H
 #define TOOLS_ANALYSIS_RSS_FOOTPRINT_H
@@ -20,9 +21,9 @@ enum {
     FOOT_UNSAMPLED, /* in use by the allocator's count, beyond the live blocks */
     FOOT_EARLIER,   /* the same, as far as it can be from before an attach */
     /* These count processes. */
-    FOOT_COUNTED,  /* by the census */
+    FOOT_COUNTED,  /* whose pages the recorder has counted */
     FOOT_ASKED,    /* whose free space is known */
-    FOOT_STALE,    /* whose allocator last spoke before the heap changed */
+    FOOT_STALE,    /* whose allocator was last asked before the heap changed */
     FOOT_STALE_US, /* the sum of the ages of those readings */
     FOOT_PARTS,
 };
@@ -56,12 +57,13 @@ struct footprint_reader {
     uint64_t time_us;       /* in the file, of the reading behind the latest change */
     bool has_usage;
     bool is_attached;
-    double earlier_bytes; /* the most that can be from before that; 0 until the allocator speaks */
-    bool tells_shares; /* the trace is of a recorder that takes a census; else `share` is `whole` */
+    double
+        earlier_bytes; /* the most that can be from before that; 0 before the allocator is asked */
+    bool tells_shares; /* the trace is of a recorder that counts pages; else `share` is `whole` */
 
     struct memgc_trace_usage usage;
     double resident[PAGE_KINDS], shares[PAGE_KINDS];
-    uint64_t census_us;            /* 0 before the first */
+    uint64_t counted_us;           /* 0 before the first */
     double own_anonymous_bytes;    /* the share, as of the latest reading of either kind */
     double others_anonymous_bytes; /* the rest of the anonymous pages */
     struct {
@@ -70,7 +72,7 @@ struct footprint_reader {
         uint64_t allocations;
         double live_bytes;
         double anonymous_bytes;
-    } asked; /* how things stood when the allocator last spoke */
+    } asked; /* how things stood when the allocator was last asked */
 };
 
 /* Takes an event that the analysis has taken in. Returns whether the footprints have changed. */

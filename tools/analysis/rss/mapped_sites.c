@@ -105,7 +105,7 @@ struct mapped_site *mapped_sites_rank(struct mapped_sites *sites, size_t *count)
 
 bool mapped_sites_matter(const struct mapped_sites *sites)
 {
-    struct findings found = leaks_find(sites->leaks);
+    struct leak_findings found = leaks_find(sites->leaks);
     free(found.items);
     /* What was never measured may all be resident. */
     double bytes = sites->resident_is_known

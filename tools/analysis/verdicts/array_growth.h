@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct step {
+struct array_block {
     uint64_t words;
     uint64_t born_us;
     uint64_t end_us;
@@ -17,18 +17,18 @@ struct step {
 
 /* Dead blocks that another may have replaced: the one that lived longest of each size. NULL is an
  * empty one. Release it with free(). */
-struct staircase;
+struct replaced_arrays;
 
-void staircase_add(struct staircase **staircase, const struct step *dead);
+void replaced_arrays_add(struct replaced_arrays **replaced, const struct array_block *dead);
 
-struct climb {
+struct array_growth {
     double share;            /* of the block, that its last two moves added */
     double words_per_second; /* at which the block before it was filled */
 };
 
-/* Whether `top` was still being filled at its end. The steps below it may be in either of the two.
- * `collected` says that a block's death may come long after it was replaced. */
-bool staircase_climbs(const struct staircase *one, const struct staircase *other,
-                      const struct step *top, bool collected, struct climb *climb);
+/* Whether `last` was still being filled at its end. The blocks that it replaced may be in either of
+ * the two sets. `collected` says that a block's death may come long after it was replaced. */
+bool array_is_growing(const struct replaced_arrays *one, const struct replaced_arrays *other,
+                      const struct array_block *last, bool collected, struct array_growth *growth);
 
 #endif

@@ -68,7 +68,7 @@ static void file_ended(void *context)
     side->has_window |= analysis->file.window_us > 0;
     if (side->rate == 0 || analysis->file.info.rate < side->rate) {
         side->rate = analysis->file.info.rate;
-        side->sample_bytes = analysis->file.info.word_bits / 8.0 / side->rate;
+        side->sample_bytes = analysis->file.sample_bytes;
     }
     if (analysis->summary.files != side->last_file)
         return;

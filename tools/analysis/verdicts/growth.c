@@ -9,42 +9,42 @@
 #define HINT_SIGNIFICANCE 2.2
 #define LEVEL_SIGNIFICANCE 3.5
 /* A part of the growth that is too small to count. */
-#define TRIFLE 0.1
+#define NEGLIGIBLE 0.1
 
 /* The first instant that is not before this time. */
-static size_t instant_after(const struct run *run, uint64_t us)
+static size_t instant_after(const struct growth_clock *clock, uint64_t us)
 {
-    return us ? ((us - 1) >> run->shift) + 1 : 1;
+    return us ? ((us - 1) >> clock->shift) + 1 : 1;
 }
 
-static double seconds_of(const struct run *run, double instants)
+static double seconds_of(const struct growth_clock *clock, double instants)
 {
-    return ldexp(instants, (int)run->shift) / 1e6;
+    return ldexp(instants, (int)clock->shift) / 1e6;
 }
 
-static void reach(struct run *run, uint64_t us)
+static void extend_clock(struct growth_clock *clock, uint64_t us)
 {
     if (us)
-        run->shift = series_fit(run->shift, INSTANTS, us - 1);
+        clock->shift = series_fit(clock->shift, INSTANTS, us - 1);
 }
 
 /* Gives each series a point for each instant, at the present spacing. */
-static void align(struct flow *flow, const struct run *run)
+static void align(struct flow *flow, const struct growth_clock *clock)
 {
-    if (flow->came.points && flow->came.shift == run->shift)
+    if (flow->births.points && flow->births.shift == clock->shift)
         return;
-    struct series *all[] = {&flow->came, &flow->went, &flow->stayed, &flow->lives};
+    struct series *all[] = {&flow->births, &flow->deaths, &flow->survived, &flow->lifetimes};
     for (size_t i = 0; i < sizeof all / sizeof all[0]; i++) {
         all[i]->limit = INSTANTS;
-        series_extend(all[i], ((uint64_t)INSTANTS << run->shift) - 1);
+        series_extend(all[i], ((uint64_t)INSTANTS << clock->shift) - 1);
     }
 }
 
-bool run_sees(struct run *run, const struct block *block)
+bool growth_clock_sees(struct growth_clock *clock, const struct block *block)
 {
-    reach(run, block->end_us);
+    extend_clock(clock, block->end_us);
     return !block->died || block->restated ||
-           instant_after(run, block->born_us) != instant_after(run, block->end_us);
+           instant_after(clock, block->born_us) != instant_after(clock, block->end_us);
 }
 
 static void record(struct series *series, uint64_t us, double bytes)
@@ -52,35 +52,35 @@ static void record(struct series *series, uint64_t us, double bytes)
     series_record(series, us ? us - 1 : 0, bytes);
 }
 
-void flow_add(struct flow *flow, const struct run *run, const struct block *block)
+void flow_add(struct flow *flow, const struct growth_clock *clock, const struct block *block)
 {
     double bytes = block->weight.bytes;
-    align(flow, run);
+    align(flow, clock);
     flow->sample_variance = block->weight.variance / bytes;
     flow->dies_late |= block->dies_late;
-    record(&flow->came, block->born_us, bytes);
+    record(&flow->births, block->born_us, bytes);
     if (!block->died) {
-        record(&flow->stayed, block->born_us, bytes);
+        record(&flow->survived, block->born_us, bytes);
         flow->gained_bytes += block->restated ? 0 : bytes;
         return;
     }
-    record(&flow->went, block->end_us, bytes);
-    record(&flow->lives, block->end_us - block->born_us, bytes);
+    record(&flow->deaths, block->end_us, bytes);
+    record(&flow->lifetimes, block->end_us - block->born_us, bytes);
     flow->lost_bytes += block->restated ? bytes : 0;
     if (block->heap != MEMGC_TRACE_EXTERNAL && !block->reached) {
-        if (flow->swept_after != run->file->allocations)
+        if (flow->swept_after != clock->file->allocations)
             flow->swept_bytes = 0;
-        flow->swept_after = run->file->allocations;
+        flow->swept_after = clock->file->allocations;
         flow->swept_bytes += bytes;
     }
 }
 
 void flow_clear(struct flow *flow)
 {
-    series_clear(&flow->came);
-    series_clear(&flow->went);
-    series_clear(&flow->stayed);
-    series_clear(&flow->lives);
+    series_clear(&flow->births);
+    series_clear(&flow->deaths);
+    series_clear(&flow->survived);
+    series_clear(&flow->lifetimes);
     *flow = (struct flow){0};
 }
 
@@ -119,8 +119,8 @@ enum growth_kind survivors_judge(const struct survivors *survivors)
     const struct weight *weight = &survivors->growth.weight;
     const double *thirds = survivors->thirds;
     bool warmed_up = survivors->warm_up_bytes > 1.5 * weight->bytes;
-    if (thirds[1] < TRIFLE / 2 * weight->bytes ||
-        thirds[2] < (warmed_up ? 0.14 : TRIFLE) * weight->bytes ||
+    if (thirds[1] < NEGLIGIBLE / 2 * weight->bytes ||
+        thirds[2] < (warmed_up ? 0.14 : NEGLIGIBLE) * weight->bytes ||
         thirds[1] + thirds[2] < (warmed_up ? 0.46 : 0.38) * weight->bytes)
         return GROWTH_NONE;
     if (exceeds(weight, SURVIVORS_SIGNIFICANCE))
@@ -130,32 +130,32 @@ enum growth_kind survivors_judge(const struct survivors *survivors)
 
 /* Counts the survivors that were born after the warm-up and by instant `last`. Growth that came
  * mostly in one jump counts as none. */
-static struct survivors count_survivors(const struct flow *flow, const struct run *run,
+static struct survivors count_survivors(const struct flow *flow, const struct growth_clock *clock,
                                         size_t first, size_t last)
 {
-    struct survivors survivors = {.warm_up_bytes = between(&flow->stayed, 0, first)};
-    double bytes = between(&flow->stayed, first, last);
+    struct survivors survivors = {.warm_up_bytes = between(&flow->survived, 0, first)};
+    double bytes = between(&flow->survived, first, last);
     for (size_t k = first; k < last; k++) {
-        if (flow->stayed.points[k] > 0.75 * bytes && bytes > 4 * flow->sample_variance)
+        if (flow->survived.points[k] > 0.75 * bytes && bytes > 4 * flow->sample_variance)
             return (struct survivors){0};
-        survivors.thirds[2 - 3 * (last - 1 - k) / (last - first)] += flow->stayed.points[k];
+        survivors.thirds[2 - 3 * (last - 1 - k) / (last - first)] += flow->survived.points[k];
     }
     survivors.growth = (struct growth){
         .weight = {.bytes = bytes, .variance = flow->sample_variance * bytes},
-        .bytes_per_second = bytes / seconds_of(run, (double)(last - first)),
+        .bytes_per_second = bytes / seconds_of(clock, (double)(last - first)),
     };
     return survivors;
 }
 
 /* Leaves out the latest survivors, until those that remain are older than nearly all the dead ever
- * grew. Each death that is known stands for `deaths` in all. */
-static struct survivors find_survivors(const struct flow *flow, const struct run *run, size_t last,
-                                       double deaths)
+ * grew. Each death that is known stands for `death_weight` deaths in all. */
+static struct survivors find_survivors(const struct flow *flow, const struct growth_clock *clock,
+                                       size_t last, double death_weight)
 {
     for (size_t age = 0; age <= last / 6; age++) {
-        double outlived = deaths * between(&flow->lives, age, INSTANTS);
-        if (outlived <= TRIFLE * between(&flow->stayed, last / 4, last - age))
-            return count_survivors(flow, run, last / 4, last - age);
+        double outlived = death_weight * between(&flow->lifetimes, age, INSTANTS);
+        if (outlived <= NEGLIGIBLE * between(&flow->survived, last / 4, last - age))
+            return count_survivors(flow, clock, last / 4, last - age);
     }
     return (struct survivors){0};
 }
@@ -164,8 +164,8 @@ static struct survivors find_survivors(const struct flow *flow, const struct run
  * that is from the first half of the run. The last eighth is left out: it has the blocks in use. */
 static bool has_old_survivors(const struct flow *flow, size_t last)
 {
-    return between(&flow->stayed, last / 16, last / 2) >=
-           0.2 * between(&flow->stayed, last / 16, last - last / 8);
+    return between(&flow->survived, last / 16, last / 2) >=
+           0.2 * between(&flow->survived, last / 16, last - last / 8);
 }
 
 static struct growth growth_of(const struct survivors *survivors)
@@ -185,32 +185,34 @@ static double floor_of(const double *live, size_t first, size_t last)
 
 /* The growth is that since the middle of the second quarter. Floors are what tell a leak from
  * garbage that piles up between collections. */
-static struct growth judge_level(const struct flow *flow, const struct run *run, size_t last)
+static struct growth judge_level(const struct flow *flow, const struct growth_clock *clock,
+                                 size_t last)
 {
     const size_t quarter = last / 4, half = last / 2;
     double live[INSTANTS + 1] = {0};
     double before = 0;
     for (size_t k = 1; k <= last; k++) {
-        live[k] = live[k - 1] + flow->came.points[k - 1] - flow->went.points[k - 1];
+        live[k] = live[k - 1] + flow->births.points[k - 1] - flow->deaths.points[k - 1];
         if (k >= quarter && k <= half)
             before += live[k] / (double)(half - quarter + 1);
     }
-    double end = live[last] - (flow->swept_after == run->file->allocations ? flow->swept_bytes : 0);
+    double end =
+        live[last] - (flow->swept_after == clock->file->allocations ? flow->swept_bytes : 0);
     double bytes = end - before;
 
     /* A block that is live at both ends adds no error to their difference. */
-    double turnover = between(&flow->came, quarter, last) + between(&flow->went, quarter, last);
-    double changed = fmin(turnover, end + before - 2 * between(&flow->stayed, 0, quarter));
+    double turnover = between(&flow->births, quarter, last) + between(&flow->deaths, quarter, last);
+    double changed = fmin(turnover, end + before - 2 * between(&flow->survived, 0, quarter));
     struct growth growth = {
         .weight = {.bytes = bytes, .variance = flow->sample_variance * changed},
-        .bytes_per_second = bytes / seconds_of(run, (double)last - (double)(quarter + half) / 2),
+        .bytes_per_second = bytes / seconds_of(clock, (double)last - (double)(quarter + half) / 2),
     };
     double third_floor = floor_of(live, half, last - quarter);
     double fourth_floor = floor_of(live, last - quarter, last);
-    if (exceeds(&growth.weight, LEVEL_SIGNIFICANCE) && bytes >= TRIFLE * end &&
-        fourth_floor - fmax(before, third_floor) >= TRIFLE * bytes &&
-        end - fourth_floor >= TRIFLE * bytes) {
-        bool kept = between(&flow->stayed, quarter, INSTANTS) >= bytes / 2;
+    if (exceeds(&growth.weight, LEVEL_SIGNIFICANCE) && bytes >= NEGLIGIBLE * end &&
+        fourth_floor - fmax(before, third_floor) >= NEGLIGIBLE * bytes &&
+        end - fourth_floor >= NEGLIGIBLE * bytes) {
+        bool kept = between(&flow->survived, quarter, INSTANTS) >= bytes / 2;
         growth.kind = kept ? GROWTH_LEAK : GROWTH_TIDIED;
     }
     return growth;
@@ -218,15 +220,15 @@ static struct growth judge_level(const struct flow *flow, const struct run *run,
 
 /* A block that dies late is known to be reachable only once it has survived a collection, and its
  * death says little about its life. */
-static struct growth judge_collected(const struct flow *flow, const struct run *run, size_t last,
-                                     struct survivors *survivors)
+static struct growth judge_collected(const struct flow *flow, const struct growth_clock *clock,
+                                     size_t last, struct survivors *survivors)
 {
-    size_t collected = run->collected_us >> run->shift;
+    size_t collected = clock->collected_us >> clock->shift;
     bool is_tested = collected >= last / 3 && collected >= LEAST_INSTANTS;
     last = is_tested ? MIN(collected, last) : last;
     if (!has_old_survivors(flow, last))
         return (struct growth){0};
-    struct survivors found = count_survivors(flow, run, last / 4, last);
+    struct survivors found = count_survivors(flow, clock, last / 4, last);
     struct growth growth = growth_of(&found);
     if (is_tested)
         *survivors = found;
@@ -236,20 +238,20 @@ static struct growth judge_collected(const struct flow *flow, const struct run *
 }
 
 /* Before a flight recorder's window, only the blocks that lived until it are known. */
-static struct growth judge_window(const struct flow *flow, const struct run *run, size_t last,
-                                  struct survivors *survivors)
+static struct growth judge_window(const struct flow *flow, const struct growth_clock *clock,
+                                  size_t last, struct survivors *survivors)
 {
-    const struct file_summary *file = run->file;
+    const struct file_summary *file = clock->file;
     double seconds = (double)MAX(file->now_us - file->window_us, 1) / 1e6;
-    struct survivors found =
-        find_survivors(flow, run, last, fmax(seconds_of(run, 0.75 * (double)last) / seconds, 1));
+    struct survivors found = find_survivors(
+        flow, clock, last, fmax(seconds_of(clock, 0.75 * (double)last) / seconds, 1));
     struct growth growth = growth_of(&found);
     if (has_old_survivors(flow, last)) {
         *survivors = found;
     } else if (growth.kind != GROWTH_NONE) {
         /* It began late. Were it a queue, the window should have seen a few of its samples die. */
-        bool is_watched = growth.bytes_per_second * seconds >= 4 * flow->sample_variance;
-        if (!is_watched || found.thirds[1] < 0.35 * growth.weight.bytes)
+        bool is_long_enough = growth.bytes_per_second * seconds >= 4 * flow->sample_variance;
+        if (!is_long_enough || found.thirds[1] < 0.35 * growth.weight.bytes)
             growth.kind = growth.kind == GROWTH_LEAK ? GROWTH_RECENT : GROWTH_NONE;
     }
     if (growth.kind != GROWTH_NONE)
@@ -261,29 +263,29 @@ static struct growth judge_window(const struct flow *flow, const struct run *run
                                                 (flow->gained_bytes + flow->lost_bytes)};
     growth.bytes_per_second = bytes / seconds;
     if (exceeds(&growth.weight, LEVEL_SIGNIFICANCE) &&
-        bytes >= TRIFLE * between(&flow->stayed, 0, INSTANTS))
+        bytes >= NEGLIGIBLE * between(&flow->survived, 0, INSTANTS))
         growth.kind = GROWTH_RECENT;
     return growth;
 }
 
-struct growth flow_judge(struct flow *flow, struct run *run, struct survivors *survivors)
+struct growth flow_judge(struct flow *flow, struct growth_clock *clock, struct survivors *survivors)
 {
     /* The run ends at its last allocation, which leaves out a program's tidying up; but not so
      * early that a heap that was filled and then left alone seems to have grown throughout. */
-    const struct file_summary *file = run->file;
+    const struct file_summary *file = clock->file;
     uint64_t run_us = MAX(file->last_allocation_us, file->now_us / 2);
-    reach(run, file->now_us);
-    size_t last = instant_after(run, run_us) - 1;
+    extend_clock(clock, file->now_us);
+    size_t last = instant_after(clock, run_us) - 1;
     *survivors = (struct survivors){0};
-    if (!flow->came.points || last < LEAST_INSTANTS)
+    if (!flow->births.points || last < LEAST_INSTANTS)
         return (struct growth){0};
-    align(flow, run);
+    align(flow, clock);
 
     if (flow->dies_late)
-        return judge_collected(flow, run, last, survivors);
+        return judge_collected(flow, clock, last, survivors);
     if (file->window_us > run_us / 4)
-        return judge_window(flow, run, last, survivors);
-    *survivors = find_survivors(flow, run, last, 1);
-    struct growth by_age = growth_of(survivors), by_level = judge_level(flow, run, last);
+        return judge_window(flow, clock, last, survivors);
+    *survivors = find_survivors(flow, clock, last, 1);
+    struct growth by_age = growth_of(survivors), by_level = judge_level(flow, clock, last);
     return by_level.kind > by_age.kind ? by_level : by_age;
 }

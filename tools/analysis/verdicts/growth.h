@@ -1,7 +1,7 @@
 /* Whether the live bytes of some blocks kept growing, in one process.
  *
  * The run is cut into up to INSTANTS equal parts, and its first quarter is allowed for warm-up.
- * There are two witnesses. The survivors show a leak if they were born all through the run, while
+ * There are two tests. The survivors show a leak if they were born all through the run, while
  * the blocks that died did so young; that takes few samples, and needs only what a flight recorder
  * keeps. The level of live bytes shows one if its floor keeps rising, whatever the lifetimes.
  */
@@ -13,7 +13,7 @@
 
 enum { INSTANTS = 64, LEAST_INSTANTS = 8 };
 
-/* From the least grave to the gravest. */
+/* From the least severe to the most. */
 enum growth_kind {
     GROWTH_NONE,
     GROWTH_TIDIED,      /* the program freed it before the end */
@@ -31,7 +31,8 @@ struct growth {
     double bytes_per_second;
 };
 
-/* When the blocks that outlived their fellows were born. Those of several processes add up. */
+/* When the blocks that are still live, and older than the dead ever grew, were born. Those of
+ * several processes add up. */
 struct survivors {
     struct growth growth; /* after the warm-up; its kind is not set */
     double warm_up_bytes;
@@ -39,7 +40,7 @@ struct survivors {
 };
 
 /* Set `file`, and zero the rest. Instant k is at k << shift microseconds. */
-struct run {
+struct growth_clock {
     const struct file_summary *file;
     unsigned shift;
     uint64_t collected_us; /* the time of the last major collection */
@@ -47,11 +48,11 @@ struct run {
 
 /* Zeros are an empty one. Point k of a series ends at instant k + 1. */
 struct flow {
-    struct series came, went;
-    struct series stayed;   /* the survivors, by birth */
-    struct series lives;    /* the dead, by the length of their lives */
-    double sample_variance; /* per byte */
-    bool dies_late;         /* as a block does */
+    struct series births, deaths;
+    struct series survived;  /* the survivors, by birth */
+    struct series lifetimes; /* the dead, by the length of their lives */
+    double sample_variance;  /* per byte */
+    bool dies_late;          /* as a block does */
     /* In a flight recorder's window: survivors born in it, and older blocks that died in it. */
     double gained_bytes, lost_bytes;
     /* The bytes that a collector has freed since allocation number `swept_after`, less those known
@@ -61,10 +62,11 @@ struct flow {
 };
 
 /* Whether an ended block was live at any instant. No other needs a flow. */
-bool run_sees(struct run *run, const struct block *block);
-void flow_add(struct flow *flow, const struct run *run, const struct block *block);
+bool growth_clock_sees(struct growth_clock *clock, const struct block *block);
+void flow_add(struct flow *flow, const struct growth_clock *clock, const struct block *block);
 /* At the end of the file. */
-struct growth flow_judge(struct flow *flow, struct run *run, struct survivors *survivors);
+struct growth flow_judge(struct flow *flow, struct growth_clock *clock,
+                         struct survivors *survivors);
 void flow_clear(struct flow *flow);
 
 void growth_add(struct growth *sum, const struct growth *part);

@@ -1,4 +1,4 @@
-/* Each process is judged alone, by growth.c and staircase.c. Once all have been read, those that
+/* Each process is judged alone, by growth.c and array_growth.c. Once all have been read, those that
  * were a lasting part of their run are added up, and the rest are a lesser finding. */
 #include "tools/analysis/verdicts/leaks.h"
 
@@ -14,14 +14,14 @@
 /* A steady leak of this many samples is nearly always found. */
 enum { ENOUGH_SAMPLES = 30 };
 /* A child or the next image starts its trace within this time of the end of the last one. */
-enum { HANDOVER_US = 200000 };
+enum { SUCCESSOR_GAP_US = 200000 };
 
 /* One group's blocks in the present file. */
-struct watched {
+struct group_blocks {
     struct flow flow;
-    struct staircase *staircase;
-    struct growth climbing; /* the arrays that were still growing at the end */
-    struct growth tidied;   /* and those that were when freed, since allocation `tidied_after` */
+    struct replaced_arrays *replaced;
+    struct growth growing; /* the arrays that were still growing at the end */
+    struct growth tidied;  /* and those that were when freed, since allocation `tidied_after` */
     uint64_t tidied_after;
 };
 
@@ -42,10 +42,11 @@ struct lifespan {
 
 struct leaks {
     struct groups *groups;
-    struct run run;
-    struct watched *by_group;
+    struct growth_clock clock;
+    struct group_blocks *by_group;
     size_t capacity;
-    struct staircase *outgrown; /* of any group, from before a flight recorder's window */
+    struct replaced_arrays
+        *replaced_before_window; /* of any group, from before a flight recorder's window */
 
     struct searched *searched; /* by group, over all files */
     size_t searched_capacity;
@@ -57,27 +58,28 @@ struct leaks {
     double least_bytes;
 };
 
-static void follow_array(struct leaks *leaks, struct watched *group, const struct block *block)
+static void follow_array(struct leaks *leaks, struct group_blocks *group, const struct block *block)
 {
-    const struct file_summary *file = leaks->run.file;
-    const struct step step = {block->words, block->born_us, block->end_us};
+    const struct file_summary *file = leaks->clock.file;
+    const struct array_block array = {block->words, block->born_us, block->end_us};
     bool collected = block->dies_late || block->heap != MEMGC_TRACE_EXTERNAL;
-    struct climb climb;
-    if (staircase_climbs(group->staircase, leaks->outgrown, &step, collected, &climb)) {
+    struct array_growth found;
+    if (array_is_growing(group->replaced, leaks->replaced_before_window, &array, collected,
+                         &found)) {
         const struct growth growth = {
-            .weight = {.bytes = climb.share * block->weight.bytes,
-                       .variance = climb.share * climb.share * block->weight.variance},
-            .bytes_per_second = climb.words_per_second * file->info.word_bits / 8,
+            .weight = {.bytes = found.share * block->weight.bytes,
+                       .variance = found.share * found.share * block->weight.variance},
+            .bytes_per_second = found.words_per_second * file->info.word_bits / 8,
         };
         if (block->died && group->tidied_after != file->allocations) {
             group->tidied = (struct growth){0};
             group->tidied_after = file->allocations;
         }
         if (!block->died || !collected || block->reached)
-            growth_add(block->died ? &group->tidied : &group->climbing, &growth);
+            growth_add(block->died ? &group->tidied : &group->growing, &growth);
     }
     if (block->died)
-        staircase_add(&group->staircase, &step);
+        replaced_arrays_add(&group->replaced, &array);
 }
 
 static struct searched searched_of(const struct leaks *leaks, group_id id)
@@ -101,27 +103,28 @@ static void block_ended(void *context, const struct block *block)
         add_searched(leaks, block);
     bool young = block->heap == MEMGC_TRACE_MINOR && !block->promoted;
     if (block->unreachable || (young && !block->reached) || block->weight.bytes == 0 ||
-        !run_sees(&leaks->run, block))
+        !growth_clock_sees(&leaks->clock, block))
         return;
 
     group_id id = groups_of_row(leaks->groups, block->row);
     if (id >= leaks->capacity)
         leaks->by_group =
             must_grow(leaks->by_group, &leaks->capacity, id + 1, sizeof *leaks->by_group);
-    flow_add(&leaks->by_group[id].flow, &leaks->run, block);
+    flow_add(&leaks->by_group[id].flow, &leaks->clock, block);
     follow_array(leaks, &leaks->by_group[id], block);
 }
 
 static void extra_event(void *context, const struct memgc_trace_event *event)
 {
     struct leaks *leaks = context;
-    struct step step;
+    struct array_block array;
     if (event->kind == MEMGC_TRACE_PAUSE && event->pause.kind == MEMGC_TRACE_PAUSE_MAJOR) {
-        leaks->run.collected_us = event->time_us;
+        leaks->clock.collected_us = event->time_us;
     } else if (event->kind == MEMGC_TRACE_FACT &&
-               fact_read_outgrown(event->fact.key, event->fact.text, &step.born_us, &step.end_us)) {
-        step.words = event->fact.number;
-        staircase_add(&leaks->outgrown, &step);
+               fact_read_outgrown(event->fact.key, event->fact.text, &array.born_us,
+                                  &array.end_us)) {
+        array.words = event->fact.number;
+        replaced_arrays_add(&leaks->replaced_before_window, &array);
     }
 }
 
@@ -137,17 +140,17 @@ static void prefer(struct growth *best, const struct growth *other, enum growth_
 static bool seems_to_die_late(const struct leaks *leaks)
 {
     const struct analysis *analysis = leaks->groups->analysis;
-    return leaks->run.collected_us > 0 && !analysis->summary.has_minor_heap &&
+    return leaks->clock.collected_us > 0 && !analysis->summary.has_minor_heap &&
            !analysis_fact(analysis, FACT_ALLOCATOR);
 }
 
 static void judge_group(struct leaks *leaks, group_id id)
 {
-    struct watched *group = &leaks->by_group[id];
+    struct group_blocks *group = &leaks->by_group[id];
     struct outcome outcome = {.file = leaks->file_count, .group = id};
-    outcome.growth = flow_judge(&group->flow, &leaks->run, &outcome.survivors);
-    prefer(&outcome.growth, &group->climbing, GROWTH_LEAK);
-    if (group->tidied_after == leaks->run.file->allocations)
+    outcome.growth = flow_judge(&group->flow, &leaks->clock, &outcome.survivors);
+    prefer(&outcome.growth, &group->growing, GROWTH_LEAK);
+    if (group->tidied_after == leaks->clock.file->allocations)
         prefer(&outcome.growth, &group->tidied, GROWTH_TIDIED);
     if (outcome.growth.kind != GROWTH_NONE || outcome.survivors.growth.weight.bytes > 0) {
         leaks->outcomes = must_grow(leaks->outcomes, &leaks->outcome_capacity,
@@ -155,22 +158,22 @@ static void judge_group(struct leaks *leaks, group_id id)
         leaks->outcomes[leaks->outcome_count++] = outcome;
     }
     flow_clear(&group->flow);
-    free(group->staircase);
-    *group = (struct watched){0};
+    free(group->replaced);
+    *group = (struct group_blocks){0};
 }
 
 static void file_ended(void *context)
 {
     struct leaks *leaks = context;
-    const struct file_summary *file = leaks->run.file;
+    const struct file_summary *file = leaks->clock.file;
     bool dies_late = seems_to_die_late(leaks);
     for (group_id id = 0; id < leaks->capacity; id++) {
         leaks->by_group[id].flow.dies_late |= dies_late;
         judge_group(leaks, id);
     }
-    free(leaks->outgrown);
-    leaks->outgrown = NULL;
-    leaks->run = (struct run){.file = file};
+    free(leaks->replaced_before_window);
+    leaks->replaced_before_window = NULL;
+    leaks->clock = (struct growth_clock){.file = file};
 
     leaks->files =
         must_grow(leaks->files, &leaks->file_capacity, leaks->file_count + 1, sizeof *leaks->files);
@@ -181,9 +184,8 @@ static void file_ended(void *context)
         .ended_early = file->process->ended_early,
         .allocated = file->allocations > 0,
     };
-    if (file->info.rate > 0 && file->info.rate < 1)
-        leaks->least_bytes = fmax(leaks->least_bytes,
-                                  ENOUGH_SAMPLES * (file->info.word_bits / 8.0) / file->info.rate);
+    if (file->info.rate < 1)
+        leaks->least_bytes = fmax(leaks->least_bytes, ENOUGH_SAMPLES * file->sample_bytes);
 }
 
 struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups)
@@ -191,7 +193,7 @@ struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups)
     static const struct observer observer = {
         .extra_event = extra_event, .block_ended = block_ended, .file_ended = file_ended};
     struct leaks *leaks = must_alloc(1, sizeof *leaks);
-    leaks->run.file = &analysis->file;
+    leaks->clock.file = &analysis->file;
     leaks->groups = groups;
     analysis_observe(analysis, &observer, leaks);
     return leaks;
@@ -220,7 +222,7 @@ static bool is_lasting(const struct leaks *leaks, const struct lifespan *own)
             continue;
         bool took_over = other->allocated && !other->ended_early &&
                          other->start_us >= own->end_us - life_us / 10 &&
-                         other->start_us <= own->end_us + HANDOVER_US &&
+                         other->start_us <= own->end_us + SUCCESSOR_GAP_US &&
                          other->end_us - other->start_us >= life_us / 10;
         if (took_over || life_us < (other->end_us - own->run_start_us) / 2)
             return false;
@@ -228,41 +230,41 @@ static bool is_lasting(const struct leaks *leaks, const struct lifespan *own)
     return true;
 }
 
-struct tally {
-    struct growth growth; /* over the files in which it is of the gravest kind */
+struct group_total {
+    struct growth growth; /* over the files in which it is of the most severe kind */
     struct survivors survivors;
     size_t files; /* that have survivors */
 };
 
-static void tally_outcome(struct tally *tally, const struct outcome *outcome, bool lasting)
+static void add_outcome(struct group_total *total, const struct outcome *outcome, bool lasting)
 {
     enum growth_kind kind = outcome->growth.kind;
     if (!lasting && kind != GROWTH_TIDIED)
         kind = kind == GROWTH_LEAK ? GROWTH_ENDED : GROWTH_NONE;
-    if (kind > tally->growth.kind)
-        tally->growth = (struct growth){.kind = kind};
-    if (kind == tally->growth.kind)
-        growth_add(&tally->growth, &outcome->growth);
+    if (kind > total->growth.kind)
+        total->growth = (struct growth){.kind = kind};
+    if (kind == total->growth.kind)
+        growth_add(&total->growth, &outcome->growth);
     if (lasting && outcome->survivors.growth.weight.bytes > 0) {
-        survivors_add(&tally->survivors, &outcome->survivors);
-        tally->files++;
+        survivors_add(&total->survivors, &outcome->survivors);
+        total->files++;
     }
 }
 
 /* Workers may each leak too little to tell, and enough between them. */
-static struct growth conclude(const struct tally *tally)
+static struct growth conclude(const struct group_total *total)
 {
-    struct growth pooled = tally->survivors.growth;
-    pooled.kind = tally->files > 1 ? survivors_judge(&tally->survivors) : GROWTH_NONE;
-    bool is_graver =
-        pooled.kind > tally->growth.kind ||
-        (pooled.kind == tally->growth.kind && pooled.weight.bytes > tally->growth.weight.bytes);
-    return is_graver ? pooled : tally->growth;
+    struct growth pooled = total->survivors.growth;
+    pooled.kind = total->files > 1 ? survivors_judge(&total->survivors) : GROWTH_NONE;
+    bool is_worse =
+        pooled.kind > total->growth.kind ||
+        (pooled.kind == total->growth.kind && pooled.weight.bytes > total->growth.weight.bytes);
+    return is_worse ? pooled : total->growth;
 }
 
 static int compare_findings(const void *left, const void *right)
 {
-    const struct finding *a = left, *b = right;
+    const struct leak_finding *a = left, *b = right;
     if (a->growth.kind != b->growth.kind)
         return a->growth.kind > b->growth.kind ? -1 : 1;
     if (a->growth.weight.bytes != b->growth.weight.bytes)
@@ -270,28 +272,28 @@ static int compare_findings(const void *left, const void *right)
     return (a->group > b->group) - (a->group < b->group);
 }
 
-struct findings leaks_find(const struct leaks *leaks)
+struct leak_findings leaks_find(const struct leaks *leaks)
 {
-    struct tally *tallies = must_alloc(leaks->capacity, sizeof *tallies);
+    struct group_total *totals = must_alloc(leaks->capacity, sizeof *totals);
     bool lasting = false;
     for (size_t i = 0; i < leaks->outcome_count; i++) {
         const struct outcome *outcome = &leaks->outcomes[i];
         if (i == 0 || outcome->file != outcome[-1].file)
             lasting = is_lasting(leaks, &leaks->files[outcome->file]);
-        tally_outcome(&tallies[outcome->group], outcome, lasting);
+        add_outcome(&totals[outcome->group], outcome, lasting);
     }
 
-    struct findings found = {.items = must_alloc(leaks->capacity, sizeof *found.items),
-                             .least_bytes = leaks->least_bytes};
+    struct leak_findings found = {.items = must_alloc(leaks->capacity, sizeof *found.items),
+                                  .least_bytes = leaks->least_bytes};
     bool unsure = leaks->samples < ENOUGH_SAMPLES;
     for (group_id id = 0; id < leaks->capacity; id++) {
-        struct growth growth = conclude(&tallies[id]);
+        struct growth growth = conclude(&totals[id]);
         if (growth.kind != GROWTH_NONE)
-            found.items[found.count++] = (struct finding){id, growth, searched_of(leaks, id)};
+            found.items[found.count++] = (struct leak_finding){id, growth, searched_of(leaks, id)};
         found.suspects += growth.kind == GROWTH_LEAK;
         unsure |= growth.kind >= GROWTH_FEW_SAMPLES;
     }
-    free(tallies);
+    free(totals);
     if (found.count > 1)
         qsort(found.items, found.count, sizeof *found.items, compare_findings);
     found.verdict = found.suspects ? LEAKS_SUSPECTED : unsure ? LEAKS_TOO_LITTLE_DATA : LEAKS_NONE;

@@ -14,7 +14,7 @@ struct searched {
     struct weight lost; /* certain leaks, whether or not they grew; there may be more */
 };
 
-struct finding {
+struct leak_finding {
     group_id group;
     struct growth growth;
     struct searched searched;
@@ -22,16 +22,17 @@ struct finding {
 
 enum leak_verdict { LEAKS_NONE, LEAKS_TOO_LITTLE_DATA, LEAKS_SUSPECTED };
 
-struct findings {
+struct leak_findings {
     enum leak_verdict verdict;
-    struct finding *items; /* one for each group that grew: the gravest kind first, then by size */
+    struct leak_finding
+        *items; /* one for each group that grew: the most severe first, then by size */
     size_t count;
     size_t suspects;    /* how many are GROWTH_LEAK */
     double least_bytes; /* a smaller leak may be missed; 0 if every word was sampled */
 };
 
 /* Of the files that have ended. The caller frees `items`. */
-struct findings leaks_find(const struct leaks *leaks);
+struct leak_findings leaks_find(const struct leaks *leaks);
 /* A new, sorted list of the groups that have lost anything. */
 struct ranked *leaks_rank_lost(const struct leaks *leaks, size_t *count);
 

@@ -29,7 +29,7 @@ static const struct cli_option options[] = {
     {0},
 };
 
-struct report {
+struct requested_report {
     struct filter *filter;
     enum measure measure;
     size_t limit;
@@ -45,7 +45,7 @@ struct report {
     struct rss_account rss;
 };
 
-static void parse_options(struct report *report, struct cli_args *args)
+static void parse_options(struct requested_report *report, struct cli_args *args)
 {
     const char *tree_option = NULL;
     for (int key; (key = cli_next_option(args));) {
@@ -107,7 +107,7 @@ static void parse_options(struct report *report, struct cli_args *args)
 }
 
 /* Says why there is nothing to list. */
-static const char *explain_emptiness(const struct report *report)
+static const char *explain_emptiness(const struct requested_report *report)
 {
     const struct summary *summary = &report->analysis->summary;
     if (report->filter->mapped && summary->weights[MEASURE_ALLOCATED].samples == 0)
@@ -130,7 +130,7 @@ static const char *explain_emptiness(const struct report *report)
     return "No sampled block was live.";
 }
 
-static void print_text(struct report *report)
+static void print_text(struct requested_report *report)
 {
     summary_print(report->analysis, report->filter->active);
     if (report->analysis->summary.weights[report->measure].samples == 0)
@@ -149,7 +149,7 @@ static void print_text(struct report *report)
     }
 }
 
-static void print_json(struct report *report)
+static void print_json(struct requested_report *report)
 {
     const struct weight *total = &report->analysis->summary.weights[report->measure];
     json_t *json = json_object();
@@ -169,7 +169,7 @@ static void print_json(struct report *report)
 
 static int run(struct cli_args *args)
 {
-    struct report report = {.filter = filter_create(), .tree.least_share = 0.01};
+    struct requested_report report = {.filter = filter_create(), .tree.least_share = 0.01};
     parse_options(&report, args);
     report.analysis =
         analysis_create(report.filter, report.as_tree ? ANALYSIS_STACKS : ANALYSIS_SITES);

@@ -13,9 +13,9 @@ void summary_print(const struct analysis *analysis, bool filtered);
 json_t *summary_json(const struct analysis *analysis);
 
 /* Parts of the summary. The second returns whether it had anything to say. */
-void endings_print(const struct fates *fates);
+void endings_print(const struct endings *endings);
 bool missing_print(const struct summary *summary);
-void fates_add_json(json_t *object, const struct fates *fates);
+void endings_add_json(json_t *object, const struct endings *endings);
 
 void flat_print(const struct groups *groups, const struct lifetimes *lifetimes,
                 enum measure measure, size_t limit);
@@ -39,7 +39,8 @@ void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t 
 void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *groups);
 
 /* The table alone. */
-void leaks_print_suspects(const struct finding *list, size_t count, const struct groups *groups);
+void leaks_print_suspects(const struct leak_finding *list, size_t count,
+                          const struct groups *groups);
 
 /* Prints nothing unless they were asked for, or matter. */
 void mappings_print(struct mapped_sites *sites, size_t limit);

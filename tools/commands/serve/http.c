@@ -203,7 +203,8 @@ void http_stop(struct http *http)
 void http_wait(struct http *http, int milliseconds)
 {
     MHD_run_wait(http->daemon, milliseconds);
-    /* The library's own timeout starts again with each byte, so a trickle would never end. */
+    /* The library's own timeout starts again with each byte, so a slow client would never time out.
+     */
     uint64_t clock_ms = now_ms();
     for (size_t i = 0; i < MAX_CONNECTIONS; i++)
         if (http->exchanges[i].connection && http->exchanges[i].deadline_ms < clock_ms)

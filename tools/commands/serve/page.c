@@ -57,7 +57,7 @@ static uint64_t find_version(const struct export_job *job)
     return version | 1;
 }
 
-/* In the child, which exits if there is nothing to show. The server tells of the traces' faults. */
+/* In the child, which exits if there is nothing to show. The server reports the traces' faults. */
 static bool read_traces(struct export_job *job)
 {
     struct trace_list list = list_traces(job);

@@ -26,7 +26,7 @@ enum {
 #define MS UINT64_C(1000000)
 
 /* Pyroscope's default limits. */
-static const struct digest_cap store_cap = {.stacks = 16000, .bytes = 4 << 20};
+static const struct profile_cap store_cap = {.stacks = 16000, .bytes = 4 << 20};
 
 enum route { ROUTE_PAGE, ROUTE_DATA, ROUTE_METRICS, ROUTE_HEAP, ROUTE_ALLOCS, ROUTE_CPU, ROUTES };
 
@@ -45,7 +45,7 @@ static const char directory[] = "/                                the page\n"
                                 "/debug/pprof/allocs[?seconds=N]  allocation\n"
                                 "/debug/pprof/profile?seconds=N   CPU time\n";
 
-struct request {
+struct queued_request {
     struct exchange *exchange; /* NULL while the place is free */
     enum route route;
     uint64_t seconds;  /* of a span; else 0 */
@@ -58,17 +58,17 @@ struct server {
     struct http *http;
     struct run_profile profile;
     struct page page;
-    struct request requests[MAX_REQUESTS];
+    struct queued_request requests[MAX_REQUESTS];
     uint64_t update_due_ns;
 };
 
-static bool is_for_page(const struct request *request)
+static bool is_for_page(const struct queued_request *request)
 {
     return request->route <= ROUTE_DATA;
 }
 
 /* Returns why the parameters are refused, or NULL. Go's `gc` has no meaning here. */
-static const char *read_parameters(struct request *request)
+static const char *read_parameters(struct queued_request *request)
 {
     if (request->route < ROUTE_HEAP)
         return NULL;
@@ -84,11 +84,12 @@ static const char *read_parameters(struct request *request)
     return NULL;
 }
 
-static struct request *find_place(struct server *server, const struct request *request)
+static struct queued_request *find_place(struct server *server,
+                                         const struct queued_request *request)
 {
-    struct request *place = NULL;
+    struct queued_request *place = NULL;
     size_t alike = 0;
-    for (struct request *other = server->requests; other < server->requests + MAX_REQUESTS;
+    for (struct queued_request *other = server->requests; other < server->requests + MAX_REQUESTS;
          other++) {
         if (!other->exchange)
             place = other;
@@ -101,7 +102,7 @@ static struct request *find_place(struct server *server, const struct request *r
 
 static void take_request(void *server, struct exchange *exchange, const char *path)
 {
-    struct request request = {.exchange = exchange, .asked_ns = monotonic_ns()};
+    struct queued_request request = {.exchange = exchange, .asked_ns = monotonic_ns()};
     while (request.route < ROUTES && strcmp(path, paths[request.route]) != 0)
         request.route++;
     if (request.route == ROUTES) {
@@ -110,7 +111,7 @@ static void take_request(void *server, struct exchange *exchange, const char *pa
         return;
     }
     const char *refusal = read_parameters(&request);
-    struct request *place = find_place(server, &request);
+    struct queued_request *place = find_place(server, &request);
     if (refusal)
         http_reply_text(exchange, MHD_HTTP_BAD_REQUEST, refusal);
     else if (!place)
@@ -128,7 +129,7 @@ static void catch_up(struct server *server, uint64_t until_ns)
 }
 
 /* As in Go, a CPU profile is dated at its start, and the others at their end. */
-static void write_profile(struct server *server, struct request *request, FILE *out)
+static void write_profile(struct server *server, struct queued_request *request, FILE *out)
 {
     const struct analysis *total = server->profile.run->total.analysis;
     struct pprof_header header = {
@@ -143,13 +144,13 @@ static void write_profile(struct server *server, struct request *request, FILE *
         header.time_us -= header.duration_us;
     if (request->has_span)
         run_profile_end(&server->profile, &request->span);
-    struct digest digest =
-        request->has_span ? request->span.digest : run_profile_heap(&server->profile);
-    pprof_write(out, &digest.sum, &header);
-    digest_free(&digest);
+    struct capped_profile capped =
+        request->has_span ? request->span.capped : run_profile_heap(&server->profile);
+    pprof_write(out, &capped.sum, &header);
+    capped_profile_free(&capped);
 }
 
-static void answer_scrape(struct server *server, struct request *request)
+static void answer_scrape(struct server *server, struct queued_request *request)
 {
     char *bytes;
     size_t size;
@@ -166,17 +167,17 @@ static void answer_scrape(struct server *server, struct request *request)
     request->exchange = NULL;
 }
 
-static void refuse(struct server *server, struct request *request, const char *why)
+static void refuse(struct server *server, struct queued_request *request, const char *why)
 {
     if (request->has_span) {
         run_profile_end(&server->profile, &request->span);
-        digest_free(&request->span.digest);
+        capped_profile_free(&request->span.capped);
     }
     http_reply_text(request->exchange, MHD_HTTP_SERVICE_UNAVAILABLE, why);
     request->exchange = NULL;
 }
 
-static void attend_to_page(struct server *server, struct request *request)
+static void attend_to_page(struct server *server, struct queued_request *request)
 {
     bool is_data = request->route == ROUTE_DATA;
     const struct page_copy *copy =
@@ -191,7 +192,7 @@ static void attend_to_page(struct server *server, struct request *request)
     }
 }
 
-static void attend_to(struct server *server, struct request *request)
+static void attend_to(struct server *server, struct queued_request *request)
 {
     /* A client may close its half of the connection and still expect a quick answer. */
     uint64_t waited_ns = monotonic_ns() - request->asked_ns;
@@ -220,13 +221,13 @@ void server_step(struct server *server)
             wait_ms = server->requests[i].exchange && wait_ms ? BUSY_MS : 0;
         }
     }
-    const struct watch *total = &server->profile.run->total;
+    const struct trace_follower *total = &server->profile.run->total;
     if (total->is_behind || (wait_ms && monotonic_ns() >= server->update_due_ns))
         catch_up(server, 0);
     http_wait(server->http, total->is_behind ? 0 : wait_ms);
 }
 
-struct server *server_create(const struct address *address, struct run_watch *run,
+struct server *server_create(const struct address *address, struct run_follower *run,
                              const struct export_job *page)
 {
     struct server *server = must_alloc(1, sizeof *server);

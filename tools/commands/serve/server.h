@@ -8,7 +8,7 @@
 
 /* Reads the run as far as it goes. `page` has the filter, options and paths of the page. All three
  * must outlive the server. */
-struct server *server_create(const struct address *address, struct run_watch *run,
+struct server *server_create(const struct address *address, struct run_follower *run,
                              const struct export_job *page);
 /* Waits a moment, reads what is new, and answers the requests that are due. */
 void server_step(struct server *server);

@@ -57,7 +57,7 @@ static pid_t start_recorder(const char *folder, char **command, bool attaches, c
     return pid;
 }
 
-void launch_start(struct launch *launch, char **command, const char *rate, int output)
+void launch_start(struct top_launch *launch, char **command, const char *rate, int output)
 {
     const char *parent = getenv("TMPDIR");
     parent = parent != NULL && *parent != '\0' ? parent : "/tmp";
@@ -66,11 +66,11 @@ void launch_start(struct launch *launch, char **command, const char *rate, int o
         cli_fatal("cannot make a folder in %s: %m", parent);
 
     pid_t pid = start_recorder(folder, command, launch->attaches, rate, output);
-    *launch = (struct launch){
+    *launch = (struct top_launch){
         .folder = folder, .pid = pid, .attaches = launch->attaches, .is_apart = output != -1};
 }
 
-bool launch_poll(struct launch *launch)
+bool launch_poll(struct top_launch *launch)
 {
     int status;
     if (!launch->has_ended && waitpid(launch->pid, &status, WNOHANG) == launch->pid) {
@@ -80,7 +80,7 @@ bool launch_poll(struct launch *launch)
     return launch->has_ended;
 }
 
-static void end_command(struct launch *launch)
+static void end_command(struct top_launch *launch)
 {
     kill(launch->pid, SIGTERM);
     for (int waited_ms = 0; waited_ms < GRACE_MS && !launch_poll(launch); waited_ms += POLL_MS)
@@ -94,7 +94,7 @@ static void end_command(struct launch *launch)
     }
 }
 
-void launch_finish(struct launch *launch)
+void launch_finish(struct top_launch *launch)
 {
     if (!launch_poll(launch))
         end_command(launch);

@@ -1,5 +1,5 @@
 tools_memgc_SOURCES += \
-	tools/commands/top/command.c tools/commands/top/plain.c tools/commands/top/summary.c \
+	tools/commands/top/top_command.c tools/commands/top/plain.c tools/commands/top/summary_lines.c \
 	tools/commands/top/launch.c \
 	tools/commands/top/site_table.c \
 	tools/commands/top/top.c tools/commands/top/top.h

@@ -21,7 +21,7 @@ static void print_frame(const struct top *top)
 {
     for (int i = 0; i < TOP_SUMMARY_LINES; i++)
         print_and_free(top_summary_line(top, i));
-    struct frame_table table = rates_by_frame(&top->watch->rates, NULL, 0, top->sort);
+    struct frame_table table = rates_by_frame(&top->follower->rates, NULL, 0, top->sort);
     print_and_free(table_heading(&table, INT_MAX));
     for (size_t i = 0; i < table.count && i < SITES_SHOWN; i++)
         print_and_free(table_line(&table, i, INT_MAX));
@@ -41,7 +41,7 @@ void top_run_plain(struct top *top)
             return;
 
         top_update(top);
-        if (top->watch != NULL && top->watch->is_behind)
+        if (top->follower != NULL && top->follower->is_behind)
             continue;
         bool ended = top_has_ended(top);
         if (top_has_data(top) && (ended || monotonic_ns() >= due_ns)) {

@@ -28,9 +28,9 @@ struct chart {
 
 struct screen {
     struct top *top;
-    frame_id *trail; /* the site that has been opened, and then its callers */
-    size_t trail_length;
-    size_t trail_capacity;
+    frame_id *call_path; /* the site that has been opened, and then its callers */
+    size_t call_path_length;
+    size_t call_path_capacity;
     struct frame_table table;
     size_t selected;
     bool follows_selection; /* the cursor stays with its entry when the order changes */
@@ -60,8 +60,8 @@ static void make_table(struct screen *screen)
     struct frame_table old = screen->table;
     screen->table = (struct frame_table){0};
     if (top_has_data(screen->top))
-        screen->table = rates_by_frame(&screen->top->watch->rates, screen->trail,
-                                       screen->trail_length, screen->top->sort);
+        screen->table = rates_by_frame(&screen->top->follower->rates, screen->call_path,
+                                       screen->call_path_length, screen->top->sort);
     if (screen->follows_selection && screen->selected < old.count)
         select_frame(screen, old.entries[screen->selected].frame);
     else
@@ -69,9 +69,9 @@ static void make_table(struct screen *screen)
     free(old.entries);
 }
 
-static void start_at_top(struct screen *screen, size_t trail_length)
+static void start_at_top(struct screen *screen, size_t call_path_length)
 {
-    screen->trail_length = trail_length;
+    screen->call_path_length = call_path_length;
     screen->follows_selection = false;
     make_table(screen);
 }
@@ -114,27 +114,27 @@ static int draw_chart(const struct chart *chart, uint64_t end_us, int row, int h
 
 static int draw_charts(const struct screen *screen, int row)
 {
-    const struct watch *watch = screen->top->watch;
+    const struct trace_follower *follower = screen->top->follower;
     if (LINES < LEAST_ROWS_FOR_CHART)
         return row;
-    struct chart live = {&watch->live_bytes, "live", human_bytes, TINT_MEMORY};
-    struct chart pauses = {&watch->pause_ns, "pause", human_duration, TINT_PAUSES};
-    row = draw_chart(&live, watch->rates.now_us, row, LINES / 5);
-    if (watch->analysis->summary.pauses > 0)
-        row = draw_chart(&pauses, watch->rates.now_us, row, PAUSE_CHART_ROWS);
+    struct chart live = {&follower->live_bytes, "live", human_bytes, TINT_MEMORY};
+    struct chart pauses = {&follower->pause_ns, "pause", human_duration, TINT_PAUSES};
+    row = draw_chart(&live, follower->rates.now_us, row, LINES / 5);
+    if (follower->analysis->summary.pauses > 0)
+        row = draw_chart(&pauses, follower->rates.now_us, row, PAUSE_CHART_ROWS);
     return row;
 }
 
-static int draw_trail(const struct screen *screen, int row)
+static int draw_call_path(const struct screen *screen, int row)
 {
-    if (screen->trail_length == 0)
+    if (screen->call_path_length == 0)
         return row;
     const struct frame *frames = screen->table.analysis->stacks.frames;
     char *text = must_strdup(screen->table.count > 0 ? "callers of" : "no callers of");
     /* The frame whose callers these are comes first, so that it survives a narrow screen. */
-    for (size_t i = screen->trail_length; i-- > 0;) {
+    for (size_t i = screen->call_path_length; i-- > 0;) {
         char *longer =
-            must_format("%s %s%s", text, frames[screen->trail[i]].function, i > 0 ? " >" : "");
+            must_format("%s %s%s", text, frames[screen->call_path[i]].function, i > 0 ? " >" : "");
         free(text);
         text = longer;
     }
@@ -194,7 +194,7 @@ static void draw(struct screen *screen)
     if (screen->shows_output)
         draw_output();
     else if (top_has_data(screen->top))
-        draw_table(screen, draw_trail(screen, draw_charts(screen, draw_summary(screen, 0))));
+        draw_table(screen, draw_call_path(screen, draw_charts(screen, draw_summary(screen, 0))));
     else
         terminal_draw(0, A_NORMAL, "waiting for the trace to begin");
     if (LINES > 2)
@@ -215,19 +215,19 @@ static void open_callers(struct screen *screen)
 {
     if (screen->table.count == 0)
         return;
-    screen->trail = must_grow(screen->trail, &screen->trail_capacity, screen->trail_length + 1,
-                              sizeof *screen->trail);
-    screen->trail[screen->trail_length] = screen->table.entries[screen->selected].frame;
-    start_at_top(screen, screen->trail_length + 1);
+    screen->call_path = must_grow(screen->call_path, &screen->call_path_capacity,
+                                  screen->call_path_length + 1, sizeof *screen->call_path);
+    screen->call_path[screen->call_path_length] = screen->table.entries[screen->selected].frame;
+    start_at_top(screen, screen->call_path_length + 1);
 }
 
 static void go_back(struct screen *screen)
 {
     if (screen->shows_output) {
         screen->shows_output = false;
-    } else if (screen->trail_length > 0) {
-        start_at_top(screen, screen->trail_length - 1);
-        select_frame(screen, screen->trail[screen->trail_length]);
+    } else if (screen->call_path_length > 0) {
+        start_at_top(screen, screen->call_path_length - 1);
+        select_frame(screen, screen->call_path[screen->call_path_length]);
         screen->follows_selection = true;
     }
 }
@@ -235,9 +235,9 @@ static void go_back(struct screen *screen)
 static void sort_by_next(struct screen *screen)
 {
     struct top *top = screen->top;
-    bool promotes = top_has_data(top) && top->watch->analysis->summary.has_minor_heap;
+    bool promotes = top_has_data(top) && top->follower->analysis->summary.has_minor_heap;
     top->sort = top->sort + 1 < (promotes ? COLUMN_COUNT : COLUMN_PROMOTED) ? top->sort + 1 : 0;
-    start_at_top(screen, screen->trail_length);
+    start_at_top(screen, screen->call_path_length);
 }
 
 static void take_key(struct screen *screen, int key)
@@ -273,7 +273,7 @@ static uint64_t update(struct screen *screen)
         start_at_top(screen, 0);
     else
         make_table(screen);
-    if (top->watch != NULL && top->watch->is_behind)
+    if (top->follower != NULL && top->follower->is_behind)
         return 0;
     return screen->table.count > 0 ? top->interval_ns : POLL_MS * UINT64_C(1000000);
 }
@@ -295,5 +295,5 @@ void top_run_screen(struct top *top)
         key = terminal_key(!screen.is_frozen && monotonic_ns() >= due_ns ? 0 : POLL_MS);
     }
     free(screen.table.entries);
-    free(screen.trail);
+    free(screen.call_path);
 }

@@ -42,30 +42,33 @@ void top_pass_signal(const struct top *top)
 
 bool top_open(struct top *top, const char *path)
 {
-    top->run = run_watch_open(&path, 1, top->launch != NULL, top->filter, &view_listener);
-    top->watch = top->run != NULL ? &top->run->total : NULL;
-    return top->run != NULL;
+    top->run = run_follower_open(&path, 1, top->launch != NULL, top->filter, &view_listener);
+    if (top->run == NULL)
+        return false;
+    top->run->wants_peak = true;
+    top->follower = &top->run->total;
+    return true;
 }
 
 bool top_update(struct top *top)
 {
     if (top->launch != NULL)
         launch_poll(top->launch);
-    return run_watch_update(top->run);
+    return run_follower_update(top->run);
 }
 
 bool top_next_process(struct top *top)
 {
     if (top->run->trace_count < 2)
         return false;
-    run_watch_pin_next(top->run);
-    top->watch = top->run->pinned != NULL ? top->run->pinned : &top->run->total;
+    run_follower_pin_next(top->run);
+    top->follower = top->run->pinned != NULL ? top->run->pinned : &top->run->total;
     return true;
 }
 
 bool top_has_data(const struct top *top)
 {
-    return top->watch != NULL && top->watch->analysis->file.info.executable != NULL;
+    return top->follower != NULL && top->follower->analysis->file.info.executable != NULL;
 }
 
 bool top_has_ended(const struct top *top)

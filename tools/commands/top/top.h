@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-struct launch {
+struct top_launch {
     char *folder;
     pid_t pid;     /* the recorder's, which passes signals on and exits as the command does */
     bool attaches; /* set beforehand: the "command" is --pid and its value */
@@ -17,19 +17,20 @@ struct launch {
 
 /* `rate` may be NULL. With an `output` other than -1, the command is kept apart from the terminal,
  * and writes there what it would have written to it. */
-void launch_start(struct launch *launch, char **command, const char *rate, int output);
+void launch_start(struct top_launch *launch, char **command, const char *rate, int output);
 
 /* Updates has_ended, and returns it. */
-bool launch_poll(struct launch *launch);
+bool launch_poll(struct top_launch *launch);
 
 /* Ends the command if need be, by SIGTERM and after some seconds by SIGKILL, and deletes its
  * traces. */
-void launch_finish(struct launch *launch);
+void launch_finish(struct top_launch *launch);
 
 struct top {
-    struct launch *launch; /* NULL when following a file */
-    struct run_watch *run; /* NULL until a launch has begun */
-    struct watch *watch;   /* on view: the run's total, or the process that the user has chosen */
+    struct top_launch *launch; /* NULL when following a file */
+    struct run_follower *run;  /* NULL until a launch has begun */
+    struct trace_follower
+        *follower; /* on view: the run's total, or the process that the user has chosen */
     struct filter *filter;
     enum column sort;
     uint64_t interval_ns;

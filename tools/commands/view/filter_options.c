@@ -59,7 +59,7 @@ const struct cli_option filter_options[] = {
     {0},
 };
 
-static void set_bound(struct range *range, bool is_least, uint64_t value, const char *names)
+static void set_bound(struct bounds *range, bool is_least, uint64_t value, const char *names)
 {
     *(is_least ? &range->least : &range->most) = value;
     if (range->least > range->most)
@@ -111,7 +111,7 @@ void filter_parse_option(struct filter *filter, const struct cli_args *args)
     } else if (key == OPTION_LIVE_AT) {
         uint64_t us = cli_duration_ns(args) / 1000;
         filter->live_us =
-            (struct range){MIN(filter->live_us.least, us), MAX(filter->live_us.most, us)};
+            (struct bounds){MIN(filter->live_us.least, us), MAX(filter->live_us.most, us)};
     } else if (key == OPTION_MIN_LIFETIME || key == OPTION_MAX_LIFETIME) {
         set_bound(&filter->lifetime_us, key == OPTION_MIN_LIFETIME, cli_duration_ns(args) / 1000,
                   "--min-lifetime and --max-lifetime");

@@ -48,11 +48,11 @@ void view_warn_of_losses(const struct summary *summary)
 {
     for (size_t i = 0; i < summary->note_count; i++)
         cli_warning("%s", summary->notes[i]);
-    if (summary->fates.unrecorded_processes > 0)
+    if (summary->endings.unrecorded_processes > 0)
         cli_warning("processes that were not recorded: %" PRIu64,
-                    summary->fates.unrecorded_processes);
-    if (summary->fates.removed_traces > 0)
-        cli_warning("traces that --max-size removed: %" PRIu64, summary->fates.removed_traces);
+                    summary->endings.unrecorded_processes);
+    if (summary->endings.removed_traces > 0)
+        cli_warning("traces that --max-size removed: %" PRIu64, summary->endings.removed_traces);
     if (summary->drops.samples > 0)
         cli_warning("the recorder dropped %" PRIu64 " allocation samples, so sizes are too low",
                     summary->drops.samples);
@@ -66,7 +66,7 @@ enum trace_outcome view_read(struct analysis *analysis, char *const *operands, i
 {
     struct trace_list list = {0};
     trace_list_add(&list, operands, count, &view_listener);
-    analysis->summary.fates.empty_files = list.empty_files;
+    analysis->summary.endings.empty_files = list.empty_files;
     enum trace_outcome outcome =
         analysis_read(analysis, list.paths, (int)list.count, &view_listener);
     trace_list_free(&list);

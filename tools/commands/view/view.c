@@ -51,7 +51,8 @@ void view_dim_line(const char *format, ...)
     va_end(arguments);
 }
 
-/* Takes the middle out of UTF-8 text that is longer than `most` bytes. Both ends of a name tell. */
+/* Takes the middle out of UTF-8 text that is longer than `most` bytes. Both ends of a name are
+ * informative. */
 static void abridge(char *text, size_t most)
 {
     static const char gap[] = "…";

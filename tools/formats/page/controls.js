@@ -15,7 +15,7 @@ const ALL = { process: "All processes", thread: "All threads", type: "All types"
     label: "All labels" };
 const SITES = [{ name: "", label: "Own sites" }, { name: "innermost", label: "Innermost" }];
 
-/** The views that the trace has something for. An empty live view is news, so it stays. */
+/** The views that the trace has something for. The live view stays even if it is empty. */
 function offeredViews() {
     const heap = data.cells.allocated.length > 0;
     const views = VIEWS.filter(({ name }) =>

@@ -63,7 +63,7 @@ void rss_print(const struct rss_account *rss)
 {
     if (!rss->seen)
         return;
-    bool has_census = rss->peak.has_census || rss->end.has_census;
+    bool has_page_counts = rss->peak.has_page_counts || rss->end.has_page_counts;
     view_heading("Where RSS went");
     view_dim_line("%11s %11s", "at its peak", "last seen");
     for (int part = 0; part < RSS_PARTS; part++) {
@@ -71,7 +71,8 @@ void rss_print(const struct rss_account *rss)
             continue;
         printf("%11s %11s  %s%s\n", cell(&rss->peak, part).text, cell(&rss->end, part).text,
                parts[part].meaning,
-               part == RSS_REST && !has_census ? ": stacks, data, overheads, other mappings" : "");
+               part == RSS_REST && !has_page_counts ? ": stacks, data, overheads, other mappings"
+                                                    : "");
     }
     print_remarks(rss);
 }
@@ -80,7 +81,8 @@ static json_t *breakdown_json(const struct rss_breakdown *breakdown, bool attach
 {
     json_t *object = json_object();
     for (int part = 0; part < RSS_PARTS; part++) {
-        if (part == RSS_EARLIER ? attached : breakdown->has_census || !rss_needs_census(part))
+        if (part == RSS_EARLIER ? attached
+                                : breakdown->has_page_counts || !rss_needs_page_counts(part))
             json_object_set_new(object, parts[part].key,
                                 rss_is_known(breakdown, part) ? json_rounded(breakdown->bytes[part])
                                                               : json_null());

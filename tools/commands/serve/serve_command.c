@@ -1,4 +1,4 @@
-#include "tools/commands/serve/command.h"
+#include "tools/commands/serve/serve_command.h"
 
 #include "tools/commands/view/view.h"
 

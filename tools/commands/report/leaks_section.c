@@ -20,24 +20,25 @@ static const struct {
                             "These grew, and may be garbage: no collection came late in the run."},
 };
 
-static double live_bytes(const struct groups *groups, const struct finding *finding)
+static double live_bytes(const struct groups *groups, const struct leak_finding *finding)
 {
     return groups->items[finding->group].weights[MEASURE_LIVE].bytes;
 }
 
-static bool is_searched(const struct finding *finding)
+static bool is_searched(const struct leak_finding *finding)
 {
     return finding->searched.held.samples + finding->searched.lost.samples > 0;
 }
 
-void leaks_print_suspects(const struct finding *list, size_t count, const struct groups *groups)
+void leaks_print_suspects(const struct leak_finding *list, size_t count,
+                          const struct groups *groups)
 {
     bool searched = false;
     for (size_t i = 0; i < count; i++)
         searched |= is_searched(&list[i]);
     view_dim_line("%11s %-*s %11s  %s%s", "growth", VIEW_ERROR_COLUMNS, "", "live at end",
                   searched ? "     held       lost  " : "", groups_noun(groups));
-    for (const struct finding *it = list; it < list + count; it++) {
+    for (const struct leak_finding *it = list; it < list + count; it++) {
         int used =
             printf("%9s/s %s %11s  ", human_bytes(it->growth.bytes_per_second).text,
                    view_error(&it->growth.weight).text, human_bytes(live_bytes(groups, it)).text);
@@ -80,16 +81,16 @@ static json_t *lost_json(const struct leaks *leaks, const struct groups *groups)
 }
 
 /* These show an amount, since a rate would say that the growth goes on. */
-static void print_lesser(const struct finding *list, size_t count, const struct groups *groups)
+static void print_lesser(const struct leak_finding *list, size_t count, const struct groups *groups)
 {
     view_dim_line("%s", kinds[list->growth.kind].heading);
-    for (const struct finding *it = list; it < list + count; it++)
+    for (const struct leak_finding *it = list; it < list + count; it++)
         groups_print(groups, it->group,
                      printf("  by %9s %s  ", human_bytes(it->growth.weight.bytes).text,
                             view_error(&it->growth.weight).text));
 }
 
-static void print_verdict(const struct findings *found)
+static void print_verdict(const struct leak_findings *found)
 {
     if (found->verdict == LEAKS_SUSPECTED) {
         view_heading("Leak suspects: live bytes that kept growing");
@@ -110,10 +111,10 @@ static void print_verdict(const struct findings *found)
 
 void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t limit)
 {
-    struct findings found = leaks_find(leaks);
+    struct leak_findings found = leaks_find(leaks);
     print_verdict(&found);
     for (size_t first = 0, count; first < found.count; first += count) {
-        const struct finding *list = &found.items[first];
+        const struct leak_finding *list = &found.items[first];
         for (count = 1; first + count < found.count; count++)
             if (list[count].growth.kind != list->growth.kind)
                 break;
@@ -133,9 +134,9 @@ void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *
     static const char *const verdicts[] = {[LEAKS_NONE] = "none",
                                            [LEAKS_TOO_LITTLE_DATA] = "too_little_data",
                                            [LEAKS_SUSPECTED] = "suspects"};
-    struct findings found = leaks_find(leaks);
+    struct leak_findings found = leaks_find(leaks);
     json_t *suspects = json_array(), *others = json_array();
-    for (const struct finding *it = found.items; it < found.items + found.count; it++) {
+    for (const struct leak_finding *it = found.items; it < found.items + found.count; it++) {
         json_t *row = groups_json(groups, it->group);
         json_object_set_new(row, "live_bytes", json_rounded(live_bytes(groups, it)));
         if (is_searched(it)) {

@@ -1,5 +1,5 @@
 /* memgc-serve: reads the options of memgc serve, and runs the server until a signal ends it. */
-#include "tools/commands/serve/command.h"
+#include "tools/commands/serve/serve_command.h"
 #include "tools/commands/serve/server.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/large_stack.h"
@@ -72,7 +72,7 @@ static bool check_operands(const struct cli_args *args)
     return are_folders;
 }
 
-static void serve(const struct settings *settings, struct run_watch *run)
+static void serve(const struct settings *settings, struct run_follower *run)
 {
     /* Left to itself, glibc comes to keep large arrays in its heap, where each replacement of a
      * trace would leave holes. */
@@ -101,11 +101,12 @@ int serve_run(struct cli_args *args)
                     "function names, paths and labels, with no password",
                     settings.listen);
 
-    struct run_watch *run = run_watch_open((const char *const *)args->operands, args->operand_count,
-                                           are_folders, settings.filter, &view_listener);
+    struct run_follower *run =
+        run_follower_open((const char *const *)args->operands, args->operand_count, are_folders,
+                          settings.filter, &view_listener);
     if (run)
         serve(&settings, run);
-    int status = run ? view_exit_status(run_watch_close(run)) : EXIT_FAILURE;
+    int status = run ? view_exit_status(run_follower_close(run)) : EXIT_FAILURE;
     address_free(&settings.address);
     filter_destroy(settings.filter);
     filter_destroy(settings.page_filter);

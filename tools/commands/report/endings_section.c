@@ -24,7 +24,7 @@ static struct human describe(const struct ending *ending)
     return human;
 }
 
-static void print_counts(const struct fates *fates)
+static void print_counts(const struct endings *endings)
 {
     static const char *const phrases[ENDING_KINDS] = {
         [ENDING_SIGNAL] = "by a signal",
@@ -35,25 +35,25 @@ static void print_counts(const struct fates *fates)
     char line[256] = "";
     int length = 0;
     for (int kind = 0; kind < ENDING_KINDS; kind++)
-        if (phrases[kind] && fates->counts[kind] > 0)
-            length += sprintf(line + length, "%s%zu %s", length ? ", " : "", fates->counts[kind],
+        if (phrases[kind] && endings->counts[kind] > 0)
+            length += sprintf(line + length, "%s%zu %s", length ? ", " : "", endings->counts[kind],
                               phrases[kind]);
     if (length > 0)
         view_field("Ended", "%s", line);
 }
 
-void endings_print(const struct fates *fates)
+void endings_print(const struct endings *endings)
 {
-    if (fates->counts[ENDING_UNKNOWN] == fates->count)
+    if (endings->counts[ENDING_UNKNOWN] == endings->count)
         return;
-    if (fates->count == 1) {
-        view_field("Ended", "%s", describe(fates->endings).text);
+    if (endings->count == 1) {
+        view_field("Ended", "%s", describe(endings->items).text);
         return;
     }
-    print_counts(fates);
+    print_counts(endings);
     size_t named = 0;
     for (enum ending_kind kind = ENDING_SIGNAL; kind <= ENDING_FAILURE; kind++)
-        for (const struct ending *each = fates->endings; each < fates->endings + fates->count;
+        for (const struct ending *each = endings->items; each < endings->items + endings->count;
              each++)
             if (each->kind == kind && named++ < MAX_NAMED)
                 view_field("", "%s (process %" PRIu64 "): %s", each->executable, each->pid,
@@ -62,15 +62,15 @@ void endings_print(const struct fates *fates)
 
 bool missing_print(const struct summary *summary)
 {
-    const struct fates *fates = &summary->fates;
+    const struct endings *endings = &summary->endings;
     const struct {
         uint64_t count;
         const char *one, *many;
     } losses[] = {
-        {fates->unrecorded_processes, "process was not recorded", "processes were not recorded"},
-        {fates->removed_traces, "trace was removed by --max-size",
+        {endings->unrecorded_processes, "process was not recorded", "processes were not recorded"},
+        {endings->removed_traces, "trace was removed by --max-size",
          "traces were removed by --max-size"},
-        {fates->empty_files, "file is empty: its process was not recorded",
+        {endings->empty_files, "file is empty: its process was not recorded",
          "files are empty: their processes were not recorded"},
         {summary->incomplete_files, "trace is unfinished, cut short or damaged",
          "traces are unfinished, cut short or damaged"},
@@ -87,20 +87,21 @@ bool missing_print(const struct summary *summary)
     return any || summary->note_count > 0;
 }
 
-void fates_add_json(json_t *object, const struct fates *fates)
+void endings_add_json(json_t *object, const struct endings *endings)
 {
-    json_t *endings = json_array();
-    for (const struct ending *each = fates->endings; each < fates->endings + fates->count; each++)
+    json_t *list = json_array();
+    for (const struct ending *each = endings->items; each < endings->items + endings->count; each++)
         if (each->kind < ENDING_EXEC)
-            json_array_append_new(endings,
-                                  json_pack("{sIsosI}", "pid", (json_int_t)each->pid, "executable",
-                                            json_text(each->executable),
-                                            each->kind == ENDING_SIGNAL ? "signal" : "status",
-                                            (json_int_t)each->number));
-    json_object_set_new(object, "endings", endings);
-    json_object_set_new(object, "unrecorded_processes",
-                        json_rounded((double)(fates->unrecorded_processes + fates->empty_files)));
-    if (fates->attached_files > 0)
-        json_object_set_new(object, "attached_files", json_rounded((double)fates->attached_files));
-    json_object_set_new(object, "removed_traces", json_rounded((double)fates->removed_traces));
+            json_array_append_new(list, json_pack("{sIsosI}", "pid", (json_int_t)each->pid,
+                                                  "executable", json_text(each->executable),
+                                                  each->kind == ENDING_SIGNAL ? "signal" : "status",
+                                                  (json_int_t)each->number));
+    json_object_set_new(object, "endings", list);
+    json_object_set_new(
+        object, "unrecorded_processes",
+        json_rounded((double)(endings->unrecorded_processes + endings->empty_files)));
+    if (endings->attached_files > 0)
+        json_object_set_new(object, "attached_files",
+                            json_rounded((double)endings->attached_files));
+    json_object_set_new(object, "removed_traces", json_rounded((double)endings->removed_traces));
 }

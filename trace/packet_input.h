@@ -1,6 +1,6 @@
 /* Takes packets from a reader's input, and checks what can be checked of each alone. */
-#ifndef TRACE_INTAKE_H
-#define TRACE_INTAKE_H
+#ifndef TRACE_PACKET_INPUT_H
+#define TRACE_PACKET_INPUT_H
 
 #include "trace/fault.h"
 #include "trace/packet.h"
@@ -8,7 +8,7 @@
 #include <memgc/trace.h>
 
 /* Set `input` and `context`, and zero the rest. */
-struct intake {
+struct packet_input {
     memgc_trace_input *input;
     void *context;
 
@@ -24,6 +24,6 @@ struct intake {
 /* Moves on to the next packet, and returns 1. If the input ends inside it, `whole` is false and
  * `events` holds what there is. Otherwise returns what memgc_trace_read() would; with -EBADMSG and
  * -ENOTSUP, *problem says why. */
-int memgc_intake_next(struct intake *intake, fault *problem);
+int memgc_packet_input_next(struct packet_input *packets, fault *problem);
 
 #endif

@@ -30,7 +30,7 @@ static void print_sites(const struct mapped_sites *sites, const struct mapped_si
 
 static void print_suspects(const struct mapped_sites *sites, size_t limit)
 {
-    struct findings found = leaks_find(sites->leaks);
+    struct leak_findings found = leaks_find(sites->leaks);
     if (found.suspects > 0) {
         view_heading("Leak suspects among mappings: reserved bytes that kept growing");
         leaks_print_suspects(found.items, MIN(found.suspects, limit), &sites->groups);

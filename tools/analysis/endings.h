@@ -1,10 +1,10 @@
 /* How the processes of the traces ended, and which processes have left no trace. */
-#ifndef TOOLS_ANALYSIS_VERDICTS_FATES_H
-#define TOOLS_ANALYSIS_VERDICTS_FATES_H
+#ifndef TOOLS_ANALYSIS_ENDINGS_H
+#define TOOLS_ANALYSIS_ENDINGS_H
 
 #include "tools/support/map.h"
 
-/* From the most telling to the least. */
+/* From the most informative to the least. */
 enum ending_kind {
     ENDING_SIGNAL,
     ENDING_FAILURE, /* it exited with a status other than 0 */
@@ -22,8 +22,8 @@ struct ending {
 };
 
 /* Zeros stand for no traces. */
-struct fates {
-    struct ending *endings; /* one for each trace, in the order of reading */
+struct endings {
+    struct ending *items; /* one for each trace, in the order of reading */
     size_t count, capacity;
     size_t counts[ENDING_KINDS];
 
@@ -39,7 +39,7 @@ struct fates {
 struct analysis;
 
 /* Adds the file that has just been read. */
-void fates_add_file(struct fates *fates, const struct analysis *analysis);
-void fates_free(struct fates *fates);
+void endings_add_file(struct endings *endings, const struct analysis *analysis);
+void endings_free(struct endings *endings);
 
 #endif

@@ -1,6 +1,6 @@
 /* memgc serve. Both memgc and memgc-serve describe it, and each runs it in its own way. */
-#ifndef TOOLS_COMMANDS_SERVE_COMMAND_H
-#define TOOLS_COMMANDS_SERVE_COMMAND_H
+#ifndef TOOLS_COMMANDS_SERVE_SERVE_COMMAND_H
+#define TOOLS_COMMANDS_SERVE_SERVE_COMMAND_H
 
 #include "tools/commands/cli/command.h"
 

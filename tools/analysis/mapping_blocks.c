@@ -52,7 +52,8 @@ static void set_resident(struct analysis_state *state, struct known_mapping *kno
     known->resident_bytes = bytes;
 }
 
-/* Rounds up or down by lot, and for each mapping always the same way, so that there is no bias. */
+/* Rounds up or down at random, and for each mapping always the same way, so that there is no bias.
+ */
 static uint64_t samples_left(const struct known_mapping *known, uint64_t number, uint64_t bytes)
 {
     double lot = (double)(hash_bytes(&number, sizeof number) >> 44) * 0x1p-20;
@@ -77,9 +78,9 @@ static void change_mapping(struct analysis_state *state, const struct memgc_trac
         return;
     }
     uint64_t words = change->bytes / (state->public.file.info.word_bits / 8);
-    uint32_t row = ledger_shrink(state, change->mapping, words, samples, event->time_us);
+    uint32_t row = accounts_shrink(state, change->mapping, words, samples, event->time_us);
     double share = (double)MIN(change->resident_bytes, change->bytes) / (double)change->bytes;
-    set_resident(state, known, row, share * (double)samples * state->sample_bytes);
+    set_resident(state, known, row, share * (double)samples * state->public.file.sample_bytes);
     analysis_take(state, event);
 }
 
@@ -108,7 +109,7 @@ void mappings_add(struct analysis_state *state, const struct memgc_trace_event *
     struct file_summary *file = &state->public.file;
     if (event->kind == MEMGC_TRACE_INFO) {
         mappings_clear(state);
-        /* The survey of several processes has found the peak of their heaps. */
+        /* The peak that a merged scan finds is that of the heaps, not of the mappings. */
         state->next_process.peak_is_given = false;
     } else {
         file->now_us = MAX(file->now_us, event->time_us);

@@ -96,7 +96,7 @@ static void print_losses(const struct summary *summary)
 void summary_print(const struct analysis *analysis, bool filtered)
 {
     print_source(analysis);
-    if (analysis->summary.fates.attached_files > 0) {
+    if (analysis->summary.endings.attached_files > 0) {
         view_field("Attached",
                    "blocks from before that are unknown, and in none of these figures;");
         view_field("", "a site that replaces such blocks can look like a leak");
@@ -105,7 +105,7 @@ void summary_print(const struct analysis *analysis, bool filtered)
         view_field("Filtered", "these figures are of what passes the filters");
     print_heap(analysis);
     print_time(&analysis->summary);
-    endings_print(&analysis->summary.fates);
+    endings_print(&analysis->summary.endings);
     print_losses(&analysis->summary);
 }
 
@@ -135,6 +135,6 @@ json_t *summary_json(const struct analysis *analysis)
     json_t *object = json_object();
     for (size_t i = 0; i < sizeof figures / sizeof figures[0]; i++)
         json_object_set_new(object, figures[i].key, json_rounded(figures[i].value));
-    fates_add_json(object, &summary->fates);
+    endings_add_json(object, &summary->endings);
     return object;
 }

@@ -1,5 +1,5 @@
 /* In memgc, the command hands over to the memgc-serve that lies beside it. */
-#include "tools/commands/serve/command.h"
+#include "tools/commands/serve/serve_command.h"
 
 #include "tools/support/memory.h"
 #include "tools/support/message.h"

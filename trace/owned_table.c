@@ -1,15 +1,15 @@
-#include "trace/kept.h"
+#include "trace/owned_table.h"
 
 #include "base/hash.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-const char *kept_text(struct word_table *table, const char *text)
+const char *owned_table_text(struct word_table *table, const char *text)
 {
     /* Names with equal hashes take consecutive keys. */
     uint64_t key = hash_bytes(text, strlen(text));
-    for (const char *known; (known = kept_find(table, key)); key++)
+    for (const char *known; (known = owned_table_find(table, key)); key++)
         if (strcmp(known, text) == 0)
             return known;
 
@@ -27,7 +27,7 @@ static bool free_entry(struct word_entry *entry, void *context)
     return true;
 }
 
-void kept_free(struct word_table *table, void (*free_value)(void *))
+void owned_table_free(struct word_table *table, void (*free_value)(void *))
 {
     word_table_filter(table, free_entry, &free_value);
     word_table_clear(table);

@@ -10,8 +10,8 @@
 
 static void describe_process(const struct top *top, FILE *line)
 {
-    const struct watch *watch = top->watch;
-    const struct memgc_trace_info *info = &watch->analysis->file.info;
+    const struct trace_follower *follower = top->follower;
+    const struct memgc_trace_info *info = &follower->analysis->file.info;
     text_print(line, basename(info->executable));
     fprintf(line, "  pid %" PRIu64, info->pid);
     size_t count = top->run->running_count ? top->run->running_count : top->run->trace_count;
@@ -19,53 +19,53 @@ static void describe_process(const struct top *top, FILE *line)
         fputs(" alone", line);
     else if (count > 1)
         fprintf(line, " and %zu more", count - 1);
-    fprintf(line, "  %s  ", human_duration((double)watch->rates.now_us * 1000).text);
-    if (watch->is_behind)
+    fprintf(line, "  %s  ", human_duration((double)follower->rates.now_us * 1000).text);
+    if (follower->is_behind)
         fputs("reading", line);
     else if (top->launch != NULL && top->launch->has_ended && !top->launch->attaches)
         fprintf(line, "exited with status %d", top->launch->status);
     else
-        fputs(watch->is_growing ? "running" : "ended", line);
+        fputs(follower->is_growing ? "running" : "ended", line);
 
-    uint64_t dropped = watch->analysis->summary.drops.samples;
+    uint64_t dropped = follower->analysis->summary.drops.samples;
     if (dropped > 0)
         fprintf(line, "  %" PRIu64 " samples LOST", dropped);
 }
 
 static void describe_memory(const struct top *top, FILE *line)
 {
-    const struct analysis *analysis = top->watch->analysis;
+    const struct analysis *analysis = top->follower->analysis;
     const struct weight *live = &analysis->summary.weights[MEASURE_LIVE];
     fprintf(line, "live       %s", human_bytes(live->bytes).text);
     if (live->bytes > 0)
         fprintf(line, " +- %s", human_bytes(weight_error(live)).text);
     fprintf(line, ", peak %s", human_bytes(analysis->file.peak_bytes).text);
-    if (top->watch->resident_bytes > 0)
-        fprintf(line, ", RSS %s", human_bytes(top->watch->resident_bytes).text);
+    if (top->follower->resident_bytes > 0)
+        fprintf(line, ", RSS %s", human_bytes(top->follower->resident_bytes).text);
 }
 
 static void describe_rates(const struct top *top, FILE *line)
 {
-    const struct watch *watch = top->watch;
-    const struct summary *summary = &watch->analysis->summary;
+    const struct trace_follower *follower = top->follower;
+    const struct summary *summary = &follower->analysis->summary;
     fprintf(line, "allocated  %s/s, %s in all",
-            human_bytes(rates_bytes_per_second(&watch->rates, MEASURE_ALLOCATED)).text,
+            human_bytes(rates_bytes_per_second(&follower->rates, MEASURE_ALLOCATED)).text,
             human_bytes(summary->weights[MEASURE_ALLOCATED].bytes).text);
     if (summary->has_minor_heap)
         fprintf(line, "; promoted %s/s",
-                human_bytes(rates_bytes_per_second(&watch->rates, MEASURE_PROMOTED)).text);
+                human_bytes(rates_bytes_per_second(&follower->rates, MEASURE_PROMOTED)).text);
 }
 
 static void describe_pauses(const struct top *top, FILE *line)
 {
-    const struct watch *watch = top->watch;
-    const struct summary *summary = &watch->analysis->summary;
+    const struct trace_follower *follower = top->follower;
+    const struct summary *summary = &follower->analysis->summary;
     if (summary->pauses == 0) {
         fputs("pauses     none recorded", line);
         return;
     }
     fprintf(line, "pauses     %s of the time, longest %s, %" PRIu64 " in all",
-            human_percent(rates_paused_share(&watch->rates)).text,
+            human_percent(rates_paused_share(&follower->rates)).text,
             human_duration((double)summary->longest_pause_ns).text, summary->pauses);
 }
 

@@ -17,13 +17,13 @@ enum { OPTION_BY = OPTION_LONG, OPTION_INTERVAL, OPTION_RATE };
 enum { DEFAULT_INTERVAL_NS = 1000000000, LEAST_INTERVAL_NS = 100000000 };
 enum { FILE_PATIENCE_MS = 1000, POLL_MS = 50 };
 
-struct request {
+struct top_request {
     char **subject; /* what memgc record is to record; NULL when following a file */
     char *process[3];
     const char *rate;
 };
 
-static void start(struct top *top, const struct request *request, int output)
+static void start(struct top *top, const struct top_request *request, int output)
 {
     if (request->subject == NULL)
         return;
@@ -36,7 +36,7 @@ static int finish(struct top *top)
 {
     int write_error = errno;
     int status = EXIT_SUCCESS;
-    if (run_watch_close(top->run) != TRACE_READ)
+    if (run_follower_close(top->run) != TRACE_READ)
         status = EXIT_FAILURE;
     if (top->launch != NULL) {
         if (launch_poll(top->launch))
@@ -47,7 +47,7 @@ static int finish(struct top *top)
     return status;
 }
 
-static int show(struct top *top, const struct request *request)
+static int show(struct top *top, const struct top_request *request)
 {
     top_catch_signals();
 #ifdef HAVE_NCURSES
@@ -84,7 +84,7 @@ static void check_process(const struct cli_args *args, pid_t pid)
 static int run(struct cli_args *args)
 {
     struct top top = {.interval_ns = DEFAULT_INTERVAL_NS, .filter = filter_create()};
-    struct request request = {0};
+    struct top_request request = {0};
     pid_t pid = 0;
     for (int key; (key = cli_next_option(args));) {
         if (key == OPTION_BY) {
@@ -110,7 +110,7 @@ static int run(struct cli_args *args)
     else
         cli_expect_operands(args, 1, INT_MAX, "command or trace file");
 
-    struct launch launch;
+    struct top_launch launch;
     if (pid != 0 || args->after_dashes) {
         request.subject = pid != 0 ? request.process : args->operands;
         launch.attaches = pid != 0;

@@ -1,4 +1,4 @@
-#include "tools/analysis/verdicts/fates.h"
+#include "tools/analysis/endings.h"
 
 #include "tools/analysis/analysis.h"
 #include "tools/support/memory.h"
@@ -36,21 +36,22 @@ static uint32_t raise_count(struct map *by_run, const struct analysis *analysis,
     return count - known;
 }
 
-void fates_add_file(struct fates *fates, const struct analysis *analysis)
+void endings_add_file(struct endings *endings, const struct analysis *analysis)
 {
     struct ending ending = find_ending(analysis);
-    fates->endings = must_grow(fates->endings, &fates->capacity, fates->count + 1, sizeof ending);
-    fates->endings[fates->count++] = ending;
-    fates->counts[ending.kind]++;
-    fates->attached_files += analysis_fact(analysis, FACT_ATTACHED) != NULL;
-    fates->unrecorded_processes +=
-        raise_count(&fates->unrecorded_by_run, analysis, FACT_UNRECORDED);
-    fates->removed_traces += raise_count(&fates->removed_by_run, analysis, FACT_REMOVED);
+    endings->items =
+        must_grow(endings->items, &endings->capacity, endings->count + 1, sizeof ending);
+    endings->items[endings->count++] = ending;
+    endings->counts[ending.kind]++;
+    endings->attached_files += analysis_fact(analysis, FACT_ATTACHED) != NULL;
+    endings->unrecorded_processes +=
+        raise_count(&endings->unrecorded_by_run, analysis, FACT_UNRECORDED);
+    endings->removed_traces += raise_count(&endings->removed_by_run, analysis, FACT_REMOVED);
 }
 
-void fates_free(struct fates *fates)
+void endings_free(struct endings *endings)
 {
-    free(fates->endings);
-    map_free(&fates->unrecorded_by_run);
-    map_free(&fates->removed_by_run);
+    free(endings->items);
+    map_free(&endings->unrecorded_by_run);
+    map_free(&endings->removed_by_run);
 }

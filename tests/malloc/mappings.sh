@@ -15,7 +15,8 @@ check_shapes() {
         "commits 1 grows 3 is_cut_up 6 only_reserves 1023 shares 1 touches_all 8 touches_half 4"
     assert_equal "$(sites 'cut_up|outgrown' --heap mapped --hide '^map$')" \
         $'is_cut_up 1 10485760\nis_outgrown 1 1048576'
-    assert_equal "$(sites '^(map|touches.*|uses_malloc)$')" 'uses_malloc 1 67108864'
+    assert_equal "$(sites '^(map|touches.*|uses_malloc)$' --site innermost)" \
+        'uses_malloc 1 67108864'
 }
 
 for name in glibc jemalloc tcmalloc mimalloc; do

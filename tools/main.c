@@ -1,6 +1,6 @@
 /* The memgc command: finds the subcommand and runs it. */
 #include "tools/commands/cli/command.h"
-#include "tools/paths/findings.h"
+#include "tools/paths/searcher.h"
 #include "tools/support/large_stack.h"
 #include "tools/support/message.h"
 #include "tools/support/text.h"

@@ -262,7 +262,7 @@ static void overflow(void)
     smash_header(0x4141414141414141);
 }
 
-/* The row of chunks is whole, but has a free one that no bin knows of. */
+/* The run of chunks is whole, but has a free one that no bin knows of. */
 static void false_free(void)
 {
     smash_header(5008);

@@ -1,13 +1,12 @@
 #include "tools/analysis/hop_sites.h"
 
+#include "base/path_notation.h"
 #include "tools/support/memory.h"
-#include "tools/support/text.h"
 #include "tools/symbols/qualified_name.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-
-#define ARROW " → "
 
 /* With more functions than this on one path, none is named. */
 enum { MAX_SIGHTINGS = 32 };
@@ -64,44 +63,27 @@ static const char *sole_function(struct hop_sites *sites, const char *path, size
     return function;
 }
 
-/* Writes the hop that begins at `arrow` and ends at `end`. */
-static void write_hop(FILE *out, struct hop_sites *sites, const char *path, const char *arrow,
-                      const char *end)
-{
-    const char *hop = arrow + strlen(ARROW), *function = NULL;
-    char *unit = NULL;
-    if (*hop == '[') {
-        uint64_t bytes = strtoull(hop + 1 + strcspn(hop + 1, "0123456789]"), &unit, 10);
-        /* The blocks of a repeated hop have that hop in their own path. */
-        bool repeats = memmem(hop, end - hop, " ×", strlen(" ×"));
-        if (unit < end && text_starts_with(unit, " B]"))
-            function = sole_function(sites, path, (repeats ? end : arrow) - path, bytes);
-    }
-    if (function) {
-        const char *bracket = unit + strlen(" B");
-        char *name = qualified_name(function, TEMPLATES_DROPPED);
-        fprintf(out, "%.*s from %s", (int)(bracket - arrow), arrow, name);
-        free(name);
-        arrow = bracket;
-    }
-    fwrite(arrow, 1, end - arrow, out);
-}
-
 char *hop_sites_annotate(struct hop_sites *sites, const char *path)
 {
-    const char *arrow = strstr(path, ARROW);
-    if (sites->count == 0 || !arrow)
+    if (sites->count == 0)
         return must_strdup(path);
     char *text;
     size_t length;
     FILE *out = must(open_memstream(&text, &length));
-    fwrite(path, 1, arrow - path, out);
-    for (const char *end; *arrow; arrow = end) {
-        end = strstr(arrow + strlen(ARROW), ARROW);
-        if (!end)
-            end = arrow + strlen(arrow);
-        write_hop(out, sites, path, arrow, end);
+    const char *written = path;
+    for (struct path_hop hop = {.end = path}; path_next_hop(&hop);) {
+        /* The blocks of a repeated hop have that hop in their own path. */
+        size_t own_path = (hop.repeats ? hop.end : hop.arrow) - path;
+        const char *function =
+            hop.size_end ? sole_function(sites, path, own_path, hop.bytes) : NULL;
+        if (!function)
+            continue;
+        char *name = qualified_name(function, TEMPLATES_DROPPED);
+        fprintf(out, "%.*s from %s", (int)(hop.size_end - written), written, name);
+        free(name);
+        written = hop.size_end;
     }
+    fputs(written, out);
     fclose(out);
     return must(text);
 }

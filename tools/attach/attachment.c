@@ -46,7 +46,7 @@ static void leave(pid_t pid, const struct attach_request *visit)
     /* It may have installed a seccomp filter since we attached. */
     const char *call;
     struct refusal refusal =
-        seccomp_judge(pid, false, &call) == FILTERS_ALLOW
+        seccomp_check(pid, false, &call) == FILTERS_ALLOW
             ? injection_visit(pid, NULL, visit)
             : REFUSE(NULL, "it now has a seccomp filter that may not allow the change");
     struct modules *modules = refusal.problem ? modules_open(pid) : NULL;

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "tools/support/memory.h"
-#include "tools/target/call.h"
+#include "tools/target/remote_call.h"
 #include "tools/target/safe_point.h"
 
 #include <dlfcn.h>
@@ -11,11 +11,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PATIENCE_SECONDS = 5, MOST_TRIES = 1000 };
+enum { TIMEOUT_SECONDS = 5, MOST_TRIES = 1000 };
 
 struct injection {
     struct modules *modules;
@@ -33,14 +32,14 @@ static uint64_t read_libc_word(const struct injection *injection)
 }
 
 /* Returns 0 or -errno. */
-static int borrow(struct injection *injection, struct call *call)
+static int call_in_process(struct injection *injection, struct remote_call *call)
 {
-    struct thread thread;
-    int error = moment_seize(injection->modules, PATIENCE_SECONDS * NS_PER_SECOND, &thread);
+    struct stopped_thread thread;
+    int error = safe_point_stop(injection->modules, TIMEOUT_SECONDS * NS_PER_SECOND, &thread);
     if (error)
         return error;
     error = read_libc_word(injection) == injection->libc_word
-                ? call_make(&injection->caller, &thread, call)
+                ? remote_call_make(&injection->caller, &thread, call)
                 : -ESRCH;
     for (size_t i = 0; !error && call->on_zero_result && i < sizeof injection->loader_error - 1;
          i++)
@@ -51,10 +50,10 @@ static int borrow(struct injection *injection, struct call *call)
     return error;
 }
 
-static struct call libc_call(const struct injection *injection, const char *function,
-                             const char *text, uint64_t number)
+static struct remote_call libc_call(const struct injection *injection, const char *function,
+                                    const char *text, uint64_t number)
 {
-    return (struct call){
+    return (struct remote_call){
         .function = module_symbol(injection->modules->libc, function),
         .arguments = {number, number},
         .data = (char *)text,
@@ -62,19 +61,20 @@ static struct call libc_call(const struct injection *injection, const char *func
     };
 }
 
-/* The library must be global for later modules to announce themselves to it. */
+/* The library must be global so that later modules bind to its symbols. */
 static int load_path(struct injection *injection, char *path)
 {
-    struct call call = libc_call(injection, "dlopen", path, RTLD_NOW | RTLD_GLOBAL);
+    struct remote_call call = libc_call(injection, "dlopen", path, RTLD_NOW | RTLD_GLOBAL);
     call.on_zero = module_symbol(injection->modules->libc, "dlerror");
-    int error = borrow(injection, &call);
+    int error = call_in_process(injection, &call);
     free(path);
     return error ? error : call.result ? 0 : -ELIBACC;
 }
 
-static int copy_file(const char *from, char *to)
+static int copy_file(const char *from, pid_t pid, int descriptor)
 {
-    int source = open(from, O_RDONLY | O_CLOEXEC), copy = open(to, O_WRONLY | O_CLOEXEC);
+    char *to = must_format("fd/%d", descriptor);
+    int source = open(from, O_RDONLY | O_CLOEXEC), copy = proc_open(pid, to, O_WRONLY);
     ssize_t bytes = source < 0 || copy < 0 ? -1 : 1;
     while (bytes > 0)
         bytes = sendfile(copy, source, NULL, INT_MAX);
@@ -87,33 +87,23 @@ static int copy_file(const char *from, char *to)
     return error;
 }
 
-/* For a process that cannot see or read the file. The loader knows a library by its path for good,
- * so that is spelled as the program would not spell it. */
+/* For a process that cannot see or read the file. The loader remembers the path, and would give
+ * this library to a later dlopen() of it. The "./" keeps it apart from any of the program's. */
 static int load_copy(struct injection *injection, const char *library)
 {
     char name[] = PRELOAD_NAME;
-    struct call create = libc_call(injection, "memfd_create", name, MFD_CLOEXEC);
-    int error = borrow(injection, &create), descriptor = (int)create.result;
+    struct remote_call create = libc_call(injection, "memfd_create", name, MFD_CLOEXEC);
+    int error = call_in_process(injection, &create), descriptor = (int)create.result;
     if (error || descriptor < 0)
         return error ? error : -create.error;
-    error = copy_file(library, must_format("/proc/%d/fd/%d", injection->modules->pid, descriptor));
+    error = copy_file(library, injection->modules->pid, descriptor);
     if (!error)
         error = load_path(injection, must_format("/proc/thread-self/./fd/%d", descriptor));
     /* By system call, since close() would act on a request to cancel the thread. */
-    struct call discard = libc_call(injection, "syscall", NULL, descriptor);
+    struct remote_call discard = libc_call(injection, "syscall", NULL, descriptor);
     discard.arguments[0] = SYS_close;
-    borrow(injection, &discard);
+    call_in_process(injection, &discard);
     return error;
-}
-
-static bool sees_same_file(pid_t pid, const char *path)
-{
-    char *theirs = must_format("/proc/%d/root%s", pid, path);
-    struct stat here, there;
-    bool is_same = stat(path, &here) == 0 && stat(theirs, &there) == 0 &&
-                   here.st_dev == there.st_dev && here.st_ino == there.st_ino;
-    free(theirs);
-    return is_same;
 }
 
 static bool lacks_static_tls(const struct injection *injection)
@@ -123,7 +113,7 @@ static bool lacks_static_tls(const struct injection *injection)
 
 static int load(struct injection *injection, const char *library)
 {
-    int error = sees_same_file(injection->modules->pid, library)
+    int error = proc_sees_same_file(injection->modules->pid, library)
                     ? load_path(injection, must_strdup(library))
                     : -ELIBACC;
     if (error == -ELIBACC && !lacks_static_tls(injection))
@@ -137,8 +127,9 @@ static int call_library(struct injection *injection, struct attach_request visit
     uint64_t function = module_symbol(refusal_find_library(injection->modules), ATTACH_ENTRY);
     int result = function ? -EAGAIN : -ESRCH;
     for (int tries = 0; result == -EAGAIN && tries < MOST_TRIES; tries++) {
-        struct call call = {.function = function, .data = &visit, .data_bytes = sizeof visit};
-        int error = borrow(injection, &call);
+        struct remote_call call = {
+            .function = function, .data = &visit, .data_bytes = sizeof visit};
+        int error = call_in_process(injection, &call);
         if (error)
             return error;
         result = (int)call.result;
@@ -155,7 +146,7 @@ static struct refusal explain(const struct injection *injection, int error)
         return REFUSE("try again, or " CURE_RESTART,
                       "no safe moment came in %d s: its threads stayed in libc, the loader, an "
                       "allocator, a signal handler or a write, or on small or foreign stacks",
-                      PATIENCE_SECONDS);
+                      TIMEOUT_SECONDS);
     case ELIBACC:
         if (lacks_static_tls(injection))
             return REFUSE("start it with GLIBC_TUNABLES=glibc.rtld.optional_static_tls=4096",

@@ -6,8 +6,8 @@
 #include "tools/elf/executable.h"
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
-#include "tools/target/call.h"
 #include "tools/target/machine.h"
+#include "tools/target/remote_call.h"
 #include "tools/target/seccomp.h"
 
 #include <errno.h>
@@ -107,7 +107,7 @@ static struct refusal check_recording(const struct modules *modules)
 static struct refusal check_filters(pid_t pid, bool samples_cpu)
 {
     const char *call;
-    enum seccomp_verdict verdict = seccomp_judge(pid, samples_cpu, &call);
+    enum seccomp_verdict verdict = seccomp_check(pid, samples_cpu, &call);
     if (verdict == FILTERS_FORBID)
         return REFUSE("allow the system calls that memgc-record(1) lists",
                       "its seccomp filter forbids %s", call);

@@ -6,62 +6,69 @@
 #include <sys/param.h>
 
 /* Of 64 grains. */
-struct parcel_marks {
+struct block_marks {
     uint64_t starts;
-    uint32_t before; /* how many parcels of the extent begin earlier */
+    uint32_t before; /* how many index of the extent begin earlier */
 };
 
-static uint64_t grain_of(const struct extent *extent, uint64_t address)
+static uint64_t grain_of(const struct heap_extent *extent, uint64_t address)
 {
-    return (address - extent->span.start) / PARCEL_GRAIN_BYTES;
+    return (address - extent->span.start) >> extent->grain_bits;
 }
 
-static size_t mark_count(const struct extent *extent)
+static uint64_t address_of(const struct heap_extent *extent, uint64_t grain)
+{
+    return extent->span.start + (grain << extent->grain_bits);
+}
+
+static size_t mark_count(const struct heap_extent *extent)
 {
     return howmany(grain_of(extent, extent->span.end), 64);
 }
 
-static void make_marks(struct extent *extent, size_t count)
+static void make_marks(struct heap_extent *extent, size_t count)
 {
     if (count > extent->mark_capacity)
         extent->marks =
             must_grow(extent->marks, &extent->mark_capacity, count, sizeof *extent->marks);
 }
 
-void parcels_begin_extent(struct parcels *parcels, uint64_t start, uint32_t tail_bytes)
+void block_index_begin_extent(struct block_index *index, uint64_t start, uint32_t tail_bytes)
 {
-    parcels->extents = must_grow(parcels->extents, &parcels->extent_capacity,
-                                 parcels->extent_count + 1, sizeof *parcels->extents);
-    parcels->extents[parcels->extent_count++] = (struct extent){
-        .span = {start, start}, .first_parcel = parcels->count, .tail_bytes = tail_bytes};
+    index->extents = must_grow(index->extents, &index->extent_capacity, index->extent_count + 1,
+                               sizeof *index->extents);
+    index->extents[index->extent_count++] = (struct heap_extent){
+        .span = {start, start},
+        .first_block = index->count,
+        .tail_bytes = tail_bytes,
+        .grain_bits = __builtin_ctz(index->grain_bytes),
+    };
 }
 
-void parcels_append(struct parcels *parcels, uint64_t bytes, enum parcel_kind kind)
+void block_index_append(struct block_index *index, uint64_t bytes, enum block_kind kind)
 {
-    if (parcels->count == PARCELS_MOST)
+    if (index->count == MOST_BLOCKS)
         memory_exhausted("the heap has too many blocks");
-    struct extent *extent = &parcels->extents[parcels->extent_count - 1];
-    if (extent->parcel_count++ > 0) {
+    struct heap_extent *extent = &index->extents[index->extent_count - 1];
+    if (extent->block_count++ > 0) {
         uint64_t grain = grain_of(extent, extent->span.end);
         make_marks(extent, grain / 64 + 1);
         extent->marks[0].starts |= 1;
         extent->marks[grain / 64].starts |= UINT64_C(1) << grain % 64;
     }
     extent->span.end += bytes;
-    if (parcels->count == parcels->kind_capacity)
-        parcels->kinds = must_grow(parcels->kinds, &parcels->kind_capacity, parcels->count + 1, 1);
-    parcels->kinds[parcels->count++] = kind;
-    parcels->bytes += bytes;
+    if (index->count == index->kind_capacity)
+        index->kinds = must_grow(index->kinds, &index->kind_capacity, index->count + 1, 1);
+    index->kinds[index->count++] = kind;
+    index->bytes += bytes;
 }
 
 static int compare_extents(const void *left, const void *right)
 {
-    const struct extent *a = *(const struct extent *const *)left;
-    const struct extent *b = *(const struct extent *const *)right;
-    return (a->span.start > b->span.start) - (a->span.start < b->span.start);
+    return span_compare(*(const void *const *)left, *(const void *const *)right);
 }
 
-static void count_marks(struct extent *extent)
+static void count_marks(struct heap_extent *extent)
 {
     size_t count = mark_count(extent);
     make_marks(extent, count);
@@ -72,87 +79,95 @@ static void count_marks(struct extent *extent)
             extent->marks[i - 1].before + __builtin_popcountll(extent->marks[i - 1].starts);
 }
 
-void parcels_index(struct parcels *parcels)
+void block_index_finish(struct block_index *index)
 {
-    size_t count = parcels->extent_count, pointer_bytes = sizeof(const struct extent *);
-    free(parcels->by_address);
-    parcels->by_address = must_alloc(count, pointer_bytes);
+    size_t count = index->extent_count, pointer_bytes = sizeof(const struct heap_extent *);
+    free(index->by_address);
+    index->by_address = must_alloc(count, pointer_bytes);
     for (size_t i = 0; i < count; i++) {
-        parcels->by_address[i] = &parcels->extents[i];
-        if (parcels->extents[i].marks)
-            count_marks(&parcels->extents[i]);
+        index->by_address[i] = &index->extents[i];
+        if (index->extents[i].marks)
+            count_marks(&index->extents[i]);
     }
-    qsort(parcels->by_address, count, pointer_bytes, compare_extents);
-    parcels->last_found = parcels->extents;
+    qsort(index->by_address, count, pointer_bytes, compare_extents);
+    index->last_found = index->extents;
     if (count > 0)
-        parcels->bounds = (struct span){parcels->by_address[0]->span.start,
-                                        parcels->by_address[count - 1]->span.end};
+        index->bounds =
+            (struct span){index->by_address[0]->span.start, index->by_address[count - 1]->span.end};
 }
 
-static inline const struct extent *extent_at(struct parcels *parcels, uint64_t address)
+static inline const struct heap_extent *extent_at(struct block_index *index, uint64_t address)
 {
-    if (!span_holds(parcels->bounds, address))
+    if (!span_holds(index->bounds, address))
         return NULL;
-    if (span_holds(parcels->last_found->span, address))
-        return parcels->last_found;
+    if (span_holds(index->last_found->span, address))
+        return index->last_found;
     size_t low = 0;
-    for (size_t high = parcels->extent_count; high - low > 1;) {
+    for (size_t high = index->extent_count; high - low > 1;) {
         size_t middle = (low + high) / 2;
-        if (parcels->by_address[middle]->span.start <= address)
+        if (index->by_address[middle]->span.start <= address)
             low = middle;
         else
             high = middle;
     }
-    if (!span_holds(parcels->by_address[low]->span, address))
+    if (!span_holds(index->by_address[low]->span, address))
         return NULL;
-    return parcels->last_found = parcels->by_address[low];
+    return index->last_found = index->by_address[low];
 }
 
 /* For an address in the extent, or at its end. */
-static inline bool is_border(const struct extent *extent, uint64_t address)
+static inline bool is_boundary(const struct heap_extent *extent, uint64_t address)
 {
     uint64_t grain = grain_of(extent, address);
     return address == extent->span.start || address == extent->span.end ||
            (extent->marks && extent->marks[grain / 64].starts >> grain % 64 & 1);
 }
 
-uint32_t parcels_find(struct parcels *parcels, uint64_t address, unsigned *left_bytes)
+static inline enum block_part part_at(const struct heap_extent *extent, uint64_t address)
 {
-    const struct extent *extent = extent_at(parcels, address);
+    uint64_t grain_bytes = UINT64_C(1) << extent->grain_bits;
+    uint64_t left = grain_bytes - (address & (grain_bytes - 1)); /* to the next grain */
+    if (left > extent->tail_bytes + 8 || !is_boundary(extent, address + left))
+        return PART_BODY;
+    if (left <= extent->tail_bytes)
+        return PART_TAIL;
+    return left == grain_bytes && is_boundary(extent, address) ? PART_BODY : PART_LAST_WORD;
+}
+
+uint32_t block_index_find(struct block_index *index, uint64_t address, enum block_part *part)
+{
+    const struct heap_extent *extent = extent_at(index, address);
     if (!extent)
-        return NO_PARCEL;
-    unsigned to_next_grain = PARCEL_GRAIN_BYTES - address % PARCEL_GRAIN_BYTES;
-    *left_bytes = is_border(extent, address + to_next_grain)
-                      ? to_next_grain - MIN(to_next_grain, extent->tail_bytes)
-                      : PARCEL_GRAIN_BYTES;
+        return NO_BLOCK;
+    if (part)
+        *part = part_at(extent, address);
     if (!extent->marks)
-        return extent->first_parcel;
+        return extent->first_block;
     uint64_t grain = grain_of(extent, address);
-    const struct parcel_marks *marks = &extent->marks[grain / 64];
-    return extent->first_parcel + marks->before +
+    const struct block_marks *marks = &extent->marks[grain / 64];
+    return extent->first_block + marks->before +
            __builtin_popcountll(marks->starts << (63 - grain % 64)) - 1;
 }
 
-void parcels_prefetch(const struct parcels *parcels, uint64_t address)
+void block_index_prefetch(const struct block_index *index, uint64_t address)
 {
-    const struct extent *extent = parcels->last_found;
+    const struct heap_extent *extent = index->last_found;
     if (extent->marks && span_holds(extent->span, address))
         __builtin_prefetch(&extent->marks[grain_of(extent, address) / 64]);
 }
 
-uint32_t parcels_find_start(struct parcels *parcels, uint64_t address)
+uint32_t block_index_find_start(struct block_index *index, uint64_t address)
 {
-    const struct extent *extent = extent_at(parcels, address);
-    unsigned left_bytes;
-    if (!extent || address % PARCEL_GRAIN_BYTES != 0 || !is_border(extent, address))
-        return NO_PARCEL;
-    return parcels_find(parcels, address, &left_bytes);
+    const struct heap_extent *extent = extent_at(index, address);
+    if (!extent || (address & (index->grain_bytes - 1)) != 0 || !is_boundary(extent, address))
+        return NO_BLOCK;
+    return block_index_find(index, address, NULL);
 }
 
-/* Where the extent's parcel of this rank begins. */
-static uint64_t start_of(const struct extent *extent, uint32_t rank)
+/* Where the extent's block of this rank begins. */
+static uint64_t start_of(const struct heap_extent *extent, uint32_t rank)
 {
-    if (rank == 0 || rank == extent->parcel_count || !extent->marks)
+    if (rank == 0 || rank == extent->block_count || !extent->marks)
         return rank == 0 ? extent->span.start : extent->span.end;
     size_t low = 0;
     for (size_t high = mark_count(extent); high - low > 1;) {
@@ -165,52 +180,52 @@ static uint64_t start_of(const struct extent *extent, uint32_t rank)
     uint64_t starts = extent->marks[low].starts;
     for (uint32_t i = extent->marks[low].before; i < rank; i++)
         starts &= starts - 1;
-    return extent->span.start + (low * 64 + __builtin_ctzll(starts)) * PARCEL_GRAIN_BYTES;
+    return address_of(extent, low * 64 + __builtin_ctzll(starts));
 }
 
-/* Most parcels end within a word or two of marks. Only the others are worth a binary search. */
-static inline struct parcel parcel_at(const struct extent *extent, uint32_t number, uint64_t start)
+/* Most index end within a word or two of marks. Only the others are worth a binary search. */
+static inline struct indexed_block block_at(const struct heap_extent *extent, uint32_t number,
+                                            uint64_t start)
 {
     uint64_t grain = grain_of(extent, start) + 1, later = 0;
     size_t near = extent->marks ? MIN(grain / 64 + 2, mark_count(extent)) : 0;
     while (grain / 64 < near && !(later = extent->marks[grain / 64].starts >> grain % 64))
         grain += 64 - grain % 64;
-    uint64_t end = later
-                       ? extent->span.start + (grain + __builtin_ctzll(later)) * PARCEL_GRAIN_BYTES
-                       : start_of(extent, number - extent->first_parcel + 1);
-    return (struct parcel){number, {start, end - extent->tail_bytes}};
+    uint64_t end = later ? address_of(extent, grain + __builtin_ctzll(later))
+                         : start_of(extent, number - extent->first_block + 1);
+    return (struct indexed_block){number, {start, end - extent->tail_bytes}};
 }
 
-struct parcel parcels_get(const struct parcels *parcels, uint32_t number)
+struct indexed_block block_index_get(const struct block_index *index, uint32_t number)
 {
     size_t low = 0;
-    for (size_t high = parcels->extent_count; high - low > 1;) {
+    for (size_t high = index->extent_count; high - low > 1;) {
         size_t middle = (low + high) / 2;
-        if (parcels->extents[middle].first_parcel <= number)
+        if (index->extents[middle].first_block <= number)
             low = middle;
         else
             high = middle;
     }
-    const struct extent *extent = &parcels->extents[low];
-    return parcel_at(extent, number, start_of(extent, number - extent->first_parcel));
+    const struct heap_extent *extent = &index->extents[low];
+    return block_at(extent, number, start_of(extent, number - extent->first_block));
 }
 
-bool parcels_next(const struct extent *extent, struct parcel *parcel)
+bool block_index_next(const struct heap_extent *extent, struct indexed_block *block)
 {
-    bool is_first = parcel->block.end == 0;
-    uint64_t start = is_first ? extent->span.start : parcel->block.end + extent->tail_bytes;
+    bool is_first = block->span.end == 0;
+    uint64_t start = is_first ? extent->span.start : block->span.end + extent->tail_bytes;
     if (start == extent->span.end)
         return false;
-    *parcel = parcel_at(extent, is_first ? extent->first_parcel : parcel->number + 1, start);
+    *block = block_at(extent, is_first ? extent->first_block : block->number + 1, start);
     return true;
 }
 
-void parcels_free(struct parcels *parcels)
+void block_index_free(struct block_index *index)
 {
-    for (size_t i = 0; i < parcels->extent_count; i++)
-        free(parcels->extents[i].marks);
-    free(parcels->extents);
-    free(parcels->kinds);
-    free(parcels->by_address);
-    *parcels = (struct parcels){0};
+    for (size_t i = 0; i < index->extent_count; i++)
+        free(index->extents[i].marks);
+    free(index->extents);
+    free(index->kinds);
+    free(index->by_address);
+    *index = (struct block_index){0};
 }

@@ -1,5 +1,11 @@
 tools_memgc_SOURCES += \
 	tools/heaps/block_index.c tools/heaps/block_index.h \
 	tools/heaps/glibc/chunks.c \
-	tools/heaps/glibc/glibc.c tools/heaps/glibc/glibc.h \
-	tools/heaps/libgc/libgc.c tools/heaps/libgc/libgc.h
+	tools/heaps/glibc/glibc.h \
+	tools/heaps/glibc/glibc_walker.c \
+	tools/heaps/heap.c tools/heaps/heap.h \
+	tools/heaps/heaps.def \
+	tools/heaps/libgc/libgc_walker.c \
+	tools/heaps/process_layout.c tools/heaps/process_layout.h \
+	tools/heaps/root_set.c tools/heaps/root_set.h \
+	tools/heaps/thread_bounds.c

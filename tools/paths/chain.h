@@ -2,40 +2,12 @@
 #ifndef TOOLS_PATHS_CHAIN_H
 #define TOOLS_PATHS_CHAIN_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/types.h>
-#include <sys/user.h>
-
-/* The copy of the process, which stands still. /proc/PID shows its mappings and their files. */
-struct heap_reader {
-    struct modules *modules;
-    /* Returns false unless all the bytes can be read. Nothing that it gives can be trusted. */
-    bool (*read)(void *context, uint64_t address, void *out, size_t bytes);
-    void *context;
-};
-
-enum root_kind {
-    ROOT_GLOBAL,   /* the data of a module, its .bss included */
-    ROOT_TLS,      /* a thread's static TLS, or libc's record of it, above its thread pointer */
-    ROOT_STACK,    /* a thread's stack */
-    ROOT_REGISTER, /* a thread's register; it has no address */
-    ROOT_MAPPING,  /* any other memory that is not the allocator's */
-    ROOT_EPOLL,    /* the data of an event, which the kernel keeps; it has no address */
-    ROOT_UNCOLLECTABLE, /* a block that libgc never frees. It is the first hop, and has no address
-                         */
-};
+#include "tools/heaps/root_set.h"
 
 struct heap_root {
     enum root_kind kind;
-    uint64_t address; /* of the word that points to the first hop */
-    /* For the three kinds that belong to a thread. */
-    pid_t thread;
-    bool is_main_thread;
-    const char *thread_name;
-    uint64_t thread_pointer;
-    const struct user_regs_struct *registers;
+    uint64_t address; /* of the word that points to the first hop, or 0 if that is not in memory */
+    const struct target_thread *thread; /* for the three kinds that belong to one */
 };
 
 struct heap_hop {

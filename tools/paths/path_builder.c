@@ -9,167 +9,158 @@ enum {
     FIRST_HOPS = 8, /* are always kept, as are the last */
     LAST_HOPS = 8,
     REMEMBERED_HOPS = 8, /* a repeat is of one of so many before it */
-    /* After so many, sizes no longer tell hops apart: the nodes of a list may each have their own.
-     */
+    /* After so many, sizes are ignored, since each node of a list may have its own. */
     EXACT_HOPS = 48,
     MOST_HOPS = 96,
 };
 
-static_assert(MOST_HOPS + LAST_HOPS + 1 <= CHAIN_MAX_HOPS, "a chain has room for a trail");
+static_assert(MOST_HOPS + LAST_HOPS + 1 <= CHAIN_MAX_HOPS, "a chain has room for a prefix");
 
-/* The last hop of a trail. Number 0 stands for a trail that is not known yet. */
-struct step {
+/* The last hop of a prefix. Number 0 stands for a prefix that is not known yet. */
+struct prefix_hop {
     uint32_t before;
-    uint32_t parcel, word;
+    uint32_t block, word;
     uint8_t size;
     uint8_t length;
 };
 
-enum { EMPTY_TRAIL = 1 };
+enum { EMPTY_PREFIX = 1 };
 
-/* Where a parcel's trail is known, the `spare` of its link is its distance from the root. */
-struct trails {
-    struct search *search;
-    uint32_t *of_parcel;
-    struct step *steps;
+/* Where a block's prefix is known, the `spare` of its link is its distance from the root. */
+struct path_builder {
+    struct heap_search *search;
+    uint32_t *of_block;
+    struct prefix_hop *steps;
     size_t step_count, step_capacity;
-    uint32_t *pending; /* a stack of parcels, with room for all */
+    uint32_t *pending; /* a stack of blocks, with room for all */
 };
 
-struct trails *trails_create(struct search *search)
+struct path_builder *path_builder_create(struct heap_search *search)
 {
-    struct trails *trails = must_alloc(1, sizeof *trails);
-    trails->search = search;
-    trails->of_parcel = must_alloc(search->parcels->count, sizeof *trails->of_parcel);
-    trails->pending = must_alloc(search->parcels->count, sizeof *trails->pending);
-    trails->step_count = EMPTY_TRAIL + 1;
-    trails->steps =
-        must_grow(NULL, &trails->step_capacity, trails->step_count, sizeof *trails->steps);
-    return trails;
+    struct path_builder *builder = must_alloc(1, sizeof *builder);
+    builder->search = search;
+    builder->of_block = must_alloc(search->blocks->count, sizeof *builder->of_block);
+    builder->pending = must_alloc(search->blocks->count, sizeof *builder->pending);
+    builder->step_count = EMPTY_PREFIX + 1;
+    builder->steps =
+        must_grow(NULL, &builder->step_capacity, builder->step_count, sizeof *builder->steps);
+    return builder;
 }
 
-static bool is_repeat(const struct trails *trails, struct step step)
+static bool is_repeat(const struct path_builder *builder, struct prefix_hop step)
 {
     if (step.length <= FIRST_HOPS || step.length > MOST_HOPS)
         return step.length > MOST_HOPS;
-    const struct step *earlier = &trails->steps[step.before];
-    for (int i = 0; i < REMEMBERED_HOPS; i++, earlier = &trails->steps[earlier->before])
+    const struct prefix_hop *earlier = &builder->steps[step.before];
+    for (int i = 0; i < REMEMBERED_HOPS; i++, earlier = &builder->steps[earlier->before])
         if (earlier->word == step.word && (earlier->size == step.size || step.length > EXACT_HOPS))
             return true;
     return false;
 }
 
-/* Finds a parcel's trail from its parent's. */
-static void extend(struct trails *trails, uint32_t parcel)
+/* Finds a block's prefix from its parent's. */
+static void extend(struct path_builder *builder, uint32_t block)
 {
-    struct link *links = trails->search->links, *link = &links[parcel];
+    struct parent_link *links = builder->search->links, *link = &links[block];
     if (link->parent & PARENT_IS_ROOT) {
         link->spare = 0;
-        trails->of_parcel[parcel] = EMPTY_TRAIL;
+        builder->of_block[block] = EMPTY_PREFIX;
         return;
     }
     link->spare = links[link->parent].spare + 1;
-    uint32_t trail = trails->of_parcel[link->parent];
-    struct step step = {trail, link->parent, link->word, trails->search->sizes[link->parent],
-                        trails->steps[trail].length + 1};
-    if (!is_repeat(trails, step)) {
-        trail = trails->step_count++;
-        trails->steps =
-            must_grow(trails->steps, &trails->step_capacity, trails->step_count, sizeof step);
-        trails->steps[trail] = step;
+    uint32_t prefix = builder->of_block[link->parent];
+    struct prefix_hop step = {prefix, link->parent, link->word,
+                              builder->search->sizes[link->parent],
+                              builder->steps[prefix].length + 1};
+    if (!is_repeat(builder, step)) {
+        prefix = builder->step_count++;
+        builder->steps =
+            must_grow(builder->steps, &builder->step_capacity, builder->step_count, sizeof step);
+        builder->steps[prefix] = step;
     }
-    trails->of_parcel[parcel] = trail;
+    builder->of_block[block] = prefix;
 }
 
-static uint32_t trail_of(struct trails *trails, uint32_t parcel)
+static uint32_t prefix_of(struct path_builder *builder, uint32_t block)
 {
     size_t count = 0;
-    for (uint32_t at = parcel; !(at & PARENT_IS_ROOT) && !trails->of_parcel[at];
-         at = trails->search->links[at].parent)
-        trails->pending[count++] = at;
+    for (uint32_t at = block; !(at & PARENT_IS_ROOT) && !builder->of_block[at];
+         at = builder->search->links[at].parent)
+        builder->pending[count++] = at;
     while (count > 0)
-        extend(trails, trails->pending[--count]);
-    return trails->of_parcel[parcel];
+        extend(builder, builder->pending[--count]);
+    return builder->of_block[block];
 }
 
-static const struct root_group *group_of(const struct search *search, struct link link)
+static const struct root_group *group_of(const struct heap_search *search, struct parent_link link)
 {
     return &search->roots->groups[link.parent & ~PARENT_IS_ROOT];
 }
 
 /* Where in a block the pointer that reached it points. */
-static uint64_t entry_of(const struct search *search, struct link link, struct span block)
+static uint64_t entry_of(const struct heap_search *search, struct parent_link link,
+                         struct span block)
 {
     if (link.parent == PARENT_NONE)
         return 0;
     const struct root_group *group = link.parent & PARENT_IS_ROOT ? group_of(search, link) : NULL;
     uint64_t holder =
-        group ? group->span.start : parcels_get(search->parcels, link.parent).block.start;
+        group ? group->span.start : block_index_get(search->blocks, link.parent).span.start;
     uint64_t value = group && group->values
                          ? group->values[link.word]
-                         : frozen_word(search->frozen, holder + UINT64_C(8) * link.word);
+                         : target_word(search->target, holder + UINT64_C(8) * link.word);
     return span_holds(block, value) ? value - block.start : 0;
 }
 
-static struct heap_root root_of(const struct search *search, struct link link)
+static struct heap_root root_of(const struct heap_search *search, struct parent_link link)
 {
     if (link.parent == PARENT_NONE)
         return (struct heap_root){.kind = ROOT_UNCOLLECTABLE};
     const struct root_group *group = group_of(search, link);
-    struct heap_root root = {
-        .kind = group->kind,
-        .address = group->values ? 0 : group->span.start + UINT64_C(8) * link.word,
-    };
-    if (group->thread) {
-        root.thread = group->thread->id;
-        root.is_main_thread = group->thread->is_main;
-        root.thread_name = group->thread->name;
-        root.registers = &group->thread->state;
-        root.thread_pointer = group->thread->thread_pointer;
-    }
-    return root;
+    uint64_t address = group->values ? 0 : group->span.start + UINT64_C(8) * link.word;
+    return (struct heap_root){group->kind, address, group->thread};
 }
 
-static struct heap_hop hop_of(const struct search *search, uint32_t parcel, uint32_t word)
+static struct heap_hop hop_of(const struct heap_search *search, uint32_t block, uint32_t word)
 {
-    struct span block = parcels_get(search->parcels, parcel).block;
+    struct span span = block_index_get(search->blocks, block).span;
     return (struct heap_hop){
-        .address = block.start,
-        .bytes = block.end - block.start,
-        .entry = entry_of(search, search->links[parcel], block),
+        .address = span.start,
+        .bytes = span.end - span.start,
+        .entry = entry_of(search, search->links[block], span),
         .offset = UINT64_C(8) * word,
-        .is_sampled = search->marks[parcel] & MARK_SAMPLED,
+        .is_sampled = search->marks[block] & MARK_SAMPLED,
     };
 }
 
 /* The chain is filled from its end. */
-void trails_chain(struct trails *trails, uint32_t parcel, struct heap_chain *chain)
+void path_builder_chain(struct path_builder *builder, uint32_t block, struct heap_chain *chain)
 {
-    const struct search *search = trails->search;
-    const struct link *links = search->links;
+    const struct heap_search *search = builder->search;
+    const struct parent_link *links = search->links;
     size_t last_count = 0;
-    uint32_t anchor = parcel;
+    uint32_t anchor = block;
     for (; last_count < LAST_HOPS && !(links[anchor].parent & PARENT_IS_ROOT); last_count++)
         anchor = links[anchor].parent;
-    uint32_t trail = trail_of(trails, anchor);
+    uint32_t prefix = prefix_of(builder, anchor);
 
-    size_t index = chain->length = trails->steps[trail].length + last_count + 1;
-    chain->hops[--index] = hop_of(search, parcel, 0);
-    for (; parcel != anchor; parcel = links[parcel].parent)
-        chain->hops[--index] = hop_of(search, links[parcel].parent, links[parcel].word);
-    for (; trail != EMPTY_TRAIL; trail = trails->steps[trail].before) {
-        const struct step *step = &trails->steps[trail];
-        chain->hops[--index] = hop_of(search, step->parcel, step->word);
-        chain->hops[index].skipped = links[parcel].spare - links[step->parcel].spare - 1;
-        parcel = step->parcel;
+    size_t index = chain->length = builder->steps[prefix].length + last_count + 1;
+    chain->hops[--index] = hop_of(search, block, 0);
+    for (; block != anchor; block = links[block].parent)
+        chain->hops[--index] = hop_of(search, links[block].parent, links[block].word);
+    for (; prefix != EMPTY_PREFIX; prefix = builder->steps[prefix].before) {
+        const struct prefix_hop *step = &builder->steps[prefix];
+        chain->hops[--index] = hop_of(search, step->block, step->word);
+        chain->hops[index].skipped = links[block].spare - links[step->block].spare - 1;
+        block = step->block;
     }
-    chain->root = root_of(search, links[parcel]);
+    chain->root = root_of(search, links[block]);
 }
 
-void trails_destroy(struct trails *trails)
+void path_builder_destroy(struct path_builder *builder)
 {
-    free(trails->of_parcel);
-    free(trails->steps);
-    free(trails->pending);
-    free(trails);
+    free(builder->of_block);
+    free(builder->steps);
+    free(builder->pending);
+    free(builder);
 }

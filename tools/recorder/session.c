@@ -108,7 +108,7 @@ static void encode(void *context, unsigned lane, struct pool_header *header)
     struct session *session = context;
     if (header->bytes >= sizeof(struct message))
         rss_readings_write(session->rss, ((struct message *)header)->time_ns);
-    snapshots_make_way(&session->snapshots, header);
+    snapshots_before_message(&session->snapshots, header);
     memgc_encoder_consume(&session->recording.encoder, lane, header);
     if (session->flight)
         flight_keep_pace(session->flight);

@@ -15,12 +15,10 @@
 #include <unistd.h>
 
 enum {
-    /* Each is three more processes under the user's limit. A build's others wait their turn. */
+    /* At once. Each takes three processes of the user's limit, and a build can ask for hundreds. */
     MOST_SEARCHES = 4,
     FINDINGS_PER_STEP = 4096,
 };
-
-static const enum allocator searched[SEARCHED_HEAPS] = {ALLOCATOR_MALLOC, ALLOCATOR_BOEHM};
 
 static atomic_int search_count;
 
@@ -34,11 +32,11 @@ void snapshots_start(struct snapshots *snapshots, const struct job *job,
     terms->tracer = yama_tracer_for(recording->pid);
 }
 
-static void refuse(struct snapshots *snapshots, enum searched_heap heap, uint64_t time_ns,
+static void refuse(struct snapshots *snapshots, enum allocator heap, uint64_t time_ns,
                    const char *reason)
 {
     memgc_encoder_fact(&snapshots->recording->encoder, time_ns, FACT_PATHS_REFUSED,
-                       allocator_traits(searched[heap])->snapshot_heap, reason);
+                       allocator_traits(heap)->snapshot_heap, reason);
     snapshots->was_shown[heap] = true;
     if (snapshots->is_last) {
         char *text = must_format("a process has no snapshot at exit: %s", reason);
@@ -47,7 +45,7 @@ static void refuse(struct snapshots *snapshots, enum searched_heap heap, uint64_
     }
 }
 
-static void let_exit(struct snapshots *snapshots)
+static void allow_exit(struct snapshots *snapshots)
 {
     if (snapshots->is_last)
         bell_set(&snapshots->recording->channel->snapshots.last_snapshot, LAST_SNAPSHOT_NONE);
@@ -61,7 +59,7 @@ static void end_search(struct snapshots *snapshots)
     snapshots->is_open = false;
     snapshots->recording->searched = snapshots->request;
     search_count--;
-    let_exit(snapshots);
+    allow_exit(snapshots);
 }
 
 /* The recorder has the program's environment. A searcher that joined the recording would be
@@ -113,7 +111,7 @@ static void begin_search(struct snapshots *snapshots, uint64_t time_ns)
     snapshots->searcher = snapshots->findings ? start_searcher(snapshots) : -1;
     if (snapshots->searcher < 0) {
         char *reason = must_format("the search cannot start: %s", strerror(errno));
-        refuse(snapshots, SEARCHED_MALLOC, time_ns, reason);
+        refuse(snapshots, FIRST_SEARCHED, time_ns, reason);
         free(reason);
         snapshots->searcher = 0;
         end_search(snapshots);
@@ -126,41 +124,58 @@ static void check_searcher(struct snapshots *snapshots, uint64_t time_ns)
     if (waitpid(snapshots->searcher, &status, WNOHANG) == 0)
         return;
     snapshots->searcher = 0;
-    let_exit(snapshots);
+    allow_exit(snapshots);
     rewind(snapshots->findings);
     if (status != 0) {
         char *reason = WIFSIGNALED(status)
                            ? must_format("the search was ended by signal %d", WTERMSIG(status))
                            : must_strdup("the search failed, perhaps for want of memory");
-        refuse(snapshots, SEARCHED_MALLOC, time_ns, reason);
+        refuse(snapshots, FIRST_SEARCHED, time_ns, reason);
         free(reason);
         end_search(snapshots);
     }
 }
 
-/* An empty snapshot is left out, unless it replaces one or there would be no answer at all. */
-static bool is_worth_showing(const struct snapshots *snapshots, enum searched_heap heap)
+static bool has_samples(const struct snapshots *snapshots, enum allocator allocator)
 {
-    unsigned allocators = snapshots->recording->encoder.allocators;
-    if (snapshots->was_shown[heap])
-        return true;
-    return heap == SEARCHED_BOEHM ? allocators & 1u << ALLOCATOR_BOEHM
-                                  : !(allocators & (1u << ALLOCATOR_BOEHM | 1u << ALLOCATOR_MEMGC));
+    return snapshots->recording->encoder.allocators & 1u << allocator;
 }
 
-static void write_border(struct snapshots *snapshots, enum memgc_trace_kind kind, uint64_t time_ns)
+/* The heap that the user is likeliest to ask about. Nearly every program uses the first, so that is
+ * the answer only if no other has samples. */
+static enum allocator main_heap(const struct snapshots *snapshots)
+{
+    enum allocator found = FIRST_SEARCHED;
+    for (enum allocator it = found; it; it = searched_after(it))
+        if (has_samples(snapshots, it))
+            found = it;
+    return found;
+}
+
+/* An empty snapshot is left out, unless it replaces one or there would be no answer at all.
+ * libmemgc gives its own answer. */
+static bool is_worth_showing(const struct snapshots *snapshots, enum allocator heap)
+{
+    bool is_only_answer = heap == main_heap(snapshots) &&
+                          (heap != FIRST_SEARCHED || !has_samples(snapshots, ALLOCATOR_MEMGC));
+    return snapshots->was_shown[heap] || is_only_answer;
+}
+
+static void write_begin_or_end(struct snapshots *snapshots, enum memgc_trace_kind kind,
+                               uint64_t time_ns)
 {
     snapshots->is_open = kind == MEMGC_TRACE_PATHS_BEGIN;
     snapshots->was_shown[snapshots->heap] = true;
     memgc_encoder_write(
         &snapshots->recording->encoder, time_ns,
-        &(struct memgc_trace_event){
-            .kind = kind, .heap = allocator_traits(searched[snapshots->heap])->snapshot_heap});
+        &(struct memgc_trace_event){.kind = kind,
+                                    .heap = allocator_traits(snapshots->heap)->snapshot_heap});
 }
 
-static void write_finding(struct snapshots *snapshots, struct finding finding, uint64_t time_ns)
+static void write_finding(struct snapshots *snapshots, struct search_finding finding,
+                          uint64_t time_ns)
 {
-    enum searched_heap heap = finding.subject == SEARCHED_BOEHM ? SEARCHED_BOEHM : SEARCHED_MALLOC;
+    enum allocator heap = finding.subject < ALLOCATOR_COUNT ? finding.subject : ALLOCATOR_UNKNOWN;
     if (finding.kind == FINDING_REFUSAL) {
         refuse(snapshots, heap, time_ns, snapshots->text);
     } else if (finding.kind == FINDING_BEGIN) {
@@ -168,9 +183,9 @@ static void write_finding(struct snapshots *snapshots, struct finding finding, u
     } else if (snapshots->is_open || finding.kind != FINDING_END ||
                is_worth_showing(snapshots, heap)) {
         if (!snapshots->is_open)
-            write_border(snapshots, MEMGC_TRACE_PATHS_BEGIN, time_ns);
+            write_begin_or_end(snapshots, MEMGC_TRACE_PATHS_BEGIN, time_ns);
         if (finding.kind == FINDING_END)
-            write_border(snapshots, MEMGC_TRACE_PATHS_END, time_ns);
+            write_begin_or_end(snapshots, MEMGC_TRACE_PATHS_END, time_ns);
         else
             memgc_encoder_path(&snapshots->recording->encoder, time_ns, finding.subject,
                                finding.kind == FINDING_PATH ? snapshots->text : NULL);
@@ -179,7 +194,7 @@ static void write_finding(struct snapshots *snapshots, struct finding finding, u
 
 static void write_next(struct snapshots *snapshots, uint64_t time_ns)
 {
-    struct finding finding;
+    struct search_finding finding;
     if (fread(&finding, sizeof finding, 1, snapshots->findings) != 1 ||
         finding.text_bytes >= sizeof snapshots->text ||
         fread(snapshots->text, 1, finding.text_bytes, snapshots->findings) != finding.text_bytes) {
@@ -207,7 +222,7 @@ bool snapshots_advance(struct snapshots *snapshots, uint64_t time_ns, bool has_e
     return snapshots->findings;
 }
 
-void snapshots_make_way(struct snapshots *snapshots, const struct pool_header *message)
+void snapshots_before_message(struct snapshots *snapshots, const struct pool_header *message)
 {
     while (snapshots->is_open && message->kind == MESSAGE_PATHS_BEGIN)
         write_next(snapshots, 0);
@@ -224,7 +239,6 @@ void snapshots_stop(struct snapshots *snapshots, bool has_exited)
         end_search(snapshots);
     const struct encoder *encoder = &snapshots->recording->encoder;
     if (has_exited && snapshots->job->paths && !snapshots->has_last && encoder->blocks.count > 0)
-        refuse(snapshots,
-               encoder->allocators & 1u << ALLOCATOR_BOEHM ? SEARCHED_BOEHM : SEARCHED_MALLOC, 0,
+        refuse(snapshots, main_heap(snapshots), 0,
                "it ended by a signal or by _exit(), so there was no snapshot at exit");
 }

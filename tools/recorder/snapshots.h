@@ -1,4 +1,4 @@
-/* Snapshots of one process's malloc and libgc heaps, for `why --refresh` and `record --paths`.
+/* Snapshots of one process's heaps from outside it, for `why --refresh` and `record --paths`.
  *
  * A searcher process does the work, and leaves its findings in a file in memory. They then go into
  * the trace in steps between messages. All of this belongs to whoever has the session's turn.
@@ -6,7 +6,7 @@
 #ifndef TOOLS_RECORDER_SNAPSHOTS_H
 #define TOOLS_RECORDER_SNAPSHOTS_H
 
-#include "tools/paths/findings.h"
+#include "tools/paths/searcher.h"
 #include "tools/recorder/flight/flight.h"
 #include "tools/recorder/job.h"
 
@@ -19,12 +19,12 @@ struct snapshots {
 
     pid_t searcher; /* 0 unless it is running */
     FILE *findings; /* NULL unless a search is under way, or is being written */
-    bool is_last;   /* that is the one at exit */
+    bool is_last;   /* that search is the one at exit */
     bool has_last;
     int64_t request; /* the latest that a search has begun for */
-    bool was_shown[SEARCHED_HEAPS];
-    bool is_open;            /* a snapshot has begun in the trace, and not ended */
-    enum searched_heap heap; /* that the findings have come to */
+    bool was_shown[ALLOCATOR_COUNT];
+    bool is_open;        /* a snapshot has begun in the trace, and not ended */
+    enum allocator heap; /* whose findings are being written */
     char text[FINDING_TEXT_BYTES];
 };
 
@@ -35,8 +35,9 @@ void snapshots_start(struct snapshots *snapshots, const struct job *job,
 /* At the end of a turn: starts a search if one is wanted, and writes some findings if there are
  * any. `time_ns` is the trace's present. Returns whether more are ready. */
 bool snapshots_advance(struct snapshots *snapshots, uint64_t time_ns, bool has_exited);
-/* Before each message. Snapshots may not overlap, and the program's own cannot wait. */
-void snapshots_make_way(struct snapshots *snapshots, const struct pool_header *message);
+/* Before each message. Snapshots may not overlap, so if the message begins one of libmemgc's, this
+ * writes the rest of the open one. */
+void snapshots_before_message(struct snapshots *snapshots, const struct pool_header *message);
 
 static inline bool snapshots_are_under_way(const struct snapshots *snapshots)
 {

@@ -42,7 +42,8 @@ static int add_frame(Dwfl_Frame *frame, void *context)
     return DWARF_CB_OK;
 }
 
-void thread_backtrace(const struct thread *thread, struct modules *modules, struct backtrace *out)
+void thread_backtrace(const struct stopped_thread *thread, struct modules *modules,
+                      struct backtrace *out)
 {
     static const Dwfl_Thread_Callbacks callbacks = {no_next_thread, get_thread, read_word,
                                                     give_registers, NULL,       NULL};

@@ -14,6 +14,7 @@ struct backtrace {
     size_t count;
 };
 
-void thread_backtrace(const struct thread *thread, struct modules *modules, struct backtrace *out);
+void thread_backtrace(const struct stopped_thread *thread, struct modules *modules,
+                      struct backtrace *out);
 
 #endif

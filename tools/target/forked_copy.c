@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "tools/support/memory.h"
 #include "tools/target/safe_point.h"
+#include "tools/target/seccomp.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/close_range.h>
 #include <sched.h>
@@ -17,9 +19,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-char *copy_prepare(struct copy *copy, struct modules *modules, uint64_t stack)
+char *forked_copy_prepare(struct forked_copy *copy, struct modules *modules, uint64_t stack)
 {
-    *copy = (struct copy){
+    *copy = (struct forked_copy){
         .program = modules->pid,
         .modules = modules,
         .stack = stack,
@@ -30,33 +32,32 @@ char *copy_prepare(struct copy *copy, struct modules *modules, uint64_t stack)
     if (!caller_prepare(&copy->caller, modules) || !copy->clone || !copy->exit ||
         !copy->system_call)
         return must_strdup("snapshots need a program on glibc and x86-64");
-    /* A call would hide dlerror()'s block for its duration, and so from the copy for good. */
+    /* A call clears the pointer to dlerror()'s block while it runs. A copy that was forked then
+     * would show that block as lost. */
     copy->caller.dlerror_offset = 0;
     return NULL;
 }
 
-/* A filter that this process has too has just let it fork. Any other might kill the program for
- * that, so it must be suspended, which takes CAP_SYS_ADMIN. */
-static bool get_past_filters(struct copy *copy, pid_t id)
+/* Our own seccomp filters allow a fork, since this process came from one. Any other filter might
+ * kill the program for it, and must be suspended, which takes CAP_SYS_ADMIN. */
+static bool make_fork_safe(struct forked_copy *copy, pid_t id)
 {
     copy->options = PTRACE_O_TRACESYSGOOD;
-    if (proc_status_number(id, "Seccomp") == proc_status_number(getpid(), "Seccomp") &&
-        proc_status_number(id, "Seccomp_filters") ==
-            proc_status_number(getpid(), "Seccomp_filters"))
+    if (seccomp_has_our_filters(id))
         return true;
     copy->options |= PTRACE_O_SUSPEND_SECCOMP;
     return ptrace(PTRACE_SETOPTIONS, id, 0L, copy->options) == 0;
 }
 
-static long system_call(const struct copy *copy, const struct thread *thread, long number,
-                        uint64_t first, uint64_t second, uint64_t third)
+static long system_call(const struct forked_copy *copy, const struct stopped_thread *thread,
+                        long number, uint64_t first, uint64_t second, uint64_t third)
 {
-    struct call call = {copy->system_call, .arguments = {number, first, second, third}};
-    int error = call_make(&copy->caller, thread, &call);
+    struct remote_call call = {copy->system_call, .arguments = {number, first, second, third}};
+    int error = remote_call_make(&copy->caller, thread, &call);
     return error ? error : (long)call.result < 0 ? -call.error : (long)call.result;
 }
 
-static bool adopts_orphans(const struct copy *copy, const struct thread *thread)
+static bool adopts_orphans(const struct forked_copy *copy, const struct stopped_thread *thread)
 {
     int is_reaper = 1;
     uint64_t place = copy->stack - sizeof is_reaper;
@@ -82,23 +83,23 @@ static pid_t find_child(pid_t parent, pid_t inner)
 
 /* Returns the child's pid as its parent sees it, or -errno. The child is traced from its birth, and
  * if it ever ran would only call _exit(). */
-static pid_t clone_from(const struct copy *copy, const struct thread *parent, uint64_t flags,
-                        struct thread *child)
+static pid_t clone_from(const struct forked_copy *copy, const struct stopped_thread *parent,
+                        uint64_t flags, struct stopped_thread *child)
 {
-    struct call call = {copy->clone,
-                        .arguments = {copy->exit, copy->stack, flags | CLONE_FILES | CLONE_PTRACE}};
-    int error = call_make(&copy->caller, parent, &call);
+    struct remote_call call = {
+        copy->clone, .arguments = {copy->exit, copy->stack, flags | CLONE_FILES | CLONE_PTRACE}};
+    int error = remote_call_make(&copy->caller, parent, &call);
     pid_t inner = (pid_t)call.result;
     if (error || inner < 0)
         return error ? error : -call.error;
-    *child = (struct thread){.id = find_child(parent->id, inner)};
+    *child = (struct stopped_thread){.id = find_child(parent->id, inner)};
     error = child->id ? thread_halt(child) : -ESRCH;
     if (!error && ptrace(PTRACE_SETOPTIONS, child->id, 0L, copy->options | PTRACE_O_EXITKILL) != 0)
         error = -errno;
     return error ? error : inner;
 }
 
-static void end_child(struct thread *child)
+static void end_child(struct stopped_thread *child)
 {
     if (child->id > 0 && kill(child->id, SIGKILL) == 0)
         for (int status; waitpid(child->id, &status, __WALL) > 0 && WIFSTOPPED(status);)
@@ -106,73 +107,66 @@ static void end_child(struct thread *child)
     child->id = 0;
 }
 
-static void reap(const struct copy *copy, const struct thread *parent, pid_t inner)
+static void reap(const struct forked_copy *copy, const struct stopped_thread *parent, pid_t inner)
 {
     system_call(copy, parent, SYS_wait4, inner, 0, __WALL | WNOHANG);
 }
 
-static pid_t fork_by_go_between(struct copy *copy, const struct thread *parent)
+static pid_t fork_by_intermediate(struct forked_copy *copy, const struct stopped_thread *parent)
 {
-    struct thread go_between = {0};
-    pid_t inner = clone_from(copy, parent, CLONE_VM, &go_between), result = inner;
+    struct stopped_thread intermediate = {0};
+    pid_t inner = clone_from(copy, parent, CLONE_VM, &intermediate), result = inner;
     if (inner > 0)
-        result = clone_from(copy, &go_between, 0, &copy->thread);
-    end_child(&go_between);
+        result = clone_from(copy, &intermediate, 0, &copy->thread);
+    end_child(&intermediate);
     if (inner > 0)
         reap(copy, parent, inner);
     return result;
 }
 
-char *copy_make(struct copy *copy, const struct threads *threads)
+char *forked_copy_make(struct forked_copy *copy, const struct stopped_threads *threads)
 {
-    const struct thread *parent = NULL;
+    const struct stopped_thread *parent = NULL;
     for (size_t i = 0; i < threads->count && !parent; i++)
-        if (moment_has_room(copy->modules, &threads->items[i]))
+        if (thread_has_stack_room(copy->modules, &threads->items[i]))
             parent = &threads->items[i];
     if (!parent)
         return must_strdup("no thread is on a stack that is known to have room for a fork");
     if (proc_namespace(parent->id, "pid_for_children") != proc_namespace(parent->id, "pid"))
         return must_strdup("its children go to another pid namespace, which a fork would disturb");
-    if (!get_past_filters(copy, parent->id))
+    if (!make_fork_safe(copy, parent->id))
         return must_strdup(
             "it has a seccomp filter that might kill it for a fork, and the recorder "
             "lacks the privilege to suspend that");
 
     pid_t result = adopts_orphans(copy, parent)
                        ? copy->unreaped = clone_from(copy, parent, 0, &copy->thread)
-                       : fork_by_go_between(copy, parent);
+                       : fork_by_intermediate(copy, parent);
     return result > 0 ? NULL : must_format("it cannot fork: %s", strerror(-result));
 }
 
-void copy_isolate(struct copy *copy)
+void forked_copy_isolate(struct forked_copy *copy)
 {
-    /* It has shared the program's table of descriptors, which would outlast the program's exit. */
+    /* It shares the program's descriptors, and would keep them open after the program's exit. */
     system_call(copy, &copy->thread, SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_UNSHARE);
     /* It looks as large as the program, and should go first if memory runs out. */
-    char *path = must_format("/proc/%d/oom_score_adj", copy->thread.id);
-    FILE *score = fopen(path, "we");
-    if (score) {
-        fputs("1000", score);
-        fclose(score);
+    int score = proc_open(copy->thread.id, "oom_score_adj", O_WRONLY);
+    if (score >= 0) {
+        dprintf(score, "1000");
+        close(score);
     }
-    free(path);
 }
 
-bool copy_call(struct copy *copy, struct call *call)
-{
-    return call_make(&copy->caller, &copy->thread, call) == 0;
-}
-
-void copy_destroy(struct copy *copy)
+void forked_copy_destroy(struct forked_copy *copy)
 {
     end_child(&copy->thread);
     struct modules *modules = copy->unreaped > 0 ? modules_open(copy->program) : NULL;
     /* It may have become another program meanwhile. */
-    struct copy now;
-    char *problem = modules ? copy_prepare(&now, modules, 0) : NULL;
-    struct thread parent;
-    if (modules && !problem && moment_seize(modules, NS_PER_SECOND, &parent) == 0) {
-        if (get_past_filters(&now, parent.id))
+    struct forked_copy now;
+    char *problem = modules ? forked_copy_prepare(&now, modules, 0) : NULL;
+    struct stopped_thread parent;
+    if (modules && !problem && safe_point_stop(modules, NS_PER_SECOND, &parent) == 0) {
+        if (make_fork_safe(&now, parent.id))
             reap(&now, &parent, copy->unreaped);
         thread_release(&parent);
     }

@@ -4,21 +4,22 @@ tools_target_libproc_la_SOURCES = tools/target/proc.c tools/target/proc.h
 
 tools_memgc_SOURCES += \
 	tools/target/backtrace.c tools/target/backtrace.h \
-	tools/target/call.c tools/target/call.h \
-	tools/target/forked_copy.c tools/target/forked_copy.h \
-	tools/target/frozen.c tools/target/frozen.h \
-	tools/target/machine.h \
 	tools/target/exits.c tools/target/exits.h \
+	tools/target/forked_copy.c tools/target/forked_copy.h \
+	tools/target/live_target.c tools/target/live_target.h \
+	tools/target/machine.h \
 	tools/target/mapped_files.c tools/target/mapped_files.h \
-	tools/target/page_kinds.c tools/target/page_kinds.h \
-	tools/target/resident_pages.c tools/target/resident_pages.h \
-	tools/target/tracee.c tools/target/tracee.h \
+	tools/target/memory_snapshot.c tools/target/memory_snapshot.h \
 	tools/target/modules.c tools/target/modules.h \
+	tools/target/page_kinds.c tools/target/page_kinds.h \
+	tools/target/remote_call.c tools/target/remote_call.h \
+	tools/target/resident_pages.c tools/target/resident_pages.h \
 	tools/target/safe_point.c tools/target/safe_point.h \
 	tools/target/seccomp.c tools/target/seccomp.h \
 	tools/target/stop_all_threads.c tools/target/stop_all_threads.h \
+	tools/target/target.c tools/target/target.h \
 	tools/target/thread.c tools/target/thread.h \
-	tools/target/thread_bounds.c tools/target/thread_bounds.h \
+	tools/target/tracee.c tools/target/tracee.h \
 	tools/target/yama.c tools/target/yama.h
 if X86_64
 tools_memgc_SOURCES += tools/target/machine_x86_64.c tools/target/stub_x86_64.S

@@ -15,7 +15,7 @@ struct machine_view {
     uint64_t pc, sp, thread_pointer;
     long system_call; /* that it is in or has just left, or -1 */
     uint64_t arguments[2];
-    bool was_waiting; /* the stop has broken that call off */
+    bool was_waiting; /* the stop has interrupted that call */
     uint64_t dwarf[MACHINE_MAX_DWARF_REGISTERS];
     unsigned dwarf_count;
 };
@@ -35,35 +35,35 @@ bool machine_hide_interruption(struct user_regs_struct *registers);
 bool machine_is_idle_call(long system_call);
 
 /* What the stub is given, and what it leaves. */
-struct stub_orders {
+struct stub_request {
     uint64_t errno_location; /* libc's function */
     int64_t dlerror_offset;  /* of the word behind dlerror(), from errno */
     uint64_t function, on_zero;
     uint64_t arguments[6];
     uint64_t result, on_zero_result;
     int64_t error;
-    uint64_t done;            /* becomes the address of the orders */
-    struct timespec patience; /* how long it then waits for the tracer */
+    uint64_t done;           /* becomes the address of the request */
+    struct timespec timeout; /* how long it then waits for the tracer */
 };
 
-/* Code that carries out such orders, puts errno and dlerror() back, waits, and then returns as a
+/* Code that carries out such a request, puts errno and dlerror() back, waits, and then returns as a
  * signal handler does. It may be copied anywhere. Its length is a multiple of 8. */
 const void *machine_stub(size_t *bytes);
 
-/* The state of a thread that is making a call. */
-struct excursion {
-    uint64_t stub, orders; /* addresses */
+/* What restores a thread that is making a call. */
+struct saved_context {
+    uint64_t stub, request; /* addresses */
     uint64_t signal_mask;
-    uint64_t frame; /* this and the rest are set by machine_depart() */
+    uint64_t frame; /* this and the rest are set by machine_enter_stub() */
     void *vectors;
     size_t vector_bytes;
 };
 
-/* Writes a signal frame for the thread's present state below `orders`, and points it at the stub.
- * From then on it needs no tracer to come back. The caller frees `vectors`. */
-bool machine_depart(const struct thread *thread, struct excursion *excursion);
+/* Writes a signal frame for the thread's present state below `request`, and points it at the stub.
+ * From then on it needs no tracer to return. The caller frees `vectors`. */
+bool machine_enter_stub(const struct stopped_thread *thread, struct saved_context *saved);
 
 /* Gives a halted thread the registers that it had. */
-bool machine_come_back(const struct thread *thread, const struct excursion *excursion);
+bool machine_restore(const struct stopped_thread *thread, const struct saved_context *saved);
 
 #endif

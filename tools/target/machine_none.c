@@ -34,12 +34,12 @@ const void *machine_stub(size_t *bytes)
     abort();
 }
 
-bool machine_depart(const struct thread *thread, struct excursion *excursion)
+bool machine_enter_stub(const struct stopped_thread *thread, struct saved_context *saved)
 {
     abort();
 }
 
-bool machine_come_back(const struct thread *thread, const struct excursion *excursion)
+bool machine_restore(const struct stopped_thread *thread, const struct saved_context *saved)
 {
     abort();
 }

@@ -27,8 +27,8 @@ enum { XSAVE_NOTE_AT = 464, XSAVE_FEATURES_AT = 512, XSAVE_LEAST_BYTES = 576, XS
 enum { XSAVE_MOST_BYTES = 32 * 1024, XSAVE_LEAF = 0xd, XSAVE_X87_AND_SSE = 3 };
 
 extern const char stub_start[], stub_end[];
-static_assert(offsetof(struct stub_orders, arguments) == 32 &&
-                  offsetof(struct stub_orders, patience) == 112,
+static_assert(offsetof(struct stub_request, arguments) == 32 &&
+                  offsetof(struct stub_request, timeout) == 112,
               "stub_x86_64.S has these offsets");
 
 static bool will_restart(const struct user_regs_struct *registers)
@@ -97,7 +97,7 @@ const void *machine_stub(size_t *bytes)
 
 /* A return from a handler makes the kernel forget the rest of a sleep, so the first call is made
  * again. After an earlier stop, only the `mov $NUMBER, %eax` before it tells which that was. */
-static uint64_t call_to_repeat(const struct thread *thread)
+static uint64_t call_to_repeat(const struct stopped_thread *thread)
 {
     enum { MOVE_TO_EAX = 0xb8 };
     uint8_t code[MOVE_BYTES + SYSCALL_BYTES];
@@ -109,14 +109,15 @@ static uint64_t call_to_repeat(const struct thread *thread)
     return number;
 }
 
-static ucontext_t context_of(const struct thread *thread, uint64_t signal_mask, uint64_t vectors)
+static ucontext_t context_of(const struct stopped_thread *thread, uint64_t signal_mask,
+                             uint64_t vectors)
 {
     enum { HAS_XSAVE_AND_STACK_SEGMENT = 7 };
     const struct user_regs_struct *r = &thread->registers;
     bool restarts = will_restart(r);
     ucontext_t context = {
         .uc_flags = HAS_XSAVE_AND_STACK_SEGMENT,
-        /* The kernel passes over flags that make no sense, and keeps the signal stack as it is. */
+        /* The kernel ignores contradictory flags, and keeps the signal stack as it is. */
         .uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
         .uc_mcontext.fpregs = (fpregset_t)vectors,
     };
@@ -161,45 +162,45 @@ static uint32_t bytes_in_use(uint64_t features)
 }
 
 /* Writes them below `top` as a signal frame has them. Returns their address, or 0. */
-static uint64_t push_vectors(pid_t id, const struct excursion *excursion, uint64_t top)
+static uint64_t push_vectors(pid_t id, const struct saved_context *saved, uint64_t top)
 {
     const uint32_t last_magic = FP_XSTATE_MAGIC2;
     struct _fpx_sw_bytes note = {.magic1 = FP_XSTATE_MAGIC1};
-    memcpy(&note.xstate_bv, (char *)excursion->vectors + XSAVE_FEATURES_AT, sizeof note.xstate_bv);
+    memcpy(&note.xstate_bv, (char *)saved->vectors + XSAVE_FEATURES_AT, sizeof note.xstate_bv);
     note.xstate_bv |= XSAVE_X87_AND_SSE;
     note.xstate_size = bytes_in_use(note.xstate_bv);
     note.extended_size = note.xstate_size + sizeof last_magic;
     uint64_t address = (top - note.extended_size) & -(uint64_t)XSAVE_ALIGN;
-    bool written = proc_write(id, address, excursion->vectors, note.xstate_size) &&
+    bool written = proc_write(id, address, saved->vectors, note.xstate_size) &&
                    proc_write(id, address + XSAVE_NOTE_AT, &note, sizeof note) &&
                    proc_write(id, address + note.xstate_size, &last_magic, sizeof last_magic);
     return written ? address : 0;
 }
 
-bool machine_depart(const struct thread *thread, struct excursion *excursion)
+bool machine_enter_stub(const struct stopped_thread *thread, struct saved_context *saved)
 {
     struct iovec vectors = {must_alloc(1, XSAVE_MOST_BYTES), XSAVE_MOST_BYTES};
-    excursion->vectors = vectors.iov_base;
+    saved->vectors = vectors.iov_base;
     if (ptrace(PTRACE_GETREGSET, thread->id, (long)NT_X86_XSTATE, &vectors) != 0)
         return false;
-    excursion->vector_bytes = vectors.iov_len;
-    uint64_t vectors_at = push_vectors(thread->id, excursion, excursion->orders);
-    ucontext_t context = context_of(thread, excursion->signal_mask, vectors_at);
-    excursion->frame = (vectors_at - sizeof context) & -(uint64_t)16;
+    saved->vector_bytes = vectors.iov_len;
+    uint64_t vectors_at = push_vectors(thread->id, saved, saved->request);
+    ucontext_t context = context_of(thread, saved->signal_mask, vectors_at);
+    saved->frame = (vectors_at - sizeof context) & -(uint64_t)16;
 
     struct user_regs_struct registers = thread->registers;
-    registers.rip = excursion->stub;
-    registers.rsp = excursion->frame;
-    registers.rbx = excursion->orders;
+    registers.rip = saved->stub;
+    registers.rsp = saved->frame;
+    registers.rbx = saved->request;
     registers.orig_rax = -1;
     registers.eflags &= ~(uint64_t)DIRECTION_FLAG;
-    return vectors_at && proc_write(thread->id, excursion->frame, &context, sizeof context) &&
+    return vectors_at && proc_write(thread->id, saved->frame, &context, sizeof context) &&
            thread_set_registers(thread->id, &registers);
 }
 
-bool machine_come_back(const struct thread *thread, const struct excursion *excursion)
+bool machine_restore(const struct stopped_thread *thread, const struct saved_context *saved)
 {
-    struct iovec vectors = {excursion->vectors, excursion->vector_bytes};
+    struct iovec vectors = {saved->vectors, saved->vector_bytes};
     return ptrace(PTRACE_SETREGSET, thread->id, (long)NT_X86_XSTATE, &vectors) == 0 &&
            thread_set_registers(thread->id, &thread->registers);
 }

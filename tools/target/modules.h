@@ -31,7 +31,7 @@ struct modules {
     struct module *libc, *loader; /* glibc's, or NULL */
 
     Dwfl *dwfl;
-    const struct thread *unwound; /* during thread_backtrace() */
+    const struct stopped_thread *unwound; /* during thread_backtrace() */
 };
 
 /* Returns NULL, with errno set, if the process cannot be read. */

@@ -22,45 +22,45 @@ enum {
     REFRESH_NS = 50000000,
 };
 
-enum zone { ZONE_PROGRAM, ZONE_LIBC, ZONE_FORBIDDEN };
+enum code_kind { CODE_PROGRAM, CODE_LIBC, CODE_FORBIDDEN };
 
-struct judge {
+struct code_map {
     struct modules *modules;
     struct module *allocators[MOST_ALLOCATORS]; /* other than libc; memgc's library is one */
     size_t allocator_count;
 };
 
-static void find_allocators(struct judge *judge)
+static void find_allocators(struct code_map *code)
 {
-    struct modules *modules = judge->modules;
+    struct modules *modules = code->modules;
     modules_dwfl(modules);
-    judge->allocator_count = 0;
+    code->allocator_count = 0;
     for (struct module *it = modules->items; it < modules->items + modules->count; it++) {
         bool is_libc_or_program = it == modules->libc || it == modules->program;
         if (!is_libc_or_program && !strstr(it->path, ".so"))
             continue;
         dwfl_module_eh_cfi(it->dwfl, &(Dwarf_Addr){0}); /* now, and not while a thread is stopped */
-        if (!is_libc_or_program && judge->allocator_count < MOST_ALLOCATORS &&
+        if (!is_libc_or_program && code->allocator_count < MOST_ALLOCATORS &&
             (module_symbol(it, "malloc") || module_symbol(it, "GC_malloc")))
-            judge->allocators[judge->allocator_count++] = it;
+            code->allocators[code->allocator_count++] = it;
     }
 }
 
-static enum zone zone_of(const struct judge *judge, uint64_t address)
+static enum code_kind kind_of(const struct code_map *code, uint64_t address)
 {
-    struct module *module = modules_at(judge->modules, address);
+    struct module *module = modules_at(code->modules, address);
     if (!module)
-        return address ? ZONE_PROGRAM : ZONE_FORBIDDEN;
-    for (size_t i = 0; i < judge->allocator_count; i++)
-        if (module == judge->allocators[i])
-            return ZONE_FORBIDDEN;
-    if (module == judge->modules->loader)
-        return ZONE_FORBIDDEN;
+        return address ? CODE_PROGRAM : CODE_FORBIDDEN;
+    for (size_t i = 0; i < code->allocator_count; i++)
+        if (module == code->allocators[i])
+            return CODE_FORBIDDEN;
+    if (module == code->modules->loader)
+        return CODE_FORBIDDEN;
     bool is_vdso = strcmp(module->path, "[vdso]") == 0;
-    return module == judge->modules->libc || is_vdso ? ZONE_LIBC : ZONE_PROGRAM;
+    return module == code->modules->libc || is_vdso ? CODE_LIBC : CODE_PROGRAM;
 }
 
-bool moment_has_room(const struct modules *modules, const struct thread *thread)
+bool thread_has_stack_room(const struct modules *modules, const struct stopped_thread *thread)
 {
     struct machine_view view = machine_view(&thread->registers);
     const struct area *stack = area_list_at(&modules->mappings, view.sp);
@@ -76,7 +76,7 @@ bool moment_has_room(const struct modules *modules, const struct thread *thread)
            view.sp - stack->start >= ROOM_BYTES;
 }
 
-/* The kernel would not know afterwards that such a sequence had been broken into. */
+/* The kernel would not know afterwards that such a sequence had been interrupted. */
 static bool is_in_restartable_sequence(pid_t id, uint64_t pc)
 {
     struct __ptrace_rseq_configuration area;
@@ -104,41 +104,44 @@ static size_t libc_frames_allowed(const struct machine_view *view)
     return is_plain ? 1 : 0;
 }
 
-static bool is_safe(const struct judge *judge, const struct thread *thread)
+static bool is_safe(const struct code_map *code, const struct stopped_thread *thread)
 {
     struct machine_view view = machine_view(&thread->registers);
     size_t allowed = libc_frames_allowed(&view);
-    enum zone zone = zone_of(judge, view.pc);
-    if (thread->is_suspended || zone == ZONE_FORBIDDEN || (zone == ZONE_LIBC && allowed == 0) ||
-        !moment_has_room(judge->modules, thread) || is_in_restartable_sequence(thread->id, view.pc))
+    enum code_kind kind = kind_of(code, view.pc);
+    if (thread->is_suspended || kind == CODE_FORBIDDEN || (kind == CODE_LIBC && allowed == 0) ||
+        !thread_has_stack_room(code->modules, thread) ||
+        is_in_restartable_sequence(thread->id, view.pc))
         return false;
 
     struct backtrace stack;
-    thread_backtrace(thread, judge->modules, &stack);
+    thread_backtrace(thread, code->modules, &stack);
     size_t count = stack.count, at = 0;
-    while (at < count && at < allowed && zone_of(judge, stack.frames[at]) == ZONE_LIBC)
+    while (at < count && at < allowed && kind_of(code, stack.frames[at]) == CODE_LIBC)
         at++;
     size_t first_own = at;
-    while (at < count && zone_of(judge, stack.frames[at]) == ZONE_PROGRAM)
+    while (at < count && kind_of(code, stack.frames[at]) == CODE_PROGRAM)
         at++;
     if (at == first_own || count == BACKTRACE_MOST_FRAMES || count - at > START_FRAMES)
         return false;
     for (; at < count; at++)
-        if (zone_of(judge, stack.frames[at]) == ZONE_FORBIDDEN)
+        if (kind_of(code, stack.frames[at]) == CODE_FORBIDDEN)
             return false;
     return true;
 }
 
 /* Returns 0 with a thread stopped, -EAGAIN, or another -errno. */
-static int try_threads(const struct judge *judge, bool sleepers_only, struct thread *thread)
+static int try_threads(const struct code_map *code, bool sleepers_only,
+                       struct stopped_thread *thread)
 {
     pid_t *ids;
-    size_t count = proc_threads(judge->modules->pid, &ids);
+    size_t count = proc_threads(code->modules->pid, &ids);
     int result = -ESRCH;
     for (size_t i = 0; i < count && (result == -ESRCH || result == -EAGAIN); i++) {
-        bool is_spared = (sleepers_only && proc_state(ids[i]) != 'S') || thread_is_engaged(ids[i]);
-        int error = is_spared ? -EAGAIN : thread_stop(ids[i], thread);
-        if (!error && !is_safe(judge, thread)) {
+        bool is_skipped =
+            (sleepers_only && proc_state(ids[i]) != 'S') || thread_is_uninterruptible(ids[i]);
+        int error = is_skipped ? -EAGAIN : thread_stop(ids[i], thread);
+        if (!error && !is_safe(code, thread)) {
             thread_release(thread);
             error = -EAGAIN;
         }
@@ -149,24 +152,24 @@ static int try_threads(const struct judge *judge, bool sleepers_only, struct thr
     return result;
 }
 
-int moment_seize(struct modules *modules, uint64_t patience_ns, struct thread *thread)
+int safe_point_stop(struct modules *modules, uint64_t timeout_ns, struct stopped_thread *thread)
 {
-    struct judge judge = {.modules = modules};
-    find_allocators(&judge);
+    struct code_map code = {.modules = modules};
+    find_allocators(&code);
     prctl(PR_SET_TIMERSLACK, 1L);
     uint64_t start_ns = monotonic_ns(), refreshed_ns = start_ns;
-    /* A thread that sleeps is the least likely to hold a lock of the program's, or to be missed. */
-    int result = try_threads(&judge, true, thread);
-    for (uint64_t now_ns;
-         result == -EAGAIN && (now_ns = monotonic_ns()) - start_ns < patience_ns;) {
+    /* A thread that sleeps is the least likely to hold a lock of the program's, or to have work to
+     * do. */
+    int result = try_threads(&code, true, thread);
+    for (uint64_t now_ns; result == -EAGAIN && (now_ns = monotonic_ns()) - start_ns < timeout_ns;) {
         if (now_ns - refreshed_ns > REFRESH_NS) {
             modules_refresh(modules);
-            find_allocators(&judge);
+            find_allocators(&code);
             refreshed_ns = monotonic_ns();
         }
-        /* An uneven pause, so as not to fall in step with a loop. */
+        /* An uneven pause, so as not to meet a loop at the same place each time. */
         nanosleep(&(struct timespec){.tv_nsec = (long)(hash_word(now_ns) % MOST_PAUSE_NS)}, NULL);
-        result = try_threads(&judge, false, thread);
+        result = try_threads(&code, false, thread);
     }
     return result;
 }

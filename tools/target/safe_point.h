@@ -1,4 +1,4 @@
-/* Finds a moment at which a thread of another process can call malloc() and the loader.
+/* Stops a thread of another process at a safe point, where it can call malloc() and the loader.
  *
  * It must not be inside libc, the loader, an allocator or memgc's library, whose locks it might
  * hold, unless it is only waiting there. That goes for its whole stack: a signal handler or a
@@ -10,11 +10,11 @@
 #include "tools/target/modules.h"
 #include "tools/target/thread.h"
 
-/* Stops one thread after another for an instant, and keeps the first that is at such a moment.
- * Returns 0 or -errno; -EAGAIN if none was within `patience_ns`. */
-int moment_seize(struct modules *modules, uint64_t patience_ns, struct thread *thread);
+/* Stops one thread after another for an instant, and keeps the first that is at a safe point.
+ * Returns 0 or -errno; -EAGAIN if none was within `timeout_ns`. */
+int safe_point_stop(struct modules *modules, uint64_t timeout_ns, struct stopped_thread *thread);
 
-/* Whether a stopped thread is on the stack that it was born with, and has room there for a call. */
-bool moment_has_room(const struct modules *modules, const struct thread *thread);
+/* Whether a stopped thread is on the stack that it started with, and has room there for a call. */
+bool thread_has_stack_room(const struct modules *modules, const struct stopped_thread *thread);
 
 #endif

@@ -1,4 +1,5 @@
-/* A filter may kill for a call, so none is tried: the filters are read, and run here. */
+/* A filter may kill for a call, so no call is tried in the process. Its filters are read, and run
+ * here. */
 #include "tools/target/seccomp.h"
 
 #include "tools/support/memory.h"
@@ -19,32 +20,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* With the arguments that filters tend to look at. */
-#define CALL(name, ...)                       \
-    {                                         \
-#name, false,                         \
-        {                                     \
-            SYS_##name, AUDIT_ARCH_X86_64, 0, \
-            {                                 \
-                __VA_ARGS__                   \
-            }                                 \
-        }                                     \
-    }
-#define CPU_CALL(name)                        \
-    {                                         \
-#name, true,                          \
-        {                                     \
-            SYS_##name, AUDIT_ARCH_X86_64, 0, \
-            {                                 \
-                0                             \
-            }                                 \
-        }                                     \
-    }
+/* clang-format off */
+#define CALL(name, ...) {#name, false, SYS_##name, {__VA_ARGS__}}
+#define CPU_CALL(name) {#name, true, SYS_##name, {0}}
+/* clang-format on */
 
-static const struct {
+static const struct needed_call {
     const char *name;
     bool is_for_cpu;
-    struct seccomp_data data;
+    int number;
+    uint64_t arguments[4]; /* those that filters tend to look at */
 } calls[] = {
     CALL(openat, (uint32_t)AT_FDCWD, 0, O_RDONLY | O_CLOEXEC),
     CALL(mmap, 0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED | MAP_DENYWRITE),
@@ -125,14 +110,16 @@ static uint32_t load(const struct sock_filter *step, const struct seccomp_data *
 }
 
 /* The kernel has checked the program: it stays in bounds, and ends by returning. */
-static bool allows(const struct sock_filter *step, const struct seccomp_data *data)
+static bool allows(const struct sock_filter *step, const struct needed_call *call)
 {
+    struct seccomp_data data = {.nr = call->number, .arch = AUDIT_ARCH_X86_64};
+    memcpy(data.args, call->arguments, sizeof call->arguments);
     uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {0};
     for (; BPF_CLASS(step->code) != BPF_RET; step++) {
         unsigned class = BPF_CLASS(step->code);
         uint32_t operand = BPF_SRC(step->code) == BPF_X ? x : step->k;
         if (class == BPF_LD || class == BPF_LDX)
-            *(class == BPF_LD ? &a : &x) = load(step, data, memory);
+            *(class == BPF_LD ? &a : &x) = load(step, &data, memory);
         else if (class == BPF_ST || class == BPF_STX)
             memory[step->k] = class == BPF_ST ? a : x;
         else if (class == BPF_ALU)
@@ -148,16 +135,16 @@ static bool allows(const struct sock_filter *step, const struct seccomp_data *da
     return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
 }
 
-static enum seccomp_verdict judge_thread(pid_t id, bool samples_cpu, const char **call)
+static enum seccomp_verdict check_thread(pid_t id, bool samples_cpu, const char **call)
 {
-    struct thread thread;
+    struct stopped_thread thread;
     if (thread_stop(id, &thread) != 0)
         return FILTERS_UNREADABLE;
     struct sock_filter *program = must_alloc(BPF_MAXINSNS, sizeof *program);
     long index = 0;
     for (; !*call && ptrace(PTRACE_SECCOMP_GET_FILTER, id, index, program) > 0; index++)
         for (size_t i = 0; i < LENGTH_OF(calls) && !*call; i++)
-            if ((samples_cpu || !calls[i].is_for_cpu) && !allows(program, &calls[i].data))
+            if ((samples_cpu || !calls[i].is_for_cpu) && !allows(program, &calls[i]))
                 *call = calls[i].name;
     thread_release(&thread);
     free(program);
@@ -174,11 +161,16 @@ static long count_filters(pid_t id)
     return mode == SECCOMP_MODE_STRICT ? -1 : mode == SECCOMP_MODE_FILTER && count == 0 ? 1 : count;
 }
 
-enum seccomp_verdict seccomp_judge(pid_t pid, bool samples_cpu, const char **call)
+/* A process under filters cannot read any. As many as our own are taken to be the same ones, those
+ * of a container that we share, under which memgc itself makes its calls. */
+bool seccomp_has_our_filters(pid_t thread)
 {
-    /* A process under filters cannot read any. As many as our own are taken to be the same ones,
-     * those of a container that we share, under which memgc itself makes these calls. */
-    long own = count_filters(getpid()), judged = own;
+    return count_filters(thread) == count_filters(getpid());
+}
+
+enum seccomp_verdict seccomp_check(pid_t pid, bool samples_cpu, const char **call)
+{
+    long checked = 0; /* threads with as many filters as a checked one are taken to be like it */
     enum seccomp_verdict verdict = FILTERS_ALLOW;
     pid_t *ids;
     size_t count = proc_threads(pid, &ids);
@@ -188,9 +180,9 @@ enum seccomp_verdict seccomp_judge(pid_t pid, bool samples_cpu, const char **cal
         if (filters < 0) {
             *call = calls[0].name;
             verdict = FILTERS_FORBID;
-        } else if (filters > 0 && filters != own && filters != judged) {
-            verdict = judge_thread(ids[i], samples_cpu, call);
-            judged = filters;
+        } else if (filters > 0 && filters != checked && !seccomp_has_our_filters(ids[i])) {
+            verdict = check_thread(ids[i], samples_cpu, call);
+            checked = filters;
         }
     }
     free(ids);

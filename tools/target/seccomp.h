@@ -8,6 +8,9 @@
 enum seccomp_verdict { FILTERS_ALLOW, FILTERS_FORBID, FILTERS_UNREADABLE };
 
 /* Stops a thread for an instant if it has filters. Sets *call to the name of a forbidden one. */
-enum seccomp_verdict seccomp_judge(pid_t pid, bool samples_cpu, const char **call);
+enum seccomp_verdict seccomp_check(pid_t pid, bool samples_cpu, const char **call);
+
+/* Whether a thread has the same filters as this process, which may be none. */
+bool seccomp_has_our_filters(pid_t thread);
 
 #endif

@@ -11,11 +11,11 @@
 #include <unistd.h>
 
 enum {
-    /* A thread that is inside malloc runs on for a moment, again and again, while the others wait.
-     * If that takes too long, all go on for a while before the next try. */
+    /* A thread that is inside malloc runs on in short steps while the others wait. If that takes
+     * too long, all run for a while before the next try. */
     STEP_US = 20,
-    SETTLING_NS = 20 * 1000 * 1000,
-    REST_US = 20 * 1000,
+    STEPPING_NS = 20 * 1000 * 1000,
+    RETRY_US = 20 * 1000,
     TRIES = 50,
 
     MALLOC_CODE_BYTES = 48 * 1024, /* more than it has on either side of malloc() */
@@ -47,7 +47,7 @@ static bool changes_mappings(long system_call)
            system_call == SYS_mremap;
 }
 
-static bool is_busy(const struct busy_code *code, const struct thread *thread)
+static bool is_busy(const struct busy_code *code, const struct stopped_thread *thread)
 {
     struct machine_view view = machine_view(&thread->registers);
     if (view.was_waiting)
@@ -60,9 +60,8 @@ static bool is_busy(const struct busy_code *code, const struct thread *thread)
            span_holds(code->library, view.pc) || changes_mappings(view.system_call);
 }
 
-/* Lets the busy threads run on for a moment. Returns how many there were, or -1 if one has ended.
- */
-static int nudge(const struct busy_code *code, struct threads *threads)
+/* Lets the busy threads run for one step. Returns how many there were, or -1 if one has ended. */
+static int step_busy_threads(const struct busy_code *code, struct stopped_threads *threads)
 {
     size_t *busy = must_alloc(threads->count, sizeof *busy);
     int count = 0;
@@ -90,45 +89,45 @@ static size_t count_living(pid_t pid)
     return count;
 }
 
-static bool settle(const struct busy_code *code, pid_t pid, struct threads *threads)
+static bool await_no_busy_thread(const struct busy_code *code, pid_t pid,
+                                 struct stopped_threads *threads)
 {
-    uint64_t deadline_ns = monotonic_ns() + SETTLING_NS;
+    uint64_t deadline_ns = monotonic_ns() + STEPPING_NS;
     int busy;
-    while ((busy = nudge(code, threads)) > 0 && monotonic_ns() < deadline_ns)
+    while ((busy = step_busy_threads(code, threads)) > 0 && monotonic_ns() < deadline_ns)
         ;
     /* One that ran on may have started another. */
     return busy == 0 && count_living(pid) == threads->count;
 }
 
-static pid_t find_engaged(pid_t pid)
+static pid_t find_uninterruptible(pid_t pid)
 {
-    pid_t *ids, engaged = 0;
+    pid_t *ids, found = 0;
     size_t count = proc_threads(pid, &ids);
-    for (size_t i = 0; i < count && !engaged; i++)
-        if (thread_is_engaged(ids[i]))
-            engaged = ids[i];
+    for (size_t i = 0; i < count && !found; i++)
+        if (thread_is_uninterruptible(ids[i]))
+            found = ids[i];
     free(ids);
-    return engaged;
+    return found;
 }
 
-/* Sets *may_pass if the reason may be gone in a moment. */
-static char *try_once(const struct busy_code *code, pid_t pid, struct threads *threads,
-                      bool *may_pass)
+/* Sets *may_retry if the reason may soon be gone. */
+static char *try_once(const struct busy_code *code, pid_t pid, struct stopped_threads *threads,
+                      bool *may_retry)
 {
-    *may_pass = true;
-    pid_t engaged = find_engaged(pid);
-    if (engaged)
-        return must_format("thread %d stayed in a system call that a stop would cut short",
-                           engaged);
+    *may_retry = true;
+    pid_t found = find_uninterruptible(pid);
+    if (found)
+        return must_format("thread %d stayed in a system call that a stop would cut short", found);
     int error = threads_stop(pid, threads);
-    if (!error && settle(code, pid, threads))
+    if (!error && await_no_busy_thread(code, pid, threads))
         return NULL;
     if (!error) {
         threads_release(threads);
         return must_strdup("a thread stayed inside malloc");
     }
     long tracer = error == -EPERM ? proc_status_number(pid, "TracerPid") : 0;
-    *may_pass = tracer != 0;
+    *may_retry = tracer != 0;
     if (tracer)
         return must_format("process %ld is tracing it, and a process can have one tracer", tracer);
     if (error == -EPERM)
@@ -136,32 +135,16 @@ static char *try_once(const struct busy_code *code, pid_t pid, struct threads *t
     return must_format("it cannot be stopped: %s", strerror(-error));
 }
 
-char *standstill_begin(struct modules *modules, uint64_t library, struct threads *threads)
+char *stop_all_threads(struct modules *modules, uint64_t library, struct stopped_threads *threads)
 {
     struct busy_code code = {span_of(modules->libc), malloc_code(modules->libc),
                              span_of(modules_at(modules, library))};
     for (int tries = 1;; tries++) {
-        bool may_pass;
-        char *problem = try_once(&code, modules->pid, threads, &may_pass);
-        if (!problem || !may_pass || tries == TRIES)
+        bool may_retry;
+        char *problem = try_once(&code, modules->pid, threads, &may_retry);
+        if (!problem || !may_retry || tries == TRIES)
             return problem;
         free(problem);
-        usleep(REST_US);
+        usleep(RETRY_US);
     }
-}
-
-void standstill_describe(const struct thread *thread, struct heap_thread *out)
-{
-    struct machine_view view = machine_view(&thread->registers);
-    *out = (struct heap_thread){
-        .id = thread->id,
-        .state = thread->registers,
-        .stack_pointer = view.sp,
-        .thread_pointer = view.thread_pointer,
-        .register_count = THREAD_REGISTERS,
-    };
-    memcpy(out->registers, view.dwarf, sizeof out->registers);
-    /* No vector register lasts through a call, so those of a waiting thread hold only litter. */
-    if (!view.was_waiting)
-        out->scratch_count = machine_vectors(thread->id, out->scratch, sizeof out->scratch) / 8;
 }

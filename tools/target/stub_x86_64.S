@@ -1,4 +1,4 @@
-/* See machine_stub(). %rbx points to a struct stub_orders, and %rsp to a signal frame's context. */
+/* See machine_stub(). %rbx points to a struct stub_request, and %rsp to a signal frame's context. */
 	.section .rodata
 	.balign	8
 	.globl	stub_start, stub_end
@@ -37,7 +37,7 @@ stub_start:
 	mov	%rbx, 104(%rbx)		/* done */
 	xor	%edi, %edi
 	xor	%esi, %esi
-	lea	112(%rbx), %rdx		/* patience */
+	lea	112(%rbx), %rdx		/* timeout */
 	xor	%r10d, %r10d
 	mov	$271, %eax		/* ppoll */
 	syscall

@@ -16,8 +16,8 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#define STOP_PATIENCE_NS (2 * NS_PER_SECOND)
-enum { LOOK_AGAIN_NS = 100000, SYSTEM_CALL_TRAP = SIGTRAP | 0x80 };
+#define STOP_TIMEOUT_NS (2 * NS_PER_SECOND)
+enum { POLL_NS = 100000, SYSTEM_CALL_TRAP = SIGTRAP | 0x80 };
 
 bool thread_get_registers(pid_t id, struct user_regs_struct *registers)
 {
@@ -31,7 +31,7 @@ bool thread_set_registers(pid_t id, const struct user_regs_struct *registers)
     return ptrace(PTRACE_SETREGSET, id, (long)NT_PRSTATUS, &vector) == 0;
 }
 
-/* A stop is only looked at. If it were taken, its signal would be lost with the tracer. */
+/* WNOWAIT leaves the stop pending. Otherwise its signal would be lost if the tracer died. */
 int thread_await_change(pid_t id, uint64_t deadline_ns, uint64_t poll_ns, siginfo_t *change)
 {
     sigset_t child, before;
@@ -56,11 +56,11 @@ int thread_await_change(pid_t id, uint64_t deadline_ns, uint64_t poll_ns, siginf
 int thread_await(pid_t id, uint64_t deadline_ns, int *signal)
 {
     siginfo_t change;
-    int error = thread_await_change(id, deadline_ns, LOOK_AGAIN_NS, &change);
+    int error = thread_await_change(id, deadline_ns, POLL_NS, &change);
     if (error)
         return error;
     if (change.si_code != CLD_TRAPPED) {
-        waitpid(id, NULL, WNOHANG | __WALL); /* which passes the news on to its parent */
+        waitpid(id, NULL, WNOHANG | __WALL); /* so that its parent is told */
         return -ESRCH;
     }
     *signal = change.si_status & 0xff;
@@ -69,10 +69,10 @@ int thread_await(pid_t id, uint64_t deadline_ns, int *signal)
     return *signal == SYSTEM_CALL_TRAP ? THREAD_AT_SYSTEM_CALL : THREAD_HAS_SIGNAL;
 }
 
-/* Any other stop uses up the request to halt, so that is made again each time. */
-int thread_halt(struct thread *thread)
+/* Any other stop cancels PTRACE_INTERRUPT, so that is repeated after each. */
+int thread_halt(struct stopped_thread *thread)
 {
-    uint64_t deadline_ns = monotonic_ns() + STOP_PATIENCE_NS;
+    uint64_t deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
     int event = THREAD_AT_SYSTEM_CALL, signal = 0;
     ptrace(PTRACE_INTERRUPT, thread->id, 0L, 0L);
     while ((event = thread_await(thread->id, deadline_ns, &signal)) > THREAD_HALTED) {
@@ -89,11 +89,11 @@ int thread_halt(struct thread *thread)
     return 0;
 }
 
-int thread_stop(pid_t id, struct thread *thread)
+int thread_stop(pid_t id, struct stopped_thread *thread)
 {
     if (!machine_is_known)
         return -ENOSYS;
-    *thread = (struct thread){.id = id};
+    *thread = (struct stopped_thread){.id = id};
     /* Without this option, a stop at a system call becomes a SIGTRAP if the tracer dies. */
     if (ptrace(PTRACE_SEIZE, id, 0L, (long)PTRACE_O_TRACESYSGOOD) == 0)
         return thread_halt(thread);
@@ -102,15 +102,15 @@ int thread_stop(pid_t id, struct thread *thread)
     return state == 0 || state == 'Z' || state == 'X' ? -ESRCH : -error;
 }
 
-void thread_release(const struct thread *thread)
+void thread_release(const struct stopped_thread *thread)
 {
     int signal;
     /* That fails if it has been killed, and its parent then waits for us to see it end. */
     if (ptrace(PTRACE_DETACH, thread->id, 0L, 0L) != 0)
-        thread_await(thread->id, monotonic_ns() + STOP_PATIENCE_NS, &signal);
+        thread_await(thread->id, monotonic_ns() + STOP_TIMEOUT_NS, &signal);
 }
 
-bool thread_is_engaged(pid_t id)
+bool thread_is_uninterruptible(pid_t id)
 {
     char *text = proc_text(id, "syscall"), *rest = text;
     long number = text ? strtol(text, &rest, 10) : 0;
@@ -139,7 +139,7 @@ bool thread_is_engaged(pid_t id)
     }
 }
 
-static bool holds(const struct threads *threads, pid_t id)
+static bool holds(const struct stopped_threads *threads, pid_t id)
 {
     for (size_t i = 0; i < threads->count; i++)
         if (threads->items[i].id == id)
@@ -148,7 +148,7 @@ static bool holds(const struct threads *threads, pid_t id)
 }
 
 /* Returns how many more it has stopped, or -errno. */
-static int stop_the_rest(pid_t pid, struct threads *threads)
+static int stop_the_rest(pid_t pid, struct stopped_threads *threads)
 {
     pid_t *ids;
     size_t count = proc_threads(pid, &ids), before = threads->count;
@@ -164,9 +164,9 @@ static int stop_the_rest(pid_t pid, struct threads *threads)
     return error && error != -ESRCH ? error : (int)(threads->count - before);
 }
 
-int threads_stop(pid_t pid, struct threads *threads)
+int threads_stop(pid_t pid, struct stopped_threads *threads)
 {
-    *threads = (struct threads){0};
+    *threads = (struct stopped_threads){0};
     int result;
     while ((result = stop_the_rest(pid, threads)) > 0)
         ;
@@ -178,7 +178,7 @@ int threads_stop(pid_t pid, struct threads *threads)
 }
 
 /* The leader comes last, since its end is not reported before the others'. */
-void threads_release(struct threads *threads)
+void threads_release(struct stopped_threads *threads)
 {
     while (threads->count > 0)
         thread_release(&threads->items[--threads->count]);

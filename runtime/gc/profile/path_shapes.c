@@ -1,5 +1,7 @@
 #include "runtime/gc/profile/path_shapes.h"
 
+#include "base/path_notation.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -112,7 +114,7 @@ static void append_repeats(struct path_text *text, const struct path_shape *shap
 {
     const struct memgc_type *type = shape->type;
     char separator = '.';
-    append(text, " → %s", type->name);
+    append(text, PATH_ARROW "%s", type->name);
     for (size_t i = 0; i < 63; i++) {
         if (shape->repeated_fields >> i & 1) {
             append(text, "%c%s", separator, field_name(shape, i));
@@ -122,16 +124,16 @@ static void append_repeats(struct path_text *text, const struct path_shape *shap
     if (shape->repeated_fields >> 63)
         append(text, separator == '.' ? "[]" : "|[]");
     if (shape->longest_run > 1)
-        append(text, " ×%u", shape->longest_run);
+        append(text, PATH_REPEATS "%u", shape->longest_run);
 }
 
 static void append_step(struct path_text *text, const struct path_shape *from, unsigned field)
 {
     const struct memgc_type *type = from->type;
     if (field != SHAPE_ELEMENT)
-        append(text, " → %s.%s", type->name, field_name(from, field));
+        append(text, PATH_ARROW "%s.%s", type->name, field_name(from, field));
     else if (type->size > 0) /* a plain array says no more than the field that holds it */
-        append(text, " → %s[]", type->name);
+        append(text, PATH_ARROW "%s[]", type->name);
 }
 
 static void append_path(struct path_text *text, const struct path_shape *shape)
@@ -147,7 +149,7 @@ static void append_path(struct path_text *text, const struct path_shape *shape)
     if (shape->parent->type)
         append_step(text, shape->parent, shape->field);
     if (shape->truncated)
-        append(text, " → …");
+        append(text, PATH_ARROW PATH_GAP);
     else if (shape->longest_run > 0)
         append_repeats(text, shape);
 }

@@ -1,17 +1,16 @@
-/* The rows of chunks in glibc's arenas, and the chunks that have a mapping to themselves. */
+/* The runs of chunks in glibc's arenas, and the chunks that have a mapping to themselves. */
 #include "tools/heaps/glibc/glibc.h"
 
 #include "tools/support/memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 /* Each heap of a thread's arena begins with these words. */
 enum { HEAP_ARENA = 0, HEAP_PREVIOUS = 8, HEAP_BYTES = 16 };
 
-/* A row ends with the top chunk, or else with a fence: a header too small to be a chunk's. */
-struct row {
+/* A run ends with the top chunk, or else with a fencepost: a header too small to be a chunk's. */
+struct chunk_run {
     uint64_t start, limit;
     uint64_t top;
     /* Where it was found to end, or the chunk whose header makes no sense. */
@@ -19,62 +18,63 @@ struct row {
     bool has_top;
 };
 
-static uint64_t size_word(struct viewport *viewport, uint64_t chunk, uint64_t limit)
+static uint64_t size_word(struct read_buffer *buffer, uint64_t chunk, uint64_t limit)
 {
-    return viewport_show(viewport, (struct span){chunk, chunk + CHUNK_HEADER_BYTES}, limit)[1];
+    return read_buffer_get(buffer, (struct span){chunk, chunk + CHUNK_HEADER_BYTES}, limit)[1];
 }
 
 static void add_chunk(struct glibc_heap *heap, uint64_t bytes, bool is_free)
 {
     if (!heap)
         return;
-    parcels_append(&heap->parcels, bytes, is_free ? PARCEL_FREE : PARCEL_BLOCK);
+    block_index_append(heap->blocks, bytes, is_free ? BLOCK_FREE : BLOCK_USED);
     heap->found.free_bytes += is_free ? bytes : 0;
 }
 
-/* A fence is one or two headers. The last is of size 0 in a thread's heap, and of 16 otherwise. */
-static bool pass_fence(struct viewport *viewport, struct row *row, uint64_t word)
+/* A fencepost is one or two headers. The last is of size 0 in a thread's heap, and of 16 otherwise.
+ */
+static bool pass_fencepost(struct read_buffer *buffer, struct chunk_run *run, uint64_t word)
 {
     if (word != PREVIOUS_IN_USE) {
-        row->end += CHUNK_HEADER_BYTES;
-        if (word == 0 || row->limit - row->end < CHUNK_HEADER_BYTES ||
-            (size_word(viewport, row->end, row->limit) & ~(uint64_t)CHUNK_HEADER_BYTES) !=
+        run->end += CHUNK_HEADER_BYTES;
+        if (word == 0 || run->limit - run->end < CHUNK_HEADER_BYTES ||
+            (size_word(buffer, run->end, run->limit) & ~(uint64_t)CHUNK_HEADER_BYTES) !=
                 PREVIOUS_IN_USE)
             return false;
     }
-    row->end += CHUNK_HEADER_BYTES;
-    /* A top chunk that was too small to be freed stays before the fence, as a third header. */
-    if (row->end % FROZEN_PAGE_BYTES != 0 && row->limit - row->end >= CHUNK_HEADER_BYTES &&
-        size_word(viewport, row->end, row->limit) == (CHUNK_HEADER_BYTES | PREVIOUS_IN_USE))
-        row->end += CHUNK_HEADER_BYTES;
+    run->end += CHUNK_HEADER_BYTES;
+    /* A top chunk that was too small to be freed stays before the fencepost, as a third header. */
+    if (run->end % TARGET_PAGE_BYTES != 0 && run->limit - run->end >= CHUNK_HEADER_BYTES &&
+        size_word(buffer, run->end, run->limit) == (CHUNK_HEADER_BYTES | PREVIOUS_IN_USE))
+        run->end += CHUNK_HEADER_BYTES;
     return true;
 }
 
-/* Returns whether the row is sound. It adds the chunks to `heap`, unless that is NULL. */
-static bool walk_row(struct glibc_heap *heap, struct viewport *viewport, struct row *row)
+/* Returns whether the run is sound. It adds the chunks to `heap`, unless that is NULL. */
+static bool walk_run(struct glibc_heap *heap, struct read_buffer *buffer, struct chunk_run *run)
 {
-    row->end = row->start;
-    if (row->start + CHUNK_LEAST_BYTES > row->limit)
+    run->end = run->start;
+    if (run->start + CHUNK_LEAST_BYTES > run->limit)
         return false;
     if (heap)
-        parcels_begin_extent(&heap->parcels, row->start + CHUNK_HEADER_BYTES, 8);
-    for (uint64_t word = size_word(viewport, row->start, row->limit);;) {
-        uint64_t chunk = row->end, bytes = word & ~(uint64_t)CHUNK_FLAGS;
-        if (word & IS_MAPPED || bytes % 16 != 0 || bytes > row->limit - chunk)
+        block_index_begin_extent(heap->blocks, run->start + CHUNK_HEADER_BYTES, 8);
+    for (uint64_t word = size_word(buffer, run->start, run->limit);;) {
+        uint64_t chunk = run->end, bytes = word & ~(uint64_t)CHUNK_FLAGS;
+        if (word & IS_MAPPED || bytes % 16 != 0 || bytes > run->limit - chunk)
             return false;
-        if (chunk == row->top) {
+        if (chunk == run->top) {
             if (heap)
                 heap->found.free_bytes += bytes;
-            row->end += bytes;
-            return row->has_top = true;
+            run->end += bytes;
+            return run->has_top = true;
         }
         if (bytes < CHUNK_LEAST_BYTES)
-            return chunk != row->start && pass_fence(viewport, row, word);
-        if (row->limit - chunk - bytes < CHUNK_HEADER_BYTES)
+            return chunk != run->start && pass_fencepost(buffer, run, word);
+        if (run->limit - chunk - bytes < CHUNK_HEADER_BYTES)
             return false;
-        row->end += bytes;
-        const uint64_t *next = viewport_show(
-            viewport, (struct span){row->end, row->end + CHUNK_HEADER_BYTES}, row->limit);
+        run->end += bytes;
+        const uint64_t *next = read_buffer_get(
+            buffer, (struct span){run->end, run->end + CHUNK_HEADER_BYTES}, run->limit);
         word = next[1];
         /* A free chunk repeats its size at its end. */
         if (!(word & PREVIOUS_IN_USE) && next[0] != bytes)
@@ -83,95 +83,95 @@ static bool walk_row(struct glibc_heap *heap, struct viewport *viewport, struct 
     }
 }
 
-static char *broken_row(const struct row *row)
+static char *broken_run(const struct chunk_run *run)
 {
     return must_format("the heap is corrupted: the header of the block at %#" PRIx64
                        " makes no sense, as after a write past the end of the one before it",
-                       row->end + CHUNK_HEADER_BYTES);
+                       run->end + CHUNK_HEADER_BYTES);
 }
 
 /* Where the anonymous memory that holds an address comes to an end. */
-static uint64_t anonymous_end(const struct frozen *frozen, uint64_t address, uint64_t enough)
+static uint64_t anonymous_end(const struct target *target, uint64_t address, uint64_t enough)
 {
     for (const struct region *region;
-         address < enough && (region = frozen_region_at(frozen, address)) && region->is_anonymous;)
+         address < enough && (region = target_region_at(target, address)) && region->is_anonymous;)
         address = region->span.end;
     return address;
 }
 
 /* A heap is aligned to the size that it reserves: 64 MiB, or four huge pages. Returns that size. */
-static uint64_t heap_alignment(struct frozen *frozen, const struct glibc_arena *arena)
+static uint64_t heap_alignment(struct target *target, const struct glibc_arena *arena)
 {
     static const uint64_t choices[] = {64 << 20, 8 << 20, UINT64_C(4) << 30};
     for (size_t i = 0; i < LENGTH_OF(choices); i++) {
         uint64_t start = arena->top & -choices[i];
-        if (arena->address % choices[i] < FROZEN_PAGE_BYTES &&
-            frozen_word(frozen, start + HEAP_ARENA) == arena->address &&
-            arena->top - start < frozen_word(frozen, start + HEAP_BYTES))
+        if (arena->address % choices[i] < TARGET_PAGE_BYTES &&
+            target_word(target, start + HEAP_ARENA) == arena->address &&
+            arena->top - start < target_word(target, start + HEAP_BYTES))
             return choices[i];
     }
     return 0;
 }
 
-static char *walk_heaps(struct glibc_heap *heap, struct viewport *viewport,
+static char *walk_heaps(struct glibc_heap *heap, struct read_buffer *buffer,
                         const struct glibc_arena *arena)
 {
-    struct frozen *frozen = viewport->frozen;
-    uint64_t alignment = heap_alignment(frozen, arena), found_bytes = 0;
+    struct target *target = buffer->target;
+    uint64_t alignment = heap_alignment(target, arena), found_bytes = 0;
     /* The arena itself lies just after the header of its first heap. */
-    uint64_t header_bytes = arena->address % FROZEN_PAGE_BYTES;
+    uint64_t header_bytes = arena->address % TARGET_PAGE_BYTES;
     for (uint64_t start = arena->top & -alignment; found_bytes < arena->system_bytes;
-         start = frozen_word(frozen, start + HEAP_PREVIOUS)) {
-        uint64_t bytes = frozen_word(frozen, start + HEAP_BYTES), first = start + header_bytes;
+         start = target_word(target, start + HEAP_PREVIOUS)) {
+        uint64_t bytes = target_word(target, start + HEAP_BYTES), first = start + header_bytes;
         if (start == 0 || start % alignment != 0 || bytes > alignment ||
-            frozen_word(frozen, start + HEAP_ARENA) != arena->address)
+            target_word(target, start + HEAP_ARENA) != arena->address)
             return must_format("the heap is corrupted: the arena at %#" PRIx64
                                " has lost its memory",
                                arena->address);
-        struct row row = {first == arena->address ? roundup(first + arena->bytes, 16) : first,
-                          start + bytes, .top = arena->top};
-        if (!walk_row(heap, viewport, &row) || row.end != row.limit)
-            return broken_row(&row);
-        spans_add(&heap->own, (struct span){start, start + bytes});
+        struct chunk_run run = {first == arena->address ? roundup(first + arena->bytes, 16) : first,
+                                start + bytes, .top = arena->top};
+        if (!walk_run(heap, buffer, &run) || run.end != run.limit)
+            return broken_run(&run);
+        spans_add(heap->own, (struct span){start, start + bytes});
         found_bytes += bytes;
     }
     heap->found.arena_bytes += found_bytes;
     return NULL;
 }
 
-/* Takes the row that begins at an address, if one does. Nothing comes before its first chunk. */
-static bool try_row(struct glibc_heap *heap, struct viewport *viewport, struct row *row)
+/* Takes the run that begins at an address, if one does. Nothing comes before its first chunk. */
+static bool try_run(struct glibc_heap *heap, struct read_buffer *buffer, struct chunk_run *run)
 {
-    const uint64_t *header = viewport_show(
-        viewport, (struct span){row->start, row->start + CHUNK_HEADER_BYTES}, row->start + 256);
-    if (header[0] != 0 || (header[1] & 15) != PREVIOUS_IN_USE || !walk_row(NULL, viewport, row) ||
-        row->end % FROZEN_PAGE_BYTES != 0)
+    const uint64_t *header = read_buffer_get(
+        buffer, (struct span){run->start, run->start + CHUNK_HEADER_BYTES}, run->start + 256);
+    if (header[0] != 0 || (header[1] & 15) != PREVIOUS_IN_USE || !walk_run(NULL, buffer, run) ||
+        run->end % TARGET_PAGE_BYTES != 0)
         return false;
-    walk_row(heap, viewport, row);
-    spans_add(&heap->own, (struct span){row->start, row->end});
+    walk_run(heap, buffer, run);
+    spans_add(heap->own, (struct span){run->start, run->end});
     return true;
 }
 
 /* The arena grows by brk(). If the program calls that too, it counts the program's memory as its
- * own, fences it off and goes on behind it. */
-static char *walk_break(struct glibc_heap *heap, struct viewport *viewport,
+ * own, puts a fencepost before it and goes on after it. */
+static char *walk_break(struct glibc_heap *heap, struct read_buffer *buffer,
                         const struct glibc_arena *arena)
 {
     uint64_t end =
-        arena->top + (frozen_word(viewport->frozen, arena->top + 8) & ~(uint64_t)CHUNK_FLAGS);
-    struct row row = {roundup(end - arena->system_bytes, 16), end, .top = arena->top};
+        arena->top + (target_word(buffer->target, arena->top + 8) & ~(uint64_t)CHUNK_FLAGS);
+    struct chunk_run run = {roundup(end - arena->system_bytes, 16), end, .top = arena->top};
     if (end < arena->top || end < arena->system_bytes ||
-        anonymous_end(viewport->frozen, row.start, end) < end) {
-        row.end = arena->top;
-        return broken_row(&row);
+        anonymous_end(buffer->target, run.start, end) < end) {
+        run.end = arena->top;
+        return broken_run(&run);
     }
-    if (!walk_row(heap, viewport, &row))
-        return broken_row(&row);
-    spans_add(&heap->own, (struct span){row.start, row.end});
-    for (struct row last = row; !last.has_top; last = row) {
-        for (row.start = last.end; !try_row(heap, viewport, &row); row.start += 16)
-            if (row.start >= arena->top)
-                return broken_row(&last);
+    if (!walk_run(heap, buffer, &run))
+        return broken_run(&run);
+    spans_add(heap->own, (struct span){run.start, run.end});
+    for (struct chunk_run last = run; !last.has_top; last = run) {
+        for (run.start = last.end; !try_run(heap, buffer, &run); run.start += 16)
+            if (run.start >= arena->top)
+                return broken_run(&last);
     }
     heap->found.arena_bytes += arena->system_bytes;
     return NULL;
@@ -182,20 +182,20 @@ static char *walk_break(struct glibc_heap *heap, struct viewport *viewport,
 static void look_at_pages(struct glibc_heap *heap, void *context,
                           uint64_t (*look)(struct glibc_heap *heap, uint64_t page, void *context))
 {
-    struct frozen *frozen = heap->territory->frozen;
+    struct target *target = heap->target;
     struct spans owned = {0};
-    spans_add_all(&owned, &heap->own);
-    spans_add_all(&owned, &heap->territory->known);
-    spans_add_all(&owned, &heap->territory->dead);
+    spans_add_all(&owned, heap->own);
+    spans_add_all(&owned, &heap->layout->known);
+    spans_add_all(&owned, &heap->layout->dead);
     uint64_t page = 0;
-    for (size_t i = 0; i < frozen->region_count; i++) {
-        struct span rest = frozen->regions[i].span, gap, piece;
-        while (frozen->regions[i].is_anonymous && spans_next_gap(&owned, &rest, &gap)) {
-            for (; gap.start = MAX(gap.start, page), frozen_next_written(frozen, &gap, &piece);) {
-                page = MAX(page, roundup(piece.start, FROZEN_PAGE_BYTES));
+    for (size_t i = 0; i < target->region_count; i++) {
+        struct span rest = target->regions[i].span, gap, piece;
+        while (target->regions[i].is_anonymous && spans_next_gap(&owned, &rest, &gap)) {
+            for (; gap.start = MAX(gap.start, page), target_next_written(target, &gap, &piece);) {
+                page = MAX(page, roundup(piece.start, TARGET_PAGE_BYTES));
                 while (page < piece.end) {
                     uint64_t taken = look(heap, page, context);
-                    page = taken ? taken : page + FROZEN_PAGE_BYTES;
+                    page = taken ? taken : page + TARGET_PAGE_BYTES;
                 }
             }
         }
@@ -203,42 +203,42 @@ static void look_at_pages(struct glibc_heap *heap, void *context,
     spans_free(&owned);
 }
 
-static uint64_t look_for_row(struct glibc_heap *heap, uint64_t page, void *viewport)
+static uint64_t look_for_run(struct glibc_heap *heap, uint64_t page, void *buffer)
 {
-    struct row row = {page, anonymous_end(heap->territory->frozen, page, UINT64_MAX),
-                      .top = heap->arenas[0].top};
-    if (!try_row(heap, viewport, &row))
+    struct chunk_run run = {page, anonymous_end(heap->target, page, UINT64_MAX),
+                            .top = heap->arenas[0].top};
+    if (!try_run(heap, buffer, &run))
         return 0;
-    heap->found.arena_bytes += row.end - row.start;
-    return row.end;
+    heap->found.arena_bytes += run.end - run.start;
+    return run.end;
 }
 
 char *glibc_walk_arena(struct glibc_heap *heap, const struct glibc_arena *arena)
 {
-    spans_add(&heap->own, (struct span){arena->address, arena->address + arena->bytes});
-    struct viewport *viewport = viewport_create(heap->territory->frozen);
+    spans_add(heap->own, (struct span){arena->address, arena->address + arena->bytes});
+    struct read_buffer *buffer = read_buffer_create(heap->target);
     char *problem = NULL;
     if (arena != heap->arenas)
-        problem = walk_heaps(heap, viewport, arena);
+        problem = walk_heaps(heap, buffer, arena);
     else if (!arena->is_contiguous) /* brk() has failed, and it has gone on in mappings */
-        look_at_pages(heap, viewport, look_for_row);
+        look_at_pages(heap, buffer, look_for_run);
     else if (arena->system_bytes > 0)
-        problem = walk_break(heap, viewport, arena);
-    free(viewport);
+        problem = walk_break(heap, buffer, arena);
+    free(buffer);
     return problem;
 }
 
 /* The end of a mapping whose chunk lies `lead` bytes into it, or 0 if there is no such chunk. The
  * header's first word is that distance. 2.43 flags huge pages there, and leaves the header out of
  * the size. */
-static uint64_t mapping_end(struct frozen *frozen, uint64_t page, uint64_t lead)
+static uint64_t mapping_end(struct target *target, uint64_t page, uint64_t lead)
 {
     uint64_t header[2];
-    frozen_peek(frozen, page + lead, header, sizeof header);
+    target_peek(target, page + lead, header, sizeof header);
     uint64_t end = page + lead + (header[1] & ~(uint64_t)CHUNK_FLAGS);
-    end += end % FROZEN_PAGE_BYTES != 0 ? CHUNK_HEADER_BYTES : 0;
+    end += end % TARGET_PAGE_BYTES != 0 ? CHUNK_HEADER_BYTES : 0;
     bool is_chunk = (header[0] & ~UINT64_C(1)) == lead && (header[1] & 15) == IS_MAPPED &&
-                    end % FROZEN_PAGE_BYTES == 0 && end > page + lead + CHUNK_HEADER_BYTES;
+                    end % TARGET_PAGE_BYTES == 0 && end > page + lead + CHUNK_HEADER_BYTES;
     return is_chunk ? end : 0;
 }
 
@@ -246,20 +246,20 @@ static uint64_t mapping_end(struct frozen *frozen, uint64_t page, uint64_t lead)
 static uint64_t look_for_mapped_chunk(struct glibc_heap *heap, uint64_t page, void *unused)
 {
     (void)unused;
-    struct frozen *frozen = heap->territory->frozen;
-    uint64_t first_end = mapping_end(frozen, page, 0), end = first_end;
+    struct target *target = heap->target;
+    uint64_t first_end = mapping_end(target, page, 0), end = first_end;
     uint64_t block = page + CHUNK_HEADER_BYTES;
     for (uint64_t alignment = 32; first_end && alignment < first_end - page; alignment *= 2) {
         uint64_t aligned = roundup(page + CHUNK_HEADER_BYTES, alignment);
-        uint64_t inner_end = mapping_end(frozen, page, aligned - CHUNK_HEADER_BYTES - page);
+        uint64_t inner_end = mapping_end(target, page, aligned - CHUNK_HEADER_BYTES - page);
         if (inner_end)
             block = aligned, end = inner_end;
     }
-    if (!end || anonymous_end(frozen, page, end) < end)
+    if (!end || anonymous_end(target, page, end) < end)
         return 0;
-    parcels_begin_extent(&heap->parcels, block, 0);
-    parcels_append(&heap->parcels, end - block, PARCEL_BLOCK);
-    spans_add(&heap->own, (struct span){page, end});
+    block_index_begin_extent(heap->blocks, block, 0);
+    block_index_append(heap->blocks, end - block, BLOCK_USED);
+    spans_add(heap->own, (struct span){page, end});
     heap->found.mapped_count++;
     heap->found.mapped_bytes += end - page;
     return end;

@@ -1,14 +1,13 @@
 /* Finds the blocks of glibc's malloc, versions 2.34 to 2.43, without its symbols.
  *
- * An arena's memory is a row of chunks, each of which begins with its size. Large blocks have a
+ * An arena's memory is a run of chunks, each of which begins with its size. Large blocks have a
  * mapping each, and no list leads to those. Every size is checked on the way, and the sums are
- * checked against mallinfo2(), which comes by them in another way.
+ * checked against mallinfo2(), which computes them in another way.
  */
 #ifndef TOOLS_HEAPS_GLIBC_GLIBC_H
 #define TOOLS_HEAPS_GLIBC_GLIBC_H
 
-#include "tools/heaps/block_index.h"
-#include "tools/paths/roots.h"
+#include "tools/heaps/heap.h"
 
 /* A chunk's header is two words. The first belongs to the block before it, and the second holds its
  * size and these flags. */
@@ -22,34 +21,23 @@ struct glibc_arena {
     bool is_contiguous;
 };
 
-struct malloc_totals {
-    uint64_t arena_bytes, free_bytes;
-    uint64_t mapped_count, mapped_bytes;
-};
-
-/* Set `territory`, and zero the rest. */
 struct glibc_heap {
-    struct territory *territory;
-    struct parcels parcels;
-    struct spans own; /* the allocator's memory, which is no root */
+    /* Of the `struct heap`. */
+    struct target *target;
+    struct process_layout *layout;
+    struct block_index *blocks;
+    struct spans *own;
 
     struct glibc_arena *arenas; /* the main one first */
     size_t arena_count, arena_capacity;
     bool has_fast_bins;
-    struct malloc_totals found;
+    struct {
+        uint64_t arena_bytes, free_bytes;
+        uint64_t mapped_count, mapped_bytes;
+    } found;
 };
 
-/* These return NULL, or a new string that says why the heap cannot be searched. */
-
-/* `malloc` is the function's address. After this, mallinfo2() will not wait for a lock. */
-char *glibc_find_arenas(struct glibc_heap *heap, uint64_t malloc);
-/* Fills in `parcels`, `own` and `found`. */
-char *glibc_walk(struct glibc_heap *heap);
-char *glibc_compare(const struct glibc_heap *heap, const struct malloc_totals *told);
-
-void glibc_free(struct glibc_heap *heap);
-
-/* The steps of glibc_walk(). */
+/* These add blocks. The first returns NULL, or a new string that says what is corrupted. */
 char *glibc_walk_arena(struct glibc_heap *heap, const struct glibc_arena *arena);
 void glibc_find_mapped_chunks(struct glibc_heap *heap);
 

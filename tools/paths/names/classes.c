@@ -19,10 +19,10 @@ enum { WORD_BYTES = 8, MAX_NAME_BYTES = 4096, FUNCTIONS_TRIED = 16 };
 static bool read_type_name(const struct debug_modules *modules, uint64_t vtable,
                            char name[static MAX_NAME_BYTES])
 {
-    uint64_t info = debug_modules_read_word(modules, vtable - WORD_BYTES);
-    uint64_t text = info ? debug_modules_read_word(modules, info + WORD_BYTES) : 0;
+    uint64_t info = target_word(modules->target, vtable - WORD_BYTES);
+    uint64_t text = info ? target_word(modules->target, info + WORD_BYTES) : 0;
     for (size_t i = 0; text && i < MAX_NAME_BYTES; i++) {
-        if (!modules->reader->read(modules->reader->context, text + i, &name[i], 1))
+        if (!target_peek(modules->target, text + i, &name[i], 1))
             break;
         if (name[i] == '\0')
             return i > 0;
@@ -35,13 +35,13 @@ static char *mangled_name(struct debug_modules *modules, struct debug_module *mo
                           uint64_t vtable)
 {
     char name[MAX_NAME_BYTES];
-    uint64_t info = debug_modules_read_word(modules, vtable - WORD_BYTES);
+    uint64_t info = target_word(modules->target, vtable - WORD_BYTES);
     if (info == 0) { /* as with -fno-rtti */
         const char *symbol = symtab_find(&module->objects, vtable - WORD_BYTES - module->bias);
         return symbol && text_starts_with(symbol, "_ZTV") ? must_strdup(symbol + strlen("_ZTV"))
                                                           : NULL;
     }
-    if (!read_type_name(modules, debug_modules_read_word(modules, info), name) ||
+    if (!read_type_name(modules, target_word(modules->target, info), name) ||
         !text_starts_with(name, "N10__cxxabiv1") || !read_type_name(modules, vtable, name))
         return NULL;
     return must_strdup(name + (name[0] == '*')); /* which marks a class that is local to its file */
@@ -75,7 +75,7 @@ static bool is_method_of(Dwarf_Die *function, const char *mangled)
 static struct type *type_from_methods(struct types *types, uint64_t vtable, const char *mangled)
 {
     for (uint64_t i = 0; i < FUNCTIONS_TRIED; i++) {
-        uint64_t code = debug_modules_read_word(types->modules, vtable + i * WORD_BYTES);
+        uint64_t code = target_word(types->modules->target, vtable + i * WORD_BYTES);
         struct debug_module *module = debug_modules_at(types->modules, code);
         Dwarf_Die function, die;
         if (!module || !module->debuginfo ||
@@ -103,13 +103,13 @@ static bool identify(struct types *types, struct debug_module *module, uint64_t 
                      struct dynamic_class *class)
 {
     struct debug_modules *modules = types->modules;
-    uint64_t vtable = debug_modules_read_word(modules, address);
+    uint64_t vtable = target_word(modules->target, address);
     char *mangled = mangled_name(modules, module, vtable);
     if (!mangled)
         return false;
     class->name = debug_modules_keep(modules, demangle(mangled));
-    class->to_start = (int64_t)debug_modules_read_word(modules, vtable - WORD_BYTES - WORD_BYTES);
-    uint64_t first_vtable = debug_modules_read_word(modules, address + (uint64_t) class->to_start);
+    class->to_start = (int64_t)target_word(modules->target, vtable - WORD_BYTES - WORD_BYTES);
+    uint64_t first_vtable = target_word(modules->target, address + (uint64_t) class->to_start);
     class->type = type_from_methods(types, first_vtable, mangled);
     free(mangled);
     if (!class->type)
@@ -129,7 +129,7 @@ static bool identify(struct types *types, struct debug_module *module, uint64_t 
 bool classes_find(struct classes *classes, uint64_t address, struct dynamic_class *found)
 {
     struct debug_modules *modules = classes->types->modules;
-    uint64_t vtable = debug_modules_read_word(modules, address);
+    uint64_t vtable = target_word(modules->target, address);
     struct debug_module *module =
         vtable % WORD_BYTES == 0 ? debug_modules_at(modules, vtable) : NULL;
     if (!module)

@@ -13,18 +13,17 @@ const char *debug_modules_keep(struct debug_modules *modules, char *text)
     return kept;
 }
 
-void debug_modules_list(struct debug_modules *modules, const struct heap_reader *reader,
-                        bool debuginfod)
+void debug_modules_list(struct debug_modules *modules, struct target *target, bool debuginfod)
 {
     *modules = (struct debug_modules){
-        .reader = reader,
+        .target = target,
         .symbols =
             symbols_create(&(struct symbols_options){.debuginfod = debuginfod, .variables = true}),
-        .items = must_alloc(reader->modules->count, sizeof *modules->items),
-        .count = reader->modules->count,
+        .items = must_alloc(target->modules->count, sizeof *modules->items),
+        .count = target->modules->count,
     };
     for (size_t i = 0; i < modules->count; i++)
-        modules->items[i].mapped = &reader->modules->items[i];
+        modules->items[i].mapped = &target->modules->items[i];
 }
 
 void debug_modules_free(struct debug_modules *modules)
@@ -76,7 +75,7 @@ void debug_modules_load(struct debug_modules *modules, struct debug_module *modu
  */
 struct debug_module *debug_modules_at(struct debug_modules *modules, uint64_t address)
 {
-    const struct modules *list = modules->reader->modules;
+    const struct modules *list = modules->target->modules;
     const struct module *above = SPAN_ABOVE(list->items, list->count, address);
     size_t end =
         above ? (size_t)(above - list->items) + (above->span.start <= address) : list->count;

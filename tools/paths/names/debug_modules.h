@@ -3,11 +3,10 @@
 #ifndef TOOLS_PATHS_NAMES_DEBUG_MODULES_H
 #define TOOLS_PATHS_NAMES_DEBUG_MODULES_H
 
-#include "tools/paths/chain.h"
 #include "tools/support/map.h"
 #include "tools/symbols/debuginfo.h"
 #include "tools/symbols/symtab.h"
-#include "tools/target/modules.h"
+#include "tools/target/target.h"
 
 struct debug_module {
     struct module *mapped;
@@ -27,15 +26,14 @@ struct debug_module {
 };
 
 struct debug_modules {
-    const struct heap_reader *reader;
+    struct target *target;
     struct debug_module *items; /* one for each of the target's modules */
     size_t count;
     struct interner texts;
     struct symbols *symbols;
 };
 
-void debug_modules_list(struct debug_modules *modules, const struct heap_reader *reader,
-                        bool debuginfod);
+void debug_modules_list(struct debug_modules *modules, struct target *target, bool debuginfod);
 void debug_modules_free(struct debug_modules *modules);
 
 void debug_modules_open(struct debug_module *module);
@@ -45,14 +43,6 @@ struct debug_module *debug_modules_at(struct debug_modules *modules, uint64_t ad
 
 /* Takes `text` over, and returns the one copy of it, which lasts. */
 const char *debug_modules_keep(struct debug_modules *modules, char *text);
-
-/* Returns 0 if the word cannot be read. */
-static inline uint64_t debug_modules_read_word(const struct debug_modules *modules,
-                                               uint64_t address)
-{
-    uint64_t word;
-    return modules->reader->read(modules->reader->context, address, &word, sizeof word) ? word : 0;
-}
 
 /* Finds the module whose variables for this thread hold the address, and the offset in them. */
 struct debug_module *thread_locals_find(struct debug_modules *modules, uint64_t thread_pointer,

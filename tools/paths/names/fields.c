@@ -8,29 +8,29 @@
 
 struct descent {
     struct types *types;
-    struct walker *walker;
-    struct type *type; /* NULL once it is lost */
+    struct shape_cursor *cursor;
+    struct type *type; /* NULL once it is unknown */
     uint64_t offset;
     struct pointee pointee;
-    bool in_users; /* the walker is at the user's type that `type` is a part of */
+    bool in_user_type; /* the cursor is at the user's type that `type` is a part of */
     bool is_base;
 };
 
-static void take_member(struct descent *descent, const struct member *member)
+static void take_member(struct descent *descent, const struct type_member *member)
 {
     descent->type = member ? member->type : NULL;
     descent->offset -= member ? member->offset : 0;
     descent->is_base = member && !member->name;
 }
 
-static void enter_librarys(struct descent *descent)
+static void enter_library_type(struct descent *descent)
 {
     struct type *type = descent->type;
     const struct library_rule *rule = type->rule;
-    descent->in_users = false;
-    descent->pointee.is_librarys = true;
+    descent->in_user_type = false;
+    descent->pointee.is_in_library = true;
     if (rule && rule->container)
-        walker_enter(descent->walker, rule->container, type->name);
+        cursor_enter(descent->cursor, rule->container, type->name);
     if (rule && rule->is_storage) {
         descent->type = type_template_argument(descent->types, type, 0);
         return;
@@ -46,25 +46,25 @@ static void enter_librarys(struct descent *descent)
 }
 
 /* A base class, and a struct with no name, are part of what they are in. */
-static void enter_users(struct descent *descent)
+static void enter_user_type(struct descent *descent)
 {
     static const char unnamed[] = "struct";
     struct type *type = descent->type;
-    struct way_out *out = &descent->walker->out;
-    if (!descent->in_users || (type->name && !descent->is_base))
-        walker_enter(descent->walker, type->name ? type->label : unnamed,
+    struct pointer_place *out = &descent->cursor->out;
+    if (!descent->in_user_type || (type->name && !descent->is_base))
+        cursor_enter(descent->cursor, type->name ? type->label : unnamed,
                      type->name ? type->name : unnamed);
-    descent->in_users = true;
+    descent->in_user_type = true;
     descent->pointee = (struct pointee){0};
 
-    const struct member *member = type_member_at(descent->types, type, descent->offset);
+    const struct type_member *member = type_member_at(descent->types, type, descent->offset);
     if (member && member->name && out->field)
         out->field = debug_modules_keep(descent->types->modules,
                                         must_format("%s.%s", out->field, member->name));
     else if (member && member->name)
         out->field = member->name;
     else if (!member && !out->field && !descent->is_base)
-        *out = (struct way_out){.has_offset = true, .offset = descent->offset};
+        *out = (struct pointer_place){.has_offset = true, .offset = descent->offset};
     take_member(descent, member);
 }
 
@@ -83,11 +83,11 @@ static struct pointee follow_pointer(struct descent *descent)
     return pointee;
 }
 
-struct pointee fields_follow(struct types *types, struct walker *walker,
+struct pointee fields_follow(struct types *types, struct shape_cursor *cursor,
                              const struct pointee *object, uint64_t offset)
 {
     struct descent descent = {
-        .types = types, .walker = walker, .type = object->type, .offset = offset};
+        .types = types, .cursor = cursor, .type = object->type, .offset = offset};
     if (object->type->kind == TYPE_POINTER)
         descent.pointee = *object;
     for (int i = 0; i < TYPE_MAX_NESTING && descent.type && descent.type->kind != TYPE_OTHER; i++) {
@@ -99,9 +99,9 @@ struct pointee fields_follow(struct types *types, struct walker *walker,
             descent.type = element && element->bytes ? element : NULL;
             descent.offset = descent.type ? descent.offset % element->bytes : 0;
         } else if (type->is_library) {
-            enter_librarys(&descent);
+            enter_library_type(&descent);
         } else {
-            enter_users(&descent);
+            enter_user_type(&descent);
         }
     }
     return (struct pointee){0};

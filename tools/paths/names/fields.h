@@ -8,7 +8,7 @@
 /* What a pointer's type says of the memory that it points to. Zeros say nothing. */
 struct pointee {
     struct type *type;
-    bool is_librarys; /* the pointer is inside a container, a string or a smart pointer */
+    bool is_in_library; /* the pointer is inside a container, a string or a smart pointer */
 
     /* Of a container with nodes: what they hold, and where. The pointer is to a node if `is_node`,
      * and else to an array of pointers to them. */
@@ -17,9 +17,9 @@ struct pointee {
     bool is_node;
 };
 
-/* Takes the walker through the user's types and the containers that the word at this offset of
+/* Takes the cursor through the user's types and the containers that the word at this offset of
  * `object->type` is in. Returns what that word points to. */
-struct pointee fields_follow(struct types *types, struct walker *walker,
+struct pointee fields_follow(struct types *types, struct shape_cursor *cursor,
                              const struct pointee *object, uint64_t offset);
 
 #endif

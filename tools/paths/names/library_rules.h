@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* A type of the library that has no rule is passed over in silence. */
+/* A type of the library that has no rule is left out of paths. */
 struct library_rule {
     const char *name;      /* without scopes and template arguments */
     const char *container; /* the step that it makes in a path, or NULL */

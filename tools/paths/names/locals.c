@@ -16,7 +16,7 @@ enum { MAX_FRAMES = 1024, WORD_BYTES = 8, REGISTERS = MACHINE_MAX_DWARF_REGISTER
 /* So much of each variable is searched for a copy of a pointer. */
 enum { SEARCHED_BYTES = 4096 };
 
-struct frame {
+struct unwound_frame {
     uint64_t pc, sp;
     uint64_t cfa; /* the caller's stack pointer */
     uint64_t values[REGISTERS], saved_at[REGISTERS];
@@ -24,10 +24,10 @@ struct frame {
     uint64_t base; /* of DW_OP_fbreg; 0 if unknown */
 };
 
-struct lister {
+struct locals_reader {
     struct locals *locals;
     struct types *types;
-    struct frame frame;
+    struct unwound_frame frame;
 };
 
 static void add(struct locals *locals, struct local local)
@@ -38,7 +38,7 @@ static void add(struct locals *locals, struct local local)
 }
 
 /* The address that one step of an expression gives, or 0. */
-static uint64_t address_of(const struct frame *frame, const Dwarf_Op *step)
+static uint64_t address_of(const struct unwound_frame *frame, const Dwarf_Op *step)
 {
     if (step->atom == DW_OP_call_frame_cfa)
         return frame->cfa;
@@ -57,7 +57,7 @@ static bool is_register(const Dwarf_Op *step)
 }
 
 /* The one step that gives a place at the frame's instruction, or its first piece; or NULL. */
-static const Dwarf_Op *place_of(const struct frame *frame, Dwarf_Die *die, unsigned name,
+static const Dwarf_Op *place_of(const struct unwound_frame *frame, Dwarf_Die *die, unsigned name,
                                 uint64_t *bytes)
 {
     Dwarf_Attribute attribute;
@@ -73,12 +73,12 @@ static const Dwarf_Op *place_of(const struct frame *frame, Dwarf_Die *die, unsig
     return steps;
 }
 
-static void add_variable(struct lister *lister, Dwarf_Die *die, const char *function)
+static void add_variable(struct locals_reader *reader, Dwarf_Die *die, const char *function)
 {
-    const struct frame *frame = &lister->frame;
+    const struct unwound_frame *frame = &reader->frame;
     struct local local = {.function = function, .name = dwarf_diename(die)};
     const Dwarf_Op *step = local.name ? place_of(frame, die, DW_AT_location, &local.bytes) : NULL;
-    local.type = step ? type_of(lister->types, frame->module, die) : NULL;
+    local.type = step ? type_of(reader->types, frame->module, die) : NULL;
     if (!local.type)
         return;
     if (is_register(step)) {
@@ -90,7 +90,7 @@ static void add_variable(struct lister *lister, Dwarf_Die *die, const char *func
         local.bytes = local.bytes ? local.bytes : local.type->bytes;
     }
     if (local.address || local.value)
-        add(lister->locals, local);
+        add(reader->locals, local);
 }
 
 static const char *function_label(struct debug_modules *modules, const char *function)
@@ -102,40 +102,41 @@ static const char *function_label(struct debug_modules *modules, const char *fun
 }
 
 /* An inlined function's variables come before those of its caller, as its frame would. */
-static void add_scope(struct lister *lister, Dwarf_Die *scope, const char *function, int depth)
+static void add_scope(struct locals_reader *reader, Dwarf_Die *scope, const char *function,
+                      int depth)
 {
-    uint64_t pc = lister->frame.pc - lister->frame.module->bias;
+    uint64_t pc = reader->frame.pc - reader->frame.module->bias;
     Dwarf_Die die;
     for (bool more = depth < TYPE_MAX_NESTING && dwarf_child(scope, &die) == 0; more;
          more = dwarf_siblingof(&die, &die) == 0) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_lexical_block && dwarf_haspc(&die, pc) != 0)
-            add_scope(lister, &die, function, depth + 1);
+            add_scope(reader, &die, function, depth + 1);
         if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, pc) > 0 && dwarf_diename(&die)) {
             char *name = debuginfo_qualified_name(&die, dwarf_diename(&die));
-            add_scope(lister, &die, function_label(lister->types->modules, name), depth + 1);
+            add_scope(reader, &die, function_label(reader->types->modules, name), depth + 1);
             free(name);
         }
     }
     for (bool more = dwarf_child(scope, &die) == 0; more; more = dwarf_siblingof(&die, &die) == 0)
         if (dwarf_tag(&die) == DW_TAG_variable || dwarf_tag(&die) == DW_TAG_formal_parameter)
-            add_variable(lister, &die, function);
+            add_variable(reader, &die, function);
 }
 
-static void add_frame(struct lister *lister)
+static void add_frame(struct locals_reader *reader)
 {
-    struct frame *frame = &lister->frame;
+    struct unwound_frame *frame = &reader->frame;
     uint64_t pc = frame->pc - frame->module->bias, bytes;
     struct symbols_frame names[SYMBOLS_MAX_FRAMES];
     size_t count = symbols_resolve(frame->module->symbols, pc, names);
-    const char *function = function_label(lister->types->modules, names[count - 1].function);
+    const char *function = function_label(reader->types->modules, names[count - 1].function);
 
-    add(lister->locals, (struct local){.function = function,
+    add(reader->locals, (struct local){.function = function,
                                        .address = frame->sp,
                                        .bytes = frame->cfa - frame->sp});
     for (int i = 0; i < REGISTERS; i++)
         if (frame->saved_at[i])
-            add(lister->locals, (struct local){.function = function,
+            add(reader->locals, (struct local){.function = function,
                                                .address = frame->saved_at[i],
                                                .bytes = WORD_BYTES});
     Dwarf_Die die;
@@ -145,15 +146,15 @@ static void add_frame(struct lister *lister)
     if (base)
         frame->base =
             is_register(base) ? frame->values[base->atom - DW_OP_reg0] : address_of(frame, base);
-    add_scope(lister, &die, function, 0);
+    add_scope(reader, &die, function, 0);
 }
 
 /* A register that has no rule is taken to be unchanged: compilers place nothing in those that a
  * call may change. */
-static struct frame caller_of(const struct debug_modules *modules, const struct frame *frame,
-                              Dwarf_Frame *rules)
+static struct unwound_frame caller_of(const struct debug_modules *modules,
+                                      const struct unwound_frame *frame, Dwarf_Frame *rules)
 {
-    struct frame caller = *frame;
+    struct unwound_frame caller = *frame;
     int return_register = dwarf_frame_info(rules, NULL, NULL, NULL);
     caller.pc = caller.base = 0;
     caller.sp = frame->cfa;
@@ -167,7 +168,7 @@ static struct frame caller_of(const struct debug_modules *modules, const struct 
         if (count > 1 && steps[1].atom == DW_OP_plus_uconst)
             address += steps[1].number;
         bool is_saved = steps[count - 1].atom != DW_OP_stack_value;
-        caller.values[i] = is_saved ? debug_modules_read_word(modules, address) : address;
+        caller.values[i] = is_saved ? target_word(modules->target, address) : address;
         caller.saved_at[i] = is_saved && i != return_register ? address : 0;
         if (i == return_register)
             caller.pc = caller.values[i] - 1; /* inside the call */
@@ -175,11 +176,11 @@ static struct frame caller_of(const struct debug_modules *modules, const struct 
     return caller;
 }
 
-static bool add_frame_and_leave(struct lister *lister)
+static bool add_frame_and_leave(struct locals_reader *reader)
 {
-    struct frame *frame = &lister->frame;
+    struct unwound_frame *frame = &reader->frame;
     struct debug_module *module = frame->module =
-        debug_modules_at(lister->types->modules, frame->pc);
+        debug_modules_at(reader->types->modules, frame->pc);
     Dwarf_Addr bias;
     Dwarf_CFI *cfi = module ? dwfl_module_eh_cfi(module->mapped->dwfl, &bias) : NULL;
     Dwarf_Frame *rules;
@@ -191,8 +192,8 @@ static bool add_frame_and_leave(struct lister *lister)
     frame->cfa = is_plain ? address_of(frame, steps) : 0;
     bool is_whole = frame->cfa > frame->sp;
     if (is_whole) {
-        add_frame(lister);
-        *frame = caller_of(lister->types->modules, frame, rules);
+        add_frame(reader);
+        *frame = caller_of(reader->types->modules, frame, rules);
     }
     free(rules);
     return is_whole;
@@ -201,13 +202,13 @@ static bool add_frame_and_leave(struct lister *lister)
 void locals_list(struct locals *locals, struct types *types,
                  const struct user_regs_struct *registers)
 {
-    if (!registers || !machine_is_known)
+    if (!machine_is_known)
         return;
     struct machine_view view = machine_view(registers);
-    struct lister lister = {locals, types, {.pc = view.pc, .sp = view.sp}};
+    struct locals_reader reader = {locals, types, {.pc = view.pc, .sp = view.sp}};
     for (unsigned i = 0; i < view.dwarf_count; i++)
-        lister.frame.values[i] = view.dwarf[i];
-    for (int i = 0; i < MAX_FRAMES && add_frame_and_leave(&lister); i++)
+        reader.frame.values[i] = view.dwarf[i];
+    for (int i = 0; i < MAX_FRAMES && add_frame_and_leave(&reader); i++)
         continue;
 }
 
@@ -218,12 +219,12 @@ static bool has_copy(const struct local *local, const struct debug_modules *modu
     if (local->value)
         return local->value == pointer;
     for (; *offset + WORD_BYTES <= MIN(local->bytes, SEARCHED_BYTES); *offset += WORD_BYTES)
-        if (debug_modules_read_word(modules, local->address + *offset) == pointer)
+        if (target_word(modules->target, local->address + *offset) == pointer)
             return true;
     return false;
 }
 
-/* From the outermost frame, since that is the likeliest to own what the others borrow. */
+/* Outer frames come first: they tend to own a block, and inner ones only to have its address. */
 const struct local *locals_find(const struct locals *locals, const struct debug_modules *modules,
                                 uint64_t address, uint64_t pointer, uint64_t *offset)
 {

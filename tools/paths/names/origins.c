@@ -1,5 +1,6 @@
 #include "tools/paths/names/origins.h"
 
+#include "base/path_notation.h"
 #include "tools/paths/names/dwarf_index.h"
 #include "tools/support/memory.h"
 #include "tools/symbols/display_name.h"
@@ -8,23 +9,19 @@
 #include <string.h>
 
 enum { WORD_BYTES = 8 };
-/* A library that was opened late has its threads' variables in blocks, behind libc's vector. */
+/* The thread-local variables of a library from dlopen() are in a heap block, which is reached
+ * through another: the thread's vector of such blocks. */
 enum { MOST_HOPS_TO_TLS = 2 };
 
 /* The origin with this key, which has no label if it is new. */
-static struct origin *recall(struct origins *origins, enum root_kind kind, pid_t thread,
-                             uint64_t place, uint64_t detail)
+static struct root_origin *find_or_add(struct origins *origins, enum root_kind kind, pid_t thread,
+                                       uint64_t place, uint64_t detail)
 {
     const uint64_t key[] = {kind, thread, place, detail};
     uint32_t number = intern(&origins->keys, key, sizeof key);
     origins->known =
         must_grow(origins->known, &origins->known_capacity, number + 1, sizeof *origins->known);
     return &origins->known[number];
-}
-
-static const char *thread_name(const struct heap_root *root)
-{
-    return root->thread_name ? root->thread_name : "";
 }
 
 /* Compilers number the static variables of C functions, or put the function's name before them. */
@@ -39,18 +36,18 @@ static const char *variable_label(struct debug_modules *modules, const char *sym
 }
 
 /* `thread` is NULL for a global. Returns an origin with no label if no symbol covers the place. */
-static struct origin in_variable(struct origins *origins, struct debug_module *module,
-                                 uint64_t place, const struct heap_root *thread)
+static struct root_origin in_variable(struct origins *origins, struct debug_module *module,
+                                      uint64_t place, const struct target_thread *thread)
 {
     struct debug_modules *modules = origins->types->modules;
     struct symtab_extent extent;
     const char *symbol =
         symtab_find_extent(thread ? &module->tls_objects : &module->objects, place, &extent);
     if (!symbol)
-        return (struct origin){0};
-    struct origin *known =
-        recall(origins, thread ? ROOT_TLS : ROOT_GLOBAL, thread ? thread->thread : 0, extent.start,
-               module->mapped->span.start);
+        return (struct root_origin){0};
+    struct root_origin *known =
+        find_or_add(origins, thread ? ROOT_TLS : ROOT_GLOBAL, thread ? thread->id : 0, extent.start,
+                    module->mapped->span.start);
     if (!known->label) {
         const char *name = variable_label(modules, symbol);
         const char *in = module_is_program(module->mapped) ? "" : " in ";
@@ -58,7 +55,7 @@ static struct origin in_variable(struct origins *origins, struct debug_module *m
             module_is_program(module->mapped) ? "" : basename(module->mapped->path);
         known->label =
             debug_modules_keep(modules, thread ? must_format("thread-local %s%s%s of \"%s\"", name,
-                                                             in, library, thread_name(thread))
+                                                             in, library, thread->name)
                                                : must_format("global %s%s%s", name, in, library));
         Dwarf_Die die;
         if (dwarf_index_variable(module, extent.start, thread, &die))
@@ -69,17 +66,17 @@ static struct origin in_variable(struct origins *origins, struct debug_module *m
     return *known;
 }
 
-static struct origin plain(struct origins *origins, char *label)
+static struct root_origin plain(struct origins *origins, char *label)
 {
-    return (struct origin){.label = debug_modules_keep(origins->types->modules, label)};
+    return (struct root_origin){.label = debug_modules_keep(origins->types->modules, label)};
 }
 
-static struct origin in_module(struct origins *origins, uint64_t address)
+static struct root_origin in_module(struct origins *origins, uint64_t address)
 {
     struct debug_module *module = debug_modules_at(origins->types->modules, address);
     if (!module)
         return plain(origins, must_strdup("mapped memory"));
-    struct origin origin = in_variable(origins, module, address - module->bias, NULL);
+    struct root_origin origin = in_variable(origins, module, address - module->bias, NULL);
     if (!origin.label) {
         origin = plain(origins, must_format("data of %s", basename(module->mapped->path)));
         origin.offset = address - module->bias;
@@ -88,20 +85,20 @@ static struct origin in_module(struct origins *origins, uint64_t address)
     return origin;
 }
 
-static struct origin in_tls(struct origins *origins, const struct heap_chain *chain)
+static struct root_origin in_tls(struct origins *origins, const struct heap_chain *chain)
 {
     const struct heap_root *root = &chain->root;
     for (size_t i = 0; i <= MOST_HOPS_TO_TLS && i < chain->length; i++) {
         uint64_t address =
             i == 0 ? root->address : chain->hops[i - 1].address + chain->hops[i - 1].offset;
         uint64_t offset;
-        struct debug_module *module =
-            thread_locals_find(origins->types->modules, root->thread_pointer, address, &offset);
+        struct debug_module *module = thread_locals_find(
+            origins->types->modules, root->thread->thread_pointer, address, &offset);
         if (!module)
             continue;
-        struct origin origin = in_variable(origins, module, offset, root);
+        struct root_origin origin = in_variable(origins, module, offset, root->thread);
         if (!origin.label) {
-            origin = plain(origins, must_format("TLS of \"%s\" in %s", thread_name(root),
+            origin = plain(origins, must_format("TLS of \"%s\" in %s", root->thread->name,
                                                 basename(module->mapped->path)));
             origin.offset = offset;
             origin.meaning = OFFSET_IN_MODULE;
@@ -109,45 +106,46 @@ static struct origin in_tls(struct origins *origins, const struct heap_chain *ch
         origin.first_hop = i;
         return origin;
     }
-    return plain(origins, must_format("TLS of \"%s\"", thread_name(root)));
+    return plain(origins, must_format("TLS of \"%s\"", root->thread->name));
 }
 
 static const struct locals *locals_of(struct origins *origins, const struct heap_root *root)
 {
     size_t count = origins->thread_ids.count;
-    uint32_t number = intern(&origins->thread_ids, &root->thread, sizeof root->thread);
+    uint32_t number = intern(&origins->thread_ids, &root->thread->id, sizeof root->thread->id);
     origins->threads = must_grow(origins->threads, &origins->thread_capacity, number + 1,
                                  sizeof *origins->threads);
     if (number == count)
-        locals_list(&origins->threads[number], origins->types, root->registers);
+        locals_list(&origins->threads[number], origins->types, &root->thread->state);
     return &origins->threads[number];
 }
 
-static struct origin in_stack(struct origins *origins, const struct heap_root *root,
-                              uint64_t pointer)
+static struct root_origin in_stack(struct origins *origins, const struct heap_root *root,
+                                   uint64_t pointer)
 {
     uint64_t address = root->kind == ROOT_STACK ? root->address : 0, offset;
-    struct origin *known = recall(origins, ROOT_STACK, root->thread, address, pointer);
+    struct root_origin *known =
+        find_or_add(origins, ROOT_STACK, root->thread->id, address, pointer);
     if (known->label)
         return *known;
     const struct local *local =
         locals_find(locals_of(origins, root), origins->types->modules, address, pointer, &offset);
-    const char *thread = thread_name(root);
+    const char *thread = root->thread->name;
     if (!local)
         *known =
             plain(origins, must_format("%s of \"%s\"", address ? "stack" : "register", thread));
     else if (!local->name)
-        *known =
-            plain(origins, must_format("stack of \"%s\" → frame of %s", thread, local->function));
-    else
-        *known = plain(origins, must_format("stack of \"%s\" → %s in %s", thread, local->name,
+        *known = plain(origins, must_format("stack of \"%s\"" PATH_ARROW "frame of %s", thread,
                                             local->function));
+    else
+        *known = plain(origins, must_format("stack of \"%s\"" PATH_ARROW "%s in %s", thread,
+                                            local->name, local->function));
     known->type = local ? local->type : NULL;
     known->offset = offset;
     return *known;
 }
 
-struct origin origins_find(struct origins *origins, const struct heap_chain *chain)
+struct root_origin origins_find(struct origins *origins, const struct heap_chain *chain)
 {
     switch (chain->root.kind) {
     case ROOT_TLS:

@@ -2,9 +2,10 @@
 #ifndef TOOLS_PATHS_NAMES_ORIGINS_H
 #define TOOLS_PATHS_NAMES_ORIGINS_H
 
+#include "tools/paths/chain.h"
 #include "tools/paths/names/locals.h"
 
-struct origin {
+struct root_origin {
     const char *label;
     struct type *type; /* of the variable; may be NULL */
     uint64_t offset;   /* of the pointer, in the variable or else in the module */
@@ -15,7 +16,7 @@ struct origin {
 /* Set `types`, and zero the rest. */
 struct origins {
     struct types *types;
-    struct origin *known;
+    struct root_origin *known;
     size_t known_capacity;
     struct interner keys; /* of those */
     struct locals *threads;
@@ -23,7 +24,7 @@ struct origins {
     struct interner thread_ids;
 };
 
-struct origin origins_find(struct origins *origins, const struct heap_chain *chain);
+struct root_origin origins_find(struct origins *origins, const struct heap_chain *chain);
 void origins_free(struct origins *origins);
 
 #endif

@@ -19,11 +19,11 @@ struct path_names {
     struct shapes shapes;
 };
 
-/* A path as it comes to a block. */
-struct arrival {
-    struct walker walker;
+/* The state of a path on entering a block. */
+struct path_state {
+    struct shape_cursor cursor;
     struct pointee pointee;
-    size_t last_turn, period; /* the hop at which it last repeated, and how many hops that took */
+    size_t last_repeat, period; /* the hop at which it last repeated, and how many hops that took */
 };
 
 /* What is in a block. Offsets are from the block's start. */
@@ -33,10 +33,10 @@ struct contents {
     struct dynamic_class class; /* has no name unless there is a vtable */
 };
 
-struct path_names *path_names_create(const struct heap_reader *reader, bool debuginfod)
+struct path_names *path_names_create(struct target *target, bool debuginfod)
 {
     struct path_names *names = must_alloc(1, sizeof *names);
-    debug_modules_list(&names->modules, reader, debuginfod);
+    debug_modules_list(&names->modules, target, debuginfod);
     names->types.modules = &names->modules;
     names->classes.types = names->origins.types = &names->types;
     return names;
@@ -90,11 +90,12 @@ static struct contents look_into(struct path_names *names, const struct heap_hop
     return contents;
 }
 
-/* Beyond an object may be more of its type, or the rest of a struct that it is a member of. */
+/* Whether the memory after an object holds more of its type. It might instead be the rest of a
+ * struct that the object is a member of. */
 static bool is_array(const struct contents *contents)
 {
     const struct type *type = contents->object.type;
-    if (type->kind != TYPE_RECORD || contents->object.is_librarys)
+    if (type->kind != TYPE_RECORD || contents->object.is_in_library)
         return true;
     if (contents->start > ARRAY_COOKIE_BYTES)
         return false;
@@ -114,24 +115,25 @@ static bool place_in_object(struct types *types, const struct contents *contents
     return is_array(contents);
 }
 
-static void enter_untyped(struct walker *walker, const struct heap_hop *hop,
+static void enter_untyped(struct shape_cursor *cursor, const struct heap_hop *hop,
                           const struct dynamic_class *class)
 {
     if (class->name)
-        walker_enter(walker, class->label, class->name);
+        cursor_enter(cursor, class->label, class->name);
     else
-        walker_enter_block(walker, hop->bytes);
+        cursor_enter_block(cursor, hop->bytes);
 }
 
 /* Takes the path through a block, to the pointer to the next. */
-static void pass_through(struct path_names *names, struct arrival *path, const struct heap_hop *hop)
+static void pass_through(struct path_names *names, struct path_state *path,
+                         const struct heap_hop *hop)
 {
     struct contents contents = look_into(names, hop, &path->pointee);
     const struct pointee *object = &contents.object;
     uint64_t offset;
     if (object->is_node) {
         if (hop->offset >= object->value_offset)
-            path->pointee = fields_follow(&names->types, &path->walker,
+            path->pointee = fields_follow(&names->types, &path->cursor,
                                           &(struct pointee){.type = object->value},
                                           hop->offset - object->value_offset);
         return;
@@ -145,36 +147,38 @@ static void pass_through(struct path_names *names, struct arrival *path, const s
         offset = hop->offset - contents.start;
     }
     if (is_placed) {
-        path->pointee = fields_follow(&names->types, &path->walker, object, offset);
+        path->pointee = fields_follow(&names->types, &path->cursor, object, offset);
         return;
     }
     if (object->type || (int64_t)hop->offset < contents.start)
         contents = (struct contents){0};
-    enter_untyped(&path->walker, hop, &contents.class);
-    path->walker.out = (struct way_out){.has_offset = true, .offset = hop->offset - contents.start};
+    enter_untyped(&path->cursor, hop, &contents.class);
+    path->cursor.out =
+        (struct pointer_place){.has_offset = true, .offset = hop->offset - contents.start};
     path->pointee = (struct pointee){0};
 }
 
 /* The last block is not named, but it may be one more of a list or a tree. */
-static uint32_t finish(struct path_names *names, struct arrival *path, const struct heap_hop *hop)
+static uint32_t finish(struct path_names *names, struct path_state *path,
+                       const struct heap_hop *hop)
 {
     struct contents contents = look_into(names, hop, &path->pointee);
     const struct type *type = type_describe(&names->types, contents.object.type);
     if (!type)
-        enter_untyped(&path->walker, hop, &contents.class);
+        enter_untyped(&path->cursor, hop, &contents.class);
     else if (type->name && !type->is_library)
-        walker_enter(&path->walker, type->label, type->name);
+        cursor_enter(&path->cursor, type->label, type->name);
     else
-        walker_finish(&path->walker);
-    return path->walker.shape;
+        cursor_finish(&path->cursor);
+    return path->cursor.shape;
 }
 
-/* The hop of the last turn that is like the one at `next`, or else `next`. Its size alone will do
- * only if no other hop of the turn has that size. */
-static size_t find_like(const struct arrival *path, const struct heap_hop *hops, size_t next)
+/* The hop of the last repeat that has the size and offset of the one at `next`, or else `next`. The
+ * size alone is enough if no other hop of that repeat has it. */
+static size_t find_like(const struct path_state *path, const struct heap_hop *hops, size_t next)
 {
     size_t found = next, of_that_size = 0;
-    for (size_t i = next; path->period && i-- > 0 && i + path->period > path->last_turn;) {
+    for (size_t i = next; path->period && i-- > 0 && i + path->period > path->last_repeat;) {
         if (hops[i].bytes == hops[next].bytes && hops[i].offset == hops[next].offset)
             return i;
         if (hops[i].bytes == hops[next].bytes && of_that_size++ == 0)
@@ -184,57 +188,57 @@ static size_t find_like(const struct arrival *path, const struct heap_hop *hops,
 }
 
 /* Hops are missing before the one at `next`. The search took them for repeats of the last few. */
-static void cross_gap(struct path_names *names, struct arrival *path,
-                      const struct arrival *arrivals, const struct heap_hop *hops, size_t next)
+static void cross_gap(struct path_names *names, struct path_state *path,
+                      const struct path_state *states, const struct heap_hop *hops, size_t next)
 {
     const struct heap_hop *last = &hops[next - 1];
-    const struct pointee *before = &arrivals[next - 1].pointee;
-    uint32_t turns = path->walker.turns;
+    const struct pointee *before = &states[next - 1].pointee;
+    uint32_t repeats = path->cursor.repeats;
     if (last->bytes == hops[next].bytes && before->type == path->pointee.type) {
         pass_through(names, path, last);
-        if (path->walker.turns != turns)
-            walker_repeat(&path->walker, last->skipped - 1);
+        if (path->cursor.repeats != repeats)
+            cursor_repeat(&path->cursor, last->skipped - 1);
         return;
     }
     size_t like = find_like(path, hops, next);
     if (like < next) {
-        walker_repeat(&path->walker, last->skipped / path->period);
-        path->pointee = arrivals[like].pointee;
-        path->walker.shape = arrivals[like].walker.shape;
-        path->walker.out = arrivals[like].walker.out;
+        cursor_repeat(&path->cursor, last->skipped / path->period);
+        path->pointee = states[like].pointee;
+        path->cursor.shape = states[like].cursor.shape;
+        path->cursor.out = states[like].cursor.out;
         return;
     }
-    walker_skip(&path->walker);
+    cursor_skip(&path->cursor);
     path->pointee = (struct pointee){0};
 }
 
-static struct arrival leave_root(struct path_names *names, const struct origin *origin)
+static struct path_state start_at_root(struct path_names *names, const struct root_origin *origin)
 {
-    struct arrival path = {.walker = walker_at_root(&names->shapes, origin->label,
-                                                    origin->meaning == OFFSET_IN_MODULE)};
+    struct path_state path = {.cursor = cursor_at_root(&names->shapes, origin->label,
+                                                       origin->meaning == OFFSET_IN_MODULE)};
     if (origin->type)
-        path.pointee = fields_follow(&names->types, &path.walker,
+        path.pointee = fields_follow(&names->types, &path.cursor,
                                      &(struct pointee){.type = origin->type}, origin->offset);
     else if (origin->meaning != OFFSET_MEANS_NOTHING)
-        path.walker.out = (struct way_out){.has_offset = true, .offset = origin->offset};
+        path.cursor.out = (struct pointer_place){.has_offset = true, .offset = origin->offset};
     return path;
 }
 
 uint32_t path_names_add(struct path_names *names, const struct heap_chain *chain)
 {
-    const struct origin origin = origins_find(&names->origins, chain);
-    struct arrival path = leave_root(names, &origin), arrivals[CHAIN_MAX_HOPS];
+    const struct root_origin origin = origins_find(&names->origins, chain);
+    struct path_state path = start_at_root(names, &origin), states[CHAIN_MAX_HOPS];
     const struct heap_hop *hops = chain->hops + origin.first_hop;
     size_t last = chain->length - origin.first_hop - 1;
     for (size_t i = 0; i < last; i++) {
-        arrivals[i] = path;
+        states[i] = path;
         pass_through(names, &path, &hops[i]);
-        if (path.walker.turns != arrivals[i].walker.turns) {
-            path.period = path.period ? i - path.last_turn : 1;
-            path.last_turn = i;
+        if (path.cursor.repeats != states[i].cursor.repeats) {
+            path.period = path.period ? i - path.last_repeat : 1;
+            path.last_repeat = i;
         }
         if (hops[i].skipped > 0)
-            cross_gap(names, &path, arrivals, hops, i + 1);
+            cross_gap(names, &path, states, hops, i + 1);
     }
     return finish(names, &path, &hops[last]);
 }

@@ -1,7 +1,7 @@
 /* Puts the chains that a search finds in the user's words, such as
  * `global accounts → std::map → Account.statement`. memgc-why(1) gives the notation.
  *
- * Types are followed from the root variable through DWARF, and taken up again at any vtable. Chains
+ * Types are followed from the root variable through DWARF, and found anew at any vtable. Chains
  * that differ only in which element or node they take, or how often, get the same text.
  */
 #ifndef TOOLS_PATHS_NAMES_PATH_NAMES_H
@@ -12,8 +12,8 @@
 /* No text is as long as this. */
 enum { PATH_NAMES_MAX_BYTES = 1024 };
 
-/* The reader must outlive the result. `debuginfod` is as in struct symbols_options. */
-struct path_names *path_names_create(const struct heap_reader *reader, bool debuginfod);
+/* The target must outlive the result. `debuginfod` is as in struct symbols_options. */
+struct path_names *path_names_create(struct target *target, bool debuginfod);
 void path_names_destroy(struct path_names *names);
 
 /* Returns the small number of the chain's shape. */

@@ -1,5 +1,6 @@
-#include "tools/paths/names/shape.h"
+#include "tools/paths/names/shape_nodes.h"
 
+#include "base/path_notation.h"
 #include "tools/support/memory.h"
 
 #include <inttypes.h>
@@ -7,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-#define ARROW " → "
 
 static void write_offsets(FILE *out, const struct shape *from, const struct offsets *offsets)
 {
@@ -28,12 +27,12 @@ static void write_label(FILE *out, const struct shape *shape)
     if (shape->label)
         fputs(shape->label, out);
     else
-        fprintf(out, "[%s%" PRIu64 " B]", shape->least_bytes < shape->most_bytes ? "up to " : "",
-                shape->most_bytes);
+        fprintf(out, PATH_SIZE_OPEN "%s%" PRIu64 PATH_SIZE_UNIT PATH_SIZE_CLOSE,
+                shape->least_bytes < shape->most_bytes ? "up to " : "", shape->most_bytes);
 }
 
 /* Such as `Account.statement`, `[56 B]+8` or `std::map`. */
-static void write_step(FILE *out, const struct shape *items, const struct edge *edge)
+static void write_step(FILE *out, const struct shape *items, const struct shape_edge *edge)
 {
     const struct shape *from = &items[items[edge->from].original];
     write_label(out, from);
@@ -44,13 +43,13 @@ static void write_step(FILE *out, const struct shape *items, const struct edge *
 }
 
 /* The steps from the shape at that depth, down to and with `last`. */
-static void write_detour(FILE *out, const struct shape *items, const struct edge *last,
-                         unsigned depth)
+static void write_cycle(FILE *out, const struct shape *items, const struct shape_edge *last,
+                        unsigned depth)
 {
     const struct shape *from = &items[items[last->from].original];
     if (from->depth > depth) {
-        write_detour(out, items, &from->in, depth);
-        fputs(ARROW, out);
+        write_cycle(out, items, &from->in, depth);
+        fputs(PATH_ARROW, out);
     }
     write_step(out, items, last);
 }
@@ -58,25 +57,25 @@ static void write_detour(FILE *out, const struct shape *items, const struct edge
 /* An original has only loops of one step, which share their label: `node.left|right`. */
 static void write_loops(FILE *out, const struct shape *items, const struct shape *shape)
 {
-    bool is_twin = shape != &items[shape->original];
+    bool is_variant = shape != &items[shape->original];
     if (shape->loop_count == 0)
         return;
-    fputs(is_twin ? ARROW "(" : ARROW, out);
+    fputs(is_variant ? PATH_ARROW "(" : PATH_ARROW, out);
     for (unsigned i = 0; i < MIN(shape->loop_count, LISTED_LOOPS); i++) {
-        const struct edge *loop = &shape->loops[i];
+        const struct shape_edge *loop = &shape->loops[i];
         if (i > 0)
-            fputs(is_twin ? " | " : "|", out);
-        if (i > 0 && !is_twin && loop->field)
+            fputs(is_variant ? " | " : "|", out);
+        if (i > 0 && !is_variant && loop->field)
             fputs(loop->field, out);
         else
-            write_detour(out, items, loop, shape->depth);
+            write_cycle(out, items, loop, shape->depth);
     }
     if (shape->loop_count > LISTED_LOOPS)
-        fputs(is_twin ? " | …" : "|…", out);
-    if (is_twin)
+        fputs(is_variant ? " | " PATH_GAP : "|" PATH_GAP, out);
+    if (is_variant)
         fputc(')', out);
     if (shape->longest_run > 1)
-        fprintf(out, " ×%" PRIu64, shape->longest_run);
+        fprintf(out, PATH_REPEATS "%" PRIu64, shape->longest_run);
 }
 
 static void write_path(FILE *out, const struct shape *items, uint32_t number)
@@ -86,7 +85,7 @@ static void write_path(FILE *out, const struct shape *items, uint32_t number)
         return;
     write_path(out, items, shape->in.from);
     if (shape->depth > 1)
-        fputs(ARROW, out);
+        fputs(PATH_ARROW, out);
     write_step(out, items, &shape->in);
     write_loops(out, items, shape);
     if (shape != &items[number])
@@ -96,7 +95,7 @@ static void write_path(FILE *out, const struct shape *items, uint32_t number)
 /* The root and the last fields say the most, so it is the middle that goes. */
 static void shorten(char *text, size_t length, size_t most_bytes)
 {
-    static const char gap[] = " … ";
+    static const char gap[] = " " PATH_GAP " ";
     size_t part = (most_bytes - sizeof gap) / 2;
     char *head_end = text + part, *tail = text + length - part;
     while ((*head_end & 0xc0) == 0x80) /* inside a character */
@@ -116,7 +115,7 @@ const char *shapes_text(struct shapes *shapes, uint32_t number, size_t most_byte
     FILE *out = must(open_memstream(&text, &length));
     write_path(out, shapes->items, number);
     if (shape->kind == KIND_GAP)
-        fputs(ARROW "…", out);
+        fputs(PATH_ARROW PATH_GAP, out);
     fclose(out);
     if (length >= most_bytes)
         shorten(text, length, most_bytes);

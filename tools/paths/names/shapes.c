@@ -1,5 +1,6 @@
-#include "tools/paths/names/shape.h"
+#include "tools/paths/names/shape_nodes.h"
 
+#include "base/path_notation.h"
 #include "tools/support/memory.h"
 
 #include <stdlib.h>
@@ -12,7 +13,7 @@ enum { KEPT_DEPTH = 8 };
 /* Larger blocks are mostly arrays, which are of one kind whatever their length. */
 enum { EXACT_BYTES = 1024 };
 
-static const char gap_label[] = "…";
+static const char gap_label[] = PATH_GAP;
 
 static void offsets_span(struct offsets *offsets, uint64_t low, uint64_t high)
 {
@@ -35,17 +36,17 @@ static void offsets_add(struct offsets *offsets, uint64_t offset)
     offsets->listed[at] = offset;
 }
 
-static void take_edge(struct walker *walker, struct edge *edge)
+static void take_edge(struct shape_cursor *cursor, struct shape_edge *edge)
 {
-    if (walker->out.has_offset)
-        offsets_add(&edge->offsets, walker->out.offset);
-    if (walker->out.has_offset && edge->offsets.count > LISTED_OFFSETS) {
-        struct shape *items = walker->shapes->items;
+    if (cursor->out.has_offset)
+        offsets_add(&edge->offsets, cursor->out.offset);
+    if (cursor->out.has_offset && edge->offsets.count > LISTED_OFFSETS) {
+        struct shape *items = cursor->shapes->items;
         struct offsets *array = &items[items[edge->from].original].array;
         offsets_span(array, edge->offsets.low, edge->offsets.high);
         array->count = LISTED_OFFSETS + 1;
     }
-    walker->out = (struct way_out){0};
+    cursor->out = (struct pointer_place){0};
 }
 
 static uint32_t find_or_add(struct shapes *shapes, uint32_t from, const char *field, uint64_t kind,
@@ -68,36 +69,36 @@ static uint32_t find_or_add(struct shapes *shapes, uint32_t from, const char *fi
     return number;
 }
 
-struct walker walker_at_root(struct shapes *shapes, const char *label, bool hex_offsets)
+struct shape_cursor cursor_at_root(struct shapes *shapes, const char *label, bool hex_offsets)
 {
     uint32_t root = find_or_add(shapes, NO_SHAPE, NULL, (uintptr_t)label, label);
     shapes->items[root].hex_offsets = hex_offsets;
-    return (struct walker){.shapes = shapes, .shape = root, .last_repeated = NO_SHAPE};
+    return (struct shape_cursor){.shapes = shapes, .shape = root, .last_repeated = NO_SHAPE};
 }
 
-static uint32_t twin_of(struct shapes *shapes, uint32_t number)
+static uint32_t variant_of(struct shapes *shapes, uint32_t number)
 {
     if (shapes->items[number].original != number)
         return number;
-    uint32_t twin = find_or_add(shapes, number, NULL, KIND_TWIN, NULL);
-    struct shape *shape = &shapes->items[twin];
+    uint32_t variant = find_or_add(shapes, number, NULL, KIND_VARIANT, NULL);
+    struct shape *shape = &shapes->items[variant];
     shape->in.from = shapes->items[number].in.from;
     shape->kind = shapes->items[number].kind;
     shape->depth = shapes->items[number].depth;
     shape->original = number;
-    return twin;
+    return variant;
 }
 
-void walker_repeat(struct walker *walker, uint64_t turns)
+void cursor_repeat(struct shape_cursor *cursor, uint64_t repeats)
 {
-    if (walker->last_repeated == NO_SHAPE)
+    if (cursor->last_repeated == NO_SHAPE)
         return;
-    struct shape *shape = &walker->shapes->items[walker->last_repeated];
-    walker->runs[shape->depth] += turns;
-    shape->longest_run = MAX(shape->longest_run, walker->runs[shape->depth]);
+    struct shape *shape = &cursor->shapes->items[cursor->last_repeated];
+    cursor->runs[shape->depth] += repeats;
+    shape->longest_run = MAX(shape->longest_run, cursor->runs[shape->depth]);
 }
 
-/* Whether two shapes are reached by the same steps, twins or not, from below that depth. */
+/* Whether two shapes are reached by the same steps, variants or not, from below that depth. */
 static bool same_steps(const struct shape *items, uint32_t a, uint32_t b, unsigned depth)
 {
     for (; items[a].depth == items[b].depth; a = items[a].in.from, b = items[b].in.from) {
@@ -110,80 +111,80 @@ static bool same_steps(const struct shape *items, uint32_t a, uint32_t b, unsign
     return false;
 }
 
-static void go_back(struct walker *walker, uint32_t to)
+static void go_back(struct shape_cursor *cursor, uint32_t to)
 {
-    /* One large block that holds another is seldom a list, so it is a detour too. */
-    if (to != walker->shape || walker->shapes->items[to].kind == (KIND_OF_SIZE | (EXACT_BYTES + 1)))
-        to = twin_of(walker->shapes, to);
-    struct shape *items = walker->shapes->items, *shape = &items[to];
+    /* One large block that holds another is seldom a list, so it is a cycle too. */
+    if (to != cursor->shape || cursor->shapes->items[to].kind == (KIND_OF_SIZE | (EXACT_BYTES + 1)))
+        to = variant_of(cursor->shapes, to);
+    struct shape *items = cursor->shapes->items, *shape = &items[to];
     unsigned i = 0, listed = MIN(shape->loop_count, LISTED_LOOPS);
-    while (i < listed && (shape->loops[i].field != walker->out.field ||
-                          !same_steps(items, shape->loops[i].from, walker->shape, shape->depth)))
+    while (i < listed && (shape->loops[i].field != cursor->out.field ||
+                          !same_steps(items, shape->loops[i].from, cursor->shape, shape->depth)))
         i++;
     if (i == listed)
         shape->loop_count = listed + 1;
     if (i == listed && i < LISTED_LOOPS)
-        shape->loops[i] = (struct edge){.from = walker->shape, .field = walker->out.field};
+        shape->loops[i] = (struct shape_edge){.from = cursor->shape, .field = cursor->out.field};
     if (i < LISTED_LOOPS)
-        take_edge(walker, &shape->loops[i]);
-    walker->out = (struct way_out){0};
-    walker->shape = walker->last_repeated = to;
-    walker->turns++;
-    walker_repeat(walker, 1);
+        take_edge(cursor, &shape->loops[i]);
+    cursor->out = (struct pointer_place){0};
+    cursor->shape = cursor->last_repeated = to;
+    cursor->repeats++;
+    cursor_repeat(cursor, 1);
 }
 
-static void leave_gap(struct walker *walker, unsigned depth)
+static void leave_gap(struct shape_cursor *cursor, unsigned depth)
 {
-    const struct shape *items = walker->shapes->items;
-    uint32_t kept = walker->shape;
+    const struct shape *items = cursor->shapes->items;
+    uint32_t kept = cursor->shape;
     while (items[kept].depth > depth)
         kept = items[kept].in.from;
-    walker->shape = find_or_add(walker->shapes, kept, NULL, KIND_GAP, gap_label);
-    walker->out = (struct way_out){0};
-    walker->last_repeated = NO_SHAPE;
+    cursor->shape = find_or_add(cursor->shapes, kept, NULL, KIND_GAP, gap_label);
+    cursor->out = (struct pointer_place){0};
+    cursor->last_repeated = NO_SHAPE;
 }
 
-void walker_skip(struct walker *walker)
+void cursor_skip(struct shape_cursor *cursor)
 {
-    leave_gap(walker, SHAPE_MAX_DEPTH - 1);
+    leave_gap(cursor, SHAPE_MAX_DEPTH - 1);
 }
 
-static void enter(struct walker *walker, uint64_t kind, const char *label)
+static void enter(struct shape_cursor *cursor, uint64_t kind, const char *label)
 {
-    struct shapes *shapes = walker->shapes;
+    struct shapes *shapes = cursor->shapes;
     if (shapes->keys.count >= MAX_SHAPES) {
-        leave_gap(walker, 0);
+        leave_gap(cursor, 0);
         return;
     }
-    for (uint32_t at = walker->shape; shapes->items[at].depth > 0; at = shapes->items[at].in.from) {
+    for (uint32_t at = cursor->shape; shapes->items[at].depth > 0; at = shapes->items[at].in.from) {
         if (shapes->items[at].kind == kind) {
-            go_back(walker, at);
+            go_back(cursor, at);
             return;
         }
     }
-    if (shapes->items[walker->shape].depth == SHAPE_MAX_DEPTH)
-        leave_gap(walker, KEPT_DEPTH);
-    walker->shape = find_or_add(shapes, walker->shape, walker->out.field, kind, label);
-    take_edge(walker, &shapes->items[walker->shape].in);
-    walker->runs[shapes->items[walker->shape].depth] = 0;
+    if (shapes->items[cursor->shape].depth == SHAPE_MAX_DEPTH)
+        leave_gap(cursor, KEPT_DEPTH);
+    cursor->shape = find_or_add(shapes, cursor->shape, cursor->out.field, kind, label);
+    take_edge(cursor, &shapes->items[cursor->shape].in);
+    cursor->runs[shapes->items[cursor->shape].depth] = 0;
 }
 
-void walker_enter(struct walker *walker, const char *label, const char *kind)
+void cursor_enter(struct shape_cursor *cursor, const char *label, const char *kind)
 {
-    enter(walker, (uintptr_t)kind, label);
+    enter(cursor, (uintptr_t)kind, label);
 }
 
-void walker_enter_block(struct walker *walker, uint64_t bytes)
+void cursor_enter_block(struct shape_cursor *cursor, uint64_t bytes)
 {
-    enter(walker, KIND_OF_SIZE | MIN(bytes, EXACT_BYTES + 1), NULL);
-    struct shape *shape = &walker->shapes->items[walker->shapes->items[walker->shape].original];
+    enter(cursor, KIND_OF_SIZE | MIN(bytes, EXACT_BYTES + 1), NULL);
+    struct shape *shape = &cursor->shapes->items[cursor->shapes->items[cursor->shape].original];
     shape->least_bytes = MIN(shape->least_bytes, bytes);
     shape->most_bytes = MAX(shape->most_bytes, bytes);
 }
 
-void walker_finish(struct walker *walker)
+void cursor_finish(struct shape_cursor *cursor)
 {
-    enter(walker, KIND_END, NULL);
+    enter(cursor, KIND_END, NULL);
 }
 
 void shapes_free(struct shapes *shapes)

@@ -19,36 +19,36 @@ struct shapes {
     struct interner texts;
 };
 
-/* How a path leaves an object: by a field, by an offset, or as it leaves a container, by neither.
- */
-struct way_out {
+/* Where in an object the next pointer is: in a field, or at an offset. A container has neither. */
+struct pointer_place {
     const char *field;
     bool has_offset;
     uint64_t offset;
 };
 
-/* A path on its way through the tree. All strings are interned, and outlast the tree. */
-struct walker {
+/* The position in the tree of a path that is being added. All strings are interned, and outlast the
+ * tree. */
+struct shape_cursor {
     struct shapes *shapes;
     uint32_t shape;
-    struct way_out out;
-    uint32_t turns; /* how many repeats it has counted */
+    struct pointer_place out;
+    uint32_t repeats; /* how many repeats it has counted */
     uint32_t last_repeated;
     uint64_t runs[SHAPE_MAX_DEPTH + 1]; /* by the depth of the shape that is repeated */
 };
 
-struct walker walker_at_root(struct shapes *shapes, const char *label, bool hex_offsets);
+struct shape_cursor cursor_at_root(struct shapes *shapes, const char *label, bool hex_offsets);
 
 /* Each of these takes `out` to the next object. `kind` tells apart those that share a label. */
-void walker_enter(struct walker *walker, const char *label, const char *kind);
-void walker_enter_block(struct walker *walker, uint64_t bytes);
+void cursor_enter(struct shape_cursor *cursor, const char *label, const char *kind);
+void cursor_enter_block(struct shape_cursor *cursor, uint64_t bytes);
 /* For a last block of which there is nothing to say, such as an array of characters. */
-void walker_finish(struct walker *walker);
+void cursor_finish(struct shape_cursor *cursor);
 
 /* For steps that are not known. */
-void walker_skip(struct walker *walker);
-/* Counts more turns of the last repeat. */
-void walker_repeat(struct walker *walker, uint64_t turns);
+void cursor_skip(struct shape_cursor *cursor);
+/* Counts more repeats of the last repeat. */
+void cursor_repeat(struct shape_cursor *cursor, uint64_t repeats);
 
 /* The path to the objects of a shape, in fewer than `most_bytes`. It lasts as long as the tree. */
 const char *shapes_text(struct shapes *shapes, uint32_t number, size_t most_bytes);

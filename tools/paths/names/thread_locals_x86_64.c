@@ -24,7 +24,7 @@ static void read_relocations(const struct debug_modules *modules, const struct d
             !gelf_getsym(symbols, (int)index, &symbol) ||
             (index != 0 && symbol.st_shndx == SHN_UNDEF))
             continue;
-        uint64_t word = debug_modules_read_word(modules, module->bias + entry.r_offset);
+        uint64_t word = target_word(modules->target, module->bias + entry.r_offset);
         if (type == R_X86_64_DTPMOD64)
             module->tls->number = word;
         else if (word)
@@ -57,11 +57,11 @@ static uint64_t block_of(const struct debug_modules *modules, const struct tls_p
 {
     if (place->distance)
         return thread_pointer + place->distance;
-    uint64_t vector = debug_modules_read_word(modules, thread_pointer + VECTOR_AT);
+    uint64_t vector = target_word(modules->target, thread_pointer + VECTOR_AT);
     if (place->number == 0 ||
-        place->number > debug_modules_read_word(modules, vector - VECTOR_ENTRY_BYTES))
+        place->number > target_word(modules->target, vector - VECTOR_ENTRY_BYTES))
         return 0;
-    return debug_modules_read_word(modules, vector + place->number * VECTOR_ENTRY_BYTES);
+    return target_word(modules->target, vector + place->number * VECTOR_ENTRY_BYTES);
 }
 
 struct debug_module *thread_locals_find(struct debug_modules *modules, uint64_t thread_pointer,

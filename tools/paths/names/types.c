@@ -52,7 +52,7 @@ static bool is_alias(int tag)
            tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
 }
 
-/* A unit has only a declaration of what it does not look into, or what another unit describes. */
+/* Replaces a declaration by its definition, which may be in another compilation unit. */
 static void complete(struct debug_module *module, Dwarf_Die *die)
 {
     if (debuginfo_follow(die, DW_AT_signature, die) || dwarf_bytesize(die) > 0 ||
@@ -147,8 +147,8 @@ static void read_members(struct types *types, struct type *type)
         type->members =
             must_grow(type->members, &capacity, type->member_count + 1, sizeof *type->members);
         type->members[type->member_count++] =
-            (struct member){name ? intern_text(&types->modules->texts, name) : NULL, offset,
-                            type_of(types, type->module, &die)};
+            (struct type_member){name ? intern_text(&types->modules->texts, name) : NULL, offset,
+                                 type_of(types, type->module, &die)};
     }
 }
 
@@ -205,12 +205,12 @@ bool type_is_open_ended(struct types *types, struct type *type)
 }
 
 /* A member that is too small for a pointer may share its offset with another, if it is empty. */
-static const struct member *record_member_at(struct types *types, struct type *record,
-                                             uint64_t offset)
+static const struct type_member *record_member_at(struct types *types, struct type *record,
+                                                  uint64_t offset)
 {
-    const struct member *found = NULL;
+    const struct type_member *found = NULL;
     for (size_t i = 0; i < record->member_count; i++) {
-        const struct member *member = &record->members[i];
+        const struct type_member *member = &record->members[i];
         uint64_t bytes = member->type ? member->type->bytes : 0;
         if (member->offset > offset || (found && found->offset > member->offset))
             continue;
@@ -229,7 +229,7 @@ static struct type *pointer_at(struct types *types, struct type *type, uint64_t 
             type = type->target;
             offset %= type->bytes;
         } else if (type->kind == TYPE_RECORD) {
-            const struct member *member =
+            const struct type_member *member =
                 record_member_at(types, type_describe(types, type), offset);
             type = member ? member->type : NULL;
             offset -= member ? member->offset : 0;
@@ -240,14 +240,14 @@ static struct type *pointer_at(struct types *types, struct type *type, uint64_t 
     return NULL;
 }
 
-const struct member *type_member_at(struct types *types, struct type *type, uint64_t offset)
+const struct type_member *type_member_at(struct types *types, struct type *type, uint64_t offset)
 {
     if (type_describe(types, type)->kind == TYPE_RECORD)
         return record_member_at(types, type, offset);
-    const struct member *found = NULL;
+    const struct type_member *found = NULL;
     const struct type *agreed = NULL;
     for (size_t i = 0; i < type->member_count; i++) {
-        const struct member *member = &type->members[i];
+        const struct type_member *member = &type->members[i];
         const struct type *pointer = member->type && offset < member->type->bytes
                                          ? pointer_at(types, member->type, offset)
                                          : NULL;
@@ -266,7 +266,7 @@ bool type_is_polymorphic(struct types *types, struct type *type)
     for (int i = 0; i < TYPE_MAX_NESTING && type && type->kind == TYPE_RECORD; i++) {
         if (type->bytes == 0) /* compilers leave such a class to the unit that has its vtable */
             return true;
-        const struct member *first = type_member_at(types, type, 0);
+        const struct type_member *first = type_member_at(types, type, 0);
         if (!first || first->name)
             return first && text_starts_with(first->name, "_vptr");
         type = first->type;

@@ -10,7 +10,7 @@ enum { TYPE_MAX_NESTING = 64 };
 
 enum type_kind { TYPE_OTHER, TYPE_POINTER, TYPE_ARRAY, TYPE_RECORD, TYPE_UNION };
 
-struct member {
+struct type_member {
     const char *name; /* NULL for a base class, and for a struct or union with no name */
     uint64_t offset;
     struct type *type;
@@ -25,11 +25,11 @@ struct type {
 
     /* Of a record or a union, and set by type_describe(). */
     bool is_described;
-    const char *name;  /* qualified; NULL if it has none */
-    const char *label; /* the same, for people */
-    bool is_library;   /* of the language's own, whose insides mean nothing to the user */
+    const char *name;                /* qualified; NULL if it has none */
+    const char *label;               /* the same, for people */
+    bool is_library;                 /* of a standard library, whose members are not shown */
     const struct library_rule *rule; /* may be NULL */
-    struct member *members;
+    struct type_member *members;
     size_t member_count;
 
     uint64_t alignment; /* 0 until it is asked for */
@@ -59,7 +59,7 @@ struct type *type_template_argument(struct types *types, struct type *type, unsi
 
 /* The member of a record that the word at this offset is in, or NULL. Of a union's members it is
  * one that has a pointer there, unless they disagree on its type. */
-const struct member *type_member_at(struct types *types, struct type *type, uint64_t offset);
+const struct type_member *type_member_at(struct types *types, struct type *type, uint64_t offset);
 /* Whether an object of the type begins with the address of a vtable. */
 bool type_is_polymorphic(struct types *types, struct type *type);
 /* Whether it ends in an array that may be longer than it says. */

@@ -1,4 +1,4 @@
-#include "tools/target/call.h"
+#include "tools/target/remote_call.h"
 
 #include "base/clock.h"
 #include "tools/support/memory.h"
@@ -11,10 +11,10 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
-#define CALL_PATIENCE_NS (10 * NS_PER_SECOND)
-enum { LOOK_NS = 20000, STUB_PATIENCE_SECONDS = 1 };
+#define CALL_TIMEOUT_NS (10 * NS_PER_SECOND)
+enum { POLL_NS = 20000, STUB_TIMEOUT_SECONDS = 1 };
 
-/* These are not blocked, or the kernel would take away the program's handler if one came. */
+/* These are not blocked, or the kernel would take halted the program's handler if one came. */
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 #define FAULTS                                                                            \
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
@@ -72,23 +72,23 @@ static bool is_fault(pid_t id, int signal)
            info.si_code > 0;
 }
 
-static bool is_done(pid_t id, const struct excursion *excursion)
+static bool is_done(pid_t id, const struct saved_context *saved)
 {
     uint64_t done = 0;
-    proc_read(id, excursion->orders + offsetof(struct stub_orders, done), &done, sizeof done);
-    return done == excursion->orders;
+    proc_read(id, saved->request + offsetof(struct stub_request, done), &done, sizeof done);
+    return done == saved->request;
 }
 
-/* Lets the thread run until the call has ended or crashed. Its memory is
- * watched for that: a signal would outlive the tracer, and stops at each system call are slow. */
-static int follow(pid_t id, const struct excursion *excursion)
+/* Lets the thread run until the call has ended or crashed. Its memory is polled for that: a
+ * signal would still come if the tracer died, and stops at each system call are slow. */
+static int await_call(pid_t id, const struct saved_context *saved)
 {
-    uint64_t deadline_ns = monotonic_ns() + CALL_PATIENCE_NS;
+    uint64_t deadline_ns = monotonic_ns() + CALL_TIMEOUT_NS;
     ptrace(PTRACE_CONT, id, 0L, 0L);
-    while (!is_done(id, excursion)) {
+    while (!is_done(id, saved)) {
         if (monotonic_ns() > deadline_ns)
             return -ETIMEDOUT;
-        int signal, event = thread_await(id, monotonic_ns() + LOOK_NS, &signal);
+        int signal, event = thread_await(id, monotonic_ns() + POLL_NS, &signal);
         if (event == -ESRCH)
             return event;
         if (event == THREAD_HAS_SIGNAL && is_fault(id, signal)) {
@@ -108,65 +108,65 @@ static bool set_signal_mask(pid_t id, uint64_t mask)
 }
 
 /* The registers come last: until they are set, the frame would restore everything. */
-static int bring_back(const struct thread *thread, const struct excursion *excursion)
+static int restore_thread(const struct stopped_thread *thread, const struct saved_context *saved)
 {
-    return set_signal_mask(thread->id, excursion->signal_mask) &&
-                   machine_come_back(thread, excursion)
+    return set_signal_mask(thread->id, saved->signal_mask) && machine_restore(thread, saved)
                ? 0
                : -errno;
 }
 
-static int travel(const struct thread *thread, struct excursion *excursion)
+static int run_stub(const struct stopped_thread *thread, struct saved_context *saved)
 {
     pid_t id = thread->id;
-    if (ptrace(PTRACE_GETSIGMASK, id, sizeof(uint64_t), &excursion->signal_mask) != 0 ||
-        !place_stub(id, excursion->stub) || !machine_depart(thread, excursion))
+    if (ptrace(PTRACE_GETSIGMASK, id, sizeof(uint64_t), &saved->signal_mask) != 0 ||
+        !place_stub(id, saved->stub) || !machine_enter_stub(thread, saved))
         return -errno;
-    set_signal_mask(id, excursion->signal_mask | ~FAULTS);
-    int outcome = follow(id, excursion);
-    struct thread away = {.id = id};
+    set_signal_mask(id, saved->signal_mask | ~FAULTS);
+    int outcome = await_call(id, saved);
+    struct stopped_thread halted = {.id = id};
     int signal, error = outcome == -ESRCH ? outcome : 0;
     if (outcome == -EFAULT)
-        error = thread_await(id, monotonic_ns() + CALL_PATIENCE_NS, &signal) < 0 ? -ESRCH : 0;
+        error = thread_await(id, monotonic_ns() + CALL_TIMEOUT_NS, &signal) < 0 ? -ESRCH : 0;
     else if (!error)
-        error = thread_halt(&away);
+        error = thread_halt(&halted);
     if (error)
         return error;
-    /* If it is not waiting at the stub's end, it is still in the call, or has gone back alone. */
-    if (outcome != -EFAULT && (outcome || machine_view(&away.registers).sp != excursion->frame))
+    /* If it is not waiting at the stub's end, it is still in the call, or has already returned. */
+    if (outcome != -EFAULT && (outcome || machine_view(&halted.registers).sp != saved->frame))
         return -ETIMEDOUT;
-    error = bring_back(thread, excursion);
+    error = restore_thread(thread, saved);
     return error ? error : outcome;
 }
 
-int call_make(const struct caller *caller, const struct thread *thread, struct call *call)
+int remote_call_make(const struct caller *caller, const struct stopped_thread *thread,
+                     struct remote_call *call)
 {
     uint64_t top = machine_view(&thread->registers).sp - MACHINE_RED_ZONE_BYTES;
     uint64_t data = (top - call->data_bytes) & -(uint64_t)16;
-    struct stub_orders orders = {
+    struct stub_request request = {
         .errno_location = caller->errno_location,
         .dlerror_offset = caller->dlerror_offset,
         .function = call->function,
         .on_zero = call->on_zero,
-        .patience.tv_sec = STUB_PATIENCE_SECONDS,
+        .timeout.tv_sec = STUB_TIMEOUT_SECONDS,
     };
-    memcpy(orders.arguments, call->arguments, sizeof orders.arguments);
+    memcpy(request.arguments, call->arguments, sizeof request.arguments);
     if (call->data)
-        orders.arguments[0] = data;
-    struct excursion excursion = {.stub = caller->stub, .orders = data - sizeof orders};
+        request.arguments[0] = data;
+    struct saved_context saved = {.stub = caller->stub, .request = data - sizeof request};
     if (!proc_write(thread->id, data, call->data, call->data_bytes) ||
-        !proc_write(thread->id, excursion.orders, &orders, sizeof orders))
+        !proc_write(thread->id, saved.request, &request, sizeof request))
         return -errno;
 
-    int error = travel(thread, &excursion);
-    free(excursion.vectors);
+    int error = run_stub(thread, &saved);
+    free(saved.vectors);
     if (error)
         return error;
     if (!proc_read(thread->id, data, call->data, call->data_bytes) ||
-        !proc_read(thread->id, excursion.orders, &orders, sizeof orders))
+        !proc_read(thread->id, saved.request, &request, sizeof request))
         return -errno;
-    call->result = orders.result;
-    call->on_zero_result = orders.on_zero_result;
-    call->error = (int)orders.error;
+    call->result = request.result;
+    call->on_zero_result = request.on_zero_result;
+    call->error = (int)request.error;
     return 0;
 }

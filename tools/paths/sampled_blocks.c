@@ -1,14 +1,13 @@
-#include "tools/paths/samples.h"
+#include "tools/paths/sampled_blocks.h"
 
 #include "base/word_table.h"
 #include "tools/support/memory.h"
-#include "tools/target/proc.h"
 
 #include <stdlib.h>
 
 enum { MOST_SHARDS = 1024 };
 
-bool samples_exist(pid_t pid, const struct sample_table *table)
+bool sampled_blocks_exist(pid_t pid, const struct sample_table *table)
 {
     for (uint64_t i = 0; i < table->shard_count && i < MOST_SHARDS; i++) {
         struct word_table shard;
@@ -19,20 +18,20 @@ bool samples_exist(pid_t pid, const struct sample_table *table)
     return false;
 }
 
-static void add(struct samples *samples, struct word_entry entry, unsigned rotation)
+static void add(struct sampled_blocks *samples, struct word_entry entry, unsigned rotation)
 {
     samples->items =
         must_grow(samples->items, &samples->capacity, samples->count + 1, sizeof *samples->items);
-    samples->items[samples->count++] = (struct sample){
+    samples->items[samples->count++] = (struct sampled_block){
         .address = entry.key << rotation % 64 | entry.key >> -rotation % 64, .token = entry.value};
 }
 
-static bool read_shard(struct samples *samples, struct frozen *frozen, struct span entries,
+static bool read_shard(struct sampled_blocks *samples, struct target *target, struct span entries,
                        unsigned rotation)
 {
-    struct word_entry page[FROZEN_PAGE_BYTES / sizeof(struct word_entry)];
+    struct word_entry page[TARGET_PAGE_BYTES / sizeof(struct word_entry)];
     for (uint64_t at = entries.start; at < entries.end; at += sizeof page) {
-        if (!frozen_read(frozen, at, page, sizeof page))
+        if (!target_read(target, at, page, sizeof page))
             return false;
         for (size_t i = 0; i < LENGTH_OF(page); i++)
             if (page[i].key != 0)
@@ -43,21 +42,21 @@ static bool read_shard(struct samples *samples, struct frozen *frozen, struct sp
 
 static int compare_addresses(const void *left, const void *right)
 {
-    const struct sample *a = left, *b = right;
+    const struct sampled_block *a = left, *b = right;
     return (a->address > b->address) - (a->address < b->address);
 }
 
-bool samples_read(struct samples *samples, struct frozen *frozen, const struct sample_table *table,
-                  struct spans *tables)
+bool sampled_blocks_read(struct sampled_blocks *samples, struct target *target,
+                         const struct sample_table *table, struct spans *tables)
 {
     spans_add(tables, (struct span){table->start, table->start + table->bytes});
     for (uint64_t i = 0; i < table->shard_count && i < MOST_SHARDS; i++) {
         /* A page of the table that was never touched is not there to be read. */
         struct word_table shard;
-        frozen_read(frozen, table->first_shard + i * table->shard_bytes, &shard, sizeof shard);
+        target_read(target, table->first_shard + i * table->shard_bytes, &shard, sizeof shard);
         uint64_t start = (uintptr_t)shard.entries;
         struct span entries = {start, start + shard.capacity * sizeof(struct word_entry)};
-        if (!read_shard(samples, frozen, entries, table->key_rotation))
+        if (!read_shard(samples, target, entries, table->key_rotation))
             return false;
         spans_add(tables, entries);
     }
@@ -66,8 +65,8 @@ bool samples_read(struct samples *samples, struct frozen *frozen, const struct s
     return true;
 }
 
-void samples_free(struct samples *samples)
+void sampled_blocks_free(struct sampled_blocks *samples)
 {
     free(samples->items);
-    *samples = (struct samples){0};
+    *samples = (struct sampled_blocks){0};
 }

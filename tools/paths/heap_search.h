@@ -8,37 +8,36 @@
  * few bytes each. Large blocks, and those for which the budget has no room, are read when they are
  * reached.
  */
-#ifndef TOOLS_PATHS_SEARCH_H
-#define TOOLS_PATHS_SEARCH_H
+#ifndef TOOLS_PATHS_HEAP_SEARCH_H
+#define TOOLS_PATHS_HEAP_SEARCH_H
 
-#include "tools/heaps/block_index.h"
-#include "tools/paths/roots.h"
+#include "tools/heaps/heap.h"
 
 /* A parent with this bit is the number of a group of roots, or else PARENT_NONE. */
 #define PARENT_IS_ROOT (UINT32_C(1) << 31)
 #define PARENT_NONE UINT32_MAX
 
-struct link {
+struct parent_link {
     uint32_t parent;
     uint32_t word;  /* of the parent, that points here */
-    uint32_t spare; /* the search's own, and afterwards its caller's */
+    uint32_t spare; /* used by the search, and free for its caller afterwards */
 };
 
 enum { MARK_REACHED = 1, MARK_DOUBTED = 2, MARK_SAMPLED = 4 };
 
 /* Set the first group, and zero the rest. */
-struct search {
-    struct frozen *frozen;
-    struct parcels *parcels;
-    const struct roots *roots;
+struct heap_search {
+    struct target *target;
+    struct block_index *blocks;
+    const struct root_set *roots;
 
-    /* By parcel. */
+    /* By block. */
     uint8_t *marks;
-    struct link *links; /* of those that are reached */
-    uint8_t *sizes;     /* equal for blocks of one size, and seldom for others */
+    struct parent_link *links; /* of those that are reached */
+    uint8_t *sizes;            /* in grains, modulo 256: enough to tell most sizes apart */
 };
 
-void search_run(struct search *search);
-void search_free(struct search *search);
+void heap_search_run(struct heap_search *search);
+void heap_search_free(struct heap_search *search);
 
 #endif

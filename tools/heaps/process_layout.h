@@ -1,0 +1,33 @@
+/* What a target's memory is used for, whichever heap is searched: modules' data, stacks and TLS. */
+#ifndef TOOLS_HEAPS_PROCESS_LAYOUT_H
+#define TOOLS_HEAPS_PROCESS_LAYOUT_H
+
+#include "tools/target/target.h"
+
+struct process_layout {
+    struct target *target;
+    struct data_segment {
+        struct span span; /* with its .bss */
+        const struct module *module;
+    } * segments;
+    size_t segment_count, segment_capacity;
+    struct spans known; /* modules' data, and threads' stacks and TLS */
+    struct spans dead;  /* stack that is not in use, and memgc's own tables */
+};
+
+/* Set `target` and what is known to be `dead`, and zero the rest. */
+void process_layout_find(struct process_layout *layout);
+/* Steps through a module's writable segments. Begin with NULL. */
+const struct data_segment *process_layout_next_data(const struct process_layout *layout,
+                                                    const struct module *module,
+                                                    const struct data_segment *previous);
+void process_layout_free(struct process_layout *layout);
+
+/* The rest is in thread_bounds.c. Stale words below a stack pointer would hide leaks, so the exact
+ * bounds of stacks and TLS matter. */
+
+void thread_find_bounds(struct target_thread *thread, struct target *target);
+/* Adds the stacks within `span` that libc has kept from threads that have ended. */
+void threads_find_old_stacks(struct target *target, struct span span, struct spans *stacks);
+
+#endif

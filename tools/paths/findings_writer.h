@@ -1,0 +1,15 @@
+/* Writes the searcher's findings. */
+#ifndef TOOLS_PATHS_FINDINGS_WRITER_H
+#define TOOLS_PATHS_FINDINGS_WRITER_H
+
+#include "tools/heaps/heap.h"
+#include "tools/paths/sampled_blocks.h"
+
+/* Searches a heap that has been walked, and writes the path of each sample. Writes nothing, and
+ * returns false, if the target's memory has gone. */
+bool findings_write_snapshot(enum allocator allocator, struct heap *heap,
+                             struct sampled_blocks *samples, bool debuginfod);
+void findings_write_empty(enum allocator allocator);
+void findings_write_refusal(enum allocator allocator, const char *reason);
+
+#endif

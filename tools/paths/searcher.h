@@ -1,0 +1,44 @@
+/* The searcher is a process that takes snapshots of a program's heaps. It is not a thread of the
+ * recorder, so that the recorder keeps draining, and survives if a corrupted heap crashes the
+ * search. It writes its findings on its standard output. */
+#ifndef TOOLS_PATHS_SEARCHER_H
+#define TOOLS_PATHS_SEARCHER_H
+
+#include "trace/allocators.h"
+
+/* `memgc --search-heaps PID DIRECTORY EXIT_GATE DEBUGINFOD`, each a number. The two addresses are
+ * of the process's `struct heap_directory`, and of a word to clear after the fork, or 0. */
+#define SEARCHER_ARGUMENT "--search-heaps"
+
+enum finding_kind {
+    FINDING_BEGIN, /* of the snapshot of a heap */
+    FINDING_END,
+    FINDING_REFUSAL, /* of a heap, with a text */
+    FINDING_PATH,    /* of a token; without a text, it is the last one again */
+    FINDING_UNREACHABLE,
+};
+
+/* Steps through the allocators whose heaps are searched. It begins and ends with ALLOCATOR_UNKNOWN.
+ * A failure that is not of one heap is reported for the first. */
+static inline enum allocator searched_after(enum allocator allocator)
+{
+    while (++allocator < ALLOCATOR_COUNT)
+        if (allocator_traits(allocator)->snapshot_heap)
+            return allocator;
+    return ALLOCATOR_UNKNOWN;
+}
+
+#define FIRST_SEARCHED searched_after(ALLOCATOR_UNKNOWN)
+
+enum { FINDING_TEXT_BYTES = 1024 };
+
+struct search_finding {
+    uint32_t kind;
+    uint32_t text_bytes; /* that follow, with no NUL; fewer than FINDING_TEXT_BYTES */
+    uint64_t subject;    /* a token, or the enum allocator of a heap */
+};
+
+/* The searcher's main(), given those four. */
+int searcher_run(int count, char **arguments);
+
+#endif

@@ -1,8 +1,8 @@
 #include "base/geometric.h"
 
 #include "base/clock.h"
+#include "base/scopes.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,10 +98,9 @@ static atomic_uint_fast64_t seeds_drawn;
 
 uint64_t geometric_seed(void)
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const char *fixed = secure_getenv("MEMGC_SEED");
     uint64_t state = fixed ? strtoull(fixed, NULL, 0) : (uint64_t)gettid() << 40 ^ monotonic_ns();
-    errno = saved_errno;
     state = next_random(&state) + atomic_fetch_add(&seeds_drawn, 1);
     return next_random(&state);
 }
@@ -138,9 +137,8 @@ static double parse_decimal(const char *text)
 
 double geometric_probe_rate(void)
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const char *text = secure_getenv("MEMGC_RATE");
     double rate = text ? parse_decimal(text) : 0;
-    errno = saved_errno;
     return rate > 0 && rate <= 1 ? rate : GEOMETRIC_DEFAULT_RATE;
 }

@@ -23,7 +23,7 @@ struct geometric {
 /* `rate` is in [0, 1]. */
 void geometric_start(struct geometric *sampler, double rate, uint64_t seed);
 
-/* Passes over a block and returns how many of its words are sampled. */
+/* Counts down a block, and returns how many of its words are sampled. */
 uint64_t geometric_take(struct geometric *sampler, uint64_t words);
 
 /* A new seed at each call. They follow from MEMGC_SEED if that is set, so a run can be repeated. */

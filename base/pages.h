@@ -7,7 +7,7 @@
 
 /* The kernel ignores the offset of an anonymous mapping. This one tells the mmap adapter that
  * the mapping is not the program's own, even if the caller is linked into the program. A library
- * of one release meets the adapter of another, so the number never changes. */
+ * of one release may run under the adapter of another, so the number never changes. */
 enum { PAGES_OFFSET = 0x6d670000 };
 
 /* Zeros, to be given back with munmap(). Returns NULL and sets errno if there are none. */

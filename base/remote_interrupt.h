@@ -6,7 +6,7 @@
  * mark. The address of a marked limit word is never put to another use, so a write that comes
  * late does no harm.
  *
- * A command of one release meets the library of another, so none of this changes.
+ * A command of one release must work with the library of another, so none of this changes.
  */
 #ifndef BASE_REMOTE_INTERRUPT_H
 #define BASE_REMOTE_INTERRUPT_H

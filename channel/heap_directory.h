@@ -57,10 +57,11 @@ enum { LAST_SNAPSHOT_NONE, LAST_SNAPSHOT_WANTED, LAST_SNAPSHOT_AWAITED };
 struct snapshot_terms {
     /* The process's: the addresses that its directory, and `last_snapshot`, have there. */
     _Atomic uint64_t directory, last_snapshot_address;
-    /* The recorder's, before its welcome: who needs Yama's leave to trace the process, or 0. */
+    /* The recorder's, before its welcome: the process that Yama must allow to trace this one, or 0.
+     */
     _Atomic int32_t tracer;
-    /* A futex. The recorder wants one, an exiting process awaits it, and either of the recorder and
-     * its searcher lets that go on. */
+    /* A futex. The recorder sets WANTED, an exiting process sets AWAITED and sleeps, and the
+     * recorder or its searcher wakes it once the memory has been copied. */
     _Atomic uint32_t last_snapshot;
 };
 

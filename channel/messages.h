@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-/* How long anybody bears with a reader that makes no progress at all. Reading the symbols of a huge
+/* How long anybody waits for a reader that makes no progress at all. Reading the symbols of a huge
  * program can stop it for seconds. */
 #define CHANNEL_PATIENCE_NS (20 * NS_PER_SECOND)
 
@@ -22,7 +22,7 @@ enum { CHANNEL_PATH_BYTES = 1024 };
 struct channel {
     /* A robust futex that the recorder's thread holds, so the kernel marks it if that dies. */
     alignas(POOL_CACHE_LINE) _Atomic uint32_t reader;
-    _Atomic uint32_t doorbell;   /* a futex; 1 asks the reader to come */
+    _Atomic uint32_t doorbell;   /* a futex; 1 wakes the reader */
     _Atomic uint32_t meter_bell; /* a futex; 1 asks for a reading of the resident set */
     _Atomic uint64_t path_requests;
     struct snapshot_terms snapshots;
@@ -31,7 +31,7 @@ struct channel {
     _Atomic uint64_t dropped_cpu_samples;
     _Atomic int64_t own_bytes;
     atomic_int child_error;   /* why a child of a fork could not join, as -errno */
-    atomic_bool abandoned;    /* the reader stood still for so long that they gave up */
+    atomic_bool abandoned;    /* they timed out waiting for the reader */
     atomic_bool has_mappings; /* the program has made any of its own */
     struct child_ends child_ends;
     /* The last program that the process ran which may be unable to load the library, or "". */
@@ -142,6 +142,7 @@ struct location_message {
     uint64_t key;
     uint64_t place; /* what the key stands for, if it has no frames */
     uint32_t count;
+    uint16_t interpreter; /* the number of the one that runs the frame, or 0 */
     struct {
         uint32_t line;
         uint32_t first_column;
@@ -169,7 +170,7 @@ struct usage_message {
 enum range_action {
     RANGE_CHANGE,      /* one range of addresses has gone, and another is a new mapping */
     RANGE_BEGIN_REMAP, /* what is at `gone_start` is about to be remapped */
-    RANGE_END_REMAP,   /* a change that spares the mappings made since it began */
+    RANGE_END_REMAP,   /* a change that leaves alone the mappings made since it began */
 };
 
 struct range_message {

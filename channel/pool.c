@@ -42,7 +42,7 @@ static bool unread_is_within(struct pool_gate *gate, unsigned index, size_t byte
     if (lane->head - lane->tail <= bytes)
         return true;
     struct pool *pool = gate->pool;
-    /* Pairs with the release in read_run(): the reader is done with what we will overwrite. */
+    /* Pairs with the release in read_lane(): the reader is done with what we will overwrite. */
     lane->tail = atomic_load_explicit(&pool->marks[index].tail, memory_order_acquire);
     return lane->head - lane->tail <= bytes;
 }
@@ -99,46 +99,46 @@ bool memgc_pool_is_filling(struct pool_gate *gate, unsigned lane)
 }
 
 /* A lane with unread messages, during one merge. */
-struct run {
+struct lane_head {
     unsigned lane;
     uint64_t head;
     uint64_t ticket; /* of its next message, or UINT64_MAX if it has none */
 };
 
-static void peek(struct pool_reader *reader, struct run *run)
+static void peek(struct pool_reader *reader, struct lane_head *unread)
 {
-    uint64_t tail = reader->tails[run->lane];
-    run->ticket =
-        tail == run->head ? UINT64_MAX : message_at(reader->pool, run->lane, tail)->ticket;
+    uint64_t tail = reader->tails[unread->lane];
+    unread->ticket =
+        tail == unread->head ? UINT64_MAX : message_at(reader->pool, unread->lane, tail)->ticket;
 }
 
-/* Consumes the run's messages up to the ticket `last`. */
-static size_t read_run(struct pool_reader *reader, struct run *run, uint64_t last,
-                       pool_consumer *consume, void *context)
+/* Consumes the lane's messages up to the ticket `last`. */
+static size_t read_lane(struct pool_reader *reader, struct lane_head *unread, uint64_t last,
+                        pool_consumer *consume, void *context)
 {
-    uint64_t *tail = &reader->tails[run->lane];
+    uint64_t *tail = &reader->tails[unread->lane];
     struct pool_header *copy = (struct pool_header *)reader->copy;
     size_t count = 0;
-    for (; run->ticket <= last; count++) {
-        const struct pool_header *message = message_at(reader->pool, run->lane, *tail);
+    for (; unread->ticket <= last; count++) {
+        const struct pool_header *message = message_at(reader->pool, unread->lane, *tail);
         size_t bytes = *(const volatile uint16_t *)&message->bytes; /* read exactly once */
         if (bytes < sizeof *message || bytes > POOL_MESSAGE_BYTES || bytes % 8 != 0 ||
-            bytes > run->head - *tail) {
+            bytes > unread->head - *tail) {
             reader->corrupt = true;
             break;
         }
         memcpy(copy, message, bytes);
         copy->bytes = bytes;
         reader->copy[bytes / 8] = 0;
-        consume(context, run->lane, copy);
+        consume(context, unread->lane, copy);
         *tail += bytes;
-        peek(reader, run);
+        peek(reader, unread);
     }
-    atomic_store_explicit(&reader->pool->marks[run->lane].tail, *tail, memory_order_release);
+    atomic_store_explicit(&reader->pool->marks[unread->lane].tail, *tail, memory_order_release);
     return count;
 }
 
-static size_t find_runs(struct pool_reader *reader, struct run runs[static POOL_LANES])
+static size_t find_heads(struct pool_reader *reader, struct lane_head heads[static POOL_LANES])
 {
     size_t count = 0;
     for (unsigned lane = 0; lane < POOL_LANES; lane++) {
@@ -147,8 +147,8 @@ static size_t find_runs(struct pool_reader *reader, struct run runs[static POOL_
         if (head - reader->tails[lane] > POOL_LANE_BYTES)
             reader->corrupt = true;
         if (head != reader->tails[lane]) {
-            runs[count] = (struct run){.lane = lane, .head = head};
-            peek(reader, &runs[count++]);
+            heads[count] = (struct lane_head){.lane = lane, .head = head};
+            peek(reader, &heads[count++]);
         }
     }
     return count;
@@ -157,24 +157,25 @@ static size_t find_runs(struct pool_reader *reader, struct run runs[static POOL_
 size_t memgc_pool_read(struct pool_reader *reader, pool_consumer *consume, void *context)
 {
     uint64_t tickets = atomic_load_explicit(&reader->pool->tickets, memory_order_acquire);
-    struct run runs[POOL_LANES];
-    size_t run_count = find_runs(reader, runs);
+    struct lane_head heads[POOL_LANES];
+    size_t head_count = find_heads(reader, heads);
 
     size_t count = 0;
-    while (run_count > 0 && !reader->corrupt) {
-        struct run *first = runs;
+    while (head_count > 0 && !reader->corrupt) {
+        struct lane_head *first = heads;
         uint64_t second = UINT64_MAX;
-        for (struct run *run = runs + 1; run < runs + run_count; run++) {
-            if (run->ticket < first->ticket) {
+        for (struct lane_head *unread = heads + 1; unread < heads + head_count; unread++) {
+            if (unread->ticket < first->ticket) {
                 second = first->ticket;
-                first = run;
-            } else if (run->ticket < second) {
-                second = run->ticket;
+                first = unread;
+            } else if (unread->ticket < second) {
+                second = unread->ticket;
             }
         }
         if (first->ticket >= tickets)
             break;
-        count += read_run(reader, first, second < tickets ? second : tickets - 1, consume, context);
+        count +=
+            read_lane(reader, first, second < tickets ? second : tickets - 1, consume, context);
     }
     return count;
 }

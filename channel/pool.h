@@ -76,7 +76,8 @@ void *memgc_pool_reserve(struct pool_gate *gate, unsigned *lane, size_t bytes);
 /* Publishes the first `bytes` of the room, frees the lane and returns the ticket. */
 uint64_t memgc_pool_commit(struct pool_gate *gate, unsigned lane, size_t bytes);
 void memgc_pool_cancel(struct pool_gate *gate, unsigned lane);
-/* Whether a lane that the caller holds is more than half full, so that the reader should come. */
+/* Whether a lane that the caller holds is more than half full, so that the reader should be woken.
+ */
 bool memgc_pool_is_filling(struct pool_gate *gate, unsigned lane);
 
 /* The reader's side. Set `pool` and zero the rest. */

@@ -1,9 +1,9 @@
-/* Tells every process of a recording that one of them has waited for the recorder in vain, so that
- * the others need not wait too.
+/* Tells every process of a recording that one of them has timed out waiting for the recorder, so
+ * that the others need not wait too.
  *
  * The flag is the name of an abstract socket. Whoever raises it sends that socket to the recorder,
- * and the message keeps it in being. So the flag outlasts the process that raised it, and falls by
- * itself as soon as the recorder reads its messages again, or dies.
+ * and the message keeps it open. So the flag outlasts the process that raised it, and is cleared
+ * as soon as the recorder reads its messages again, or dies.
  *
  * These never wait. They change errno, and are cancellation points.
  */

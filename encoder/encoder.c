@@ -205,18 +205,23 @@ static bool read_fact(const struct text_message *message, struct memgc_trace_fac
     return true;
 }
 
+void memgc_encoder_store(struct encoder *encoder, struct word_table *table, uint64_t key,
+                         uint64_t value)
+{
+    struct word_entry *entry = word_table_find(table, key);
+    if (value > 0)
+        encoder_require(encoder, word_table_put(table, key, value), -ENOMEM);
+    else if (entry)
+        word_table_remove(table, entry);
+}
+
 /* Replaces an owner's part of a sum. An owner with nothing is forgotten, as heaps come and go. */
 static void replace_part(struct encoder *encoder, struct word_table *parts, uint64_t *sum,
                          uint64_t owner, uint64_t bytes)
 {
     uint64_t key = ~owner; /* an owner may be NULL */
-    struct word_entry *old = word_table_find(parts, key);
-    if (old) {
-        *sum -= old->value;
-        word_table_remove(parts, old);
-    }
-    if (bytes > 0 && encoder_require(encoder, word_table_put(parts, key, bytes), -ENOMEM))
-        *sum += bytes;
+    *sum += bytes - word_table_get(parts, key);
+    memgc_encoder_store(encoder, parts, key, bytes);
 }
 
 static void note_usage(struct encoder *encoder, const struct usage_message *message)

@@ -7,11 +7,12 @@
 #define ENCODER_ENCODER_H
 
 #include "base/geometric.h"
-#include "encoder/mappings.h"
+#include "encoder/mapping_table.h"
 #include "encoder/places.h"
 #include "trace/allocators.h"
 
-/* Set the first group, and places.resolve if there are symbols. The rest starts as zeros. */
+/* Set `writer`, `start_ns` and `show_notice`, and places.resolve if there are symbols. The rest
+ * starts as zeros. */
 struct encoder {
     struct memgc_trace_writer *writer;
     uint64_t start_ns;
@@ -54,6 +55,10 @@ static inline bool encoder_require(struct encoder *encoder, bool holds, int erro
         encoder->error = error;
     return holds;
 }
+
+/* Sets a key's value, or with 0 removes the key. Fails the encoder if memory runs out. */
+void memgc_encoder_store(struct encoder *encoder, struct word_table *table, uint64_t key,
+                         uint64_t value);
 
 /* A pool_consumer, whose context is the encoder. */
 void memgc_encoder_consume(void *context, unsigned lane, struct pool_header *header);

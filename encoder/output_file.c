@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Above the numbers that a program is likely to be given, or to ask for. */
-enum { QUIET_DESCRIPTOR = 512 };
+enum { LOWEST_DESCRIPTOR = 512 };
 
 /* Returns a descriptor or -errno. */
 static int open_locked(const char *path, int flags, struct stat *status)
@@ -21,7 +21,7 @@ static int open_locked(const char *path, int flags, struct stat *status)
     int descriptor = open(path, access | O_APPEND | O_CLOEXEC | O_NOCTTY | flags, 0666);
     if (descriptor < 0)
         return -errno;
-    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, QUIET_DESCRIPTOR);
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
     if (moved >= 0) {
         close(descriptor);
         descriptor = moved;

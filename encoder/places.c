@@ -144,6 +144,8 @@ bool memgc_places_add_key(struct places *places, const struct location_message *
         frame->last_column = message->frames[i].last_column;
     }
     struct memgc_trace_location location = {.frames = frames, .frame_count = message->count};
+    if (message->interpreter != 0 && message->interpreter < LOCATION_ID_INTERPRETERS)
+        location.id = (uint64_t)message->interpreter << LOCATION_ID_SERIAL_BITS | ++places->last_id;
     return add_location(places, message->key, location);
 }
 

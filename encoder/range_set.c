@@ -9,13 +9,13 @@
 enum { FIRST_CAPACITY = 128 };
 
 struct range_node {
-    struct address_range range;
+    struct mapped_range range;
     uint32_t lower, higher; /* in a free node, `lower` is the next free one */
 };
 
-struct address_range *memgc_range_set_next(const struct range_set *set, uint64_t address)
+struct mapped_range *memgc_range_set_next(const struct range_set *set, uint64_t address)
 {
-    struct address_range *found = NULL;
+    struct mapped_range *found = NULL;
     for (uint32_t at = set->root; at;) {
         struct range_node *node = &set->nodes[at];
         if (node->range.end > address)
@@ -61,7 +61,7 @@ static uint32_t *toward(struct range_node *node, uint64_t start)
     return start < node->range.start ? &node->lower : &node->higher;
 }
 
-bool memgc_range_set_add(struct range_set *set, struct address_range range)
+bool memgc_range_set_add(struct range_set *set, struct mapped_range range)
 {
     uint32_t index = take_node(set);
     if (!index)

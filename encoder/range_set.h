@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct address_range {
+struct mapped_range {
     uint64_t start, end;
     uint64_t ticket; /* these two are the owner's */
     uint64_t mapping;
@@ -21,10 +21,10 @@ struct range_set {
 
 /* The lowest range that ends after the address, or NULL. It lasts until the set next changes. Its
  * owner may narrow it. */
-struct address_range *memgc_range_set_next(const struct range_set *set, uint64_t address);
+struct mapped_range *memgc_range_set_next(const struct range_set *set, uint64_t address);
 
 /* The range must overlap no other. Returns false if memory runs out. */
-bool memgc_range_set_add(struct range_set *set, struct address_range range);
+bool memgc_range_set_add(struct range_set *set, struct mapped_range range);
 void memgc_range_set_remove(struct range_set *set, uint64_t start);
 /* Leaves an empty set. */
 void memgc_range_set_clear(struct range_set *set);

@@ -155,7 +155,7 @@ static void write_drops(struct recording *recording, uint64_t now_ns)
                         &(struct memgc_trace_event){.kind = MEMGC_TRACE_DROPS, .drops = drops});
 }
 
-/* A heap of libmemgc gives its own snapshot, and that is waited for too. */
+/* A heap of libmemgc takes its own snapshot, so the answer waits for that too. */
 static bool has_answer(const struct recording *recording)
 {
     const struct encoder *encoder = &recording->encoder;

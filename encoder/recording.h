@@ -63,7 +63,7 @@ struct memgc_trace_usage memgc_recording_measure(const struct recording *recordi
 void memgc_recording_write_usage(struct recording *recording, uint64_t time_ns,
                                  struct memgc_trace_usage usage);
 
-/* Due at tick_due_ns, after a drain: puts all that is encoded in the file, and sees to requests. */
+/* Due at tick_due_ns, after a drain: puts all that is encoded in the file, and serves requests. */
 void memgc_recording_tick(struct recording *recording, uint64_t now_ns);
 /* When a tick that ended now would have the next; any thread may ask. */
 uint64_t memgc_recording_next_tick_ns(const struct recording *recording);

@@ -2,9 +2,9 @@
  *
  * A process has at most one sink, in libmemgc-record or in the library that `memgc record`
  * preloads. libmemgc finds it by the name of memgc_record_sink(), so a program linked with one
- * release meets the sink of another: members are only ever added, at the end of their struct, and
- * each struct begins with its size. Use a member that the first release lacked only if `size` is at
- * least SIZED_THROUGH() it (base/sized.h). Members beyond those that a reader knows are ignored.
+ * release may get the sink of another: members are only ever added, at the end of their struct, and
+ * each struct begins with its size. Use a member that an earlier release lacked only if `size` is
+ * at least SIZED_THROUGH() it (base/sized.h). Members beyond those that a reader knows are ignored.
  *
  * Every function may be called from any thread, also inside a collector's pause, keeps errno, and
  * does nothing while no trace is being recorded.
@@ -33,7 +33,7 @@ struct sink_block {
     /* The return address into the allocating function. The stack is recorded from that frame
      * outwards, which leaves out the allocator's own frames. */
     const void *caller;
-    enum allocator allocator; /* the first release lacked this */
+    enum allocator allocator;
 };
 
 /* One stop of the program, named for the largest kind of work that was done in it. */
@@ -91,7 +91,7 @@ enum { SINK_PATH_BYTES = 1024 };
 
 /* How a sink that comes into a running process finds libmemgc, which may be linked in and stripped.
  * The module has an ELF note that holds the distance, in 32 bits, from there to a sink_adopter.
- * That waits for no lock for long. It returns false if the program is using a sink of its own, to
+ * That never blocks for long. It returns false if the program is using a sink of its own, to
  * which a call with NULL goes back. */
 #define SINK_NOTE_OWNER "mgc"
 #define SINK_NOTE_TYPE 1

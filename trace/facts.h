@@ -28,7 +28,8 @@
  * block_death. */
 #define FACT_ALLOCATOR "allocator"
 
-/* The stacks that follow may hold the frames of this interpreter, which lie in no module. */
+/* The stacks that follow may hold the frames of this interpreter, which lie in no module. The ids
+ * of its locations hold the fact's number. If that is 0, they do not, and it is the only one. */
 #define FACT_INTERPRETER "interpreter"
 
 /* The number is the user id of the process as its trace began. */
@@ -59,6 +60,18 @@ static inline bool fact_read_outgrown(const char *key, const char *text, uint64_
  * the trace's first is 1. The fact's number is 1 if the recorder looked names up. */
 #define FACT_LOCATION_IDS "location_ids"
 enum { LOCATION_ID_OFFSET_BITS = 44 };
+
+/* The id of an interpreted location is its interpreter's number above a serial number. */
+enum {
+    LOCATION_ID_SERIAL_BITS = 32,
+    LOCATION_ID_INTERPRETERS = 1 << (LOCATION_ID_OFFSET_BITS - LOCATION_ID_SERIAL_BITS),
+};
+
+/* 0 if the id names no interpreter. */
+static inline unsigned location_id_interpreter(uint64_t id)
+{
+    return id >> LOCATION_ID_OFFSET_BITS == 0 ? id >> LOCATION_ID_SERIAL_BITS : 0;
+}
 
 /* An allocator or collector has just been asked. The number is the free bytes of them all. */
 #define FACT_ASKED "asked"

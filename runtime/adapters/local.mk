@@ -1,11 +1,12 @@
 # The library that `memgc record` preloads: the producer and every adapter. It needs libc alone.
 
 pkglib_LTLIBRARIES += runtime/adapters/libmemgc-preload.la
-runtime_adapters_libmemgc_preload_la_SOURCES = runtime/preload/adapters.c \
-	runtime/preload/adapters.h runtime/preload/detours.c runtime/preload/detours.h \
-	runtime/preload/inheritance.c runtime/preload/inheritance.h runtime/preload/attach_entry.c \
-	runtime/preload/arrivals.c runtime/preload/arrivals.h runtime/preload/memory_locks.c \
-	runtime/preload/child_ends.c runtime/preload/executions.c \
+runtime_adapters_libmemgc_preload_la_SOURCES = runtime/adapters/adapter.h \
+	runtime/adapters/adapter_table.c runtime/preload/adapters.c \
+	runtime/preload/import_patches.c \
+	runtime/preload/exec_environment.c runtime/preload/exec_environment.h runtime/preload/attach_entry.c \
+	runtime/preload/dlopen_hook.c runtime/preload/memory_locks.c \
+	runtime/preload/child_ends.c runtime/preload/exec_hooks.c \
 	runtime/preload/not_for_musl.c runtime/preload/own_mappings.c
 runtime_adapters_libmemgc_preload_la_LIBADD = runtime/source/libsource.la runtime/source/libtraced.la \
 	runtime/preload/libjoining.la \

@@ -1,15 +1,15 @@
 /* A process that records itself.
  *
  * No thread is started for this: one more would change what fork(), unshare() and the last
- * pthread_exit() do. Instead, a producer that finds the pool filling or a tick due takes a turn as
- * the reader, unless another thread is having one.
+ * pthread_exit() do. Instead, a producer that finds the pool filling or a tick due acts as
+ * the reader, unless another thread is doing so.
  */
 #include "base/pages.h"
 #include "encoder/recording.h"
 #include "runtime/host/host.h"
 #include "runtime/producer/labels.h"
-#include "runtime/producer/modules.h"
-#include "runtime/producer/process.h"
+#include "runtime/producer/module_numbers.h"
+#include "runtime/producer/process_state.h"
 #include "runtime/producer/sink_calls.h"
 
 #include <assert.h>
@@ -40,31 +40,13 @@ static struct {
     struct recording *recording; /* a child has none until it has something to write */
 } trace;
 
-/* What the reader must not disturb in the thread that it borrows. */
-struct turn {
-    int saved_errno;
-    int cancellation;
-    bool entered;
-};
+/* For the rest of a block in which one of the program's threads acts as the reader. */
+#define ACT_AS_READER     \
+    KEEP_ERRNO;           \
+    DISABLE_CANCELLATION; \
+    PRODUCER_GUARD
 
-/* The caller has taken the lock. */
-static struct turn begin_turn(void)
-{
-    struct turn turn = {.saved_errno = errno, .entered = producer_enter()};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &turn.cancellation);
-    return turn;
-}
-
-static void end_turn(struct turn turn)
-{
-    pthread_mutex_unlock(&lock);
-    pthread_setcancelstate(turn.cancellation, NULL);
-    if (turn.entered)
-        producer_leave();
-    errno = turn.saved_errno;
-}
-
-/* Not so in the child of a vfork() or a _Fork(), which has neither our file nor a sound lock. */
+/* False in the child of a vfork() or a _Fork(), which has neither our file nor a sound lock. */
 static bool is_started_here(void)
 {
     return trace.started && trace.pid == getpid();
@@ -145,12 +127,12 @@ static int read_pool(bool tick)
     return memgc_recording_error(trace.recording) ? finish_recording() : 0;
 }
 
-static void tend(uint64_t now_ns, bool urgent)
+static void service(uint64_t now_ns, bool urgent)
 {
     bool tick = now_ns >= atomic_load_explicit(&tick_due_ns, memory_order_relaxed);
     if ((!urgent && !tick) || pthread_mutex_trylock(&lock) != 0)
         return;
-    struct turn turn = begin_turn();
+    ACT_AS_READER;
     if (is_started_here() && !trace.error) {
         trace.error = read_pool(tick);
         if (trace.error)
@@ -158,18 +140,17 @@ static void tend(uint64_t now_ns, bool urgent)
         if (trace.error && trace.unattended)
             report_failure(trace.error);
     }
-    end_turn(turn);
+    pthread_mutex_unlock(&lock);
 }
 
 static void forked(void);
-static const struct outlet outlet = {.tend = tend, .forked = forked};
+static const struct reader_calls reader_calls = {.service = service, .forked = forked};
 
 static void attach(void)
 {
     trace.started = true;
     tick_due_ns = 0;
-    memgc_process_attach(&outlet, 0);
-    memgc_process_set_rate(trace.rate);
+    memgc_process_attach(&reader_calls, 0, trace.rate);
 }
 
 static void forked(void)
@@ -192,6 +173,7 @@ static void forked(void)
 
 static int start_locked(const char *path, double rate, bool unattended)
 {
+    ACT_AS_READER;
     if (trace.started || process_is_sending())
         return -EALREADY;
     trace.pid = getpid();
@@ -210,16 +192,16 @@ static int start_locked(const char *path, double rate, bool unattended)
 static int start(const char *path, double rate, bool unattended)
 {
     pthread_mutex_lock(&lock);
-    struct turn turn = begin_turn();
     int error = start_locked(path, rate, unattended);
-    end_turn(turn);
+    pthread_mutex_unlock(&lock);
     if (!error)
-        memgc_process_alert();
+        memgc_process_notify_sources();
     return error;
 }
 
 static int stop_locked(bool exiting)
 {
+    ACT_AS_READER;
     if (!is_started_here())
         return -ENOTCONN;
     trace.started = false;
@@ -238,11 +220,10 @@ static int stop_locked(bool exiting)
 static int stop_because(bool exiting)
 {
     pthread_mutex_lock(&lock);
-    struct turn turn = begin_turn();
     int error = stop_locked(exiting);
-    end_turn(turn);
+    pthread_mutex_unlock(&lock);
     if (error != -ENOTCONN && !exiting)
-        memgc_process_alert();
+        memgc_process_notify_sources();
     return error;
 }
 
@@ -266,7 +247,7 @@ __attribute__((destructor(101))) static void stop_at_exit(void)
 static void set_paused(bool paused)
 {
     memgc_process_pause(paused);
-    memgc_process_alert();
+    memgc_process_notify_sources();
 }
 
 const struct record_host memgc_host = {

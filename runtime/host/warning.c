@@ -1,9 +1,9 @@
 /* The last resort for telling the user something, where no recorder can. */
 #include "runtime/host/host.h"
 
+#include "base/scopes.h"
 #include "encoder/output_file.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ void memgc_warning_prepare(void)
 
 void memgc_warning(const char *format, ...)
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     char line[512] = "memgc: warning: ";
     size_t length = strlen(line);
     va_list arguments;
@@ -30,12 +30,9 @@ void memgc_warning(const char *format, ...)
     length = strlen(line);
     line[length++] = '\n';
 
-    int cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    DISABLE_CANCELLATION;
     struct stat now;
     if (fstat(STDERR_FILENO, &now) == 0 && now.st_dev == standard_error.st_dev &&
         now.st_ino == standard_error.st_ino)
         memgc_file_write(STDERR_FILENO, line, length);
-    pthread_setcancelstate(cancellation, NULL);
-    errno = saved_errno;
 }

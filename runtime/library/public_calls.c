@@ -5,7 +5,7 @@
 #include "base/sized.h"
 #include "encoder/recording.h"
 #include "runtime/host/host.h"
-#include "runtime/producer/adapter.h"
+#include "runtime/producer/producer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -22,11 +22,10 @@ const struct record_host *memgc_host_in_use(void)
      * not, but is bound to nothing when some executables are linked. */
     if (!producer_enter())
         return &memgc_host;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const struct record_host *(*preloaded)(void) = dlsym(RTLD_DEFAULT, "memgc_record_host_1");
     if (!preloaded)
         dlerror();
-    errno = saved_errno;
     producer_leave();
     host = preloaded ? preloaded() : &memgc_host;
     found = host;

@@ -10,8 +10,8 @@
 
 /* An old version of a symbol is marked hidden. It counts only where it is the module's only one,
  * which is how glibc's debugging malloc exports its functions. */
-static void consider(const struct dynamic_tables *tables, uint32_t index, const char *name,
-                     Elf64_Sym **best)
+static void keep_if_better(const struct dynamic_tables *tables, uint32_t index, const char *name,
+                           Elf64_Sym **best)
 {
     enum { VERSION_HIDDEN = 0x8000 };
     Elf64_Sym *symbol = &tables->symbols[index];
@@ -34,7 +34,7 @@ static Elf64_Sym *find_by_gnu_hash(const struct dynamic_tables *tables, const ch
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index != 0;) {
         uint32_t entry = hashes[index - first_hashed];
         if ((entry | 1) == (hash | 1))
-            consider(tables, index, name, &best);
+            keep_if_better(tables, index, name, &best);
         index = entry & 1 ? 0 : index + 1;
     }
     return best;
@@ -49,7 +49,7 @@ static Elf64_Sym *find_in_tables(const struct dynamic_tables *tables, const char
     /* The older kind of table is rare enough that only its count of symbols is used. */
     Elf64_Sym *best = NULL;
     for (uint32_t index = 0; tables->sysv_hash && index < tables->sysv_hash[1]; index++)
-        consider(tables, index, name, &best);
+        keep_if_better(tables, index, name, &best);
     return best;
 }
 
@@ -76,24 +76,44 @@ static struct export search(const struct link_map *module, const struct link_map
     return (struct export){0};
 }
 
-static const struct link_map *this_library(void)
+const struct link_map *exports_own_module(void)
 {
-    struct dl_find_object found;
-    _dl_find_object((void *)this_library, &found);
-    return found.dlfo_link_map;
+    static const struct link_map *_Atomic self;
+    if (!self)
+        self = loader_module_at(exports_own_module).map;
+    return self;
+}
+
+struct locked_call {
+    void (*work)(const void *context);
+    const void *context;
+};
+
+static int call_once_locked(struct dl_phdr_info *first, size_t size, void *argument)
+{
+    (void)first, (void)size;
+    const struct locked_call *call = argument;
+    call->work(call->context);
+    return 1;
+}
+
+void exports_with_modules_locked(void (*work)(const void *context), const void *context)
+{
+    dl_iterate_phdr(call_once_locked, &(struct locked_call){work, context});
 }
 
 bool exports_came_late(void)
 {
-    static _Atomic enum { UNKNOWN, PRELOADED, LATE } arrival;
-    if (arrival == UNKNOWN)
-        arrival = search(exports_first_module(), this_library(), "gnu_get_libc_version").address
-                      ? LATE
-                      : PRELOADED;
-    return arrival == LATE;
+    static _Atomic enum { UNKNOWN, PRELOADED, LATE } how_loaded;
+    if (how_loaded == UNKNOWN)
+        how_loaded =
+            search(exports_first_module(), exports_own_module(), "gnu_get_libc_version").address
+                ? LATE
+                : PRELOADED;
+    return how_loaded == LATE;
 }
 
-/* The later of `last` and the first module of this name. */
+/* Of `last` and the first module of this name, the one that is later in the list. */
 static const struct link_map *extend_to(const struct link_map *last, const char *needed)
 {
     bool is_beyond = false;
@@ -132,11 +152,12 @@ bool exports_is_initial(const struct link_map *module)
     return each == module;
 }
 
-/* For a late library, only modules that cannot go count. Their part of the list never changes. */
+/* A library that came late searches only the modules that the program started with. Those cannot
+ * be unloaded, so their part of the list never changes. */
 struct export exports_find_next(const char *name)
 {
     if (!exports_came_late())
-        return search(this_library()->l_next, NULL, name);
+        return search(exports_own_module()->l_next, NULL, name);
     const struct link_map *last = last_initial_module();
     struct export found = search(exports_first_module(), last, name);
     return found.address ? found : exports_find_in(last, name);
@@ -146,7 +167,7 @@ const struct link_map *exports_first_module(void)
 {
     static const struct link_map *_Atomic program;
     if (!program) {
-        const struct link_map *first = this_library();
+        const struct link_map *first = exports_own_module();
         while (first->l_prev)
             first = first->l_prev;
         program = first;
@@ -157,7 +178,7 @@ const struct link_map *exports_first_module(void)
 struct export exports_find_earlier(const char *name)
 {
     const struct link_map *program = exports_first_module();
-    return search(program, exports_came_late() ? program->l_next : this_library(), name);
+    return search(program, exports_came_late() ? program->l_next : exports_own_module(), name);
 }
 
 struct export exports_find_in(const struct link_map *module, const char *name)
@@ -167,15 +188,12 @@ struct export exports_find_in(const struct link_map *module, const char *name)
 
 struct export exports_find_own(const char *name)
 {
-    static const struct link_map *_Atomic self; /* this is asked of each import of each module */
-    if (!self)
-        self = this_library();
-    return exports_find_in(self, name);
+    return exports_find_in(exports_own_module(), name);
 }
 
 bool exports_is_sole(const struct link_map *definer, const char *name)
 {
-    const struct link_map *self = this_library();
+    const struct link_map *self = exports_own_module();
     for (const struct link_map *module = exports_first_module(); module; module = module->l_next)
         if (module != definer && module != self && find_symbol(module, name))
             return false;
@@ -185,15 +203,15 @@ bool exports_is_sole(const struct link_map *definer, const char *name)
 struct withdrawal {
     const char *const *names;
     size_t count;
-    struct extent library; /* this one */
-    bool any_left;         /* the module has a weak reference that is still bound to this library */
+    struct address_range library; /* this one */
+    bool any_left; /* the module has a weak reference that is still bound to this library */
 };
 
 /* Code tests a weak reference to learn whether a function is there. */
 static void unbind_if_weak(const struct import *import, void *context)
 {
     struct withdrawal *withdrawal = context;
-    if (!import->is_weak || !extent_holds(withdrawal->library, (uintptr_t)import->target) ||
+    if (!import->is_weak || !range_holds(withdrawal->library, (uintptr_t)import->target) ||
         import->target != exports_find_own(import->name).address)
         return;
     for (size_t i = 0; i < withdrawal->count; i++)
@@ -205,16 +223,17 @@ static void unbind_if_weak(const struct import *import, void *context)
 static bool unbind_weak_references(const struct link_map *module, const char *const *names,
                                    size_t count)
 {
-    struct withdrawal withdrawal = {names, count, loader_module_at(this_library).extent, false};
+    struct withdrawal withdrawal = {names, count, loader_module_at(exports_own_module).range,
+                                    false};
     imports_visit(module, IMPORTS_OF_ADDRESSES, unbind_if_weak, &withdrawal);
     return withdrawal.any_left;
 }
 
-/* The loader passes over a symbol whose value is 0. This library is linked with its code on pages
+/* The loader ignores a symbol whose value is 0. This library is linked with its code on pages
  * of their own, so the table's pages are plain read-only data. */
 static void hide_symbols(const char *const *names, size_t count)
 {
-    struct loaded_module self = loader_module_at(this_library);
+    struct loaded_module self = loader_module_at(exports_own_module);
     struct dynamic_tables tables = loader_dynamic_tables(self.map);
     const Elf64_Phdr *segment = loader_segment_at(&self, PT_LOAD, tables.symbols);
     if (!segment)
@@ -233,7 +252,7 @@ static void hide_symbols(const char *const *names, size_t count)
 
 void exports_withdraw(const char *const *names, size_t count)
 {
-    /* Places in the loader's list. An earlier call found nothing left to unbind between them, so
+    /* Positions in the loader's list. An earlier call found nothing left to unbind between them, so
      * those modules, which are nearly all, have their relocations read only once. */
     static size_t clean_from, clean_to;
     size_t place = 0, last_bound = 0;

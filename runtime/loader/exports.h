@@ -9,6 +9,8 @@
 #ifndef RUNTIME_LOADER_EXPORTS_H
 #define RUNTIME_LOADER_EXPORTS_H
 
+#include "runtime/loader/interpose.h"
+
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -30,6 +32,16 @@ bool exports_is_initial(const struct link_map *module);
 /* What the program would call if this library were not loaded, like dlsym(RTLD_NEXT, name). */
 struct export exports_find_next(const char *name);
 
+/* The same for a function of libc that this library replaces, found at its first use. The search
+ * ends at libc, among modules that cannot go, so this is safe in any thread and in a handler. */
+#define REAL(name)                                    \
+    ({                                                \
+        static __typeof__(name) *_Atomic real_;       \
+        if (!real_)                                   \
+            real_ = exports_find_next(#name).address; \
+        real_;                                        \
+    })
+
 /* A definition that comes before this library's, and hides it. */
 struct export exports_find_earlier(const char *name);
 
@@ -41,6 +53,12 @@ struct export exports_find_own(const char *name);
 
 /* Whether no module defines the name, apart from `definer` and this library. */
 bool exports_is_sole(const struct link_map *definer, const char *name);
+
+/* Calls `work` while no module can be loaded or unloaded, and no other thread is in such a call. */
+void exports_with_modules_locked(void (*work)(const void *context), const void *context);
+
+/* This library. */
+const struct link_map *exports_own_module(void);
 
 /* The program. The other modules follow it, by `l_next`. */
 const struct link_map *exports_first_module(void);

@@ -1,7 +1,8 @@
 /* System calls are made directly, because libc's wrappers would let the thread be cancelled. */
 #include "runtime/loader/files.h"
 
-#include <errno.h>
+#include "base/scopes.h"
+
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -26,7 +27,7 @@ static const char *path_if_covers(const char *line, uintptr_t address)
 
 bool loader_mapped_path(uintptr_t address, char line[static PATH_MAX])
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     int maps = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
     const char *path = NULL;
     char buffer[256];
@@ -46,7 +47,6 @@ bool loader_mapped_path(uintptr_t address, char line[static PATH_MAX])
         memmove(line, path, strlen(path) + 1);
     if (maps >= 0)
         syscall(SYS_close, maps);
-    errno = saved_errno;
     return path;
 }
 
@@ -73,7 +73,7 @@ static bool read_eh_frame_header(long file, Elf64_Shdr *section)
     return false;
 }
 
-struct extent loader_program_eh_frame(void)
+struct address_range loader_program_eh_frame(void)
 {
     static _Atomic uintptr_t start, bytes;
     static atomic_bool searched; /* publishes the two above */
@@ -88,5 +88,5 @@ struct extent loader_program_eh_frame(void)
             searched = syscall(SYS_close, file) == 0;
     }
     uintptr_t size = bytes; /* read first, as it is written last */
-    return (struct extent){start, size};
+    return range_at(start, size);
 }

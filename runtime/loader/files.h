@@ -10,6 +10,6 @@
 bool loader_mapped_path(uintptr_t address, char line[static PATH_MAX]);
 
 /* Where the program's .eh_frame section is loaded, or zeros. May change errno. */
-struct extent loader_program_eh_frame(void);
+struct address_range loader_program_eh_frame(void);
 
 #endif

@@ -16,7 +16,7 @@ static struct loaded_module describe_program(const struct link_map *map)
             low = segment->p_vaddr < low ? segment->p_vaddr : low;
             high = segment->p_vaddr + segment->p_memsz;
         }
-    return (struct loaded_module){map, {map->l_addr + low, high - low}, segments, count};
+    return (struct loaded_module){map, {map->l_addr + low, map->l_addr + high}, segments, count};
 }
 
 struct loaded_module loader_describe(const struct dl_find_object *found)
@@ -26,7 +26,7 @@ struct loaded_module loader_describe(const struct dl_find_object *found)
         return describe_program(map);
     const Elf64_Ehdr *elf = found->dlfo_map_start;
     uintptr_t start = (uintptr_t)elf;
-    struct loaded_module module = {map, {start, (uintptr_t)found->dlfo_map_end - start}, NULL, 0};
+    struct loaded_module module = {map, {start, (uintptr_t)found->dlfo_map_end}, NULL, 0};
     if (memcmp(elf->e_ident, ELFMAG, SELFMAG) == 0 &&
         elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) <= SMALLEST_PAGE_BYTES) {
         module.segments = (const Elf64_Phdr *)(start + elf->e_phoff);
@@ -54,14 +54,15 @@ const Elf64_Phdr *loader_segment_at(const struct loaded_module *module, uint32_t
     return NULL;
 }
 
-struct extent loader_note(const struct loaded_module *module, const char *owner, uint32_t type)
+struct address_range loader_note(const struct loaded_module *module, const char *owner,
+                                 uint32_t type)
 {
     for (size_t i = 0; i < module->segment_count; i++) {
         const Elf64_Phdr *segment = &module->segments[i];
         if (segment->p_type != PT_NOTE)
             continue;
         uintptr_t at = module->map->l_addr + segment->p_vaddr, end = at + segment->p_filesz;
-        if (at < module->extent.start || end > module->extent.start + module->extent.bytes)
+        if (at < module->range.start || end > module->range.end)
             continue;
         uintptr_t padding = segment->p_align == 8 ? 7 : 3;
         while (at + sizeof(Elf64_Nhdr) <= end) {
@@ -69,14 +70,14 @@ struct extent loader_note(const struct loaded_module *module, const char *owner,
             uintptr_t contents = (at + sizeof *note + note->n_namesz + padding) & ~padding;
             if (note->n_type == type && note->n_namesz == sizeof "GNU" &&
                 contents + note->n_descsz <= end && memcmp(note + 1, owner, sizeof "GNU") == 0)
-                return (struct extent){contents, note->n_descsz};
+                return range_at(contents, note->n_descsz);
             at = (contents + note->n_descsz + padding) & ~padding;
         }
     }
-    return (struct extent){0};
+    return (struct address_range){0};
 }
 
-struct extent loader_build_id(const struct loaded_module *module)
+struct address_range loader_build_id(const struct loaded_module *module)
 {
     return loader_note(module, "GNU", NT_GNU_BUILD_ID);
 }

@@ -3,23 +3,14 @@
 #ifndef RUNTIME_LOADER_HEADERS_H
 #define RUNTIME_LOADER_HEADERS_H
 
+#include "base/address_range.h"
+
 #include <dlfcn.h>
 #include <link.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-struct extent {
-    uintptr_t start, bytes;
-};
-
-static inline bool extent_holds(struct extent extent, uintptr_t address)
-{
-    return address - extent.start < extent.bytes;
-}
 
 struct loaded_module {
     const struct link_map *map;
-    struct extent extent;
+    struct address_range range;
     const Elf64_Phdr *segments; /* none if they are not where linkers put them */
     size_t segment_count;
 };
@@ -33,8 +24,9 @@ const Elf64_Phdr *loader_segment_at(const struct loaded_module *module, uint32_t
                                     const void *address);
 
 /* What a note holds; zeros if the module has none. The owner has three letters. */
-struct extent loader_note(const struct loaded_module *module, const char *owner, uint32_t type);
-struct extent loader_build_id(const struct loaded_module *module);
+struct address_range loader_note(const struct loaded_module *module, const char *owner,
+                                 uint32_t type);
+struct address_range loader_build_id(const struct loaded_module *module);
 
 /* The program for AT_ENTRY, and the loader for AT_BASE. NULL if none. May change errno. */
 const struct link_map *loader_map_of(unsigned long auxiliary_type);

@@ -3,27 +3,28 @@
 #include "runtime/loader/imports.h"
 
 #include "runtime/loader/dynamic.h"
+#include "runtime/loader/exports.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-struct walk {
+struct import_walk {
     struct dynamic_tables tables;
     uintptr_t bias;
-    struct extent stubs; /* where a pending import may lead; empty if none can be pending */
+    struct address_range stubs; /* where a pending import may lead; empty if none can be pending */
     void (*visit)(const struct import *import, void *context);
     void *context;
     uintptr_t open_page;
 };
 
-static void seal(uintptr_t *open_page)
+static void protect_again(uintptr_t *open_page)
 {
     if (*open_page)
         mprotect((void *)*open_page, 1, PROT_READ);
     *open_page = 0;
 }
 
-static void visit_table(struct walk *walk, struct relocations table, size_t first)
+static void visit_table(struct import_walk *walk, struct relocations table, size_t first)
 {
     for (size_t i = first; table.entries && i < table.count; i++) {
         const Elf64_Rela *relocation = &table.entries[i];
@@ -40,7 +41,7 @@ static void visit_table(struct walk *walk, struct relocations table, size_t firs
             .word = word,
             .target = target,
             .is_weak = !is_defined && ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
-            .is_pending = extent_holds(walk->stubs, (uintptr_t)target) && !leads_to_own,
+            .is_pending = range_holds(walk->stubs, (uintptr_t)target) && !leads_to_own,
             .open_page = &walk->open_page,
         };
         walk->visit(&import, walk->context);
@@ -50,16 +51,17 @@ static void visit_table(struct walk *walk, struct relocations table, size_t firs
 void imports_visit(const struct link_map *module, enum import_kinds kinds,
                    void (*visit)(const struct import *import, void *context), void *context)
 {
-    struct walk walk = {loader_dynamic_tables(module), module->l_addr, {0}, visit, context, 0};
+    struct import_walk walk = {
+        loader_dynamic_tables(module), module->l_addr, {0}, visit, context, 0};
     if (!walk.tables.symbols || !walk.tables.names)
         return;
     if (kinds & IMPORTS_OF_ADDRESSES)
         visit_table(&walk, walk.tables.addresses, walk.tables.relative_count);
     if (kinds & IMPORTS_OF_CALLS) {
-        walk.stubs = loader_module_at(module->l_ld).extent;
+        walk.stubs = loader_module_at(module->l_ld).range;
         visit_table(&walk, walk.tables.calls, 0);
     }
-    seal(&walk.open_page);
+    protect_again(&walk.open_page);
 }
 
 bool import_bind(const struct import *import, void *target)
@@ -69,12 +71,12 @@ bool import_bind(const struct import *import, void *target)
     const Elf64_Phdr *relro = loader_segment_at(&module, PT_GNU_RELRO, import->word);
     uintptr_t page_bytes = getauxval(AT_PAGESZ), page = (uintptr_t)import->word & -page_bytes;
     /* The loader protects only the pages that end within that segment. */
-    bool sealed =
+    bool read_only =
         relro && page + page_bytes <= module.map->l_addr + relro->p_vaddr + relro->p_memsz;
     if (!data || !(data->p_flags & PF_W))
         return false;
-    if (sealed && page != *import->open_page) {
-        seal(import->open_page);
+    if (read_only && page != *import->open_page) {
+        protect_again(import->open_page);
         if (mprotect((void *)page, 1, PROT_READ | PROT_WRITE) != 0)
             return false;
         *import->open_page = page;
@@ -83,36 +85,44 @@ bool import_bind(const struct import *import, void *target)
     return true;
 }
 
-static void redirect(const struct import *import, void *context)
-{
-    import_router **route = context;
-    struct redirection way = (*route)(import->name);
-    if (way.from && way.to && (import->is_pending ? way.pending_too : import->target == way.from))
-        import_bind(import, way.to);
-}
-
-void imports_redirect(const struct link_map *module, import_router *route)
-{
-    imports_visit(module, IMPORTS_ALL, redirect, &route);
-}
-
-struct restoration {
-    import_router *route;
-    struct extent library; /* this one, which spares most imports the look at their names */
+struct routing {
+    const struct link_map *module, *library;
+    enum import_route route;
+    import_replacement *replacement;
+    struct address_range own_code;
 };
 
-static void restore(const struct import *import, void *context)
+/* Whether the loader is sure to bind a pending import to the real function or to ours. A plug-in
+ * may have been told to prefer its own dependencies. */
+static bool binding_is_known(const struct routing *routing, struct export real, const char *name)
 {
-    const struct restoration *restoration = context;
-    if (!extent_holds(restoration->library, (uintptr_t)import->target))
-        return;
-    struct redirection way = restoration->route(import->name);
-    if (way.from && way.to && import->target == way.to)
-        import_bind(import, way.from);
+    return routing->route == IMPORTS_BYPASS || exports_is_initial(routing->module) ||
+           exports_is_sole(real.module, name);
 }
 
-void imports_restore(const struct link_map *module, import_router *route)
+static void route_import(const struct import *import, void *context)
 {
-    imports_visit(module, IMPORTS_ALL, restore,
-                  &(struct restoration){route, loader_module_at(restore).extent});
+    const struct routing *routing = context;
+    const char *name = import->name;
+    if (routing->route == IMPORTS_RESTORE &&
+        !range_holds(routing->own_code, (uintptr_t)import->target))
+        return;
+    void *ours = routing->replacement(routing->module, name);
+    if (!ours)
+        return;
+    struct export real =
+        routing->library ? exports_find_in(routing->library, name) : exports_find_next(name);
+    void *from = routing->route == IMPORTS_INTERCEPT ? real.address : ours;
+    void *to = routing->route == IMPORTS_INTERCEPT ? ours : real.address;
+    if (real.address &&
+        (import->is_pending ? binding_is_known(routing, real, name) : import->target == from))
+        import_bind(import, to);
+}
+
+void imports_route(const struct link_map *module, enum import_route route,
+                   import_replacement *replacement, const struct link_map *library)
+{
+    struct routing routing = {module, library, route, replacement,
+                              loader_module_at(imports_route).range};
+    imports_visit(module, IMPORTS_ALL, route_import, &routing);
 }

@@ -18,7 +18,7 @@ struct import {
     void *target;         /* what the word holds */
     bool is_weak;         /* the module does not define the name, and can do without it */
     bool is_pending;      /* the loader will bind it at the first call; `target` is a stub */
-    uintptr_t *open_page; /* the walk's: a sealed page that is writable for now, or 0 */
+    uintptr_t *open_page; /* the walk's: a read_only page that is writable for now, or 0 */
 };
 
 enum import_kinds {
@@ -34,19 +34,19 @@ void imports_visit(const struct link_map *module, enum import_kinds kinds,
  * false if the system forbids the change. */
 bool import_bind(const struct import *import, void *target);
 
-/* All zeros leave a name alone. */
-struct redirection {
-    void *from, *to;
-    bool pending_too; /* the loader is sure to bind a pending import to one of the two */
+enum import_route {
+    IMPORTS_INTERCEPT, /* from the real function to this library's */
+    IMPORTS_RESTORE,   /* undoes that */
+    IMPORTS_BYPASS,    /* to the real function, also where the loader has yet to bind the import */
 };
 
-typedef struct redirection import_router(const char *name);
+/* This library's replacement for the module's import, or NULL to leave the import alone. */
+typedef void *import_replacement(const struct link_map *module, const char *name);
 
-/* Binds to `to` each import that leads to `from`. Others keep their meaning, so the module calls
- * the same functions in the end. */
-void imports_redirect(const struct link_map *module, import_router *route);
-
-/* Binds to `from` each import that leads to `to` in this library, which undoes the above. */
-void imports_restore(const struct link_map *module, import_router *route);
+/* Moves the module's imports between the real functions and their replacements. An import that
+ * leads anywhere else stays, so the module calls the same functions in the end. The real ones are
+ * `library`'s, or with NULL those of exports_find_next(). */
+void imports_route(const struct link_map *module, enum import_route route,
+                   import_replacement *replacement, const struct link_map *library);
 
 #endif

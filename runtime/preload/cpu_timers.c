@@ -4,7 +4,7 @@
  *
  * The signal is the one that glibc reserves for setuid() across threads. glibc does not let a
  * program handle, block or wait for it, so every signal that the program can name is still its own,
- * and threads that block them all are sampled too. glibc's handler passes over what glibc did not
+ * and threads that block them all are sampled too. glibc's handler ignores what glibc did not
  * send, and ours hands it the rest.
  */
 #include "runtime/preload/cpu_timers.h"
@@ -14,7 +14,6 @@
 #include "runtime/producer/sink_calls.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -22,8 +21,6 @@
 #include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
-
-#define EXPORT __attribute__((visibility("default")))
 
 enum { SAMPLE_SIGNAL = __SIGRTMIN + 1 };
 
@@ -41,12 +38,12 @@ static _Atomic uint64_t sample_period_ns;
 static struct kernel_action our_action;
 static signal_handler *_Atomic glibc_handler;
 static atomic_bool glibc_has_claimed;
-static atomic_int launches;     /* calls that are making a thread now */
-static pthread_key_t timer_key; /* holds a thread's timer, plus one */
+static atomic_int threads_starting; /* calls that are making a thread now */
+static pthread_key_t timer_key;     /* holds a thread's timer, plus one */
 
 /* A timer from an earlier recording deletes itself. Those of the threads that were found running
  * are listed, since they may never fire. */
-static atomic_int round_number;
+static atomic_int recording_number;
 static int *found_timers;
 static size_t found_count;
 
@@ -58,15 +55,14 @@ static void exchange_action(int signal, const struct kernel_action *action,
 
 static void take_sample(int signal, siginfo_t *info, void *ucontext)
 {
-    int saved_errno = errno;
-    if (info->si_code == SI_TIMER && info->si_value.sival_int != round_number)
+    KEEP_ERRNO;
+    if (info->si_code == SI_TIMER && info->si_value.sival_int != recording_number)
         syscall(SYS_timer_delete, (long)info->si_timerid);
     else if (info->si_code == SI_TIMER)
         /* The kernel looks at these clocks once a tick, so several periods may have passed. */
         memgc_samples_cpu(ucontext, sample_period_ns * (1 + (uint64_t)info->si_overrun));
     else if (glibc_handler)
         glibc_handler(signal, info, ucontext);
-    errno = saved_errno;
 }
 
 static void claim_signal(void)
@@ -94,7 +90,7 @@ static bool keep_signal(void)
 void memgc_cpu_check_signal(void)
 {
     /* pthread_create() allocates just after it has claimed the signal. */
-    if (keep_signal() && launches == 0)
+    if (keep_signal() && threads_starting == 0)
         memgc_producer_notice("CPU samples are missing from when glibc started a thread of its "
                               "own, as for aio or a timer, until the next allocation was sampled");
 }
@@ -126,7 +122,7 @@ static int time_thread(pid_t thread)
     const clockid_t clock = (clockid_t)(~(unsigned)thread << 3 | 6);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
     event._sigev_un._tid = thread;
-    event.sigev_value.sival_int = round_number;
+    event.sigev_value.sival_int = recording_number;
     int timer;
     if (syscall(SYS_timer_create, (long)clock, &event, &timer) != 0) {
         memgc_producer_notice("a thread gets no CPU samples: the system gave it no timer");
@@ -187,38 +183,36 @@ void memgc_cpu_find_threads(void)
 void memgc_cpu_stop(void)
 {
     sample_period_ns = 0;
-    round_number++;
+    recording_number++;
     while (found_count > 0)
         syscall(SYS_timer_delete, (long)found_timers[--found_count]);
 }
 
 /* What a new thread is to run. One of the routines is set. */
-struct launch {
+struct thread_start {
     void *(*posix_routine)(void *);
     thrd_start_t c11_routine;
     void *argument;
 };
 
 /* Returns NULL if the thread is to start with no timer. */
-static struct launch *wrap_launch(struct launch launch)
+static struct thread_start *wrap_start(struct thread_start start)
 {
     memgc_record_sink(); /* another library's constructor may be here before ours */
     if (!sample_period_ns)
         return NULL;
-    bool entered = producer_enter();
-    struct launch *copy = malloc(sizeof *copy);
-    if (entered)
-        producer_leave();
+    PRODUCER_GUARD;
+    struct thread_start *copy = malloc(sizeof *copy);
     if (copy) {
-        *copy = launch;
-        launches++;
+        *copy = start;
+        threads_starting++;
     }
     return copy;
 }
 
-__attribute__((noinline)) static void arrive(struct launch *launch)
+__attribute__((noinline)) static void begin_thread(struct thread_start *start)
 {
-    free(launch);
+    free(start);
     keep_signal();
     start_timer();
 }
@@ -227,56 +221,44 @@ __attribute__((noinline)) static void arrive(struct launch *launch)
 
 static void *run_posix_thread(void *wrapped)
 {
-    struct launch launch = *(struct launch *)wrapped;
-    arrive(wrapped);
-    return launch.posix_routine(launch.argument);
+    struct thread_start start = *(struct thread_start *)wrapped;
+    begin_thread(wrapped);
+    return start.posix_routine(start.argument);
 }
 
 static int run_c11_thread(void *wrapped)
 {
-    struct launch launch = *(struct launch *)wrapped;
-    arrive(wrapped);
-    return launch.c11_routine(launch.argument);
+    struct thread_start start = *(struct thread_start *)wrapped;
+    begin_thread(wrapped);
+    return start.c11_routine(start.argument);
 }
 
-static __typeof__(pthread_create) *_Atomic next_pthread_create;
-static __typeof__(thrd_create) *_Atomic next_thrd_create;
-
-/* The loader's list is read without its lock, so this is done early. */
-__attribute__((constructor)) static void find_next_functions(void)
-{
-    next_thrd_create = exports_find_next("thrd_create").address;
-    next_pthread_create = exports_find_next("pthread_create").address;
-}
-
-__attribute__((always_inline)) static inline int launched(struct launch *launch, int error)
+__attribute__((always_inline)) static inline int finish_create(struct thread_start *start,
+                                                               int error)
 {
     KEEP_FRAME_POINTER();
     if (error)
-        free(launch);
+        free(start);
     keep_signal();
-    launches--;
+    threads_starting--;
     return error;
 }
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
                           void *(*start_routine)(void *), void *arg)
 {
-    if (!next_pthread_create)
-        find_next_functions();
-    struct launch *launch =
-        wrap_launch((struct launch){.posix_routine = start_routine, .argument = arg});
-    if (!launch)
-        return next_pthread_create(thread, attr, start_routine, arg);
-    return launched(launch, next_pthread_create(thread, attr, run_posix_thread, launch));
+    struct thread_start *start =
+        wrap_start((struct thread_start){.posix_routine = start_routine, .argument = arg});
+    if (!start)
+        return REAL(pthread_create)(thread, attr, start_routine, arg);
+    return finish_create(start, REAL(pthread_create)(thread, attr, run_posix_thread, start));
 }
 
 EXPORT int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 {
-    if (!next_thrd_create)
-        find_next_functions();
-    struct launch *launch = wrap_launch((struct launch){.c11_routine = func, .argument = arg});
-    if (!launch)
-        return next_thrd_create(thr, func, arg);
-    return launched(launch, next_thrd_create(thr, run_c11_thread, launch));
+    struct thread_start *start =
+        wrap_start((struct thread_start){.c11_routine = func, .argument = arg});
+    if (!start)
+        return REAL(thrd_create)(thr, func, arg);
+    return finish_create(start, REAL(thrd_create)(thr, run_c11_thread, start));
 }

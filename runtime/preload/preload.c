@@ -1,12 +1,11 @@
 /* Joins `memgc record`, if the environment names one, at the start of each image and in each child.
  */
+#include "runtime/preload/preload.h"
 #include "channel/stall_flag.h"
 #include "runtime/host/host.h"
 #include "runtime/preload/cpu_timers.h"
-#include "runtime/preload/joining.h"
-#include "runtime/preload/snapshots.h"
-#include "runtime/producer/modules.h"
-#include "runtime/producer/process.h"
+#include "runtime/producer/module_numbers.h"
+#include "runtime/producer/process_state.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -16,7 +15,7 @@
 #include <unistd.h>
 
 enum { NS_PER_MS = 1000 * 1000, FIRST_WAIT_NS = 2 * NS_PER_MS };
-enum { LAST_READING_PATIENCE_NS = 50 * NS_PER_MS, SHORT_LIFE_NS = 10 * NS_PER_MS };
+enum { LAST_READING_TIMEOUT_NS = 50 * NS_PER_MS, SHORT_LIFE_NS = 10 * NS_PER_MS };
 
 /* A copy, since programs clear and overwrite their environment. */
 static struct invitation invitation;
@@ -29,33 +28,30 @@ static bool recorder_is_dead(void)
            FUTEX_OWNER_DIED;
 }
 
-static void tend(uint64_t now_ns, bool urgent)
+static void service(uint64_t now_ns, bool urgent)
 {
     (void)now_ns;
     memgc_cpu_check_signal();
     _Atomic uint32_t *doorbell = &memgc_process.channel->doorbell;
     if (recorder_is_dead()) {
-        /* The supervisor warns of this, so the first process does only if that is gone too. */
+        /* The supervisor warns of this, so the first process warns only if the supervisor is gone.
+         */
         if (memgc_process_abandon() && supervisor && getppid() != supervisor)
             memgc_warning("the recorder has died, so the trace ends here and the program goes on");
     } else if (urgent && *doorbell == 0 && atomic_exchange(doorbell, 1) == 0) {
-        int saved_errno = errno;
+        KEEP_ERRNO;
         futex_wake_all(doorbell, FUTEX_ANY_PROCESS);
-        errno = saved_errno;
     }
 }
 
-/* One wait is the most that all the processes of a recording pay between them. */
-static bool stalled(bool patience_is_over)
+/* Once one process has timed out, the others of the recording give up without their own wait. */
+static bool stalled(bool timed_out)
 {
-    int saved_errno = errno, cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    if (patience_is_over)
+    KEEP_ERRNO;
+    DISABLE_CANCELLATION;
+    if (timed_out)
         memgc_stall_flag_raise(&invitation);
-    bool gives_up = patience_is_over || memgc_stall_flag_is_up(&invitation);
-    pthread_setcancelstate(cancellation, NULL);
-    errno = saved_errno;
-    return gives_up;
+    return timed_out || memgc_stall_flag_is_up(&invitation);
 }
 
 /* Waits until `descriptor` can be read, or for a while, and returns false if it is time to give up.
@@ -87,8 +83,8 @@ static int send_hello(int recorder, uint64_t *waited_ns)
     return TEMP_FAILURE_RETRY(send(recorder, &hello, sizeof hello, MSG_NOSIGNAL)) < 0 ? -errno : 0;
 }
 
-/* Returns the channel's descriptor or -errno. -ECANCELED says that the recorder has turned this
- * process away, and has told the user why. */
+/* Returns the channel's descriptor or -errno. -ECANCELED says that the recorder has refused this
+ * process, and has told the user why. */
 static int receive_welcome(int recorder, struct welcome *welcome)
 {
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
@@ -123,7 +119,7 @@ static int await_welcome(int recorder, struct welcome *welcome, uint64_t *waited
     return channel;
 }
 
-static int shake_hands(struct welcome *welcome)
+static int handshake(struct welcome *welcome)
 {
     int recorder = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (recorder < 0)
@@ -151,33 +147,30 @@ static uint64_t clock_offset_ns(uint64_t before_ns, uint64_t recorder_ns, uint64
 }
 
 static void join_in_child(void);
-static const struct outlet outlet = {.tend = tend, .forked = join_in_child, .stalled = stalled};
+static const struct reader_calls reader_calls = {
+    .service = service, .forked = join_in_child, .stalled = stalled};
 
 static int join(void)
 {
-    int saved_errno = errno, cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    bool entered = producer_enter();
+    KEEP_ERRNO;
+    DISABLE_CANCELLATION;
+    PRODUCER_GUARD;
 
     struct welcome welcome = {0};
     uint64_t start_ns = monotonic_ns();
-    int error = shake_hands(&welcome);
+    int error = handshake(&welcome);
     joined_ns = monotonic_ns();
     /* A child that cannot reach the recorder reports that through its parent's channel. */
     if (error && error != -ECANCELED && memgc_process.channel)
         memgc_process.channel->child_error = error;
     if (!error) {
         supervisor = welcome.supervisor;
-        snapshots_offer();
-        memgc_process_attach(&outlet, clock_offset_ns(start_ns, welcome.now_ns, joined_ns));
-        memgc_process_set_rate(welcome.rate);
+        snapshots_publish();
+        memgc_process_attach(&reader_calls, clock_offset_ns(start_ns, welcome.now_ns, joined_ns),
+                             welcome.rate);
     }
     memgc_cpu_start(error ? 0 : welcome.cpu_period_ns);
 
-    if (entered)
-        producer_leave();
-    pthread_setcancelstate(cancellation, NULL);
-    errno = saved_errno;
     return error;
 }
 
@@ -195,7 +188,7 @@ int joining_accept(const struct invitation *offered)
     invitation = *offered;
     int error = join();
     memgc_cpu_find_threads();
-    memgc_process_alert();
+    memgc_process_notify_sources();
     return error;
 }
 
@@ -211,7 +204,7 @@ void joining_leave(const struct invitation *offered)
     memgc_process_detach();
     memgc_cpu_stop();
     invitation.socket[0] = '\0';
-    memgc_process_alert();
+    memgc_process_notify_sources();
 }
 
 /* The loader allocates before libc has an environment; a later call then does the work. Other
@@ -228,23 +221,22 @@ __attribute__((constructor(102))) static void join_once(void)
     memcpy(&invitation, text, sizeof invitation);
     memgc_warning_prepare();
     join();
-    memgc_process_alert();
+    memgc_process_notify_sources();
 }
 
-/* Lets the recorder read the resident set a last time, which it cannot once the process has gone.
- */
+/* Lets the recorder read the resident set a last time, which it cannot after the exit. */
 __attribute__((destructor(102))) static void await_last_reading(void)
 {
     if (!process_is_sending() || memgc_process.channel->reader == 0 || recorder_is_dead())
         return;
     memgc_cpu_check_signal();
     snapshots_await_last();
-    /* The wait would be much of a short command's life, and the reading has no block to explain. */
+    /* A short command with no samples skips the wait, which would be much of its running time. */
     if (monotonic_ns() - joined_ns < SHORT_LIFE_NS &&
         memgc_process.channel->pool.marks[0].head == 0)
         return;
     bell_set(&memgc_process.channel->meter_bell, 1);
-    bell_wait(&memgc_process.channel->meter_bell, 1, monotonic_ns() + LAST_READING_PATIENCE_NS);
+    bell_wait(&memgc_process.channel->meter_bell, 1, monotonic_ns() + LAST_READING_TIMEOUT_NS);
 }
 
 /* The adapters must reach this definition even if the program exports libmemgc-record's, which

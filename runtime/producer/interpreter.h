@@ -1,35 +1,38 @@
-/* Puts an interpreter's frames into every native stack of the process, whichever source asks.
+/* Puts interpreters' frames into every native stack of the process, whichever source asks.
  *
- * The two are merged by stack address, so the interpreter needs no symbols. Its frames come in
+ * They are merged by stack address, so an interpreter needs no symbols. Its frames come in
  * groups, each run by one call of its evaluation loop. A group takes the place of the native frame
  * that holds its anchor, which is any address in that call's part of the C stack.
+ * Several interpreters are merged one after another, so each may call into any other.
  */
 #ifndef RUNTIME_PRODUCER_INTERPRETER_H
 #define RUNTIME_PRODUCER_INTERPRETER_H
 
-#include "runtime/producer/adapter.h"
+#include "runtime/producer/producer.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
-/* A merge in progress. Everything is innermost first. */
-struct weave {
-    const uintptr_t *native;
-    const uintptr_t *stack_pointers; /* where each native frame begins */
-    size_t native_depth;
-    uintptr_t *out; /* has room for PRODUCER_MAX_DEPTH; keys get PLACE_KEY */
-
-    size_t next_native;
+/* Everything is innermost first, and each array has room for PRODUCER_MAX_DEPTH. */
+struct stack_merge {
+    uintptr_t *entries;        /* return addresses, and keys with PLACE_KEY */
+    uintptr_t *stack_pointers; /* where each entry's frame begins */
     size_t depth;
-    size_t group; /* where the keys that have no anchor yet begin in `out` */
-    bool cut;     /* outer entries are missing */
+    bool cut; /* outer entries are missing */
+
+    /* Of the interpreter that is being merged. */
+    uintptr_t key_salt; /* keeps its keys apart from those of others */
+    size_t next;        /* the entries before this are inside its next group */
+    uintptr_t *group;   /* the keys that have no anchor yet */
+    size_t group_depth;
 };
 
 /* Adds a frame, by a key that is below 2^62 and means one location for the life of the process. */
-void memgc_weave_key(struct weave *weave, uintptr_t key);
+void memgc_merge_key(struct stack_merge *merge, uintptr_t key);
 /* Ends a group. If no native frame holds the anchor, the group goes outside them all. */
-void memgc_weave_anchor(struct weave *weave, uintptr_t anchor);
-/* Adds the native frames that are left. */
-void memgc_weave_finish(struct weave *weave);
+void memgc_merge_anchor(struct stack_merge *merge, uintptr_t anchor);
+/* Ends one interpreter's walk. */
+void memgc_merge_finish(struct stack_merge *merge);
 
 enum { INTERPRETED_NAME_BYTES = 256 };
 
@@ -42,16 +45,22 @@ struct interpreted_frame {
 /* Both functions are about the calling thread. Neither may call the sink. */
 struct producer_interpreter {
     const char *name; /* the text of FACT_INTERPRETER */
-    void (*walk)(struct weave *weave, bool in_handler);
+    void (*walk)(struct stack_merge *merge, bool in_handler);
     /* Returns false if the key is no longer on the stack. */
     bool (*describe)(uintptr_t key, bool in_handler, struct interpreted_frame *described);
+
+    /* The producer's, and zeros at first. */
+    atomic_bool is_active;
+    _Atomic uint16_t number;  /* from 1, in the order of their first activation */
+    atomic_uint announced_in; /* the latest trace that has its fact */
+    struct producer_interpreter *_Atomic next;
 };
 
-/* A process has one at most. NULL takes it away. It is not copied. */
-void memgc_producer_set_interpreter(const struct producer_interpreter *interpreter);
+/* Starts or stops merging an interpreter's frames. It is not copied, and must last for good. */
+void memgc_producer_set_interpreter(struct producer_interpreter *interpreter, bool is_active);
 
-/* A stack that is taken now, for a block that may be reported later. It begins at the interpreter's
- * innermost frame. */
+/* A stack that is taken now, for a block that may be reported later. It begins at the innermost
+ * interpreted frame. */
 struct producer_saved_stack {
     unsigned trace;
     bool cut;

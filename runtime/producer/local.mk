@@ -1,11 +1,11 @@
 # Whatever links this adds the channel and the unwinder.
 noinst_LTLIBRARIES += runtime/producer/libproducer.la
-runtime_producer_libproducer_la_SOURCES = runtime/producer/adapter.h \
-	runtime/producer/interpreter.h runtime/producer/weave.c \
+runtime_producer_libproducer_la_SOURCES = runtime/producer/producer.h \
+	runtime/producer/interpreter.h runtime/producer/stack_merge.c \
 	runtime/producer/labels.c runtime/producer/labels.h \
-	runtime/producer/mappings.c runtime/producer/mappings.h \
-	runtime/producer/modules.c runtime/producer/modules.h \
-	runtime/producer/process.c runtime/producer/process.h \
-	runtime/producer/samples.c \
+	runtime/producer/mapping_messages.c runtime/producer/mapping_messages.h \
+	runtime/producer/module_numbers.c runtime/producer/module_numbers.h \
+	runtime/producer/process_state.c runtime/producer/process_state.h \
+	runtime/producer/sample_messages.c \
 	runtime/producer/sink_calls.c runtime/producer/sink_calls.h \
-	runtime/producer/stacks.c runtime/producer/stacks.h
+	runtime/producer/stack_writer.c runtime/producer/stack_writer.h

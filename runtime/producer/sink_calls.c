@@ -70,7 +70,7 @@ static void report_usage(const struct sink_usage *usage)
 static uint64_t path_requests(void)
 {
     /* A process that records itself has no other time to look for requests. */
-    memgc_process_tend();
+    memgc_process_service_reader();
     return own_path_requests + (memgc_process.trace ? memgc_process.channel->path_requests : 0);
 }
 
@@ -79,7 +79,7 @@ int memgc_sink_request_paths(void)
     if (!process_is_sending())
         return -ENOTCONN;
     own_path_requests++;
-    memgc_process_alert();
+    memgc_process_notify_sources();
     return 0;
 }
 

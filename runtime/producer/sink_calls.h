@@ -2,7 +2,7 @@
 #ifndef RUNTIME_PRODUCER_SINK_CALLS_H
 #define RUNTIME_PRODUCER_SINK_CALLS_H
 
-#include "runtime/producer/process.h"
+#include "runtime/producer/process_state.h"
 #include "runtime/sink.h"
 
 extern const struct sink memgc_sink;

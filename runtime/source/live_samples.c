@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-/* Signal handlers must not call free(), but some do and get away with it. */
+/* A signal handler that calls free() must not wait for a lock that its own thread holds. */
 static THREAD_LOCAL volatile bool holds_lock;
 
 static uint64_t key_of(const void *block)
@@ -25,30 +25,30 @@ static struct live_shard *shard_of(struct live_samples *table, const void *block
     return &table->shards[spread >> (32 - table->options.shard_bits)];
 }
 
-/* A shard while it is locked. */
-struct hold {
+struct locked_shard {
     struct live_samples *table;
     struct live_shard *shard;
     size_t capacity; /* when it was locked */
     int saved_errno;
 };
 
-static inline struct hold lock(struct live_samples *table, struct live_shard *shard)
+static inline struct locked_shard lock(struct live_samples *table, struct live_shard *shard)
 {
     holds_lock = true;
     pthread_mutex_lock(&shard->lock);
     shard->tokens.dense = true;
-    return (struct hold){table, shard, shard->tokens.capacity, errno};
+    return (struct locked_shard){table, shard, shard->tokens.capacity, errno};
 }
 
-static inline void unlock(struct hold hold)
+static inline void unlock(struct locked_shard locked)
 {
-    const struct word_table *tokens = &hold.shard->tokens;
-    if (tokens->capacity != hold.capacity && hold.table->options.count_own)
-        hold.table->options.count_own((tokens->capacity - hold.capacity) * sizeof *tokens->entries);
-    pthread_mutex_unlock(&hold.shard->lock);
+    const struct word_table *tokens = &locked.shard->tokens;
+    if (tokens->capacity != locked.capacity && locked.table->options.count_own)
+        locked.table->options.count_own((tokens->capacity - locked.capacity) *
+                                        sizeof *tokens->entries);
+    pthread_mutex_unlock(&locked.shard->lock);
     holds_lock = false;
-    errno = hold.saved_errno;
+    errno = locked.saved_errno;
 }
 
 static void adjust_filter(struct live_samples *table, const void *block, int change)
@@ -83,17 +83,17 @@ sink_token live_samples_add(struct live_samples *table, const void *block, sink_
 {
     sink_token dead = token;
     if (token && !holds_lock) {
-        struct hold hold = lock(table, shard_of(table, block));
-        struct word_entry *entry = word_table_claim(&hold.shard->tokens, key_of(block));
+        struct locked_shard locked = lock(table, shard_of(table, block));
+        struct word_entry *entry = word_table_claim(&locked.shard->tokens, key_of(block));
         if (entry) {
             dead = entry->value;
             entry->value = token;
             if (!dead)
                 adjust_filter(table, block, +1);
         }
-        unlock(hold);
+        unlock(locked);
     }
-    live_samples_report_death(block, dead);
+    live_samples_report_death(table, block, dead);
     return dead == token ? 0 : token;
 }
 
@@ -101,15 +101,15 @@ sink_token live_samples_take(struct live_samples *table, const void *block)
 {
     if (!block || holds_lock)
         return 0;
-    struct hold hold = lock(table, shard_of(table, block));
-    struct word_entry *entry = word_table_find(&hold.shard->tokens, key_of(block));
+    struct locked_shard locked = lock(table, shard_of(table, block));
+    struct word_entry *entry = word_table_find(&locked.shard->tokens, key_of(block));
     sink_token token = entry ? entry->value : 0;
     if (entry) {
-        word_table_remove(&hold.shard->tokens, entry);
-        word_table_trim(&hold.shard->tokens);
+        word_table_remove(&locked.shard->tokens, entry);
+        word_table_trim(&locked.shard->tokens);
         adjust_filter(table, block, -1);
     }
-    unlock(hold);
+    unlock(locked);
     return token;
 }
 
@@ -123,10 +123,10 @@ static bool survives(struct word_entry *entry, void *argument)
 {
     const struct sweep *sweep = argument;
     const void *block = block_of(entry->key);
-    if (!sweep->is_dead(block, sweep->context))
+    if (sweep->is_dead && !sweep->is_dead(block, sweep->context))
         return true;
     adjust_filter(sweep->table, block, -1);
-    live_samples_report_death(block, entry->value);
+    live_samples_report_death(sweep->table, block, entry->value);
     return false;
 }
 
@@ -135,12 +135,12 @@ void live_samples_sweep(struct live_samples *table,
                         const void *context)
 {
     for (size_t i = 0; !holds_lock && i < 1u << table->options.shard_bits; i++) {
-        struct hold hold = lock(table, &table->shards[i]);
+        struct locked_shard locked = lock(table, &table->shards[i]);
         /* Trimming first keeps the room that the next round of blocks will need. */
-        word_table_trim(&hold.shard->tokens);
-        if (hold.shard->tokens.count > 0)
-            word_table_filter(&hold.shard->tokens, survives,
+        word_table_trim(&locked.shard->tokens);
+        if (locked.shard->tokens.count > 0)
+            word_table_filter(&locked.shard->tokens, survives,
                               &(struct sweep){table, is_dead, context});
-        unlock(hold);
+        unlock(locked);
     }
 }

@@ -35,11 +35,12 @@ struct live_shard {
 };
 
 struct live_options {
+    void (*report_death)(const void *block, sink_token token);
     unsigned shard_bits;              /* more shards: less waiting for locks, and slower sweeps */
     void (*count_own)(int64_t bytes); /* NULL, or told as the table takes and gives back memory */
 };
 
-/* A static variable. Zeros are an empty table, as they are an open mutex of glibc's. */
+/* A static variable. Zeros are an empty table, with its mutexes unlocked. */
 struct live_samples {
     /* A bit for each hash of an address, set while some live sample has it. Every free() reads it,
      * and with a byte for each hash, cache misses would be most of memgc's cost. Relaxed loads will
@@ -66,7 +67,7 @@ static inline bool live_samples_may_hold(const struct live_samples *table, const
     return __builtin_expect(bits >> hash % 64 & 1, 0);
 }
 
-/* Called once. Unless `options` is all zeros, that must be before any block is added. */
+/* Called once, before any block is added. */
 void live_samples_start(struct live_samples *table, struct live_options options);
 /* For a child's fork handler, where an emulator may not have wiped the table: empties it. */
 void live_samples_after_fork(struct live_samples *table);
@@ -80,11 +81,16 @@ sink_token live_samples_add(struct live_samples *table, const void *block, sink_
  * can be given to another thread. Then add it back if it lives on, or report its death. */
 sink_token live_samples_take(struct live_samples *table, const void *block);
 
-/* Every death of a block from a table is reported here. Does nothing with the token 0.
- * Whatever links the table defines this: traced_blocks.c does so for the sources with probes. */
-void live_samples_report_death(const void *block, sink_token token);
+/* Does nothing with the token 0. */
+static inline void live_samples_report_death(struct live_samples *table, const void *block,
+                                             sink_token token)
+{
+    if (token)
+        table->options.report_death(block, token);
+}
 
-/* Takes out and reports each block for which `is_dead` holds. That is called under a lock. */
+/* Takes out and reports each block for which `is_dead` holds, or with NULL every block. `is_dead`
+ * is called under a lock. */
 void live_samples_sweep(struct live_samples *table,
                         bool (*is_dead)(const void *block, const void *context),
                         const void *context);
@@ -94,11 +100,21 @@ static inline sink_token live_samples_take_if_held(struct live_samples *table, c
     return live_samples_may_hold(table, block) ? live_samples_take(table, block) : 0;
 }
 
+/* Follows the resizing of a block that was taken out: reports its death, or puts it back. */
+static inline void live_samples_end_resize(struct live_samples *table, const void *old,
+                                           sink_token token, bool old_is_gone)
+{
+    if (old_is_gone)
+        live_samples_report_death(table, old, token);
+    else
+        live_samples_add(table, old, token);
+}
+
 /* The block is about to be freed. */
 static inline void live_samples_free(struct live_samples *table, const void *block)
 {
     if (live_samples_may_hold(table, block))
-        live_samples_report_death(block, live_samples_take(table, block));
+        live_samples_report_death(table, block, live_samples_take(table, block));
 }
 
 #endif

@@ -1,6 +1,7 @@
-# Whatever links this defines live_samples_report_death(), and adds base/. source.h needs base/ alone.
+# Whatever links this adds base/.
 noinst_LTLIBRARIES += runtime/source/libsource.la
 runtime_source_libsource_la_SOURCES = runtime/source/source.h \
+	runtime/source/budget.h runtime/source/pauses.h \
 	runtime/source/live_samples.c runtime/source/live_samples.h
 
 # For the sources that have probes.

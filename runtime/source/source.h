@@ -35,8 +35,8 @@ static inline void source_open(struct source *source, const struct sink *sink)
     source->probe_rate = geometric_probe_rate();
 }
 
-/* Drawing a seed reads the environment, which is in pieces while setenv() allocates. A source that
- * may run then calls this at start-up and in the child of a fork, to draw its seeds ahead. */
+/* Drawing a seed reads the environment, which is inconsistent while setenv() allocates. A source
+ * that may run then calls this at start-up and in the child of a fork, to draw its seeds ahead. */
 static inline void source_reseed(struct source *source)
 {
     source->next_seed = geometric_seed();

@@ -30,8 +30,8 @@ enum { MAX_OPERANDS = 8 };
 
 struct evaluation {
     const struct fde *fde;
-    const struct frame *frame;
-    struct window *window;
+    const struct register_frame *frame;
+    struct address_range *readable;
     uintptr_t cfa;
 
     enum step status; /* of the current rule */
@@ -69,7 +69,7 @@ static uintptr_t get_register(struct evaluation *state, unsigned number)
 static uintptr_t load(struct evaluation *state, uintptr_t address)
 {
     uintptr_t value;
-    if (state->status != STEP_DONE || !stack_read(state->window, address, &value))
+    if (state->status != STEP_DONE || !stack_read(state->readable, address, &value))
         return fail(state, STEP_FAILED);
     return value;
 }
@@ -99,14 +99,14 @@ static uintptr_t combine(struct evaluation *state, uint8_t opcode)
     }
 }
 
-static uintptr_t read_constant(struct cursor *code, uint8_t opcode)
+static uintptr_t read_constant(struct eh_cursor *code, uint8_t opcode)
 {
     unsigned bytes = 1U << (opcode - DW_OP_const1u) / 2;
     uintptr_t sign = opcode & 1 ? (uintptr_t)1 << (8 * bytes - 1) : 0;
     return (cursor_fixed(code, bytes) ^ sign) - sign;
 }
 
-static void execute(struct evaluation *state, struct cursor *code)
+static void execute(struct evaluation *state, struct eh_cursor *code)
 {
     uint8_t opcode = cursor_fixed(code, 1);
     if (opcode >= DW_OP_breg0 && opcode <= DW_OP_breg31) {
@@ -135,8 +135,8 @@ static void execute(struct evaluation *state, struct cursor *code)
 static uintptr_t evaluate_expression(struct evaluation *state, struct rule rule)
 {
     /* The interpreter has checked the length. A CIE comes before its FDEs, so this end will do. */
-    struct cursor rest = {state->fde->program.at + rule.offset, state->fde->program.end, false};
-    struct cursor code = cursor_block(&rest, cursor_uleb(&rest));
+    struct eh_cursor rest = {state->fde->program.at + rule.offset, state->fde->program.end, false};
+    struct eh_cursor code = cursor_block(&rest, cursor_uleb(&rest));
     state->depth = 0;
     push(state, state->cfa);
     while (code.at < code.end && state->status == STEP_DONE)
@@ -165,18 +165,18 @@ static uintptr_t evaluate(struct evaluation *state, struct rule rule, unsigned n
     }
 }
 
-enum step memgc_unwind_apply_row(const struct fde *fde, const struct row *row, struct frame *frame,
-                                 struct window *window)
+enum step memgc_unwind_apply_row(const struct fde *fde, const struct unwind_row *row,
+                                 struct register_frame *frame, struct address_range *readable)
 {
     if (row->registers[REGISTER_RETURN].kind == RULE_UNDEFINED)
         return STEP_OUTERMOST;
 
-    struct evaluation state = {.fde = fde, .frame = frame, .window = window};
+    struct evaluation state = {.fde = fde, .frame = frame, .readable = readable};
     state.cfa = evaluate(&state, row->cfa, REGISTER_COUNT);
     if (state.status != STEP_DONE)
         return state.status;
 
-    struct frame caller = {.known = 0};
+    struct register_frame caller = {.known = 0};
     for (unsigned i = 0; i < REGISTER_COUNT; i++) {
         struct rule rule = row->registers[i];
         if (i == REGISTER_SP && rule.kind == RULE_UNCHANGED)

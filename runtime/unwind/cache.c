@@ -35,7 +35,7 @@ static int64_t slot_of(struct rule rule)
                                                                                : -1;
 }
 
-static uint64_t reduce(const struct row *row)
+static uint64_t reduce(const struct unwind_row *row)
 {
     if (row->registers[REGISTER_RETURN].kind == RULE_UNDEFINED)
         return SHAPE_OUTERMOST;
@@ -56,7 +56,7 @@ static uint64_t reduce(const struct row *row)
            fp_slot;
 }
 
-void memgc_unwind_cache_put(uint64_t key, const struct row *row)
+void memgc_unwind_cache_put(uint64_t key, const struct unwind_row *row)
 {
     uint64_t shape = reduce(row);
     if (shape & SHAPE_MISS)

@@ -49,6 +49,6 @@ static inline uint64_t cache_peek(uint64_t key)
 uint64_t memgc_unwind_cache_get(uint64_t key);
 
 /* Does nothing if the row is not that of an ordinary frame. */
-void memgc_unwind_cache_put(uint64_t key, const struct row *row);
+void memgc_unwind_cache_put(uint64_t key, const struct unwind_row *row);
 
 #endif

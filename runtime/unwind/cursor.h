@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-struct cursor {
+struct eh_cursor {
     const uint8_t *at, *end;
     bool failed;
 };
@@ -27,14 +27,14 @@ enum {
     DW_EH_PE_datarel = 0x30,
 };
 
-static inline uint64_t cursor_fail(struct cursor *cursor)
+static inline uint64_t cursor_fail(struct eh_cursor *cursor)
 {
     cursor->at = cursor->end;
     cursor->failed = true;
     return 0;
 }
 
-static inline bool cursor_skip(struct cursor *cursor, uint64_t bytes)
+static inline bool cursor_skip(struct eh_cursor *cursor, uint64_t bytes)
 {
     if (bytes > (uint64_t)(cursor->end - cursor->at))
         return cursor_fail(cursor);
@@ -43,7 +43,7 @@ static inline bool cursor_skip(struct cursor *cursor, uint64_t bytes)
 }
 
 /* Both architectures are little-endian. */
-static inline uint64_t cursor_fixed(struct cursor *cursor, unsigned bytes)
+static inline uint64_t cursor_fixed(struct eh_cursor *cursor, unsigned bytes)
 {
     uint64_t value = 0;
     if (cursor_skip(cursor, bytes))
@@ -51,7 +51,7 @@ static inline uint64_t cursor_fixed(struct cursor *cursor, unsigned bytes)
     return value;
 }
 
-static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
+static inline uint64_t cursor_leb(struct eh_cursor *cursor, bool is_signed)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
@@ -64,18 +64,18 @@ static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
     return cursor_fail(cursor);
 }
 
-static inline uint64_t cursor_uleb(struct cursor *cursor)
+static inline uint64_t cursor_uleb(struct eh_cursor *cursor)
 {
     return cursor_leb(cursor, false);
 }
 
 /* Signed numbers come in two's complement, so that arithmetic on bad ones wraps around. */
-static inline uint64_t cursor_sleb(struct cursor *cursor)
+static inline uint64_t cursor_sleb(struct eh_cursor *cursor)
 {
     return cursor_leb(cursor, true);
 }
 
-static inline uint64_t cursor_number(struct cursor *cursor, uint8_t encoding)
+static inline uint64_t cursor_number(struct eh_cursor *cursor, uint8_t encoding)
 {
     switch (encoding & DW_EH_PE_format_mask) {
     case DW_EH_PE_absptr:
@@ -99,7 +99,7 @@ static inline uint64_t cursor_number(struct cursor *cursor, uint8_t encoding)
     }
 }
 
-static inline uintptr_t cursor_address(struct cursor *cursor, uint8_t encoding)
+static inline uintptr_t cursor_address(struct eh_cursor *cursor, uint8_t encoding)
 {
     uintptr_t here = (uintptr_t)cursor->at;
     switch (encoding & ~DW_EH_PE_format_mask) {
@@ -113,11 +113,11 @@ static inline uintptr_t cursor_address(struct cursor *cursor, uint8_t encoding)
 }
 
 /* Passes over the next bytes, and returns a cursor on them. */
-static inline struct cursor cursor_block(struct cursor *cursor, uint64_t bytes)
+static inline struct eh_cursor cursor_block(struct eh_cursor *cursor, uint64_t bytes)
 {
     const uint8_t *start = cursor->at;
     cursor_skip(cursor, bytes);
-    return (struct cursor){start, cursor->at, cursor->failed};
+    return (struct eh_cursor){start, cursor->at, cursor->failed};
 }
 
 #endif

@@ -37,17 +37,17 @@ enum {
 /* Compilers remember one row at a time. */
 enum { MAX_REMEMBERED = 4 };
 
-struct machine {
+struct cfa_machine {
     const struct fde *fde;
-    struct cursor program;
+    struct eh_cursor program;
     uintptr_t location;
-    struct row *row;
-    struct row initial;
-    struct row remembered[MAX_REMEMBERED];
+    struct unwind_row *row;
+    struct unwind_row initial;
+    struct unwind_row remembered[MAX_REMEMBERED];
     unsigned depth;
 };
 
-static struct rule make_rule(struct machine *machine, enum rule_kind kind, uint64_t base,
+static struct rule make_rule(struct cfa_machine *machine, enum rule_kind kind, uint64_t base,
                              uint64_t offset)
 {
     if ((int64_t)offset != (int32_t)offset)
@@ -55,20 +55,20 @@ static struct rule make_rule(struct machine *machine, enum rule_kind kind, uint6
     return (struct rule){kind, base < REGISTER_COUNT ? base : REGISTER_COUNT, (int32_t)offset};
 }
 
-static struct rule read_expression(struct machine *machine, enum rule_kind kind)
+static struct rule read_expression(struct cfa_machine *machine, enum rule_kind kind)
 {
     struct rule rule = make_rule(machine, kind, 0, machine->program.at - machine->fde->program.at);
     cursor_skip(&machine->program, cursor_uleb(&machine->program));
     return rule;
 }
 
-static struct rule read_offset(struct machine *machine, enum rule_kind kind, bool is_signed)
+static struct rule read_offset(struct cfa_machine *machine, enum rule_kind kind, bool is_signed)
 {
     uint64_t factor = cursor_leb(&machine->program, is_signed);
     return make_rule(machine, kind, 0, factor * machine->fde->data_alignment);
 }
 
-static struct rule read_register_rule(struct machine *machine, uint8_t opcode, uint64_t number)
+static struct rule read_register_rule(struct cfa_machine *machine, uint8_t opcode, uint64_t number)
 {
     switch (opcode) {
     case DW_CFA_offset_extended:
@@ -96,14 +96,14 @@ static struct rule read_register_rule(struct machine *machine, uint8_t opcode, u
 }
 
 /* Rules for vector registers and the like are read and dropped. */
-static void define_register(struct machine *machine, uint8_t opcode, uint64_t number)
+static void define_register(struct cfa_machine *machine, uint8_t opcode, uint64_t number)
 {
     struct rule rule = read_register_rule(machine, opcode, number);
     if (number < REGISTER_COUNT)
         machine->row->registers[number] = rule;
 }
 
-static void define_cfa(struct machine *machine, uint8_t opcode)
+static void define_cfa(struct cfa_machine *machine, uint8_t opcode)
 {
     struct rule *cfa = &machine->row->cfa;
     uint64_t base = cfa->base, offset = (int64_t)cfa->offset;
@@ -116,9 +116,9 @@ static void define_cfa(struct machine *machine, uint8_t opcode)
     *cfa = make_rule(machine, RULE_IS_REGISTER, base, offset);
 }
 
-static void execute_extended(struct machine *machine, uint8_t opcode)
+static void execute_extended(struct cfa_machine *machine, uint8_t opcode)
 {
-    struct cursor *program = &machine->program;
+    struct eh_cursor *program = &machine->program;
     switch (opcode) {
     case DW_CFA_nop:
     case DW_CFA_AARCH64_negate_ra_state: /* return addresses are always stripped */
@@ -162,7 +162,7 @@ static void execute_extended(struct machine *machine, uint8_t opcode)
     }
 }
 
-static bool run(struct machine *machine, struct cursor program, uintptr_t address)
+static bool run(struct cfa_machine *machine, struct eh_cursor program, uintptr_t address)
 {
     machine->program = program;
     while (machine->program.at < machine->program.end && machine->location <= address) {
@@ -184,14 +184,14 @@ static bool run(struct machine *machine, struct cursor program, uintptr_t addres
     return !machine->program.failed;
 }
 
-bool memgc_unwind_find_row(const struct fde *fde, uintptr_t address, struct row *row)
+bool memgc_unwind_find_row(const struct fde *fde, uintptr_t address, struct unwind_row *row)
 {
-    struct machine machine;
+    struct cfa_machine machine;
     machine.fde = fde;
     machine.location = fde->start;
     machine.row = row;
     machine.depth = 0;
-    machine.initial = *row = (struct row){.cfa.kind = RULE_UNDEFINED};
+    machine.initial = *row = (struct unwind_row){.cfa.kind = RULE_UNDEFINED};
     if (!run(&machine, fde->initial_program, address))
         return false;
     machine.initial = *row;

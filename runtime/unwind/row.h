@@ -3,7 +3,7 @@
 #define RUNTIME_UNWIND_ROW_H
 
 #include "runtime/unwind/frame.h"
-#include "runtime/unwind/stack.h"
+#include "runtime/unwind/stack_bounds.h"
 #include "runtime/unwind/tables.h"
 
 /* CFA is the canonical frame address: the stack pointer as it was before the call. */
@@ -24,7 +24,7 @@ struct rule {
     int32_t offset; /* for an expression, from the FDE's program to the expression's length */
 };
 
-struct row {
+struct unwind_row {
     struct rule cfa;
     struct rule registers[REGISTER_COUNT];
 };
@@ -37,10 +37,10 @@ enum step {
 };
 
 /* Runs the FDE's programs as far as `address`. */
-bool memgc_unwind_find_row(const struct fde *fde, uintptr_t address, struct row *row);
+bool memgc_unwind_find_row(const struct fde *fde, uintptr_t address, struct unwind_row *row);
 
 /* Turns a frame into its caller's. Changes errno. */
-enum step memgc_unwind_apply_row(const struct fde *fde, const struct row *row, struct frame *frame,
-                                 struct window *window);
+enum step memgc_unwind_apply_row(const struct fde *fde, const struct unwind_row *row,
+                                 struct register_frame *frame, struct address_range *readable);
 
 #endif

@@ -5,16 +5,16 @@
 #include "runtime/unwind/frame.h"
 
 /* The body of the CIE or FDE at `start`. No linker writes the 64-bit form. */
-static struct cursor open_entry(const uint8_t *start)
+static struct eh_cursor open_entry(const uint8_t *start)
 {
     uint32_t length;
     memcpy(&length, start, sizeof length);
     start += sizeof length;
-    return (struct cursor){.at = start, .end = length == UINT32_MAX ? start : start + length};
+    return (struct eh_cursor){.at = start, .end = length == UINT32_MAX ? start : start + length};
 }
 
 /* Each letter of a CIE's augmentation string announces an item of `data`. */
-static bool parse_augmentation(const char *letters, struct cursor data, struct fde *fde)
+static bool parse_augmentation(const char *letters, struct eh_cursor data, struct fde *fde)
 {
     for (; *letters; letters++) {
         if (*letters == 'R')
@@ -31,7 +31,7 @@ static bool parse_augmentation(const char *letters, struct cursor data, struct f
 
 static bool parse_cie(const uint8_t *start, struct fde *fde, bool *augmented)
 {
-    struct cursor cie = open_entry(start);
+    struct eh_cursor cie = open_entry(start);
     uint32_t id = cursor_fixed(&cie, 4);
     uint8_t version = cursor_fixed(&cie, 1);
     const char *letters = (const char *)cie.at;
@@ -56,7 +56,7 @@ static bool parse_cie(const uint8_t *start, struct fde *fde, bool *augmented)
 /* Succeeds if the entry at `start` is an FDE that covers `address`. */
 static bool parse_fde(const uint8_t *start, uintptr_t address, struct fde *fde)
 {
-    struct cursor body = open_entry(start);
+    struct eh_cursor body = open_entry(start);
     const uint8_t *base = body.at;
     uint32_t cie_distance = cursor_fixed(&body, 4);
     bool augmented;
@@ -71,7 +71,7 @@ static bool parse_fde(const uint8_t *start, uintptr_t address, struct fde *fde)
 }
 
 /* .eh_frame_hdr, in the one form that linkers give it. Offsets count from its start. */
-struct index {
+struct eh_frame_index {
     uint8_t version, section_encoding, count_encoding, entry_encoding;
     int32_t section;
     uint32_t count;
@@ -80,7 +80,7 @@ struct index {
     } entries[];
 };
 
-static bool search_index(const struct index *index, uintptr_t address, struct fde *fde)
+static bool search_index(const struct eh_frame_index *index, uintptr_t address, struct fde *fde)
 {
     if (index->version != 1 || index->section_encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4) ||
         index->count_encoding != DW_EH_PE_udata4 ||
@@ -101,9 +101,9 @@ static bool search_index(const struct index *index, uintptr_t address, struct fd
 /* gcc links a static program without an index, so its whole .eh_frame is searched. */
 static bool scan_static_program(uintptr_t address, struct fde *fde)
 {
-    struct extent table = loader_program_eh_frame();
+    struct address_range table = loader_program_eh_frame();
     const uint8_t *start = (const uint8_t *)table.start;
-    struct cursor section = {.at = start, .end = start + table.bytes};
+    struct eh_cursor section = {.at = start, .end = (const uint8_t *)table.end};
     while (section.at < section.end) {
         const uint8_t *entry = section.at;
         if (cursor_skip(&section, cursor_fixed(&section, 4)) && !section.failed &&
@@ -136,11 +136,11 @@ uint64_t memgc_unwind_identity(const struct dl_find_object *found)
     if (loader_is_permanent(found->dlfo_link_map))
         return IDENTITY_PERMANENT;
     struct loaded_module module = loader_describe(found);
-    struct extent id = loader_build_id(&module);
+    struct address_range id = loader_build_id(&module);
     uint64_t head, tail;
-    if (id.bytes < sizeof head)
+    if (range_bytes(id) < sizeof head)
         return IDENTITY_NONE;
     memcpy(&head, (const void *)id.start, sizeof head);
-    memcpy(&tail, (const void *)(id.start + id.bytes - sizeof tail), sizeof tail);
+    memcpy(&tail, (const void *)(id.end - sizeof tail), sizeof tail);
     return hash_word(hash_word(module.map->l_addr ^ head) ^ tail) | UINT64_C(1) << 63;
 }

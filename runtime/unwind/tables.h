@@ -9,7 +9,7 @@
 /* An FDE, with what it takes from its CIE. */
 struct fde {
     uintptr_t start, end; /* the code that it describes */
-    struct cursor initial_program, program;
+    struct eh_cursor initial_program, program;
     uint64_t code_alignment, data_alignment;
     uint8_t address_encoding;
     bool is_signal_frame;

@@ -26,11 +26,11 @@ struct position {
     uint64_t salt;   /* of the module that the walk was last in */
 };
 
-struct walk {
+struct stack_walk {
     struct position at;
-    struct window window;
-    const struct frame *decoded; /* the last frame that did not come from a cached step */
-    struct frame storage;
+    struct address_range readable;
+    const struct register_frame *decoded; /* the last frame that did not come from a cached step */
+    struct register_frame storage;
     bool met_signal; /* counts only with `decode_all` */
     bool decode_all;
     bool lost_sp; /* at.sp is only a lower bound, so rows are of no more use */
@@ -56,13 +56,13 @@ static ALWAYS_INLINE bool fp_is_sane(const struct position *at, uintptr_t cfa)
     return at->sp <= at->fp && at->fp < cfa;
 }
 
-static void update_limit(struct walk *walk)
+static void update_limit(struct stack_walk *walk)
 {
     uintptr_t sp = walk->at.sp;
-    walk->at.limit = window_holds(&walk->window, sp, sp) ? walk->window.high : 0;
+    walk->at.limit = range_covers(&walk->readable, sp, sp) ? walk->readable.end : 0;
 }
 
-static void move_to(struct walk *walk, const struct frame *frame)
+static void move_to(struct stack_walk *walk, const struct register_frame *frame)
 {
     walk->decoded = frame;
     walk->at.pc = frame->pc;
@@ -72,9 +72,9 @@ static void move_to(struct walk *walk, const struct frame *frame)
 }
 
 /* Brings `storage` up to date. Every cached step moves the stack pointer. */
-static struct frame *current_frame(struct walk *walk)
+static struct register_frame *current_frame(struct stack_walk *walk)
 {
-    struct frame *frame = &walk->storage;
+    struct register_frame *frame = &walk->storage;
     if (walk->decoded->registers[REGISTER_SP] == walk->at.sp) {
         if (walk->decoded != frame)
             *frame = *walk->decoded;
@@ -87,11 +87,11 @@ static struct frame *current_frame(struct walk *walk)
     return frame;
 }
 
-static enum step step_bare_signal_frame(struct walk *walk)
+static enum step step_bare_signal_frame(struct stack_walk *walk)
 {
     const ucontext_t *context = arch_bare_signal_frame(walk->at.pc, walk->at.sp);
     if (!context ||
-        !memgc_unwind_reach(&walk->window, (uintptr_t)context, (uintptr_t)(context + 1)))
+        !memgc_unwind_reach(&walk->readable, (uintptr_t)context, (uintptr_t)(context + 1)))
         return STEP_FAILED;
     walk->met_signal = true;
     frame_from_signal(&walk->storage, context);
@@ -104,12 +104,13 @@ struct frame_record {
     uintptr_t fp, pc;
 };
 
-static bool read_record(struct window *window, uintptr_t sp, uintptr_t fp,
+static bool read_record(struct address_range *readable, uintptr_t sp, uintptr_t fp,
                         struct frame_record *record)
 {
     enum { MAX_FRAME_BYTES = 1 << 20 };
     if (fp < sp || fp - sp > MAX_FRAME_BYTES || fp % sizeof fp != 0 ||
-        !stack_read(window, fp, &record->fp) || !stack_read(window, fp + sizeof fp, &record->pc))
+        !stack_read(readable, fp, &record->fp) ||
+        !stack_read(readable, fp + sizeof fp, &record->pc))
         return false;
     record->pc = arch_strip_return(record->pc);
     return true;
@@ -118,27 +119,27 @@ static bool read_record(struct window *window, uintptr_t sp, uintptr_t fp,
 /* Code without a row may use the register for anything, so the record must return to a module's
  * code. Code that was compiled at run time has no headers to say that it is code: it must be
  * mapped, lie off the stack, and have a record too. */
-static bool is_credible(struct walk *walk, struct frame_record record)
+static bool is_credible(struct stack_walk *walk, struct frame_record record)
 {
     const void *call = (const void *)(record.pc - 1);
     struct loaded_module module = loader_module_at(call);
     const Elf64_Phdr *segment = loader_segment_at(&module, PT_LOAD, call);
     if (segment)
         return segment->p_flags & PF_X;
-    struct window elsewhere = {0};
+    struct address_range elsewhere = {0};
     struct frame_record next;
-    return !window_holds(&walk->window, record.pc, record.pc) &&
-           read_record(&walk->window, walk->at.fp + sizeof record, record.fp, &next) &&
+    return !range_covers(&walk->readable, record.pc, record.pc) &&
+           read_record(&walk->readable, walk->at.fp + sizeof record, record.fp, &next) &&
            memgc_unwind_reach(&elsewhere, record.pc - 1, record.pc);
 }
 
-static enum step step_by_frame_pointer(struct walk *walk)
+static enum step step_by_frame_pointer(struct stack_walk *walk)
 {
     struct position *at = &walk->at;
     struct frame_record record;
     if (walk->lost_sp && at->fp == 0)
         return STEP_OUTERMOST;
-    if (!read_record(&walk->window, at->sp, at->fp, &record) || !is_credible(walk, record))
+    if (!read_record(&walk->readable, at->sp, at->fp, &record) || !is_credible(walk, record))
         return STEP_FAILED;
     at->sp = at->fp + sizeof record;
     at->fp = record.fp;
@@ -151,10 +152,11 @@ static enum step step_by_frame_pointer(struct walk *walk)
     return STEP_DONE;
 }
 
-static enum step step_decoded(struct walk *walk, const struct dl_find_object *module, bool cache)
+static enum step step_decoded(struct stack_walk *walk, const struct dl_find_object *module,
+                              bool cache)
 {
     struct fde fde;
-    struct row row;
+    struct unwind_row row;
     uintptr_t address = walk->at.pc - 1;
     if (!memgc_unwind_find_fde(module, address, &fde)) {
         if (step_bare_signal_frame(walk) == STEP_DONE)
@@ -169,14 +171,14 @@ static enum step step_decoded(struct walk *walk, const struct dl_find_object *mo
     else if (cache)
         memgc_unwind_cache_put(walk->at.pc ^ walk->at.salt, &row);
 
-    struct frame *frame = current_frame(walk);
-    enum step step = memgc_unwind_apply_row(&fde, &row, frame, &walk->window);
+    struct register_frame *frame = current_frame(walk);
+    enum step step = memgc_unwind_apply_row(&fde, &row, frame, &walk->readable);
     move_to(walk, frame);
     return step;
 }
 
 /* Tries the cache under one salt. Fails on a miss, or if the frame is not plainly readable. */
-static enum step step_salted(struct walk *walk, uint64_t salt)
+static enum step step_salted(struct stack_walk *walk, uint64_t salt)
 {
     struct position *at = &walk->at;
     uint64_t shape = memgc_unwind_cache_get(at->pc ^ salt);
@@ -187,16 +189,16 @@ static enum step step_salted(struct walk *walk, uint64_t salt)
     uintptr_t cfa = cfa_of(at, shape);
     if (shape & SHAPE_FROM_FP && !fp_is_sane(at, cfa))
         return STEP_FAILED;
-    if (!window_holds(&walk->window, at->sp, cfa) &&
-        !memgc_unwind_reach(&walk->window, at->sp, cfa))
+    if (!range_covers(&walk->readable, at->sp, cfa) &&
+        !memgc_unwind_reach(&walk->readable, at->sp, cfa))
         return STEP_FAILED;
     pop_frame(at, shape, cfa);
-    at->limit = walk->window.high;
+    at->limit = walk->readable.end;
     at->salt = salt;
     return STEP_DONE;
 }
 
-static enum step step_by_any_means(struct walk *walk)
+static enum step step_by_any_means(struct stack_walk *walk)
 {
     /* Some ways of starting a stack end it with a null return address. */
     if (walk->at.pc == 0)
@@ -218,7 +220,7 @@ static enum step step_by_any_means(struct walk *walk)
     return step != STEP_FAILED ? step : step_decoded(walk, &module, true);
 }
 
-__attribute__((noinline)) static enum step step_slowly(struct walk *walk)
+__attribute__((noinline)) static enum step step_slowly(struct stack_walk *walk)
 {
     int saved_errno = errno;
     enum step step = step_by_any_means(walk);
@@ -227,7 +229,8 @@ __attribute__((noinline)) static enum step step_slowly(struct walk *walk)
 }
 
 /* `at` is a copy of walk->at whose address never escapes. */
-static ALWAYS_INLINE enum step step_out(struct walk *walk, struct position *at, bool use_cache)
+static ALWAYS_INLINE enum step step_out(struct stack_walk *walk, struct position *at,
+                                        bool use_cache)
 {
     uint64_t shape = use_cache ? cache_peek(at->pc ^ at->salt) : SHAPE_MISS;
     if (LIKELY(!(shape & (SHAPE_MISS | SHAPE_OUTERMOST | SHAPE_FROM_FP)))) {
@@ -251,8 +254,8 @@ static ALWAYS_INLINE enum step step_out(struct walk *walk, struct position *at, 
     return step;
 }
 
-struct request {
-    const struct frame *top;
+struct unwind_request {
+    const struct register_frame *top;
     uintptr_t first; /* the first address to store */
     uintptr_t *frames;
     uintptr_t *stack_pointers; /* may be NULL */
@@ -261,10 +264,10 @@ struct request {
 };
 
 /* Returns STEP_DONE if there were more frames than room. */
-static ALWAYS_INLINE enum step walk_stack(struct request *request, bool use_cache)
+static ALWAYS_INLINE enum step walk_stack(struct unwind_request *request, bool use_cache)
 {
-    struct walk walk;
-    walk.window = memgc_unwind_own_stack;
+    struct stack_walk walk;
+    walk.readable = memgc_unwind_own_stack;
     walk.decode_all = !use_cache;
     walk.lost_sp = false;
     walk.at.salt = SALT_PERMANENT;
@@ -296,18 +299,19 @@ static ALWAYS_INLINE enum step walk_stack(struct request *request, bool use_cach
     return step;
 }
 
-__attribute__((noinline, cold)) static enum step walk_decoding_all(struct request *request)
+__attribute__((noinline, cold)) static enum step walk_decoding_all(struct unwind_request *request)
 {
     return walk_stack(request, false);
 }
 
-static ALWAYS_INLINE size_t unwind(const struct frame *top, uintptr_t first, uintptr_t *frames,
-                                   uintptr_t *stack_pointers, size_t capacity, bool *cut)
+static ALWAYS_INLINE size_t unwind(const struct register_frame *top, uintptr_t first,
+                                   uintptr_t *frames, uintptr_t *stack_pointers, size_t capacity,
+                                   bool *cut)
 {
-    struct request request = {top, first, frames, stack_pointers, capacity, 0};
+    struct unwind_request request = {top, first, frames, stack_pointers, capacity, 0};
     enum step step = capacity > 0 ? walk_stack(&request, true) : STEP_FAILED;
     if (step == STEP_NEEDS_REGISTER) {
-        struct request again = request;
+        struct unwind_request again = request;
         step = walk_decoding_all(&again);
         request.count = again.count;
     }
@@ -317,7 +321,7 @@ static ALWAYS_INLINE size_t unwind(const struct frame *top, uintptr_t first, uin
 
 size_t memgc_unwind_from_caller(const void *caller, uintptr_t *frames, size_t capacity, bool *cut)
 {
-    struct frame top;
+    struct register_frame top;
     top.pc = arch_capture(top.registers);
     top.known = ARCH_CAPTURED;
     return unwind(&top, arch_strip_return((uintptr_t)caller), frames, NULL, capacity, cut);
@@ -326,11 +330,11 @@ size_t memgc_unwind_from_caller(const void *caller, uintptr_t *frames, size_t ca
 bool memgc_unwind_may_be_in_handler(void)
 {
     enum { MAX_FRAMES = 1024 };
-    struct frame top;
+    struct register_frame top;
     top.pc = arch_capture(top.registers);
     top.known = ARCH_CAPTURED;
-    struct walk walk = {
-        .window = memgc_unwind_own_stack, .decode_all = true, .at.salt = SALT_PERMANENT};
+    struct stack_walk walk = {
+        .readable = memgc_unwind_own_stack, .decode_all = true, .at.salt = SALT_PERMANENT};
     move_to(&walk, &top);
     enum step step = STEP_DONE;
     for (int i = 0; i < MAX_FRAMES && step == STEP_DONE && !walk.met_signal; i++)
@@ -340,7 +344,7 @@ bool memgc_unwind_may_be_in_handler(void)
 
 size_t memgc_unwind_from_signal(const void *ucontext, uintptr_t *frames, size_t capacity, bool *cut)
 {
-    struct frame top;
+    struct register_frame top;
     frame_from_signal(&top, ucontext);
     return unwind(&top, top.pc, frames, NULL, capacity, cut);
 }
@@ -348,7 +352,7 @@ size_t memgc_unwind_from_signal(const void *ucontext, uintptr_t *frames, size_t 
 size_t memgc_unwind_with_stack_pointers(const void *ucontext, const void *caller, uintptr_t *frames,
                                         uintptr_t *stack_pointers, size_t capacity, bool *cut)
 {
-    struct frame top;
+    struct register_frame top;
     if (ucontext) {
         frame_from_signal(&top, ucontext);
     } else {

@@ -35,7 +35,7 @@ begin_recording() {
     memgc record --pid "$pid" -o t.ctf "$@" &
     supervisor=$!
     wait_until test -s t.ctf
-    wait_until is_detoured
+    wait_until is_intercepted
 }
 
 end_recording() {
@@ -50,12 +50,12 @@ sees() {
 }
 
 # Some word of the program's data leads into memgc's library.
-is_detoured() {
-    detoured "$pid"
+is_intercepted() {
+    intercepted "$pid"
 }
 
 is_restored() {
-    ! is_detoured
+    ! is_intercepted
 }
 
 # The processes of memgc that name `pid` on their command lines, which this test has started.

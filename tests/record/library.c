@@ -2,9 +2,10 @@
  * reads it back. */
 #include <memgc/record.h>
 
-#include "runtime/producer/adapter.h"
+#include "runtime/producer/interpreter.h"
 #include "tests/record/scratch.h"
 #include "tests/support/unit.h"
+#include "trace/facts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,6 +46,8 @@ static void see_allocation(const struct memgc_trace_allocation *block)
         seen.shape[i] = location->frame_count && location->frames[0].line ? 'd' : 'n';
         for (size_t j = 0; j < location->frame_count && location->frames[j].line; j++)
             SAY(" %s:%u", location->frames[j].function, location->frames[j].line);
+        if (location_id_interpreter(location->id))
+            SAY("@%u", location_id_interpreter(location->id));
     }
     SAY("\n");
 }
@@ -67,6 +70,10 @@ static void see(const struct memgc_trace_event *event)
         break;
     case MEMGC_TRACE_PATH:
         SAY("path %d %s\n", (int)event->path.block, event->path.text ? event->path.text : "none");
+        break;
+    case MEMGC_TRACE_FACT:
+        if (strcmp(event->fact.key, FACT_INTERPRETER) == 0)
+            SAY("interpreter %d %s\n", (int)event->fact.number, event->fact.text);
         break;
     case MEMGC_TRACE_USAGE:
         seen.usage = event->usage;
@@ -328,52 +335,76 @@ START_TEST(the_sink_ignores_the_members_of_a_newer_release)
 }
 END_TEST
 
-static uintptr_t interpreter_addresses[2];
+/* Two interpreters that both call their one frame by the key 1. */
+static uintptr_t anchors[2];
 
-/* The inner frame of the interpreter runs one key, and the outer one two. */
-static size_t keys_in_frame(const struct producer_stack *stack, size_t next, uintptr_t address)
+#define INTERPRETER(language, index)                                        \
+    static void walk_##language(struct stack_merge *merge, bool in_handler) \
+    {                                                                       \
+        (void)in_handler;                                                   \
+        memgc_merge_key(merge, 1);                                          \
+        memgc_merge_anchor(merge, anchors[index]);                          \
+    }                                                                       \
+    static bool describe_##language(uintptr_t key, bool in_handler,         \
+                                    struct interpreted_frame *frame)        \
+    {                                                                       \
+        (void)in_handler;                                                   \
+        *frame = (struct interpreted_frame){"in_" #language, "file", 7};    \
+        return key == 1;                                                    \
+    }                                                                       \
+    static struct producer_interpreter language = {                         \
+        .name = #language, .walk = walk_##language, .describe = describe_##language}
+
+INTERPRETER(inner, 0);
+INTERPRETER(outer, 1);
+
+__attribute__((noinline)) static void interpret(int level)
 {
-    (void)stack;
-    if (next == 0)
-        return address == interpreter_addresses[0];
-    return next == 1 && address == interpreter_addresses[1] ? 2 : 0;
-}
-
-__attribute__((noinline)) static void interpret(int level, const struct producer_stack *stack);
-
-__attribute__((noinline)) static void call_native(int level, const struct producer_stack *stack)
-{
-    interpreter_addresses[level] = (uintptr_t)__builtin_return_address(0);
-    struct sink_block block = young_block("mixed");
-    block.caller = __builtin_return_address(0);
-    if (level == 0)
-        memgc_producer_allocate_at(&block, stack);
+    volatile char local = 0;
+    anchors[level] = (uintptr_t)&local;
+    if (level > 0)
+        interpret(level - 1);
     else
-        interpret(0, stack);
-    __asm__ volatile(""); /* no tail call */
+        memgc_record_alloc(arena, 8, "mixed");
+    anchors[level] = local;
 }
 
-static void interpret(int level, const struct producer_stack *stack)
+START_TEST(each_of_two_interpreters_has_its_own_frames_in_one_stack)
 {
-    call_native(level, stack);
-    __asm__ volatile("");
-}
-
-START_TEST(described_frames_replace_the_native_frames_that_they_run_in)
-{
-    struct producer_stack stack = {.keys = (uintptr_t[]){3, 4, 5, 6},
-                                   .depth = 4,
-                                   .describe = describe,
-                                   .keys_in_frame = keys_in_frame};
+    memgc_producer_set_interpreter(&inner, true);
+    memgc_producer_set_interpreter(&outer, true);
     start();
-    interpret(1, &stack);
+    interpret(1);
+    memgc_producer_set_interpreter(&inner, false);
+    interpret(1);
+    memgc_producer_set_interpreter(&outer, false);
     stop_and_read();
-    ck_assert_str_eq(seen.text, "mixed/2 f:6 f:5 f:4 f:3\n");
-    /* The key that no frame claimed is outermost, and call_native() lies between the others. */
-    size_t length = strlen(seen.shape);
-    ck_assert_uint_gt(length, 6);
-    ck_assert_int_eq(seen.shape[0], 'd');
-    ck_assert_str_eq(seen.shape + length - 5, "nddnd");
+    ck_assert_str_eq(seen.text, "interpreter 1 inner\ninterpreter 2 outer\n"
+                                "mixed/1 in_outer:7@2 in_inner:7@1\n"
+                                "mixed/1 in_outer:7@2\ndeath 0\n");
+}
+END_TEST
+
+static int forks;
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+START_TEST(every_one_of_many_callbacks_is_called)
+{
+    enum { CALLBACKS = 100 };
+    alerts = 0;
+    for (int i = 0; i < CALLBACKS; i++) {
+        memgc_record_sink()->watch_rate(count_alert);
+        memgc_producer_watch_forks(count_fork);
+    }
+    if (fork() == 0)
+        _exit(forks == CALLBACKS && alerts == CALLBACKS ? 0 : 1);
+    int status;
+    wait(&status);
+    ck_assert_int_eq(status, 0);
 }
 END_TEST
 
@@ -382,16 +413,15 @@ START_TEST(a_long_stack_of_new_keys_is_described_in_full_and_cut)
     static uintptr_t keys[PRODUCER_MAX_DEPTH + 1];
     for (size_t i = 0; i <= PRODUCER_MAX_DEPTH; i++)
         keys[i] = 3 + i;
-    struct producer_stack stack = {.keys = keys,
-                                   .depth = PRODUCER_MAX_DEPTH + 1,
-                                   .describe = describe,
-                                   .keys_in_frame = _i ? keys_in_frame : NULL};
+    struct producer_stack stack = {
+        .keys = keys, .depth = PRODUCER_MAX_DEPTH + 1, .describe = describe};
+    struct sink_block block = young_block("deep");
     start();
-    interpret(1, &stack);
+    memgc_producer_allocate_at(&block, &stack);
     stop_and_read();
     ck_assert(seen.cut);
     ck_assert_uint_eq(seen.deepest, PRODUCER_MAX_DEPTH);
-    ck_assert_uint_ge(strspn(seen.shape, "d"), _i ? PRODUCER_MAX_DEPTH - 64 : PRODUCER_MAX_DEPTH);
+    ck_assert_uint_eq(strspn(seen.shape, "d"), PRODUCER_MAX_DEPTH);
 }
 END_TEST
 
@@ -503,8 +533,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_collectors_events_reach_the_trace_in_order);
     tcase_add_test(tests, options_may_be_of_an_older_or_a_newer_release);
     tcase_add_test(tests, the_sink_ignores_the_members_of_a_newer_release);
-    tcase_add_test(tests, described_frames_replace_the_native_frames_that_they_run_in);
-    tcase_add_loop_test(tests, a_long_stack_of_new_keys_is_described_in_full_and_cut, 0, 2);
+    tcase_add_test(tests, each_of_two_interpreters_has_its_own_frames_in_one_stack);
+    tcase_add_test(tests, every_one_of_many_callbacks_is_called);
+    tcase_add_test(tests, a_long_stack_of_new_keys_is_described_in_full_and_cut);
     tcase_add_test(tests, an_adapter_names_each_of_its_locations_once_in_each_trace);
     tcase_add_loop_test(tests, a_deep_stack_is_cut_and_says_so, 0, 2);
     tcase_add_test(tests, no_death_overtakes_its_allocation_in_another_thread);

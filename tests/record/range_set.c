@@ -13,8 +13,7 @@ START_TEST(the_next_range_is_found_through_any_changes)
         uint64_t cell = test_random(&random, CELLS), start = cell * CELL_BYTES;
         if (present[cell])
             memgc_range_set_remove(&set, start);
-        else if (!memgc_range_set_add(&set,
-                                      (struct address_range){start, start + CELL_BYTES, 0, 0}))
+        else if (!memgc_range_set_add(&set, (struct mapped_range){start, start + CELL_BYTES, 0, 0}))
             ck_abort();
         present[cell] = !present[cell];
 
@@ -22,7 +21,7 @@ START_TEST(the_next_range_is_found_through_any_changes)
         uint64_t expected = address / CELL_BYTES;
         while (expected < CELLS && !present[expected])
             expected++;
-        const struct address_range *found = memgc_range_set_next(&set, address);
+        const struct mapped_range *found = memgc_range_set_next(&set, address);
         if ((found ? found->start / CELL_BYTES : CELLS) != expected)
             ck_abort_msg("wrong at step %d", step);
     }

@@ -57,6 +57,12 @@ test_a_released_source_is_heard_by_todays_sink() {
     assert_match released out
 }
 
+test_a_source_of_the_first_release_runs_and_is_told_to_relink() {
+    build old_source
+    assert_status 0 memgc record --rate 1 -o old.ctf -- ./old_source
+    assert_equal "$(grep -c 'relink it' err)" 1
+}
+
 test_a_released_reader_and_writer_copy_todays_trace() {
     build copy
     build collector

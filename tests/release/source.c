@@ -2,7 +2,7 @@
  * pause and is held by a root. */
 #include "check.h"
 
-#include "0.1.0/sink.h"
+#include "0.2.0/sink.h"
 #include <time.h>
 
 static __attribute__((noinline)) sink_token allocate(const struct sink *sink, const char *type)
@@ -12,7 +12,8 @@ static __attribute__((noinline)) sink_token allocate(const struct sink *sink, co
                                      .samples = 10,
                                      .heap = SINK_MINOR,
                                      .type = type,
-                                     .caller = __builtin_return_address(0)};
+                                     .caller = __builtin_return_address(0),
+                                     .allocator = SINK_MEMGC};
     return sink->allocate(FENCED(block));
 }
 

@@ -9,6 +9,6 @@ EXTRA_DIST += tests/runtimes/stap-cases.sh tests/runtimes/support.sh \
 	tests/runtimes/single.ml tests/runtimes/sites.ml tests/runtimes/threaded.ml
 
 if HAVE_CHECK
-unit_tests += tests/python/weave
-tests_python_weave_LDADD = runtime/producer/libproducer.la $(unit_libs)
+unit_tests += tests/python/stack_merge
+tests_python_stack_merge_LDADD = runtime/producer/libproducer.la $(unit_libs)
 endif

@@ -17,7 +17,7 @@ static void count_own(int64_t bytes)
     own_bytes += bytes;
 }
 
-void live_samples_report_death(const void *block, sink_token token)
+static void report_death(const void *block, sink_token token)
 {
     (void)block;
     released += token;
@@ -25,7 +25,7 @@ void live_samples_report_death(const void *block, sink_token token)
 
 static void start(void)
 {
-    live_samples_start(&table, (struct live_options){LIVE_MAX_SHARD_BITS, count_own});
+    live_samples_start(&table, (struct live_options){report_death, LIVE_MAX_SHARD_BITS, count_own});
 }
 
 /* Half are neighbours, and half share a few counters of the filter until those stick. */

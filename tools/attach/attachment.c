@@ -41,13 +41,13 @@ static void read_joined(struct joined_pids *joined)
     joined->pids[joined->count++] = pid;
 }
 
-static void leave(pid_t pid, const struct attach_request *visit)
+static void leave(pid_t pid, const struct attach_request *request)
 {
     /* It may have installed a seccomp filter since we attached. */
     const char *call;
     struct refusal refusal =
         seccomp_check(pid, false, &call) == FILTERS_ALLOW
-            ? injection_visit(pid, NULL, visit)
+            ? injection_call(pid, NULL, request)
             : REFUSE(NULL, "it now has a seccomp filter that may not allow the change");
     struct modules *modules = refusal.problem ? modules_open(pid) : NULL;
     if (modules && refusal_find_library(modules))
@@ -58,7 +58,7 @@ static void leave(pid_t pid, const struct attach_request *visit)
     free(refusal.problem);
 }
 
-static void await_end_and_leave(pid_t pid, struct attach_request *visit, int control,
+static void await_end_and_leave(pid_t pid, struct attach_request *request, int control,
                                 struct joined_pids *joined)
 {
     for (;;) {
@@ -68,14 +68,14 @@ static void await_end_and_leave(pid_t pid, struct attach_request *visit, int con
         if (watches[1].revents)
             read_joined(joined);
     }
-    visit->action = ATTACH_LEAVE;
-    leave(pid, visit);
+    request->action = ATTACH_LEAVE;
+    leave(pid, request);
     while (joined->pipe >= 0 &&
            poll(&(struct pollfd){joined->pipe, POLLIN, 0}, 1, PIPE_PATIENCE_MS) > 0)
         read_joined(joined);
     for (size_t i = 0; i < joined->count; i++)
         if (joined->pids[i] != pid)
-            leave(joined->pids[i], visit);
+            leave(joined->pids[i], request);
 }
 
 /* Answers on `control` with a string, which is empty if it has attached. */
@@ -90,17 +90,18 @@ static void run_keeper(pid_t pid, const char *library, const struct attach_terms
     setsid();
     process_close_all_but((int[]){control, joined.pipe}, 2);
 
-    struct attach_request visit = {.action = ATTACH_PROBE};
+    struct attach_request request = {.action = ATTACH_PROBE};
     if (terms)
-        visit = (struct attach_request){ATTACH_RECORD, terms->disabled_adapters, terms->invitation};
+        request =
+            (struct attach_request){ATTACH_RECORD, terms->disabled_adapters, terms->invitation};
     struct refusal refusal =
         refusal_find(pid, (struct purpose){terms, terms && terms->samples_cpu});
     if (!refusal.problem)
-        refusal = injection_visit(pid, library, &visit);
+        refusal = injection_call(pid, library, &request);
     char *text = refusal_text(pid, refusal);
     send(control, text ? text : "", text ? strlen(text) + 1 : 1, MSG_NOSIGNAL);
     if (!text)
-        await_end_and_leave(pid, &visit, control, &joined);
+        await_end_and_leave(pid, &request, control, &joined);
     free(text);
     free(joined.pids);
 }

@@ -122,13 +122,13 @@ static int load(struct injection *injection, const char *library)
     return error;
 }
 
-static int call_library(struct injection *injection, struct attach_request visit)
+static int call_library(struct injection *injection, struct attach_request request)
 {
     uint64_t function = module_symbol(refusal_find_library(injection->modules), ATTACH_ENTRY);
     int result = function ? -EAGAIN : -ESRCH;
     for (int tries = 0; result == -EAGAIN && tries < MOST_TRIES; tries++) {
         struct remote_call call = {
-            .function = function, .data = &visit, .data_bytes = sizeof visit};
+            .function = function, .data = &request, .data_bytes = sizeof request};
         int error = call_in_process(injection, &call);
         if (error)
             return error;
@@ -166,7 +166,7 @@ static struct refusal explain(const struct injection *injection, int error)
     }
 }
 
-struct refusal injection_visit(pid_t pid, const char *library, const struct attach_request *visit)
+struct refusal injection_call(pid_t pid, const char *library, const struct attach_request *request)
 {
     struct injection injection = {.modules = modules_open(pid)};
     int error =
@@ -176,7 +176,7 @@ struct refusal injection_visit(pid_t pid, const char *library, const struct atta
     if (!error && library && !refusal_find_library(injection.modules))
         error = load(&injection, library);
     if (!error)
-        error = call_library(&injection, *visit);
+        error = call_library(&injection, *request);
     modules_close(injection.modules);
     return explain(&injection, error);
 }

@@ -8,6 +8,6 @@
 
 /* `library` is the file to load if the process does not have it yet. With NULL, a process that does
  * not is left alone. */
-struct refusal injection_visit(pid_t pid, const char *library, const struct attach_request *visit);
+struct refusal injection_call(pid_t pid, const char *library, const struct attach_request *request);
 
 #endif

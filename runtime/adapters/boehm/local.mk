@@ -1,6 +1,6 @@
 runtime_adapters_libmemgc_preload_la_SOURCES += \
-	runtime/adapters/boehm/entry_points.def runtime/adapters/boehm/entry_points.c \
-	runtime/adapters/boehm/census.c runtime/adapters/boehm/census.h \
-	runtime/adapters/boehm/collections.c \
-	runtime/adapters/boehm/libgc.c runtime/adapters/boehm/libgc.h \
-	runtime/adapters/boehm/sampling.c runtime/adapters/boehm/sampling.h
+	runtime/adapters/boehm/libgc_functions.def runtime/adapters/boehm/libgc_functions.c \
+	runtime/adapters/boehm/list_blocks.c \
+	runtime/adapters/boehm/libgc_events.c \
+	runtime/adapters/boehm/real_libgc.c runtime/adapters/boehm/real_libgc.h \
+	runtime/adapters/boehm/boehm_sampling.c runtime/adapters/boehm/boehm_sampling.h

@@ -1,7 +1,7 @@
 /* Stands in for the allocators' own functions, such as mallocx() and mi_malloc(). Their blocks are
  * in one table with malloc's, since a program may free with one family what it had from another.
  */
-#include "runtime/adapters/malloc/calls.h"
+#include "runtime/adapters/malloc/sampling.h"
 #include "runtime/loader/exports.h"
 #include "runtime/loader/imports.h"
 
@@ -25,7 +25,7 @@ enum {
 
 /* Written once, by extensions_find(). */
 static void *(*real[EXTENSION_COUNT])(PARAMETERS);
-static struct extent libraries[FAMILY_COUNT];
+static struct address_range libraries[FAMILY_COUNT];
 static bool (*visit_heap)(void *heap, bool each_block,
                           bool (*visit)(void *heap, void *area, void *block, size_t bytes, void *),
                           void *context);
@@ -54,26 +54,23 @@ static size_t text_bytes(const char *text)
 }
 
 /* As call_finish(), for a block that takes the place of one whose token has been taken. */
-static void *finish_resize(struct call call, const void *old, sink_token token, bool old_is_gone,
-                           void *block, size_t size)
+static void *finish_resize(struct allocator_call call, const void *old, sink_token token,
+                           bool old_is_gone, void *block, size_t size)
 {
-    if (old_is_gone)
-        live_samples_report_death(old, token);
-    else
-        live_samples_add(&malloc_live, old, token);
+    live_samples_end_resize(&malloc_live, old, token, old_is_gone);
     return call_finish(call, block, size);
 }
 
 #define SPECIAL(name) EXPORT void *name(PARAMETERS);
 #define FAMILY(name)
 
-#define MAKES(name, bytes)                       \
-    SPECIAL(name)                                \
-    void *name(PARAMETERS)                       \
-    {                                            \
-        struct call call = call_begin(CALLER);   \
-        void *result = CALL_REAL(name);          \
-        return call_finish(call, result, bytes); \
+#define MAKES(name, bytes)                               \
+    SPECIAL(name)                                        \
+    void *name(PARAMETERS)                               \
+    {                                                    \
+        struct allocator_call call = call_begin(CALLER); \
+        void *result = CALL_REAL(name);                  \
+        return call_finish(call, result, bytes);         \
     }
 
 /* The result is an int, so the upper half of its register means nothing. */
@@ -81,7 +78,7 @@ static void *finish_resize(struct call call, const void *old, sink_token token, 
     SPECIAL(name)                                        \
     void *name(PARAMETERS)                               \
     {                                                    \
-        struct call call = call_begin(CALLER);           \
+        struct allocator_call call = call_begin(CALLER); \
         void *error = CALL_REAL(name);                   \
         if ((int)(uintptr_t)error == 0)                  \
             call_finish(call, *(void **)(where), bytes); \
@@ -92,7 +89,7 @@ static void *finish_resize(struct call call, const void *old, sink_token token, 
     SPECIAL(name)                                                                           \
     void *name(PARAMETERS)                                                                  \
     {                                                                                       \
-        struct call call = call_begin(CALLER);                                              \
+        struct allocator_call call = call_begin(CALLER);                                    \
         sink_token token = live_samples_take_if_held(&malloc_live, (void *)(old));          \
         void *result = CALL_REAL(name);                                                     \
         size_t size = bytes;                                                                \
@@ -106,7 +103,7 @@ static void *finish_resize(struct call call, const void *old, sink_token token, 
     SPECIAL(name)                                   \
     void *name(PARAMETERS)                          \
     {                                               \
-        next_ensure();                              \
+        real_allocator_ensure();                    \
         live_samples_free(&malloc_live, (void *)a); \
         return CALL_REAL(name);                     \
     }
@@ -116,7 +113,7 @@ static void *finish_resize(struct call call, const void *old, sink_token token, 
 /* Resizes block a in place to between b and b + c bytes, and returns the size that it then has. */
 void *xallocx(PARAMETERS)
 {
-    struct call call = call_begin(CALLER);
+    struct allocator_call call = call_begin(CALLER);
     void *result = CALL_REAL(xallocx);
     size_t size = (uintptr_t)result;
     if (size >= b) {
@@ -129,7 +126,7 @@ void *xallocx(PARAMETERS)
 /* Resizes the block whose address is kept at a, and returns 0 or an error. */
 void *mi_reallocarr(PARAMETERS)
 {
-    struct call call = call_begin(CALLER);
+    struct allocator_call call = call_begin(CALLER);
     void **where = (void **)a, *old = where ? *where : NULL;
     sink_token token = live_samples_take_if_held(&malloc_live, old);
     void *error = CALL_REAL(mi_reallocarr);
@@ -150,7 +147,7 @@ static bool free_visited(void *heap, void *area, void *block, size_t bytes, void
 /* Frees every block of heap a at once. */
 void *mi_heap_destroy(PARAMETERS)
 {
-    next_ensure();
+    real_allocator_ensure();
     if (a && visit_heap)
         visit_heap((void *)a, true, free_visited, NULL);
     return CALL_REAL(mi_heap_destroy);
@@ -179,13 +176,13 @@ static const struct {
 
 /* An allocator's functions call each other by name, often by a jump that leaves no trace of it. A
  * block would be charged for at each step, so those calls are sent straight to their targets. */
-static struct redirection route_within(const char *name)
+static void *function_to_bypass(const struct link_map *module, const char *name)
 {
+    (void)module;
     for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
         if (strcmp(entries[i].name, name) == 0 && !exports_find_earlier(name).address)
-            return (struct redirection){exports_find_own(name).address,
-                                        exports_find_next(name).address, true};
-    return (struct redirection){0};
+            return exports_find_own(name).address;
+    return NULL;
 }
 
 void extensions_find(void)
@@ -198,9 +195,9 @@ void extensions_find(void)
         if (entries[i].is_family) {
             struct export found = exports_find_next(name);
             library = found.module;
-            libraries[families++] = loader_module_at(found.address).extent;
+            libraries[families++] = loader_module_at(found.address).range;
             if (library)
-                imports_redirect(library, route_within);
+                imports_route(library, IMPORTS_BYPASS, function_to_bypass, NULL);
             continue;
         }
         void *function = library ? exports_find_next(name).address : NULL;
@@ -216,7 +213,7 @@ void extensions_find(void)
 bool extensions_hold(uintptr_t address)
 {
     for (size_t i = 0; i < FAMILY_COUNT; i++)
-        if (extent_holds(libraries[i], address))
+        if (range_holds(libraries[i], address))
             return true;
     return false;
 }

@@ -1,32 +1,25 @@
 #include "runtime/adapters/malloc/sampling.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
-#include "runtime/loader/exports.h"
+#include "runtime/loader/imports.h"
 #include "runtime/source/traced_blocks.h"
 #include "runtime/unwind/unwind.h"
 
-THREAD_LOCAL struct sampling_thread sampling_thread;
+#include <unistd.h>
+
+enum { MOST_BUDGET_WORDS = 128 * 1024 };
+
 struct live_samples malloc_live;
 
-/* Its gap is out of date between slow calls: the budget has the true one. */
-static THREAD_LOCAL struct geometric sampler;
-/* A thread learns of a new rate when its budget runs out, so a long gap is handed out in parts. */
-enum { MOST_BUDGET_WORDS = 128 * 1024 };
-static THREAD_LOCAL uint64_t words_beyond_budget;
 /* Set while this thread reports a block from a place where the allocator holds no lock. */
 static THREAD_LOCAL bool may_ask_allocator;
 
 static struct source source = {.probe_rate = GEOMETRIC_DEFAULT_RATE};
 static bool started;
-static bool (*caller_is_excluded)(const void *caller);
 
 /* Other threads change over at their next sample, which spares the fast path a test. */
 static void restart_this_thread(void)
 {
-    sampling_thread.budget_bytes = 0;
-    source_restart(&sampler);
+    malloc_thread.budget = (struct budget){0};
 }
 
 static void reseed(void)
@@ -36,32 +29,22 @@ static void reseed(void)
 
 static void report_usage(void)
 {
-    struct sink_usage usage = {.size = sizeof usage, .owner = &next};
+    struct sink_usage usage = {.size = sizeof usage, .owner = &real_allocator};
     if (may_ask_allocator && usage_read(&usage))
         source.sink->usage(&usage);
 }
 
-bool sampling_is_wanted(void)
-{
-    return source_wanted_rate(&source) > 0;
-}
-
-void sampling_report_usage(void)
+static void report_usage_now(void)
 {
     may_ask_allocator = true;
     report_usage();
     may_ask_allocator = false;
 }
 
-static bool always(const void *block, const void *context)
+/* Frees will no longer be seen. */
+static void forget_all(void)
 {
-    (void)block, (void)context;
-    return true;
-}
-
-void sampling_forget_all(void)
-{
-    live_samples_sweep(&malloc_live, always, NULL);
+    live_samples_sweep(&malloc_live, NULL, NULL);
 }
 
 /* The last sample may be long past. This comes after the program's destructors, and before the last
@@ -78,17 +61,13 @@ __attribute__((destructor(103))) static void report_usage_at_exit(void)
 
 /* Runs inside the guard, at the first allocation and at each later one until libc has an
  * environment. There is no second thread by then. */
-static void start(void)
+static void start_sampling(void)
 {
-    static const struct producer_fork_hooks fork_hooks = {.child = reseed};
     if (!source.sink) {
-        live_samples_start(&malloc_live,
-                           (struct live_options){LIVE_MAX_SHARD_BITS, memgc_producer_count_own});
+        adapter_start_samples(&malloc_live, LIVE_MAX_SHARD_BITS);
         usage_start();
         source.sink = memgc_record_sink();
         source.sink->watch_rate(restart_this_thread);
-        memgc_producer_watch_forks(&fork_hooks);
-        memgc_producer_watch_usage(report_usage);
     }
     if (environ) {
         reseed();
@@ -100,31 +79,23 @@ static void start(void)
 
 static void warn_if_hidden(void)
 {
-    struct export hider = exports_find_earlier("malloc");
-    if (!hider.address)
-        return;
-    if (!hider.module->l_prev) {
-        memgc_producer_notice(
-            "the program has a malloc of its own, so its blocks are not seen: link "
-            "the allocator as a shared library, or use libmemgc-record");
-        return;
-    }
-    char text[512];
-    snprintf(text, sizeof text,
-             "%.300s comes before memgc's library in LD_PRELOAD, so its blocks are not seen: put "
-             "it last, or preload it into memgc itself",
-             hider.module->l_name);
-    memgc_producer_notice(text);
+    struct export earlier = exports_find_earlier("malloc");
+    if (earlier.address && !earlier.module->l_prev)
+        memgc_producer_notice("the program has a malloc of its own, so its blocks are not seen: "
+                              "link the allocator as a shared library, or use libmemgc-record");
+    else if (earlier.address)
+        adapter_warn_of(earlier.module,
+                        "comes before memgc's library in LD_PRELOAD, so its blocks are not seen: "
+                        "put it last, or preload it into memgc itself");
 }
 
-void sampling_start(bool (*is_excluded)(const void *caller))
+static void init(void)
 {
-    caller_is_excluded = is_excluded;
-    next_ensure();
+    real_allocator_ensure();
     if (!producer_enter())
         return;
     if (!started)
-        start();
+        start_sampling();
     started = true;
     warn_if_hidden();
     producer_leave();
@@ -133,7 +104,7 @@ void sampling_start(bool (*is_excluded)(const void *caller))
 /* Where one entry point has called another, finds the call of the outermost. */
 static const void *site_of(const void *caller)
 {
-    if (!next_is_entry_point((uintptr_t)caller))
+    if (!real_allocator_is_entry_point((uintptr_t)caller))
         return caller;
     enum { MAX_NESTING = 6 };
     uintptr_t frames[MAX_NESTING];
@@ -142,50 +113,94 @@ static const void *site_of(const void *caller)
         bool cut;
         size_t count = memgc_unwind_from_caller(caller, frames, depth, &cut);
         for (size_t i = 1; i < count; i++)
-            if (!next_is_entry_point(frames[i]))
+            if (!real_allocator_is_entry_point(frames[i]))
                 return (const void *)frames[i];
     }
     return caller;
 }
 
-static uint64_t count_samples(uint64_t words, double rate)
-{
-    if (!source_follow(&source, &sampler, rate))
-        sampler.gap_words = sampling_thread.budget_bytes / 8 + words_beyond_budget;
-    uint64_t samples = geometric_take(&sampler, words);
-    uint64_t budget_words =
-        sampler.gap_words < MOST_BUDGET_WORDS ? sampler.gap_words : MOST_BUDGET_WORDS;
-    words_beyond_budget = sampler.gap_words - budget_words;
-    sampling_thread.budget_bytes = budget_words * 8;
-    return samples;
-}
-
-static void take(void *block, size_t size, const void *caller)
+static void sample_block(void *block, size_t size, const void *caller)
 {
     if (!started)
-        start();
+        start_sampling();
     if (!started)
         return; /* the budget is still 0, so the next call comes here too */
     uint64_t words = source_words(size);
-    uint64_t samples = count_samples(words, source_rate(&source));
-    if (samples == 0 || (caller_is_excluded && caller_is_excluded(caller)) ||
-        source_wanted_rate(&source) == 0)
+    uint64_t samples = budget_sample(&malloc_thread.budget, &source, source_rate(&source), words);
+    budget_refill(&malloc_thread.budget, MOST_BUDGET_WORDS);
+    if (samples == 0 || ADAPTERS_ANY(owns_malloc_call, caller) || source_wanted_rate(&source) == 0)
         return;
     struct sink_block sampled =
         source_block(ALLOCATOR_MALLOC, words, samples, NULL, site_of(caller));
-    may_ask_allocator = !next_may_be_nested((uintptr_t)caller);
+    may_ask_allocator = !real_allocator_may_be_nested((uintptr_t)caller);
     sink_token token = source.sink->allocate(&sampled);
     may_ask_allocator = false;
-    token = live_samples_add(&malloc_live, block, traced_token(token));
-    source_fire(sampler.rate, &sampled, words, "malloc", block, token);
+    traced_add(&malloc_live, block, token, &sampled, malloc_thread.budget.sampler.rate, "malloc");
 }
 
 void *sampling_end(void *block, size_t size, const void *caller)
 {
     if (block && !sampling_has_seen(block) && producer_enter()) {
-        take(block, size, caller);
+        sample_block(block, size, caller);
         producer_leave();
-        sampling_thread.last_block = ~(uintptr_t)block;
+        malloc_thread.last_block = ~(uintptr_t)block;
     }
     return block;
 }
+
+static bool owns_mmap_call(const void *caller)
+{
+    return real_allocator_holds((uintptr_t)caller);
+}
+
+static bool leaves_import(const struct link_map *module, const char *name)
+{
+    (void)name;
+    return real_allocator_holds((uintptr_t)module->l_ld);
+}
+
+static void find_pending_free(const struct import *import, void *found)
+{
+    *(bool *)found |= import->is_pending && strcmp(import->name, "free") == 0;
+}
+
+static void find_other_allocator(const struct import *import, void *found)
+{
+    if (strcmp(import->name, "malloc") == 0 || strcmp(import->name, "free") == 0)
+        *(bool *)found |= import->target != exports_find_own(import->name).address;
+}
+
+/* A module that the loader may bind to another allocator than the program's has to keep that. */
+static void check_imports(const struct link_map *module)
+{
+    bool is_pending = false, has_other = false;
+    if (!exports_came_late())
+        imports_visit(module, IMPORTS_ALL, find_other_allocator, &has_other);
+    else if (!exports_is_initial(module))
+        imports_visit(module, IMPORTS_OF_CALLS, find_pending_free, &is_pending);
+    if (has_other)
+        adapter_warn_of(module, "was opened with RTLD_DEEPBIND and may use another malloc than the "
+                                "program's, so what it allocates and frees is not seen");
+    if (is_pending)
+        adapter_warn_of(module, "has not yet chosen between the process's allocators, so what it "
+                                "frees may seem to stay live");
+}
+
+static void describe_heap(struct heap_entry heaps[static ALLOCATOR_COUNT])
+{
+    heaps[ALLOCATOR_MALLOC] = adapter_heap_entry(&malloc_live, (uintptr_t)real_allocator.malloc);
+}
+
+const struct adapter malloc_adapter = {
+    /* This withdraws the functions that the process lacks, before a constructor tests for them. */
+    .before_constructors = real_allocator_ensure,
+    .init = init,
+    .stop = forget_all,
+    .recording_began = report_usage_now,
+    .after_fork = reseed,
+    .poll = report_usage,
+    .owns_mmap_call = owns_mmap_call,
+    .leaves_import = leaves_import,
+    .check_imports = check_imports,
+    .describe_heap = describe_heap,
+};

@@ -1,7 +1,6 @@
 /* Asks the allocator how much memory it holds, and how much of that is free. */
-#include "runtime/adapters/malloc/next.h"
+#include "runtime/adapters/malloc/real_allocator.h"
 
-#include <errno.h>
 #include <malloc.h>
 
 /* At most one is set. mimalloc has no figure for its free memory. */
@@ -12,10 +11,10 @@ static int (*tcmalloc_property)(const char *name, size_t *value);
 
 void usage_start(void)
 {
-    if (next_allocator_function("gnu_get_libc_version"))
-        glibc_info = next_allocator_function("mallinfo2");
-    jemalloc_control = next_allocator_function("mallctl");
-    tcmalloc_property = next_allocator_function("MallocExtension_GetNumericProperty");
+    if (real_allocator_function("gnu_get_libc_version"))
+        glibc_info = real_allocator_function("mallinfo2");
+    jemalloc_control = real_allocator_function("mallctl");
+    tcmalloc_property = real_allocator_function("MallocExtension_GetNumericProperty");
 }
 
 static bool ask_glibc(size_t *held, size_t *used)
@@ -43,13 +42,12 @@ static bool ask_tcmalloc(size_t *held, size_t *used)
 
 bool usage_read(struct sink_usage *usage)
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     size_t held = 0, used = 0;
     bool known = (glibc_info && ask_glibc(&held, &used)) ||
                  (jemalloc_control && ask_jemalloc(&held, &used)) ||
                  (tcmalloc_property && ask_tcmalloc(&held, &used));
     usage->held_bytes = held;
     usage->free_bytes = held > used ? held - used : 0;
-    errno = saved_errno;
     return known;
 }

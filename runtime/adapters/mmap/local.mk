@@ -1,2 +1,1 @@
-runtime_adapters_libmemgc_preload_la_SOURCES += \
-	runtime/adapters/mmap/mmap.c runtime/adapters/mmap/mmap.h
+runtime_adapters_libmemgc_preload_la_SOURCES += runtime/adapters/mmap/mmap.c

@@ -1,36 +1,36 @@
 /* Memprof has one user at a time: while we are it, the program's `start` would raise and its `stop`
  * would not. Nothing tells beforehand whether it will call them, since they are linked into every
- * program that uses Gc. The calls do not go through the loader either, so both are diverted.
+ * program that uses Gc. The calls do not go through the loader either, so both are patched.
  */
 #include "runtime/adapters/ocaml/ocaml.h"
 
 #include "runtime/adapters/ocaml/caml.h"
-#include "runtime/adapters/ocaml/diversion.h"
-#include "runtime/producer/adapter.h"
+#include "runtime/loader/code_patch.h"
+#include "runtime/producer/producer.h"
 
 #include <sched.h>
 #include <stdatomic.h>
 
-enum owner { OURS, CHANGING, PROGRAMS, STUCK };
+enum owner { OURS, CHANGING, PROGRAMS, PATCH_STUCK };
 
 static _Atomic enum owner owner = OURS;
-static struct diversion start_diversion;
-static struct diversion stop_diversion;
+static struct code_patch start_patch;
+static struct code_patch stop_patch;
 
-/* `start` comes back last, so that no domain reaches it while our profile runs. */
-static bool give_up(void)
+/* `start` is restored last, so that no domain reaches it while our profile runs. */
+static bool release_memprof(void)
 {
-    if (!diversion_end(&stop_diversion))
+    if (!code_patch_remove(&stop_patch))
         return false;
     caml_memprof_stop(CAML_UNIT);
     ocaml_pauses_expect_callbacks(false);
-    /* OCaml 5 goes on telling of the blocks of a stopped profile. */
+    /* OCaml 5 goes on reporting the blocks of a stopped profile. */
     memgc_producer_notice(
         caml_memprof_sample_young
             ? "the program uses Gc.Memprof itself, so its allocations from then on are not recorded"
             : "the program uses Gc.Memprof itself, so its allocations and deaths from then on are "
               "not recorded, and what was live then seems to stay so");
-    return diversion_end(&start_diversion);
+    return code_patch_remove(&start_patch);
 }
 
 /* May collect. */
@@ -38,8 +38,8 @@ static bool hand_over(void)
 {
     enum owner expected = OURS;
     if (atomic_compare_exchange_strong(&owner, &expected, CHANGING))
-        owner = give_up() ? PROGRAMS : STUCK;
-    /* The domain that is at it may need this one to take part in a collection. */
+        owner = release_memprof() ? PROGRAMS : PATCH_STUCK;
+    /* The domain that is stopping our profile may need this one to take part in a collection. */
     while (owner == CHANGING) {
         caml_enter_blocking_section_no_pending();
         sched_yield();
@@ -48,7 +48,7 @@ static bool hand_over(void)
     return owner == PROGRAMS;
 }
 
-static _Noreturn void raise_stuck(void)
+static _Noreturn void raise_patch_failure(void)
 {
     caml_failwith("Gc.Memprof: memgc is using it, and may no longer restore the program's code");
 }
@@ -61,23 +61,23 @@ static caml_value program_starts(caml_value rate, caml_value depth, caml_value t
     caml_remove_global_root(&tracker);
     caml_remove_global_root(&rate);
     if (!handed_over)
-        raise_stuck();
+        raise_patch_failure();
     return caml_memprof_start(rate, depth, tracker);
 }
 
 static caml_value program_stops(caml_value unit)
 {
     if (!hand_over())
-        raise_stuck();
+        raise_patch_failure();
     return caml_memprof_stop(unit);
 }
 
-bool ocaml_handover_arm(void)
+bool ocaml_handover_prepare(void)
 {
-    if (!diversion_begin(&start_diversion, caml_memprof_start, program_starts))
+    if (!code_patch_apply(&start_patch, caml_memprof_start, program_starts))
         return false;
-    if (diversion_begin(&stop_diversion, caml_memprof_stop, program_stops))
+    if (code_patch_apply(&stop_patch, caml_memprof_stop, program_stops))
         return true;
-    diversion_end(&start_diversion);
+    code_patch_remove(&start_patch);
     return false;
 }

@@ -5,7 +5,7 @@
 #include "runtime/adapters/ocaml/ocaml.h"
 
 #include "runtime/adapters/ocaml/caml.h"
-#include "runtime/producer/adapter.h"
+#include "runtime/producer/producer.h"
 
 #define SDT_PROVIDER camlgc
 #include "runtime/source/traced_blocks.h"
@@ -116,7 +116,7 @@ static caml_value on_allocation(const struct allocation *allocation, enum sink_h
     sink_token token = 0;
     /* Memprof's rate cannot follow a change, and samples at another would be misread. */
     if (sink->rate() == rate.value) {
-        ocaml_pauses_note_allocation();
+        ocaml_pauses_flush_if_due();
         token = memgc_producer_allocate_at(&block, &stack);
     }
     token = traced_token(token);
@@ -139,7 +139,7 @@ static caml_value on_promotion(caml_value token)
 {
     if (traced_is_recorded(caml_to_integer(token)))
         sink->promote(caml_to_integer(token));
-    ocaml_pauses_note_fate();
+    ocaml_pauses_note_callback();
     return keep_tracking(caml_to_integer(token));
 }
 
@@ -148,7 +148,7 @@ static caml_value on_death(caml_value token)
     probe_sample_death(0, caml_to_integer(token));
     if (traced_is_recorded(caml_to_integer(token)))
         sink->release(caml_to_integer(token));
-    ocaml_pauses_note_fate();
+    ocaml_pauses_note_callback();
     return CAML_UNIT;
 }
 
@@ -195,7 +195,7 @@ void ocaml_memprof_start(void)
     /* One entry more than is kept shows that a stack was cut. */
     caml_memprof_start((caml_value)&rate.value, caml_of_integer(PRODUCER_MAX_DEPTH + 1),
                        (caml_value)tracker.closures);
-    if (ocaml_handover_arm()) {
+    if (ocaml_handover_prepare()) {
         ocaml_pauses_expect_callbacks(true);
     } else {
         caml_memprof_stop(CAML_UNIT);

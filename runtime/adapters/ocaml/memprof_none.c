@@ -1,7 +1,7 @@
 /* For machines on which memgc cannot make OCaml closures. */
 #include "runtime/adapters/ocaml/ocaml.h"
 
-#include "runtime/producer/adapter.h"
+#include "runtime/producer/producer.h"
 
 void ocaml_memprof_start(void)
 {

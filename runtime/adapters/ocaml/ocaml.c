@@ -1,15 +1,11 @@
 /* Recognises an OCaml program, and starts what its runtime allows. */
 #include "runtime/adapters/ocaml/ocaml.h"
 
+#include "runtime/adapters/adapter.h"
 #include "runtime/adapters/ocaml/caml.h"
-#include "runtime/adapters/ocaml/collections.h"
 #include "runtime/adapters/ocaml/counters.h"
-#include "runtime/loader/exports.h"
-#include "runtime/producer/adapter.h"
+#include "runtime/adapters/ocaml/gc_hooks.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 /* Compilers inline and tail-call differently, so any of these may be the caller of malloc() or
@@ -24,10 +20,9 @@ static const char *const heap_functions[] = {
 
 enum { HEAP_FUNCTIONS = sizeof heap_functions / sizeof *heap_functions };
 
-/* Written by ocaml_start(). */
+/* Written by init(). */
 static struct export heap_code[HEAP_FUNCTIONS];
 static struct export start_up_code;
-static ssize_t (*next_readlink)(const char *path, char *buffer, size_t size);
 
 /* The runtime is in the executable, or else in a library. */
 static struct export find_function(const char *name)
@@ -41,7 +36,7 @@ static bool contains(struct export function, const void *address)
     return (uintptr_t)address - (uintptr_t)function.address < function.bytes;
 }
 
-bool ocaml_holds_heap(const void *caller)
+static bool grows_heap(const void *caller)
 {
     for (size_t i = 0; i < HEAP_FUNCTIONS; i++)
         if (contains(heap_code[i], caller))
@@ -51,16 +46,14 @@ bool ocaml_holds_heap(const void *caller)
 
 /* The runtime reads /proc/self/exe once its collector is up, just before it runs any OCaml code.
  * It has no hook for that moment, which is the one at which to start sampling. */
-__attribute__((visibility("default"))) ssize_t readlink(const char *path, char *buf, size_t len)
+EXPORT ssize_t readlink(const char *path, char *buf, size_t len)
 {
-    if (contains(start_up_code, __builtin_return_address(0))) {
-        int saved_errno = errno;
+    if (contains(start_up_code, CALLER)) {
+        KEEP_ERRNO;
         start_up_code.bytes = 0;
         ocaml_memprof_start();
-        errno = saved_errno;
     }
-    /* Some allocators call this before any constructor has run. */
-    return next_readlink ? next_readlink(path, buf, len) : readlinkat(AT_FDCWD, path, buf, len);
+    return REAL(readlink)(path, buf, len);
 }
 
 static const char *why_no_samples(void)
@@ -74,9 +67,8 @@ static const char *why_no_samples(void)
     return NULL;
 }
 
-void ocaml_start(void)
+static void init(void)
 {
-    next_readlink = exports_find_next("readlink").address;
     if (!camlgc_has_hooks())
         return;
 
@@ -90,7 +82,7 @@ void ocaml_start(void)
         start_up_code = find_function("caml_executable_name");
 }
 
-void ocaml_introduce(void)
+static void recording_began(void)
 {
     if (camlgc_has_hooks())
         memgc_producer_notice("OCaml's sampler can only be started with the program, so its pauses "
@@ -99,15 +91,28 @@ void ocaml_introduce(void)
 }
 
 /* The loader bound the references of caml.h at start-up, so they lead to no later runtime. */
-void ocaml_meet(const struct link_map *module)
+static void module_loaded(const struct link_map *module)
 {
     void *hook = exports_find_in(module, "caml_minor_gc_begin_hook").address;
-    if (!hook || camlgc_has_hooks())
-        return;
-    char text[512];
-    snprintf(text, sizeof text,
-             "%.300s brings an OCaml runtime after start-up, so its heap is not recorded block by "
-             "block: name that file in LD_PRELOAD",
-             module->l_name);
-    memgc_producer_notice(text);
+    if (hook && !camlgc_has_hooks())
+        adapter_warn_of(module, "brings an OCaml runtime after start-up, so its heap is not "
+                                "recorded block by block: name that file in LD_PRELOAD");
 }
+
+/* readlink() is of use only at start-up. */
+static bool leaves_import(const struct link_map *module, const char *name)
+{
+    (void)module;
+    return strcmp(name, "readlink") == 0;
+}
+
+/* It has no stop(): its hooks stay in the runtime, since the program may have chained to them. */
+const struct adapter ocaml_adapter = {
+    .init = init,
+    .recording_began = recording_began,
+    .module_loaded = module_loaded,
+    .after_fork = ocaml_pauses_after_fork,
+    .owns_malloc_call = grows_heap,
+    .owns_mmap_call = grows_heap,
+    .leaves_import = leaves_import,
+};

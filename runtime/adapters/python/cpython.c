@@ -65,49 +65,6 @@ static const struct py_layout layouts[] = {
     },
 };
 
-#define NAMED(name)          \
-    {                        \
-#name, &cpython.name \
-    }
-static const struct {
-    const char *name;
-    void *member;
-} symbols[] = {
-    {"_PyMem_GetCurrentAllocatorName", &cpython.allocator_name},
-    {"_Py_NoneStruct", &cpython.none},
-    NAMED(PyBytes_Type),
-    NAMED(PyCode_Type),
-    NAMED(PyUnicode_Type),
-    NAMED(PyDict_Type),
-    NAMED(PyFloat_Type),
-    NAMED(PyList_Type),
-    NAMED(PyLong_Type),
-    NAMED(PyTuple_Type),
-    NAMED(PyImport_Inittab),
-    NAMED(Py_IsInitialized),
-    NAMED(Py_AddPendingCall),
-    NAMED(Py_AtExit),
-    NAMED(Py_IncRef),
-    NAMED(Py_DecRef),
-    NAMED(PyErr_Clear),
-    NAMED(PyGILState_GetThisThreadState),
-    NAMED(PyMem_GetAllocator),
-    NAMED(PyMem_SetAllocator),
-    NAMED(PyObject_GetArenaAllocator),
-    NAMED(PyObject_SetArenaAllocator),
-    NAMED(PyModule_New),
-    NAMED(PyModule_ExecDef),
-    NAMED(PyObject_GetAttrString),
-    NAMED(PyCFunction_NewEx),
-    NAMED(PyList_Append),
-    NAMED(PySequence_Index),
-    NAMED(PySequence_DelItem),
-    NAMED(PyTuple_GetItem),
-    NAMED(PyDict_GetItemString),
-    NAMED(PyLong_AsLong),
-    NAMED(PyUnicode_AsUTF8),
-};
-
 /* A program that links libpython may have its own copy of a variable, which is then the true one.
  */
 static void *find(const char *name)
@@ -135,15 +92,15 @@ static const struct py_layout *layout_of(const unsigned long *version)
 
 static bool find_symbols(void)
 {
-    for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
-        void *address = find(symbols[i].name);
-        if (!address)
-            return false;
-        memcpy(symbols[i].member, &address, sizeof address);
-    }
+    bool found = true;
+#define SYMBOL(name, type) found &= (cpython.name = find(#name)) != NULL;
+#include "runtime/adapters/python/cpython.def"
+#undef SYMBOL
+    cpython.none = find("_Py_NoneStruct");
+    cpython.allocator_name = find("_PyMem_GetCurrentAllocatorName");
     cpython.is_finalizing =
         find(cpython.layout.minor_version < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing");
-    return cpython.is_finalizing != NULL;
+    return found && cpython.none && cpython.allocator_name && cpython.is_finalizing;
 }
 
 static bool code_has_member(const char *name, size_t offset)

@@ -72,7 +72,6 @@ struct py_layout {
     unsigned debug_thread_frame, debug_frame, debug_frame_owner;
 };
 
-/* The members that begin with Py are CPython's symbols of those names. Objects are `void *`. */
 struct cpython {
     struct py_layout layout;
     const struct link_map *module;
@@ -80,32 +79,11 @@ struct cpython {
     int (*is_finalizing)(void);
     const char *(*allocator_name)(void); /* NULL if some allocator has a hook */
 
-    const char *PyBytes_Type, *PyCode_Type, *PyUnicode_Type;
-    const char *PyDict_Type, *PyFloat_Type, *PyList_Type, *PyLong_Type, *PyTuple_Type;
     void *none;
-    struct py_built_in **PyImport_Inittab;
-    int (*Py_IsInitialized)(void);
-    int (*Py_AddPendingCall)(int (*call)(void *argument), void *argument);
-    int (*Py_AtExit)(void (*call)(void));
-    void (*Py_IncRef)(void *object);
-    void (*Py_DecRef)(void *object);
-    void (*PyErr_Clear)(void);
-    const char *(*PyGILState_GetThisThreadState)(void);
-    void (*PyMem_GetAllocator)(enum py_domain domain, struct py_allocator *allocator);
-    void (*PyMem_SetAllocator)(enum py_domain domain, struct py_allocator *allocator);
-    void (*PyObject_GetArenaAllocator)(struct py_arena_allocator *allocator);
-    void (*PyObject_SetArenaAllocator)(struct py_arena_allocator *allocator);
-    void *(*PyModule_New)(const char *name);
-    int (*PyModule_ExecDef)(void *module, void *definition);
-    void *(*PyObject_GetAttrString)(void *object, const char *name);
-    void *(*PyCFunction_NewEx)(struct py_method *method, void *self, void *module);
-    int (*PyList_Append)(void *list, void *item);
-    ssize_t (*PySequence_Index)(void *sequence, void *item);
-    int (*PySequence_DelItem)(void *sequence, ssize_t index);
-    void *(*PyTuple_GetItem)(void *tuple, ssize_t index);
-    void *(*PyDict_GetItemString)(void *dictionary, const char *key);
-    long (*PyLong_AsLong)(void *number);
-    const char *(*PyUnicode_AsUTF8)(void *string);
+
+#define SYMBOL(name, type) __typeof__(type) *name; // NOLINT(bugprone-macro-parentheses)
+#include "runtime/adapters/python/cpython.def"
+#undef SYMBOL
 };
 
 /* Valid once cpython_bind() has accepted a module. */

@@ -9,7 +9,7 @@
 
 #include "base/hash.h"
 #include "runtime/adapters/python/cpython.h"
-#include "runtime/unwind/stack.h"
+#include "runtime/unwind/stack_bounds.h"
 
 enum {
     OWNER_GENERATOR = 1,
@@ -17,47 +17,48 @@ enum {
     CODE_UNIT_BYTES = 2,
     MAX_FRAMES = 4 * PRODUCER_MAX_DEPTH, /* ends a chain that loops */
     MAX_OBJECT_LENGTH = 1 << 24,
-    WINDOWS = 16,
+    CHECKED_RANGES = 16,
 };
 
-struct cursor {
+struct frame_cursor {
     const char *frame;  /* the next to be read; NULL at the end */
     const char *cframe; /* 3.11: that of the frame's evaluation loop */
-    bool is_careful;
+    bool checks_addresses;
     bool is_cut;
     unsigned frames_left;
-    struct window windows[WINDOWS]; /* what is known to be readable, if careful */
+    struct address_range checked[CHECKED_RANGES]; /* what is known to be readable */
 };
 
-/* What one frame has to tell. It may have code, an anchor, both or neither. */
-struct sighting {
+/* What was read of one frame. It may have code, an anchor, both or neither. */
+struct py_frame {
     const char *code;
     const char *instruction;
     const char *anchor; /* on the C stack, in the evaluation loop that runs the frames so far */
 };
 
-struct text {
+struct py_string {
     const char *data;
     size_t length, width; /* in characters, and the bytes of each */
 };
 
-struct code {
-    struct text name, file, line_table;
+struct py_code {
+    struct py_string name, file, line_table;
     int first_line;
     int64_t unit; /* of the instruction; -1 before the first */
 };
 
-static bool can_read(struct cursor *cursor, const char *address, size_t bytes)
+static bool can_read(struct frame_cursor *cursor, const char *address, size_t bytes)
 {
     uintptr_t start = (uintptr_t)address;
-    if (!cursor->is_careful)
+    if (!cursor->checks_addresses)
         return address != NULL;
-    struct window *window = &cursor->windows[start / 4096 % WINDOWS];
-    return address && (window_holds(window, start, start + bytes) ||
-                       memgc_unwind_reach(window, start, start + bytes));
+    struct address_range *readable = &cursor->checked[start / 4096 % CHECKED_RANGES];
+    return address && (range_covers(readable, start, start + bytes) ||
+                       memgc_unwind_reach(readable, start, start + bytes));
 }
 
-static bool is_object(struct cursor *cursor, const char *object, const char *type, size_t bytes)
+static bool is_object(struct frame_cursor *cursor, const char *object, const char *type,
+                      size_t bytes)
 {
     return can_read(cursor, object, bytes) && py_pointer_at(object, PY_OBJECT_TYPE) == type &&
            py_word_at(object, PY_OBJECT_LENGTH) < MAX_OBJECT_LENGTH;
@@ -65,15 +66,15 @@ static bool is_object(struct cursor *cursor, const char *object, const char *typ
 
 /* At shutdown the states of daemon threads are freed under them, but only once `is_finalizing` is
  * set. So what was read from one counts if that is still clear afterwards. */
-static void open_cursor(struct cursor *cursor, bool is_careful)
+static void open_cursor(struct frame_cursor *cursor, bool checks_addresses)
 {
     const struct py_layout *layout = &cpython.layout;
     cursor->frame = cursor->cframe = NULL;
-    cursor->is_careful = is_careful;
+    cursor->checks_addresses = checks_addresses;
     cursor->is_cut = false;
     cursor->frames_left = MAX_FRAMES;
-    if (is_careful)
-        memset(cursor->windows, 0, sizeof cursor->windows);
+    if (checks_addresses)
+        memset(cursor->checked, 0, sizeof cursor->checked);
 
     const char *thread = cpython.is_finalizing() ? NULL : cpython.PyGILState_GetThisThreadState();
     if (!can_read(cursor, thread, layout->thread_frame + sizeof thread))
@@ -90,88 +91,89 @@ static void open_cursor(struct cursor *cursor, bool is_careful)
     cursor->frame = cpython.is_finalizing() ? NULL : top;
 }
 
-static bool give_up(struct cursor *cursor)
+static bool cut_here(struct frame_cursor *cursor)
 {
     cursor->is_cut = true;
     return false;
 }
 
 /* A frame that has not come to its first traceable instruction is still being set up. */
-static bool has_begun(const struct sighting *sighting, int owner)
+static bool is_set_up(const struct py_frame *seen, int owner)
 {
     const struct py_layout *layout = &cpython.layout;
-    size_t first_unit = (size_t)py_int_at(sighting->code, layout->code_first_traceable);
-    return owner == OWNER_GENERATOR || sighting->instruction >= sighting->code +
-                                                                    layout->code_instructions +
-                                                                    first_unit * CODE_UNIT_BYTES;
+    size_t first_unit = (size_t)py_int_at(seen->code, layout->code_first_traceable);
+    return owner == OWNER_GENERATOR || seen->instruction >= seen->code + layout->code_instructions +
+                                                                first_unit * CODE_UNIT_BYTES;
 }
 
-static bool read_frame(struct cursor *cursor, struct sighting *sighting)
+static bool read_frame(struct frame_cursor *cursor, struct py_frame *seen)
 {
     const struct py_layout *layout = &cpython.layout;
     const char *frame = cursor->frame;
     if (!frame)
         return false;
     if (cursor->frames_left-- == 0 || !can_read(cursor, frame, layout->frame_owner + 1))
-        return give_up(cursor);
+        return cut_here(cursor);
     cursor->frame = py_pointer_at(frame, layout->frame_previous);
     int owner = (unsigned char)frame[layout->frame_owner];
     if (layout->has_entry_frames && owner >= OWNER_ENTRY) {
-        *sighting = (struct sighting){.anchor = frame};
+        *seen = (struct py_frame){.anchor = frame};
         return true;
     }
 
     const char *code = py_pointer_at(frame, layout->frame_code);
     code -= (uintptr_t)code % sizeof code; /* 3.14 has a tag there */
     if (!is_object(cursor, code, cpython.PyCode_Type, layout->code_instructions))
-        return give_up(cursor);
-    *sighting = (struct sighting){code, py_pointer_at(frame, PY_FRAME_INSTRUCTION), NULL};
-    if (!has_begun(sighting, owner))
-        sighting->code = NULL;
+        return cut_here(cursor);
+    *seen = (struct py_frame){code, py_pointer_at(frame, PY_FRAME_INSTRUCTION), NULL};
+    if (!is_set_up(seen, owner))
+        seen->code = NULL;
     if (!layout->has_entry_frames && frame[PY_FRAME_IS_ENTRY]) {
         if (!can_read(cursor, cursor->cframe, PY_CFRAME_PREVIOUS + sizeof frame))
-            return give_up(cursor);
-        sighting->anchor = cursor->cframe;
+            return cut_here(cursor);
+        seen->anchor = cursor->cframe;
         cursor->cframe = py_pointer_at(cursor->cframe, PY_CFRAME_PREVIOUS);
     }
     return true;
 }
 
 /* An instance of a subclass of str keeps its characters elsewhere, and reads as "?". */
-static struct text read_string(struct cursor *cursor, const char *string)
+static struct py_string read_string(struct frame_cursor *cursor, const char *string)
 {
     enum { WIDTH_SHIFT = 2, WIDTH_MASK = 7, IS_COMPACT = 1 << 5, IS_ASCII = 1 << 6 };
-    const struct text unknown = {"?", 1, 1};
+    const struct py_string unknown = {"?", 1, 1};
     const struct py_layout *layout = &cpython.layout;
     if (!is_object(cursor, string, cpython.PyUnicode_Type, layout->ascii_data))
         return unknown;
     unsigned state = (unsigned char)string[PY_STRING_STATE];
-    struct text text = {string + (state & IS_ASCII ? layout->ascii_data : layout->string_data),
-                        py_word_at(string, PY_OBJECT_LENGTH), state >> WIDTH_SHIFT & WIDTH_MASK};
+    struct py_string text = {string + (state & IS_ASCII ? layout->ascii_data : layout->string_data),
+                             py_word_at(string, PY_OBJECT_LENGTH),
+                             state >> WIDTH_SHIFT & WIDTH_MASK};
     bool is_sound = state & IS_COMPACT && (text.width == 1 || text.width == 2 || text.width == 4);
     return is_sound && can_read(cursor, text.data, text.length * text.width) ? text : unknown;
 }
 
-static bool read_code(struct cursor *cursor, const struct sighting *sighting, struct code *code)
+static bool read_code(struct frame_cursor *cursor, const struct py_frame *seen,
+                      struct py_code *code)
 {
     const struct py_layout *layout = &cpython.layout;
-    const char *object = sighting->code, *table = py_pointer_at(object, PY_CODE_LINE_TABLE);
+    const char *object = seen->code, *table = py_pointer_at(object, PY_CODE_LINE_TABLE);
     if (!is_object(cursor, table, cpython.PyBytes_Type, PY_BYTES_DATA))
-        return give_up(cursor);
-    *code = (struct code){
+        return cut_here(cursor);
+    *code = (struct py_code){
         .name = read_string(cursor, py_pointer_at(object, PY_CODE_QUALIFIED_NAME)),
         .file = read_string(cursor, py_pointer_at(object, PY_CODE_FILE)),
         .line_table = {table + PY_BYTES_DATA, py_word_at(table, PY_OBJECT_LENGTH), 1},
         .first_line = py_int_at(object, layout->code_first_line),
-        .unit = (sighting->instruction - (object + layout->code_instructions)) / CODE_UNIT_BYTES,
+        .unit = (seen->instruction - (object + layout->code_instructions)) / CODE_UNIT_BYTES,
     };
     if (code->unit < -1 || code->unit > (int64_t)py_word_at(object, PY_OBJECT_LENGTH))
         code->unit = -1;
-    return can_read(cursor, code->line_table.data, code->line_table.length) || give_up(cursor);
+    return can_read(cursor, code->line_table.data, code->line_table.length) || cut_here(cursor);
 }
 
 /* A word at a time, since this is most of the cost of a frame. */
-static uint64_t hash_text(uint64_t hash, struct text text)
+static uint64_t hash_text(uint64_t hash, struct py_string text)
 {
     size_t bytes = text.length * text.width, at = 0;
     for (; at + sizeof hash <= bytes; at += sizeof hash)
@@ -182,33 +184,33 @@ static uint64_t hash_text(uint64_t hash, struct text text)
     return hash_number(hash ^ rest);
 }
 
-static uintptr_t key_of(const struct code *code)
+static uintptr_t key_of(const struct py_code *code)
 {
     uint64_t hash = hash_number((uint64_t)code->first_line << 32 | (uint32_t)code->unit);
     return hash_text(hash_text(hash_text(hash, code->name), code->file), code->line_table) >> 2;
 }
 
-void python_frames_walk(struct weave *weave, bool in_handler)
+void python_frames_walk(struct stack_merge *merge, bool in_handler)
 {
-    struct cursor cursor;
-    struct sighting sighting;
+    struct frame_cursor cursor;
+    struct py_frame seen;
     const char *last_instruction = NULL; /* recursion repeats it */
     uintptr_t key = 0;
     open_cursor(&cursor, in_handler);
-    while (read_frame(&cursor, &sighting)) {
-        if (sighting.code && sighting.instruction != last_instruction) {
-            struct code code;
-            if (!read_code(&cursor, &sighting, &code))
+    while (read_frame(&cursor, &seen)) {
+        if (seen.code && seen.instruction != last_instruction) {
+            struct py_code code;
+            if (!read_code(&cursor, &seen, &code))
                 break;
             key = key_of(&code);
-            last_instruction = sighting.instruction;
+            last_instruction = seen.instruction;
         }
-        if (sighting.code)
-            memgc_weave_key(weave, key);
-        if (sighting.anchor)
-            memgc_weave_anchor(weave, (uintptr_t)sighting.anchor);
+        if (seen.code)
+            memgc_merge_key(merge, key);
+        if (seen.anchor)
+            memgc_merge_anchor(merge, (uintptr_t)seen.anchor);
     }
-    weave->cut |= cursor.is_cut;
+    merge->cut |= cursor.is_cut;
 }
 
 /* Six bits a byte, the lowest first, and then the sign in the lowest bit of all. */
@@ -227,7 +229,7 @@ static int64_t read_signed(const unsigned char *at, const unsigned char *end)
 /* Only the first byte of an entry has its top bit set. It gives the entry's form, and how many code
  * units it covers. An instruction that has no line gets that of the one before. PyCode_Addr2Line()
  * will not do, since it follows pointers that have not been checked. */
-static uint32_t line_of(const struct code *code)
+static uint32_t line_of(const struct py_code *code)
 {
     enum { STARTS_ENTRY = 0x80, ONE_LINE = 10, NO_COLUMNS = 13, LONG_FORM = 14 };
     const unsigned char *at = (const unsigned char *)code->line_table.data;
@@ -248,21 +250,21 @@ static uint32_t line_of(const struct code *code)
 
 uintptr_t python_frames_instruction(void)
 {
-    struct cursor cursor;
-    struct sighting sighting;
+    struct frame_cursor cursor;
+    struct py_frame seen;
     open_cursor(&cursor, false);
-    return read_frame(&cursor, &sighting) ? (uintptr_t)sighting.instruction : 0;
+    return read_frame(&cursor, &seen) ? (uintptr_t)seen.instruction : 0;
 }
 
 uint64_t python_frames_line(void)
 {
-    struct cursor cursor;
-    struct sighting sighting;
-    struct code code;
+    struct frame_cursor cursor;
+    struct py_frame seen;
+    struct py_code code;
     open_cursor(&cursor, false);
-    while (read_frame(&cursor, &sighting))
-        if (sighting.code && read_code(&cursor, &sighting, &code))
-            return hash_number(hash_number((uintptr_t)sighting.code) + line_of(&code)) | 1;
+    while (read_frame(&cursor, &seen))
+        if (seen.code && read_code(&cursor, &seen, &code))
+            return hash_number(hash_number((uintptr_t)seen.code) + line_of(&code)) | 1;
     return 1;
 }
 
@@ -285,7 +287,7 @@ static char *put_character(char *end, uint32_t character)
 }
 
 /* As UTF-8. What is too long loses its start, since the end of a path or a name says the most. */
-static void copy_text(char out[static INTERPRETED_NAME_BYTES], struct text text)
+static void copy_text(char out[static INTERPRETED_NAME_BYTES], struct py_string text)
 {
     enum { MAX_CHARACTER_BYTES = 7, DOTS = 3 };
     char *end = out + INTERPRETED_NAME_BYTES, *start = end;
@@ -303,12 +305,12 @@ static void copy_text(char out[static INTERPRETED_NAME_BYTES], struct text text)
 
 bool python_frames_describe(uintptr_t key, bool in_handler, struct interpreted_frame *described)
 {
-    struct cursor cursor;
-    struct sighting sighting;
-    struct code code;
+    struct frame_cursor cursor;
+    struct py_frame seen;
+    struct py_code code;
     open_cursor(&cursor, in_handler);
-    while (read_frame(&cursor, &sighting)) {
-        if (!sighting.code || !read_code(&cursor, &sighting, &code) || key_of(&code) != key)
+    while (read_frame(&cursor, &seen)) {
+        if (!seen.code || !read_code(&cursor, &seen, &code) || key_of(&code) != key)
             continue;
         copy_text(described->function, code.name);
         copy_text(described->file, code.file);

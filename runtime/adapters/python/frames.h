@@ -6,7 +6,7 @@
 
 #include "runtime/producer/interpreter.h"
 
-void python_frames_walk(struct weave *weave, bool in_handler);
+void python_frames_walk(struct stack_merge *merge, bool in_handler);
 bool python_frames_describe(uintptr_t key, bool in_handler, struct interpreted_frame *described);
 
 /* Numbers for the innermost instruction and line that this thread runs; a line's is never 0.

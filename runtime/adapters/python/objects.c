@@ -5,25 +5,19 @@
 
 #include "runtime/adapters/python/objects.h"
 
+#include "runtime/adapters/adapter.h"
 #include "runtime/adapters/python/cpython.h"
 #include "runtime/adapters/python/free_lists.h"
-#include "runtime/producer/adapter.h"
-#include "runtime/source/live_samples.h"
 #include "runtime/source/traced_blocks.h"
 
 #include <errno.h>
 
-#define SLOW_PATH __attribute__((noinline)) static
-#define CALLER __builtin_return_address(0)
+enum { POLL_WORDS = 128, MAX_BUDGET_WORDS = 1 << 20 };
 
-enum { TICK_WORDS = 128, MAX_BUDGET_WORDS = 1 << 20 };
-
-/* The budget is a part of the sampler's gap that has been lent to the fast path. */
 static THREAD_LOCAL struct {
-    uint64_t budget_bytes;
+    struct budget budget;
     uint64_t counted_at_bytes; /* the budget when `allocated_words` was last brought up to date */
-    struct geometric sampler;
-    bool is_watching; /* a sample for the free lists; there is no budget meanwhile */
+    bool is_checking_reuse;    /* a sample for the free lists; there is no budget meanwhile */
 } thread;
 
 static struct py_allocator real;
@@ -33,94 +27,68 @@ static atomic_bool is_in_place, is_sampling;
 
 static struct source source;
 static struct live_samples live;
-static struct malloc_witness witness;
-static bool (*tick)(void);
+static bool (*poll_phase)(void);
 static _Atomic uint64_t allocated_words;
 static _Atomic int64_t arena_bytes;
 
-/* Minus the size in whole words. Adding it carries just when the budget covers it. */
-static inline uint64_t debit(size_t size)
-{
-    return -size & -(uint64_t)8;
-}
-
-/* Returns true if the block is not sampled. Otherwise the slow path must follow. */
-static inline bool charge(size_t size)
-{
-    return __builtin_expect(
-        __builtin_add_overflow(thread.budget_bytes, debit(size), &thread.budget_bytes), 1);
-}
-
 uint64_t python_objects_allocated_words(void)
 {
-    uint64_t words = (thread.counted_at_bytes - thread.budget_bytes) / 8;
-    thread.counted_at_bytes = thread.budget_bytes;
+    uint64_t words = (thread.counted_at_bytes - thread.budget.bytes) / 8;
+    thread.counted_at_bytes = thread.budget.bytes;
     return atomic_fetch_add(&allocated_words, words) + words;
-}
-
-static void recall_budget(void)
-{
-    python_objects_allocated_words();
-    thread.sampler.gap_words += thread.budget_bytes / 8;
-    thread.counted_at_bytes = thread.budget_bytes = 0;
-}
-
-static void lend_budget(uint64_t most_words)
-{
-    uint64_t words = thread.sampler.gap_words < most_words ? thread.sampler.gap_words : most_words;
-    thread.sampler.gap_words -= words;
-    thread.counted_at_bytes = thread.budget_bytes = words * 8;
 }
 
 static void restart_this_thread(void)
 {
-    recall_budget();
-    source_restart(&thread.sampler);
+    python_objects_allocated_words();
+    thread.budget = (struct budget){0};
+    thread.counted_at_bytes = 0;
 }
 
-/* Follows a charge() that failed. Returns true if a watch was the only reason, and has charged. */
-static inline bool look_and_charge(size_t size, const void *caller)
+/* Follows a charge that failed. If that was only because a block is being checked for reuse,
+ * charges the sampler instead, and returns true. */
+static inline bool check_and_charge(size_t size, const void *caller)
 {
-    if (!thread.is_watching)
+    if (!thread.is_checking_reuse)
         return false;
-    thread.is_watching = python_free_lists_look(caller);
+    thread.is_checking_reuse = python_free_lists_check(caller);
     uint64_t words = source_words(size);
-    if (!thread.is_watching || !source_skip(&thread.sampler, words))
+    if (!thread.is_checking_reuse || !source_skip(&thread.budget.sampler, words))
         return false;
-    thread.budget_bytes = 0;
+    thread.budget.bytes = 0;
     thread.counted_at_bytes += words * 8;
     return true;
 }
 
-/* Undoes charge(), and returns what end_slowly() needs. */
+/* Undoes the charge, and returns what end_slowly() needs. */
 static uint64_t begin_slowly(size_t size)
 {
-    thread.budget_bytes -= debit(size);
-    return witness.begin();
+    budget_refund(&thread.budget, size);
+    return malloc_mark();
 }
 
 static void *end_slowly(uint64_t mark, void *block, size_t size, const void *caller)
 {
-    bool is_from_malloc = witness.saw_call(mark);
+    bool is_from_malloc = malloc_was_called_since(mark);
     if (!block || !producer_enter())
         return block;
     int saved_errno = errno;
     uint64_t words = source_words(size);
     allocated_words += words;
-    recall_budget();
-    source_follow(&source, &thread.sampler, is_sampling ? source_rate(&source) : 0);
-    uint64_t samples = geometric_take(&thread.sampler, words);
-    uint64_t most_words = tick() ? TICK_WORDS : MAX_BUDGET_WORDS;
+    python_objects_allocated_words();
+    double rate = is_sampling ? source_rate(&source) : 0;
+    uint64_t samples = budget_sample(&thread.budget, &source, rate, words);
+    thread.counted_at_bytes = 0;
+    uint64_t most_words = poll_phase() ? POLL_WORDS : MAX_BUDGET_WORDS;
     if (samples > 0 && !is_from_malloc) {
         struct sink_block sampled = source_block(ALLOCATOR_PYTHON, words, samples, NULL, caller);
-        sink_token token = traced_token(source.sink->allocate(&sampled));
-        token = live_samples_add(&live, block, token);
-        source_fire(thread.sampler.rate, &sampled, words, "pymalloc", block, token);
+        sink_token token =
+            traced_add(&live, block, source.sink->allocate(&sampled), &sampled, rate, "pymalloc");
         if (traced_is_recorded(token))
-            thread.is_watching |=
-                python_free_lists_watch(&live, block, &sampled, thread.sampler.rate);
+            thread.is_checking_reuse |= python_free_lists_track(&live, block, &sampled, rate);
     }
-    lend_budget(thread.is_watching ? 0 : most_words);
+    budget_refill(&thread.budget, thread.is_checking_reuse ? 0 : most_words);
+    thread.counted_at_bytes = thread.budget.bytes;
     errno = saved_errno;
     producer_leave();
     return block;
@@ -128,7 +96,7 @@ static void *end_slowly(uint64_t mark, void *block, size_t size, const void *cal
 
 SLOW_PATH void *malloc_slowly(void *context, size_t size, const void *caller)
 {
-    if (look_and_charge(size, caller))
+    if (check_and_charge(size, caller))
         return real.malloc(context, size);
     uint64_t mark = begin_slowly(size);
     return end_slowly(mark, real.malloc(context, size), size, caller);
@@ -136,12 +104,13 @@ SLOW_PATH void *malloc_slowly(void *context, size_t size, const void *caller)
 
 static void *wrap_malloc(void *context, size_t size)
 {
-    return charge(size) ? real.malloc(context, size) : malloc_slowly(context, size, CALLER);
+    return budget_charge(&thread.budget, size) ? real.malloc(context, size)
+                                               : malloc_slowly(context, size, CALLER);
 }
 
 SLOW_PATH void *calloc_slowly(void *context, size_t count, size_t size, const void *caller)
 {
-    if (look_and_charge(count * size, caller))
+    if (check_and_charge(count * size, caller))
         return real.calloc(context, count, size);
     uint64_t mark = begin_slowly(count * size);
     return end_slowly(mark, real.calloc(context, count, size), count * size, caller);
@@ -149,8 +118,9 @@ SLOW_PATH void *calloc_slowly(void *context, size_t count, size_t size, const vo
 
 static void *wrap_calloc(void *context, size_t count, size_t size)
 {
-    return charge(count * size) ? real.calloc(context, count, size)
-                                : calloc_slowly(context, count, size, CALLER);
+    return budget_charge(&thread.budget, count * size)
+               ? real.calloc(context, count, size)
+               : calloc_slowly(context, count, size, CALLER);
 }
 
 /* A resize is a death and a birth. In Python, a size of 0 frees nothing. */
@@ -161,16 +131,13 @@ SLOW_PATH void *realloc_slowly(void *context, void *old, size_t size, const void
         python_free_lists_forget(old);
     uint64_t mark = begin_slowly(size);
     void *block = real.realloc(context, old, size);
-    if (block)
-        live_samples_report_death(old, token);
-    else
-        live_samples_add(&live, old, token);
+    live_samples_end_resize(&live, old, token, block != NULL);
     return end_slowly(mark, block, size, caller);
 }
 
 static void *wrap_realloc(void *context, void *old, size_t size)
 {
-    if (charge(size) && (!old || !live_samples_may_hold(&live, old)))
+    if (budget_charge(&thread.budget, size) && (!old || !live_samples_may_hold(&live, old)))
         return real.realloc(context, old, size);
     return realloc_slowly(context, old, size, CALLER);
 }
@@ -178,7 +145,7 @@ static void *wrap_realloc(void *context, void *old, size_t size)
 SLOW_PATH void free_slowly(void *context, void *block)
 {
     python_free_lists_forget(block);
-    live_samples_report_death(block, live_samples_take(&live, block));
+    live_samples_report_death(&live, block, live_samples_take(&live, block));
     real.free(context, block);
 }
 
@@ -242,7 +209,7 @@ bool python_objects_use_mimalloc(void)
 static void *take_arena(void *context, size_t size)
 {
     int saved_errno = errno;
-    tick();
+    poll_phase();
     errno = saved_errno;
     bool entered = is_sampling && producer_enter();
     void *arena = real_arenas.take(context, size);
@@ -266,7 +233,8 @@ uint64_t python_arenas_words(void)
     return bytes > 0 ? (uint64_t)bytes / 8 : 0;
 }
 
-/* Any other than the one that was wrapped before may be a hook that leads back here. */
+/* Once an allocator has been wrapped, a different one may be a hook that calls our wrapper, and
+ * wrapping that would make a loop. */
 void python_arenas_wrap(void)
 {
     struct py_arena_allocator present;
@@ -287,21 +255,20 @@ void python_arenas_unwrap(void)
         cpython.PyObject_SetArenaAllocator(&real_arenas);
 }
 
-static void restart_in_child(void)
+void python_objects_after_fork(void)
 {
+    if (!source.sink)
+        return;
     live_samples_after_fork(&live);
     python_free_lists_after_fork();
     source_reseed(&source);
 }
 
-void python_objects_prepare(const struct malloc_witness *new_witness, bool (*new_tick)(void))
+void python_objects_prepare(bool (*poll)(void))
 {
-    static const struct producer_fork_hooks fork_hooks = {.child = restart_in_child};
-    witness = *new_witness;
-    tick = new_tick;
-    live_samples_start(&live, (struct live_options){.count_own = memgc_producer_count_own});
+    poll_phase = poll;
+    adapter_start_samples(&live, 0);
     source_open(&source, memgc_record_sink());
     source_reseed(&source);
     source.sink->watch_rate(restart_this_thread);
-    memgc_producer_watch_forks(&fork_hooks);
 }

@@ -7,17 +7,20 @@
 #ifndef RUNTIME_ADAPTERS_PYTHON_OBJECTS_H
 #define RUNTIME_ADAPTERS_PYTHON_OBJECTS_H
 
-#include "runtime/adapters/python/python.h"
+#include <stdbool.h>
+#include <stdint.h>
 
-/* Called once, before the rest. `tick` is called before a sample or an arena is taken, and for as
- * long as it returns true, after every kilobyte or so of small blocks too. */
-void python_objects_prepare(const struct malloc_witness *witness, bool (*tick)(void));
+/* Called once, before the rest. `poll_phase` is called before a sample or an arena is taken, and
+ * for as long as it returns true, after every kilobyte or so of small blocks too. */
+void python_objects_prepare(bool (*poll_phase)(void));
+void python_objects_after_fork(void);
 
-/* Keeps arenas from counting as mappings. This much survives the interpreter's start-up. */
+/* Keeps arenas from counting as mappings. Unlike the allocators' wrappers, this one survives
+ * the interpreter's start-up. */
 void python_arenas_wrap(void);
 void python_arenas_unwrap(void);
 
-/* Returns false if another hook is there first, which could take ours away with its own. Neither
+/* Returns false if another hook is there first, whose removal would remove ours too. Neither
  * needs the GIL. A wrapper that another hook has covered stays, and samples nothing. */
 bool python_objects_wrap(void);
 void python_objects_unwrap(void);

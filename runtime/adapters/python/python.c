@@ -1,30 +1,31 @@
-/* Follows the interpreter's life, which has no hook for its start:
+/* The adapter for CPython 3.11 to 3.14: frames, small objects and collections.
+ *
+ * It can start before the interpreter does or while that runs, and can stop and start again, all
+ * without the GIL. CPython has no hook for its own start, so the adapter follows it in phases:
  *
  *   BOUND     Only arenas are wrapped, since start-up may still replace the allocators.
  *   STARTING  The first arena shows that it has chosen them. Frames and objects are sampled.
- *   RUNNING   It is initialised, and has been asked to call settle() with the GIL.
+ *   RUNNING   It is initialised, and has been asked to call sync_with_gil() with the GIL.
  *   ENDED     It has been finalised. The program may start another, or unload it.
  */
-#include "runtime/adapters/python/python.h"
-
-#include "runtime/adapters/python/collections.h"
+#include "runtime/adapters/adapter.h"
 #include "runtime/adapters/python/cpython.h"
 #include "runtime/adapters/python/frames.h"
+#include "runtime/adapters/python/gc_callback.h"
 #include "runtime/adapters/python/objects.h"
-#include "runtime/loader/exports.h"
 #include "runtime/loader/headers.h"
 
-#include <errno.h>
-#include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum phase { STOPPED, SEARCHING, BOUND, STARTING, RUNNING, ENDED };
 
 static _Atomic enum phase phase;
-static struct malloc_witness witness;
 static bool may_be_unloaded;
 static bool awaits_exit; /* the GIL guards it */
+
+static void walk(struct stack_merge *merge, bool in_handler);
+static struct producer_interpreter interpreter = {
+    .name = "python", .walk = walk, .describe = python_frames_describe};
 
 static bool advance(enum phase from, enum phase to)
 {
@@ -36,11 +37,11 @@ static void on_finalized(void)
     awaits_exit = false;
     python_collections_forget();
     if (advance(RUNNING, ENDED) && may_be_unloaded)
-        memgc_producer_set_interpreter(NULL);
+        memgc_producer_set_interpreter(&interpreter, false);
 }
 
-/* Brings what needs the GIL in line with the phase. */
-static int settle(void *unused)
+/* Adds or removes the hooks that need the GIL, as the phase requires. */
+static int sync_with_gil(void *unused)
 {
     (void)unused;
     if (phase != RUNNING) {
@@ -60,36 +61,36 @@ static bool is_running(void)
     return cpython.Py_IsInitialized() && !cpython.is_finalizing();
 }
 
-static bool tick(void);
+static bool poll_phase(void);
 
-/* An interpreter that is started again may have lost every hook, so only a stack can show it. */
-static void walk(struct weave *weave, bool in_handler)
+/* An interpreter that is started again may have lost every hook, so only a sample shows that it
+ * runs. */
+static void walk(struct stack_merge *merge, bool in_handler)
 {
     if (!in_handler && phase != RUNNING && is_running())
-        tick();
-    python_frames_walk(weave, in_handler);
+        poll_phase();
+    python_frames_walk(merge, in_handler);
 }
 
 static void begin_sampling(void)
 {
-    static const struct producer_interpreter interpreter = {"python", walk, python_frames_describe};
     python_arenas_wrap();
     python_objects_wrap();
-    memgc_producer_set_interpreter(&interpreter);
+    memgc_producer_set_interpreter(&interpreter, true);
 }
 
 /* Returns whether it is waiting for the interpreter to be initialised. */
-static bool tick(void)
+static bool poll_phase(void)
 {
     if (advance(BOUND, STARTING) || advance(ENDED, STARTING))
         begin_sampling();
     if (phase == STARTING && is_running() && advance(STARTING, RUNNING) &&
-        cpython.Py_AddPendingCall(settle, NULL) != 0)
+        cpython.Py_AddPendingCall(sync_with_gil, NULL) != 0)
         advance(RUNNING, STARTING);
     return phase == STARTING;
 }
 
-static void refuse(const char *fault)
+static void warn_unsupported(const char *fault)
 {
     char text[256];
     snprintf(text, sizeof text,
@@ -100,65 +101,66 @@ static void refuse(const char *fault)
     phase = STOPPED;
 }
 
-static void adopt(const struct link_map *module)
+static void bind_interpreter(const struct link_map *module)
 {
     static bool is_prepared;
     const char *fault = cpython_bind(module);
     if (fault) {
-        refuse(fault);
+        warn_unsupported(fault);
         return;
     }
     if (!is_prepared)
-        python_objects_prepare(&witness, tick);
+        python_objects_prepare(poll_phase);
     is_prepared = true;
     may_be_unloaded = !loader_is_permanent(module);
     phase = BOUND;
     python_arenas_wrap();
     if (!is_running())
         return;
-    tick();
+    poll_phase();
     if (!python_objects_wrap())
         memgc_producer_notice("Python's allocator already has a hook, such as tracemalloc's, so "
                               "its small objects are not seen");
 }
 
-void python_meet(const struct link_map *module)
+static void module_loaded(const struct link_map *module)
 {
     bool is_free = phase == SEARCHING || (may_be_unloaded && (phase == BOUND || phase == ENDED));
-    if (!is_free || !cpython_is_in(module))
-        return;
-    int saved_errno = errno;
-    adopt(module);
-    errno = saved_errno;
+    if (is_free && cpython_is_in(module))
+        bind_interpreter(module);
 }
 
-void python_start(const struct malloc_witness *new_witness)
+static void start(void)
 {
-    const char *wanted = getenv("MEMGC_PYTHON");
-    if ((wanted && strcmp(wanted, "0") == 0) || !advance(STOPPED, SEARCHING))
+    if (!advance(STOPPED, SEARCHING))
         return;
-    witness = *new_witness;
     const struct link_map *module = exports_first_module();
     for (; module && phase == SEARCHING; module = module->l_next)
-        python_meet(module);
+        module_loaded(module);
 }
 
-void python_stop(void)
+static void stop(void)
 {
     enum phase last = atomic_exchange(&phase, STOPPED);
-    memgc_producer_set_interpreter(NULL);
+    memgc_producer_set_interpreter(&interpreter, false);
     if (last < BOUND || (may_be_unloaded && (last == BOUND || last == ENDED)))
         return;
-    int saved_errno = errno;
     python_objects_unwrap();
     python_arenas_unwrap();
     if (is_running())
-        cpython.Py_AddPendingCall(settle, NULL);
-    errno = saved_errno;
+        cpython.Py_AddPendingCall(sync_with_gil, NULL);
 }
 
-bool python_holds_heap(const void *caller)
+static bool owns_mmap_call(const void *caller)
 {
     return phase >= STARTING && python_objects_use_mimalloc() &&
            loader_module_at(caller).map == cpython.module;
 }
+
+const struct adapter python_adapter = {
+    .start = start,
+    .stop = stop,
+    .module_loaded = module_loaded,
+    .after_fork = python_objects_after_fork,
+    .owns_mmap_call = owns_mmap_call,
+};

@@ -1,0 +1,41 @@
+#include "runtime/preload/preload.h"
+
+#include "runtime/producer/process_state.h"
+
+#include <linux/futex.h>
+#include <stdalign.h>
+#include <sys/prctl.h>
+
+enum { POLL_NS = 100 * 1000 * 1000 };
+
+static alignas(64) char spare_stack[SPARE_STACK_BYTES];
+struct heap_directory snapshots_directory;
+
+void snapshots_publish(void)
+{
+    struct snapshot_terms *terms = &memgc_process.channel->snapshots;
+    snapshots_directory.spare_stack = (uintptr_t)(spare_stack + sizeof spare_stack);
+    terms->last_snapshot_address = (uintptr_t)&terms->last_snapshot;
+    terms->directory = (uintptr_t)&snapshots_directory;
+    /* Under Yama only an ancestor may trace a process, and the recorder is none. */
+    if (terms->tracer > 0)
+        prctl(PR_SET_PTRACER, (long)terms->tracer, 0L, 0L, 0L);
+}
+
+void snapshots_await_last(void)
+{
+    struct channel *channel = memgc_process.channel;
+    _Atomic uint32_t *state = &channel->snapshots.last_snapshot;
+    /* A child that was made without the fork handlers still has its parent's channel, but no pool.
+     */
+    if (!atomic_load(&memgc_process.producers->gate.pool) ||
+        !atomic_compare_exchange_strong(state, &(uint32_t){LAST_SNAPSHOT_WANTED},
+                                        LAST_SNAPSHOT_AWAITED))
+        return;
+    KEEP_ERRNO;
+    bell_set(&channel->doorbell, 1);
+    for (uint64_t deadline_ns = monotonic_ns() + CHANNEL_PATIENCE_NS;
+         *state == LAST_SNAPSHOT_AWAITED && !(channel->reader & FUTEX_OWNER_DIED) &&
+         monotonic_ns() < deadline_ns;)
+        bell_wait(state, LAST_SNAPSHOT_AWAITED, monotonic_ns() + POLL_NS);
+}

@@ -1,0 +1,46 @@
+/* What the files of the preloaded library share. */
+#ifndef RUNTIME_PRELOAD_PRELOAD_H
+#define RUNTIME_PRELOAD_PRELOAD_H
+
+#include "channel/handshake.h"
+#include "channel/heap_directory.h"
+
+#include <link.h>
+
+/* Starts the adapters, but for those that the mask or the environment turns off. */
+void adapters_start(uint32_t disabled);
+
+/* From now on, and for those opened already, tells the adapters of each module that dlopen()
+ * brings. Puts them in front of one that was opened with RTLD_DEEPBIND. Called once. */
+void dlopen_hook_start(void);
+
+/* A library that is loaded late comes last in every search, so no call reaches it. This puts it
+ * between the modules and the functions that it stands in for, and takes it out again. */
+
+/* Call these in exports_with_modules_locked(). The last is for a module that has just been loaded,
+ * and does nothing unless the patches are in place. */
+void import_patches_apply(void);
+void import_patches_remove(void);
+void import_patches_extend(const struct link_map *module);
+
+/* Joining and leaving `memgc record` while the process runs. The callers exclude each other. */
+
+/* Returns 0 or -errno. */
+int joining_accept(const struct invitation *offered);
+
+/* Does nothing if the process has joined another recorder since. */
+void joining_leave(const struct invitation *offered);
+
+/* The invitation of the present recording. */
+const struct invitation *joining_invitation(void);
+
+/* Where a search from outside finds the heaps. Filled in once the adapters have started. */
+extern __attribute__((visibility("hidden"))) struct heap_directory snapshots_directory;
+
+/* Tells a channel that has just been mapped where to look. Changes errno. */
+void snapshots_publish(void);
+
+/* At exit: if the recorder wants a snapshot, waits until the process has been copied. */
+void snapshots_await_last(void);
+
+#endif

@@ -3,6 +3,7 @@
 #include "tools/support/map.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
+#include "trace/facts.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -62,9 +63,11 @@ static struct memgc_trace_stack stack(void)
         uint32_t index = intern(&place_names, text, strlen(text));
         if (index == MAX_LOCATIONS)
             cli_fatal("too many locations");
+        const char *number = strchr(text, '!') ? strsep(&text, "!") : "0";
+        uint64_t interpreter = strtoull(number, NULL, 10);
         if (places[index].location.id == 0)
             define_place(&places[index], text);
-        places[index].location.id = index + 1;
+        places[index].location.id = interpreter << LOCATION_ID_SERIAL_BITS | (index + 1);
         locations[stack.depth++] = &places[index].location;
     }
     return stack;

@@ -13,7 +13,8 @@
  *   mapping NUMBER WORDS SAMPLES STACK      change NUMBER BYTES RESIDENT
  *
  * A stack is locations between commas, outermost first, after "..." if it is cut. A location is
- * MODULE+OFFSET, or else inlined frames between slashes, each FUNCTION[@FILE][:LINE].
+ * MODULE+OFFSET, or else inlined frames between slashes, each FUNCTION[@FILE][:LINE]. It may
+ * begin with NUMBER!, the number of the interpreter that ran it.
  */
 #ifndef TESTS_ANALYSIS_SCRIPT_H
 #define TESTS_ANALYSIS_SCRIPT_H

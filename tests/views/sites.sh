@@ -67,6 +67,17 @@ END
     assert_equal "$(functions future)" '__create_fn__=2 xmalloc=1'
 }
 
+test_each_frame_is_judged_by_its_own_interpreter() {
+    compose t <<'END'
+        info 1
+        fact interpreter 1 python
+        fact interpreter 2 future
+        malloc 2 2 main:0,2!run@app:3,1!__create_fn__@<string>:9,native:0
+        malloc 1 1 main:0,1!run@app:4,2!__create_fn__@<string>:9,native:0
+END
+    assert_equal "$(functions t)" 'run=2 __create_fn__=1'
+}
+
 test_objects_can_order_the_rows() {
     compose t <<'END'
         info 0.01

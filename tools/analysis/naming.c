@@ -4,6 +4,7 @@
 #include "tools/analysis/own_site.h"
 #include "tools/support/memory.h"
 #include "tools/symbols/qualified_name.h"
+#include "trace/facts.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -61,8 +62,8 @@ struct naming {
     const struct filter *filter;
     enum analysis_depth depth;
     bool walks_whole_stacks;
-    /* Of the present file, or NULL. With one, a native frame decides nothing by itself. */
-    const struct language *interpreter;
+    bool has_interpreter; /* in the present file; a native frame then decides nothing by itself */
+    const struct language *interpreters[LOCATION_ID_INTERPRETERS]; /* by number */
     struct locator *locator;
     struct interner functions; /* numbers each function with its file and module */
     struct known_function *known_functions;
@@ -89,14 +90,17 @@ struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
     return naming;
 }
 
-void naming_expect_interpreter(struct naming *naming, const char *name)
+void naming_expect_interpreter(struct naming *naming, uint64_t number, const char *name)
 {
-    naming->interpreter = language_named(name);
+    naming->has_interpreter = true;
+    if (number < LOCATION_ID_INTERPRETERS)
+        naming->interpreters[number] = language_named(name);
 }
 
 void naming_end_file(struct naming *naming)
 {
-    naming->interpreter = NULL;
+    naming->has_interpreter = false;
+    memset(naming->interpreters, 0, sizeof naming->interpreters);
     for (size_t i = 0; i < naming->last_stack_capacity; i++)
         naming->last_stacks[i].valid = 0;
     for (size_t i = 0; i < naming->location_capacity; i++)
@@ -146,21 +150,23 @@ static struct known_function classify(struct naming *naming, const struct frame 
 }
 
 /* For a frame in no module. Generated machine code lies in none either, but it has no line. */
-static const struct language *interpreter_of(const struct naming *naming,
+static const struct language *interpreter_of(const struct naming *naming, uint64_t location_id,
                                              const struct memgc_trace_frame *frame)
 {
-    return frame->line > 0 ? naming->interpreter : NULL;
+    return frame->line > 0 ? naming->interpreters[location_id_interpreter(location_id)] : NULL;
 }
 
 static void add_frame(struct naming *naming, struct known_location *known,
-                      const struct memgc_trace_frame *source, const char *module)
+                      const struct memgc_trace_frame *source, const char *module,
+                      uint64_t location_id)
 {
     char *demangled = language_demangle(source->function);
     frame_id frame = stacks_frame(naming->stacks, demangled ? demangled : source->function,
                                   source->file, source->line);
     free(demangled);
-    struct known_function found = classify(naming, &naming->stacks->frames[frame], module,
-                                           module ? NULL : interpreter_of(naming, source));
+    struct known_function found =
+        classify(naming, &naming->stacks->frames[frame], module,
+                 module ? NULL : interpreter_of(naming, location_id, source));
     known->matches |= found.matches;
     if (found.matches & FILTER_HIDE)
         return;
@@ -220,7 +226,7 @@ static struct known_location *learn_location(struct naming *naming,
     const char *path = module ? intern_text(&naming->stacks->names, module->path) : NULL;
     struct known_location known = {.kind = LOCATION_LIBRARY, .first_shown = naming->shown_count};
     for (size_t i = 0; i < found.frame_count; i++)
-        add_frame(naming, &known, &found.frames[i], path);
+        add_frame(naming, &known, &found.frames[i], path, location->id);
     if (!naming->walks_whole_stacks)
         descend(naming, &known.prefix, &known, STACK_ROOT);
     naming->locations =
@@ -313,7 +319,7 @@ stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event
     struct last_stack *last = update_last_stack(naming, event);
     bool is_allocation = event->kind == MEMGC_TRACE_ALLOCATION;
     struct prefix prefix;
-    if (!is_allocation || naming->walks_whole_stacks || naming->interpreter ||
+    if (!is_allocation || naming->walks_whole_stacks || naming->has_interpreter ||
         !walk_top(naming, stack_of(event), &prefix)) {
         prefix = walk_whole(naming, last, stack_of(event));
         if (!filter_admits_stack(naming->filter, prefix.matches))

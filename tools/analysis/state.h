@@ -137,7 +137,7 @@ struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
                              enum analysis_depth depth, struct locator *locator);
 void naming_destroy(struct naming *naming);
 /* The rest of the present file may have frames that this interpreter ran. */
-void naming_expect_interpreter(struct naming *naming, const char *name);
+void naming_expect_interpreter(struct naming *naming, uint64_t number, const char *name);
 /* Forgets the last file's locations. */
 void naming_end_file(struct naming *naming);
 

@@ -31,7 +31,7 @@ run() {
 
 # sites PATTERN [FLAG...]: prints "FUNCTION OBJECTS BYTES" for each function whose name matches.
 sites() {
-    memgc report --json "${@:2}" trace >report.json || echo "the report failed"
+    memgc report --json --site innermost "${@:2}" trace >report.json || echo "the report failed"
     jq -r --arg pattern "$1" '
         .sites | map(select(.function | test($pattern))) | group_by(.function)[]
         | "\(.[0].function) \(map(.objects) | add | round) \(map(.bytes) | add)"' report.json

@@ -119,7 +119,7 @@ hits() {
 
 # report NAME [OPTION...]: leaves a report of the file `trace` in NAME.json.
 report() {
-    memgc report --json "${@:2}" trace >"$1.json"
+    memgc report --json --site innermost "${@:2}" trace >"$1.json"
 }
 
 # site NAME PATTERN [KEY]: sums the bytes, or another key, of a report's sites whose function

@@ -29,7 +29,7 @@ coverage() {
     local seed percent
     for ((seed = 1; seed <= SEEDS; seed++)); do
         MEMGC_SEED=$seed memgc record -o "$SCRATCH/trace" -- "${@:2}" >/dev/null
-        memgc report --json --group function "$SCRATCH/trace"
+        memgc report --json --site innermost --group function "$SCRATCH/trace"
     done >"$SCRATCH/reports"
     percent=$(jq -s --slurpfile truth "$SCRATCH/truth" '$truth[0] as $bytes
         | 100 * ([.[].sites[] | select(.bytes_low <= $bytes[.function] and $bytes[.function] <= .bytes_high)]
@@ -45,7 +45,7 @@ if have jq; then
 
     # At rate 1 every word is sampled. Sites that expect under five samples are left out.
     memgc record --rate 1 -o "$SCRATCH/trace" -- examples/leaky 10000 >/dev/null
-    memgc report --json --group function "$SCRATCH/trace" |
+    memgc report --json --site innermost --group function "$SCRATCH/trace" |
         jq '[.sites[] | select(.bytes > 400000) | {(.function): .bytes}] | add' >"$SCRATCH/truth"
     coverage 'libmemgc, by a recording at rate 1' examples/leaky 10000
 fi

@@ -63,7 +63,7 @@ heaptrack_sites() {
 
 # Prints "SITE<tab>BYTES<tab>MARGIN" for the five largest sites of a trace, named as above.
 top_sites() {
-    memgc report --json "$1" | jq -r '
+    memgc report --json --site innermost "$1" | jq -r '
         def key: sub("(\\.so.*)?\\+0x[0-9a-f]*(?<low>[0-9a-f]{3})$"; "+\(.low)")
             | if test("\\+[0-9a-f]{3}$") then . else sub("[(.].*"; "") end;
         .sites | group_by(.function | key)

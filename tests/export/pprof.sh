@@ -86,7 +86,7 @@ test_the_sites_of_a_memtrace_file_are_those_of_the_report() {
     assert_equal "$(pprof_total alloc_space)" "$(reported_bytes ocaml.ctf)"
     pprof -top -lines -unit=B >top
     assert_equal "$(awk '$1 == "flat" { getline; print $1, $6, $7 }' top)" \
-        "$(memgc report --json ocaml.ctf |
+        "$(memgc report --json --site innermost ocaml.ctf |
             jq -r '.sites[0] | "\(.bytes)B \(.function) \(.file):\(.line)"')"
 }
 

@@ -29,7 +29,7 @@ run() {
     diff expected out
 }
 
-# sites PATTERN [FLAG...]: prints "FUNCTION OBJECTS BYTES" for each function whose name matches.
+# sites PATTERN [FLAG...]: prints "FUNCTION OBJECTS BYTES" for each innermost site that matches.
 sites() {
     memgc report --json --site innermost "${@:2}" trace >report.json || echo "the report failed"
     jq -r --arg pattern "$1" '

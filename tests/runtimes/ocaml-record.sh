@@ -31,9 +31,10 @@ allocations_promotions_deaths_and_pauses_are_recorded() {
     record ./program
     assert_no_match warning err
     assert_work 1
-    assert_equal "$(site allocated '^Sites.short_lived$' line)" "$(line_of young)"
-    assert_equal "$(site allocated '^Sites.large$' line)" "$(line_of old)"
-    assert_equal "$(site allocated '^Sites.inlined$' line)" "$(line_of inlined)"
+    report innermost --site innermost
+    assert_equal "$(site innermost '^Sites.short_lived$' line)" "$(line_of young)"
+    assert_equal "$(site innermost '^Sites.large$' line)" "$(line_of old)"
+    assert_equal "$(site innermost '^Sites.inlined$' line)" "$(line_of inlined)"
     assert_equal "$(jq -r '.sites[0].file' allocated.json)" sites.ml
     memgc dump trace >events
     assert_match ' Sites.work@[^ ]* Sites.long_lived@[^ ]* Sites.inlined@sites.ml:8:52-77$' events

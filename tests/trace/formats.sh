@@ -17,7 +17,7 @@ assert_figures() {
         assert_equal "$(jq -c --slurpfile e "$expected" \
             '. as $info | $e[0].info | with_entries(select(.value != $info[.key]))' out)" '{}'
 
-        memgc report --json "$trace" >out
+        memgc report --json --site innermost "$trace" >out
         assert_equal "$(jq -c --slurpfile e "$expected" \
             '$e[0].top_sites - [.sites[] | {function, file, line, samples}]' out)" '[]'
         assert_equal "$(jq -c '[.sites[:3][].samples]' out)" \

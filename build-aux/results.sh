@@ -10,7 +10,7 @@ show_progress() {
     while IFS= read -r line; do
         case $line in
         'ENDED: '*) echo "$1${line#ENDED: }" ;;
-        '  CC '* | '  CXX '*) ((++compiled % 100)) || echo "$1$compiled files compiled" ;;
+        '  CC '* | '  CXX '*) ((++compiled % 50)) || echo "$1$compiled files compiled" ;;
         esac
     done
 }
@@ -76,7 +76,7 @@ fail_unlisted_skips() {
     for line in "${unlisted[@]}"; do
         echo "FAIL: $1 does not allow this in the stage $2: $line"
     done >>"$3"
-    echo "ENDED: $1: 0 passed, ${#unlisted[@]} failed, 0 skipped, in 0 s" >>"$3"
+    echo "ENDED: unlisted-skips: 0 passed, ${#unlisted[@]} failed, 0 skipped, in 0 s" >>"$3"
 }
 
 # show_slowest COUNT LOG...: the test files that took longest, each with the name of its log.

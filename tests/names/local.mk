@@ -4,8 +4,7 @@ system_tests += tests/names/paths.sh
 if ENABLE_TOOLS
 if HAVE_CHECK
 unit_tests += tests/names/shapes
-tests_names_shapes_SOURCES = tests/names/shapes.c \
-	tools/paths/names/shapes.c tools/paths/names/shape_text.c
+tests_names_shapes_SOURCES = tests/names/shapes.c tools/paths/names/shapes.c
 tests_names_shapes_LDADD = tools/support/libsupport.la $(unit_libs)
 endif
 endif

@@ -11,6 +11,11 @@ struct block_marks {
     uint32_t before; /* how many index of the extent begin earlier */
 };
 
+struct extent_place {
+    struct span span;
+    const struct heap_extent *extent;
+};
+
 static uint64_t grain_of(const struct heap_extent *extent, uint64_t address)
 {
     return (address - extent->span.start) >> extent->grain_bits;
@@ -35,14 +40,13 @@ static void make_marks(struct heap_extent *extent, size_t count)
 
 void block_index_begin_extent(struct block_index *index, uint64_t start, uint32_t tail_bytes)
 {
-    index->extents = must_grow(index->extents, &index->extent_capacity, index->extent_count + 1,
-                               sizeof *index->extents);
-    index->extents[index->extent_count++] = (struct heap_extent){
-        .span = {start, start},
-        .first_block = index->count,
-        .tail_bytes = tail_bytes,
-        .grain_bits = __builtin_ctz(index->grain_bytes),
-    };
+    APPEND(index->extents, index->extent_count, index->extent_capacity,
+           (struct heap_extent){
+               .span = {start, start},
+               .first_block = index->count,
+               .tail_bytes = tail_bytes,
+               .grain_bits = __builtin_ctz(index->grain_bytes),
+           });
 }
 
 void block_index_append(struct block_index *index, uint64_t bytes, enum block_kind kind)
@@ -63,11 +67,6 @@ void block_index_append(struct block_index *index, uint64_t bytes, enum block_ki
     index->bytes += bytes;
 }
 
-static int compare_extents(const void *left, const void *right)
-{
-    return span_compare(*(const void *const *)left, *(const void *const *)right);
-}
-
 static void count_marks(struct heap_extent *extent)
 {
     size_t count = mark_count(extent);
@@ -81,19 +80,18 @@ static void count_marks(struct heap_extent *extent)
 
 void block_index_finish(struct block_index *index)
 {
-    size_t count = index->extent_count, pointer_bytes = sizeof(const struct heap_extent *);
-    free(index->by_address);
-    index->by_address = must_alloc(count, pointer_bytes);
+    size_t count = index->extent_count;
+    index->by_address = must_realloc(index->by_address, count + 1, sizeof *index->by_address);
     for (size_t i = 0; i < count; i++) {
-        index->by_address[i] = &index->extents[i];
+        index->by_address[i] = (struct extent_place){index->extents[i].span, &index->extents[i]};
         if (index->extents[i].marks)
             count_marks(&index->extents[i]);
     }
-    qsort(index->by_address, count, pointer_bytes, compare_extents);
+    qsort(index->by_address, count, sizeof *index->by_address, span_compare);
     index->last_found = index->extents;
     if (count > 0)
         index->bounds =
-            (struct span){index->by_address[0]->span.start, index->by_address[count - 1]->span.end};
+            (struct span){index->by_address[0].span.start, index->by_address[count - 1].span.end};
 }
 
 static inline const struct heap_extent *extent_at(struct block_index *index, uint64_t address)
@@ -102,17 +100,8 @@ static inline const struct heap_extent *extent_at(struct block_index *index, uin
         return NULL;
     if (span_holds(index->last_found->span, address))
         return index->last_found;
-    size_t low = 0;
-    for (size_t high = index->extent_count; high - low > 1;) {
-        size_t middle = (low + high) / 2;
-        if (index->by_address[middle]->span.start <= address)
-            low = middle;
-        else
-            high = middle;
-    }
-    if (!span_holds(index->by_address[low]->span, address))
-        return NULL;
-    return index->last_found = index->by_address[low];
+    const struct extent_place *place = SPAN_FIND(index->by_address, index->extent_count, address);
+    return place ? index->last_found = place->extent : NULL;
 }
 
 /* For an address in the extent, or at its end. */

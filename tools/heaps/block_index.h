@@ -44,7 +44,7 @@ struct block_index {
     uint64_t bytes; /* of all extents */
 
     /* Set by block_index_finish(). */
-    const struct heap_extent **by_address;
+    struct extent_place *by_address;
     const struct heap_extent *last_found;
     struct span bounds;
 };

@@ -34,12 +34,6 @@ char *heap_choose_walker(enum allocator allocator, const struct modules *modules
         known);
 }
 
-char *heap_walk(struct heap *heap, const struct heap_walker *walker)
-{
-    heap->blocks.grain_bytes = walker->grain_bytes;
-    return walker->walk(heap);
-}
-
 void heap_free(struct heap *heap)
 {
     block_index_free(&heap->blocks);

@@ -6,7 +6,7 @@
 #include "tools/heaps/root_set.h"
 #include "trace/allocators.h"
 
-/* One heap of a target. */
+/* One heap of a target. Set the first two members and the blocks' grain, and zero the rest. */
 struct heap {
     struct process_layout *layout;
     uint64_t function; /* from its entry in the process's heap directory */
@@ -39,8 +39,6 @@ struct heap_walker {
 char *heap_choose_walker(enum allocator allocator, const struct modules *modules, uint64_t function,
                          const struct heap_walker **walker);
 
-/* Set the heap's first two members, and zero the rest. Free it whatever the result. */
-char *heap_walk(struct heap *heap, const struct heap_walker *walker);
 void heap_free(struct heap *heap);
 
 /* For walkers: the message for a total that the allocator, `who`, counts differently; or NULL. */

@@ -7,5 +7,4 @@ tools_memgc_SOURCES += \
 	tools/heaps/heaps.def \
 	tools/heaps/libgc/libgc_walker.c \
 	tools/heaps/process_layout.c tools/heaps/process_layout.h \
-	tools/heaps/root_set.c tools/heaps/root_set.h \
-	tools/heaps/thread_bounds.c
+	tools/heaps/root_set.c tools/heaps/root_set.h

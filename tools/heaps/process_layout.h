@@ -17,17 +17,12 @@ struct process_layout {
 
 /* Set `target` and what is known to be `dead`, and zero the rest. */
 void process_layout_find(struct process_layout *layout);
-/* Steps through a module's writable segments. Begin with NULL. */
-const struct data_segment *process_layout_next_data(const struct process_layout *layout,
-                                                    const struct module *module,
-                                                    const struct data_segment *previous);
+/* Steps *at, from 0, through the words of a module's data. Returns the segment, or NULL at the end.
+ */
+const struct data_segment *process_layout_next_word(const struct process_layout *layout,
+                                                    const struct module *module, uint64_t *at);
 void process_layout_free(struct process_layout *layout);
-
-/* The rest is in thread_bounds.c. Stale words below a stack pointer would hide leaks, so the exact
- * bounds of stacks and TLS matter. */
-
-void thread_find_bounds(struct target_thread *thread, struct target *target);
 /* Adds the stacks within `span` that libc has kept from threads that have ended. */
-void threads_find_old_stacks(struct target *target, struct span span, struct spans *stacks);
+void process_layout_old_stacks(struct target *target, struct span span, struct spans *stacks);
 
 #endif

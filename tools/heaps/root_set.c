@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+enum { GENERAL_REGISTERS = 16 };
+
 /* The search numbers a group's words in 32 bits. */
 #define LARGEST_GROUP_BYTES (UINT64_C(8) << 31)
 
@@ -13,8 +15,7 @@ void root_set_add(struct root_set *roots, struct root_group group)
     while (rest.start < rest.end || group.value_count > 0) {
         group.span.start = rest.start;
         group.span.end = rest.start += MIN(rest.end - rest.start, LARGEST_GROUP_BYTES);
-        roots->groups = must_grow(roots->groups, &roots->capacity, roots->count + 1, sizeof group);
-        roots->groups[roots->count++] = group;
+        APPEND(roots->groups, roots->count, roots->capacity, group);
         group.value_count = 0;
     }
 }
@@ -30,9 +31,11 @@ static void add_thread(struct root_set *roots, const struct target_thread *threa
     root_set_add(roots, (struct root_group){ROOT_TLS, RANK_TLS, thread, .span = thread->tls});
     root_set_add(roots,
                  (struct root_group){ROOT_STACK, RANK_STACKS, thread, .span = thread->stack});
+    if (thread->has_stale_registers)
+        return;
     root_set_add(roots, (struct root_group){ROOT_REGISTER, RANK_STACKS, thread,
-                                            .values = thread->registers,
-                                            .value_count = thread->register_count});
+                                            .values = thread->registers.dwarf,
+                                            .value_count = GENERAL_REGISTERS});
     root_set_add(roots, (struct root_group){ROOT_REGISTER, RANK_DOUBTFUL, thread,
                                             .values = thread->scratch,
                                             .value_count = thread->scratch_count});
@@ -67,7 +70,7 @@ void root_set_add_mappings(struct root_set *roots, struct process_layout *layout
     for (size_t i = 0; i < target->region_count; i++)
         for (struct span rest = target->regions[i].span, gap;
              target->regions[i].is_anonymous && spans_next_gap(&holes, &rest, &gap);)
-            threads_find_old_stacks(target, gap, &old_stacks);
+            process_layout_old_stacks(target, gap, &old_stacks);
     spans_add_all(&holes, &old_stacks);
     for (size_t i = 0; i < target->region_count; i++)
         add_outside(

@@ -154,9 +154,7 @@ static inline void follow(struct traversal *walk, uint32_t parent, uint32_t word
         return;
     }
     *mark |= MARK_DOUBTED;
-    walk->doubted = must_grow(walk->doubted, &walk->doubted_capacity, walk->doubted_count + 1,
-                              sizeof *walk->doubted);
-    walk->doubted[walk->doubted_count++] = reference.target;
+    APPEND(walk->doubted, walk->doubted_count, walk->doubted_capacity, reference.target);
 }
 
 static void follow_words(struct traversal *walk, uint32_t parent, uint32_t first,

@@ -10,8 +10,6 @@ tools_memgc_SOURCES += \
 	tools/paths/names/locals.c tools/paths/names/locals.h \
 	tools/paths/names/origins.c tools/paths/names/origins.h \
 	tools/paths/names/path_names.c tools/paths/names/path_names.h \
-	tools/paths/names/shape_nodes.h \
-	tools/paths/names/shape_text.c \
 	tools/paths/names/shapes.c tools/paths/names/shapes.h \
 	tools/paths/names/thread_locals_x86_64.c \
 	tools/paths/names/types.c tools/paths/names/types.h \

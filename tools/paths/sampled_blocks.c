@@ -20,10 +20,10 @@ bool sampled_blocks_exist(pid_t pid, const struct sample_table *table)
 
 static void add(struct sampled_blocks *samples, struct word_entry entry, unsigned rotation)
 {
-    samples->items =
-        must_grow(samples->items, &samples->capacity, samples->count + 1, sizeof *samples->items);
-    samples->items[samples->count++] = (struct sampled_block){
-        .address = entry.key << rotation % 64 | entry.key >> -rotation % 64, .token = entry.value};
+    APPEND(
+        samples->items, samples->count, samples->capacity,
+        (struct sampled_block){.address = entry.key << rotation % 64 | entry.key >> -rotation % 64,
+                               .token = entry.value});
 }
 
 static bool read_shard(struct sampled_blocks *samples, struct target *target, struct span entries,

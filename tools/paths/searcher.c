@@ -28,8 +28,10 @@ static char *search_heap(struct searcher *searcher, struct process_layout *layou
                          enum allocator allocator)
 {
     struct sampled_blocks *samples = &searcher->samples[allocator];
-    struct heap heap = {layout, .function = searcher->directory.heaps[allocator].function};
-    char *problem = heap_walk(&heap, searcher->walkers[allocator]);
+    const struct heap_walker *walker = searcher->walkers[allocator];
+    struct heap heap = {layout, searcher->directory.heaps[allocator].function,
+                        .blocks.grain_bytes = walker->grain_bytes};
+    char *problem = walker->walk(&heap);
     if (!problem && samples->count == 0)
         findings_write_empty(allocator);
     else if (!problem && !findings_write_snapshot(allocator, &heap, samples, searcher->debuginfod))

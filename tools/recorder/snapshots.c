@@ -3,7 +3,7 @@
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"
 #include "tools/support/process.h"
-#include "tools/target/yama.h"
+#include "tools/target/proc.h"
 #include "trace/facts.h"
 
 #include <errno.h>
@@ -29,7 +29,11 @@ void snapshots_start(struct snapshots *snapshots, const struct job *job,
     recording->searches_outside = true;
     struct snapshot_terms *terms = &recording->channel->snapshots;
     terms->last_snapshot = job->paths ? LAST_SNAPSHOT_WANTED : LAST_SNAPSHOT_NONE;
-    terms->tracer = yama_tracer_for(recording->pid);
+    /* Yama may let a process be traced only by an ancestor, or by one that it names. In another pid
+     * namespace, our pid would name some other process. */
+    bool must_name_us = proc_yama_scope() == YAMA_DESCENDANTS &&
+                        proc_namespace(recording->pid, "pid") == proc_namespace(getpid(), "pid");
+    terms->tracer = must_name_us ? getpid() : 0;
 }
 
 static void refuse(struct snapshots *snapshots, enum allocator heap, uint64_t time_ns,

@@ -24,4 +24,12 @@ char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2), 
 void *must_grow(void *array, size_t *capacity, size_t count, size_t size)
     __attribute__((returns_nonnull));
 
+/* Adds a value at the end of such an array. The first three are evaluated more than once. */
+#define APPEND(array, count, capacity, ...)                                    \
+    do {                                                                       \
+        (array) = must_grow(array, &(capacity), (count) + 1, sizeof *(array)); \
+        (array)[count] = (__VA_ARGS__);                                        \
+        (count)++;                                                             \
+    } while (0)
+
 #endif

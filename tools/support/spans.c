@@ -30,8 +30,7 @@ void spans_add(struct spans *spans, struct span span)
 {
     if (span.start >= span.end)
         return;
-    spans->items = must_grow(spans->items, &spans->capacity, spans->count + 1, sizeof span);
-    spans->items[spans->count++] = span;
+    APPEND(spans->items, spans->count, spans->capacity, span);
     spans->is_merged = false;
 }
 

@@ -9,7 +9,6 @@ tools_memgc_SOURCES += \
 	tools/target/live_target.c tools/target/live_target.h \
 	tools/target/machine.h \
 	tools/target/mapped_files.c tools/target/mapped_files.h \
-	tools/target/memory_snapshot.c tools/target/memory_snapshot.h \
 	tools/target/modules.c tools/target/modules.h \
 	tools/target/page_kinds.c tools/target/page_kinds.h \
 	tools/target/remote_call.c tools/target/remote_call.h \
@@ -19,8 +18,7 @@ tools_memgc_SOURCES += \
 	tools/target/stop_all_threads.c tools/target/stop_all_threads.h \
 	tools/target/target.c tools/target/target.h \
 	tools/target/thread.c tools/target/thread.h \
-	tools/target/tracee.c tools/target/tracee.h \
-	tools/target/yama.c tools/target/yama.h
+	tools/target/tracee.c tools/target/tracee.h
 if X86_64
 tools_memgc_SOURCES += tools/target/machine_x86_64.c tools/target/stub_x86_64.S
 else

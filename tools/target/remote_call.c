@@ -14,7 +14,7 @@
 #define CALL_TIMEOUT_NS (10 * NS_PER_SECOND)
 enum { POLL_NS = 20000, STUB_TIMEOUT_SECONDS = 1 };
 
-/* These are not blocked, or the kernel would take halted the program's handler if one came. */
+/* These are not blocked, or the kernel would take away the program's handler if one came. */
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 #define FAULTS                                                                            \
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \

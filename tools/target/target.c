@@ -13,11 +13,6 @@ struct cache_line {
     char bytes[LINE_BYTES];
 };
 
-bool target_read(struct target *target, uint64_t address, void *out, size_t bytes)
-{
-    return target->calls->read(target, address, out, bytes);
-}
-
 bool target_peek(struct target *target, uint64_t address, void *out, size_t bytes)
 {
     uint64_t offset = address % LINE_BYTES, start = address - offset;
@@ -36,21 +31,6 @@ uint64_t target_word(struct target *target, uint64_t address)
 {
     uint64_t word;
     return target_peek(target, address, &word, sizeof word) ? word : 0;
-}
-
-bool target_next_written(struct target *target, struct span *rest, struct span *piece)
-{
-    return target->calls->next_written(target, rest, piece);
-}
-
-bool target_is_intact(struct target *target)
-{
-    return target->calls->is_intact(target);
-}
-
-bool target_call(struct target *target, struct remote_call *call)
-{
-    return target->calls->call && target->calls->call(target, call);
 }
 
 void target_close(struct target *target)

@@ -6,12 +6,12 @@
 #ifndef TOOLS_TARGET_TARGET_H
 #define TOOLS_TARGET_TARGET_H
 
+#include "tools/target/machine.h"
 #include "tools/target/modules.h"
 
 #include <sys/param.h>
-#include <sys/user.h>
 
-enum { TARGET_PAGE_BYTES = 4096, THREAD_REGISTERS = 16, THREAD_SCRATCH_WORDS = 512 };
+enum { WORD_BYTES = 8, TARGET_PAGE_BYTES = 4096, THREAD_SCRATCH_WORDS = 512 };
 
 struct region {
     struct span span;
@@ -25,16 +25,14 @@ struct target_thread {
     pid_t id;
     bool is_main;
     char name[16];
-    struct user_regs_struct state;
-    uint64_t stack_pointer, thread_pointer;
-    uint64_t registers[THREAD_REGISTERS];
-    size_t register_count;
+    struct machine_view registers;
     /* Values that are seldom the only pointer to a block, such as those of the vector registers. */
     uint64_t scratch[THREAD_SCRATCH_WORDS];
     size_t scratch_count;
     uint64_t exit_function; /* its address, if the thread is inside it; else 0 */
 
-    /* Set by process_layout_find(). Each may be empty. */
+    /* Set by process_layout_find(). Each span may be empty. */
+    bool has_stale_registers;
     struct span stack, unused_stack, tls;
 };
 
@@ -64,7 +62,11 @@ struct target_calls {
 };
 
 /* What cannot be read is given as zeros, and the result is then false. */
-bool target_read(struct target *target, uint64_t address, void *out, size_t bytes);
+static inline bool target_read(struct target *target, uint64_t address, void *out, size_t bytes)
+{
+    return target->calls->read(target, address, out, bytes);
+}
+
 /* The same through a cache, for small reads that come again and again. */
 bool target_peek(struct target *target, uint64_t address, void *out, size_t bytes);
 /* 0 if it cannot be read. */
@@ -72,13 +74,22 @@ uint64_t target_word(struct target *target, uint64_t address);
 
 /* Takes from the front of `rest` the next piece that the process has written to. Other pages hold
  * zeros or a file's contents, and so no pointer. Returns false if there is none. */
-bool target_next_written(struct target *target, struct span *rest, struct span *piece);
+static inline bool target_next_written(struct target *target, struct span *rest, struct span *piece)
+{
+    return target->calls->next_written(target, rest, piece);
+}
 
 /* Whether the memory is still there. If not, reads have been giving zeros. */
-bool target_is_intact(struct target *target);
+static inline bool target_is_intact(struct target *target)
+{
+    return target->calls->is_intact(target);
+}
 
 /* Runs a function where the program cannot notice. Returns whether it ran and came back. */
-bool target_call(struct target *target, struct remote_call *call);
+static inline bool target_call(struct target *target, struct remote_call *call)
+{
+    return target->calls->call && target->calls->call(target, call);
+}
 
 /* Frees all but the modules. `target` may be NULL. */
 void target_close(struct target *target);

@@ -47,15 +47,14 @@ static bool try_ring(struct glibc_heap *heap, uint64_t first, uint64_t top_offse
     for (uint64_t address = first;
          heap->arena_count < MOST_ARENAS && looks_like_arena(target, address + top_offset);) {
         uint64_t top_place = address + top_offset;
-        heap->arenas = must_grow(heap->arenas, &heap->arena_capacity, heap->arena_count + 1,
-                                 sizeof *heap->arenas);
-        heap->arenas[heap->arena_count++] = (struct glibc_arena){
-            .address = address,
-            .bytes = top_offset + ARENA_END,
-            .top = target_word(target, top_place),
-            .system_bytes = target_word(target, top_place + ARENA_SYSTEM_BYTES),
-            .is_contiguous = !(target_word(target, address) >> 32 & ARENA_IS_NOT_CONTIGUOUS),
-        };
+        APPEND(heap->arenas, heap->arena_count, heap->arena_capacity,
+               (struct glibc_arena){
+                   .address = address,
+                   .bytes = top_offset + ARENA_END,
+                   .top = target_word(target, top_place),
+                   .system_bytes = target_word(target, top_place + ARENA_SYSTEM_BYTES),
+                   .is_contiguous = !(target_word(target, address) >> 32 & ARENA_IS_NOT_CONTIGUOUS),
+               });
         address = target_word(target, top_place + ARENA_NEXT);
         if (address == first)
             return true;
@@ -65,12 +64,9 @@ static bool try_ring(struct glibc_heap *heap, uint64_t first, uint64_t top_offse
 
 static bool find_ring(struct glibc_heap *heap)
 {
-    for (const struct data_segment *libc = NULL;
-         (libc = process_layout_next_data(heap->layout, heap->target->modules->libc, libc));)
-        for (uint64_t at = libc->span.start & -UINT64_C(8); at < libc->span.end; at += 8)
-            if (try_ring(heap, at, TOP_AFTER_FAST_BINS) ||
-                try_ring(heap, at, TOP_WITHOUT_FAST_BINS))
-                return true;
+    for (uint64_t at = 0; process_layout_next_word(heap->layout, heap->target->modules->libc, &at);)
+        if (try_ring(heap, at, TOP_AFTER_FAST_BINS) || try_ring(heap, at, TOP_WITHOUT_FAST_BINS))
+            return true;
     return false;
 }
 
@@ -154,14 +150,11 @@ static uint64_t cache_lists(struct glibc_heap *heap, uint64_t block, uint64_t *b
 static bool is_cache_key(struct glibc_heap *heap, uint64_t key)
 {
     struct target *target = heap->target;
-    if (key >> 48 == 0 && target_region_at(target, key))
+    if (key <= UINT32_MAX || (key >> 48 == 0 && target_region_at(target, key)))
         return false;
-    for (const struct data_segment *libc = NULL;
-         key > UINT32_MAX &&
-         (libc = process_layout_next_data(heap->layout, target->modules->libc, libc));)
-        for (uint64_t at = libc->span.start & -UINT64_C(8); at < libc->span.end; at += 8)
-            if (target_word(target, at) == key)
-                return true;
+    for (uint64_t at = 0; process_layout_next_word(heap->layout, target->modules->libc, &at);)
+        if (target_word(target, at) == key)
+            return true;
     return false;
 }
 
@@ -187,7 +180,7 @@ static void mark_caches_free(struct glibc_heap *heap)
     for (size_t i = 0; i < target->thread_count; i++) {
         const struct target_thread *thread = &target->threads[i];
         for (uint64_t at = thread->tls.start & -UINT64_C(8);
-             thread->tls.end && at < thread->thread_pointer; at += 8)
+             thread->tls.end && at < thread->registers.thread_pointer; at += 8)
             mark_cache_free(heap, target_word(target, at), &key);
     }
 }

@@ -69,20 +69,18 @@ static bool list_blocks(struct heap *heap, struct libgc_listing *listing)
 static void add_registered_roots(struct heap *heap, const struct module *libgc)
 {
     struct target *target = heap->layout->target;
-    for (const struct data_segment *data = NULL;
-         (data = process_layout_next_data(heap->layout, libgc, data));) {
-        for (uint64_t at = data->span.start & -UINT64_C(8); at < data->span.end; at += 8) {
-            struct span range = {target_word(target, at), target_word(target, at + 8)}, gap;
-            uint64_t link = target_word(target, at + 16);
-            if (range.start >= range.end || (link != 0 && !span_holds(data->span, link)) ||
-                (uint32_t)target_word(target, at + 24) != 0 || !target_covers(target, range) ||
-                block_index_find(&heap->blocks, range.start, NULL) != NO_BLOCK ||
-                block_index_find(&heap->blocks, range.end - 1, NULL) != NO_BLOCK)
-                continue;
-            while (spans_next_gap(&heap->layout->known, &range, &gap))
-                root_set_add(&heap->roots,
-                             (struct root_group){ROOT_MAPPING, RANK_MAPPINGS, .span = gap});
-        }
+    const struct data_segment *data;
+    for (uint64_t at = 0; (data = process_layout_next_word(heap->layout, libgc, &at));) {
+        struct span range = {target_word(target, at), target_word(target, at + 8)}, gap;
+        uint64_t link = target_word(target, at + 16);
+        if (range.start >= range.end || (link != 0 && !span_holds(data->span, link)) ||
+            (uint32_t)target_word(target, at + 24) != 0 || !target_covers(target, range) ||
+            block_index_find(&heap->blocks, range.start, NULL) != NO_BLOCK ||
+            block_index_find(&heap->blocks, range.end - 1, NULL) != NO_BLOCK)
+            continue;
+        while (spans_next_gap(&heap->layout->known, &range, &gap))
+            root_set_add(&heap->roots,
+                         (struct root_group){ROOT_MAPPING, RANK_MAPPINGS, .span = gap});
     }
 }
 

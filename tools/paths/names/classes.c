@@ -12,7 +12,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-enum { WORD_BYTES = 8, MAX_NAME_BYTES = 4096, FUNCTIONS_TRIED = 16 };
+enum { MAX_NAME_BYTES = 4096, FUNCTIONS_TRIED = 16 };
 
 #define NO_CLASS UINT32_MAX
 

@@ -30,9 +30,7 @@ static uint64_t hash_more(uint64_t hash, const char *text)
 
 static uint32_t add_entry(struct dwarf_index *index, const Dwarf_Die *die)
 {
-    index->entries =
-        must_grow(index->entries, &index->capacity, index->count + 1, sizeof *index->entries);
-    index->entries[index->count++] = *die;
+    APPEND(index->entries, index->count, index->capacity, *die);
     return index->count;
 }
 

@@ -5,6 +5,11 @@
 
 #include "tools/paths/names/debug_modules.h"
 
+/* Sets `child` to each child of an entry in turn. */
+#define FOR_EACH_CHILD(child, parent)                          \
+    for (bool more = dwarf_child(parent, &(child)) == 0; more; \
+         more = dwarf_siblingof(&(child), &(child)) == 0)
+
 /* `address` is the symbol's value, which for a thread's variable is an offset. */
 bool dwarf_index_variable(struct debug_module *module, uint64_t address, bool is_tls,
                           Dwarf_Die *found);

@@ -3,16 +3,16 @@
  * ordinary functions, and stops at any other. */
 #include "tools/paths/names/locals.h"
 
+#include "tools/paths/names/dwarf_index.h"
 #include "tools/support/memory.h"
 #include "tools/symbols/qualified_name.h"
 #include "tools/symbols/symbols.h"
-#include "tools/target/machine.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
-#include <sys/param.h>
+#include <string.h>
 
-enum { MAX_FRAMES = 1024, WORD_BYTES = 8, REGISTERS = MACHINE_MAX_DWARF_REGISTERS };
+enum { MAX_FRAMES = 1024, REGISTERS = MACHINE_MAX_DWARF_REGISTERS };
 /* So much of each variable is searched for a copy of a pointer. */
 enum { SEARCHED_BYTES = 4096 };
 
@@ -30,11 +30,9 @@ struct locals_reader {
     struct unwound_frame frame;
 };
 
-static void add(struct locals *locals, struct local local)
+static void add_local(struct locals *locals, struct local local)
 {
-    locals->items =
-        must_grow(locals->items, &locals->capacity, locals->count + 1, sizeof *locals->items);
-    locals->items[locals->count++] = local;
+    APPEND(locals->items, locals->count, locals->capacity, local);
 }
 
 /* The address that one step of an expression gives, or 0. */
@@ -90,7 +88,7 @@ static void add_variable(struct locals_reader *reader, Dwarf_Die *die, const cha
         local.bytes = local.bytes ? local.bytes : local.type->bytes;
     }
     if (local.address || local.value)
-        add(reader->locals, local);
+        add_local(reader->locals, local);
 }
 
 static const char *function_label(struct debug_modules *modules, const char *function)
@@ -118,7 +116,7 @@ static void add_scope(struct locals_reader *reader, Dwarf_Die *scope, const char
             free(name);
         }
     }
-    for (bool more = dwarf_child(scope, &die) == 0; more; more = dwarf_siblingof(&die, &die) == 0)
+    FOR_EACH_CHILD(die, scope)
         if (dwarf_tag(&die) == DW_TAG_variable || dwarf_tag(&die) == DW_TAG_formal_parameter)
             add_variable(reader, &die, function);
 }
@@ -131,14 +129,14 @@ static void add_frame(struct locals_reader *reader)
     size_t count = symbols_resolve(frame->module->symbols, pc, names);
     const char *function = function_label(reader->types->modules, names[count - 1].function);
 
-    add(reader->locals, (struct local){.function = function,
-                                       .address = frame->sp,
-                                       .bytes = frame->cfa - frame->sp});
+    add_local(reader->locals, (struct local){.function = function,
+                                             .address = frame->sp,
+                                             .bytes = frame->cfa - frame->sp});
     for (int i = 0; i < REGISTERS; i++)
         if (frame->saved_at[i])
-            add(reader->locals, (struct local){.function = function,
-                                               .address = frame->saved_at[i],
-                                               .bytes = WORD_BYTES});
+            add_local(reader->locals, (struct local){.function = function,
+                                                     .address = frame->saved_at[i],
+                                                     .bytes = WORD_BYTES});
     Dwarf_Die die;
     if (!frame->module->debuginfo || !debuginfo_function(frame->module->debuginfo, pc, &die))
         return;
@@ -199,15 +197,10 @@ static bool add_frame_and_leave(struct locals_reader *reader)
     return is_whole;
 }
 
-void locals_list(struct locals *locals, struct types *types,
-                 const struct user_regs_struct *registers)
+void locals_list(struct locals *locals, struct types *types, const struct machine_view *registers)
 {
-    if (!machine_is_known)
-        return;
-    struct machine_view view = machine_view(registers);
-    struct locals_reader reader = {locals, types, {.pc = view.pc, .sp = view.sp}};
-    for (unsigned i = 0; i < view.dwarf_count; i++)
-        reader.frame.values[i] = view.dwarf[i];
+    struct locals_reader reader = {locals, types, {.pc = registers->pc, .sp = registers->sp}};
+    memcpy(reader.frame.values, registers->dwarf, sizeof registers->dwarf);
     for (int i = 0; i < MAX_FRAMES && add_frame_and_leave(&reader); i++)
         continue;
 }

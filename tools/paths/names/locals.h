@@ -18,8 +18,7 @@ struct locals {
     size_t count, capacity;
 };
 
-void locals_list(struct locals *locals, struct types *types,
-                 const struct user_regs_struct *registers);
+void locals_list(struct locals *locals, struct types *types, const struct machine_view *registers);
 
 /* What explains that the word at `address`, which is 0 for a register, holds `pointer`: a variable
  * there, or else any that holds the same, or else a frame that does. Sets the pointer's offset in a

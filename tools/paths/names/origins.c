@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORD_BYTES = 8 };
 /* The thread-local variables of a library from dlopen() are in a heap block, which is reached
  * through another: the thread's vector of such blocks. */
 enum { MOST_HOPS_TO_TLS = 2 };
@@ -93,7 +92,7 @@ static struct root_origin in_tls(struct origins *origins, const struct heap_chai
             i == 0 ? root->address : chain->hops[i - 1].address + chain->hops[i - 1].offset;
         uint64_t offset;
         struct debug_module *module = thread_locals_find(
-            origins->types->modules, root->thread->thread_pointer, address, &offset);
+            origins->types->modules, root->thread->registers.thread_pointer, address, &offset);
         if (!module)
             continue;
         struct root_origin origin = in_variable(origins, module, offset, root->thread);
@@ -116,7 +115,7 @@ static const struct locals *locals_of(struct origins *origins, const struct heap
     origins->threads = must_grow(origins->threads, &origins->thread_capacity, number + 1,
                                  sizeof *origins->threads);
     if (number == count)
-        locals_list(&origins->threads[number], origins->types, &root->thread->state);
+        locals_list(&origins->threads[number], origins->types, &root->thread->registers);
     return &origins->threads[number];
 }
 

@@ -47,7 +47,7 @@ void cursor_finish(struct shape_cursor *cursor);
 
 /* For steps that are not known. */
 void cursor_skip(struct shape_cursor *cursor);
-/* Counts more repeats of the last repeat. */
+/* Adds to the count of the shape that was last repeated. */
 void cursor_repeat(struct shape_cursor *cursor, uint64_t repeats);
 
 /* The path to the objects of a shape, in fewer than `most_bytes`. It lasts as long as the tree. */

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { WORD_BYTES = 8, LABEL_BYTES = 48 };
+enum { LABEL_BYTES = 48 };
 
 void types_free(struct types *types)
 {
@@ -133,8 +133,7 @@ static void read_members(struct types *types, struct type *type)
 {
     size_t capacity = 0;
     Dwarf_Die die;
-    for (bool more = dwarf_child(&type->die, &die) == 0; more;
-         more = dwarf_siblingof(&die, &die) == 0) {
+    FOR_EACH_CHILD(die, &type->die) {
         if ((dwarf_tag(&die) != DW_TAG_member && dwarf_tag(&die) != DW_TAG_inheritance) ||
             dwarf_hasattr(&die, DW_AT_declaration) || dwarf_hasattr(&die, DW_AT_bit_size))
             continue;
@@ -144,11 +143,9 @@ static void read_members(struct types *types, struct type *type)
             dwarf_formudata(&place, &offset) != 0)
             continue;
         const char *name = dwarf_diename(&die);
-        type->members =
-            must_grow(type->members, &capacity, type->member_count + 1, sizeof *type->members);
-        type->members[type->member_count++] =
-            (struct type_member){name ? intern_text(&types->modules->texts, name) : NULL, offset,
-                                 type_of(types, type->module, &die)};
+        APPEND(type->members, type->member_count, capacity,
+               (struct type_member){name ? intern_text(&types->modules->texts, name) : NULL, offset,
+                                    type_of(types, type->module, &die)});
     }
 }
 
@@ -185,8 +182,7 @@ static struct type *sole_argument_by_name(struct types *types, struct type *type
 struct type *type_template_argument(struct types *types, struct type *type, unsigned index)
 {
     Dwarf_Die die;
-    for (bool more = dwarf_child(&type->die, &die) == 0; more;
-         more = dwarf_siblingof(&die, &die) == 0)
+    FOR_EACH_CHILD(die, &type->die)
         if (dwarf_tag(&die) == DW_TAG_template_type_parameter && index-- == 0)
             return type_of(types, type->module, &die);
     return type->short_name ? sole_argument_by_name(types, type) : NULL;

@@ -39,7 +39,7 @@ struct export exports_find_next(const char *name);
         static __typeof__(name) *_Atomic real_;       \
         if (!real_)                                   \
             real_ = exports_find_next(#name).address; \
-        real_;                                        \
+        (__typeof__(name) *)real_;                    \
     })
 
 /* A definition that comes before this library's, and hides it. */

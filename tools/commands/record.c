@@ -196,7 +196,7 @@ const struct command record_command = {
     .usage = "[-o FILE | --output-dir DIR] [OPTION]... (--pid PID | -- COMMAND...)",
     .description =
         "Records a dynamically linked program as it is: its malloc and operator new, "
-        "and any libmemgc, OCaml or Boehm heap. Streams, signals and the exit status "
+        "and any Python, libmemgc, OCaml or Boehm heap. Streams, signals and the exit status "
         "pass through. Each further process or executed program gets a trace of its own.",
     .examples = "memgc record -o app.ctf -- ./app --port 8080\n"
                 "# Look at a service that is running already\n"

@@ -1,12 +1,11 @@
 #include "runtime/gc/collect.h"
 
+#include "base/scopes.h"
 #include "runtime/gc/coroutine.h"
 #include "runtime/gc/in_place_promotion.h"
 #include "runtime/gc/minor.h"
 #include "runtime/gc/mutator.h"
 #include "runtime/gc/stats.h"
-
-#include <errno.h>
 
 /* Only a full collection compacts, so under stress one pause in this many makes one. */
 enum { STRESS_PAUSES_PER_COMPACTION = 256 };
@@ -46,7 +45,7 @@ static __attribute__((noinline)) void run_pause(struct mutator *leader,
                                                 enum memgc_collection collection, const char *cause)
 {
     struct memgc_heap *heap = leader->heap;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     observer_collecting(true);
     observer_pause_began(leader);
 
@@ -71,7 +70,6 @@ static __attribute__((noinline)) void run_pause(struct mutator *leader,
     mutators_after_collection(heap);
     stats_pause_ended(heap, &pause);
     observer_collecting(false);
-    errno = saved_errno;
 }
 
 /* A conservative heap reads the leader's stack from here up. The deeper frames have stale words

@@ -116,7 +116,8 @@ static void scan_c_stack(void *context, void *argument)
         c_stack_scan(&stack->c_stack, scan->scan, scan->context);
 }
 
-void coroutines_scan(struct root_set *roots, bool dormant_too, c_stack_scanner *scan, void *context)
+void coroutines_scan(struct heap_roots *roots, bool dormant_too, c_stack_scanner *scan,
+                     void *context)
 {
     scanners_each_context(roots, scan_suspended, dormant_too, scan_c_stack,
                           &(struct coroutine_scan){scan, context});
@@ -128,7 +129,7 @@ static void unmap_visited(void *stack, void *argument)
     unmap(stack);
 }
 
-void coroutines_free(struct root_set *roots)
+void coroutines_free(struct heap_roots *roots)
 {
     scanners_each_context(roots, scan_suspended, true, unmap_visited, NULL);
 }

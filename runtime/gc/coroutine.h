@@ -28,10 +28,10 @@ struct c_stack *coroutine_c_stack(struct mutator *mutator);
 
 /* Scans the C stacks of the suspended coroutines. Those whose scanners are dormant point at nothing
  * young. */
-void coroutines_scan(struct root_set *roots, bool dormant_too, c_stack_scanner *scan,
+void coroutines_scan(struct heap_roots *roots, bool dormant_too, c_stack_scanner *scan,
                      void *context);
 
 /* When the heap is freed. */
-void coroutines_free(struct root_set *roots);
+void coroutines_free(struct heap_roots *roots);
 
 #endif

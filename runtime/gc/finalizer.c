@@ -1,5 +1,6 @@
 #include "runtime/gc/finalizer.h"
 
+#include "runtime/gc/list.h"
 #include "runtime/gc/minor.h"
 #include "runtime/gc/mutator.h"
 
@@ -15,27 +16,11 @@ struct finalizer {
     bool due;
 };
 
-static void put_on(struct finalizer **list, struct finalizer *finalizer)
-{
-    finalizer->next = *list;
-    finalizer->back = list;
-    if (finalizer->next)
-        finalizer->next->back = &finalizer->next;
-    *list = finalizer;
-}
-
-static void take_off(struct finalizer *finalizer)
-{
-    *finalizer->back = finalizer->next;
-    if (finalizer->next)
-        finalizer->next->back = finalizer->back;
-}
-
 static void move_first(struct finalizer **from, struct finalizer **to)
 {
     struct finalizer *finalizer = *from;
-    take_off(finalizer);
-    put_on(to, finalizer);
+    LIST_UNLINK(finalizer);
+    LIST_PUSH(to, finalizer);
 }
 
 static void drop_index(struct finalizers *all)
@@ -102,7 +87,7 @@ int memgc_finalizer_add(struct memgc_mutator *mutator, void *object, memgc_final
     struct finalizer *finalizer = slab_take(&all->records, sizeof *finalizer);
     if (finalizer) {
         *finalizer = (struct finalizer){.object = object, .finalize = finalize, .context = context};
-        put_on(list, finalizer);
+        LIST_PUSH(list, finalizer);
         add_to_index(all, finalizer);
     }
     heap_unlock(heap);
@@ -119,7 +104,7 @@ static void cancel(struct finalizers *all, struct finalizer *finalizer)
         return;
     if (all->cursor == &finalizer->next)
         all->cursor = finalizer->back;
-    take_off(finalizer);
+    LIST_UNLINK(finalizer);
     slab_give(&all->records, finalizer);
 }
 

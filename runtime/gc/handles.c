@@ -3,6 +3,7 @@
 #include "runtime/gc/roots.h"
 
 #include "runtime/gc/heap.h"
+#include "runtime/gc/list.h"
 
 /* A remembered set may still point at `object` after the handle is freed, so freeing clears it and
  * leaves it readable. */
@@ -15,14 +16,12 @@ struct memgc_handle {
 struct memgc_handle *memgc_handle_new(struct memgc_mutator *mutator, const char *name, void *object)
 {
     struct memgc_heap *heap = mutator_of(mutator)->heap;
-    struct root_set *roots = &heap->roots;
+    struct heap_roots *roots = &heap->roots;
     heap_lock(heap);
     struct memgc_handle *handle = slab_take(&roots->handle_records, sizeof *handle);
     if (handle) {
-        *handle = (struct memgc_handle){roots->handles, &roots->handles, name ? name : "", NULL};
-        if (handle->next)
-            handle->next->back = &handle->next;
-        roots->handles = handle;
+        *handle = (struct memgc_handle){.name = name ? name : ""};
+        LIST_PUSH(&roots->handles, handle);
     }
     heap_unlock(heap);
     if (handle)
@@ -57,9 +56,7 @@ void memgc_handle_free(struct memgc_mutator *mutator, struct memgc_handle *handl
     heap_lock(heap);
     if (heap->roots.unshaded_handles == handle)
         heap->roots.unshaded_handles = handle->next;
-    *handle->back = handle->next;
-    if (handle->next)
-        handle->next->back = handle->back;
+    LIST_UNLINK(handle);
     handle->name = NULL;
     slab_give(&heap->roots.handle_records, handle);
     heap_unlock(heap);
@@ -75,7 +72,7 @@ void roots_visit_handles(struct memgc_heap *heap, struct memgc_visitor *visitor)
 
 bool handles_shade_some(struct memgc_heap *heap, struct memgc_visitor *shader, struct quota *quota)
 {
-    struct root_set *roots = &heap->roots;
+    struct heap_roots *roots = &heap->roots;
     while (roots->unshaded_handles && quota_take(quota)) {
         shader->visit(shader, &roots->unshaded_handles->object);
         roots->unshaded_handles = roots->unshaded_handles->next;

@@ -98,7 +98,7 @@ struct memgc_heap {
     atomic_bool remembered_any;        /* since the last minor collection */
     struct memgc_stats stats;
     struct space space;
-    struct root_set roots;
+    struct heap_roots roots;
     struct weaks weaks;
     struct object_watches watches;
     struct identities identities;

@@ -36,6 +36,7 @@ runtime_libcollector_la_SOURCES = \
 	runtime/gc/identity.c runtime/gc/identity.h \
 	runtime/gc/in_place_promotion.c runtime/gc/in_place_promotion.h \
 	runtime/gc/large.c runtime/gc/large.h \
+	runtime/gc/list.h \
 	runtime/gc/major.c runtime/gc/major.h \
 	runtime/gc/mark.c runtime/gc/mark.h \
 	runtime/gc/mark_steps.c runtime/gc/mark_steps.h \

@@ -2,7 +2,6 @@
 
 #include "runtime/gc/ephemeron.h"
 #include "runtime/gc/mark.h"
-#include "runtime/gc/mutator.h"
 
 /* An entry of a list is found through the one before it, which costs as much as marking a small
  * object. */

@@ -2,6 +2,7 @@
 
 #include "runtime/gc/collect.h"
 #include "runtime/gc/coroutine.h"
+#include "runtime/gc/list.h"
 #include "runtime/gc/mark.h"
 #include "runtime/gc/stats.h"
 #include "sdt/probes.h"
@@ -15,18 +16,7 @@ static void put_on_list(struct mutator *mutator, bool dormant)
 {
     struct mutator **list = dormant ? &mutator->heap->dormant_mutators : &mutator->heap->mutators;
     mutator->dormant = dormant;
-    mutator->next = *list;
-    mutator->back = list;
-    if (mutator->next)
-        mutator->next->back = &mutator->next;
-    *list = mutator;
-}
-
-static void take_off_list(struct mutator *mutator)
-{
-    *mutator->back = mutator->next;
-    if (mutator->next)
-        mutator->next->back = mutator->back;
+    LIST_PUSH(list, mutator);
 }
 
 void mutators_after_collection(struct memgc_heap *heap)
@@ -38,7 +28,7 @@ void mutators_after_collection(struct memgc_heap *heap)
         next = mutator->next;
         barrier_set_filter(mutator);
         if ((mutator->blocked || mutator->queued) && mutator->grey.count == 0) {
-            take_off_list(mutator);
+            LIST_UNLINK(mutator);
             put_on_list(mutator, true);
         }
     }
@@ -49,7 +39,7 @@ void mutator_activate(struct mutator *mutator)
 {
     if (!mutator->dormant)
         return;
-    take_off_list(mutator);
+    LIST_UNLINK(mutator);
     put_on_list(mutator, false);
     barrier_set_filter(mutator);
 }
@@ -91,7 +81,7 @@ void mutator_remove(struct mutator *mutator)
     coroutine_abandon(mutator);
     mutator_count_allocated(mutator);
     heap_lock(heap);
-    take_off_list(mutator);
+    LIST_UNLINK(mutator);
     stats_report_allocation(mutator);
     if (!word_stack_append(&heap->remembered, mutator->remembered.items, mutator->remembered.count))
         atomic_store(&heap->remembered_overflowed, true);

@@ -1,8 +1,8 @@
 #include "runtime/gc/os.h"
 
 #include "base/pages.h"
+#include "base/scopes.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -91,12 +91,11 @@ void os_sleep_briefly(void)
 
 static void sleep_on(struct wait_counter *counter, unsigned seen, uint64_t deadline_ns)
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     /* Either wait_counter_add() sees this sleeper, or the kernel sees the new value. */
     atomic_fetch_add(&counter->sleepers, 1);
     futex_wait(&counter->value, FUTEX_THIS_PROCESS, seen, deadline_ns);
     atomic_fetch_sub(&counter->sleepers, 1);
-    errno = saved_errno;
 }
 
 bool wait_counter_wait(struct wait_counter *counter, unsigned seen, bool spin, uint64_t deadline_ns)

@@ -114,7 +114,7 @@ void roots_begin_marking(struct memgc_heap *heap, struct memgc_visitor *shader)
     visit_threads(heap, shader);
 }
 
-void roots_free(struct root_set *roots)
+void roots_free(struct heap_roots *roots)
 {
     coroutines_free(roots);
     slab_free(&roots->handle_records);

@@ -10,7 +10,7 @@
 
 #include <memgc/roots.h>
 
-struct root_set {
+struct heap_roots {
     struct memgc_handle *handles;
     struct memgc_handle *unshaded_handles; /* the rest of that list, while marking */
     struct slab handle_records;
@@ -69,9 +69,9 @@ struct scanner *scanner_add(struct memgc_heap *heap, const char *name, memgc_sca
                             void *context);
 void scanner_sleep(struct scanner *scanner);
 void scanner_wake(struct mutator *self, struct scanner *scanner);
-void scanners_each_context(struct root_set *roots, memgc_scanner *scan, bool dormant_too,
+void scanners_each_context(struct heap_roots *roots, memgc_scanner *scan, bool dormant_too,
                            void (*visit)(void *context, void *argument), void *argument);
 
-void roots_free(struct root_set *roots);
+void roots_free(struct heap_roots *roots);
 
 #endif

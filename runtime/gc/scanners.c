@@ -6,6 +6,7 @@
  */
 #include "runtime/gc/roots.h"
 
+#include "runtime/gc/list.h"
 #include "runtime/gc/mark.h"
 
 #include <errno.h>
@@ -25,22 +26,11 @@ struct scanner {
     uint64_t shaded_in; /* while dormant: the last marking that need not call it again */
 };
 
-static void put_on(struct scanner **list, struct scanner *scanner)
-{
-    scanner->next = *list;
-    scanner->back = list;
-    if (scanner->next)
-        scanner->next->back = &scanner->next;
-    *list = scanner;
-}
-
-static void take_off(struct root_set *roots, struct scanner *scanner)
+static void take_off(struct heap_roots *roots, struct scanner *scanner)
 {
     if (roots->unshaded_scanners == scanner)
         roots->unshaded_scanners = scanner->next;
-    *scanner->back = scanner->next;
-    if (scanner->next)
-        scanner->next->back = scanner->back;
+    LIST_UNLINK(scanner);
 }
 
 /* Scanners whose keys are equal form a chain. */
@@ -49,12 +39,13 @@ static uintptr_t key_of(memgc_scanner *scan, const void *context)
     return (uintptr_t)context ^ (uintptr_t)scan << 16;
 }
 
-static struct scanner *first_with_key(const struct root_set *roots, uintptr_t key)
+static struct scanner *first_with_key(const struct heap_roots *roots, uintptr_t key)
 {
     return (struct scanner *)word_table_get(&roots->scanner_index, key);
 }
 
-static struct scanner *find(const struct root_set *roots, memgc_scanner *scan, const void *context)
+static struct scanner *find(const struct heap_roots *roots, memgc_scanner *scan,
+                            const void *context)
 {
     struct scanner *scanner = first_with_key(roots, key_of(scan, context));
     while (scanner && (scanner->scan != scan || scanner->context != context))
@@ -62,7 +53,7 @@ static struct scanner *find(const struct root_set *roots, memgc_scanner *scan, c
     return scanner;
 }
 
-static bool add_to_index(struct root_set *roots, struct scanner *scanner)
+static bool add_to_index(struct heap_roots *roots, struct scanner *scanner)
 {
     uintptr_t key = key_of(scanner->scan, scanner->context);
     struct scanner *first = first_with_key(roots, key);
@@ -73,7 +64,7 @@ static bool add_to_index(struct root_set *roots, struct scanner *scanner)
     return true;
 }
 
-static void remove_from_index(struct root_set *roots, struct scanner *scanner)
+static void remove_from_index(struct heap_roots *roots, struct scanner *scanner)
 {
     struct word_entry *entry =
         word_table_find(&roots->scanner_index, key_of(scanner->scan, scanner->context));
@@ -112,12 +103,12 @@ static void shade_for_mutator(struct memgc_visitor *visitor, reference *slot)
 
 static void wake(struct mutator *self, struct scanner *scanner)
 {
-    struct root_set *roots = &self->heap->roots;
+    struct heap_roots *roots = &self->heap->roots;
     if (scanner->state == SCANNER_DORMANT) {
         if (scanner->shaded_in != roots->markings)
             call(scanner, &(struct memgc_visitor){.visit = shade_for_mutator, .context = self});
         take_off(roots, scanner);
-        put_on(&roots->scanners, scanner);
+        LIST_PUSH(&roots->scanners, scanner);
     }
     scanner->state = SCANNER_AWAKE;
 }
@@ -147,7 +138,7 @@ static void put_to_sleep(struct mutator *self, struct scanner *scanner)
 
 static void discard(struct mutator *self, struct scanner *scanner)
 {
-    struct root_set *roots = &self->heap->roots;
+    struct heap_roots *roots = &self->heap->roots;
     wake(self, scanner);
     take_off(roots, scanner);
     remove_from_index(roots, scanner);
@@ -169,14 +160,14 @@ static int change(struct memgc_mutator *mutator, memgc_scanner *scan, void *cont
 struct scanner *scanner_add(struct memgc_heap *heap, const char *name, memgc_scanner *scan,
                             void *context)
 {
-    struct root_set *roots = &heap->roots;
+    struct heap_roots *roots = &heap->roots;
     heap_lock(heap);
     struct scanner *scanner = slab_take(&roots->scanner_records, sizeof *scanner);
     if (scanner)
         *scanner = (struct scanner){.name = name ? name : "", .scan = scan, .context = context};
     bool added = scanner && add_to_index(roots, scanner);
     if (added)
-        put_on(&roots->scanners, scanner);
+        LIST_PUSH(&roots->scanners, scanner);
     else if (scanner)
         slab_give(&roots->scanner_records, scanner);
     heap_unlock(heap);
@@ -204,7 +195,7 @@ int memgc_scanner_wake(struct memgc_mutator *mutator, memgc_scanner *scan, void 
     return change(mutator, scan, context, wake);
 }
 
-void scanners_each_context(struct root_set *roots, memgc_scanner *scan, bool dormant_too,
+void scanners_each_context(struct heap_roots *roots, memgc_scanner *scan, bool dormant_too,
                            void (*visit)(void *context, void *argument), void *argument)
 {
     struct scanner *lists[] = {roots->scanners, dormant_too ? roots->dormant_scanners : NULL};
@@ -222,7 +213,7 @@ void roots_visit_scanners(struct memgc_heap *heap, struct memgc_visitor *visitor
 
 void roots_update_scanners(struct memgc_heap *heap, struct memgc_visitor visitor)
 {
-    struct root_set *roots = &heap->roots;
+    struct heap_roots *roots = &heap->roots;
     visitor.only = &heap->nursery;
     for (struct scanner *scanner = roots->scanners, *next; scanner; scanner = next) {
         next = scanner->next;
@@ -231,7 +222,7 @@ void roots_update_scanners(struct memgc_heap *heap, struct memgc_visitor visitor
             scanner->state = SCANNER_DORMANT;
             scanner->shaded_in = roots->markings;
             take_off(roots, scanner);
-            put_on(&roots->dormant_scanners, scanner);
+            LIST_PUSH(&roots->dormant_scanners, scanner);
         }
     }
     atomic_fetch_add(&roots->minor_slots, visitor.slots);
@@ -239,7 +230,7 @@ void roots_update_scanners(struct memgc_heap *heap, struct memgc_visitor visitor
 
 void scanners_begin_marking(struct memgc_heap *heap, struct memgc_visitor *shader)
 {
-    struct root_set *roots = &heap->roots;
+    struct heap_roots *roots = &heap->roots;
     roots->markings++;
     roots->unshaded_scanners = roots->dormant_scanners;
     call_each(roots->scanners, shader);
@@ -247,7 +238,7 @@ void scanners_begin_marking(struct memgc_heap *heap, struct memgc_visitor *shade
 
 bool scanners_shade_some(struct memgc_heap *heap, struct memgc_visitor *shader, struct quota *quota)
 {
-    struct root_set *roots = &heap->roots;
+    struct heap_roots *roots = &heap->roots;
     while (roots->unshaded_scanners && quota_take(quota)) {
         struct scanner *scanner = roots->unshaded_scanners;
         roots->unshaded_scanners = scanner->next;

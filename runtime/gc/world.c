@@ -1,9 +1,8 @@
 #include "runtime/gc/world.h"
 
+#include "base/scopes.h"
 #include "runtime/gc/coroutine.h"
 #include "runtime/gc/mutator.h"
-
-#include <errno.h>
 
 enum { TURNS_PER_PROCESSOR = 4 };
 
@@ -42,12 +41,11 @@ static void wake_queue(struct turn_queue *queue, unsigned count)
 /* With the lock, which it lets go meanwhile. May wake early. */
 static void sleep_in_queue(struct memgc_heap *heap, uint64_t deadline_ns)
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     unsigned wakeups = atomic_load(&heap->world.queue.wakeups);
     heap_unlock(heap);
     futex_wait(&heap->world.queue.wakeups, QUEUE_SCOPE, wakeups, deadline_ns);
     heap_lock(heap);
-    errno = saved_errno;
 }
 
 /* With the lock, outside a pause. A turn counts as a running thread, so it is sure to be taken

@@ -4,7 +4,6 @@
 #include "base/scopes.h"
 #include "encoder/output_file.h"
 
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>

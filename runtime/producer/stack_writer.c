@@ -5,7 +5,6 @@
 
 #include "base/hash.h"
 #include "runtime/loader/headers.h"
-#include "runtime/producer/interpreter.h"
 #include "runtime/producer/module_numbers.h"
 #include "runtime/unwind/unwind.h"
 #include "trace/facts.h"

@@ -8,8 +8,7 @@
  */
 #include "runtime/unwind/unwind.h"
 
-#include <errno.h>
-
+#include "base/scopes.h"
 #include "runtime/loader/headers.h"
 #include "runtime/unwind/cache.h"
 
@@ -198,8 +197,9 @@ static enum step step_salted(struct stack_walk *walk, uint64_t salt)
     return STEP_DONE;
 }
 
-static enum step step_by_any_means(struct stack_walk *walk)
+__attribute__((noinline)) static enum step step_slowly(struct stack_walk *walk)
 {
+    KEEP_ERRNO;
     /* Some ways of starting a stack end it with a null return address. */
     if (walk->at.pc == 0)
         return STEP_OUTERMOST;
@@ -218,14 +218,6 @@ static enum step step_by_any_means(struct stack_walk *walk)
     walk->at.salt = identity == IDENTITY_PERMANENT ? SALT_PERMANENT : identity;
     step = step_salted(walk, walk->at.salt);
     return step != STEP_FAILED ? step : step_decoded(walk, &module, true);
-}
-
-__attribute__((noinline)) static enum step step_slowly(struct stack_walk *walk)
-{
-    int saved_errno = errno;
-    enum step step = step_by_any_means(walk);
-    errno = saved_errno;
-    return step;
 }
 
 /* `at` is a copy of walk->at whose address never escapes. */

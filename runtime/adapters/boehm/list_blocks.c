@@ -2,13 +2,10 @@
  * gone, so it calls nothing that takes libgc's lock. */
 #include "runtime/adapters/boehm/real_libgc.h"
 
+#include <sys/param.h>
+
 enum { PAGE_BYTES = 4096, GRANULE_BYTES = 16 };
 enum { KIND_ATOMIC, KIND_NORMAL, KIND_UNCOLLECTABLE, KIND_ATOMIC_UNCOLLECTABLE };
-
-static uint64_t round_up(uint64_t number, uint64_t unit)
-{
-    return (number + unit - 1) & -unit;
-}
 
 static struct libgc_blocks run_at(uintptr_t start)
 {
@@ -18,7 +15,7 @@ static struct libgc_blocks run_at(uintptr_t start)
     bool is_both = kind == KIND_ATOMIC_UNCOLLECTABLE && libgc.GC_malloc_atomic_uncollectable;
     struct libgc_blocks run = {
         .start = start,
-        .block_bytes = round_up(bytes, GRANULE_BYTES),
+        .block_bytes = roundup(bytes, GRANULE_BYTES),
         .count = 1,
         .is_leaf = kind == KIND_ATOMIC || is_both,
         .is_root = kind == KIND_UNCOLLECTABLE || is_both,
@@ -42,7 +39,7 @@ void libgc_list_blocks(struct libgc_listing *listing)
         uint64_t bytes = PAGE_BYTES;
         if ((uintptr_t)libgc.GC_base((void *)listing->next) == listing->next) {
             struct libgc_blocks run = listing->runs[listing->run_count++] = run_at(listing->next);
-            bytes = run.block_bytes > PAGE_BYTES ? round_up(run.block_bytes, PAGE_BYTES) : bytes;
+            bytes = run.block_bytes > PAGE_BYTES ? roundup(run.block_bytes, PAGE_BYTES) : bytes;
         }
         listing->next += bytes;
     }

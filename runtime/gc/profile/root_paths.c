@@ -1,13 +1,13 @@
 #include "runtime/gc/profile/root_paths.h"
 
 #include "base/hash.h"
+#include "base/scopes.h"
 #include "base/word_table.h"
 #include "runtime/gc/address_check.h"
 #include "runtime/gc/conservative.h"
 #include "runtime/gc/profile/path_shapes.h"
 #include "runtime/gc/profile/samplers.h"
 
-#include <errno.h>
 #include <string.h>
 
 /* The search is breadth first, for the shortest paths, until this many steps wait. It is then depth
@@ -94,18 +94,18 @@ static inline void reach(struct root_path_search *search, void *value, struct pa
         push(search, (struct root_path_step){object, from, run, field, 0});
 }
 
-struct tracing {
+struct traced_step {
     struct root_path_search *search;
     const struct root_path_step *step;
 };
 
 static void reach_traced(struct memgc_visitor *visitor, reference *slot)
 {
-    const struct tracing *tracing = visitor->context;
-    struct root_path_search *search = tracing->search;
-    struct path_shape *shape = tracing->step->shape;
+    const struct traced_step *traced = visitor->context;
+    struct root_path_search *search = traced->search;
+    struct path_shape *shape = traced->step->shape;
     reach(search, *slot, shape, path_shape_traced_field(&search->shapes, shape, visitor->field),
-          tracing->step->run);
+          traced->step->run);
 }
 
 /* Finds the object's shape and follows its fields. Returns false if there is no more to do. */
@@ -135,7 +135,7 @@ static bool begin(struct root_path_search *search, struct root_path_step *step,
     if (type->element == MEMGC_TRACED)
         traced_visit(step->object,
                      &(struct memgc_visitor){.visit = reach_traced,
-                                             .context = &(struct tracing){search, step}});
+                                             .context = &(struct traced_step){search, step}});
     return true;
 }
 
@@ -247,7 +247,7 @@ static bool report(struct object_watch *watch, void *context)
 
 void root_paths_report(struct memgc_heap *heap, enum root_paths_trust trust)
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     const struct sink *sink = heap->observer->source.sink;
     struct root_path_search search = {.heap = heap};
     if (address_check_open(&search.addresses, heap) && object_bitmap_create(&search.seen, heap) &&
@@ -264,5 +264,4 @@ void root_paths_report(struct memgc_heap *heap, enum root_paths_trust trust)
     word_stack_free(&search.steps);
     word_table_clear(&search.wanted);
     word_stack_free(&search.filter);
-    errno = saved_errno;
 }

@@ -49,4 +49,14 @@ static inline uint64_t word_table_get(const struct word_table *table, uint64_t k
     return entry ? entry->value : 0;
 }
 
+/* Removes the key, and returns what word_table_get() would have. */
+static inline uint64_t word_table_take(struct word_table *table, uint64_t key)
+{
+    struct word_entry *entry = word_table_find(table, key);
+    uint64_t value = entry ? entry->value : 0;
+    if (entry)
+        word_table_remove(table, entry);
+    return value;
+}
+
 #endif

@@ -18,9 +18,9 @@ int main(int argc, char **argv)
     for (size_t i = 0; library && i < modules->mappings.count; i++) {
         const struct area *area = &modules->mappings.items[i];
         if (area->name[0] != '/' || area->is_executable || area->is_shared ||
-            area->end - area->start > 64 * 1024 || strstr(area->name, "libmemgc-preload"))
+            area->span.end - area->span.start > 64 * 1024 || strstr(area->name, "libmemgc-preload"))
             continue;
-        for (uint64_t at = area->start; at < area->end; at += sizeof word)
+        for (uint64_t at = area->span.start; at < area->span.end; at += sizeof word)
             found |= proc_read(modules->pid, at, &word, sizeof word) &&
                      (word == ours[0] || word == ours[1]);
     }

@@ -18,7 +18,7 @@ START_TEST(an_area_has_its_heading_and_the_figures_under_it)
                               "a000-b000 rw-s 00000000 00:00 0 \nAnonymous:  4 kB\n"));
     struct area area;
     ck_assert(areas_next(&areas, &area));
-    ck_assert(area.start == 0x1000 && area.end == 0x3000 && area.offset == 0x2000);
+    ck_assert(area.span.start == 0x1000 && area.span.end == 0x3000 && area.offset == 0x2000);
     ck_assert(area.is_executable && !area.is_writable && area.is_deleted && area.inode == 77);
     ck_assert_str_eq(area.name, "/my app/lib.so");
     ck_assert(area.rss_bytes == 8192 && area.pss_bytes == 4096);

@@ -2,7 +2,6 @@
 #include "tools/analysis/merged_scan.h"
 #include "tools/analysis/state.h"
 #include "tools/support/memory.h"
-#include "trace/facts.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -12,11 +11,8 @@ static void add_note(void *context, const char *text)
     struct analysis_state *state = context;
     struct summary *summary = &state->public.summary;
     const char *note = intern_text(&state->notes, text);
-    if (state->notes.count > summary->note_count) {
-        summary->notes =
-            must_grow(summary->notes, &state->note_capacity, state->notes.count, sizeof note);
-        summary->notes[summary->note_count++] = note;
-    }
+    if (state->notes.count > summary->note_count)
+        APPEND(summary->notes, summary->note_count, state->note_capacity, note);
 }
 
 struct analysis *analysis_create(const struct filter *filter, enum analysis_depth depth)
@@ -81,8 +77,7 @@ static const struct process *add_process(struct analysis_state *state,
     process->pid = info->pid;
     process->program = info->executable;
     size_t index = state->public.summary.files;
-    state->processes =
-        must_grow(state->processes, &state->process_capacity, index + 1, sizeof(struct process *));
+    GROW(state->processes, state->process_capacity, index + 1);
     return state->processes[index] = process;
 }
 
@@ -241,7 +236,7 @@ void analysis_add(struct analysis *analysis, const struct memgc_trace_event *eve
 static void add_span(struct analysis_state *state, struct time_span span)
 {
     struct summary *summary = &state->public.summary;
-    state->spans = must_grow(state->spans, &state->span_capacity, summary->files, sizeof span);
+    GROW(state->spans, state->span_capacity, summary->files);
     size_t place = summary->files - 1;
     for (; place > 0 && state->spans[place - 1].start_us > span.start_us; place--)
         state->spans[place] = state->spans[place - 1];

@@ -102,12 +102,6 @@ struct file_summary {
     uint64_t peak_instants[PEAK_HALVES];
 };
 
-/* How far a time of the file is into its window; 0 for an earlier one. */
-static inline uint64_t file_window_time(const struct file_summary *file, uint64_t time_us)
-{
-    return time_us > file->window_us ? time_us - file->window_us : 0;
-}
-
 /* Where a time of the file falls on the clock that all the files share. */
 static inline uint64_t file_clock_time(const struct file_summary *file, uint64_t time_us)
 {

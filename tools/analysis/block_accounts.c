@@ -112,9 +112,7 @@ static void take_back_birth(struct analysis_state *state, const struct block *bl
 static void add_to_peak(struct analysis_state *state, uint32_t row, int half,
                         const struct peak_share *share)
 {
-    if (row >= state->peak_share_capacity)
-        state->peak_shares = must_grow(state->peak_shares, &state->peak_share_capacity, row + 1,
-                                       sizeof *state->peak_shares);
+    GROW(state->peak_shares, state->peak_share_capacity, row + 1);
     struct peak_share *sum = &state->peak_shares[row][half];
     if (sum->instant != share->instant)
         *sum = (struct peak_share){.instant = share->instant};

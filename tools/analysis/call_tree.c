@@ -48,9 +48,7 @@ static void trace_path(struct group_path *path, struct groups *groups, stack_id 
         group_id group = groups_of_frame(groups, nodes[stack].frame);
         if (path->length > 0 && path->groups[path->length - 1] == group)
             continue;
-        if (path->length == path->capacity)
-            path->groups = must_grow(path->groups, &path->capacity, path->length + 1, sizeof group);
-        path->groups[path->length++] = group;
+        APPEND(path->groups, path->length, path->capacity, group);
     }
 }
 
@@ -70,8 +68,7 @@ void call_tree_of_groups(struct call_tree *tree, struct groups *groups,
             continue;
         trace_path(&path, groups, row->stack, up ? options->depth : SIZE_MAX);
         size_t levels = MIN(top_levels + path.length, options->depth);
-        tree->weights = must_grow(tree->weights, &capacity, tree->calls.node_count + levels + 1,
-                                  sizeof *weight);
+        GROW(tree->weights, capacity, tree->calls.node_count + levels + 1);
 
         stack_id call = STACK_ROOT;
         weight_add(&tree->weights[call], weight);
@@ -96,12 +93,10 @@ struct ranked *call_tree_rank(const struct call_tree *tree, stack_id parent, dou
     *count = 0;
     for (stack_id call = call_tree_first_child(tree, parent); call;
          call = tree->next_siblings[call]) {
-        if (order_amount(tree->order, &tree->weights[call]) >= least) {
-            list = must_grow(list, &capacity, *count + 1, sizeof *list);
-            list[(*count)++] = (struct ranked){call, tree->weights[call]};
-        }
+        if (order_amount(tree->order, &tree->weights[call]) >= least)
+            APPEND(list, *count, capacity, (struct ranked){call, tree->weights[call]});
     }
-    ranked_sort_by(list, *count, tree->order);
+    ranked_sort(list, *count, tree->order);
     return list;
 }
 

@@ -24,7 +24,7 @@ void cells_add(struct cells *cells, const struct cell *cell)
         }
     }
     if (cells->count == cells->capacity) {
-        /* Not must_grow(), whose zeros would touch pages that may never be used. */
+        /* Not GROW(), whose zeros would touch pages that may never be used. */
         cells->capacity = 2 * cells->capacity + 64;
         cells->items = must_realloc(cells->items, cells->capacity, sizeof *cell);
     }

@@ -39,9 +39,7 @@ static uint32_t raise_count(struct map *by_run, const struct analysis *analysis,
 void endings_add_file(struct endings *endings, const struct analysis *analysis)
 {
     struct ending ending = find_ending(analysis);
-    endings->items =
-        must_grow(endings->items, &endings->capacity, endings->count + 1, sizeof ending);
-    endings->items[endings->count++] = ending;
+    APPEND(endings->items, endings->count, endings->capacity, ending);
     endings->counts[ending.kind]++;
     endings->attached_files += analysis_fact(analysis, FACT_ATTACHED) != NULL;
     endings->unrecorded_processes +=

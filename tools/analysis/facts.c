@@ -17,7 +17,7 @@ static enum block_death death_of(uint64_t number, const char *allocator)
 void facts_add(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     uint32_t key = intern(&state->fact_keys, event->fact.key, strlen(event->fact.key));
-    state->facts = must_grow(state->facts, &state->fact_capacity, key + 1, sizeof *state->facts);
+    GROW(state->facts, state->fact_capacity, key + 1);
     free(state->facts[key].text);
     state->facts[key] =
         (struct fact){event->time_us, event->fact.number, must(strdup(event->fact.text))};

@@ -18,18 +18,14 @@ static group_id find_group(struct groups *groups, const struct group *group, con
 {
     const uint64_t key[] = {group->grouping, (uintptr_t)first, (uintptr_t)second, line};
     group_id id = intern(&groups->keys, key, sizeof key);
-    if (id == groups->count) {
-        groups->items = must_grow(groups->items, &groups->capacity, id + 1, sizeof *group);
-        groups->items[groups->count++] = *group;
-    }
+    if (id == groups->count)
+        APPEND(groups->items, groups->count, groups->capacity, *group);
     return id;
 }
 
 group_id groups_of_frame(struct groups *groups, frame_id id)
 {
-    if (id >= groups->frame_capacity)
-        groups->by_frame =
-            must_grow(groups->by_frame, &groups->frame_capacity, id + 1, sizeof *groups->by_frame);
+    GROW(groups->by_frame, groups->frame_capacity, id + 1);
     if (groups->by_frame[id])
         return groups->by_frame[id] - 1;
 
@@ -77,9 +73,7 @@ static group_id classify(struct groups *groups, uint32_t index)
 
 group_id groups_of_row(struct groups *groups, uint32_t row)
 {
-    if (row >= groups->row_capacity)
-        groups->by_row =
-            must_grow(groups->by_row, &groups->row_capacity, row + 1, sizeof *groups->by_row);
+    GROW(groups->by_row, groups->row_capacity, row + 1);
     if (!groups->by_row[row])
         groups->by_row[row] = classify(groups, row) + 1;
     return groups->by_row[row] - 1;
@@ -131,20 +125,13 @@ static int compare_ranked(const void *left, const void *right, void *order)
     const struct ranked *b = right;
     double first = order_amount(*(const enum order *)order, &a->weight);
     double second = order_amount(*(const enum order *)order, &b->weight);
-    if (first != second)
-        return first > second ? -1 : 1;
-    return (a->group > b->group) - (a->group < b->group);
+    return COMPARE(second, first) ?: COMPARE(a->group, b->group);
 }
 
-void ranked_sort_by(struct ranked *list, size_t count, enum order order)
+void ranked_sort(struct ranked *list, size_t count, enum order order)
 {
     if (count > 1)
         qsort_r(list, count, sizeof *list, compare_ranked, &order);
-}
-
-void ranked_sort(struct ranked *list, size_t count)
-{
-    ranked_sort_by(list, count, ORDER_BYTES);
 }
 
 struct ranked *groups_rank(const struct groups *groups, enum measure measure, size_t *count)
@@ -154,7 +141,7 @@ struct ranked *groups_rank(const struct groups *groups, enum measure measure, si
     for (group_id id = 0; id < groups->count; id++)
         if (groups->items[id].weights[measure].samples > 0)
             list[(*count)++] = (struct ranked){id, groups->items[id].weights[measure]};
-    ranked_sort_by(list, *count, groups->order);
+    ranked_sort(list, *count, groups->order);
     return list;
 }
 
@@ -163,7 +150,7 @@ struct ranked *groups_rank_program_cpu(const struct groups *groups, size_t *coun
     struct ranked *list = groups_rank(groups, MEASURE_CPU, count);
     for (size_t i = 0; i < *count; i++)
         weight_subtract(&list[i].weight, &groups->items[list[i].group].weights[MEASURE_COLLECTOR]);
-    ranked_sort(list, *count);
+    ranked_sort(list, *count, ORDER_BYTES);
     while (*count > 0 && list[*count - 1].weight.samples == 0)
         --*count;
     return list;

@@ -84,10 +84,8 @@ static inline double order_amount(enum order order, const struct weight *weight)
     return order == ORDER_OBJECTS ? weight->objects : weight->bytes;
 }
 
-/* Largest first. Ties go by the groups' ids. */
-void ranked_sort(struct ranked *list, size_t count);
-/* The same, or with the most objects first. */
-void ranked_sort_by(struct ranked *list, size_t count, enum order order);
+/* The most bytes or objects first. Ties go by the groups' ids. */
+void ranked_sort(struct ranked *list, size_t count, enum order order);
 /* A new, sorted list of the groups that have any samples. */
 struct ranked *groups_rank(const struct groups *groups, enum measure measure, size_t *count);
 /* The same, for CPU time outside the collector. */

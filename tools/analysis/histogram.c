@@ -14,9 +14,7 @@ void histogram_add(struct histogram *histogram, int precision_bits, uint64_t val
     /* As in a floating-point number: the exponent, and then the leading bits. */
     int shift = 63 - __builtin_clzll(value | UINT64_C(1) << precision_bits) - precision_bits;
     size_t index = ((size_t)shift << precision_bits) + (value >> shift);
-    if (index >= histogram->capacity)
-        histogram->buckets = must_grow(histogram->buckets, &histogram->capacity, index + 1,
-                                       sizeof *histogram->buckets);
+    GROW(histogram->buckets, histogram->capacity, index + 1);
     histogram->buckets[index].weight += weight;
     histogram->buckets[index].weighted_sum += weight * (double)value;
     histogram->weight += weight;

@@ -83,9 +83,9 @@ static void hold_for_peak(struct history *history, const struct block *block, in
     if (held->instant != block->at_peak[half].instant)
         held->count = 0;
     held->instant = block->at_peak[half].instant;
-    held->items = must_grow(held->items, &held->capacity, held->count + 1, sizeof *held->items);
-    held->items[held->count++] =
-        (struct peak_block){block->at_peak[half].weight, block->born_us, block->row, block->stack};
+    APPEND(
+        held->items, held->count, held->capacity,
+        (struct peak_block){block->at_peak[half].weight, block->born_us, block->row, block->stack});
 }
 
 static void add_peak(struct history *history, int half)
@@ -145,18 +145,17 @@ static void end_file(void *context)
         add_peak(history, half);
     add_timeline(&history->timeline, &history->file_timeline, file->process);
 
-    history->files = must_grow(history->files, &history->file_capacity, history->file_count + 1,
-                               sizeof *history->files);
-    history->files[history->file_count++] = (struct history_file){
-        .process = file->process,
-        .rate = file->info.rate,
-        .start_us = file->info.start_us,
-        .window_us = file->window_us,
-        .filter_shift_us =
-            (int64_t)(file->process->since_run_us + file->now_us - placed(history, file->now_us)),
-        .peak_us =
-            file->process->peak_is_given ? file->process->peak_us : placed(history, file->peak_us),
-    };
+    APPEND(history->files, history->file_count, history->file_capacity,
+           (struct history_file){
+               .process = file->process,
+               .rate = file->info.rate,
+               .start_us = file->info.start_us,
+               .window_us = file->window_us,
+               .filter_shift_us = (int64_t)(file->process->since_run_us + file->now_us -
+                                            placed(history, file->now_us)),
+               .peak_us = file->process->peak_is_given ? file->process->peak_us
+                                                       : placed(history, file->peak_us),
+           });
 }
 
 struct history *history_create(struct analysis *analysis)

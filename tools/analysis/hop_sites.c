@@ -33,9 +33,8 @@ void hop_sites_note(struct hop_sites *sites, const char *path, uint64_t bytes, c
             return;
         }
     }
-    sites->sightings =
-        must_grow(sites->sightings, &sites->capacity, sites->count + 1, sizeof *sites->sightings);
-    sites->sightings[sites->count++] = (struct sighting){function, bytes, bytes, latest, rank};
+    APPEND(sites->sightings, sites->count, sites->capacity,
+           (struct sighting){function, bytes, bytes, latest, rank});
     map_set(&sites->latest, number, sites->count);
 }
 

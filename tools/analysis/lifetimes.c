@@ -35,9 +35,7 @@ static void count_batch(void *context)
     for (size_t i = 0; i < lifetimes->batch_count; i++) {
         const struct life *life = &lifetimes->batch[i];
         group_id id = groups_of_row(lifetimes->groups, life->row);
-        if (id >= lifetimes->capacity)
-            lifetimes->by_group = must_grow(lifetimes->by_group, &lifetimes->capacity, id + 1,
-                                            sizeof *lifetimes->by_group);
+        GROW(lifetimes->by_group, lifetimes->capacity, id + 1);
         struct group_lifetimes *group = &lifetimes->by_group[id];
         if (life->died)
             histogram_add(&group->died_us, PRECISION_BITS, life->length_us, life->bytes);

@@ -88,8 +88,7 @@ static struct known_module *find_module(struct locator *locator, struct memgc_tr
     size_t known = locator->module_keys.count;
     uint32_t key = intern(&locator->module_keys, &named, sizeof named);
     if (key == known) {
-        locator->modules = must_grow(locator->modules, &locator->module_capacity, known + 1,
-                                     sizeof(struct known_module *));
+        GROW(locator->modules, locator->module_capacity, known + 1);
         locator->modules[key] = must_alloc(1, sizeof(struct known_module));
         *locator->modules[key] =
             (struct known_module){.named = named, .source = find_source(locator, named)};
@@ -99,9 +98,8 @@ static struct known_module *find_module(struct locator *locator, struct memgc_tr
 
 static void list_module(struct locator *locator, struct memgc_trace_module named)
 {
-    locator->listed = must_grow(locator->listed, &locator->listed_capacity,
-                                locator->listed_count + 1, sizeof(struct known_module *));
-    locator->listed[locator->listed_count++] = find_module(locator, named);
+    APPEND(locator->listed, locator->listed_count, locator->listed_capacity,
+           find_module(locator, named));
     uint64_t key = text_key(named.path);
     map_set(&locator->listed_by_path, key,
             map_get(&locator->listed_by_path, key) ? AMBIGUOUS : locator->listed_count);
@@ -193,9 +191,7 @@ static void note_unnamed(struct locator *locator, uint64_t key, struct code_addr
 {
     if (map_get(&locator->unnamed_index, key))
         return;
-    locator->unnamed = must_grow(locator->unnamed, &locator->unnamed_capacity,
-                                 locator->unnamed_count + 1, sizeof *locator->unnamed);
-    locator->unnamed[locator->unnamed_count++] = address;
+    APPEND(locator->unnamed, locator->unnamed_count, locator->unnamed_capacity, address);
     map_set(&locator->unnamed_index, key, locator->unnamed_count);
 }
 

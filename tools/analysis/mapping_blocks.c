@@ -70,7 +70,7 @@ static void change_mapping(struct analysis_state *state, const struct memgc_trac
     uint64_t samples = samples_left(known, change->mapping, change->bytes);
     if (samples == 0) {
         set_resident(state, known, NO_ROW, 0);
-        word_table_remove(&state->mappings, word_table_find(&state->mappings, change->mapping));
+        word_table_take(&state->mappings, change->mapping);
         free(known);
         analysis_take(state, &(struct memgc_trace_event){.kind = MEMGC_TRACE_DEATH,
                                                          .time_us = event->time_us,

@@ -103,12 +103,9 @@ static bool take_out(struct word_entry *entry, void *context)
 {
     const struct removal *removal = context;
     struct scanned_trace *trace = removal->trace;
-    struct word_entry *more = word_table_find(&trace->samples, entry->key);
-    const struct peak_part part =
-        peak_part_of(&trace->scale, entry->key, entry->value, more ? more->value + 1 : 1);
+    uint64_t samples = 1 + word_table_take(&trace->samples, entry->key);
+    const struct peak_part part = peak_part_of(&trace->scale, entry->key, entry->value, samples);
     peak_remove(&removal->scan->peak, &part);
-    if (more)
-        word_table_remove(&trace->samples, more);
     return false;
 }
 
@@ -246,7 +243,7 @@ bool merged_scan_advance(struct merged_scan *scan, uint64_t events)
 static int compare_starts(const void *left, const void *right)
 {
     const struct process *a = *(struct process *const *)left, *b = *(struct process *const *)right;
-    return a->start_us != b->start_us ? (a->start_us > b->start_us ? 1 : -1) : (a > b) - (a < b);
+    return COMPARE(a->start_us, b->start_us) ?: COMPARE(a, b);
 }
 
 static bool can_read_twice(char *const *paths, size_t count)
@@ -277,7 +274,7 @@ struct merged_scan *merged_scan_create(char *const *paths, size_t count,
         if (read_start(&scan->processes[i], paths[i]))
             scan->list[scan->count++] = &scan->processes[i];
     }
-    qsort(scan->list, scan->count, sizeof(struct process *), compare_starts);
+    SORT(scan->list, scan->count, compare_starts);
     /* Only a first pass tells which processes were still running at the end. */
     scan->passes_left = filter->only_running ? 2 : 1;
     return scan;

@@ -144,8 +144,7 @@ static struct known_function classify(struct naming *naming, const struct frame 
     else
         result.traits.role = result.is_allocator ? ROLE_WRAPPER : ROLE_OWN;
     free(qualified);
-    naming->known_functions =
-        must_grow(naming->known_functions, &naming->function_capacity, number + 1, sizeof result);
+    GROW(naming->known_functions, naming->function_capacity, number + 1);
     return naming->known_functions[number] = result;
 }
 
@@ -171,10 +170,9 @@ static void add_frame(struct naming *naming, struct known_location *known,
     if (found.matches & FILTER_HIDE)
         return;
 
-    naming->shown_frames = must_grow(naming->shown_frames, &naming->shown_capacity,
-                                     naming->shown_count + 1, sizeof *naming->shown_frames);
-    naming->shown_frames[naming->shown_count++] = (struct shown_frame){
-        .traits = found.traits, .frame = frame, .is_allocator = found.is_allocator};
+    APPEND(naming->shown_frames, naming->shown_count, naming->shown_capacity,
+           (struct shown_frame){
+               .traits = found.traits, .frame = frame, .is_allocator = found.is_allocator});
     known->shown_count++;
     if (found.traits.role == ROLE_OWN)
         known->kind = LOCATION_DECIDES;
@@ -229,8 +227,7 @@ static struct known_location *learn_location(struct naming *naming,
         add_frame(naming, &known, &found.frames[i], path, location->id);
     if (!naming->walks_whole_stacks)
         descend(naming, &known.prefix, &known, STACK_ROOT);
-    naming->locations =
-        must_grow(naming->locations, &naming->location_capacity, location->index + 1, sizeof known);
+    GROW(naming->locations, naming->location_capacity, location->index + 1);
     naming->locations[location->index] = known;
     return &naming->locations[location->index];
 }
@@ -260,9 +257,7 @@ static inline struct last_stack *update_last_stack(struct naming *naming,
                                                    const struct memgc_trace_event *event)
 {
     size_t index = event->kind == MEMGC_TRACE_ALLOCATION ? event->domain + 1 : 0;
-    if (index >= naming->last_stack_capacity)
-        naming->last_stacks = must_grow(naming->last_stacks, &naming->last_stack_capacity,
-                                        index + 1, sizeof *naming->last_stacks);
+    GROW(naming->last_stacks, naming->last_stack_capacity, index + 1);
     struct last_stack *last = &naming->last_stacks[index];
     const struct memgc_trace_stack *stack = stack_of(event);
     last->valid = last->cut == stack->cut ? MIN(last->valid, stack->common_prefix) : 0;
@@ -273,9 +268,7 @@ static inline struct last_stack *update_last_stack(struct naming *naming,
 static struct prefix walk_whole(struct naming *naming, struct last_stack *last,
                                 const struct memgc_trace_stack *stack)
 {
-    if (stack->depth >= last->capacity)
-        last->prefixes =
-            must_grow(last->prefixes, &last->capacity, stack->depth + 1, sizeof *last->prefixes);
+    GROW(last->prefixes, last->capacity, stack->depth + 1);
     if (last->valid == 0)
         last->prefixes[0] =
             (struct prefix){.whole = stack->cut ? placeholder(naming, "<cut>") : STACK_ROOT};

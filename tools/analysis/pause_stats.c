@@ -15,8 +15,7 @@ static void block_promoted(void *context, const struct block *block)
     uint32_t number = map_get(&pauses->pending_index, group);
     if (number == 0) {
         number = ++pauses->pending_count;
-        pauses->pending =
-            must_grow(pauses->pending, &pauses->pending_capacity, number, sizeof *pauses->pending);
+        GROW(pauses->pending, pauses->pending_capacity, number);
         pauses->pending[number - 1] = (struct ranked){.group = group};
         map_set(&pauses->pending_index, group, number);
     }
@@ -38,7 +37,7 @@ static struct long_pause blame(struct pause_stats *pauses, const struct memgc_tr
         .promoted_bytes = (double)pause->promoted_words * pauses->analysis->file.info.word_bits / 8,
     };
     blamed.pause.cause = intern_text(&pauses->causes, pause->cause);
-    ranked_sort(pauses->pending, pauses->pending_count);
+    ranked_sort(pauses->pending, pauses->pending_count, ORDER_BYTES);
     for (size_t i = 0; i < pauses->pending_count; i++) {
         blamed.sampled_bytes += pauses->pending[i].weight.bytes;
         if (i < SITES_PER_PAUSE)

@@ -88,7 +88,7 @@ static int compare_windows(const void *left, const void *right)
 {
     uint64_t a = window_of(*(struct process *const *)left);
     uint64_t b = window_of(*(struct process *const *)right);
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static void find_offsets(struct process **list, size_t count)
@@ -96,7 +96,7 @@ static void find_offsets(struct process **list, size_t count)
     struct process **sorted = must_alloc(count, sizeof(struct process *));
     for (size_t i = 0; i < count; i++)
         sorted[i] = list[i];
-    qsort(sorted, count, sizeof(struct process *), compare_windows);
+    SORT(sorted, count, compare_windows);
 
     uint64_t origin_us = window_of(sorted[0]), covered_us = origin_us;
     for (size_t i = 0; i < count; i++) {

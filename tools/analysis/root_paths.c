@@ -14,8 +14,7 @@ static void snapshot_add(struct snapshot *snapshot, const struct holding *more)
     uint32_t number = map_get(&snapshot->index, key);
     if (number == 0) {
         number = ++snapshot->count;
-        snapshot->holdings =
-            must_grow(snapshot->holdings, &snapshot->capacity, number, sizeof(struct holding));
+        GROW(snapshot->holdings, snapshot->capacity, number);
         snapshot->holdings[number - 1] =
             (struct holding){.group = more->group,
                              .reachability = more->reachability,
@@ -73,8 +72,7 @@ static void keep_snapshot(struct root_paths *paths, uint64_t heap, struct snapsh
     uint32_t number = map_get(&paths->heaps, heap);
     if (number == 0) {
         number = paths->heaps.table.count + 1;
-        paths->latest =
-            must_grow(paths->latest, &paths->latest_capacity, number, sizeof *paths->latest);
+        GROW(paths->latest, paths->latest_capacity, number);
         map_set(&paths->heaps, heap, number);
     }
     snapshot_clear(&paths->latest[number - 1]);
@@ -103,10 +101,9 @@ static void note_refusal(struct root_paths *paths, uint64_t heap, const char *re
     if (!is_recorders(heap))
         return;
     withdraw_refusal(paths, heap);
-    paths->refusals = must_grow(paths->refusals, &paths->refusal_capacity, paths->refusal_count + 1,
-                                sizeof *paths->refusals);
-    paths->refusals[paths->refusal_count++] = (struct snapshot_refusal){
-        paths->groups->analysis->file.info.pid, heap, must_strdup(reason ? reason : "")};
+    APPEND(paths->refusals, paths->refusal_count, paths->refusal_capacity,
+           (struct snapshot_refusal){paths->groups->analysis->file.info.pid, heap,
+                                     must_strdup(reason ? reason : "")});
 }
 
 static struct snapshot *open_snapshot_of(struct root_paths *paths, uint64_t heap)
@@ -181,23 +178,17 @@ static int compare_holdings(const void *left, const void *right)
 {
     const struct holding *a = left;
     const struct holding *b = right;
-    if (a->group != b->group)
-        return a->group < b->group ? -1 : 1;
-    if (a->reachability != b->reachability)
-        return a->reachability < b->reachability ? -1 : 1;
-    if (a->weight.bytes != b->weight.bytes)
-        return a->weight.bytes > b->weight.bytes ? -1 : 1;
-    return (a->path_number > b->path_number) - (a->path_number < b->path_number);
+    if (a->group != b->group || a->reachability != b->reachability)
+        return COMPARE(a->group, b->group) ?: COMPARE(a->reachability, b->reachability);
+    return COMPARE(b->weight.bytes, a->weight.bytes) ?: COMPARE(a->path_number, b->path_number);
 }
 
 static int compare_sites(const void *left, const void *right)
 {
     const struct site_paths *a = left;
     const struct site_paths *b = right;
-    double more = reach_live(&a->reach).bytes - reach_live(&b->reach).bytes;
-    if (more != 0)
-        return more > 0 ? -1 : 1;
-    return (a->group > b->group) - (a->group < b->group);
+    double first = reach_live(&a->reach).bytes, second = reach_live(&b->reach).bytes;
+    return COMPARE(second, first) ?: COMPARE(a->group, b->group);
 }
 
 static void reach_add(struct reach *reach, const struct holding *holding)
@@ -212,8 +203,7 @@ void root_paths_rank(struct root_paths *paths)
 {
     struct snapshot *all = &paths->all;
     paths->sites = must_alloc(all->count, sizeof *paths->sites);
-    if (all->count > 1)
-        qsort(all->holdings, all->count, sizeof *all->holdings, compare_holdings);
+    SORT(all->holdings, all->count, compare_holdings);
     struct site_paths *site = NULL;
     for (size_t i = 0; i < all->count; i++) {
         const struct holding *holding = &all->holdings[i];
@@ -227,8 +217,7 @@ void root_paths_rank(struct root_paths *paths)
         reach_add(&site->reach, holding);
         site->holding_count += holding->reachability == BLOCK_HELD;
     }
-    if (paths->site_count > 1)
-        qsort(paths->sites, paths->site_count, sizeof *paths->sites, compare_sites);
+    SORT(paths->sites, paths->site_count, compare_sites);
 }
 
 enum loss_verdict root_paths_judge_loss(const struct root_paths *paths, double bytes)

@@ -27,8 +27,7 @@ static struct known_thread *find_thread(struct analysis_state *state, uint64_t i
     state->threads = known;
 
     number = state->file_thread_index.table.count + 1;
-    state->file_threads =
-        must_grow(state->file_threads, &state->file_thread_capacity, number, sizeof known);
+    GROW(state->file_threads, state->file_thread_capacity, number);
     state->file_threads[number - 1] = known;
     map_set(&state->file_thread_index, id, number);
     return known;
@@ -59,9 +58,7 @@ bool rows_hold_for_name(struct analysis_state *state, uint32_t row, uint64_t num
     struct known_thread *known = (struct known_thread *)state->public.rows[row].thread;
     if (known->admitted)
         return false;
-    known->held =
-        must_grow(known->held, &known->held_capacity, known->held_count + 1, sizeof number);
-    known->held[known->held_count++] = number;
+    APPEND(known->held, known->held_count, known->held_capacity, number);
     return true;
 }
 
@@ -104,7 +101,7 @@ static const struct label_set *find_labels(struct analysis_state *state,
     for (size_t i = 0; i < count; i++)
         key.set.labels[i] = (struct memgc_trace_label){intern_text(&state->texts, labels[i].key),
                                                        intern_text(&state->texts, labels[i].value)};
-    qsort(key.set.labels, count, sizeof *labels, compare_labels);
+    SORT(key.set.labels, count, compare_labels);
     uint32_t number = intern(&state->label_sets, &key, sizeof none + count * sizeof *labels);
     return (const struct label_set *)interned_key(&state->label_sets, number);
 }
@@ -121,7 +118,7 @@ static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, fr
 
     struct analysis *analysis = &state->public;
     if (analysis->row_count == state->row_capacity) {
-        /* Not must_grow(), whose zeros would touch pages that may never be used. */
+        /* Not GROW(), whose zeros would touch pages that may never be used. */
         state->row_capacity = 2 * state->row_capacity + 64;
         analysis->rows = must_realloc(analysis->rows, state->row_capacity, sizeof *analysis->rows);
     }

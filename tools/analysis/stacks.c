@@ -15,10 +15,8 @@ frame_id stacks_frame(struct stacks *stacks, const char *function, const char *f
                           .line = line};
     const uint64_t key[] = {(uintptr_t)frame.function, (uintptr_t)frame.file, line};
     frame_id id = intern(&stacks->frame_keys, key, sizeof key);
-    if (id == stacks->frame_count) {
-        stacks->frames = must_grow(stacks->frames, &stacks->frame_capacity, id + 1, sizeof frame);
-        stacks->frames[stacks->frame_count++] = frame;
-    }
+    if (id == stacks->frame_count)
+        APPEND(stacks->frames, stacks->frame_count, stacks->frame_capacity, frame);
     return id;
 }
 
@@ -30,7 +28,7 @@ static stack_id add_node(struct stacks *stacks, stack_id parent, frame_id frame)
                 "the tree of stacks passes the limit of %d nodes; a flat report has no such "
                 "limit, and --from, --to or --hide make the tree smaller",
                 MAX_NODES));
-        /* Not must_grow(), whose zeros would touch pages that may never be used. */
+        /* Not GROW(), whose zeros would touch pages that may never be used. */
         stacks->node_capacity = stacks->node_capacity ? 2 * stacks->node_capacity : 1024;
         stacks->nodes = must_realloc(stacks->nodes, stacks->node_capacity, sizeof *stacks->nodes);
     }

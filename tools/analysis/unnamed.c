@@ -11,7 +11,7 @@ static const double least_share = 0.05;
 static int compare_shares(const void *left, const void *right)
 {
     const struct unnamed_module *a = left, *b = right;
-    return (a->share < b->share) - (a->share > b->share);
+    return COMPARE(b->share, a->share);
 }
 
 size_t unnamed_find(const struct analysis *analysis, enum measure measure,
@@ -37,7 +37,7 @@ size_t unnamed_find(const struct analysis *analysis, enum measure measure,
         unnamed += row->weights[measure].bytes / total;
     }
 
-    qsort(modules, count, sizeof *modules, compare_shares);
+    SORT(modules, count, compare_shares);
     size_t given = 0;
     for (; unnamed > 0.5 && given < UNNAMED_MAX_MODULES && modules[given].share >= least_share;
          given++)

@@ -37,8 +37,7 @@ static void read_joined(struct joined_pids *joined)
         for (size_t i = joined->count; i-- > 0;)
             if (kill(joined->pids[i], 0) != 0)
                 joined->pids[i] = joined->pids[--joined->count];
-    joined->pids = must_grow(joined->pids, &joined->capacity, joined->count + 1, sizeof pid);
-    joined->pids[joined->count++] = pid;
+    APPEND(joined->pids, joined->count, joined->capacity, pid);
 }
 
 static void leave(pid_t pid, const struct attach_request *request)

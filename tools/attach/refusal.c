@@ -4,7 +4,6 @@
 #include "channel/handshake.h"
 #include "channel/messages.h"
 #include "tools/elf/executable.h"
-#include "tools/support/memory.h"
 #include "tools/support/text.h"
 #include "tools/target/machine.h"
 #include "tools/target/remote_call.h"
@@ -95,7 +94,7 @@ static struct refusal check_recording(const struct modules *modules)
         const struct area *area = &modules->mappings.items[i];
         uint32_t reader;
         if (strcmp(area->name, "/memfd:memgc") == 0 && area->offset == 0 &&
-            proc_read(modules->pid, area->start + offsetof(struct channel, reader), &reader,
+            proc_read(modules->pid, area->span.start + offsetof(struct channel, reader), &reader,
                       sizeof reader) &&
             !(reader & FUTEX_OWNER_DIED))
             return REFUSE("read that trace with memgc top, or end that recording first",

@@ -1,7 +1,6 @@
 /* memgc diff: what grew and what shrank between two traces. */
 #include "tools/analysis/verdicts/comparison.h"
 #include "tools/commands/view/view.h"
-#include "tools/support/memory.h"
 #include "tools/support/text.h"
 
 #include <math.h>

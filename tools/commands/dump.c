@@ -42,8 +42,7 @@ static void print_stack(struct dump *dump, const struct memgc_trace_stack *stack
 {
     for (size_t i = 0; i < stack->depth; i++) {
         size_t index = stack->locations[i]->index;
-        dump->locations =
-            must_grow(dump->locations, &dump->location_capacity, index + 1, sizeof(char *));
+        GROW(dump->locations, dump->location_capacity, index + 1);
         if (!dump->locations[index])
             dump->locations[index] = describe(stack->locations[i]);
         fputs_unlocked(dump->locations[index], stdout);

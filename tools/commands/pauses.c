@@ -106,18 +106,6 @@ static void print_text(const struct pause_stats *pauses)
     print_promoters(pauses);
 }
 
-static json_t *sites_json(const struct pause_stats *pauses, const struct ranked *sites,
-                          size_t count)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < count; i++) {
-        json_t *site = groups_json(pauses->groups, sites[i].group);
-        view_json_weight(site, MEASURE_PROMOTED, &sites[i].weight);
-        json_array_append_new(array, site);
-    }
-    return array;
-}
-
 static json_t *kind_json(const struct pause_stats *pauses, const struct pause_kind *kind)
 {
     json_t *json = json_pack("{so so}", "count", json_rounded(kind->durations_ns.weight),
@@ -133,12 +121,14 @@ static json_t *kind_json(const struct pause_stats *pauses, const struct pause_ki
         const struct long_pause *longest = &kind->longest[i];
         json_array_append_new(
             array,
-            json_pack(
-                "{so so so so sI sI so}", "start_ns", json_rounded((double)longest->pause.start_ns),
-                "duration_ns", json_rounded((double)longest->pause.duration_ns), "promoted_bytes",
-                json_rounded(longest->promoted_bytes), "cause", json_text(longest->pause.cause),
-                "pid", (json_int_t)longest->thread->pid, "thread", (json_int_t)longest->thread->id,
-                "sites", sites_json(pauses, longest->sites, longest->site_count)));
+            json_pack("{so so so so sI sI so}", "start_ns",
+                      json_rounded((double)longest->pause.start_ns), "duration_ns",
+                      json_rounded((double)longest->pause.duration_ns), "promoted_bytes",
+                      json_rounded(longest->promoted_bytes), "cause",
+                      json_text(longest->pause.cause), "pid", (json_int_t)longest->thread->pid,
+                      "thread", (json_int_t)longest->thread->id, "sites",
+                      groups_ranked_json(pauses->groups, MEASURE_PROMOTED, longest->sites,
+                                         longest->site_count)));
     }
     json_object_set_new(json, "longest", array);
     return json;
@@ -152,13 +142,13 @@ static void print_json(const struct pause_stats *pauses)
         json_object_set_new(kinds, view_pause_kind(k), kind_json(pauses, &pauses->kinds[k]));
     size_t count;
     struct ranked *list = groups_rank(pauses->groups, MEASURE_PROMOTED, &count);
-    json_print(json_pack("{sI so so so sf so so}", "incomplete_files",
-                         (json_int_t)summary->incomplete_files, "duration_ns",
-                         json_rounded(1000.0 * (double)summary->duration_us), "pauses",
-                         json_rounded((double)summary->pauses), "paused_ns",
-                         json_rounded((double)summary->paused_ns), "paused_share",
-                         pause_stats_share_of_run(pauses, (double)summary->paused_ns), "kinds",
-                         kinds, "sites", sites_json(pauses, list, count)));
+    json_print(json_pack(
+        "{sI so so so sf so so}", "incomplete_files", (json_int_t)summary->incomplete_files,
+        "duration_ns", json_rounded(1000.0 * (double)summary->duration_us), "pauses",
+        json_rounded((double)summary->pauses), "paused_ns",
+        json_rounded((double)summary->paused_ns), "paused_share",
+        pause_stats_share_of_run(pauses, (double)summary->paused_ns), "kinds", kinds, "sites",
+        groups_ranked_json(pauses->groups, MEASURE_PROMOTED, list, count)));
     free(list);
 }
 

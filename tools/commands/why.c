@@ -4,7 +4,7 @@
 #include "tools/commands/view/view.h"
 #include "tools/recorder/snapshot_request.h"
 #include "tools/support/text.h"
-#include "trace/facts.h"
+#include "trace/allocators.h"
 #include "trace/locks.h"
 
 #include <errno.h>

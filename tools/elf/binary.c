@@ -91,6 +91,14 @@ void binary_close(struct binary *binary)
     *binary = (struct binary){.fd = -1};
 }
 
+bool binary_passes(const char *path, bool (*test)(const struct binary *binary))
+{
+    struct binary binary;
+    bool passes = binary_open(&binary, path) == NULL && test(&binary);
+    binary_close(&binary);
+    return passes;
+}
+
 Elf_Scn *binary_next_section(Elf *elf, Elf_Scn *section, const char *name, GElf_Shdr *header)
 {
     size_t names;

@@ -12,10 +12,12 @@ struct binary {
     GElf_Ehdr header;
 };
 
-/* Returns NULL, or else what is wrong, as a phrase to print after the path and a colon. There is
- * then nothing to close. */
+/* Returns NULL, or else what is wrong, as a phrase to print after the path and a colon. Closing
+ * is then harmless, but not needed. */
 const char *binary_open(struct binary *binary, const char *path);
 void binary_close(struct binary *binary);
+/* Whether the file opens, and `test` is true of it. */
+bool binary_passes(const char *path, bool (*test)(const struct binary *binary));
 
 /* The next section called `name` after `section`, which may be NULL; NULL if there is none. */
 Elf_Scn *binary_next_section(Elf *elf, Elf_Scn *section, const char *name, GElf_Shdr *header);

@@ -117,12 +117,7 @@ enum obstacle executable_obstacle(const char *path)
 
 bool executable_is_loader(const char *path)
 {
-    struct binary binary;
-    if (binary_open(&binary, path) != NULL)
-        return false;
-    bool is_loader = is_glibc_loader(&binary);
-    binary_close(&binary);
-    return is_loader;
+    return binary_passes(path, is_glibc_loader);
 }
 
 static const struct {

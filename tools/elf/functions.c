@@ -56,7 +56,7 @@ size_t functions_read(const struct binary *binary, struct function **functions)
     GElf_Sym symbol;
     for (int i = 0; symbols && symbols->d_buf && gelf_getsym(symbols, i, &symbol); i++) {
         const char *name = elf_strptr(binary->elf, header.sh_link, symbol.st_name);
-        *functions = must_grow(*functions, &capacity, count + 1, sizeof **functions);
+        GROW(*functions, capacity, count + 1);
         count += read_function(binary->elf, &symbol, name, &(*functions)[count]);
     }
     return count;

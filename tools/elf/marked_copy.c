@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -25,14 +26,9 @@ struct editor {
     struct buffer notes;
 };
 
-static uint64_t round_up(uint64_t size, uint64_t alignment)
-{
-    return (size + alignment - 1) / alignment * alignment;
-}
-
 static void append(struct buffer *buffer, const void *bytes, size_t size)
 {
-    buffer->bytes = must_grow(buffer->bytes, &buffer->capacity, buffer->size + size, 1);
+    GROW(buffer->bytes, buffer->capacity, buffer->size + size);
     memcpy(buffer->bytes + buffer->size, bytes, size);
     buffer->size += size;
 }
@@ -79,7 +75,7 @@ static bool place_at_end(struct editor *editor, Elf_Scn *section, char *bytes, s
     data->d_buf = bytes;
     data->d_size = size;
     data->d_type = ELF_T_BYTE;
-    header.sh_offset = round_up(editor->end, TABLE_ALIGNMENT);
+    header.sh_offset = roundup(editor->end, TABLE_ALIGNMENT);
     header.sh_size = size;
     editor->end = header.sh_offset + size;
     return gelf_update_shdr(section, &header);
@@ -129,7 +125,7 @@ static bool move_section_table(struct editor *editor)
     GElf_Ehdr header;
     if (!gelf_getehdr(editor->elf, &header))
         return false;
-    header.e_shoff = round_up(editor->end, TABLE_ALIGNMENT);
+    header.e_shoff = roundup(editor->end, TABLE_ALIGNMENT);
     return gelf_update_ehdr(editor->elf, &header);
 }
 

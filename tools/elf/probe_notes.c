@@ -65,8 +65,7 @@ static bool read_note(struct reader *reader, struct note_cursor note)
         site.semaphore += shift;
 
     struct probe_sites *found = &reader->found;
-    found->sites = must_grow(found->sites, &reader->capacity, found->count + 1, sizeof site);
-    found->sites[found->count++] = site;
+    APPEND(found->sites, found->count, reader->capacity, site);
     return true;
 }
 
@@ -102,9 +101,7 @@ struct probe_sites probes_read(const struct binary *binary)
     while ((section = binary_next_section(binary->elf, section, PROBE_NOTE_SECTION, &header)))
         if (!read_section(&reader, elf_getdata(section, NULL)))
             reader.found.damaged = true;
-    if (reader.found.count > 0)
-        qsort(reader.found.sites, reader.found.count, sizeof(struct probe_site),
-              probe_site_compare);
+    SORT(reader.found.sites, reader.found.count, probe_site_compare);
     return reader.found;
 }
 
@@ -112,10 +109,8 @@ int probe_site_compare(const void *left, const void *right)
 {
     const struct probe_site *a = left;
     const struct probe_site *b = right;
-    int order = strcmp(a->provider, b->provider);
-    if (order == 0)
-        order = strcmp(a->name, b->name);
-    return order != 0 ? order : (a->address > b->address) - (a->address < b->address);
+    int order = strcmp(a->provider, b->provider) ?: strcmp(a->name, b->name);
+    return order ?: COMPARE(a->address, b->address);
 }
 
 /* Spaces part the operands, but one such as "8@[sp, 16]" has a space of its own. */

@@ -70,7 +70,7 @@ static void print_tree(const struct call_tree *tree, const struct interner *name
 
     for (stack_id call = call_tree_first_child(tree, STACK_ROOT); call;) {
         const char *name = interned_key(names, calls[call].frame);
-        line = must_grow(line, &capacity, length + strlen(name) + 2, 1);
+        GROW(line, capacity, length + strlen(name) + 2);
         line[length++] = ';';
         length = stpcpy(line + length, name) - line;
         if (amounts[call] > 0) {

@@ -2,7 +2,6 @@
 
 #include "tools/analysis/groups.h"
 #include "tools/analysis/rss/account.h"
-#include "tools/support/memory.h"
 #include "tools/support/text.h"
 
 #include <inttypes.h>

@@ -7,15 +7,9 @@
 enum wire_type { WIRE_VARINT = 0, WIRE_BYTES = 2 };
 enum { LONGEST_VARINT_BYTES = 10 };
 
-static void reserve(struct protobuf *message, size_t more)
-{
-    if (message->size + more > message->capacity)
-        message->bytes = must_grow(message->bytes, &message->capacity, message->size + more, 1);
-}
-
 void protobuf_varint(struct protobuf *items, uint64_t value)
 {
-    reserve(items, LONGEST_VARINT_BYTES);
+    GROW(items->bytes, items->capacity, items->size + LONGEST_VARINT_BYTES);
     for (; value >= 0x80; value >>= 7)
         items->bytes[items->size++] = value | 0x80;
     items->bytes[items->size++] = value;
@@ -35,7 +29,7 @@ static void put_bytes(struct protobuf *message, unsigned field, const void *byte
     protobuf_varint(message, size);
     if (size == 0)
         return;
-    reserve(message, size);
+    GROW(message->bytes, message->capacity, message->size + size);
     memcpy(message->bytes + message->size, bytes, size);
     message->size += size;
 }

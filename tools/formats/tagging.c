@@ -19,7 +19,7 @@ static uint32_t number_tag(struct tag_list *found, struct tag tag)
     const uint64_t key[] = {tag.kind, tag.pid, tag.id,
                             tag.kind >= TAG_TYPE ? (uintptr_t)tag.name : 0, (uintptr_t)tag.value};
     uint32_t number = intern(&found->keys, key, sizeof key);
-    found->tags = must_grow(found->tags, &found->tag_capacity, number + 1, sizeof tag);
+    GROW(found->tags, found->tag_capacity, number + 1);
     found->tags[number] = tag;
     return number;
 }
@@ -65,13 +65,13 @@ static struct ranked *rank_tags(struct tag_list *found, const struct analysis *a
          row++) {
         uint32_t numbers[MOST_TAGS_OF_ROW];
         size_t count = list_tags(found, row, numbers);
-        list = must_grow(list, &capacity, found->keys.count, sizeof *list);
+        GROW(list, capacity, found->keys.count);
         for (size_t i = 0; i < count; i++) {
             list[numbers[i]].group = numbers[i];
             list[numbers[i]].weight.bytes += share_of(analysis, row);
         }
     }
-    ranked_sort(list, found->keys.count);
+    ranked_sort(list, found->keys.count, ORDER_BYTES);
     return list;
 }
 

@@ -31,13 +31,6 @@ static size_t mark_count(const struct heap_extent *extent)
     return howmany(grain_of(extent, extent->span.end), 64);
 }
 
-static void make_marks(struct heap_extent *extent, size_t count)
-{
-    if (count > extent->mark_capacity)
-        extent->marks =
-            must_grow(extent->marks, &extent->mark_capacity, count, sizeof *extent->marks);
-}
-
 void block_index_begin_extent(struct block_index *index, uint64_t start, uint32_t tail_bytes)
 {
     APPEND(index->extents, index->extent_count, index->extent_capacity,
@@ -56,21 +49,19 @@ void block_index_append(struct block_index *index, uint64_t bytes, enum block_ki
     struct heap_extent *extent = &index->extents[index->extent_count - 1];
     if (extent->block_count++ > 0) {
         uint64_t grain = grain_of(extent, extent->span.end);
-        make_marks(extent, grain / 64 + 1);
+        GROW(extent->marks, extent->mark_capacity, grain / 64 + 1);
         extent->marks[0].starts |= 1;
         extent->marks[grain / 64].starts |= UINT64_C(1) << grain % 64;
     }
     extent->span.end += bytes;
-    if (index->count == index->kind_capacity)
-        index->kinds = must_grow(index->kinds, &index->kind_capacity, index->count + 1, 1);
-    index->kinds[index->count++] = kind;
+    APPEND(index->kinds, index->count, index->kind_capacity, kind);
     index->bytes += bytes;
 }
 
 static void count_marks(struct heap_extent *extent)
 {
     size_t count = mark_count(extent);
-    make_marks(extent, count);
+    GROW(extent->marks, extent->mark_capacity, count);
     extent->marks = must_realloc(extent->marks, count, sizeof *extent->marks);
     extent->mark_capacity = count;
     for (size_t i = 1; i < count; i++)
@@ -87,7 +78,7 @@ void block_index_finish(struct block_index *index)
         if (index->extents[i].marks)
             count_marks(&index->extents[i]);
     }
-    qsort(index->by_address, count, sizeof *index->by_address, span_compare);
+    SORT(index->by_address, count, span_compare);
     index->last_found = index->extents;
     if (count > 0)
         index->bounds =
@@ -172,7 +163,7 @@ static uint64_t start_of(const struct heap_extent *extent, uint32_t rank)
     return address_of(extent, low * 64 + __builtin_ctzll(starts));
 }
 
-/* Most index end within a word or two of marks. Only the others are worth a binary search. */
+/* Most blocks end within a word or two of marks. Only the others are worth a binary search. */
 static inline struct indexed_block block_at(const struct heap_extent *extent, uint32_t number,
                                             uint64_t start)
 {

@@ -16,8 +16,7 @@ enum { OPENING_EVENTS = 16 };
 /* Takes `path` over. */
 static void append(struct trace_list *list, char *path)
 {
-    list->paths = must_grow(list->paths, &list->capacity, list->count + 1, sizeof *list->paths);
-    list->paths[list->count++] = path;
+    APPEND(list->paths, list->count, list->capacity, path);
 }
 
 /* Takes `message` over. */

@@ -19,7 +19,6 @@ struct heap_hop {
      * just before it, as in a list. The first and the last few hops of a chain are never left out.
      */
     uint64_t skipped;
-    bool is_sampled;
 };
 
 enum { CHAIN_MAX_HOPS = 112 };

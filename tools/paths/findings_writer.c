@@ -3,9 +3,9 @@
 #include "tools/paths/names/path_names.h"
 #include "tools/paths/path_builder.h"
 #include "tools/paths/searcher.h"
+#include "tools/support/memory.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* In the place of a shape. A sampled block is free if the library missed the call, as can happen
@@ -40,11 +40,6 @@ static void find_shapes(struct sampled_blocks *samples, struct heap_search *sear
                         struct path_names *names)
 {
     struct sampled_block *end = samples->items + samples->count;
-    for (const struct sampled_block *sample = samples->items; sample < end; sample++) {
-        uint32_t block = block_index_find(search->blocks, sample->address, NULL);
-        if (block != NO_BLOCK)
-            search->marks[block] |= MARK_SAMPLED;
-    }
     struct path_builder *builder = path_builder_create(search);
     for (struct sampled_block *sample = samples->items; sample < end; sample++) {
         uint32_t block = block_index_find(search->blocks, sample->address, NULL);
@@ -65,8 +60,7 @@ static void find_shapes(struct sampled_blocks *samples, struct heap_search *sear
 static int compare_shapes(const void *left, const void *right)
 {
     const struct sampled_block *a = left, *b = right;
-    return a->shape != b->shape ? (a->shape > b->shape) - (a->shape < b->shape)
-                                : (a->token > b->token) - (a->token < b->token);
+    return COMPARE(a->shape, b->shape) ?: COMPARE(a->token, b->token);
 }
 
 static const char *text_of(const struct heap *heap, struct path_names *names, uint32_t shape)
@@ -87,7 +81,7 @@ static void write_samples(struct sampled_blocks *samples, const struct heap *hea
                           struct path_names *names)
 {
     struct sampled_block *items = samples->items;
-    qsort(items, samples->count, sizeof *items, compare_shapes);
+    SORT(items, samples->count, compare_shapes);
     for (size_t i = 0; i < samples->count; i++) {
         bool is_new = i == 0 || items[i].shape != items[i - 1].shape;
         if (items[i].shape == SHAPE_UNREACHED && !heap->unreached_path)

@@ -23,7 +23,7 @@ struct parent_link {
     uint32_t spare; /* used by the search, and free for its caller afterwards */
 };
 
-enum { MARK_REACHED = 1, MARK_DOUBTED = 2, MARK_SAMPLED = 4 };
+enum { MARK_REACHED = 1, MARK_DOUBTED = 2 };
 
 /* Set the first group, and zero the rest. */
 struct heap_search {

@@ -74,8 +74,7 @@ static void extend(struct path_builder *builder, uint32_t block)
                               builder->steps[prefix].length + 1};
     if (!is_repeat(builder, step)) {
         prefix = builder->step_count++;
-        builder->steps =
-            must_grow(builder->steps, &builder->step_capacity, builder->step_count, sizeof step);
+        GROW(builder->steps, builder->step_capacity, builder->step_count);
         builder->steps[prefix] = step;
     }
     builder->of_block[block] = prefix;
@@ -129,7 +128,6 @@ static struct heap_hop hop_of(const struct heap_search *search, uint32_t block, 
         .bytes = span.end - span.start,
         .entry = entry_of(search, search->links[block], span),
         .offset = UINT64_C(8) * word,
-        .is_sampled = search->marks[block] & MARK_SAMPLED,
     };
 }
 

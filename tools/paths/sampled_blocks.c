@@ -20,10 +20,9 @@ bool sampled_blocks_exist(pid_t pid, const struct sample_table *table)
 
 static void add(struct sampled_blocks *samples, struct word_entry entry, unsigned rotation)
 {
-    APPEND(
-        samples->items, samples->count, samples->capacity,
-        (struct sampled_block){.address = entry.key << rotation % 64 | entry.key >> -rotation % 64,
-                               .token = entry.value});
+    uint64_t address = entry.key << rotation % 64 | entry.key >> -rotation % 64;
+    APPEND(samples->items, samples->count, samples->capacity,
+           (struct sampled_block){.address = address, .token = entry.value});
 }
 
 static bool read_shard(struct sampled_blocks *samples, struct target *target, struct span entries,
@@ -43,7 +42,7 @@ static bool read_shard(struct sampled_blocks *samples, struct target *target, st
 static int compare_addresses(const void *left, const void *right)
 {
     const struct sampled_block *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return COMPARE(a->address, b->address);
 }
 
 bool sampled_blocks_read(struct sampled_blocks *samples, struct target *target,
@@ -60,8 +59,7 @@ bool sampled_blocks_read(struct sampled_blocks *samples, struct target *target,
             return false;
         spans_add(tables, entries);
     }
-    if (samples->count > 1)
-        qsort(samples->items, samples->count, sizeof *samples->items, compare_addresses);
+    SORT(samples->items, samples->count, compare_addresses);
     return true;
 }
 

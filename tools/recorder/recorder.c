@@ -11,7 +11,6 @@
 #include "tools/support/units.h"
 #include "tools/target/exits.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -149,8 +148,7 @@ static bool admit(void *context, pid_t pid, const struct hello *hello, int conne
         reject(recorder, is_first, error);
         return false;
     }
-    recorder->clients = must_grow(recorder->clients, &recorder->client_capacity,
-                                  recorder->client_count + 1, sizeof *recorder->clients);
+    GROW(recorder->clients, recorder->client_capacity, recorder->client_count + 1);
     struct client *client = &recorder->clients[recorder->client_count++];
     *client = (struct client){.pid = pid, .session = recorder->spare, .watch = -1};
     recorder->running++;

@@ -34,8 +34,8 @@ static void interrupt_mutators(pid_t pid)
     uint64_t page_bytes = (uint64_t)getpagesize();
     struct areas areas = areas_of_text(proc_open_stream(pid, "maps"));
     for (struct area area; areas_next(&areas, &area);)
-        if (area.end - area.start == page_bytes && area.is_writable && area.inode == 0)
-            interrupt_if_marked(memory, area.start, page_bytes);
+        if (area.span.end - area.span.start == page_bytes && area.is_writable && area.inode == 0)
+            interrupt_if_marked(memory, area.span.start, page_bytes);
     areas_close(&areas);
     close(memory);
 }

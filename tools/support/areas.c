@@ -28,8 +28,8 @@ static void take_name(struct area *area, char *name)
 /* "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE NAME" */
 static void take_heading(struct area *area, char *at)
 {
-    *area = (struct area){.start = strtoull(at, &at, 16)};
-    area->end = strtoull(at + 1, &at, 16);
+    *area = (struct area){.span.start = strtoull(at, &at, 16)};
+    area->span.end = strtoull(at + 1, &at, 16);
     at += strspn(at, " ");
     size_t letters = strcspn(at, " ");
     area->is_readable = memchr(at, 'r', letters);

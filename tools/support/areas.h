@@ -2,12 +2,12 @@
 #ifndef TOOLS_SUPPORT_AREAS_H
 #define TOOLS_SUPPORT_AREAS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "tools/support/spans.h"
+
 #include <stdio.h>
 
 struct area {
-    uint64_t start, end;
+    struct span span;
     bool is_readable, is_writable, is_executable, is_shared;
     uint64_t offset, device, inode;
     const char *name; /* a path, a word in brackets such as "[heap]", or "" */

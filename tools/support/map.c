@@ -14,12 +14,7 @@ void map_set(struct map *map, uint64_t key, uint32_t value)
 
 uint32_t map_take(struct map *map, uint64_t key)
 {
-    struct word_entry *entry = word_table_find(&map->table, key);
-    if (!entry)
-        return 0;
-    uint32_t value = entry->value;
-    word_table_remove(&map->table, entry);
-    return value;
+    return word_table_take(&map->table, key);
 }
 
 void map_free(struct map *map)
@@ -42,10 +37,8 @@ uint32_t intern(struct interner *interner, const void *key, size_t bytes)
             return found - 1;
     }
 
-    interner->items = must_grow(interner->items, &interner->capacity, interner->count + 1,
-                                sizeof *interner->items);
     char *copy = memcpy(must_alloc(bytes + 1, 1), key, bytes);
-    interner->items[interner->count++] = (struct interned){copy, bytes};
+    APPEND(interner->items, interner->count, interner->capacity, (struct interned){copy, bytes});
     map_set(&interner->by_hash, hash, interner->count);
     return interner->count - 1;
 }

@@ -1,9 +1,9 @@
-/* Allocation for the command, which has nothing better to do than exit if memory runs out.
+/* Allocation and arrays for the command, which can only exit if memory runs out.
  * Nothing here returns NULL, and free() frees it all. */
 #ifndef TOOLS_SUPPORT_MEMORY_H
 #define TOOLS_SUPPORT_MEMORY_H
 
-#include <stddef.h>
+#include <stdlib.h>
 
 #define LENGTH_OF(array) (sizeof(array) / sizeof(array)[0])
 
@@ -24,12 +24,26 @@ char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2), 
 void *must_grow(void *array, size_t *capacity, size_t count, size_t size)
     __attribute__((returns_nonnull));
 
-/* Adds a value at the end of such an array. The first three are evaluated more than once. */
-#define APPEND(array, count, capacity, ...)                                    \
-    do {                                                                       \
-        (array) = must_grow(array, &(capacity), (count) + 1, sizeof *(array)); \
-        (array)[count] = (__VA_ARGS__);                                        \
-        (count)++;                                                             \
+/* The same in place, with no call while there is room. Arguments are evaluated more than once. */
+#define GROW(array, capacity, count)                                                      \
+    do {                                                                                  \
+        if ((count) > (capacity) || !(array))                                             \
+            (array) = must_grow(array, &(capacity), count, sizeof(__typeof__(*(array)))); \
     } while (0)
+
+/* Adds a value, which is evaluated once, at the end of such an array. */
+#define APPEND(array, count, capacity, ...) \
+    do {                                    \
+        GROW(array, capacity, (count) + 1); \
+        (array)[count] = (__VA_ARGS__);     \
+        (count)++;                          \
+    } while (0)
+
+/* As qsort(), but an empty array may be NULL. */
+#define SORT(array, count, compare) \
+    ((count) > 1 ? qsort(array, count, sizeof(__typeof__(*(array))), compare) : (void)0)
+
+/* -1, 0 or 1, for the functions that SORT() calls. Join several keys with `?:`. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 #endif

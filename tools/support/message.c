@@ -1,5 +1,6 @@
 #include "tools/support/message.h"
 
+#include "base/scopes.h"
 #include "tools/support/text.h"
 
 #include <errno.h>
@@ -20,7 +21,7 @@ void cli_set_command(const char *name)
 
 static void say(enum style style, const char *label, const char *format, va_list arguments)
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     char raw[MESSAGE_BYTES];
     char safe[MESSAGE_BYTES];
     vsnprintf(raw, sizeof raw, format, arguments);
@@ -29,7 +30,6 @@ static void say(enum style style, const char *label, const char *format, va_list
     /* One call makes one write, which the output of a recorded program cannot split. */
     fprintf(stderr, "memgc: %s%s%s%s\n", text_style_on(stderr, style), label,
             text_style_on(stderr, STYLE_PLAIN), safe);
-    errno = saved_errno;
 }
 
 #define SAY(style, label, format)             \

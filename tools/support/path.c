@@ -62,10 +62,8 @@ struct siblings path_find_siblings(const char *path)
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         if (path_is_sibling(entry->d_name, first) &&
             fstatat(dirfd(folder), entry->d_name, &status, 0) == 0) {
-            siblings.paths =
-                must_grow(siblings.paths, &capacity, siblings.count + 1, sizeof *siblings.paths);
-            siblings.paths[siblings.count++] =
-                must_format("%s%s", path, entry->d_name + strlen(first));
+            APPEND(siblings.paths, siblings.count, capacity,
+                   must_format("%s%s", path, entry->d_name + strlen(first)));
             siblings.bytes += status.st_size;
         }
     }

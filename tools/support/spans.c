@@ -23,7 +23,7 @@ void *span_search(const void *items, size_t count, size_t item_bytes, uint64_t a
 int span_compare(const void *left, const void *right)
 {
     const struct span *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 void spans_add(struct spans *spans, struct span span)
@@ -42,7 +42,7 @@ void spans_add_all(struct spans *spans, const struct spans *more)
 
 static void merge(struct spans *spans)
 {
-    qsort(spans->items, spans->count, sizeof *spans->items, span_compare);
+    SORT(spans->items, spans->count, span_compare);
     struct span *last = spans->items;
     for (size_t i = 1; i < spans->count; i++) {
         if (spans->items[i].start <= last->end)

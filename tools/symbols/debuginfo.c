@@ -1,7 +1,6 @@
 #include "tools/symbols/debuginfo.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>
 #include <string.h>
@@ -111,8 +110,7 @@ static void index_units(struct debuginfo *info)
 {
     Dwarf_Die die;
     for (Dwarf_CU *cu = NULL; dwarf_get_units(info->dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0;) {
-        info->units =
-            must_grow(info->units, &info->unit_capacity, info->unit_count + 1, sizeof *info->units);
+        GROW(info->units, info->unit_capacity, info->unit_count + 1);
         info->units[info->unit_count].die = die;
         add_ranges(&info->unit_ranges, &die, info->unit_count++);
     }

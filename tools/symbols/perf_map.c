@@ -54,9 +54,8 @@ static void add_line(struct perf_map *map, const char *line)
         return;
     size_t length = strcspn(name, "\n");
     length = length < SYMBOLS_MAX_NAME_BYTES ? length : SYMBOLS_MAX_NAME_BYTES - 1;
-    map->names = must_grow(map->names, &map->name_capacity, map->name_count + 1, sizeof(char *));
-    map->names[map->name_count] = must(strndup(name, length));
-    ranges_add(&map->ranges, start, start + bytes, map->name_count++);
+    ranges_add(&map->ranges, start, start + bytes, map->name_count);
+    APPEND(map->names, map->name_count, map->name_capacity, must(strndup(name, length)));
 }
 
 /* A last line that has no end yet is left for the next time. */

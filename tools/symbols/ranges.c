@@ -1,30 +1,24 @@
 #include "tools/symbols/ranges.h"
 
-#include <stdlib.h>
-
 #include "tools/support/memory.h"
 
 void ranges_add(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t value)
 {
     if (start == 0 || start >= end)
         return;
-    ranges->items =
-        must_grow(ranges->items, &ranges->capacity, ranges->count + 1, sizeof *ranges->items);
-    ranges->items[ranges->count++] = (struct range){.start = start, .end = end, .value = value};
+    APPEND(ranges->items, ranges->count, ranges->capacity,
+           (struct range){.start = start, .end = end, .value = value});
 }
 
 static int compare_ranges(const void *left, const void *right)
 {
     const struct range *a = left, *b = right;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    return (a->value < b->value) - (a->value > b->value);
+    return COMPARE(a->start, b->start) ?: COMPARE(a->value, b->value);
 }
 
 void ranges_sort(struct ranges *ranges)
 {
-    if (ranges->count > 0)
-        qsort(ranges->items, ranges->count, sizeof *ranges->items, compare_ranges);
+    SORT(ranges->items, ranges->count, compare_ranges);
     uint64_t reach = 0;
     for (size_t i = 0; i < ranges->count; i++) {
         if (ranges->items[i].end > reach)

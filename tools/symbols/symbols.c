@@ -102,12 +102,10 @@ void symbols_destroy(struct symbols *symbols)
 static int compare_modules(const void *left, const void *right)
 {
     const struct symbols_module *a = left, *b = right;
-    if (a->id.size != b->id.size)
-        return a->id.size < b->id.size ? -1 : 1;
-    if (a->inode != b->inode)
-        return a->inode < b->inode ? -1 : 1;
-    int order = a->id.size > 0 ? memcmp(a->id.bytes, b->id.bytes, a->id.size) : 0;
-    return order != 0 ? order : strcmp(a->path, b->path);
+    int order = COMPARE(a->id.size, b->id.size) ?: COMPARE(a->inode, b->inode);
+    if (order == 0 && a->id.size > 0)
+        order = memcmp(a->id.bytes, b->id.bytes, a->id.size);
+    return order ?: strcmp(a->path, b->path);
 }
 
 static struct symbols_module *find_module(struct symbols *symbols, const char *path,

@@ -130,16 +130,15 @@ static char *plan_saving(struct live_target *live, pid_t program)
     struct areas areas = areas_of_text(proc_open_stream(program, "smaps"));
     uint64_t private_bytes = 0, shared_bytes = 0;
     for (struct area area; areas_next(&areas, &area);) {
-        struct span span = {area.start, area.end};
         if (!area.is_shared && !area.is_unforked && !is_excluded(&area))
             continue;
-        spans_add(&live->not_forked, span);
+        spans_add(&live->not_forked, area.span);
         uint64_t bytes = area.rss_bytes + area.hugetlb_bytes;
         if (is_excluded(&area) ||
             (area.is_shared && (!area.is_writable || shared_bytes + bytes > MOST_SAVED_BYTES)))
             continue;
         *(area.is_shared ? &shared_bytes : &private_bytes) += bytes;
-        add_region(&live->target, &area, span);
+        add_region(&live->target, &area, area.span);
     }
     areas_close(&areas);
     if (private_bytes > MOST_SAVED_BYTES)
@@ -173,15 +172,14 @@ static char *open_copy(struct live_target *live, pid_t copy)
         return problem;
     struct areas areas = areas_of_text(proc_open_stream(copy, "maps"));
     for (struct area area; areas_next(&areas, &area);) {
-        struct span rest = {area.start, area.end}, gap;
+        struct span rest = area.span, gap;
         while (!area.is_shared && spans_next_gap(&live->not_forked, &rest, &gap))
             add_region(&live->target, &area, gap);
     }
     areas_close(&areas);
     if (live->target.region_count == 0)
         return must_strdup("its copy has gone");
-    qsort(live->target.regions, live->target.region_count, sizeof *live->target.regions,
-          span_compare);
+    SORT(live->target.regions, live->target.region_count, span_compare);
     return NULL;
 }
 

@@ -27,10 +27,10 @@ static void group_mappings(struct modules *modules)
         if (area->name[0] != '/' && strcmp(area->name, "[vdso]") != 0)
             continue;
         if (!continues_module(previous, area))
-            modules->items[modules->count++] =
-                (struct module){.span.start = area->start, .path = area->name, .list = modules};
+            modules->items[modules->count++] = (struct module){
+                .span.start = area->span.start, .path = area->name, .list = modules};
         struct module *module = &modules->items[modules->count - 1];
-        module->span.end = area->end;
+        module->span.end = area->span.end;
         if (area->is_executable && !module->code)
             module->code = area;
         previous = area;
@@ -157,7 +157,7 @@ char *module_locate(const struct module *module)
 {
     pid_t pid = module->list->pid;
     const struct area *code = module->code;
-    char *path = proc_mapping_path(pid, code->start, code->end);
+    char *path = proc_mapping_path(pid, code->span.start, code->span.end);
     struct stat status;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
         return path;

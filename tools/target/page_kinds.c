@@ -53,14 +53,15 @@ static enum page_kind kind_of(const struct page_scan *scan, const struct backed_
         return backing == BACKING_STACK  ? PAGES_STACKS
                : backing == BACKING_HEAP ? PAGES_HEAP
                                          : PAGES_DATA;
-    uint64_t bytes = present->end - present->start;
-    bool has_reserve = is_reserve(next) && next->area.start == present->end;
-    if (present->start % ARENA_BYTES == 0 && has_reserve && next->area.end % ARENA_BYTES == 0)
+    uint64_t bytes = present->span.end - present->span.start;
+    bool has_reserve = is_reserve(next) && next->area.span.start == present->span.end;
+    if (present->span.start % ARENA_BYTES == 0 && has_reserve &&
+        next->area.span.end % ARENA_BYTES == 0)
         return PAGES_HEAP;
-    if (before->end != present->start)
+    if (before->span.end != present->span.start)
         return PAGES_MAPPINGS;
-    if (is_reserve(&scan->before) && before->end - before->start <= LARGEST_GUARD_BYTES)
-        return present->start % ARENA_BYTES == 0 ? PAGES_HEAP : PAGES_STACKS;
+    if (is_reserve(&scan->before) && before->span.end - before->span.start <= LARGEST_GUARD_BYTES)
+        return present->span.start % ARENA_BYTES == 0 ? PAGES_HEAP : PAGES_STACKS;
     if (scan->before.backing == BACKING_FILE && before->is_writable &&
         (before->inode == scan->program_inode || bytes <= LARGEST_LIBRARY_BSS_BYTES))
         return PAGES_DATA;

@@ -182,8 +182,7 @@ size_t proc_threads(pid_t pid, pid_t **threads)
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         if (entry->d_name[0] == '.')
             continue;
-        *threads = must_grow(*threads, &capacity, count + 1, sizeof **threads);
-        (*threads)[count++] = (pid_t)strtol(entry->d_name, NULL, 10);
+        APPEND(*threads, count, capacity, (pid_t)strtol(entry->d_name, NULL, 10));
     }
     if (folder)
         closedir(folder);
@@ -207,26 +206,11 @@ struct area_list proc_mappings(pid_t pid)
     struct areas areas = areas_of_text(proc_open_stream(pid, "maps"));
     size_t capacity = 0;
     for (struct area area; areas_next(&areas, &area);) {
-        mappings.items = must_grow(mappings.items, &capacity, mappings.count + 1, sizeof area);
         area.name = must_strdup(area.name);
-        mappings.items[mappings.count++] = area;
+        APPEND(mappings.items, mappings.count, capacity, area);
     }
     areas_close(&areas);
     return mappings;
-}
-
-static int compare_address(const void *key, const void *element)
-{
-    const struct area *mapping = element;
-    uint64_t address = *(const uint64_t *)key;
-    return address < mapping->start ? -1 : address >= mapping->end;
-}
-
-const struct area *area_list_at(const struct area_list *mappings, uint64_t address)
-{
-    return mappings->count == 0 ? NULL
-                                : bsearch(&address, mappings->items, mappings->count,
-                                          sizeof *mappings->items, compare_address);
 }
 
 void area_list_free(struct area_list *mappings)

@@ -71,7 +71,6 @@ struct area_list {
 };
 
 struct area_list proc_mappings(pid_t pid);
-const struct area *area_list_at(const struct area_list *mappings, uint64_t address);
 void area_list_free(struct area_list *mappings);
 
 #endif

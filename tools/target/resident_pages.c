@@ -27,8 +27,8 @@ static bool visit_pages(const struct page_walk *walk, const struct area *area)
 {
     const uint64_t page_bytes = (uint64_t)getpagesize(), is_present = UINT64_C(1) << 63;
     uint64_t entries[PAGES_AT_ONCE];
-    for (uint64_t at = area->start; at < area->end;) {
-        size_t count = MIN((area->end - at) / page_bytes, PAGES_AT_ONCE);
+    for (uint64_t at = area->span.start; at < area->span.end;) {
+        size_t count = MIN((area->span.end - at) / page_bytes, PAGES_AT_ONCE);
         ssize_t bytes = (ssize_t)(count * sizeof *entries);
         if (pread(walk->pagemap, entries, bytes, (off_t)(at / page_bytes * sizeof *entries)) !=
             bytes)
@@ -42,7 +42,7 @@ static bool visit_pages(const struct page_walk *walk, const struct area *area)
 
 static bool visit_area(const struct page_walk *walk, const struct area *area)
 {
-    uint64_t bytes = area->end - area->start,
+    uint64_t bytes = area->span.end - area->span.start,
              resident_bytes = area->rss_bytes + area->hugetlb_bytes;
     bool is_vast =
         bytes / (uint64_t)getpagesize() > MAX_SPARSE_PAGES && bytes / SPARSE_FROM > resident_bytes;
@@ -50,7 +50,7 @@ static bool visit_area(const struct page_walk *walk, const struct area *area)
         return true;
     if (resident_bytes < bytes && !is_vast && walk->pagemap >= 0)
         return visit_pages(walk, area);
-    walk->visit(walk->context, (struct span){area->start, area->end}, resident_bytes);
+    walk->visit(walk->context, area->span, resident_bytes);
     return true;
 }
 

@@ -63,17 +63,17 @@ static enum code_kind kind_of(const struct code_map *code, uint64_t address)
 bool thread_has_stack_room(const struct modules *modules, const struct stopped_thread *thread)
 {
     struct machine_view view = machine_view(&thread->registers);
-    const struct area *stack = area_list_at(&modules->mappings, view.sp);
+    const struct area *stack = SPAN_FIND(modules->mappings.items, modules->mappings.count, view.sp);
     if (!stack)
         return false;
     /* The first stack grows, but only when the thread itself touches it. */
     if (strcmp(stack->name, "[stack]") == 0)
-        return view.sp - stack->start >= ROOM_BYTES / 4;
+        return view.sp - stack->span.start >= ROOM_BYTES / 4;
     /* glibc keeps a thread's own data at the top of its stack, and a guard below. */
-    bool has_guard =
-        stack > modules->mappings.items && stack[-1].end == stack->start && !stack[-1].is_readable;
-    return has_guard && view.sp < view.thread_pointer && view.thread_pointer < stack->end &&
-           view.sp - stack->start >= ROOM_BYTES;
+    bool has_guard = stack > modules->mappings.items && stack[-1].span.end == stack->span.start &&
+                     !stack[-1].is_readable;
+    return has_guard && view.sp < view.thread_pointer && view.thread_pointer < stack->span.end &&
+           view.sp - stack->span.start >= ROOM_BYTES;
 }
 
 /* The kernel would not know afterwards that such a sequence had been interrupted. */

@@ -6,7 +6,6 @@
 #include "tools/target/proc.h"
 #include "tools/target/thread.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>

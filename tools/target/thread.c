@@ -7,7 +7,6 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/ptrace.h>
@@ -19,7 +18,7 @@
 #define STOP_TIMEOUT_NS (2 * NS_PER_SECOND)
 enum { POLL_NS = 100000, SYSTEM_CALL_TRAP = SIGTRAP | 0x80 };
 
-bool thread_get_registers(pid_t id, struct user_regs_struct *registers)
+static bool get_registers(pid_t id, struct user_regs_struct *registers)
 {
     struct iovec vector = {registers, sizeof *registers};
     return ptrace(PTRACE_GETREGSET, id, (long)NT_PRSTATUS, &vector) == 0;
@@ -82,7 +81,7 @@ int thread_halt(struct stopped_thread *thread)
     if (event < 0)
         return event;
     thread->is_suspended = signal != SIGTRAP;
-    if (!thread_get_registers(thread->id, &thread->registers))
+    if (!get_registers(thread->id, &thread->registers))
         return -ESRCH;
     if (!thread->is_suspended && machine_hide_interruption(&thread->registers))
         thread_set_registers(thread->id, &thread->registers);

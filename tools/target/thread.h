@@ -55,7 +55,6 @@ int thread_await(pid_t id, uint64_t deadline_ns, int *signal);
 /* Brings a traced thread, running or at any stop, to the stop that thread_stop() makes. */
 int thread_halt(struct stopped_thread *thread);
 
-bool thread_get_registers(pid_t id, struct user_regs_struct *registers);
 bool thread_set_registers(pid_t id, const struct user_regs_struct *registers);
 
 #endif

@@ -19,10 +19,8 @@ struct addresses {
 /* `modules` may be NULL. */
 static void add_list(struct addresses *addresses, struct modules *modules)
 {
-    addresses->lists = must_grow(addresses->lists, &addresses->capacity, addresses->count + 1,
-                                 sizeof(struct modules *));
-    addresses->lists[addresses->count] = modules;
-    addresses->count += modules != NULL;
+    if (modules != NULL)
+        APPEND(addresses->lists, addresses->count, addresses->capacity, modules);
 }
 
 struct addresses *addresses_create(pid_t pid)

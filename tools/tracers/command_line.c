@@ -10,7 +10,7 @@
 
 void command_line_take(struct command_line *words, char *word)
 {
-    words->list = must_grow(words->list, &words->capacity, words->count + 2, sizeof *words->list);
+    GROW(words->list, words->capacity, words->count + 2);
     words->list[words->count++] = word;
 }
 

@@ -20,8 +20,7 @@ static bool names_collector(const struct binary *binary)
 
 static struct probe_file *add(struct probe_files *files, const char *path)
 {
-    files->files =
-        must_grow(files->files, &files->capacity, files->count + 1, sizeof *files->files);
+    GROW(files->files, files->capacity, files->count + 1);
     struct probe_file *file = &files->files[files->count++];
     file->path = must_strdup(path);
     file->is_preload = strstr(path, PRELOAD_NAME) != NULL;

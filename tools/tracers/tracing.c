@@ -1,12 +1,12 @@
 #include "tools/tracers/tracing.h"
 
+#include "base/scopes.h"
 #include "tools/attach/attachment.h"
 #include "tools/attach/preload.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
 #include "tools/target/tracee.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
@@ -20,12 +20,11 @@ static volatile sig_atomic_t command_pid;
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     interrupted = true;
     tracer_cancel_start();
     if (command_pid != 0 && info->si_code != SI_KERNEL)
         kill(command_pid, number);
-    errno = saved_errno;
 }
 
 static void catch_signals(void)

@@ -143,9 +143,7 @@ static void find_candidates(struct addition *addition)
 static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    if (a->share != b->share)
-        return a->share > b->share ? -1 : 1;
-    return (a->index > b->index) - (a->index < b->index);
+    return COMPARE(b->share, a->share) ?: COMPARE(a->index, b->index);
 }
 
 static frame_id add_frame(struct capped_profile *profile, const struct frame *frame)
@@ -177,12 +175,8 @@ static stack_id copy_stack(struct addition *addition, stack_id stack)
 {
     const struct stack *nodes = addition->source->stacks.nodes;
     size_t length = 0;
-    for (; stack != STACK_ROOT && !addition->stacks[stack].copy; stack = nodes[stack].parent) {
-        if (length == addition->pending_capacity)
-            addition->pending =
-                must_grow(addition->pending, &addition->pending_capacity, length + 1, sizeof stack);
-        addition->pending[length++] = stack;
-    }
+    for (; stack != STACK_ROOT && !addition->stacks[stack].copy; stack = nodes[stack].parent)
+        APPEND(addition->pending, length, addition->pending_capacity, stack);
     stack_id copy = addition->stacks[stack].copy;
     while (length > 0) {
         stack = addition->pending[--length];
@@ -198,8 +192,7 @@ static uint32_t add_row(struct capped_profile *profile, uint64_t key, struct row
                         size_t call_bytes)
 {
     struct analysis *sum = &profile->sum;
-    sum->rows = must_grow(sum->rows, &profile->row_capacity, sum->row_count + 1, sizeof row);
-    sum->rows[sum->row_count++] = row;
+    APPEND(sum->rows, sum->row_count, profile->row_capacity, row);
     profile->bytes += call_bytes + profile->format->row_bytes(&row);
     map_set(&profile->rows_by_key, key, sum->row_count);
     return sum->row_count;
@@ -300,8 +293,7 @@ static uint32_t *place_candidates(struct addition *addition, bool keeps_all)
     if (keeps_all || (!profile->is_lasting && all_fit(addition, all)))
         for_any = for_notable = (struct room){INFINITY, INFINITY};
 
-    qsort(addition->candidates, addition->candidate_count, sizeof *addition->candidates,
-          compare_candidates);
+    SORT(addition->candidates, addition->candidate_count, compare_candidates);
     uint32_t *places = must_alloc(addition->candidate_count, sizeof *places);
     for (size_t i = 0; i < addition->candidate_count; i++) {
         const struct candidate *candidate = &addition->candidates[i];

@@ -63,7 +63,7 @@ static int compare(const void *left, const void *right, void *sort)
         if (a->values[keys[i]] != b->values[keys[i]])
             return a->values[keys[i]] > b->values[keys[i]] ? -1 : 1;
     }
-    return a->frame < b->frame ? -1 : a->frame > b->frame;
+    return COMPARE(a->frame, b->frame);
 }
 
 struct frame_table rates_by_frame(const struct rates *rates, const frame_id *call_path,

@@ -73,8 +73,7 @@ static struct followed_trace *open_next(struct run_follower *run,
     if (!follower)
         return NULL;
     follower->counts = &run->counts;
-    run->members =
-        must_grow(run->members, &run->member_capacity, run->member_count + 1, sizeof *run->members);
+    GROW(run->members, run->member_capacity, run->member_count + 1);
     run->members[run->member_count] = (struct followed_trace){.follower = follower};
     return &run->members[run->member_count++];
 }

@@ -27,12 +27,10 @@ static void copy_stacks(struct run_sum *totals, struct run_sum_part *part,
                         const struct analysis *analysis)
 {
     const struct stacks *stacks = &analysis->stacks;
-    part->frames =
-        must_grow(part->frames, &part->frame_capacity, stacks->frame_count + 1, sizeof(frame_id));
+    GROW(part->frames, part->frame_capacity, stacks->frame_count + 1);
     for (; part->frame_count < stacks->frame_count; part->frame_count++)
         part->frames[part->frame_count] = copy_frame(&totals->sum, analysis, part->frame_count);
-    part->stacks =
-        must_grow(part->stacks, &part->stack_capacity, stacks->node_count + 1, sizeof(stack_id));
+    GROW(part->stacks, part->stack_capacity, stacks->node_count + 1);
     struct stacks *sum = &totals->sum.stacks;
     for (size_t id = MAX(part->stack_count, 1); id < stacks->node_count; id++)
         part->stacks[id] = stacks_push(sum, part->stacks[stacks->nodes[id].parent],
@@ -46,7 +44,7 @@ static uint32_t find_row(struct run_sum *totals, stack_id stack)
     uint32_t number = map_get(&totals->rows_by_stack, stack);
     if (number)
         return number - 1;
-    sum->rows = must_grow(sum->rows, &totals->row_capacity, sum->row_count + 1, sizeof *sum->rows);
+    GROW(sum->rows, totals->row_capacity, sum->row_count + 1);
     sum->rows[sum->row_count++].stack = stack;
     map_set(&totals->rows_by_stack, stack, sum->row_count);
     return sum->row_count - 1;
@@ -56,8 +54,7 @@ static void copy_rows(struct run_sum *totals, struct run_sum_part *part,
                       const struct analysis *analysis)
 {
     copy_stacks(totals, part, analysis);
-    part->rows =
-        must_grow(part->rows, &part->row_capacity, analysis->row_count + 1, sizeof *part->rows);
+    GROW(part->rows, part->row_capacity, analysis->row_count + 1);
     for (; part->row_count < analysis->row_count; part->row_count++)
         part->rows[part->row_count].in_sum =
             find_row(totals, part->stacks[analysis->rows[part->row_count].stack]);

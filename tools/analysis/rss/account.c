@@ -73,8 +73,7 @@ static void add_step(struct rss_account *rss, uint64_t time_us, const struct foo
     const struct file_summary *file = &rss->analysis->file;
     if (!file->process->is_being_recorded)
         time_us = MIN(time_us, file->process->end_us);
-    rss->steps =
-        must_grow(rss->steps, &rss->step_capacity, rss->step_count + 1, sizeof *rss->steps);
+    GROW(rss->steps, rss->step_capacity, rss->step_count + 1);
     struct rss_step *step = &rss->steps[rss->step_count++];
     *step = (struct rss_step){file_clock_time(file, time_us), is_exit, *share};
     footprint_add(&step->change, &rss->last_share, -1);
@@ -100,12 +99,11 @@ static void end_on_clock(struct rss_account *rss, const struct file_summary *fil
         add_step(rss, file->now_us, &(struct footprint){0}, true);
     if (process->ended_early)
         return;
-    rss->endings =
-        must_grow(rss->endings, &rss->ending_capacity, rss->ending_count + 1, sizeof *rss->endings);
-    rss->endings[rss->ending_count++] = (struct rss_ending){
-        process->start_us - process->since_run_us,
-        process->is_being_recorded ? UINT64_MAX : file_clock_time(file, process->end_us),
-        rss->reader.whole};
+    APPEND(rss->endings, rss->ending_count, rss->ending_capacity,
+           (struct rss_ending){process->start_us - process->since_run_us,
+                               process->is_being_recorded ? UINT64_MAX
+                                                          : file_clock_time(file, process->end_us),
+                               rss->reader.whole});
 }
 
 static void file_ended(void *context)
@@ -156,14 +154,13 @@ static uint64_t find_last_look(struct rss_account *rss)
 static int compare_steps(const void *left, const void *right)
 {
     const struct rss_step *a = left, *b = right;
-    return a->time_us != b->time_us ? (a->time_us > b->time_us ? 1 : -1) : a->is_exit - b->is_exit;
+    return COMPARE(a->time_us, b->time_us) ?: COMPARE(a->is_exit, b->is_exit);
 }
 
 void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t end_us)
 {
     uint64_t look_us = find_last_look(rss);
-    if (rss->step_count > 0)
-        qsort(rss->steps, rss->step_count, sizeof *rss->steps, compare_steps);
+    SORT(rss->steps, rss->step_count, compare_steps);
     struct footprint sum = {0}, peak = {0}, end = {0};
     for (size_t i = 0; i < rss->step_count; i++) {
         const struct rss_step *step = &rss->steps[i];

@@ -13,7 +13,7 @@
 static struct mapped_site *site_of(struct mapped_sites *sites, uint32_t row)
 {
     group_id id = groups_of_row(&sites->groups, row);
-    sites->by_group = must_grow(sites->by_group, &sites->capacity, id + 1, sizeof *sites->by_group);
+    GROW(sites->by_group, sites->capacity, id + 1);
     sites->by_group[id].group = id;
     return &sites->by_group[id];
 }
@@ -84,11 +84,8 @@ void mapped_sites_free(struct mapped_sites *sites)
 static int compare_sites(const void *left, const void *right)
 {
     const struct mapped_site *a = left, *b = right;
-    if (a->most_resident_bytes != b->most_resident_bytes)
-        return a->most_resident_bytes < b->most_resident_bytes ? 1 : -1;
-    if (a->reserved.bytes != b->reserved.bytes)
-        return a->reserved.bytes < b->reserved.bytes ? 1 : -1;
-    return a->group < b->group ? -1 : a->group > b->group;
+    int order = COMPARE(b->most_resident_bytes, a->most_resident_bytes);
+    return order ?: COMPARE(b->reserved.bytes, a->reserved.bytes) ?: COMPARE(a->group, b->group);
 }
 
 struct mapped_site *mapped_sites_rank(struct mapped_sites *sites, size_t *count)
@@ -99,7 +96,7 @@ struct mapped_site *mapped_sites_rank(struct mapped_sites *sites, size_t *count)
     for (size_t i = 0; i < sites->capacity; i++)
         if (sites->by_group[i].reserved.samples > 0 || sites->by_group[i].most_resident_bytes > 0)
             list[(*count)++] = sites->by_group[i];
-    qsort(list, *count, sizeof *list, compare_sites);
+    SORT(list, *count, compare_sites);
     return list;
 }
 

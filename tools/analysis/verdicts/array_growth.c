@@ -15,7 +15,7 @@ enum { LEAST_WORDS = OUTGROWN_LEAST_WORDS, SIZES = 64, MOST_SIZES_APART = 5 };
 /* The part of the run that the array must have been growing for. */
 #define LEAST_SPAN 0.45
 
-struct replaced_arrays {
+struct dead_arrays {
     struct array_block by_size[SIZES];
 };
 
@@ -24,7 +24,7 @@ static int size_of(uint64_t words)
     return (int)fmin(2 * log2((double)words / LEAST_WORDS), SIZES - 1);
 }
 
-void replaced_arrays_add(struct replaced_arrays **replaced, const struct array_block *dead)
+void dead_arrays_add(struct dead_arrays **replaced, const struct array_block *dead)
 {
     if (dead->words < LEAST_WORDS)
         return;
@@ -46,7 +46,7 @@ static bool was_replaced_by(const struct array_block *older, const struct array_
     return overlap_us >= -slack_us && (collected || overlap_us <= slack_us);
 }
 
-static const struct array_block *find_predecessor(const struct replaced_arrays *const places[2],
+static const struct array_block *find_predecessor(const struct dead_arrays *const places[2],
                                                   const struct array_block *newer, bool collected)
 {
     int size = size_of(newer->words);
@@ -57,12 +57,12 @@ static const struct array_block *find_predecessor(const struct replaced_arrays *
     return NULL;
 }
 
-bool array_is_growing(const struct replaced_arrays *one, const struct replaced_arrays *other,
+bool array_is_growing(const struct dead_arrays *one, const struct dead_arrays *other,
                       const struct array_block *last, bool collected, struct array_growth *growth)
 {
     if (last->words < LEAST_WORDS || last->born_us < last->end_us / 4)
         return false;
-    const struct replaced_arrays *const places[] = {one, other};
+    const struct dead_arrays *const places[] = {one, other};
     const struct array_block *previous = find_predecessor(places, last, collected);
     const struct array_block *first =
         previous ? find_predecessor(places, previous, collected) : NULL;

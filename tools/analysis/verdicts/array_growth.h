@@ -17,9 +17,9 @@ struct array_block {
 
 /* Dead blocks that another may have replaced: the one that lived longest of each size. NULL is an
  * empty one. Release it with free(). */
-struct replaced_arrays;
+struct dead_arrays;
 
-void replaced_arrays_add(struct replaced_arrays **replaced, const struct array_block *dead);
+void dead_arrays_add(struct dead_arrays **replaced, const struct array_block *dead);
 
 struct array_growth {
     double share;            /* of the block, that its last two moves added */
@@ -28,7 +28,7 @@ struct array_growth {
 
 /* Whether `last` was still being filled at its end. The blocks that it replaced may be in either of
  * the two sets. `collected` says that a block's death may come long after it was replaced. */
-bool array_is_growing(const struct replaced_arrays *one, const struct replaced_arrays *other,
+bool array_is_growing(const struct dead_arrays *one, const struct dead_arrays *other,
                       const struct array_block *last, bool collected, struct array_growth *growth);
 
 #endif

@@ -3,7 +3,6 @@
 #include "tools/support/memory.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* The two sides' samples are pooled to estimate the bytes. Otherwise a side with no samples would
  * have no variance, and pass for an exact zero. */
@@ -25,11 +24,8 @@ static int compare_changes(const void *left, const void *right)
 {
     const struct change *a = left;
     const struct change *b = right;
-    if (a->significant != b->significant)
-        return a->significant ? -1 : 1;
-    if (fabs(a->growth) != fabs(b->growth))
-        return fabs(a->growth) > fabs(b->growth) ? -1 : 1;
-    return (a->group > b->group) - (a->group < b->group);
+    int order = COMPARE(b->significant, a->significant);
+    return order ?: COMPARE(fabs(b->growth), fabs(a->growth)) ?: COMPARE(a->group, b->group);
 }
 
 static void measure_change(const struct comparison *diff, struct change *change)
@@ -47,8 +43,7 @@ static void rank_changes(struct comparison *diff)
         if (diff->changes[i].growth != 0)
             diff->changes[diff->count++] = diff->changes[i];
     }
-    if (diff->count > 1)
-        qsort(diff->changes, diff->count, sizeof *diff->changes, compare_changes);
+    SORT(diff->changes, diff->count, compare_changes);
     diff->complete = true;
 }
 
@@ -76,8 +71,7 @@ static void file_ended(void *context)
     enum measure sampled = diff->measure == MEASURE_CPU ? MEASURE_CPU : MEASURE_ALLOCATED;
     side->samples = analysis->summary.weights[sampled].samples - (is_old ? 0 : diff->old.samples);
     groups_add_up(diff->groups);
-    diff->changes =
-        must_grow(diff->changes, &diff->capacity, diff->groups->count, sizeof *diff->changes);
+    GROW(diff->changes, diff->capacity, diff->groups->count);
     for (group_id id = 0; id < diff->groups->count; id++) {
         diff->changes[id].group = id;
         take_side(&diff->changes[id], &diff->groups->items[id].weights[diff->measure], is_old);

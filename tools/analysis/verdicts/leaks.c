@@ -8,8 +8,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
 
 /* A steady leak of this many samples is nearly always found. */
 enum { ENOUGH_SAMPLES = 30 };
@@ -19,7 +17,7 @@ enum { SUCCESSOR_GAP_US = 200000 };
 /* One group's blocks in the present file. */
 struct group_blocks {
     struct flow flow;
-    struct replaced_arrays *replaced;
+    struct dead_arrays *replaced;
     struct growth growing; /* the arrays that were still growing at the end */
     struct growth tidied;  /* and those that were when freed, since allocation `tidied_after` */
     uint64_t tidied_after;
@@ -45,7 +43,7 @@ struct leaks {
     struct growth_clock clock;
     struct group_blocks *by_group;
     size_t capacity;
-    struct replaced_arrays
+    struct dead_arrays
         *replaced_before_window; /* of any group, from before a flight recorder's window */
 
     struct searched *searched; /* by group, over all files */
@@ -79,7 +77,7 @@ static void follow_array(struct leaks *leaks, struct group_blocks *group, const 
             growth_add(block->died ? &group->tidied : &group->growing, &growth);
     }
     if (block->died)
-        replaced_arrays_add(&group->replaced, &array);
+        dead_arrays_add(&group->replaced, &array);
 }
 
 static struct searched searched_of(const struct leaks *leaks, group_id id)
@@ -90,8 +88,7 @@ static struct searched searched_of(const struct leaks *leaks, group_id id)
 static void add_searched(struct leaks *leaks, const struct block *block)
 {
     group_id id = groups_of_row(leaks->groups, block->row);
-    leaks->searched =
-        must_grow(leaks->searched, &leaks->searched_capacity, id + 1, sizeof *leaks->searched);
+    GROW(leaks->searched, leaks->searched_capacity, id + 1);
     weight_add(block->lost ? &leaks->searched[id].lost : &leaks->searched[id].held, &block->weight);
 }
 
@@ -107,9 +104,7 @@ static void block_ended(void *context, const struct block *block)
         return;
 
     group_id id = groups_of_row(leaks->groups, block->row);
-    if (id >= leaks->capacity)
-        leaks->by_group =
-            must_grow(leaks->by_group, &leaks->capacity, id + 1, sizeof *leaks->by_group);
+    GROW(leaks->by_group, leaks->capacity, id + 1);
     flow_add(&leaks->by_group[id].flow, &leaks->clock, block);
     follow_array(leaks, &leaks->by_group[id], block);
 }
@@ -124,7 +119,7 @@ static void extra_event(void *context, const struct memgc_trace_event *event)
                fact_read_outgrown(event->fact.key, event->fact.text, &array.born_us,
                                   &array.end_us)) {
         array.words = event->fact.number;
-        replaced_arrays_add(&leaks->replaced_before_window, &array);
+        dead_arrays_add(&leaks->replaced_before_window, &array);
     }
 }
 
@@ -152,11 +147,8 @@ static void judge_group(struct leaks *leaks, group_id id)
     prefer(&outcome.growth, &group->growing, GROWTH_LEAK);
     if (group->tidied_after == leaks->clock.file->allocations)
         prefer(&outcome.growth, &group->tidied, GROWTH_TIDIED);
-    if (outcome.growth.kind != GROWTH_NONE || outcome.survivors.growth.weight.bytes > 0) {
-        leaks->outcomes = must_grow(leaks->outcomes, &leaks->outcome_capacity,
-                                    leaks->outcome_count + 1, sizeof outcome);
-        leaks->outcomes[leaks->outcome_count++] = outcome;
-    }
+    if (outcome.growth.kind != GROWTH_NONE || outcome.survivors.growth.weight.bytes > 0)
+        APPEND(leaks->outcomes, leaks->outcome_count, leaks->outcome_capacity, outcome);
     flow_clear(&group->flow);
     free(group->replaced);
     *group = (struct group_blocks){0};
@@ -175,15 +167,14 @@ static void file_ended(void *context)
     leaks->replaced_before_window = NULL;
     leaks->clock = (struct growth_clock){.file = file};
 
-    leaks->files =
-        must_grow(leaks->files, &leaks->file_capacity, leaks->file_count + 1, sizeof *leaks->files);
-    leaks->files[leaks->file_count++] = (struct lifespan){
-        .run_start_us = file->info.start_us - file->process->since_run_us,
-        .start_us = file->info.start_us,
-        .end_us = file->info.start_us + file->now_us,
-        .ended_early = file->process->ended_early,
-        .allocated = file->allocations > 0,
-    };
+    APPEND(leaks->files, leaks->file_count, leaks->file_capacity,
+           (struct lifespan){
+               .run_start_us = file->info.start_us - file->process->since_run_us,
+               .start_us = file->info.start_us,
+               .end_us = file->info.start_us + file->now_us,
+               .ended_early = file->process->ended_early,
+               .allocated = file->allocations > 0,
+           });
     if (file->info.rate < 1)
         leaks->least_bytes = fmax(leaks->least_bytes, ENOUGH_SAMPLES * file->sample_bytes);
 }
@@ -266,10 +257,8 @@ static int compare_findings(const void *left, const void *right)
 {
     const struct leak_finding *a = left, *b = right;
     if (a->growth.kind != b->growth.kind)
-        return a->growth.kind > b->growth.kind ? -1 : 1;
-    if (a->growth.weight.bytes != b->growth.weight.bytes)
-        return a->growth.weight.bytes > b->growth.weight.bytes ? -1 : 1;
-    return (a->group > b->group) - (a->group < b->group);
+        return COMPARE(b->growth.kind, a->growth.kind);
+    return COMPARE(b->growth.weight.bytes, a->growth.weight.bytes) ?: COMPARE(a->group, b->group);
 }
 
 struct leak_findings leaks_find(const struct leaks *leaks)
@@ -294,8 +283,7 @@ struct leak_findings leaks_find(const struct leaks *leaks)
         unsure |= growth.kind >= GROWTH_FEW_SAMPLES;
     }
     free(totals);
-    if (found.count > 1)
-        qsort(found.items, found.count, sizeof *found.items, compare_findings);
+    SORT(found.items, found.count, compare_findings);
     found.verdict = found.suspects ? LEAKS_SUSPECTED : unsure ? LEAKS_TOO_LITTLE_DATA : LEAKS_NONE;
     return found;
 }
@@ -307,6 +295,6 @@ struct ranked *leaks_rank_lost(const struct leaks *leaks, size_t *count)
     for (group_id id = 0; id < leaks->searched_capacity; id++)
         if (leaks->searched[id].lost.samples > 0)
             list[(*count)++] = (struct ranked){id, leaks->searched[id].lost};
-    ranked_sort(list, *count);
+    ranked_sort(list, *count, ORDER_BYTES);
     return list;
 }

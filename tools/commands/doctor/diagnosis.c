@@ -15,10 +15,8 @@ static void add(struct diagnosis *diagnosis, bool blocks, const char *problem, c
     char *cure;
     if (vasprintf(&cure, format, arguments) < 0)
         cure = NULL;
-    diagnosis->items = must_grow(diagnosis->items, &diagnosis->capacity, diagnosis->count + 1,
-                                 sizeof *diagnosis->items);
-    diagnosis->items[diagnosis->count++] =
-        (struct diagnosis_item){blocks, must_strdup(problem), must(cure)};
+    APPEND(diagnosis->items, diagnosis->count, diagnosis->capacity,
+           (struct diagnosis_item){blocks, must_strdup(problem), must(cure)});
 }
 
 void diagnosis_block(struct diagnosis *diagnosis, const char *problem, const char *cure, ...)

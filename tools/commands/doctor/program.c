@@ -54,16 +54,6 @@ void program_check_recording(const struct program *program, struct diagnosis *di
     free(problem);
 }
 
-static bool has_probes(const char *path)
-{
-    struct binary binary;
-    if (binary_open(&binary, path) != NULL)
-        return false;
-    bool present = gc_probes_present(&binary);
-    binary_close(&binary);
-    return present;
-}
-
 void program_check_probes(const struct program *program, struct diagnosis *diagnosis)
 {
     static const char problem[] = "the program has none of memgc's probes";
@@ -79,7 +69,7 @@ void program_check_probes(const struct program *program, struct diagnosis *diagn
     else if (program->obstacle != OBSTACLE_NONE)
         diagnosis_block(diagnosis, problem,
                         "none can be preloaded either: use a plain, dynamic build for glibc");
-    else if (preload == NULL || !has_probes(preload))
+    else if (preload == NULL || !binary_passes(preload, gc_probes_present))
         diagnosis_block(diagnosis, problem,
                         "install a memgc built with --enable-sdt, to preload them");
     else

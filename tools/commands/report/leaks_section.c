@@ -70,12 +70,7 @@ static json_t *lost_json(const struct leaks *leaks, const struct groups *groups)
 {
     size_t count;
     struct ranked *lost = leaks_rank_lost(leaks, &count);
-    json_t *rows = json_array();
-    for (size_t i = 0; i < count; i++) {
-        json_t *row = groups_json(groups, lost[i].group);
-        view_json_weight(row, MEASURE_LIVE, &lost[i].weight);
-        json_array_append_new(rows, row);
-    }
+    json_t *rows = groups_ranked_json(groups, MEASURE_LIVE, lost, count);
     free(lost);
     return rows;
 }

@@ -22,9 +22,8 @@ void http_stop(struct http *http);
 /* Does what can be done, after waiting for at most so long if that is nothing. */
 void http_wait(struct http *http, int milliseconds);
 
-/* These two return NULL for one that is absent. */
+/* NULL if it is absent. */
 const char *http_parameter(const struct exchange *exchange, const char *name);
-const char *http_header(const struct exchange *exchange, const char *name);
 bool http_is_abandoned(const struct exchange *exchange);
 
 void http_reply_text(struct exchange *exchange, unsigned status, const char *text);

@@ -215,8 +215,7 @@ static void open_callers(struct screen *screen)
 {
     if (screen->table.count == 0)
         return;
-    screen->call_path = must_grow(screen->call_path, &screen->call_path_capacity,
-                                  screen->call_path_length + 1, sizeof *screen->call_path);
+    GROW(screen->call_path, screen->call_path_capacity, screen->call_path_length + 1);
     screen->call_path[screen->call_path_length] = screen->table.entries[screen->selected].frame;
     start_at_top(screen, screen->call_path_length + 1);
 }

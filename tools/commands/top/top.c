@@ -4,7 +4,6 @@
 #include "tools/support/memory.h"
 
 #include <signal.h>
-#include <stdlib.h>
 
 static volatile sig_atomic_t caught_signal;
 static volatile sig_atomic_t came_from_terminal;

@@ -129,3 +129,15 @@ json_t *groups_json(const struct groups *groups, group_id id)
         json_object_set_new(object, "via", json_text(via));
     return object;
 }
+
+json_t *groups_ranked_json(const struct groups *groups, enum measure measure,
+                           const struct ranked *list, size_t count)
+{
+    json_t *rows = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = groups_json(groups, list[i].group);
+        view_json_weight(row, measure, &list[i].weight);
+        json_array_append_new(rows, row);
+    }
+    return rows;
+}

@@ -83,5 +83,8 @@ void groups_print(const struct groups *groups, group_id id, int used_columns);
 void groups_print_caller(const struct groups *groups, group_id id, int used_columns);
 /* A new object with the keys that name the group. */
 json_t *groups_json(const struct groups *groups, group_id id);
+/* An array of those, each with its weight. */
+json_t *groups_ranked_json(const struct groups *groups, enum measure measure,
+                           const struct ranked *list, size_t count);
 
 #endif

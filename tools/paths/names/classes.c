@@ -136,8 +136,7 @@ bool classes_find(struct classes *classes, uint64_t address, struct dynamic_clas
         return false;
     uint32_t number = map_get(&classes->by_vtable, vtable);
     if (number == 0) {
-        classes->items = must_grow(classes->items, &classes->capacity, classes->count + 1,
-                                   sizeof *classes->items);
+        GROW(classes->items, classes->capacity, classes->count + 1);
         bool is_class = identify(classes->types, module, address, &classes->items[classes->count]);
         number = is_class ? ++classes->count : NO_CLASS;
         map_set(&classes->by_vtable, vtable, number);

@@ -18,8 +18,7 @@ static struct root_origin *find_or_add(struct origins *origins, enum root_kind k
 {
     const uint64_t key[] = {kind, thread, place, detail};
     uint32_t number = intern(&origins->keys, key, sizeof key);
-    origins->known =
-        must_grow(origins->known, &origins->known_capacity, number + 1, sizeof *origins->known);
+    GROW(origins->known, origins->known_capacity, number + 1);
     return &origins->known[number];
 }
 
@@ -112,8 +111,7 @@ static const struct locals *locals_of(struct origins *origins, const struct heap
 {
     size_t count = origins->thread_ids.count;
     uint32_t number = intern(&origins->thread_ids, &root->thread->id, sizeof root->thread->id);
-    origins->threads = must_grow(origins->threads, &origins->thread_capacity, number + 1,
-                                 sizeof *origins->threads);
+    GROW(origins->threads, origins->thread_capacity, number + 1);
     if (number == count)
         locals_list(&origins->threads[number], origins->types, &root->thread->registers);
     return &origins->threads[number];

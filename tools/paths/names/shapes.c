@@ -100,8 +100,7 @@ static uint32_t find_or_add(struct shapes *shapes, uint32_t from, const char *fi
     size_t count = shapes->keys.count;
     uint32_t number = intern(&shapes->keys, key, sizeof key);
     if (number == count) {
-        shapes->items =
-            must_grow(shapes->items, &shapes->capacity, count + 1, sizeof *shapes->items);
+        GROW(shapes->items, shapes->capacity, count + 1);
         shapes->items[number] =
             (struct shape){.in = {.from = from, .field = field},
                            .kind = kind,

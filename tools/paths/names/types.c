@@ -74,8 +74,7 @@ static struct type *add_type(struct types *types, struct debug_module *module, D
     type->short_name = dwarf_diename(&die);
     Dwarf_Word bytes;
     type->bytes = dwarf_aggregate_size(&die, &bytes) == 0 && bytes <= INT64_MAX ? bytes : 0;
-    types->items =
-        must_grow(types->items, &types->capacity, types->count + 1, sizeof(struct type *));
+    GROW(types->items, types->capacity, types->count + 1);
     return types->items[types->count++] = type;
 }
 
@@ -133,7 +132,8 @@ static void read_members(struct types *types, struct type *type)
 {
     size_t capacity = 0;
     Dwarf_Die die;
-    FOR_EACH_CHILD(die, &type->die) {
+    FOR_EACH_CHILD(die, &type->die)
+    {
         if ((dwarf_tag(&die) != DW_TAG_member && dwarf_tag(&die) != DW_TAG_inheritance) ||
             dwarf_hasattr(&die, DW_AT_declaration) || dwarf_hasattr(&die, DW_AT_bit_size))
             continue;
@@ -183,8 +183,8 @@ struct type *type_template_argument(struct types *types, struct type *type, unsi
 {
     Dwarf_Die die;
     FOR_EACH_CHILD(die, &type->die)
-        if (dwarf_tag(&die) == DW_TAG_template_type_parameter && index-- == 0)
-            return type_of(types, type->module, &die);
+    if (dwarf_tag(&die) == DW_TAG_template_type_parameter && index-- == 0)
+        return type_of(types, type->module, &die);
     return type->short_name ? sole_argument_by_name(types, type) : NULL;
 }
 

@@ -26,16 +26,6 @@ static void offer(struct replaced_arrays *replaced, struct replaced_array block)
         *least = block;
 }
 
-static uint64_t take(struct word_table *table, uint64_t number)
-{
-    struct word_entry *entry = word_table_find(table, number);
-    if (!entry)
-        return 0;
-    uint64_t value = entry->value;
-    word_table_remove(table, entry);
-    return value;
-}
-
 int replaced_arrays_survey(struct replaced_arrays *replaced, const struct memgc_trace_event *event)
 {
     const struct memgc_trace_allocation *born = &event->allocation;
@@ -45,10 +35,10 @@ int replaced_arrays_survey(struct replaced_arrays *replaced, const struct memgc_
             !word_table_put(&replaced->born_us, born->block, event->time_us))
             return -ENOMEM;
     } else if (event->kind == MEMGC_TRACE_DEATH) {
-        block.words = take(&replaced->words, event->block);
+        block.words = word_table_take(&replaced->words, event->block);
         if (block.words == 0)
             return 0;
-        block.born_us = take(&replaced->born_us, event->block);
+        block.born_us = word_table_take(&replaced->born_us, event->block);
         block.died_us = event->time_us;
         offer(replaced, block);
     } else if (event->kind == MEMGC_TRACE_FACT &&

@@ -90,10 +90,8 @@ static struct surveyed_block *block_at(const struct flight_window *window, uint6
 static void add_block(struct flight_window *window, uint64_t thread)
 {
     if (window->block_count == window->chunk_count * CHUNK_BLOCKS) {
-        window->chunks = must_grow(window->chunks, &window->chunk_capacity, window->chunk_count + 1,
-                                   sizeof(struct surveyed_block *));
-        window->chunks[window->chunk_count++] =
-            must_alloc(CHUNK_BLOCKS, sizeof(struct surveyed_block));
+        APPEND(window->chunks, window->chunk_count, window->chunk_capacity,
+               must_alloc(CHUNK_BLOCKS, sizeof(struct surveyed_block)));
     }
     *block_at(window, window->block_count++) =
         (struct surveyed_block){.death = NEVER, .thread = thread};

@@ -16,8 +16,7 @@ static struct window_mapping *find(const struct window_mappings *mappings,
 static struct window_mapping *add(struct window_mappings *mappings,
                                   const struct memgc_trace_allocation *mapping)
 {
-    mappings->items = must_grow(mappings->items, &mappings->capacity, mappings->count + 1,
-                                sizeof *mappings->items);
+    GROW(mappings->items, mappings->capacity, mappings->count + 1);
     struct window_mapping *item = &mappings->items[mappings->count++];
     *item = (struct window_mapping){.thread = mapping->thread, .end = UINT64_MAX};
     map_set(&mappings->by_number, mapping->block, mappings->count);

@@ -47,9 +47,7 @@ static void add_run(void *context, struct span span, uint64_t resident_bytes)
         last->resident_bytes += run.resident_bytes;
         return;
     }
-    reading->runs =
-        must_grow(reading->runs, &reading->run_capacity, reading->run_count + 1, sizeof run);
-    reading->runs[reading->run_count++] = run;
+    APPEND(reading->runs, reading->run_count, reading->run_capacity, run);
 }
 
 /* Only for a process that has mappings of its own. The last reading, at its exit, is always due. */
@@ -70,8 +68,7 @@ void rss_readings_take(struct rss_readings *rss)
     find_runs(rss, &reading);
     reading.time_ns = monotonic_ns();
     pthread_mutex_lock(&rss->lock);
-    rss->readings = must_grow(rss->readings, &rss->capacity, rss->count + 1, sizeof reading);
-    rss->readings[rss->count++] = reading;
+    APPEND(rss->readings, rss->count, rss->capacity, reading);
     rss->oldest_ns = rss->readings[0].time_ns;
     pthread_mutex_unlock(&rss->lock);
 }

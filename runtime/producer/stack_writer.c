@@ -54,8 +54,8 @@ static struct producer_interpreter *first_active(struct producer_interpreter *in
     return interpreter;
 }
 
-#define FOR_EACH_INTERPRETER(each)                                             \
-    for (struct producer_interpreter *each = first_active(interpreters); each; \
+#define FOR_EACH_INTERPRETER(each)                                                \
+    for (struct producer_interpreter * (each) = first_active(interpreters); each; \
          (each) = first_active((each)->next))
 
 static uintptr_t key_salt(const struct producer_interpreter *interpreter)

@@ -63,8 +63,12 @@ static enum stop_reason await(struct tracee *tracee, enum stop_reason wanted, ui
             return STOP_EXITING;
         if (wanted == STOP_EXEC && event == PTRACE_EVENT_EXEC)
             return STOP_EXEC;
-        if (wanted == STOP_ILLEGAL && event == 0 && signal == SIGILL)
+        if (wanted == STOP_ILLEGAL && event == 0 && signal == SIGILL) {
+            /* The signal is ours. Waiting discards it, which matters if something else resumes
+             * the command, as stap's module does when it attaches. */
+            waitpid(tracee->pid, NULL, 0);
             return STOP_ILLEGAL;
+        }
 
         if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
             ptrace(PTRACE_LISTEN, tracee->pid, NULL, NULL);

@@ -77,20 +77,53 @@ install_python() {
     return 0
 }
 
-# unpack_arm64 FOLDER PACKAGE...: without adding an architecture to the system's own apt.
-unpack_arm64() (
+# unpack_packages FOLDER PACKAGES APT-OPTION...: with lists of its own, so the system's apt is left
+# as it is.
+unpack_packages() (
     folder=$1
-    shift
-    [[ ! -e $folder/complete ]] || exit 0
+    read -ra packages <<<"$2"
     mkdir -p "$folder"/apt/{lists/partial,cache}
     cd "$folder" || exit
-    apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    apt=(apt-get -qq "${@:3}" -o Acquire::Languages=none
         -o "Dir::State::Lists=$folder/apt/lists" -o "Dir::Cache=$folder/apt/cache"
         -o Dir::State::Status=/dev/null -o "APT::Sandbox::User=$(id -un)")
-    "${apt[@]}" update && "${apt[@]}" download "$@" || exit
+    "${apt[@]}" update && "${apt[@]}" download "${packages[@]}" || exit
     for archive in *.deb; do
         dpkg --extract "$archive" . || exit
     done
     rm -r apt ./*.deb
     touch complete
 )
+
+# unpack_arm64 FOLDER PACKAGE...
+unpack_arm64() {
+    [[ -e $1/complete ]] ||
+        unpack_packages "$1" "${*:2}" -o APT::Architecture=arm64 -o APT::Architectures=arm64
+}
+
+# The mirror from which this system gets its own release.
+debian_mirror() {
+    local release
+    release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    # shellcheck disable=SC2016 # apt expands it
+    apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" | sed -n 1p
+}
+
+# Unpacks the glibc of Debian testing, and names the folder of its libraries in NEW_GLIBC.
+install_new_glibc() {
+    local folder=$MEMGC_CACHE/glibc-testing
+    [[ ! -v NEW_GLIBC ]] || return 0
+    export NEW_GLIBC=
+    if [[ ! -e $folder/complete ]] && command -v apt-get >/dev/null; then
+        echo "Unpacking the glibc of Debian testing in $folder"
+        mkdir -p "$folder/apt"
+        echo "deb $(debian_mirror) testing main" >"$folder/apt/sources.list"
+        unpack_packages "$folder" libc6 -o "Dir::Etc::SourceList=$folder/apt/sources.list" \
+            -o Dir::Etc::SourceParts=/dev/null || true
+    fi
+    if [[ -e $folder/complete ]]; then
+        NEW_GLIBC=$folder/usr/lib/$(uname -m)-linux-gnu
+    else
+        echo "The glibc of Debian testing is left out."
+    fi
+}

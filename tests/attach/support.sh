@@ -3,7 +3,7 @@
 # shellcheck source=tests/record/support.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../record/support.sh"
 
-export PATH="$BUILDDIR/tests/attach:$PATH"
+PATH=$(programs_of attach):$PATH
 
 # start COMMAND...: runs it until it has made the file `ready`, and sets `pid`.
 start() {

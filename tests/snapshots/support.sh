@@ -4,7 +4,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/../malloc/support.sh"
 
 # shellcheck disable=SC2034 # the scripts that source this file read it
-programs=$BUILDDIR/tests/snapshots
+programs=$(programs_of snapshots)
 
 can_snapshot() {
     need jq

@@ -51,6 +51,41 @@ built_with() {
     grep -q "^#define $1 1" "$BUILDDIR/config.h"
 }
 
+# move_to_new_glibc PROGRAM: changes the file, so that it runs on the glibc in NEW_GLIBC.
+move_to_new_glibc() {
+    local loader
+    loader=$(patchelf --print-interpreter "$1" 2>/dev/null) || return 0 # it is static, or a script
+    [[ -e $NEW_GLIBC/${loader##*/} ]] || return 0                       # it is musl's
+    patchelf --set-interpreter "$NEW_GLIBC/${loader##*/}" "$1"
+    patchelf --force-rpath --add-rpath "$NEW_GLIBC" "$1"
+}
+
+# programs_of FOLDER: where the programs of that folder of tests/ are. Under rerun_on_new_glibc,
+# they are copies that run on that glibc.
+programs_of() {
+    local built=$BUILDDIR/tests/$1 copies=${ON_NEW_GLIBC-}/$1 program
+    [[ -n ${ON_NEW_GLIBC-} ]] || { echo "$built" && return; }
+    mkdir -p "$copies"
+    for program in "$built"/*; do
+        [[ -f $program && -x $program ]] || continue
+        cp "$program" "$copies"
+        move_to_new_glibc "$copies/${program##*/}"
+    done
+    echo "$copies"
+}
+
+# rerun_on_new_glibc SCRIPT [PATTERN]: in place of run_tests, runs the tests of another script.
+rerun_on_new_glibc() {
+    if [[ -z ${NEW_GLIBC-} ]] || ! command -v patchelf >/dev/null; then
+        printf '1..1\nok 1 - %s # SKIP needs NEW_GLIBC and patchelf\n' "$1"
+        return
+    fi
+    local copies
+    copies=$(mktemp -d)
+    ON_NEW_GLIBC=$copies ONLY=${ONLY:-${2-}} bash "$SRCDIR/tests/$1"
+    rm -r "$copies"
+}
+
 # assert_equal ACTUAL EXPECTED
 assert_equal() {
     [[ $1 == "$2" ]] || fail "line ${BASH_LINENO[0]}: got '$1', expected '$2'"

@@ -14,11 +14,22 @@
 /* Above the numbers that a program is likely to be given, or to ask for. */
 enum { LOWEST_DESCRIPTOR = 512 };
 
+/* A trace holds the command line, which may hold a password. Returns 0 or -errno. */
+static int make_private(int descriptor, const struct stat *status)
+{
+    bool is_shared = S_ISREG(status->st_mode) && status->st_mode & (S_IRWXG | S_IRWXO);
+    if (!is_shared || fchmod(descriptor, status->st_mode & S_IRWXU) == 0)
+        return 0;
+    /* If the file is ours, it is the file system that has no modes, and nothing can be done. */
+    int error = -errno;
+    return status->st_uid == geteuid() ? 0 : error;
+}
+
 /* Returns a descriptor or -errno. */
 static int open_locked(const char *path, int flags, struct stat *status)
 {
     int access = flags & O_EXCL ? O_RDWR : O_WRONLY;
-    int descriptor = open(path, access | O_APPEND | O_CLOEXEC | O_NOCTTY | flags, 0666);
+    int descriptor = open(path, access | O_APPEND | O_CLOEXEC | O_NOCTTY | flags, 0600);
     if (descriptor < 0)
         return -errno;
     int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
@@ -29,6 +40,8 @@ static int open_locked(const char *path, int flags, struct stat *status)
     int error = fstat(descriptor, status) == 0 ? 0 : -errno;
     if (!error && !S_ISCHR(status->st_mode) && !trace_lock_claim(descriptor))
         error = -EBUSY;
+    if (!error && (flags & (O_CREAT | O_EXCL)) == O_CREAT)
+        error = make_private(descriptor, status);
     if (error)
         close(descriptor);
     return error ? error : descriptor;

@@ -19,8 +19,9 @@ struct output_file {
 
 /* All of these return 0 or -errno. */
 
-/* Opens and locks the file, and leaves its contents for now. `flags` may be O_EXCL, and the file
- * is then open for reading too. -EBUSY says that another recorder has it. */
+/* Opens and locks the file, makes it private to its owner, and leaves its contents for now. `flags`
+ * may be O_EXCL, and the file is then open for reading too. -EBUSY says that another recorder has
+ * it, and -EPERM that it is another user's and cannot be made private. */
 int memgc_file_open(struct output_file *file, const char *path, int flags);
 /* Creates the file of another process or image: FIRST.PID, or else FIRST.PID.2 and so on. It never
  * replaces one. -ESPIPE says that the first is a pipe or a device, and can have no siblings. */

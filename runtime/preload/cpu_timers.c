@@ -120,9 +120,15 @@ static int time_thread(pid_t thread)
 {
     /* The kernel's number for a thread's processor clock. */
     const clockid_t clock = (clockid_t)(~(unsigned)thread << 3 | 6);
+    /* The recording may end at any moment. Its number is read first, so that a timer which is made
+     * too late has the old one, and deletes itself. */
+    int recording = recording_number;
+    uint64_t period_ns = sample_period_ns;
+    if (!period_ns)
+        return -1;
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
     event._sigev_un._tid = thread;
-    event.sigev_value.sival_int = recording_number;
+    event.sigev_value.sival_int = recording;
     int timer;
     if (syscall(SYS_timer_create, (long)clock, &event, &timer) != 0) {
         memgc_producer_notice("a thread gets no CPU samples: the system gave it no timer");
@@ -130,7 +136,6 @@ static int time_thread(pid_t thread)
     }
 
     /* With a random phase, threads that live for less than a period get their share too. */
-    uint64_t period_ns = sample_period_ns;
     struct itimerspec times = {.it_interval = timespec_of(period_ns),
                                .it_value = timespec_of(1 + hash_word(monotonic_ns()) % period_ns)};
     syscall(SYS_timer_settime, timer, 0, &times, NULL);

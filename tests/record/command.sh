@@ -183,4 +183,13 @@ test_cpu_time_in_the_collector_is_set_apart() {
     assert_between "$(jq '([.sites[].collector_ns] | add) / .total_ns' report.json)" 0.01 0.99
 }
 
+test_traces_are_private_however_they_are_made() {
+    umask 0
+    echo old >t.ctf
+    record sh -c 'subject keep 1; true'
+    memgc record --rate 1 --max-size 64K --output-dir runs subject flood >out
+    assert_equal "$(stat -c %a t.ctf t.ctf.* runs/latest/* | sort -u)" 600
+    assert_equal "$(stat -c %a runs/run-*)" 700
+}
+
 run_tests

@@ -71,7 +71,7 @@ char *run_folders_create(const char *parent)
     for (;;) {
         snprintf(name, sizeof name, "run-%04lu-%s", ++number, date);
         char *path = path_join(parent, name);
-        if (mkdir(path, 0777) == 0)
+        if (mkdir(path, 0700) == 0)
             return path;
         free(path);
         if (errno != EEXIST)

@@ -27,6 +27,22 @@ void rates_reset(struct rates *rates)
     rates->older = rates->newer = (struct rate_mark){.time_us = rates->analysis->file.window_us};
 }
 
+static void renumber_mark(struct rate_mark *mark, const uint32_t *new_rows, size_t row_count)
+{
+    double *row_bytes = must_alloc(row_count, sizeof *row_bytes);
+    for (size_t i = 0; i < mark->row_count; i++)
+        row_bytes[new_rows[i]] += mark->row_bytes[i];
+    free(mark->row_bytes);
+    mark->row_bytes = row_bytes;
+    mark->row_count = row_count;
+}
+
+void rates_renumber(struct rates *rates, const uint32_t *new_rows)
+{
+    renumber_mark(&rates->older, new_rows, rates->analysis->row_count);
+    renumber_mark(&rates->newer, new_rows, rates->analysis->row_count);
+}
+
 static double per_second(const struct rates *rates, double rise)
 {
     uint64_t since_us = rates->older.time_us;

@@ -24,6 +24,8 @@ struct rates {
 void rates_mark(struct rates *rates);
 /* Frees the marks, which makes the rates those of the whole trace. */
 void rates_reset(struct rates *rates);
+/* Follows a merge of the analysis's rows. `new_rows` has an entry for each old one. */
+void rates_renumber(struct rates *rates, const uint32_t *new_rows);
 double rates_bytes_per_second(const struct rates *rates, enum measure measure);
 double rates_paused_share(const struct rates *rates);
 

@@ -389,7 +389,7 @@ bool run_follower_update(struct run_follower *run)
 
 bool run_follower_can_forget(const struct run_follower *run)
 {
-    size_t needed = SPARE_STACKS;
+    size_t needed = SPARE_STACKS + run->totals.folded_stacks;
     for (size_t i = 0; i < run->member_count; i++) {
         if (run->members[i].awaits_restart)
             return false;
@@ -406,6 +406,17 @@ void run_follower_forget(struct run_follower *run)
     for (size_t i = 0; i < run->member_count; i++)
         run_sum_move(&run->totals, &run->members[i].part, run->members[i].follower->analysis);
     rates_reset(&run->total.rates);
+}
+
+void run_follower_fold(struct run_follower *run)
+{
+    struct run_sum_fold fold;
+    run_sum_fold_begin(&fold, &run->totals);
+    for (size_t i = 0; i < run->member_count; i++)
+        run_sum_fold_keep(&fold, &run->members[i].part, run->members[i].follower->analysis);
+    uint32_t *new_rows = run_sum_fold_end(&fold);
+    rates_renumber(&run->total.rates, new_rows);
+    free(new_rows);
 }
 
 void run_follower_pin_next(struct run_follower *run)

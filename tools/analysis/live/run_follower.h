@@ -66,6 +66,8 @@ bool run_follower_update(struct run_follower *run);
 bool run_follower_can_forget(const struct run_follower *run);
 /* Drops those, and all but MEASURE_LIVE of the other rows. It makes the total's ids void. */
 void run_follower_forget(struct run_follower *run);
+/* Instead cuts those to their innermost frames. Sites keep their figures, and frames their ids. */
+void run_follower_fold(struct run_follower *run);
 
 /* Sets `pinned` to the next process, preferring those that run, and after the last to NULL. That
  * one's follower is kept when it ends. */

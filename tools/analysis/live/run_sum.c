@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* So few frames have few combinations, however long the run. */
+enum { FOLDED_DEPTH = 4 };
+
 struct run_sum_row {
     uint32_t in_sum;
     struct weight weights[MEASURE_COUNT];
@@ -79,9 +82,9 @@ static bool set_weight(struct run_sum *totals, struct run_sum_row *row, enum mea
 }
 
 /* Of the processes that share a site, the one whose vote has the clearest lead gives its hints. */
-static void copy_hints(struct stacks *stacks, stack_id stack, const struct frame *site)
+static void copy_hints(struct stacks *stacks, frame_id frame, const struct frame *site)
 {
-    struct hint *hints = stacks->frames[stacks->nodes[stack].frame].hints;
+    struct hint *hints = stacks->frames[frame].hints;
     for (int kind = 0; kind < HINT_KINDS; kind++) {
         const struct hint *hint = &site->hints[kind];
         if (hint->lead >= hints[kind].lead)
@@ -122,7 +125,7 @@ void run_sum_update(struct run_sum *totals, struct run_sum_part *part,
                                   counts ? &row->weights[measure] : &nothing);
         }
         if (changed)
-            copy_hints(&totals->sum.stacks, part->stacks[row->stack],
+            copy_hints(&totals->sum.stacks, part->frames[analysis->stacks.nodes[row->stack].frame],
                        stacks_innermost(&analysis->stacks, row->stack));
     }
     add_summary(&totals->sum.summary, &analysis->summary, &part->summary);
@@ -166,6 +169,60 @@ void run_sum_move(struct run_sum *to, struct run_sum_part *part, const struct an
     for (size_t i = 0; i < part->row_count; i++)
         weight_add(&to->sum.rows[part->rows[i].in_sum].weights[MEASURE_LIVE],
                    &part->rows[i].weights[MEASURE_LIVE]);
+}
+
+/* Returns the stack of `to` that has the innermost `depth` frames of one of `from`. */
+static stack_id copy_innermost(struct stacks *to, const struct stacks *from, stack_id stack,
+                               int depth)
+{
+    if (stack == STACK_ROOT || depth == 0)
+        return STACK_ROOT;
+    stack_id callers = copy_innermost(to, from, from->nodes[stack].parent, depth - 1);
+    return stacks_push(to, callers, from->nodes[stack].frame);
+}
+
+void run_sum_fold_begin(struct run_sum_fold *fold, struct run_sum *totals)
+{
+    *fold = (struct run_sum_fold){.old = *totals, .totals = totals};
+    const struct analysis *old = &fold->old.sum;
+    *totals = (struct run_sum){.sum = {.summary = old->summary, .file = old->file}};
+    struct stacks *stacks = &totals->sum.stacks;
+    for (frame_id id = 0; id < old->stacks.frame_count; id++) {
+        copy_frame(&totals->sum, old, id);
+        copy_hints(stacks, id, &old->stacks.frames[id]);
+    }
+    fold->new_rows = must_alloc(old->row_count, sizeof *fold->new_rows);
+    memset(fold->new_rows, UINT8_MAX, old->row_count * sizeof *fold->new_rows);
+}
+
+void run_sum_fold_keep(struct run_sum_fold *fold, struct run_sum_part *part,
+                       const struct analysis *analysis)
+{
+    part->frame_count = part->stack_count = 0;
+    copy_stacks(fold->totals, part, analysis);
+    for (size_t i = 0; i < part->row_count; i++) {
+        uint32_t row = find_row(fold->totals, part->stacks[analysis->rows[i].stack]);
+        fold->new_rows[part->rows[i].in_sum] = row;
+        part->rows[i].in_sum = row;
+    }
+}
+
+uint32_t *run_sum_fold_end(struct run_sum_fold *fold)
+{
+    const struct analysis *old = &fold->old.sum;
+    struct analysis *sum = &fold->totals->sum;
+    size_t kept_stacks = sum->stacks.node_count;
+    for (size_t i = 0; i < old->row_count; i++) {
+        const struct row *row = &old->rows[i];
+        if (fold->new_rows[i] == UINT32_MAX)
+            fold->new_rows[i] = find_row(
+                fold->totals, copy_innermost(&sum->stacks, &old->stacks, row->stack, FOLDED_DEPTH));
+        for (int measure = 0; measure < MEASURE_COUNT; measure++)
+            weight_add(&sum->rows[fold->new_rows[i]].weights[measure], &row->weights[measure]);
+    }
+    fold->totals->folded_stacks = sum->stacks.node_count - kept_stacks;
+    run_sum_free(&fold->old);
+    return fold->new_rows;
 }
 
 void run_sum_free(struct run_sum *totals)

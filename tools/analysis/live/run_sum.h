@@ -9,6 +9,7 @@ struct run_sum {
     struct analysis sum;
     size_t row_capacity;
     struct map rows_by_stack;
+    size_t folded_stacks; /* those that the last fold made, and no part had */
 };
 
 /* Which measures of a part are to be in the sum. */
@@ -41,5 +42,18 @@ void run_sum_drain(struct run_sum *totals);
 /* Gives a part to another sum, which gets only its live rows and nothing in its summary. */
 void run_sum_move(struct run_sum *to, struct run_sum_part *part, const struct analysis *analysis);
 void run_sum_free(struct run_sum *totals);
+
+/* A fold cuts the stacks that no part has any more to their innermost frames, and merges their rows.
+ * Every site keeps its figures, and every frame its id. Begin it, keep each part, and end it. */
+struct run_sum_fold {
+    struct run_sum old, *totals;
+    uint32_t *new_rows;
+};
+
+void run_sum_fold_begin(struct run_sum_fold *fold, struct run_sum *totals);
+void run_sum_fold_keep(struct run_sum_fold *fold, struct run_sum_part *part,
+                       const struct analysis *analysis);
+/* Returns the new row for each old one. The caller frees that. */
+uint32_t *run_sum_fold_end(struct run_sum_fold *fold);
 
 #endif

@@ -53,7 +53,10 @@ bool top_update(struct top *top)
 {
     if (top->launch != NULL)
         launch_poll(top->launch);
-    return run_follower_update(top->run);
+    bool replaced = run_follower_update(top->run);
+    if (run_follower_can_forget(top->run))
+        run_follower_fold(top->run);
+    return replaced;
 }
 
 bool top_next_process(struct top *top)

@@ -16,7 +16,8 @@ EXTRA_DIST += tests/record/pool.pml tests/record/support.sh
 
 if ENABLE_TOOLS
 script_tests += tests/record/command.sh tests/record/processes.sh tests/record/faults.sh \
-	tests/record/flight.sh tests/record/evidence.sh tests/record/harmless.sh tests/record/inside.sh
+	tests/record/flight.sh tests/record/evidence.sh tests/record/harmless.sh tests/record/inside.sh \
+	tests/record/signals.sh
 system_tests += tests/record/stall.sh
 if HAVE_CHECK
 unit_tests += tests/record/replaced_arrays
@@ -29,7 +30,7 @@ tests_record_window_SOURCES = tests/record/window.c tools/recorder/flight/window
 tests_record_window_LDADD = trace/libcodec.la tools/support/libsupport.la $(unit_libs)
 endif
 check_PROGRAMS += tests/record/subject tests/record/spinner tests/record/embedder \
-	tests/record/embedder-shared tests/record/confined
+	tests/record/embedder-shared tests/record/confined tests/record/signalled
 tests_record_embedder_LDADD = runtime/libcollector.la runtime/libmemgc-record.la
 tests_record_embedder_LDFLAGS = -static-libtool-libs
 tests_record_embedder_shared_SOURCES = tests/record/embedder.c

@@ -8,31 +8,9 @@
 #include <libgen.h>
 #include <stdlib.h>
 
-/* The way from an absolute directory to an absolute path, as a new string. */
-static char *relative_path(const char *from, const char *to)
-{
-    size_t common = 0;
-    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
-        if (from[i] == '/')
-            common = i + 1;
-    char *path = must_strdup(to + common);
-    for (const char *at = from + common; *at; at++)
-        if (*at != '/' && (at[1] == '/' || !at[1])) {
-            char *longer = must_format("../%s", path);
-            free(path);
-            path = longer;
-        }
-    return path;
-}
-
 char *preload_find(void)
 {
-    char *found = path_beside_command("../runtime/adapters/" LT_OBJDIR "/" PRELOAD_NAME);
-    char *installed = relative_path(BINDIR, PKGLIBDIR "/" PRELOAD_NAME);
-    if (!found)
-        found = path_beside_command(installed);
-    free(installed);
-    return found ? found : realpath(PKGLIBDIR "/" PRELOAD_NAME, NULL);
+    return path_find_own_file("../runtime/adapters/" LT_OBJDIR, PRELOAD_NAME);
 }
 
 static void prepend(const char *variable, const char *item)

@@ -15,8 +15,15 @@ tools_memgc_SOURCES += \
 	tools/recorder/run_state.c tools/recorder/run_state.h \
 	tools/recorder/session.c tools/recorder/session.h \
 	tools/recorder/shared_channel.c tools/recorder/shared_channel.h \
+	tools/recorder/signals/relay.c tools/recorder/signals/relay.h \
 	tools/recorder/snapshot_request.c tools/recorder/snapshot_request.h \
 	tools/recorder/snapshots.c tools/recorder/snapshots.h \
 	tools/recorder/supervisor.c tools/recorder/supervisor.h \
 	tools/recorder/workers.c tools/recorder/workers.h
 tools_memgc_LDADD += encoder/libencoder.la
+
+witnessdir = $(pkglibdir)
+witness_PROGRAMS = tools/signal-witness
+tools_signal_witness_SOURCES = tools/recorder/signals/witness.h tools/recorder/signals/witness_main.c
+# Whatever runs the command in a build tree needs the witness too.
+EXTRA_tools_memgc_DEPENDENCIES = tools/signal-witness$(EXEEXT)

@@ -7,6 +7,7 @@
 #include "tools/attach/preload.h"
 #include "tools/recorder/recorder.h"
 #include "tools/recorder/run_folders.h"
+#include "tools/recorder/signals/relay.h"
 #include "tools/support/message.h"
 #include "tools/support/process.h"
 #include "tools/target/exits.h"
@@ -66,7 +67,7 @@ static void restore_signals(void *context)
     sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
 }
 
-/* Returns the recorder's pid or -1, and sets our end of the socket to it. Closes all else. */
+/* Returns the recorder's pid or -1, and sets our end of the socket to it. */
 static pid_t start_recorder(struct job *job, int listener, int *control)
 {
     int ends[2] = {-1, -1};
@@ -81,47 +82,7 @@ static pid_t start_recorder(struct job *job, int listener, int *control)
     if (pid < 0)
         cli_warning("cannot start the recorder, so the program runs without it: %m");
     *control = ends[0];
-    process_close_all_but((int[]){*control, job->joined_pids[0]}, 2);
     return pid;
-}
-
-static bool is_job_stop(int signal)
-{
-    return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
-}
-
-/* Whether the program has had this signal already, as a member of our process group. */
-static bool reached_program(const siginfo_t *info, pid_t program)
-{
-    int signal = info->si_signo;
-    if (info->si_code != SI_KERNEL)
-        return info->si_code <= 0 && info->si_pid == program;
-    /* A terminal signals its foreground group, but tells only the session's leader of a hang-up. */
-    if (signal == SIGHUP || signal == SIGCONT)
-        return getsid(0) != getpid();
-    return signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH || is_job_stop(signal);
-}
-
-static void relay(const siginfo_t *info, pid_t program)
-{
-    /* A failed write of ours raises SIGPIPE or SIGXFSZ, which is not for the program. */
-    if (reached_program(info, program) || (info->si_code == SI_USER && info->si_pid == getpid()))
-        return;
-    if (info->si_code == SI_QUEUE)
-        sigqueue(program, info->si_signo, info->si_value);
-    else
-        kill(program, info->si_signo);
-}
-
-static void take_default_action(int number)
-{
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    signal(number, SIG_DFL);
-    raise(number);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    sigprocmask(SIG_BLOCK, &only, NULL);
 }
 
 static void warn_of_dead_recorder(void)
@@ -130,35 +91,21 @@ static void warn_of_dead_recorder(void)
 }
 
 /* Returns the program's wait status. Sets *recorder to -1 if that dies first. */
-static int wait_for_program(pid_t program, pid_t *recorder)
+static int wait_for_program(struct relay *relay, pid_t *recorder)
 {
-    sigset_t all;
-    sigfillset(&all);
-    bool job_is_stopping = false;
     for (;;) {
-        siginfo_t info;
-        int signal = sigwaitinfo(&all, &info), status;
-        if (signal < 0)
-            continue;
-        job_is_stopping = is_job_stop(signal) || (job_is_stopping && signal != SIGCONT);
-        if (signal != SIGCHLD || info.si_code <= 0)
-            relay(&info, program);
-
+        relay_until_child_changes(relay);
+        int status;
         if (*recorder > 0 && waitpid(*recorder, &status, WNOHANG) > 0) {
             *recorder = -1;
             if (status != 0)
                 warn_of_dead_recorder();
         }
-        if (waitpid(program, &status, WNOHANG | WUNTRACED) <= 0)
+        if (waitpid(relay->program, &status, WNOHANG | WUNTRACED) <= 0)
             continue;
         if (!WIFSTOPPED(status))
             return status;
-        /* A shell must see its job stop, so we stop too. But not for a SIGSTOP that was sent to
-         * the program alone: the SIGCONT would go to it alone as well, and leave us stopped. */
-        if (is_job_stop(WSTOPSIG(status)))
-            take_default_action(WSTOPSIG(status));
-        else if (job_is_stopping)
-            take_default_action(SIGTSTP);
+        relay_follow_stop(relay, WSTOPSIG(status));
     }
 }
 
@@ -185,10 +132,9 @@ static bool await_recorder(int control, pid_t recorder, const struct invitation 
     return true;
 }
 
-static void await_traces(int control, int status, pid_t recorder,
-                         const struct invitation *invitation)
+/* Those that are pending were meant for the program. */
+static void accept_ending_signals(void)
 {
-    /* This may take a while, and the user may give up on it. The recorder goes on. */
     sigset_t blocked;
     sigfillset(&blocked);
     while (sigtimedwait(&blocked, NULL, &(struct timespec){0}) > 0)
@@ -197,11 +143,20 @@ static void await_traces(int control, int status, pid_t recorder,
     sigdelset(&blocked, SIGINT);
     sigdelset(&blocked, SIGTERM);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
+}
+
+static void await_traces(int control, int status, pid_t recorder,
+                         const struct invitation *invitation)
+{
+    bool is_sent = send(control, &status, sizeof status, MSG_NOSIGNAL) == sizeof status;
+    /* This may take a while, and the user may give up on it. The recorder goes on. But at first a
+     * signal may be the one that ended the program, on its way to every process of a service. */
+    if (is_sent && poll(&(struct pollfd){control, POLLIN, 0}, 1, POLL_MS) <= 0)
+        accept_ending_signals();
 
     char byte = 0;
-    if (send(control, &status, sizeof status, MSG_NOSIGNAL) != sizeof status ||
-        (await_recorder(control, recorder, invitation) &&
-         TEMP_FAILURE_RETRY(read(control, &byte, 1)) != 1))
+    if (!is_sent || (await_recorder(control, recorder, invitation) &&
+                     TEMP_FAILURE_RETRY(read(control, &byte, 1)) != 1))
         warn_of_dead_recorder();
 }
 
@@ -242,21 +197,29 @@ void supervise(struct job *job)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited.on_child);
 
     job->supervisor = getpid();
+    struct relay relay;
+    relay_begin(&relay, job->command);
     job->program = process_start(job->command[0], job->command, restore_signals, &inherited);
-    if (job->program < 0)
+    if (job->program < 0) {
+        relay_end(&relay);
         return;
+    }
+    relay.program = job->program;
     mark_latest_run(job);
     int control;
     pid_t recorder = start_recorder(job, listener, &control);
+    process_close_all_but(
+        (int[]){control, relay.witnesses[IN_GROUP].socket, relay.witnesses[OUTSIDE_GROUP].socket}, 3);
     if (job->runs && job->max_bytes)
         run_folders_prune(job->runs);
-    int status = wait_for_program(job->program, &recorder);
+    int status = wait_for_program(&relay, &recorder);
+    relay_end(&relay);
     if (recorder > 0)
         await_traces(control, status, recorder, &job->invitation);
 
     if (WIFSIGNALED(status)) {
         prctl(PR_SET_DUMPABLE, 0); /* our core would replace the program's */
-        take_default_action(WTERMSIG(status));
+        relay_take_default_action(WTERMSIG(status));
     }
     exit(process_exit_status(status));
 }
@@ -302,6 +265,7 @@ int supervise_attached(struct job *job)
     pid_t recorder = start_recorder(job, listener, &control);
     if (recorder < 0)
         exit(EXIT_FAILURE);
+    process_close_all_but((int[]){control, job->joined_pids[0]}, 2);
 
     struct attachment attachment;
     struct attach_terms terms = {job->invitation, job->cpu_period_ns > 0, job->disabled_adapters,
@@ -322,6 +286,7 @@ int supervise_attached(struct job *job)
 
     /* The traces all end at one moment, before the library is taken out of any process. */
     await_traces(control, EXIT_STATUS_UNKNOWN, recorder, &job->invitation);
+    accept_ending_signals();
     attachment_end(&attachment);
     return EXIT_SUCCESS;
 }

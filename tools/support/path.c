@@ -25,6 +25,37 @@ char *path_beside_command(const char *relative)
     return found;
 }
 
+/* The way from an absolute directory to an absolute path, as a new string. */
+static char *relative_path(const char *from, const char *to)
+{
+    size_t common = 0;
+    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+        if (from[i] == '/')
+            common = i + 1;
+    char *path = must_strdup(to + common);
+    for (const char *at = from + common; *at; at++)
+        if (*at != '/' && (at[1] == '/' || !at[1])) {
+            char *longer = must_format("../%s", path);
+            free(path);
+            path = longer;
+        }
+    return path;
+}
+
+char *path_find_own_file(const char *build_folder, const char *name)
+{
+    char *built = must_format("%s/%s", build_folder, name), *installed = path_join(PKGLIBDIR, name);
+    char *moved = relative_path(BINDIR, installed), *found = path_beside_command(built);
+    if (!found)
+        found = path_beside_command(moved);
+    if (!found)
+        found = realpath(installed, NULL);
+    free(moved);
+    free(installed);
+    free(built);
+    return found;
+}
+
 char *path_find_command(const char *root, const char *name)
 {
     const char *path = getenv("PATH");

@@ -55,12 +55,12 @@ test_live_blocks_that_do_not_fit_are_thinned_without_bias() {
     assert_between "$(total bytes leak_slowly --by live t.ctf)" 8.5e6 11.5e6
 }
 
-test_a_link_and_the_mode_of_the_file_are_kept() {
+test_a_link_is_kept_and_its_file_becomes_private() {
     touch real.ctf
     chmod 640 real.ctf
     ln -s real.ctf t.ctf
     serve t.ctf 5000 1000 --rate 1 --max-size 64K
-    assert_equal "$(readlink t.ctf) $(stat -c %a real.ctf) $(kept real.ctf)" 'real.ctf 640 30'
+    assert_equal "$(readlink t.ctf) $(stat -c %a real.ctf) $(kept real.ctf)" 'real.ctf 600 30'
 }
 
 test_a_recorder_that_lags_sets_each_reading_of_rss_beside_its_own_blocks() {

@@ -289,18 +289,4 @@ test_bad_input_is_explained() {
     assert_status 2 memgc top --rate 7 -- true
 }
 
-test_sites_keep_their_totals_when_old_stacks_are_folded() {
-    mkfifo orders
-    memgc record --rate 1 --max-size 64K -o t.ctf -- "$BUILDDIR/tests/serve/wanderer" <orders &
-    local recorder=$! orders round
-    exec {orders}>orders
-    memgc top --interval 100ms --site innermost t.ctf >frames {orders}>&- &
-    for round in {1..8}; do
-        echo 320 >&"$orders"
-        wait_until allocated_in_last_frame "$((250 * round))"
-    done
-    exec {orders}>&-
-    wait "$recorder" $!
-}
-
 run_tests

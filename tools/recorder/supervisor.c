@@ -209,7 +209,8 @@ void supervise(struct job *job)
     int control;
     pid_t recorder = start_recorder(job, listener, &control);
     process_close_all_but(
-        (int[]){control, relay.witnesses[IN_GROUP].socket, relay.witnesses[OUTSIDE_GROUP].socket}, 3);
+        (int[]){control, relay.witnesses[IN_GROUP].socket, relay.witnesses[OUTSIDE_GROUP].socket},
+        3);
     if (job->runs && job->max_bytes)
         run_folders_prune(job->runs);
     int status = wait_for_program(&relay, &recorder);

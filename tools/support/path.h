@@ -18,8 +18,8 @@ char *path_join(const char *folder, const char *name);
 /* The real path of a file that is named relative to this command's folder, or NULL. */
 char *path_beside_command(const char *relative);
 
-/* The real path of a file that is installed in PKGLIBDIR, even if the prefix has been moved; or NULL.
- * In a build tree it is in `build_folder`, which is relative to the command's. */
+/* The real path of a file that is installed in PKGLIBDIR, even if the prefix has been moved; or
+ * NULL. In a build tree it is in `build_folder`, which is relative to the command's. */
 char *path_find_own_file(const char *build_folder, const char *name);
 
 /* The path of a command as a shell would find it, in a new string; or NULL. `root` goes before each

@@ -43,8 +43,9 @@ void run_sum_drain(struct run_sum *totals);
 void run_sum_move(struct run_sum *to, struct run_sum_part *part, const struct analysis *analysis);
 void run_sum_free(struct run_sum *totals);
 
-/* A fold cuts the stacks that no part has any more to their innermost frames, and merges their rows.
- * Every site keeps its figures, and every frame its id. Begin it, keep each part, and end it. */
+/* A fold cuts the stacks that no part has any more to their innermost frames, and merges their
+ * rows. Every site keeps its figures, and every frame its id. Begin it, keep each part, and end it.
+ */
 struct run_sum_fold {
     struct run_sum old, *totals;
     uint32_t *new_rows;

@@ -1,8 +1,9 @@
 /* A signal does not say whether it was sent to one process or to many. A witness is a process that
  * nobody has a reason to signal by itself, so one that it gets too was sent to many.
  *
- * It is a program of its own, with the recorded command as its arguments. So what picks processes by
- * name, as pkill and pidof do, never takes it for memgc, and `pkill -f` finds it with the program.
+ * It is a program of its own, with the recorded command as its arguments. So what picks processes
+ * by name, as pkill and pidof do, never takes it for memgc, and `pkill -f` finds it with the
+ * program.
  *
  * Its standard input is a socket, on which it answers each question with a bool, until that closes.
  * It starts with all signals blocked.

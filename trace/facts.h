@@ -19,6 +19,10 @@
 /* The process, or an ancestor, was running before the recording began. */
 #define FACT_ATTACHED "attached"
 
+/* The process has a heap whose blocks are not sampled. The text is its name for users, such as
+ * "the JVM's heap" or "a linked-in jemalloc". There may be several. */
+#define FACT_UNSEEN_HEAP "unseen_heap"
+
 /* How the trace came to its end. The numbers of the first two are the status and the signal. */
 #define FACT_EXIT "exit"
 #define FACT_SIGNAL "signal"

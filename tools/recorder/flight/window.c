@@ -112,13 +112,15 @@ static int raise_position(struct word_table *table, uint64_t key, uint64_t posit
     return word_table_put(table, key, position) ? 0 : -ENOMEM;
 }
 
-/* A fact replaces the last with its key, but each interpreter keeps its own. Their numbers are
- * small, so they differ from the addresses of texts. */
+/* A fact replaces the last with its key, but each interpreter and each unseen heap keeps its own.
+ * The interpreters' numbers are small, so they differ from the addresses of texts. */
 static uint64_t fact_key(struct flight_window *window, const struct memgc_trace_event *event)
 {
     if (strcmp(event->fact.key, FACT_INTERPRETER) == 0)
         return event->fact.number % LOCATION_ID_INTERPRETERS;
-    return (uintptr_t)intern_text(&window->texts, event->fact.key);
+    bool is_one_of_several = strcmp(event->fact.key, FACT_UNSEEN_HEAP) == 0;
+    return (uintptr_t)intern_text(&window->texts,
+                                  is_one_of_several ? event->fact.text : event->fact.key);
 }
 
 static int survey_death(struct flight_window *window, uint64_t position, uint64_t number)

@@ -68,7 +68,8 @@ test_hostile_names_stay_text_and_drops_are_marked() {
 test_empty_and_several_traces_make_one_document() {
     export_events empty
     trace service
-    memgc export -o events.json empty.ctf service.ctf empty.ctf
+    cp empty.ctf again.ctf
+    memgc export -o events.json empty.ctf service.ctf again.ctf
     assert_equal "$(events '.name == "process_name"' length)" 3
 }
 

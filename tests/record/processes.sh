@@ -11,7 +11,7 @@ test_forks_among_allocating_threads_give_a_trace_each_and_no_event_twice() {
     record subject fork-among-threads
     assert_equal "$(count t.ctf.*)" 10
     assert_whole t.ctf*
-    assert_equal "$(kept t.ctf)" 7
+    assert_equal "$(kept_alone t.ctf)" 7
     assert_equal "$(kept t.ctf.*)" 1000
     assert_equal "$(total objects churn_blocks t.ctf.*)" 0
 }
@@ -20,7 +20,7 @@ test_posix_spawn_vfork_and_exec_give_a_trace_for_each_image() {
     record "$(command -v subject)" spawn-and-exec
     assert_equal "$(count t.ctf*)" 4
     assert_whole t.ctf*
-    assert_equal "$(kept t.ctf)" 2
+    assert_equal "$(kept_alone t.ctf)" 2
     assert_equal "$(kept t.ctf*)" 1112
 }
 
@@ -30,12 +30,17 @@ test_a_shell_script_adds_up() {
     assert_equal "$(kept t.ctf*)" 1111
 }
 
-test_a_view_of_a_wrappers_trace_alone_points_to_the_others() {
+test_a_view_of_a_wrappers_trace_shows_the_program() {
     record env subject keep 1000
-    assert_status 0 memgc report t.ctf
-    assert_one_warning 'most of its run is in t\.ctf\.\*'
-    assert_status 0 memgc report t.ctf*
+    assert_equal "$(kept t.ctf 2>err) $(kept t.ctf* 2>>err)" '1000 1000'
     assert_equal "$(<err)" ''
+}
+
+test_the_rate_can_be_given_in_bytes() {
+    memgc record --rate 512K -o t.ctf -- subject keep 1 2>err
+    assert_equal "$(memgc info --json t.ctf | jq '8 / .sample_rate | round')" 524288
+    assert_status 2 memgc record --rate 4B -- true
+    assert_status 2 memgc record --rate 4096 -- true
 }
 
 test_traces_of_an_earlier_run_are_pointed_out_and_kept() {
@@ -71,7 +76,7 @@ test_a_process_that_has_dropped_everything_and_its_child_are_recorded() {
     chroot / true 2>/dev/null || skip 'needs root'
     record subject drop-privileges
     assert_whole t.ctf*
-    assert_equal "$(kept t.ctf) $(kept t.ctf.*)" '1 10'
+    assert_equal "$(kept_alone t.ctf) $(kept t.ctf.*)" '1 10'
 }
 
 test_a_child_that_cannot_join_is_reported() {

@@ -22,6 +22,11 @@ kept() {
     total objects keep_blocks --by live "$@"
 }
 
+# kept_alone FILE: the same in that trace, without the rest of its run.
+kept_alone() {
+    kept - <"$1"
+}
+
 # assert_whole FILE...: each is a finished trace, in which nothing was dropped.
 assert_whole() {
     local file

@@ -75,13 +75,14 @@ test_code_without_debugging_information_has_its_symbols() {
 threads_a_fork_and_compaction_are_followed() {
     ocaml_program -g -I +unix -I +threads unix.cmxa threads.cmxa sites.ml threaded.ml
     record ./program
+    mv trace.* child
     assert_work 2
     report live --by live
     assert_near "$(site live inlined)" $((2 * kept_bytes)) 13
     report threads --group thread --focus Sites.work
     assert_equal "$(jq '.sites | length' threads.json)" 2
 
-    mv trace.* trace
+    mv child trace
     assert_work 1
 }
 on_each_ocaml threads_a_fork_and_compaction_are_followed

@@ -89,7 +89,8 @@ test_why_merges_equal_paths_of_each_heaps_last_whole_snapshot() {
     assert_equal "$(query '[.sites[] | [.function, .bytes, (.paths[] | .path, .bytes)]]' why t)" \
         "$(jq -c . <<<'[["session", 280, "root \"sessions\" → entry.next ×412", 240, "root \"current\"", 40],
             ["page", 240, "root \"cache\"", 240], ["other_heap", 16, "root \"second\"", 16]]')"
-    assert_equal "$(query '[.total_bytes, .unreachable_bytes, .heaps]' why t t)" '[1072,1600,4]'
+    cp t u
+    assert_equal "$(query '[.total_bytes, .unreachable_bytes, .heaps]' why t u)" '[1072,1600,4]'
     assert_equal "$(query '[.sites[].function]' why --focus page t)" '["page"]'
     memgc why --paths 1 t >out
     assert_match '^ +240 B  root "sessions" → entry.next ×412$' out
@@ -266,7 +267,7 @@ test_no_samples_at_a_low_rate_are_not_an_exact_zero() {
 test_a_threshold_on_nothing_fails() {
     two_builds
     assert_status 1 memgc diff --threshold 5% --focus renamed old new
-    assert_match 'nothing to hold to the threshold' err
+    assert_match 'no samples to compare with the threshold' err
     assert_status 1 memgc diff --threshold 5% --by cpu old new
     assert_status 0 memgc diff --focus renamed old new
     assert_match 'new has no allocation samples that pass the filters' err
@@ -287,7 +288,7 @@ test_a_threshold_on_part_of_a_run_does_not_pass() {
     assert_status 0 memgc diff --threshold 5% --by live whole recent
 }
 
-test_diff_can_add_up_the_processes_of_each_side() {
+test_diff_adds_up_the_processes_of_each_side() {
     local name
     for name in old new; do
         compose "$name" <<<'info 1'
@@ -295,9 +296,8 @@ test_diff_can_add_up_the_processes_of_each_side() {
     for name in old.7 new.8 new.8.2; do
         compose "$name" <<<$'info 1\nmalloc 5 5 f'
     done
-    assert_equal "$(query '.total | [.old_bytes, .new_bytes]' diff --all-processes old new)" '[40,80]'
-    assert_status 1 memgc diff --threshold 5% old new
-    assert_status 3 memgc diff --threshold 5% --all-processes old new
+    assert_equal "$(query '.total | [.old_bytes, .new_bytes]' diff old new)" '[40,80]'
+    assert_status 3 memgc diff --threshold 5% old new
 }
 
 test_a_process_with_no_collector_does_not_dilute_the_share_of_pauses() {

@@ -24,6 +24,31 @@ family() {
 
 everyone=(second worker parent first)
 
+test_the_first_file_stands_for_its_run_and_each_process_counts_once() {
+    process run 10 0 10000 100
+    process run.11 11 1000 2000 20
+    process run.11.2 11 3000 2000 3
+    compose run.9 <<<$'info 1 2000000000 9\nfact run 2\nmalloc 7 7 stale'
+    touch -d 1970-01-01 run.8
+    ln -s run link
+    local all='in_run=100 in_run.11=20 in_run.11.2=3'
+    assert_equal "$(functions run 2>err)$(<err)" "$all"
+    assert_equal "$(functions run* 2>err)" "$all"
+    assert_match 'left out 2 of run' err
+    assert_equal "$(functions run.11 ./run link run)" "$all"
+    assert_equal "$(functions --process 10 run)" 'in_run=100'
+    assert_equal "$(functions run.11)" 'in_run.11=20'
+    assert_equal "$(query .other_traces info run)" '["run.11","run.11.2"]'
+    assert_equal "$(memgc export --format folded run | wc -l)" 3
+}
+
+test_traces_that_name_no_run_are_told_apart_by_age() {
+    compose run <<<$'info 1 2000 10\nmalloc 3 3 first'
+    compose run.11 <<<$'info 1 3000 11\nmalloc 2 2 child'
+    compose run.12 <<<$'info 1 1000 12\nmalloc 1 1 stale'
+    assert_equal "$(functions run)" 'first=3 child=2'
+}
+
 test_live_bytes_keep_ended_processes_and_say_so() {
     family
     assert_equal "$(query '.summary | [.live_bytes, .ended_live_bytes]' report "${everyone[@]}")" \

@@ -1,4 +1,4 @@
-/* memgc diff: what grew and what shrank between two traces. */
+/* memgc diff: what grew and what shrank between two runs. */
 #include "tools/analysis/verdicts/comparison.h"
 #include "tools/commands/view/view.h"
 #include "tools/support/text.h"
@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 enum { DEFAULT_LIMIT = 20 };
-enum { OPTION_BY = OPTION_LONG, OPTION_GROUP, OPTION_ALL_PROCESSES, OPTION_THRESHOLD, OPTION_JSON };
+enum { OPTION_BY = OPTION_LONG, OPTION_GROUP, OPTION_THRESHOLD, OPTION_JSON };
 
 static const struct cli_option options[] = {
     {"by", OPTION_BY, MEASURE_CHOICES, "what to compare (default: allocated)"},
@@ -16,8 +16,6 @@ static const struct cli_option options[] = {
     {"group", OPTION_GROUP, "line|function|file|type|label",
      "what each line stands for (default: function, since lines move)"},
     {"limit", 'n', "N", "show so many lines; 0 shows all (default: 20, and all in JSON)"},
-    {"all-processes", OPTION_ALL_PROCESSES, NULL,
-     "add the traces OLD.PID and NEW.PID to their sides"},
     {"threshold", OPTION_THRESHOLD, "AMOUNT",
      "exit with 3 if the total grew by more than this, such as 5% or 10M, and by more than noise"},
     {"json", OPTION_JSON, NULL, "print JSON"},
@@ -29,7 +27,6 @@ struct diff {
     enum measure measure;
     size_t limit;
     bool json;
-    bool all_processes;
     const char *threshold_text; /* NULL if there is none */
     double threshold;           /* 0 unless it was given as an amount */
     double threshold_share;     /* likewise */
@@ -136,8 +133,6 @@ static void parse_options(struct diff *diff, struct cli_args *args)
             diff->groups.grouping = (enum grouping)args->choice;
         else if (key == 'n')
             diff->limit = view_limit(args);
-        else if (key == OPTION_ALL_PROCESSES)
-            diff->all_processes = true;
         else if (key == OPTION_THRESHOLD)
             diff->threshold_text = args->value;
         else if (key == OPTION_JSON)
@@ -162,10 +157,7 @@ static enum trace_outcome read_sides(struct diff *diff, char *const *operands)
     struct trace_list list = {0};
     size_t last_file[2];
     for (int i = 0; i < 2; i++) {
-        if (diff->all_processes)
-            trace_list_add_run(&list, operands[i], &view_listener);
-        else
-            trace_list_add(&list, &operands[i], 1, &view_listener);
+        trace_list_add(&list, &operands[i], 1, &view_listener);
         last_file[i] = list.count;
     }
     diff->analysis->summary.endings.empty_files = list.empty_files;
@@ -179,8 +171,6 @@ static enum trace_outcome read_sides(struct diff *diff, char *const *operands)
     enum trace_outcome second =
         analysis_read(diff->analysis, list.paths + old_count, new_count, &view_listener);
     outcome = second > outcome ? second : outcome;
-    if (!diff->all_processes)
-        view_warn_of_siblings(operands, 2);
     view_warn_of_losses(&diff->analysis->summary);
     trace_list_free(&list);
     return outcome;
@@ -209,8 +199,8 @@ static const char *find_obstacle(const struct diff *diff)
     const struct comparison *result = &diff->comparison;
     const struct summary *summary = &diff->analysis->summary;
     if (!comparison_has_samples(result))
-        return "there is nothing to hold to the threshold; check the filters, the options of "
-               "'memgc record', and whether --all-processes is needed";
+        return "there are no samples to compare with the threshold; check the filters, and the "
+               "options of 'memgc record'";
     if (summary->incomplete_files > 0)
         return "a trace is cut short or still being written, so it cannot be held to the threshold";
     if (is_cut_by_window(diff, &result->old) || is_cut_by_window(diff, &result->new))
@@ -258,9 +248,9 @@ static int run(struct cli_args *args)
 
 const struct command diff_command = {
     .name = "diff",
-    .summary = "show what grew and what shrank between two traces",
+    .summary = "show what grew and what shrank between two runs",
     .usage = "[OPTION]... OLD NEW",
-    .description = "A change that is within its 95% error is marked as noise. The traces may have "
+    .description = "A change that is within its 95% error is marked as noise. The runs may have "
                    "different rates.",
     .examples = "memgc diff before.ctf after.ctf\n"
                 "# Fail a CI job if the peak has grown by more than a tenth\n"

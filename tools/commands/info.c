@@ -19,6 +19,7 @@ struct trace_counts {
     size_t deepest;
     bool whole;
     json_t *modules;
+    struct trace_list run; /* this trace, and then those that views read with it */
 };
 
 static void count(struct trace_counts *counts, struct memgc_trace_event event)
@@ -90,6 +91,11 @@ static void print_json(const struct trace_counts *counts)
     for (size_t i = 0; i < summary->note_count; i++)
         json_array_append_new(notes, json_text(summary->notes[i]));
     json_object_set_new(json, "notes", notes);
+
+    json_t *others = json_array();
+    for (size_t i = 1; i < counts->run.count; i++)
+        json_array_append_new(others, json_text(counts->run.paths[i]));
+    json_object_set_new(json, "other_traces", others);
     json_print(json);
 }
 
@@ -100,6 +106,9 @@ static void print_header(const struct trace_counts *counts)
                info->extended ? ", with memgc's records" : "", counts->whole ? "" : "; incomplete");
     view_field("Program", "%s (process %" PRIu64 " on %s)", info->executable, info->pid,
                info->host);
+    if (counts->run.count > 1)
+        view_field("Run", "%zu traces, in %s*; these counts are of the first", counts->run.count,
+                   counts->run.paths[0]);
     if (*info->parameters)
         view_field("Runtime", "%s", info->parameters);
     if (*info->context)
@@ -158,11 +167,13 @@ static enum trace_outcome describe(void *context, const char *path, bool among_o
         count(&counts, *event);
     analysis_end_file(counts.analysis);
     counts.whole = trace_file_is_whole(file);
+    trace_list_add(&counts.run, (char *const *)&path, 1, &trace_no_listener);
 
     enum trace_outcome outcome = trace_file_close(file);
     if (outcome != TRACE_UNREADABLE)
         (json ? print_json : print_text)(&counts);
     json_decref(counts.modules);
+    trace_list_free(&counts.run);
     analysis_destroy(counts.analysis);
     return outcome;
 }

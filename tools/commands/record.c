@@ -35,7 +35,8 @@ static const struct cli_option options[] = {
     {"pid", 'p', "PID", "record a process that is running, and leave it running"},
     {"duration", OPTION_DURATION, "TIME", "stop recording after so long; the program goes on"},
     {"rate", OPTION_RATE, "R",
-     "samples per word allocated (default 1e-4, about one per 80 KB); 1 records every block"},
+     "bytes between samples, such as 512K, or samples per word (default 1e-4, about 80K); 1 "
+     "records every block"},
     {"cpu", OPTION_CPU, "HZ", "also sample each thread's stack HZ times a second of its CPU time"},
     {"max-size", OPTION_MAX_SIZE, "SIZE",
      "keep each trace within SIZE: the recent past, and all older blocks that are still live"},

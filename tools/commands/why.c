@@ -249,8 +249,10 @@ static int run(struct cli_args *args)
     struct trace_list asked = {0};
     if (why.refresh)
         trace_list_add(&asked, args->operands, args->operand_count, &trace_no_listener);
+    /* Of a run's processes, some may have ended. */
     for (size_t i = 0; i < asked.count; i++)
-        ask_for_snapshot(asked.paths[i]);
+        if (i == 0 || trace_is_being_recorded(asked.paths[i]))
+            ask_for_snapshot(asked.paths[i]);
     trace_list_free(&asked);
 
     struct analysis *analysis = analysis_create(why.filter, ANALYSIS_SITES);

@@ -6,6 +6,8 @@
 #include "trace/facts.h"
 
 #include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -80,7 +82,9 @@ static bool add_folder(struct trace_list *list, const char *folder,
 }
 
 struct trace_origin {
-    bool known;
+    bool has_header; /* or else the rest is 0 */
+    bool has_events; /* so it would have named its run by now */
+    uint64_t pid;
     uint64_t start_us;
     uint64_t run; /* 0 if the trace does not say */
 };
@@ -94,9 +98,10 @@ static struct trace_origin read_origin(const char *path)
         return origin;
     const struct memgc_trace_event *event;
     for (int i = 0; i < OPENING_EVENTS && !origin.run && (event = trace_file_next(file)); i++) {
-        origin.known = i > 0;
+        origin.has_events = i > 0;
         if (event->kind == MEMGC_TRACE_INFO)
-            origin.start_us = event->info.start_us;
+            origin = (struct trace_origin){
+                .has_header = true, .pid = event->info.pid, .start_us = event->info.start_us};
         else if (event->kind == MEMGC_TRACE_FACT && strcmp(event->fact.key, FACT_RUN) == 0)
             origin.run = event->fact.number;
     }
@@ -104,54 +109,101 @@ static struct trace_origin read_origin(const char *path)
     return origin;
 }
 
-/* Removes the siblings of `first` that another run has left. Traces that do not name their run can
- * only be suspected, by their age. */
-static void drop_strays_of(struct trace_list *list, size_t from, const char *first,
-                           const struct trace_listener *listener)
+/* Whether the file ends in .PID or .PID.N, with the id of its own process. */
+static bool is_further_trace(const char *path, const struct trace_origin *origin)
 {
-    struct trace_origin own = read_origin(first);
-    size_t kept = from, suspects = 0;
-    for (size_t i = from; i < list->count; i++) {
-        struct trace_origin origin = {0};
-        if (own.known && path_is_sibling(list->paths[i], first))
-            origin = read_origin(list->paths[i]);
-        if (origin.known && origin.run != own.run) {
-            free(list->paths[i]);
-            continue;
-        }
-        suspects += origin.known && !origin.run && origin.start_us < own.start_us;
-        list->paths[kept++] = list->paths[i];
-    }
-    if (kept < list->count)
-        warn(listener, must_format("left out %zu of %s.*, which an earlier run wrote",
-                                   list->count - kept, first));
-    if (suspects > 0)
-        warn(listener, must_format("%zu of %s.* began before %s, and may be of an earlier run",
-                                   suspects, first, first));
-    list->count = kept;
+    char ending[sizeof ".18446744073709551615"];
+    size_t length = (size_t)sprintf(ending, ".%" PRIu64, origin->pid);
+    for (const char *at = strstr(path, ending); at; at = strstr(at + 1, ending))
+        if (at[length] == '\0' || path_is_sibling(at + length, ""))
+            return true;
+    return false;
 }
 
-static void drop_strays(struct trace_list *list, size_t from, const struct trace_listener *listener)
+static bool was_written_before(const char *path, uint64_t time_us)
 {
-    /* The listed paths are numbered below `named`. FILE is a run's first trace if FILE.PID is
-     * listed too, unless FILE itself has that form. */
-    struct interner names = {0}, firsts = {0};
-    for (size_t i = from; i < list->count; i++)
-        intern_text(&names, list->paths[i]);
-    size_t named = names.count;
-    for (size_t i = 0; i < named; i++) {
-        const char *path = interned_key(&names, i);
-        for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.')) {
-            if (path_is_sibling(dot, "") && intern(&names, path, dot - path) < named) {
-                intern(&firsts, path, dot - path);
-                break;
-            }
+    /* File times come from a coarser clock, and some file systems round them down. */
+    enum { SLACK_SECONDS = 2 };
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           status.st_mtime < (time_t)(time_us / 1000000) - SLACK_SECONDS;
+}
+
+/* A file that does not name its run is judged by its age. One that is empty or damaged, and is
+ * recent, stays in the run, so that the loss shows. */
+static bool is_of_run(const char *path, const struct trace_origin *first)
+{
+    struct trace_origin origin = read_origin(path);
+    if (!origin.has_header)
+        return !was_written_before(path, first->start_us);
+    if (origin.has_events && first->has_events && (origin.run || first->run))
+        return origin.run == first->run;
+    return origin.start_us >= first->start_us;
+}
+
+/* What one call has been given, and what it has dealt with. */
+struct listing {
+    struct trace_list *list;
+    const struct trace_listener *listener;
+    struct interner names; /* those that the user or a folder gave are numbered below `named` */
+    size_t named;
+    struct interner seen; /* real paths: listed, or left out */
+};
+
+static bool is_named(struct listing *listing, const char *path, size_t length)
+{
+    return intern(&listing->names, path, length) < listing->named;
+}
+
+/* Whether FILE is named, if this is FILE.PID. Its turn then comes with that of FILE. */
+static bool follows_named_file(struct listing *listing, const char *path)
+{
+    for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.'))
+        if (path_is_sibling(dot, "") && is_named(listing, path, (size_t)(dot - path)))
+            return true;
+    return false;
+}
+
+/* Returns false if it has been seen, under any name. */
+static bool mark_seen(struct listing *listing, const char *path)
+{
+    char *real = size_of(path) >= 0 ? realpath(path, NULL) : NULL;
+    size_t count = listing->seen.count;
+    intern_text(&listing->seen, real ? real : path);
+    free(real);
+    return listing->seen.count > count;
+}
+
+static void add_siblings(struct listing *listing, const char *first,
+                         const struct trace_origin *origin)
+{
+    struct siblings siblings = path_find_siblings(first);
+    size_t named_strays = 0;
+    for (size_t i = 0; i < siblings.count; i++) {
+        const char *path = siblings.paths[i];
+        if (size_of(path) < 0)
+            continue;
+        if (is_of_run(path, origin)) {
+            if (mark_seen(listing, path))
+                append(listing->list, must_strdup(path));
+        } else if (is_named(listing, path, strlen(path))) {
+            named_strays += mark_seen(listing, path);
         }
     }
-    for (size_t i = 0; i < firsts.count; i++)
-        drop_strays_of(list, from, interned_key(&firsts, i), listener);
-    interner_free(&names);
-    interner_free(&firsts);
+    if (named_strays > 0)
+        warn(listing->listener,
+             must_format("left out %zu of %s.*, which an earlier run wrote", named_strays, first));
+    siblings_free(&siblings);
+}
+
+static void add_file(struct listing *listing, const char *path)
+{
+    if (!mark_seen(listing, path))
+        return;
+    append(listing->list, must_strdup(path));
+    struct trace_origin origin = read_origin(path);
+    if (origin.has_header && !is_further_trace(path, &origin))
+        add_siblings(listing, path, &origin);
 }
 
 static void drop_empty_files(struct trace_list *list, size_t from,
@@ -179,26 +231,35 @@ static void drop_empty_files(struct trace_list *list, size_t from,
 void trace_list_add(struct trace_list *list, char *const *operands, size_t count,
                     const struct trace_listener *listener)
 {
-    size_t from = list->count;
+    struct trace_list files = {0};
     for (size_t i = 0; i < count; i++)
-        if (!is_folder(operands[i]) || !add_folder(list, operands[i], listener))
-            append(list, must_strdup(operands[i]));
-    drop_strays(list, from, listener);
+        if (!is_folder(operands[i]) || !add_folder(&files, operands[i], listener))
+            append(&files, must_strdup(operands[i]));
+    struct listing listing = {.list = list, .listener = listener};
+    for (size_t i = 0; i < files.count; i++)
+        intern_text(&listing.names, files.paths[i]);
+    listing.named = listing.names.count;
+
+    size_t from = list->count;
+    for (size_t i = 0; i < files.count; i++)
+        if (!follows_named_file(&listing, files.paths[i]))
+            add_file(&listing, files.paths[i]);
+    for (size_t i = 0; i < files.count; i++)
+        add_file(&listing, files.paths[i]);
     drop_empty_files(list, from, listener);
+
+    interner_free(&listing.names);
+    interner_free(&listing.seen);
+    trace_list_free(&files);
 }
 
-void trace_list_add_run(struct trace_list *list, char *operand,
-                        const struct trace_listener *listener)
+void trace_list_add_alone(struct trace_list *list, char *operand,
+                          const struct trace_listener *listener)
 {
-    struct siblings siblings =
-        is_folder(operand) ? (struct siblings){0} : path_find_siblings(operand);
-    char **operands = must_alloc(1 + siblings.count, sizeof *operands);
-    operands[0] = operand;
-    for (size_t i = 0; i < siblings.count; i++)
-        operands[1 + i] = siblings.paths[i];
-    trace_list_add(list, operands, 1 + siblings.count, listener);
-    free(operands);
-    siblings_free(&siblings);
+    if (is_folder(operand))
+        trace_list_add(list, &operand, 1, listener);
+    else
+        append(list, must_strdup(operand));
 }
 
 void trace_list_free(struct trace_list *list)

@@ -11,17 +11,19 @@ struct trace_list {
     size_t empty_files; /* left out */
 };
 
-/* Adds the operands in order, and tells the listener of whatever it leaves out.
+/* Adds the runs that the operands name, in order, and each trace once. It tells the listener of
+ * whatever was named and is left out.
  *
+ * - FILE stands for itself and for each FILE.PID of the same run. One of another run is left out,
+ *   even if it is named too. FILE.PID without FILE stands for itself.
  * - A folder stands for the traces in it, the first process's first. One that holds the runs of
  *   --output-dir stands for the latest. One with no trace is added as it is, and fails to open.
- * - FILE.PID is left out if FILE is named too and is of another run.
  * - An empty file is left out if there is anything else to read. */
 void trace_list_add(struct trace_list *list, char *const *operands, size_t count,
                     const struct trace_listener *listener);
-/* The same for one operand, and if that is a file, for the FILE.PID beside it. */
-void trace_list_add_run(struct trace_list *list, char *operand,
-                        const struct trace_listener *listener);
+/* The same for one operand, but a file stands only for itself. */
+void trace_list_add_alone(struct trace_list *list, char *operand,
+                          const struct trace_listener *listener);
 void trace_list_free(struct trace_list *list);
 
 #endif

@@ -250,9 +250,8 @@ static void summarise(const struct recorder *recorder)
         cli_note("wrote %s (%s); read it with: memgc report %s", job->output,
                  human_bytes(totals->bytes).text, output);
     else if (totals->traces > 0)
-        cli_note("wrote %zu %s (%s); read them with: memgc report %s%s", totals->traces,
-                 totals->traces == 1 ? "trace" : "traces", human_bytes(totals->bytes).text, output,
-                 job->folder ? "" : "*");
+        cli_note("wrote %zu %s (%s); read them with: memgc report %s", totals->traces,
+                 totals->traces == 1 ? "trace" : "traces", human_bytes(totals->bytes).text, output);
     if (running > 0)
         cli_note("process %d goes on recording the %zu that %s still running", getpid(), running,
                  running == 1 ? "is" : "are");

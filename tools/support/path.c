@@ -80,6 +80,11 @@ bool path_is_sibling(const char *name, const char *first)
            name[length + strspn(name + length, ".0123456789")] == '\0';
 }
 
+static int compare_versions(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
 struct siblings path_find_siblings(const char *path)
 {
     const char *slash = strrchr(path, '/'), *first = slash ? slash + 1 : path;
@@ -100,6 +105,7 @@ struct siblings path_find_siblings(const char *path)
     }
     if (folder)
         closedir(folder);
+    SORT(siblings.paths, siblings.count, compare_versions);
     return siblings;
 }
 

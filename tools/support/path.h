@@ -26,7 +26,8 @@ char *path_find_own_file(const char *build_folder, const char *name);
  * folder of PATH, is left out of the result, and is "" for this machine. */
 char *path_find_command(const char *root, const char *name);
 
-/* The files that are named as the traces of further processes are, PATH.PID and PATH.PID.N. */
+/* The files that are named as the traces of further processes are, PATH.PID and PATH.PID.N, in
+ * the order of those numbers. */
 struct siblings {
     char **paths;
     size_t count;

@@ -90,6 +90,16 @@ bool parse_rate(const char *text, double *rate)
     return *rate <= 1;
 }
 
+bool parse_sample_gap(const char *text, double *rate)
+{
+    /* A bare number could as well be meant as words, so the table's first row is left out. */
+    uint64_t bytes;
+    if (!parse_whole(text, typed_sizes + 1, false, &bytes) || bytes < sizeof(uint64_t))
+        return false;
+    *rate = (double)sizeof(uint64_t) / (double)bytes;
+    return true;
+}
+
 bool parse_percent(const char *text, double *share)
 {
     static const struct unit_scale percent[] = {{"%", 0.01}, {0}};

@@ -14,6 +14,8 @@ bool parse_size(const char *text, uint64_t *bytes);
 bool parse_duration(const char *text, uint64_t *ns);
 /* From 0 to 1: 1e-4, 0.0001, 1/10000 or 0.01%. */
 bool parse_rate(const char *text, double *rate);
+/* The mean bytes between samples, with a unit, as in 512K. The result is in samples per word. */
+bool parse_sample_gap(const char *text, double *rate);
 /* 12.5% gives 0.125. The sign is needed. */
 bool parse_percent(const char *text, double *share);
 /* A whole number: 10000 or 1e4. */

@@ -50,18 +50,24 @@ static void note_path(struct run_follower *run, const char *path)
     free(real);
 }
 
+static bool is_operand(const struct run_follower *run, const char *path)
+{
+    for (size_t i = 0; i < run->operand_count; i++)
+        if (strcmp(path, run->operands[i]) == 0)
+            return true;
+    return false;
+}
+
 static void list_traces(struct run_follower *run, const struct trace_listener *listener)
 {
     uint64_t start_us = monotonic_ns() / 1000;
-    for (size_t operand = 0; operand < run->operand_count; operand++) {
-        struct trace_list list = {0};
-        trace_list_add_run(&list, run->operands[operand], listener);
-        /* A folder that has no traces is listed itself. */
-        for (size_t i = 0; i < list.count; i++)
-            if (!run->is_patient || strcmp(list.paths[i], run->operands[operand]) != 0)
-                note_path(run, list.paths[i]);
-        trace_list_free(&list);
-    }
+    struct trace_list list = {0};
+    trace_list_add(&list, run->operands, run->operand_count, listener);
+    /* A folder that has no traces is listed itself. */
+    for (size_t i = 0; i < list.count; i++)
+        if (!run->is_patient || !is_operand(run, list.paths[i]))
+            note_path(run, list.paths[i]);
+    trace_list_free(&list);
     run->listing_due_us = start_us + (monotonic_ns() / 1000 - start_us) * REST_FACTOR;
 }
 

@@ -143,8 +143,9 @@ uint64_t cli_duration_ns(const struct cli_args *args)
 double cli_rate(const struct cli_args *args)
 {
     double rate;
-    if (!parse_rate(args->value, &rate))
-        reject_value(args, "a number from 0 to 1, such as 1e-4 or 1/10000");
+    if (!parse_rate(args->value, &rate) && !parse_sample_gap(args->value, &rate))
+        reject_value(args,
+                     "a size from 8B up, such as 512K, or a number from 0 to 1, such as 1e-4");
     return rate;
 }
 

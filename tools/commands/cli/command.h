@@ -57,7 +57,7 @@ int cli_next_option(struct cli_args *args);
 uint64_t cli_size(const struct cli_args *args);
 uint64_t cli_duration_ns(const struct cli_args *args);
 double cli_rate(const struct cli_args *args);
-double cli_share(const struct cli_args *args); /* typed as a rate is */
+double cli_share(const struct cli_args *args); /* as 0.5% or 0.005 */
 uint64_t cli_count(const struct cli_args *args, uint64_t least, uint64_t most);
 
 /* Exits unless there are `least` to `most` operands. `what` names one, as in "trace file". */

@@ -209,7 +209,7 @@ const struct command report_command = {
                 "# What is still held at the end, and who asked for it\n"
                 "memgc report --by live --tree callers app.ctf\n"
                 "# Every process of a run, with a library charged to its callers\n"
-                "memgc report --library vendor/ app.ctf*\n"
+                "memgc report --library vendor/ app.ctf\n"
                 "# What was allocated after start-up and lived long, by type\n"
                 "memgc report --from 5s --min-lifetime 1s --group type app.ctf\n",
     .options = options,

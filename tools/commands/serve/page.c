@@ -23,20 +23,16 @@ enum { CHILD_NICENESS = 10 };
 static struct trace_list list_traces(const struct export_job *job)
 {
     struct trace_list list = {0};
-    for (int i = 0; i < job->path_count; i++)
-        trace_list_add_run(&list, job->paths[i], &trace_no_listener);
-    struct interner files = {0};
+    trace_list_add(&list, job->paths, job->path_count, &trace_no_listener);
     size_t kept = 0;
     for (size_t i = 0; i < list.count; i++) {
         struct stat status;
-        if (stat(list.paths[i], &status) == 0 && S_ISREG(status.st_mode) &&
-            intern(&files, (uint64_t[]){status.st_dev, status.st_ino}, sizeof(uint64_t[2])) == kept)
+        if (stat(list.paths[i], &status) == 0 && S_ISREG(status.st_mode))
             list.paths[kept++] = list.paths[i];
         else
             free(list.paths[i]);
     }
     list.count = kept;
-    interner_free(&files);
     return list;
 }
 

@@ -138,7 +138,8 @@ static const struct cli_option options[] = {
     {"by", OPTION_BY, "live|rate|allocated|promoted", "the column to sort by (default live)"},
     {"interval", OPTION_INTERVAL, "TIME", "the time between updates (default 1s)"},
     {"pid", 'p', "PID", "watch a process that is running, and leave it running"},
-    {"rate", OPTION_RATE, "R", "samples per word, as for record (default 1e-4)"},
+    {"rate", OPTION_RATE, "R",
+     "bytes between samples, or samples per word, as for record (default 1e-4)"},
     {0},
 };
 

@@ -1,10 +1,8 @@
 /* Reads traces for a view, and tells the user what the analysis found wrong with them. */
 #include "tools/commands/view/view.h"
-#include "tools/support/path.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static void show_problem(void *context, bool is_error, const char *message)
 {
@@ -24,25 +22,6 @@ static void show_progress(void *context, const char *name, double bytes, double 
 }
 
 const struct trace_listener view_listener = {.problem = show_problem, .progress = show_progress};
-
-/* Where the command was a wrapper, the first trace is the wrapper's and holds next to nothing. */
-void view_warn_of_siblings(char *const *operands, int count)
-{
-    /* Whoever names a sibling, or more files than `memgc diff` takes, knows of the others. */
-    if (count > 2 ||
-        (count == 2 && (strstr(operands[1], operands[0]) || strstr(operands[0], operands[1]))))
-        return;
-    for (int i = 0; i < count; i++) {
-        const char *path = operands[i];
-        struct stat status;
-        if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-            continue;
-        struct siblings siblings = path_find_siblings(path);
-        if (siblings.bytes > (uint64_t)status.st_size)
-            cli_warning("%s is only the first process; most of its run is in %s.*", path, path);
-        siblings_free(&siblings);
-    }
-}
 
 void view_warn_of_losses(const struct summary *summary)
 {
@@ -70,7 +49,6 @@ enum trace_outcome view_read(struct analysis *analysis, char *const *operands, i
     enum trace_outcome outcome =
         analysis_read(analysis, list.paths, (int)list.count, &view_listener);
     trace_list_free(&list);
-    view_warn_of_siblings(operands, count);
     view_warn_of_losses(&analysis->summary);
     return outcome;
 }
@@ -78,7 +56,7 @@ enum trace_outcome view_read(struct analysis *analysis, char *const *operands, i
 int view_each_trace(char *operand, view_shower *show, void *context)
 {
     struct trace_list list = {0};
-    trace_list_add(&list, &operand, 1, &view_listener);
+    trace_list_add_alone(&list, operand, &view_listener);
     int status = EXIT_SUCCESS;
     for (size_t i = 0; i < list.count; i++)
         if (show(context, list.paths[i], list.count > 1) != TRACE_READ)

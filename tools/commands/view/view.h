@@ -14,11 +14,9 @@
 
 /* Shows problems with a trace, and progress, on standard error. */
 extern const struct trace_listener view_listener;
-/* Warns where the user named only a run's first trace, and most of the run is in its siblings. */
-void view_warn_of_siblings(char *const *operands, int count);
 /* Shows the recorder's notes, and what it dropped. */
 void view_warn_of_losses(const struct summary *summary);
-/* analysis_read() of the files and folders that the user named, with all three of those. */
+/* analysis_read() of the runs that the user named, with both of those. */
 enum trace_outcome view_read(struct analysis *analysis, char *const *operands, int count);
 /* For a view of one trace, which shows those of a folder in turn. Returns the exit status. */
 typedef enum trace_outcome view_shower(void *context, const char *path, bool among_others);

@@ -160,6 +160,14 @@ static bool read_block_event(struct encoder *encoder, const struct text_message 
     }
 }
 
+static void note_packages(struct encoder *encoder, const struct module_message *message)
+{
+    const struct places *places = &encoder->places;
+    char prefix[PATH_MAX];
+    if (places->find_packages && places->find_packages(places->pid, message->path, prefix))
+        memgc_encoder_fact(encoder, message->message.time_ns, FACT_PACKAGES, 0, prefix);
+}
+
 static bool read_module(struct encoder *encoder, const struct module_message *message,
                         struct memgc_trace_module *out)
 {
@@ -178,6 +186,8 @@ static bool read_module(struct encoder *encoder, const struct module_message *me
     if (is_new && module->ordinal == 1)
         memgc_encoder_fact(encoder, message->message.time_ns, FACT_LOCATION_IDS,
                            encoder->places.resolve != NULL, NULL);
+    if (is_new)
+        note_packages(encoder, message);
     *out = module->named;
     return is_new;
 }

@@ -5,6 +5,7 @@
 #include "base/word_table.h"
 #include "channel/messages.h"
 
+#include <limits.h>
 #include <memgc/trace.h>
 
 enum { PLACES_MAX_FRAMES = 64 };
@@ -34,6 +35,9 @@ struct places {
     /* May be NULL, or return that. It names code that lies in no module; the name is copied. */
     const char *(*name_generated)(void *context, uint64_t address);
     void *context;
+    /* May be NULL. Returns whether a module is a package manager's, and sets FACT_PACKAGES's text.
+     */
+    bool (*find_packages)(int pid, const char *path, char prefix[static PATH_MAX]);
 
     struct word_table locations;
     struct word_table modules;

@@ -36,6 +36,9 @@
  * of its locations hold the fact's number. If that is 0, they do not, and it is the only one. */
 #define FACT_INTERPRETER "interpreter"
 
+/* The text is the prefix of a conda environment from which the process has loaded a library. */
+#define FACT_PACKAGES "packages"
+
 /* The number is the user id of the process as its trace began. */
 #define FACT_USER "user"
 

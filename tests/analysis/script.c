@@ -45,6 +45,8 @@ static void define_place(struct place *place, char *text)
         char *line = strsep(&text, "/");
         char *file = strsep(&line, ":");
         const char *function = keep(strsep(&file, "@"));
+        for (char *bar = file; bar && (bar = strchr(bar, '|'));)
+            *bar = '/';
         place->frames[place->location.frame_count++] = (struct memgc_trace_frame){
             function, file ? keep(file) : "app.c", .line = line ? strtoul(line, NULL, 10) : 1};
     }

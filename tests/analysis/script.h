@@ -14,7 +14,7 @@
  *
  * A stack is locations between commas, outermost first, after "..." if it is cut. A location is
  * MODULE+OFFSET, or else inlined frames between slashes, each FUNCTION[@FILE][:LINE]. It may
- * begin with NUMBER!, the number of the interpreter that ran it.
+ * begin with NUMBER!, the number of the interpreter that ran it. A "|" in FILE stands for a slash.
  */
 #ifndef TESTS_ANALYSIS_SCRIPT_H
 #define TESTS_ANALYSIS_SCRIPT_H

@@ -116,12 +116,27 @@ test_the_times_follow_from_and_to() {
     export TZ=UTC
     export_profile service --from 2s --to 5s
     pprof -raw >raw
-    assert_match '^Time: 2023-11-14 22:13:22 ' raw
+    assert_match '^Time: 2023-11-14 22:13:25 ' raw
     assert_match '^Duration: 3s' raw
     export_profile service --by live --to 5s
     pprof -raw >raw
     assert_match '^Time: 2023-11-14 22:13:25 ' raw
     assert_no_match '^Duration' raw
+}
+
+# addresses: a line for each location, with its address and its names.
+addresses() {
+    pprof -raw | sed -nE '/^Locations/,/^Mappings/s/^ *[0-9]+: (0x[0-9a-f]+) M=[0-9]+/\1/p' | sort
+}
+
+test_each_frame_has_an_address_of_its_own_in_every_profile() {
+    export_profile service
+    addresses >all
+    assert_equal "$(cut -d' ' -f1 all | uniq -d)" ''
+    export_profile service --from 5s
+    addresses >late
+    [[ -s late ]]
+    assert_equal "$(comm -13 all late)" ''
 }
 
 test_a_cap_changes_no_total() {

@@ -114,6 +114,17 @@ test_a_large_profile_is_within_the_limits_and_no_stack_of_it_ever_falls() {
     assert_no_match '^Time: 2023' raw
 }
 
+test_a_served_profile_has_the_labels_of_an_exported_one() {
+    need go
+    trace service
+    serve service.ctf
+    memgc export --format pprof -o exported service.ctf
+    pprof -tags -sample_index=alloc_space exported | sort >expected
+    assert_match 'thread: Total' expected
+    pprof -tags "$url/debug/pprof/allocs" | sort >served
+    diff expected served
+}
+
 test_seconds_give_the_change_in_that_time() {
     need go
     trace service

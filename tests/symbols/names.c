@@ -68,6 +68,27 @@ START_TEST(cxx_and_both_schemes_of_rust_are_demangled)
     expect(display_name_from_symbol("_RNvCs1234_4shop3add"), "shop::add");
 }
 
+START_TEST(the_parts_of_a_coroutine_have_its_name)
+{
+    static const char *const parts[] = {
+        "_ZN3net5serveEi.resume",
+        "_ZN3net5serveEi.cleanup",
+        "_ZN3net5serveEi.actor",
+        "_ZN3net5serveEPZNS_5serveEiE21_ZN3net5serveEi.Frame.actor.cold",
+        "_ZN3net5serveEPZNS_5serveEiE21_ZN3net5serveEi.Frame.destroy",
+    };
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        expect(display_name_from_symbol(parts[i]), "net::serve(int)");
+    expect(
+        display_name_from_symbol("_ZN3net1tEPZNS_1tIdEE4TaskT_E26_ZN3net1tIdEE4TaskT_.Frame.actor"),
+        "Task net::t<double>(double)");
+    expect(display_name_from_symbol(
+               "_ZZN3net5serveEPZNS_5serveEiE21_ZN3net5serveEi.Frame.actorENKUlvE_clEv"),
+           "net::serve(int)::{lambda()#1}::operator()() const");
+    expect(display_name_from_symbol("camlTask.resume"), "camlTask.resume");
+}
+END_TEST
+
 /* Each level refers to the one before twice, so the whole name would take terabytes. */
 START_TEST(a_name_that_explodes_is_cut_short)
 {
@@ -89,6 +110,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, allocators_are_told_from_their_callers);
 #ifdef HAVE_LIBIBERTY
     tcase_add_test(tests, cxx_and_both_schemes_of_rust_are_demangled);
+    tcase_add_test(tests, the_parts_of_a_coroutine_have_its_name);
     tcase_add_test(tests, a_name_that_explodes_is_cut_short);
 #endif
 }

@@ -1,6 +1,7 @@
 /* The parts of a function's name, and whose function it is. */
 #include "tests/support/unit.h"
 #include "tools/languages/frame_role.h"
+#include "tools/languages/installed.h"
 #include "tools/support/memory.h"
 #include "tools/symbols/display_name.h"
 #include "tools/symbols/qualified_name.h"
@@ -71,6 +72,10 @@ static const struct {
     {"alloc::vec::Vec<T>::push", "/rustc/1f/library/alloc/src/vec.rs", ROLE_LIBRARY, "Vec::push"},
     {"<str>::to_uppercase", "/bin/app", ROLE_LIBRARY, "str::to_uppercase"},
     {"<alloc::vec::Vec<T> as app::Load>::load", "/src/main.rs", ROLE_OWN, NULL},
+    {"core::Cache::insert() const", "/bin/app", ROLE_OWN, NULL},
+    {"core::ptr::drop_in_place<(u8, u8)>", "/bin/app", ROLE_LIBRARY, NULL},
+    {"parse", "/src/include/lang/c++/parse.h", ROLE_OWN, NULL},
+    {"load_heap", "./runtime/memory.c", ROLE_HELPER, NULL},
     {"Stdlib__Map.Make.add", "map.ml", ROLE_LIBRARY, "Map.Make.add"},
     {"Asmgen.regalloc", "asmgen.ml", ROLE_OWN, NULL},
     {"Asmgen.regalloc", "/bin/app", ROLE_OWN, NULL},
@@ -101,6 +106,61 @@ START_TEST(a_frame_is_known_by_its_names)
         ck_assert_str_eq(hint, frames[_i].hint);
     free(hint);
     free(name);
+}
+END_TEST
+
+START_TEST(a_program_may_use_the_names_of_a_library_of_another_language)
+{
+    ck_assert_int_eq(
+        frame_role(&(struct frame_names){"core::add", "core::add", "/a.cc", "/app", NULL}),
+        ROLE_OWN);
+    ck_assert_int_eq(frame_role(&(struct frame_names){"load", "load", "./io/x.c", "/app", NULL}),
+                     ROLE_OWN);
+}
+END_TEST
+
+#define SYSTEM "/usr/lib/x86_64-linux-gnu/"
+
+static const struct {
+    const char *program, *module;
+    const char *file; /* NULL without debug information */
+    bool is_library;
+} places[] = {
+    {"/src/app", SYSTEM "libz.so.1", NULL, true},
+    {"/src/event", "/lib64/libevent-2.1.so.7", "./event.c", true},
+    {"/src/app", SYSTEM "gio/modules/libgvfs.so", NULL, true},
+    {"/src/app", "/home/a/miniconda3/lib/libz.so.1", NULL, true},
+    {"/src/app", "/opt/conda/envs/web/lib/libz.so.1", NULL, true},
+    {"/src/app", "/srv/stated/lib/libz.so.1", NULL, true},
+    {"/src/app", "/nix/store/abc-zlib-1.3/lib/libz.so.1", NULL, true},
+    {"/src/app", "/home/linuxbrew/.linuxbrew/opt/zlib/lib/libz.so.1", NULL, true},
+    {"/src/app", "/src/vcpkg_installed/x64-linux/debug/lib/libz.so", NULL, true},
+    {"/src/app", "/home/a/.conan2/p/zlib12/p/lib/libz.so", NULL, true},
+    {"/src/app", "/src/app", "/home/a/.cargo/registry/src/index/regex-1.0/src/lib.rs", true},
+    {"/src/app", "/src/app", "/src/build/_deps/fmt-src/src/format.cc", true},
+    {"/src/app", "/src/app", "/opt/conda/include/boost/any.hpp", true},
+    {"/src/app", "/src/app", "/src/lib/a.c", false},
+    {"/src/app", "/src/lib/libcore.so", NULL, false},
+    {"/src/app", "/usr/local/lib/libcore.so", NULL, false},
+    {"/opt/app/bin/app", "/opt/app/lib/x86_64-linux-gnu/libcore.so", NULL, false},
+    {"/home/a/.cargo/bin/rg", "/home/a/.cargo/bin/rg", "/home/a/.cargo/registry/src/a.rs", false},
+    {"/usr/bin/jq", "/usr/bin/jq", NULL, false},
+    {"/usr/bin/jq", SYSTEM "libjq.so.1", NULL, false},
+    {"/usr/bin/jq", SYSTEM "libonig.so.5", NULL, true},
+    {"/usr/sbin/nginx", "/usr/lib/nginx/modules/ngx_stream_module.so", NULL, false},
+    {"/usr/sbin/rsyslogd", SYSTEM "rsyslog/imtcp.so", NULL, false},
+    {"/usr/lib/postgresql/15/bin/psql", "/usr/lib/postgresql/15/lib/a.so", NULL, false},
+    {SYSTEM "tools/run", SYSTEM "libz.so.1", NULL, true},
+    {"/nix/store/abc-app/bin/app", "/nix/store/abc-app/bin/../lib/libcore.so", NULL, false},
+    {"/nix/store/abc-app/bin/app", "/nix/store/def-zlib/lib/libz.so", NULL, true},
+};
+
+START_TEST(an_installed_library_is_known_by_its_place)
+{
+    const char *module = places[_i].module, *file = places[_i].file;
+    const struct frame_names frame = {"f", "f", file ? file : module, module, NULL};
+    const struct installation process = {places[_i].program, "/srv/stated"};
+    ck_assert_int_eq(installed_library_holds(&frame, &process), places[_i].is_library);
 }
 END_TEST
 
@@ -148,6 +208,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_qualified_name_has_only_scopes, 0, LENGTH_OF(qualified));
     tcase_add_loop_test(tests, ocaml_symbols_read_as_in_the_source, 0, LENGTH_OF(ocaml));
     tcase_add_loop_test(tests, a_frame_is_known_by_its_names, 0, LENGTH_OF(frames));
+    tcase_add_test(tests, a_program_may_use_the_names_of_a_library_of_another_language);
+    tcase_add_loop_test(tests, an_installed_library_is_known_by_its_place, 0, LENGTH_OF(places));
     tcase_add_test(tests, templates_fold_from_the_inside);
     tcase_add_test(tests, no_name_grows_by_being_taken_apart);
 }

@@ -78,6 +78,85 @@ END
     assert_equal "$(functions t)" 'run=2 __create_fn__=1'
 }
 
+test_a_stack_that_is_all_library_keeps_its_most_telling_frame() {
+    local glib='|usr|lib|libglib.so'
+    compose t <<END
+        info 1
+        malloc 3 3 _start,g_main_run@$glib,g_source_new@$glib,g_malloc@$glib
+        malloc 2 2 _start,main,serve@a.c:1,g_main_run@$glib,app+0x10@app
+        malloc 1 1 _start,main,serve@a.c:2,libglib.so+0x20@$glib,g_malloc@$glib
+END
+    local view
+    for view in --group=line --focus=_start; do
+        assert_equal "$(query '[.sites[] | .function, .via]' report $view t)" \
+            '["g_source_new","g_malloc","app+0x10",null,"serve","libglib.so"]'
+    done
+}
+
+test_a_python_package_is_claimed_by_its_name() {
+    local numpy='|env|site-packages|numpy'
+    compose t <<END
+        info 1
+        fact interpreter 0 python
+        malloc 3 3 run@app.py:1,ones@$numpy|numeric.py:7,array_empty@$numpy|core.so:0
+        malloc 2 2 run@app.py:2,array_zeros@$numpy|core.so:0,new_data@$numpy|core.so:0
+        malloc 1 1 run@app.py:3,load@${numpy}doc|load.py:1
+END
+    assert_equal "$(functions --own numpy t)" 'ones=3 array_zeros=2 run=1'
+}
+
+test_a_python_line_that_leaks_in_native_code_shows_those_frames() {
+    local step python=eval@python3:0
+    {
+        echo 'info 1' && echo 'fact interpreter 0 python'
+        for step in {1..100}; do
+            echo "at ${step}0000"
+            echo "malloc 900 900 run@app.py:1,$python,encode@ext.so:0,make_table@ext.so:0"
+            echo "malloc 500 500 run@app.py:2,$python"
+        done
+    } | compose t
+    assert_equal "$(query '[.leak_suspects[] | [.line, .native_frames[]?.function]]' report t)" \
+        '[[1,"make_table","encode"],[2]]'
+    memgc report t >out
+    assert_match '^ +in +make_table  ext.so$' out
+}
+
+# A library that keeps a block and calls back, as a shared one in a conda environment and in the
+# program's own folder, and as a static one.
+test_a_real_library_is_passed_over_unless_it_is_the_programs() {
+    need jq cc
+    mkdir -p env/lib env/conda-meta own/lib
+    cat >table.c <<'END'
+#include <stdlib.h>
+void *volatile rows;
+void table_grow(void) { rows = malloc(3000000); }
+void table_each(void (*visit)(void)) { table_grow(), visit(); }
+END
+    cat >app.c <<'END'
+#include <stdlib.h>
+void table_each(void (*visit)(void));
+void *volatile last;
+void visit(void) { last = malloc(2000000); }
+void load(void) { table_each(visit); }
+int main(void) { load(); }
+END
+    cc -g -shared -fPIC table.c -o env/lib/libtable.so
+    cp env/lib/libtable.so own/lib
+    cc -c table.c
+    cc -g app.c -Lown/lib -ltable -o shared
+    cc -g app.c table.o -o static
+    sites() { query '[.sites[:2][] | .function, .via]' report "$@" t; }
+
+    LD_LIBRARY_PATH=$PWD/own/lib memgc record -o t -- ./shared
+    assert_equal "$(sites)" '["table_grow",null,"visit",null]'
+    memgc record -o t -- ./static
+    assert_equal "$(sites)" '["load","table_each","visit",null]'
+    LD_LIBRARY_PATH=$PWD/env/lib memgc record -o t -- ./shared
+    rm -r env
+    assert_equal "$(sites)" '["load","table_each","visit",null]'
+    assert_equal "$(sites --own libtable)" '["table_grow",null,"visit",null]'
+}
+
 test_objects_can_order_the_rows() {
     compose t <<'END'
         info 0.01

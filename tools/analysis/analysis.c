@@ -114,6 +114,7 @@ static void begin_file(struct analysis_state *state, struct memgc_trace_info inf
     struct file_summary *file = &state->public.file;
     *file = (struct file_summary){.info = info};
     file->process = add_process(state, &info);
+    naming_begin_file(state->naming, info.executable);
     fit_filter(state, file->process);
     state->live_before_file = state->public.summary.weights[MEASURE_LIVE];
     state->public.summary.files++;

@@ -50,6 +50,7 @@ struct label_set {
 struct row {
     stack_id stack;     /* never the root. Its innermost frame is the site */
     frame_id innermost; /* the site by the innermost rule; set only for ANALYSIS_BLOCKS */
+    stack_id native;    /* what an interpreted own site ran to allocate; the root if nothing */
     const char *type;   /* NULL if unknown */
     const struct sampled_thread *thread;
     const struct label_set *labels;

@@ -23,6 +23,8 @@ void facts_add(struct analysis_state *state, const struct memgc_trace_event *eve
         (struct fact){event->time_us, event->fact.number, must(strdup(event->fact.text))};
     if (strcmp(event->fact.key, FACT_INTERPRETER) == 0)
         naming_expect_interpreter(state->naming, event->fact.number, event->fact.text);
+    if (strcmp(event->fact.key, FACT_PACKAGES) == 0)
+        naming_expect_packages(state->naming, event->fact.text);
     if (strcmp(event->fact.key, FACT_ALLOCATOR) == 0)
         state->death = death_of(event->fact.number, event->fact.text);
 }

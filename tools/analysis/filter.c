@@ -32,11 +32,16 @@ static bool holds(struct bounds range, uint64_t value)
     return value >= range.least && value <= range.most;
 }
 
+static bool picks(const struct pattern *list, const struct frame_names *frame)
+{
+    return patterns_match_frame(list, frame) || patterns_name_package(list, frame);
+}
+
 unsigned filter_match_frame(const struct filter *filter, const struct frame_names *frame)
 {
-    return (patterns_match_frame(filter->patterns[PATTERN_FOCUS], frame) ? FILTER_FOCUS : 0) |
-           (patterns_match_frame(filter->patterns[PATTERN_IGNORE], frame) ? FILTER_IGNORE : 0) |
-           (patterns_match_frame(filter->patterns[PATTERN_HIDE], frame) ? FILTER_HIDE : 0);
+    return (picks(filter->patterns[PATTERN_FOCUS], frame) ? FILTER_FOCUS : 0) |
+           (picks(filter->patterns[PATTERN_IGNORE], frame) ? FILTER_IGNORE : 0) |
+           (picks(filter->patterns[PATTERN_HIDE], frame) ? FILTER_HIDE : 0);
 }
 
 bool filter_looks_at_frames(const struct filter *filter)

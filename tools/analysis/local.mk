@@ -17,6 +17,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/mapping_blocks.c \
 	tools/analysis/merged_scan.c tools/analysis/merged_scan.h \
 	tools/analysis/naming.c \
+	tools/analysis/native_frames.c tools/analysis/native_frames.h \
 	tools/analysis/own_site.c tools/analysis/own_site.h \
 	tools/analysis/pattern.c tools/analysis/pattern.h \
 	tools/analysis/pause_stats.c tools/analysis/pause_stats.h \
@@ -31,6 +32,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/weight.c tools/analysis/weight.h \
 	tools/analysis/live/capped_profile.c tools/analysis/live/capped_profile.h \
 	tools/analysis/live/rates.c tools/analysis/live/rates.h \
+	tools/analysis/live/row_tags.c tools/analysis/live/row_tags.h \
 	tools/analysis/live/run_follower.c tools/analysis/live/run_follower.h \
 	tools/analysis/live/run_profile.c tools/analysis/live/run_profile.h \
 	tools/analysis/live/run_sum.c tools/analysis/live/run_sum.h \

@@ -20,10 +20,13 @@ struct shown_frame {
 /* The result for the outermost locations of a stack, up to some depth. */
 struct prefix {
     struct skipped_frames skipped;
+    struct skipped_frames skipped_inside; /* until there is an own site, by the inner roles */
     stack_id whole; /* once there is an own site, without the frames of libraries */
-    stack_id site;  /* until there is one, the innermost frame that is no allocator's */
+    stack_id site;  /* until there is one, the library's site, or else the innermost frame that is
+                       no allocator's */
     uint8_t matches;
     bool has_own_site;
+    bool has_library_site; /* a frame that would be the site if installed code were the user's */
 };
 
 enum location_kind {
@@ -64,8 +67,9 @@ struct naming {
     bool walks_whole_stacks;
     bool has_interpreter; /* in the present file; a native frame then decides nothing by itself */
     const struct language *interpreters[LOCATION_ID_INTERPRETERS]; /* by number */
+    struct installation installation; /* of the present file; its texts are interned */
     struct locator *locator;
-    struct interner functions; /* numbers each function with its file and module */
+    struct interner functions; /* numbers each function with its file, module and installation */
     struct known_function *known_functions;
     size_t function_capacity;
 
@@ -87,7 +91,19 @@ struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
     naming->depth = depth;
     naming->walks_whole_stacks = depth != ANALYSIS_SITES || filter_looks_at_frames(filter);
     naming->locator = locator;
+    naming_begin_file(naming, "");
     return naming;
+}
+
+void naming_begin_file(struct naming *naming, const char *program)
+{
+    naming->installation.program = intern_text(&naming->stacks->names, program);
+    naming_expect_packages(naming, "");
+}
+
+void naming_expect_packages(struct naming *naming, const char *prefix)
+{
+    naming->installation.environment = intern_text(&naming->stacks->names, prefix);
 }
 
 void naming_expect_interpreter(struct naming *naming, uint64_t number, const char *name)
@@ -123,7 +139,9 @@ void naming_destroy(struct naming *naming)
 static struct known_function classify(struct naming *naming, const struct frame *frame,
                                       const char *module, const struct language *interpreter)
 {
-    const void *key[] = {frame->function, frame->file, module, interpreter};
+    const struct installation *process = &naming->installation;
+    const void *key[] = {frame->function, frame->file,      module,
+                         interpreter,     process->program, process->environment};
     size_t known = naming->functions.count;
     uint32_t number = intern(&naming->functions, key, sizeof key);
     if (number < known)
@@ -132,17 +150,17 @@ static struct known_function classify(struct naming *naming, const struct frame 
     char *qualified = interpreter ? must_strdup(frame->function)
                                   : qualified_name(frame->function, TEMPLATES_DROPPED);
     /* In a trace that gives no modules, a frame without a line has its module for a file. */
-    if (!module)
-        module = interpreter ? "" : frame->file;
-    const struct frame_names names = {frame->function, qualified, frame->file, module, interpreter};
+    const char *path = module ? module : interpreter ? "" : frame->file;
+    const struct frame_names names = {frame->function, qualified, frame->file, path, interpreter};
     struct known_function result = {.matches = filter_match_frame(naming->filter, &names),
                                     .is_allocator =
                                         !interpreter && language_is_allocator(frame->function)};
     if (naming->filter->site == SITE_OWN)
         result.traits =
-            own_site_classify(naming->filter, naming->stacks, &names, result.is_allocator);
+            own_site_classify(naming->filter, naming->stacks, &names, process, result.is_allocator);
     else
         result.traits.role = result.is_allocator ? ROLE_WRAPPER : ROLE_OWN;
+    result.traits.module = naming->filter->site == SITE_OWN ? module : NULL;
     free(qualified);
     GROW(naming->known_functions, naming->function_capacity, number + 1);
     return naming->known_functions[number] = result;
@@ -174,9 +192,10 @@ static void add_frame(struct naming *naming, struct known_location *known,
            (struct shown_frame){
                .traits = found.traits, .frame = frame, .is_allocator = found.is_allocator});
     known->shown_count++;
-    if (found.traits.role == ROLE_OWN)
+    if (found.traits.role == ROLE_OWN && !own_site_may_be_static_library(&found.traits))
         known->kind = LOCATION_DECIDES;
-    else if (found.traits.role != ROLE_LIBRARY && known->kind == LOCATION_LIBRARY)
+    else if ((found.traits.role != ROLE_LIBRARY || found.traits.is_in_claimed_package) &&
+             known->kind == LOCATION_LIBRARY)
         known->kind = LOCATION_MIXED;
 }
 
@@ -187,6 +206,23 @@ static inline stack_id push(struct naming *naming, stack_id parent, struct shown
     if (shown->alone == STACK_ROOT)
         shown->alone = stacks_push(naming->stacks, STACK_ROOT, shown->frame);
     return shown->alone;
+}
+
+/* For a stack that has no frame of the user's so far. */
+static inline void descend_in_library(struct naming *naming, struct prefix *prefix,
+                                      struct shown_frame *shown)
+{
+    const struct frame_traits *traits = &shown->traits;
+    prefix->whole = push(naming, prefix->whole, shown);
+    if (traits->is_interpreted)
+        prefix->has_library_site = false;
+    if (naming->filter->site == SITE_OWN &&
+        own_site_advance(&prefix->skipped_inside, traits, traits->inner_role)) {
+        prefix->site = prefix->whole;
+        prefix->has_library_site = true;
+    } else if (!prefix->has_library_site && !shown->is_allocator) {
+        prefix->site = prefix->whole;
+    }
 }
 
 /* `base` is what the stack begins with. Own sites leave out the frames that lead to the first.
@@ -200,15 +236,14 @@ static inline void descend(struct naming *naming, struct prefix *prefix,
         if (shown->traits.is_interpreted && !prefix->skipped.in_interpreter &&
             !prefix->has_own_site)
             prefix->whole = base;
-        if (own_site_advance(&prefix->skipped, &shown->traits)) {
+        if (own_site_advance(&prefix->skipped, &shown->traits, shown->traits.role)) {
             bool restarts = !prefix->has_own_site && naming->filter->site == SITE_OWN;
             prefix->site = prefix->whole = push(naming, restarts ? base : prefix->whole, shown);
             prefix->has_own_site = true;
         } else if (prefix->skipped.in_interpreter && !shown->traits.is_interpreted) {
             continue;
         } else if (!prefix->has_own_site) {
-            prefix->whole = push(naming, prefix->whole, shown);
-            prefix->site = shown->is_allocator ? prefix->site : prefix->whole;
+            descend_in_library(naming, prefix, shown);
         } else if (shown->traits.role != ROLE_LIBRARY) {
             prefix->whole = push(naming, prefix->whole, shown);
         }
@@ -299,9 +334,12 @@ static inline bool walk_top(struct naming *naming, const struct memgc_trace_stac
     *prefix = known->prefix;
     while (++at < stack->depth) {
         known = &naming->locations[stack->locations[at]->index];
-        if (known->kind == LOCATION_MIXED)
+        if (known->kind == LOCATION_MIXED) {
             descend(naming, prefix, known, STACK_ROOT);
-        else if (!prefix->skipped.via)
+            continue;
+        }
+        own_site_enter_library(&prefix->skipped);
+        if (!prefix->skipped.via)
             prefix->skipped.via = known->prefix.skipped.via;
     }
     return true;
@@ -319,9 +357,10 @@ stack_id naming_find_stack(struct naming *naming, const struct memgc_trace_event
             return STACK_ROOT;
     }
 
-    if (naming->filter->site == SITE_OWN && prefix.has_own_site) {
+    if (naming->filter->site == SITE_OWN && (prefix.has_own_site || prefix.has_library_site)) {
         struct frame *site = &naming->stacks->frames[naming->stacks->nodes[prefix.site].frame];
-        hint_vote(&site->hints[is_allocation ? HINT_OF_BLOCKS : HINT_OF_CPU], prefix.skipped.via,
+        hint_vote(&site->hints[is_allocation ? HINT_OF_BLOCKS : HINT_OF_CPU],
+                  prefix.has_own_site ? prefix.skipped.via : prefix.skipped_inside.via,
                   is_allocation ? (double)event->allocation.samples : 1);
         return prefix.site;
     }
@@ -344,6 +383,32 @@ frame_id naming_find_innermost(const struct naming *naming, const struct memgc_t
         }
     }
     return naming->stacks->nodes[found].frame;
+}
+
+stack_id naming_find_native(struct naming *naming, const struct memgc_trace_event *event)
+{
+    enum { MOST_FRAMES = 8 };
+    if (!naming->has_interpreter || event->kind != MEMGC_TRACE_ALLOCATION ||
+        naming->filter->site != SITE_OWN)
+        return STACK_ROOT;
+    const struct memgc_trace_stack *stack = stack_of(event);
+    frame_id frames[MOST_FRAMES];
+    size_t count = 0;
+    for (size_t at = stack->depth; at-- > 0;) {
+        const struct known_location *known = &naming->locations[stack->locations[at]->index];
+        for (size_t i = known->shown_count; i-- > 0;) {
+            const struct shown_frame *shown = &naming->shown_frames[known->first_shown + i];
+            if (shown->traits.is_interpreted) {
+                stack_id native = STACK_ROOT;
+                while (count > 0)
+                    native = stacks_push(naming->stacks, native, frames[--count]);
+                return native;
+            }
+            if (shown->traits.hint && count < MOST_FRAMES)
+                frames[count++] = shown->frame;
+        }
+    }
+    return STACK_ROOT;
 }
 
 void naming_skip_stack(struct naming *naming, const struct memgc_trace_event *event)

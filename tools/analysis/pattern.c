@@ -69,7 +69,7 @@ static bool matches_path(const struct pattern *pattern, const char *path)
     if (!text_starts_with(base, text))
         return false;
     const char *rest = base + strlen(text);
-    return *rest ? text_starts_with(base, "lib") && strchr(".-", *rest) && strstr(rest, ".so")
+    return *rest ? strchr(text_starts_with(base, "lib") ? ".-" : ".", *rest) && strstr(rest, ".so")
                  : strchr(text, '.') != NULL;
 }
 
@@ -81,4 +81,14 @@ bool patterns_match_frame(const struct pattern *list, const struct frame_names *
             matches_path(list, frame->module))
             return true;
     return false;
+}
+
+bool patterns_name_package(const struct pattern *list, const struct frame_names *frame)
+{
+    char *package = list ? frame_package(frame) : NULL;
+    while (package && list && strcmp(list->text, package) != 0)
+        list = list->next;
+    bool is_named = package && list;
+    free(package);
+    return is_named;
 }

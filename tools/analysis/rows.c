@@ -106,12 +106,20 @@ static const struct label_set *find_labels(struct analysis_state *state,
     return (const struct label_set *)interned_key(&state->label_sets, number);
 }
 
-static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, frame_id innermost,
+/* The frames that tell rows apart, as in `struct row`. */
+struct row_frames {
+    stack_id stack;
+    frame_id innermost;
+    stack_id native;
+};
+
+static uint32_t find_or_add_row(struct analysis_state *state, struct row_frames frames,
                                 const char *type, const struct sampled_thread *thread,
                                 const struct label_set *labels)
 {
-    const uintptr_t origin[] = {(uintptr_t)type, (uintptr_t)thread, (uintptr_t)labels, innermost};
-    uint64_t key = (uint64_t)intern(&state->origins, origin, sizeof origin) << 32 | stack;
+    const uintptr_t origin[] = {(uintptr_t)type, (uintptr_t)thread, (uintptr_t)labels,
+                                frames.innermost, frames.native};
+    uint64_t key = (uint64_t)intern(&state->origins, origin, sizeof origin) << 32 | frames.stack;
     uint32_t number = map_get(&state->rows_by_key, key);
     if (number)
         return number - 1;
@@ -122,30 +130,34 @@ static uint32_t find_or_add_row(struct analysis_state *state, stack_id stack, fr
         state->row_capacity = 2 * state->row_capacity + 64;
         analysis->rows = must_realloc(analysis->rows, state->row_capacity, sizeof *analysis->rows);
     }
-    analysis->rows[analysis->row_count++] = (struct row){
-        .stack = stack, .innermost = innermost, .type = type, .thread = thread, .labels = labels};
+    analysis->rows[analysis->row_count++] = (struct row){.stack = frames.stack,
+                                                         .innermost = frames.innermost,
+                                                         .native = frames.native,
+                                                         .type = type,
+                                                         .thread = thread,
+                                                         .labels = labels};
     map_set(&state->rows_by_key, key, analysis->row_count);
     return analysis->row_count - 1;
 }
 
 /* `block` is NULL for a CPU sample. A stack mostly has the row that it had last time. */
-static uint32_t find_row(struct analysis_state *state, stack_id stack, frame_id innermost,
+static uint32_t find_row(struct analysis_state *state, struct row_frames frames,
                          const struct sampled_thread *thread,
                          const struct memgc_trace_allocation *block)
 {
     const char *type = block ? block->type : NULL;
     const struct label_set *labels =
         find_labels(state, block ? block->labels : NULL, block ? block->label_count : 0);
-    uint32_t *recent = &state->recent_rows[stack % RECENT_ROWS];
+    uint32_t *recent = &state->recent_rows[frames.stack % RECENT_ROWS];
     if (*recent < state->public.row_count) {
         const struct row *row = &state->public.rows[*recent];
-        if (row->stack == stack && row->innermost == innermost && row->thread == thread &&
-            row->labels == labels &&
+        if (row->stack == frames.stack && row->innermost == frames.innermost &&
+            row->native == frames.native && row->thread == thread && row->labels == labels &&
             (type && row->type ? strcmp(type, row->type) == 0 : type == row->type))
             return *recent;
     }
     type = type ? intern_text(&state->texts, type) : NULL;
-    return *recent = find_or_add_row(state, stack, innermost, type, thread, labels);
+    return *recent = find_or_add_row(state, frames, type, thread, labels);
 }
 
 uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event *event)
@@ -164,13 +176,13 @@ uint32_t rows_find(struct analysis_state *state, const struct memgc_trace_event 
     stack_id stack = state->public.latest_stack = naming_find_stack(state->naming, event);
     if (stack == STACK_ROOT)
         return NO_ROW;
-    frame_id innermost = 0;
+    struct row_frames frames = {.stack = stack, .native = naming_find_native(state->naming, event)};
     if (state->depth == ANALYSIS_BLOCKS) {
         struct stacks *stacks = &state->public.stacks;
-        innermost = naming_find_innermost(state->naming, event, stack);
-        stack = stacks_push(stacks, STACK_ROOT, stacks->nodes[stack].frame);
+        frames.innermost = naming_find_innermost(state->naming, event, stack);
+        frames.stack = stacks_push(stacks, STACK_ROOT, stacks->nodes[stack].frame);
     }
-    return find_row(state, stack, innermost, &known->thread, block);
+    return find_row(state, frames, &known->thread, block);
 }
 
 void rows_end_file(struct analysis_state *state)

@@ -136,6 +136,9 @@ void accounts_free(struct analysis_state *state);
 struct naming *naming_create(struct stacks *stacks, const struct filter *filter,
                              enum analysis_depth depth, struct locator *locator);
 void naming_destroy(struct naming *naming);
+void naming_begin_file(struct naming *naming, const char *program);
+/* For FACT_PACKAGES. */
+void naming_expect_packages(struct naming *naming, const char *prefix);
 /* The rest of the present file may have frames that this interpreter ran. */
 void naming_expect_interpreter(struct naming *naming, uint64_t number, const char *name);
 /* Forgets the last file's locations. */
@@ -148,5 +151,8 @@ void naming_skip_stack(struct naming *naming, const struct memgc_trace_event *ev
 /* The site by the innermost rule, of an event whose whole stack has just been found. */
 frame_id naming_find_innermost(const struct naming *naming, const struct memgc_trace_event *event,
                                stack_id found);
+/* Likewise, a row's `native`: the last few frames below the innermost interpreted one, without the
+ * interpreter's own. */
+stack_id naming_find_native(struct naming *naming, const struct memgc_trace_event *event);
 
 #endif

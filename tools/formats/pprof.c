@@ -6,6 +6,7 @@
  */
 #include "tools/formats/pprof.h"
 
+#include "base/hash.h"
 #include "tools/analysis/locator.h"
 #include "tools/formats/format.h"
 #include "tools/formats/protobuf.h"
@@ -169,12 +170,43 @@ static uint32_t mapping_of(struct profile *profile, const struct memgc_trace_mod
     return id;
 }
 
+/* Grafana Alloy tells stacks apart by their addresses alone, and takes differences between scrapes.
+ * So a named frame needs an address that is the same in every profile. It is far above any offset
+ * in a module, and positive for a store whose integers are signed. */
+static uint64_t made_up_address(const struct frame *frame)
+{
+    uint64_t hash = hash_bytes(frame->function, strlen(frame->function));
+    hash = hash_number(hash_word(hash) + hash_bytes(frame->file, strlen(frame->file)));
+    return hash_number(hash_word(hash) + frame->line) >> 2 | UINT64_C(1) << 62;
+}
+
+static const struct code_address *unnamed_address(const struct profile *profile,
+                                                  const struct frame *frame)
+{
+    const struct code_address *address =
+        locator_unnamed(profile->analysis->locator, frame->function, frame->file);
+    return address && address->offset != 0 ? address : NULL;
+}
+
+/* How many unnamed frames have each offset. Those of different modules may have the same. */
+static struct map count_offsets(const struct profile *profile)
+{
+    const struct stacks *stacks = &profile->analysis->stacks;
+    struct map counts = {0};
+    for (frame_id id = 0; id < stacks->frame_count; id++) {
+        const struct code_address *address = unnamed_address(profile, &stacks->frames[id]);
+        if (address)
+            map_set(&counts, address->offset, map_get(&counts, address->offset) + 1);
+    }
+    return counts;
+}
+
 /* A frame's location has the frame's id plus one. Functions get no system name, because pprof
  * shortens the name of one that has. */
 static void put_locations(struct profile *profile)
 {
     const struct stacks *stacks = &profile->analysis->stacks;
-    struct map functions = {0};
+    struct map functions = {0}, offsets = count_offsets(profile);
     for (frame_id id = 0; id < stacks->frame_count; id++) {
         const struct frame *frame = &stacks->frames[id];
         uint64_t name = string_index(profile, frame->function);
@@ -189,19 +221,21 @@ static void put_locations(struct profile *profile)
             protobuf_nest(&profile->pending, PROFILE_FUNCTION, &profile->outer);
         }
 
-        const struct code_address *address =
-            locator_unnamed(profile->analysis->locator, frame->function, frame->file);
+        const struct code_address *address = unnamed_address(profile, frame);
+        if (address && map_get(&offsets, address->offset) > 1)
+            address = NULL;
         uint32_t mapping = address ? mapping_of(profile, address->module) : NAMED_MAPPING;
         protobuf_number(&profile->outer, LOCATION_ID, id + 1);
         protobuf_number(&profile->outer, LOCATION_MAPPING, mapping);
-        if (address)
-            protobuf_number(&profile->outer, LOCATION_ADDRESS, address->offset);
+        protobuf_number(&profile->outer, LOCATION_ADDRESS,
+                        address ? address->offset : made_up_address(frame));
         protobuf_number(&profile->inner, LINE_FUNCTION, function);
         protobuf_number(&profile->inner, LINE_NUMBER, frame->line);
         protobuf_nest(&profile->outer, LOCATION_LINE, &profile->inner);
         protobuf_nest(&profile->pending, PROFILE_LOCATION, &profile->outer);
     }
     map_free(&functions);
+    map_free(&offsets);
 }
 
 static void put_label(struct profile *profile, const char *key, const char *value)
@@ -293,7 +327,7 @@ void pprof_write(FILE *out, const struct analysis *analysis, const struct pprof_
 /* The most that each thing takes, with its tags and lengths, and without its strings. */
 enum {
     STRING_BYTES = 4,
-    FRAME_BYTES = 56,    /* a location and a function */
+    FRAME_BYTES = 66,    /* a location and a function */
     MAPPING_BYTES = 160, /* with its build id */
     CALL_BYTES = 3,      /* enough for two million frames */
     SAMPLE_BYTES = 10 + 2 * MAX_MEASURES * 10,
@@ -366,7 +400,9 @@ static void cover_file(void *context)
     }
 }
 
-/* Parca takes a profile that has a duration for a change, and shows it as a rate. */
+/* Parca takes a profile that has a duration for a change, and shows it as a rate. Pyroscope
+ * refuses one that is dated over an hour ago, so a heap profile is dated at its end, as Go's are.
+ */
 static struct pprof_header make_header(const struct coverage *coverage)
 {
     const struct export_job *job = coverage->job;
@@ -376,7 +412,7 @@ static struct pprof_header make_header(const struct coverage *coverage)
                                   .drops = job->analysis->summary.drops};
     if (coverage->start_us > coverage->end_us)
         return header;
-    header.time_us = job->by == MEASURE_LIVE ? coverage->end_us : coverage->start_us;
+    header.time_us = job->by == MEASURE_CPU ? coverage->start_us : coverage->end_us;
     if (job->by != MEASURE_LIVE && job->by != MEASURE_PEAK)
         header.duration_us =
             MIN(coverage->end_us - coverage->start_us, job->analysis->summary.duration_us);

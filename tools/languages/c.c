@@ -10,6 +10,21 @@ static size_t prologue_bytes(const unsigned char *code, size_t size)
     return size > sizeof endbr64 && memcmp(code, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
 }
 
+/* Debian names glibc's sources from the top of its tree, in folders that any program may have. So
+ * they count only in a trace that gives no modules. */
+static bool is_in_libc_sources(const struct frame_names *frame)
+{
+    return !frame_has_source(frame) &&
+           language_pattern_matches(
+               "@(*/@(glibc|musl)-[0-9]*.[chS]|?(.)./"
+               "@(argp|assert|catgets|csu|dirent|dlfcn|elf|grp|"
+               "iconv|inet|intl|io|libio|locale|login|malloc|misc|nptl|nscd|nss|posix|pwd|resolv|"
+               "rt|"
+               "setjmp|signal|stdio-common|stdlib|string|sysdeps|time|wcsmbs)/*|"
+               "../include/rtld-malloc.h)",
+               frame->file);
+}
+
 static const char *const allocators[] = {
     "malloc",   "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign",
     "memalign", "valloc", "pvalloc", "GC_*",         "memgc_*",       NULL};
@@ -17,11 +32,8 @@ static const char *const allocators[] = {
 const struct language c_language = {
     .name = "C",
     .native_library.functions = "@(_start|_IO_*|_dl_*|_nl_*|__libc_*|__GI_*)",
-    /* Debian names glibc's sources from the top of its tree, and Fedora by their package. */
-    .native_library.files =
-        "@(/usr/include/*|*/@(glibc|musl)-[0-9]*|?(.)./@(argp|assert|catgets|csu|dirent|dlfcn|elf|"
-        "grp|iconv|inet|intl|io|libio|locale|login|malloc|misc|nptl|nscd|nss|posix|pwd|resolv|rt|"
-        "setjmp|signal|stdio-common|stdlib|string|sysdeps|time|wcsmbs)/*|../include/rtld-malloc.h)",
+    .native_library.files = "@(/usr/include/*|/usr/src/debug/glibc-*)",
+    .native_library.holds = is_in_libc_sources,
     .native_library.modules = "@(lib@(c|m|dl|rt|pthread|resolv|nss_*)@(.so*|-2.*.so)|"
                               "ld-@(linux|musl|2.)*|linux-vdso*)",
     .allocators = allocators,

@@ -25,7 +25,7 @@ const struct language cxx_language = {
     .native_library.functions =
         "@(@(std|__gnu_cxx|__cxxabiv1)::*|__cxa_*|_Z?(N?(K))S[tabsiod]*|_ZN?(K)9__gnu_cxx*)",
     .native_library.files =
-        "@(*/include/?(*/)c++/*|*/libstdc++-v3/*|*/libcxx?(abi)/@(src|include)/*)",
+        "@(*/include/?(*/)c++/@([0-9]|v1/)*|*/libstdc++-v3/*|*/libcxx?(abi)/@(src|include)/*)",
     .native_library.modules = "lib@(stdc++|c++|c++abi|gcc_s).so*",
     .hint = hint,
     .allocators = (const char *const[]){"operator new*", "_Zn[wa]m*", NULL},

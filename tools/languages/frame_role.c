@@ -17,7 +17,7 @@ static const struct language *language_of_source(const struct frame_names *frame
     return *each;
 }
 
-/* ROLE_WRAPPER or ROLE_LIBRARY if the library holds the frame, and otherwise ROLE_OWN. */
+/* ROLE_OWN unless the library holds the frame. */
 static enum frame_role role_in(const struct library_rules *rules, const struct frame_names *frame)
 {
     if (language_pattern_matches(rules->runtime, frame->qualified))
@@ -26,7 +26,9 @@ static enum frame_role role_in(const struct library_rules *rules, const struct f
                  language_pattern_matches(rules->files, frame->file) ||
                  language_pattern_matches(rules->modules, basename(frame->module)) ||
                  (rules->holds && rules->holds(frame));
-    return holds ? ROLE_LIBRARY : ROLE_OWN;
+    if (holds)
+        return ROLE_LIBRARY;
+    return language_pattern_matches(rules->runtime_files, frame->file) ? ROLE_HELPER : ROLE_OWN;
 }
 
 struct owner {
@@ -56,6 +58,8 @@ static bool is_unnamed(const char *function)
 enum frame_role frame_role(const struct frame_names *frame)
 {
     struct owner owner = find_owner(frame);
+    if (owner.role == ROLE_HELPER && frame_role_of_words(frame->qualified) == ROLE_WRAPPER)
+        return ROLE_WRAPPER;
     if (owner.role != ROLE_OWN)
         return owner.role;
     if (is_unnamed(frame->function))
@@ -64,6 +68,13 @@ enum frame_role frame_role(const struct frame_names *frame)
     if (owner.language ? owner.language->is_collected : strchr(frame->qualified, '.') != NULL)
         return ROLE_OWN;
     return frame_role_of_words(frame->qualified);
+}
+
+char *frame_package(const struct frame_names *frame)
+{
+    struct owner owner = find_owner(frame);
+    return owner.role == ROLE_LIBRARY && owner.language->package ? owner.language->package(frame)
+                                                                 : NULL;
 }
 
 char *frame_hint(const struct frame_names *frame)

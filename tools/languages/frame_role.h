@@ -20,6 +20,8 @@ enum frame_role frame_role(const struct frame_names *frame);
 /* A new string with a short name for a frame that is passed over, such as "std::vector". NULL
  * for the glue that a compiler puts between functions. */
 char *frame_hint(const struct frame_names *frame);
+/* A new string such as "numpy", or NULL if the frame is in no package of its language. */
+char *frame_package(const struct frame_names *frame);
 
 /* ROLE_WRAPPER, ROLE_HELPER or ROLE_OWN, by the words of a qualified name. */
 enum frame_role frame_role_of_words(const char *qualified);

@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 struct frame_names {
     const char *function;
@@ -17,12 +18,19 @@ struct frame_names {
     const struct language *interpreter; /* that ran the frame; NULL for machine code */
 };
 
+/* Without debug information, a frame's file is its module. */
+static inline bool frame_has_source(const struct frame_names *frame)
+{
+    return strcmp(frame->file, frame->module) != 0;
+}
+
 /* The frames that are not the user's. One that matches any member is in the library. */
 struct library_rules {
     const char *functions; /* qualified names */
     const char *files;
-    const char *modules; /* without their folder */
-    const char *runtime; /* qualified names of functions that allocate for their callers */
+    const char *modules;       /* without their folder */
+    const char *runtime;       /* qualified names of functions that allocate for their callers */
+    const char *runtime_files; /* whose other functions are the runtime's if it called them */
     bool (*holds)(const struct frame_names *frame); /* for what no one pattern can tell */
 };
 
@@ -48,6 +56,8 @@ struct language {
      * Without this function it is the last two parts of the qualified name. */
     char *(*hint)(const struct frame_names *frame);
     bool hints_unnamed_frames; /* otherwise their hint is their module */
+    /* A new string with the name by which a frame's library is imported, or NULL. */
+    char *(*package)(const struct frame_names *frame);
 
     /* The allocators' entry points that can be frames of a stack, because they are linked into the
      * program or inlined there. Plain shell patterns that begin with no wildcard; NULL ends them.

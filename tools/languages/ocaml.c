@@ -127,6 +127,9 @@ static size_t prologue_bytes(const unsigned char *bytes, size_t size)
     return code.at;
 }
 
+#define RUNTIME_FILES                                                                            \
+    "runtime/@(alloc|array|bigarray|custom|domain|extern|fiber|intern|io|m@(aj|in)or_gc|memory|" \
+    "shared_heap|startup*|str|weak).c"
 #define STANDARD_LIBRARY "@(Stdlib@(.|__)*|Camlinternal*.*|Std_exit.*)"
 
 const struct language ocaml_language = {
@@ -135,9 +138,8 @@ const struct language ocaml_language = {
     .is_collected = true,
     .source_library = {.functions = STANDARD_LIBRARY, .runtime = "caml_*"},
     .native_library = {.functions = STANDARD_LIBRARY,
-                       .files = "?(*/ocaml*/|./)runtime/@(alloc|array|bigarray|custom|domain|"
-                                "extern|fiber|intern|io|m@(aj|in)or_gc|memory|shared_heap|"
-                                "startup*|str|weak).c",
+                       .files = "*/ocaml*/" RUNTIME_FILES,
+                       .runtime_files = "?(./)" RUNTIME_FILES,
                        .modules = "lib@(asm|caml)run*",
                        .runtime = "caml_*"},
     .hint = hint,

@@ -53,7 +53,7 @@ static bool is_extension_module(const struct frame_names *frame)
 }
 
 /* The package's name, such as "numpy". The interpreter itself gets none. */
-static char *hint(const struct frame_names *frame)
+static char *package_name(const struct frame_names *frame)
 {
     const char *package = package_in(frame->module);
     package = package ? package : package_in(frame->file);
@@ -67,7 +67,8 @@ const struct language python_language = {
     .source_library.holds = is_library_source,
     .native_library.modules = "@(python?([23]*([0-9.dmt]))|libpython[23]*)",
     .native_library.holds = is_extension_module,
-    .hint = hint,
+    .hint = package_name,
     .hints_unnamed_frames = true,
+    .package = package_name,
     .collector_symbol = "PyGC_Collect",
 };

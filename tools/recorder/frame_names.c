@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"
+#include "tools/support/text.h"
 #include "tools/symbols/perf_map.h"
 #include "tools/symbols/symbols.h"
 #include "tools/target/mapped_files.h"
@@ -11,6 +12,8 @@
 #include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 static_assert(+SYMBOLS_MAX_FRAMES <= PLACES_MAX_FRAMES, "every inlined frame is kept");
 
@@ -75,6 +78,22 @@ static size_t resolve(const struct places_module *module, uint64_t offset,
     return count;
 }
 
+/* A conda environment may lie anywhere, so no reader could tell one from its path. The process may
+ * have ended, and its root with it. */
+static bool find_packages(int pid, const char *path, char prefix[static PATH_MAX])
+{
+    const char *lib = strstr(path, "/lib/");
+    if (!lib || lib == path || text_starts_with(path, "/usr/lib/"))
+        return false;
+    snprintf(prefix, PATH_MAX, "%.*s", (int)(lib - path), path);
+    char *records = must_format("%s/conda-meta", prefix);
+    char *in_its_root = proc_root_path(pid, records);
+    bool found = access(in_its_root, F_OK) == 0 || access(records, F_OK) == 0;
+    free(in_its_root);
+    free(records);
+    return found;
+}
+
 /* Whether another process ran this file in this second. A script runs a few programs over and over,
  * and to read their maps again would be much of what each costs. Only the main thread asks. */
 static bool ran_lately(pid_t pid)
@@ -137,6 +156,7 @@ void frame_names_attach(struct places *places, pid_t pid)
     places->context = create_perf_map(pid);
     places->resolve = resolve;
     places->open = open_module;
+    places->find_packages = find_packages;
     places->pid = pid;
     if (!ran_lately(pid) || !every_file_has_a_build_id())
         hold_files(pid);

@@ -76,8 +76,7 @@ static struct row origin_of(const struct capped_profile *profile, const struct r
 
 static uint64_t key_of(uint64_t stack_hash, const struct row *origin)
 {
-    uint64_t key = combine(stack_hash, (uintptr_t)origin->type);
-    return combine(combine(key, (uintptr_t)origin->thread), (uintptr_t)origin->labels);
+    return combine(stack_hash, row_tags_hash(origin));
 }
 
 static void measure_stacks(struct addition *addition)
@@ -223,6 +222,7 @@ static uint32_t place_whole(struct addition *addition, const struct candidate *c
     }
     if (!has_room(profile, room, 1, bytes))
         return 0;
+    row = row_tags_copy(&profile->tags, &row);
     row.stack = copy_stack(addition, stack);
     return add_row(profile, candidate->key, row, call_bytes);
 }
@@ -384,4 +384,5 @@ void capped_profile_free(struct capped_profile *profile)
         locator_destroy(profile->sum.locator);
     free(profile->sum.rows);
     map_free(&profile->rows_by_key);
+    row_tags_free(&profile->tags);
 }

@@ -7,6 +7,7 @@
 #define TOOLS_ANALYSIS_LIVE_CAPPED_PROFILE_H
 
 #include "tools/analysis/analysis.h"
+#include "tools/analysis/live/row_tags.h"
 
 #define PROFILE_MERGED "<merged>"
 
@@ -34,9 +35,9 @@ struct capped_profile {
      * has been added stays in its row, so that no row's figures ever fall. */
     bool is_lasting;
 
-    /* Its rows have whole numbers of bytes and objects. Of the summary it has only the weights.
-     * Types, threads and labels are those of the source, and last only as long. */
+    /* Its rows have whole numbers of bytes and objects. Of the summary it has only the weights. */
     struct analysis sum;
+    struct row_tags tags;
     size_t row_capacity;
     struct map rows_by_key;
     size_t bytes;

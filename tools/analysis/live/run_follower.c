@@ -395,20 +395,20 @@ bool run_follower_update(struct run_follower *run)
 
 bool run_follower_can_forget(const struct run_follower *run)
 {
-    size_t needed = SPARE_STACKS + run->totals.folded_stacks;
+    size_t needed = SPARE_STACKS + run->totals.folded_count;
     for (size_t i = 0; i < run->member_count; i++) {
         if (run->members[i].awaits_restart)
             return false;
-        needed += run->members[i].part.stack_count;
+        needed += run->members[i].part.stack_count + run->members[i].part.row_count;
     }
-    return run->totals.sum.stacks.node_count > needed + needed / 4;
+    return run->totals.sum.stacks.node_count + run->totals.sum.row_count > needed + needed / 4;
 }
 
 void run_follower_forget(struct run_follower *run)
 {
     const struct analysis kept = {.summary = run->totals.sum.summary, .file = run->totals.sum.file};
     run_sum_free(&run->totals);
-    run->totals = (struct run_sum){.sum = kept};
+    run->totals = (struct run_sum){.sum = kept, .keeps_tags = run->totals.keeps_tags};
     for (size_t i = 0; i < run->member_count; i++)
         run_sum_move(&run->totals, &run->members[i].part, run->members[i].follower->analysis);
     rates_reset(&run->total.rates);

@@ -5,6 +5,7 @@ enum { ALLOCATED = 1 << MEASURE_ALLOCATED, LIVE = 1 << MEASURE_LIVE, CPU = 1 << 
 void run_profile_init(struct run_profile *profile, struct run_follower *run,
                       const struct profile_format *format, struct profile_cap cap)
 {
+    run->totals.keeps_tags = !format->has_only_functions;
     /* Live stacks come and go, and get the rest of the room anew each time. */
     const struct profile_cap lasting = {cap.stacks / 3 * 2, cap.bytes / 3 * 2};
     *profile =

@@ -1,5 +1,6 @@
 #include "tools/analysis/live/run_sum.h"
 
+#include "base/hash.h"
 #include "tools/analysis/locator.h"
 #include "tools/support/memory.h"
 
@@ -41,15 +42,19 @@ static void copy_stacks(struct run_sum *totals, struct run_sum_part *part,
     part->stack_count = stacks->node_count;
 }
 
-static uint32_t find_row(struct run_sum *totals, stack_id stack)
+static uint32_t find_row(struct run_sum *totals, stack_id stack, const struct row *source)
 {
     struct analysis *sum = &totals->sum;
-    uint32_t number = map_get(&totals->rows_by_stack, stack);
+    uint64_t key =
+        totals->keeps_tags ? hash_number(hash_word(stack) + row_tags_hash(source)) : stack;
+    uint32_t number = map_get(&totals->rows_by_key, key);
     if (number)
         return number - 1;
     GROW(sum->rows, totals->row_capacity, sum->row_count + 1);
+    if (totals->keeps_tags)
+        sum->rows[sum->row_count] = row_tags_copy(&totals->tags, source);
     sum->rows[sum->row_count++].stack = stack;
-    map_set(&totals->rows_by_stack, stack, sum->row_count);
+    map_set(&totals->rows_by_key, key, sum->row_count);
     return sum->row_count - 1;
 }
 
@@ -58,9 +63,10 @@ static void copy_rows(struct run_sum *totals, struct run_sum_part *part,
 {
     copy_stacks(totals, part, analysis);
     GROW(part->rows, part->row_capacity, analysis->row_count + 1);
-    for (; part->row_count < analysis->row_count; part->row_count++)
-        part->rows[part->row_count].in_sum =
-            find_row(totals, part->stacks[analysis->rows[part->row_count].stack]);
+    for (; part->row_count < analysis->row_count; part->row_count++) {
+        const struct row *row = &analysis->rows[part->row_count];
+        part->rows[part->row_count].in_sum = find_row(totals, part->stacks[row->stack], row);
+    }
 }
 
 /* Returns whether that changed anything. */
@@ -157,8 +163,9 @@ void run_sum_drain(struct run_sum *totals)
 {
     for (size_t i = 0; i < totals->sum.row_count; i++) {
         struct row *row = &totals->sum.rows[i];
-        *row =
-            (struct row){.stack = row->stack, .weights[MEASURE_LIVE] = row->weights[MEASURE_LIVE]};
+        const struct weight live = row->weights[MEASURE_LIVE];
+        memset(row->weights, 0, sizeof row->weights);
+        row->weights[MEASURE_LIVE] = live;
     }
 }
 
@@ -185,7 +192,8 @@ void run_sum_fold_begin(struct run_sum_fold *fold, struct run_sum *totals)
 {
     *fold = (struct run_sum_fold){.old = *totals, .totals = totals};
     const struct analysis *old = &fold->old.sum;
-    *totals = (struct run_sum){.sum = {.summary = old->summary, .file = old->file}};
+    *totals = (struct run_sum){.sum = {.summary = old->summary, .file = old->file},
+                               .keeps_tags = fold->old.keeps_tags};
     struct stacks *stacks = &totals->sum.stacks;
     for (frame_id id = 0; id < old->stacks.frame_count; id++) {
         copy_frame(&totals->sum, old, id);
@@ -201,7 +209,8 @@ void run_sum_fold_keep(struct run_sum_fold *fold, struct run_sum_part *part,
     part->frame_count = part->stack_count = 0;
     copy_stacks(fold->totals, part, analysis);
     for (size_t i = 0; i < part->row_count; i++) {
-        uint32_t row = find_row(fold->totals, part->stacks[analysis->rows[i].stack]);
+        uint32_t row =
+            find_row(fold->totals, part->stacks[analysis->rows[i].stack], &analysis->rows[i]);
         fold->new_rows[part->rows[i].in_sum] = row;
         part->rows[i].in_sum = row;
     }
@@ -211,16 +220,17 @@ uint32_t *run_sum_fold_end(struct run_sum_fold *fold)
 {
     const struct analysis *old = &fold->old.sum;
     struct analysis *sum = &fold->totals->sum;
-    size_t kept_stacks = sum->stacks.node_count;
+    size_t kept = sum->stacks.node_count + sum->row_count;
     for (size_t i = 0; i < old->row_count; i++) {
         const struct row *row = &old->rows[i];
         if (fold->new_rows[i] == UINT32_MAX)
-            fold->new_rows[i] = find_row(
-                fold->totals, copy_innermost(&sum->stacks, &old->stacks, row->stack, FOLDED_DEPTH));
+            fold->new_rows[i] =
+                find_row(fold->totals,
+                         copy_innermost(&sum->stacks, &old->stacks, row->stack, FOLDED_DEPTH), row);
         for (int measure = 0; measure < MEASURE_COUNT; measure++)
             weight_add(&sum->rows[fold->new_rows[i]].weights[measure], &row->weights[measure]);
     }
-    fold->totals->folded_stacks = sum->stacks.node_count - kept_stacks;
+    fold->totals->folded_count = sum->stacks.node_count + sum->row_count - kept;
     run_sum_free(&fold->old);
     return fold->new_rows;
 }
@@ -231,5 +241,6 @@ void run_sum_free(struct run_sum *totals)
         locator_destroy(totals->sum.locator);
     stacks_free(&totals->sum.stacks);
     free(totals->sum.rows);
-    map_free(&totals->rows_by_stack);
+    map_free(&totals->rows_by_key);
+    row_tags_free(&totals->tags);
 }

@@ -3,13 +3,16 @@
 #define TOOLS_ANALYSIS_LIVE_RUN_SUM_H
 
 #include "tools/analysis/analysis.h"
+#include "tools/analysis/live/row_tags.h"
 
 /* Zeros are an empty one. Of the summary it keeps the weights, the pauses and the drops. */
 struct run_sum {
     struct analysis sum;
+    bool keeps_tags; /* rows are told apart by type, thread name and labels, as well as by stack */
+    struct row_tags tags;
     size_t row_capacity;
-    struct map rows_by_stack;
-    size_t folded_stacks; /* those that the last fold made, and no part had */
+    struct map rows_by_key;
+    size_t folded_count; /* the stacks and rows that the last fold made, and no part had */
 };
 
 /* Which measures of a part are to be in the sum. */

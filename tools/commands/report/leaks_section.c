@@ -1,6 +1,8 @@
 /* The leak suspects in a report, and the growth that is less than that. */
 #include "tools/commands/report/sections.h"
 
+#include "tools/analysis/native_frames.h"
+
 #include <sys/param.h>
 
 /* Lesser findings must not bury the suspects. */
@@ -48,6 +50,8 @@ void leaks_print_suspects(const struct leak_finding *list, size_t count,
         else if (searched)
             used += printf("%9s  %9s  ", "-", "-");
         groups_print(groups, it->group, used);
+        groups_print_native(
+            groups, native_frames_of_growth(groups, it->group, it->growth.weight.bytes), used);
     }
 }
 
@@ -141,6 +145,8 @@ void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *
         if (it->growth.kind == GROWTH_LEAK) {
             json_object_set_new(row, "growth_bytes_per_second",
                                 json_rounded(it->growth.bytes_per_second));
+            groups_json_native(row, groups,
+                               native_frames_of_growth(groups, it->group, it->growth.weight.bytes));
             json_array_append_new(suspects, row);
         } else {
             json_object_set_new(row, "growth_bytes", json_rounded(it->growth.weight.bytes));

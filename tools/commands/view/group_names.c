@@ -33,6 +33,11 @@ static char *name_labels(const struct groups *groups, const struct label_set *se
     return text ? text : must_strdup("<no label>");
 }
 
+static char *place_of(const struct frame *frame)
+{
+    return frame->line ? must_format("%s:%u", frame->file, frame->line) : must_strdup(frame->file);
+}
+
 static void print_name(const struct groups *groups, group_id id, int used_columns, const char *via)
 {
     const struct group *group = &groups->items[id];
@@ -41,8 +46,8 @@ static void print_name(const struct groups *groups, group_id id, int used_column
     char *made = NULL;
     switch (group->grouping) {
     case GROUP_LINE:
-        made = frame->line ? must_format("%s:%u", frame->file, frame->line) : NULL;
-        view_end_with_site(used_columns, frame->function, made ? made : frame->file, via);
+        made = place_of(frame);
+        view_end_with_site(used_columns, frame->function, made, via);
         break;
     case GROUP_FUNCTION:
         view_end_with_site(used_columns, frame->function, frame->file, via);
@@ -80,6 +85,35 @@ void groups_print_caller(const struct groups *groups, group_id id, int used_colu
     print_name(groups, id, used_columns, NULL);
 }
 
+void groups_print_native(const struct groups *groups, stack_id native, int columns)
+{
+    const struct stacks *stacks = &groups->analysis->stacks;
+    for (stack_id at = native; at != STACK_ROOT; at = stacks->nodes[at].parent) {
+        const struct frame *frame = stacks_innermost(stacks, at);
+        char *place = place_of(frame);
+        view_end_with_site(printf("%*s  %-4s ", columns, "", at == native ? "in" : "from"),
+                           frame->function, place, NULL);
+        free(place);
+    }
+}
+
+static json_t *frame_json(const struct frame *frame)
+{
+    return must(json_pack("{so so si}", "function", json_text(frame->function), "file",
+                          json_text(frame->file), "line", (int)frame->line));
+}
+
+void groups_json_native(json_t *row, const struct groups *groups, stack_id native)
+{
+    if (native == STACK_ROOT)
+        return;
+    const struct stacks *stacks = &groups->analysis->stacks;
+    json_t *frames = json_array();
+    for (stack_id at = native; at != STACK_ROOT; at = stacks->nodes[at].parent)
+        json_array_append_new(frames, frame_json(stacks_innermost(stacks, at)));
+    json_object_set_new(row, "native_frames", frames);
+}
+
 static json_t *labels_json(const struct groups *groups, const struct label_set *set)
 {
     json_t *object = json_object();
@@ -99,8 +133,7 @@ static json_t *name_json(const struct groups *groups, group_id id)
     const struct row *row = &groups->analysis->rows[group->row];
     switch (group->grouping) {
     case GROUP_LINE:
-        return must(json_pack("{so so si}", "function", json_text(frame->function), "file",
-                              json_text(frame->file), "line", (int)frame->line));
+        return frame_json(frame);
     case GROUP_FUNCTION:
         return must(json_pack("{so so}", "function", json_text(frame->function), "file",
                               json_text(frame->file)));

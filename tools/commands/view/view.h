@@ -79,6 +79,9 @@ const char *groups_noun(const struct groups *groups);
 void groups_print(const struct groups *groups, group_id id, int used_columns);
 /* The same without the hint, for a group that stands as a caller. */
 void groups_print_caller(const struct groups *groups, group_id id, int used_columns);
+/* Both show the frames that native_frames_of_growth() gave, and nothing if there are none. */
+void groups_print_native(const struct groups *groups, stack_id native, int columns);
+void groups_json_native(json_t *row, const struct groups *groups, stack_id native);
 /* A new object with the keys that name the group. */
 json_t *groups_json(const struct groups *groups, group_id id);
 /* An array of those, each with its weight. */

@@ -50,6 +50,8 @@ AC_ARG_ENABLE([tools],
 AS_IF([test "$enable_tools" = yes], [
   PKG_CHECK_MODULES([ELFUTILS], [libdw libelf], [],
                     [MEMGC_MISSING([elfutils], [libdw-dev], [elfutils-devel])])
+  PKG_CHECK_MODULES([CAPSTONE], [capstone >= 4.0.2], [],
+                    [MEMGC_MISSING([Capstone], [libcapstone-dev], [capstone-devel])])
   PKG_CHECK_MODULES([JANSSON], [jansson], [],
                     [MEMGC_MISSING([jansson], [libjansson-dev], [jansson-devel])])
 ])

@@ -6,14 +6,15 @@
 #include "channel/handshake.h"
 
 /* int (const struct attach_request *), which returns 0 or -errno: -EBUSY if a recording is under
- * way. A loaded library outlasts an upgrade of memgc, so the name changes if the struct does, or if
- * a row of adapters.def moves. */
-#define ATTACH_ENTRY "memgc_attach_2"
+ * way. A loaded library outlasts an upgrade of memgc, so the name changes if the struct or the
+ * entry table does, or if a row of adapters.def moves. */
+#define ATTACH_ENTRY "memgc_attach_3"
 
 enum attach_action {
-    ATTACH_PROBE,  /* intercept the program's calls of its allocators, for the probes */
-    ATTACH_RECORD, /* the same, and join the recorder */
-    ATTACH_LEAVE,  /* leave that recorder, and stop intercepting unless a tracer is attached */
+    ATTACH_PREPARE, /* fill in the table of entry_table.h */
+    ATTACH_PROBE,   /* start the adapters, for the probes; memgc then patches the entries */
+    ATTACH_RECORD,  /* the same, and join the recorder */
+    ATTACH_LEAVE,   /* leave that recorder, and stop the adapters unless a tracer is attached */
 };
 
 struct attach_request {

@@ -21,8 +21,9 @@ struct adapter {
     void (*before_constructors)(void);
     /* Once, from this library's constructor. exports_came_late() says whether it was attached. */
     void (*init)(void);
-    /* The program's calls now reach this library: after init() if that was preloaded, and else at
-     * each attach. An adapter that is turned off is not started, and must then do nothing. */
+    /* The program's calls are about to reach this library: after init() if that was preloaded, and
+     * else at each attach. An adapter that is turned off is not started, and must then do nothing.
+     */
     void (*start)(void);
     /* After a detach, the calls no longer reach it. No module comes or goes during these two. */
     void (*stop)(void);
@@ -39,9 +40,9 @@ struct adapter {
     bool (*owns_malloc_call)(const void *caller);
     bool (*owns_mmap_call)(const void *caller);
 
-    /* On attaching: whether one of a module's imports must not be intercepted. */
-    bool (*leaves_import)(const struct link_map *module, const char *name);
-    /* After a module's imports were rewritten: warns of calls that still go unseen. */
+    /* Once, on attaching: gives entries_add() the functions whose calls it wants. */
+    void (*list_entries)(void);
+    /* After the imports of a module with RTLD_DEEPBIND were rewritten: warns of calls unseen. */
     void (*check_imports)(const struct link_map *module);
 
     /* Fills in its allocator's entry, for snapshots. */

@@ -3,7 +3,8 @@
  */
 #include "runtime/loader/code_patch.h"
 
-#include <dlfcn.h>
+#include "runtime/loader/near_pages.h"
+
 #include <string.h>
 #include <sys/mman.h>
 
@@ -27,19 +28,6 @@ static bool store_code(void *address, uint64_t code)
     return true;
 }
 
-/* Asks for a page just below the file that holds `code`: above an executable, it would be in the
- * way of the heap. The kernel may put it elsewhere. */
-static void **map_page_near(void *code)
-{
-    static size_t pages_mapped;
-    struct dl_find_object file;
-    if (_dl_find_object(code, &file) != 0)
-        return NULL;
-    char *hint = (char *)file.dlfo_map_start - ++pages_mapped * PAGE_BYTES;
-    void *page = mmap(hint, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return page == MAP_FAILED ? NULL : page;
-}
-
 /* A tracer may take its breakpoint away while we hold a copy, which we would then put back. */
 static bool has_breakpoint(const uint8_t *code)
 {
@@ -48,7 +36,8 @@ static bool has_breakpoint(const uint8_t *code)
 
 bool code_patch_apply(struct code_patch *patch, void *function, void *replacement)
 {
-    void **target = has_breakpoint(function) ? NULL : map_page_near(function);
+    void **target =
+        has_breakpoint(function) ? NULL : near_page_map(function, PROT_READ | PROT_WRITE);
     if (!target)
         return false;
     *target = replacement;

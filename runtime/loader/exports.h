@@ -9,6 +9,7 @@
 #ifndef RUNTIME_LOADER_EXPORTS_H
 #define RUNTIME_LOADER_EXPORTS_H
 
+#include "runtime/loader/entries.h"
 #include "runtime/loader/interpose.h"
 
 #include <link.h>
@@ -39,7 +40,7 @@ struct export exports_find_next(const char *name);
         static __typeof__(name) *_Atomic real_;       \
         if (!real_)                                   \
             real_ = exports_find_next(#name).address; \
-        (__typeof__(name) *)real_;                    \
+        (__typeof__(name) *)entries_original(real_);  \
     })
 
 /* A definition that comes before this library's, and hides it. */

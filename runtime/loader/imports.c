@@ -89,7 +89,6 @@ struct routing {
     const struct link_map *module, *library;
     enum import_route route;
     import_replacement *replacement;
-    struct address_range own_code;
 };
 
 /* Whether the loader is sure to bind a pending import to the real function or to ours. A plug-in
@@ -104,9 +103,6 @@ static void route_import(const struct import *import, void *context)
 {
     const struct routing *routing = context;
     const char *name = import->name;
-    if (routing->route == IMPORTS_RESTORE &&
-        !range_holds(routing->own_code, (uintptr_t)import->target))
-        return;
     void *ours = routing->replacement(routing->module, name);
     if (!ours)
         return;
@@ -122,7 +118,6 @@ static void route_import(const struct import *import, void *context)
 void imports_route(const struct link_map *module, enum import_route route,
                    import_replacement *replacement, const struct link_map *library)
 {
-    struct routing routing = {module, library, route, replacement,
-                              loader_module_at(imports_route).range};
+    struct routing routing = {module, library, route, replacement};
     imports_visit(module, IMPORTS_ALL, route_import, &routing);
 }

@@ -1,8 +1,8 @@
 /* The words through which a loaded module reaches functions by name, and how to change them.
  *
  * That puts this library between a module and a function where the loader has not: in a module
- * that prefers its own dependencies, or one that was loaded first. A copy that the module has made
- * of such a word is not found.
+ * that prefers its own dependencies. It is done before the module's constructors, since a copy that
+ * the module has made of such a word would not be found.
  *
  * The caller sees to it that the module stays loaded, and that one thread at a time changes it.
  * Others may be calling through its words meanwhile. Nothing here allocates; errno may change.
@@ -36,7 +36,6 @@ bool import_bind(const struct import *import, void *target);
 
 enum import_route {
     IMPORTS_INTERCEPT, /* from the real function to this library's */
-    IMPORTS_RESTORE,   /* undoes that */
     IMPORTS_BYPASS,    /* to the real function, also where the loader has yet to bind the import */
 };
 

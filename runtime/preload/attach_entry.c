@@ -34,7 +34,7 @@ static void set_collector_sinks(const struct sink *sink)
 static void start_intercepting(const void *context)
 {
     const struct attach_request *request = context;
-    import_patches_apply();
+    entries_set_wanted(true);
     adapters_start(request->disabled_adapters);
     if (request->action == ATTACH_RECORD)
         set_collector_sinks(memgc_record_sink());
@@ -44,7 +44,7 @@ static void stop_intercepting(const void *context)
 {
     (void)context;
     set_collector_sinks(NULL);
-    import_patches_remove();
+    entries_set_wanted(false);
     ADAPTERS_CALL(stop);
 }
 
@@ -65,8 +65,16 @@ __attribute__((constructor)) static void exclude_forks(void)
         pthread_atfork(before_fork, after_fork, after_fork);
 }
 
+static void list_entries(void)
+{
+    libc_entries_list();
+    ADAPTERS_CALL(list_entries);
+}
+
 static int handle_request(const struct attach_request *request)
 {
+    if (request->action == ATTACH_PREPARE)
+        return exports_came_late() ? entries_prepare(list_entries) : 0;
     if (request->action == ATTACH_LEAVE) {
         joining_leave(&request->invitation);
         if (exports_came_late() && memgc_process_rate() == 0 && !source_is_traced())

@@ -42,9 +42,7 @@ static void intercept_if_deep(const struct link_map *module)
 
 static void announce_module(const void *module)
 {
-    if (exports_came_late())
-        import_patches_extend(module);
-    else
+    if (!exports_came_late())
         intercept_if_deep(module);
     if (module != exports_own_module())
         ADAPTERS_CALL(module_loaded, module);
@@ -54,7 +52,7 @@ static void module_loaded(const struct link_map *module)
 {
     if (!module || loader_is_permanent(module))
         return;
-    if (exports_came_late()) /* an attach or a detach may be changing imports too */
+    if (exports_came_late()) /* an attach or a detach may be calling the adapters too */
         exports_with_modules_locked(announce_module, module);
     else
         announce_module(module);

@@ -14,14 +14,8 @@ void adapters_start(uint32_t disabled);
  * brings. Puts them in front of one that was opened with RTLD_DEEPBIND. Called once. */
 void dlopen_hook_start(void);
 
-/* A library that is loaded late comes last in every search, so no call reaches it. This puts it
- * between the modules and the functions that it stands in for, and takes it out again. */
-
-/* Call these in exports_with_modules_locked(). The last is for a module that has just been loaded,
- * and does nothing unless the patches are in place. */
-void import_patches_apply(void);
-void import_patches_remove(void);
-void import_patches_extend(const struct link_map *module);
+/* On attaching: gives entries_add() the functions of libc that this folder has hooks for. */
+void libc_entries_list(void);
 
 /* Joining and leaving `memgc record` while the process runs. The callers exclude each other. */
 

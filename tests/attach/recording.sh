@@ -13,12 +13,12 @@ test_blocks_mappings_and_cpu_are_recorded_again_and_again() {
         wait_until sees compute --by cpu t.ctf
         end_recording
         assert_whole t.ctf
-        is_restored || fail "round $round has left the imports changed"
+        is_restored || fail "round $round has left the code changed"
     done
     finish
 }
 
-test_the_imports_are_restored_when_memgc_is_killed() {
+test_the_entries_are_restored_when_memgc_is_killed() {
     start service leak
     begin_recording
     kill -KILL "$supervisor"
@@ -43,7 +43,7 @@ test_a_library_that_is_loaded_later_is_seen() {
     mv draft.so plugin.so
     wait_until sees '^work$' --by live t.ctf
     end_recording
-    is_restored || fail 'the imports are still changed'
+    is_restored || fail 'the entries are still changed'
     finish
 }
 
@@ -99,7 +99,7 @@ test_another_users_process_in_other_namespaces() {
     begin_recording
     wait_until sees leak_block t.ctf
     end_recording
-    is_restored || fail 'the imports are still changed'
+    is_restored || fail 'the entries are still changed'
     finish
 }
 

@@ -49,7 +49,7 @@ sees() {
         jq -e --arg name "$1" 'any(.sites[]; .function | test($name))' >/dev/null
 }
 
-# Some word of the program's data leads into memgc's library.
+# Some of the program's code is patched.
 is_intercepted() {
     intercepted "$pid"
 }

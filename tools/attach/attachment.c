@@ -1,5 +1,6 @@
 #include "tools/attach/attachment.h"
 
+#include "tools/attach/entry_patches.h"
 #include "tools/attach/injection.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
@@ -40,67 +41,138 @@ static void read_joined(struct joined_pids *joined)
     APPEND(joined->pids, joined->count, joined->capacity, pid);
 }
 
-static void leave(pid_t pid, const struct attach_request *request)
+static void leave(pid_t pid, struct attach_request request)
 {
+    request.action = ATTACH_LEAVE;
     /* It may have installed a seccomp filter since we attached. */
     const char *call;
     struct refusal refusal =
         seccomp_check(pid, false, &call) == FILTERS_ALLOW
-            ? injection_call(pid, NULL, request)
+            ? injection_call(pid, NULL, &request)
             : REFUSE(NULL, "it now has a seccomp filter that may not allow the change");
-    struct modules *modules = refusal.problem ? modules_open(pid) : NULL;
-    if (modules && refusal_find_library(modules))
+    if (!refusal.problem)
+        refusal = entry_patches_remove(pid);
+    if (refusal.problem && entry_patches_state(pid) == PATCHES_PRESENT)
         cli_warning("the calls of process %d still pass through memgc's library, which records "
                     "nothing: %s",
                     pid, refusal.problem);
-    modules_close(modules);
     free(refusal.problem);
 }
 
-static void await_end_and_leave(pid_t pid, struct attach_request *request, int control,
-                                struct joined_pids *joined)
+static bool has_joined(const struct joined_pids *joined, pid_t pid)
 {
-    for (;;) {
-        struct pollfd watches[] = {{control, POLLIN, 0}, {joined->pipe, POLLIN, 0}};
-        if (poll(watches, LENGTH_OF(watches), -1) > 0 && watches[0].revents)
-            break;
-        if (watches[1].revents)
-            read_joined(joined);
-    }
-    request->action = ATTACH_LEAVE;
-    leave(pid, request);
+    for (size_t i = 0; i < joined->count; i++)
+        if (joined->pids[i] == pid)
+            return true;
+    return false;
+}
+
+/* A child inherits the patches even if it does not join: with no recorder, or after that ended. */
+static void leave_with_descendants(pid_t pid, const struct attach_request *request,
+                                   const struct joined_pids *joined)
+{
+    leave(pid, *request);
+    pid_t *descendants;
+    size_t count = proc_descendants(pid, &descendants);
+    for (size_t i = 0; i < count; i++)
+        if (!has_joined(joined, descendants[i]) &&
+            entry_patches_state(descendants[i]) == PATCHES_PRESENT)
+            leave(descendants[i], *request);
+    free(descendants);
+}
+
+static void leave_all(const struct attachment *attachment, struct joined_pids *joined)
+{
+    leave_with_descendants(attachment->pid, &attachment->request, joined);
     while (joined->pipe >= 0 &&
            poll(&(struct pollfd){joined->pipe, POLLIN, 0}, 1, PIPE_PATIENCE_MS) > 0)
         read_joined(joined);
     for (size_t i = 0; i < joined->count; i++)
-        if (joined->pids[i] != pid)
-            leave(joined->pids[i], request);
+        if (joined->pids[i] != attachment->pid)
+            leave_with_descendants(joined->pids[i], &attachment->request, joined);
 }
 
-/* Answers on `control` with a string, which is empty if it has attached. */
-static void run_keeper(pid_t pid, const char *library, const struct attach_terms *terms,
-                       int control)
+static void await_end(int control, struct joined_pids *joined)
 {
-    struct joined_pids joined = {.pipe = terms ? terms->joined_pids : -1};
+    for (;;) {
+        struct pollfd watches[] = {{control, POLLIN, 0}, {joined->pipe, POLLIN, 0}};
+        if (poll(watches, LENGTH_OF(watches), -1) > 0 && watches[0].revents)
+            return;
+        if (watches[1].revents)
+            read_joined(joined);
+    }
+}
+
+/* Those that were forked after their parent had joined the recorder, and before it was patched. */
+static void patch_early_children(pid_t pid)
+{
+    pid_t *children;
+    size_t count = proc_descendants(pid, &children);
+    for (size_t i = 0; i < count; i++) {
+        if (entry_patches_state(children[i]) != PATCHES_AWAITED)
+            continue;
+        struct entry_patches *patches;
+        struct refusal refusal = entry_patches_plan(children[i], &patches);
+        if (!refusal.problem)
+            refusal = entry_patches_apply(patches);
+        if (refusal.problem && entry_patches_state(children[i]) == PATCHES_AWAITED)
+            cli_warning("the blocks of process %d are not seen: %s", children[i], refusal.problem);
+        entry_patches_free(patches);
+        free(refusal.problem);
+    }
+    free(children);
+}
+
+/* The entries are patched last, so that each thread's first call finds the recording's rate. */
+static struct refusal enter(pid_t pid, const char *library, const struct attach_request *request)
+{
+    struct entry_patches *patches = NULL;
+    struct refusal refusal =
+        injection_call(pid, library, &(struct attach_request){.action = ATTACH_PREPARE});
+    if (!refusal.problem)
+        refusal = entry_patches_plan(pid, &patches);
+    if (!refusal.problem)
+        refusal = injection_call(pid, NULL, request);
+    if (!refusal.problem) {
+        refusal = entry_patches_apply(patches);
+        if (refusal.problem)
+            leave_with_descendants(pid, request, &(struct joined_pids){0});
+        else
+            patch_early_children(pid);
+    }
+    entry_patches_free(patches);
+    return refusal;
+}
+
+/* Returns 0 in the new keeper, which has only these two descriptors beyond the standard ones. */
+static pid_t fork_keeper(int control, int joined_pids)
+{
+    pid_t keeper = fork();
+    if (keeper != 0)
+        return keeper;
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_DFL);
     setsid();
-    process_close_all_but((int[]){control, joined.pipe}, 2);
+    process_close_all_but((int[]){control, joined_pids}, 2);
+    return 0;
+}
 
-    struct attach_request request = {.action = ATTACH_PROBE};
-    if (terms)
-        request =
-            (struct attach_request){ATTACH_RECORD, terms->disabled_adapters, terms->invitation};
-    struct refusal refusal =
-        refusal_find(pid, (struct purpose){terms, terms && terms->samples_cpu});
+/* Answers on `control` with a string, which is empty if it has attached. */
+static void run_keeper(const struct attachment *attachment, const char *library,
+                       struct purpose purpose, int control)
+{
+    struct refusal refusal = refusal_find(attachment->pid, purpose);
     if (!refusal.problem)
-        refusal = injection_call(pid, library, &request);
-    char *text = refusal_text(pid, refusal);
+        refusal = enter(attachment->pid, library, &attachment->request);
+    char *text = refusal_text(attachment->pid, refusal);
     send(control, text ? text : "", text ? strlen(text) + 1 : 1, MSG_NOSIGNAL);
-    if (!text)
-        await_end_and_leave(pid, &request, control, &joined);
+    struct joined_pids joined = {.pipe = attachment->joined_pids};
+    if (!text) {
+        await_end(control, &joined);
+        leave_all(attachment, &joined);
+    }
     free(text);
     free(joined.pids);
 }
@@ -111,11 +183,19 @@ char *attachment_begin(struct attachment *attachment, pid_t pid, const char *lib
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         cli_fatal("cannot make a socket: %m");
-    *attachment = (struct attachment){fork(), ends[0]};
+    *attachment = (struct attachment){
+        .control = ends[0], .pid = pid, .request.action = ATTACH_PROBE, .joined_pids = -1};
+    if (terms) {
+        attachment->request =
+            (struct attach_request){ATTACH_RECORD, terms->disabled_adapters, terms->invitation};
+        attachment->joined_pids = terms->joined_pids;
+    }
+    attachment->keeper = fork_keeper(ends[1], attachment->joined_pids);
     if (attachment->keeper < 0)
         cli_fatal("cannot start a process: %m");
     if (attachment->keeper == 0) {
-        run_keeper(pid, library, terms, ends[1]);
+        run_keeper(attachment, library, (struct purpose){terms, terms && terms->samples_cpu},
+                   ends[1]);
         _exit(EXIT_SUCCESS);
     }
     close(ends[1]);
@@ -128,11 +208,25 @@ char *attachment_begin(struct attachment *attachment, pid_t pid, const char *lib
                      : must_format("cannot attach to process %d: memgc's keeper has died", pid);
 }
 
+static void replace_keeper(const struct attachment *attachment)
+{
+    pid_t keeper = fork_keeper(-1, attachment->joined_pids);
+    if (keeper == 0) {
+        leave_all(attachment, &(struct joined_pids){.pipe = attachment->joined_pids});
+        _exit(EXIT_SUCCESS);
+    }
+    if (keeper > 0)
+        TEMP_FAILURE_RETRY(waitpid(keeper, NULL, 0));
+}
+
 void attachment_end(struct attachment *attachment)
 {
+    int status = 0;
     shutdown(attachment->control, SHUT_WR);
-    TEMP_FAILURE_RETRY(waitpid(attachment->keeper, NULL, 0));
+    TEMP_FAILURE_RETRY(waitpid(attachment->keeper, &status, 0));
     close(attachment->control);
+    if (WIFSIGNALED(status))
+        replace_keeper(attachment);
 }
 
 /* The owner of a user namespace has every right in it, once inside. There is no way back out. */

@@ -1,12 +1,13 @@
 /* Keeps memgc's library at work in a running process for a while.
  *
  * A keeper does all the tracing. It is a child in a session of its own that blocks every signal, so
- * it finishes what it has begun, and takes the library out again, however its parent ends.
+ * it finishes what it has begun, and takes the library out again, however its parent ends. If
+ * the keeper itself is killed, its parent starts another for that.
  */
 #ifndef TOOLS_ATTACH_ATTACHMENT_H
 #define TOOLS_ATTACH_ATTACHMENT_H
 
-#include "channel/handshake.h"
+#include "channel/attach_entry.h"
 
 #include <sys/types.h>
 
@@ -22,6 +23,9 @@ struct attach_terms {
 struct attachment {
     pid_t keeper;
     int control;
+    pid_t pid;
+    struct attach_request request;
+    int joined_pids; /* or -1 */
 };
 
 /* With no `terms`, the library only fires its probes. Returns NULL, or else a new line for the user

@@ -3,6 +3,7 @@
 #include "channel/attach_entry.h"
 #include "channel/handshake.h"
 #include "channel/messages.h"
+#include "tools/attach/entry_patches.h"
 #include "tools/elf/executable.h"
 #include "tools/support/text.h"
 #include "tools/target/machine.h"
@@ -84,7 +85,7 @@ static struct refusal check_code(const struct modules *modules)
         return REFUSE("restart it", "it has the library of another release of memgc");
     if (!caller_prepare(&(struct caller){0}, modules))
         return REFUSE(CURE_RESTART, "its code leaves no room for memgc's stub");
-    return NO_REFUSAL;
+    return entry_patches_foresee(modules);
 }
 
 /* A channel stays mapped after its recording, and then says that its reader has gone. */

@@ -4,6 +4,7 @@ tools_target_libproc_la_SOURCES = tools/target/proc.c tools/target/proc.h
 
 tools_memgc_SOURCES += \
 	tools/target/backtrace.c tools/target/backtrace.h \
+	tools/target/code_edit.c tools/target/code_edit.h \
 	tools/target/exits.c tools/target/exits.h \
 	tools/target/forked_copy.c tools/target/forked_copy.h \
 	tools/target/live_target.c tools/target/live_target.h \

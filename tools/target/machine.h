@@ -21,6 +21,7 @@ struct machine_view {
 };
 
 struct machine_view machine_view(const struct user_regs_struct *registers);
+void machine_set_pc(struct user_regs_struct *registers, uint64_t pc);
 
 /* Copies the vector registers of a stopped thread, among other state, as far as there is room.
  * Returns how many bytes that is. */

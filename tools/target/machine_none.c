@@ -13,6 +13,11 @@ struct machine_view machine_view(const struct user_regs_struct *registers)
     abort();
 }
 
+void machine_set_pc(struct user_regs_struct *registers, uint64_t pc)
+{
+    abort();
+}
+
 bool machine_hide_interruption(struct user_regs_struct *registers)
 {
     abort();

@@ -54,6 +54,11 @@ struct machine_view machine_view(const struct user_regs_struct *registers)
     };
 }
 
+void machine_set_pc(struct user_regs_struct *registers, uint64_t pc)
+{
+    registers->rip = pc;
+}
+
 size_t machine_vectors(pid_t id, void *out, size_t bytes)
 {
     struct iovec vectors = {out, bytes};

@@ -229,10 +229,10 @@ Elf *module_elf(struct module *module, uint64_t *bias)
     return module && modules_dwfl(module->list) ? dwfl_module_getelf(module->dwfl, bias) : NULL;
 }
 
-uint64_t module_symbol(struct module *module, const char *name)
+struct span module_symbol_span(struct module *module, const char *name)
 {
     if (!module_elf(module, &(uint64_t){0}))
-        return 0;
+        return (struct span){0};
     Dwfl_Module *dwfl = module->dwfl;
     int count = dwfl_module_getsymtab(dwfl);
     size_t length = strlen(name);
@@ -242,8 +242,15 @@ uint64_t module_symbol(struct module *module, const char *name)
         const char *found = dwfl_module_getsym_info(dwfl, i, &symbol, &address, NULL, NULL, NULL);
         /* A full symbol table has the version after the name. */
         if (found && symbol.st_shndx != SHN_UNDEF && strncmp(found, name, length) == 0 &&
-            (found[length] == '\0' || found[length] == '@'))
-            return GELF_ST_TYPE(symbol.st_info) == STT_TLS ? symbol.st_value : address;
+            (found[length] == '\0' || found[length] == '@')) {
+            uint64_t start = GELF_ST_TYPE(symbol.st_info) == STT_TLS ? symbol.st_value : address;
+            return (struct span){start, start + symbol.st_size};
+        }
     }
-    return 0;
+    return (struct span){0};
+}
+
+uint64_t module_symbol(struct module *module, const char *name)
+{
+    return module_symbol_span(module, name).start;
 }

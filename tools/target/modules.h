@@ -62,6 +62,8 @@ Elf *module_elf(struct module *module, uint64_t *bias);
 /* The address of a global that `module` defines, or 0; for a thread's variable, its offset. The
  * module may be NULL. */
 uint64_t module_symbol(struct module *module, const char *name);
+/* The same with its size. */
+struct span module_symbol_span(struct module *module, const char *name);
 
 /* Adds the module to `symbols`, which gives names and DWARF. Each call opens the file. */
 struct symbols_module *module_debug_symbols(const struct module *module, struct symbols *symbols);

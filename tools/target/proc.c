@@ -189,6 +189,26 @@ size_t proc_threads(pid_t pid, pid_t **threads)
     return count;
 }
 
+size_t proc_descendants(pid_t pid, pid_t **descendants)
+{
+    size_t count = 0, capacity = 0;
+    *descendants = NULL;
+    for (size_t done = 0; done <= count; done++) {
+        pid_t *threads, parent = done == 0 ? pid : (*descendants)[done - 1];
+        size_t thread_count = proc_threads(parent, &threads);
+        for (size_t i = 0; i < thread_count; i++) {
+            char *name = must_format("task/%d/children", threads[i]);
+            char *text = proc_text(parent, name), *rest = text;
+            for (pid_t child; text && (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
+                APPEND(*descendants, count, capacity, child);
+            free(text);
+            free(name);
+        }
+        free(threads);
+    }
+    return count;
+}
+
 pid_t proc_living_thread(pid_t pid)
 {
     pid_t *threads, living = 0;

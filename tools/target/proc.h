@@ -62,6 +62,9 @@ char proc_state(pid_t thread);
 /* Returns how many threads there are. The caller frees the array. */
 size_t proc_threads(pid_t pid, pid_t **threads);
 
+/* The same for its children, theirs, and so on. */
+size_t proc_descendants(pid_t pid, pid_t **descendants);
+
 /* The first thread that has not ended, or 0. */
 pid_t proc_living_thread(pid_t pid);
 

@@ -1,6 +1,7 @@
 #include "runtime/adapters/boehm/real_libgc.h"
 
 #include "runtime/adapters/boehm/boehm_sampling.h"
+#include "runtime/loader/entries.h"
 #include "runtime/loader/imports.h"
 
 struct libgc libgc;
@@ -31,7 +32,8 @@ static const struct link_map *late_library;
 
 static void *find_function(const char *name)
 {
-    return (late_library ? exports_find_in(late_library, name) : exports_find_next(name)).address;
+    return late_library ? exports_find_in(late_library, name).address
+                        : entries_original(exports_find_next(name).address);
 }
 
 #define FIND(name) (libgc.name = find_function(#name))
@@ -167,10 +169,16 @@ static bool owns_mmap_call(const void *caller)
     return libgc.watched && range_holds(libgc.its_code, (uintptr_t)caller);
 }
 
-/* libgc calls itself with its lock held, and the adapter's first call takes that lock. */
-static bool leaves_import(const struct link_map *module, const char *name)
+/* libgc's own calls are passed over: it makes them with its lock held, and the adapter's first call
+ * takes that lock. That call comes after the patches, so libgc_find() finds the way past them. */
+static void list_entries(void)
 {
-    return strncmp(name, "GC_", 3) == 0 && exports_find_next(name).module == module;
+    struct export allocator = exports_find_next("GC_malloc");
+    if (!allocator.address || allocator.module == exports_first_module())
+        return;
+    struct address_range its_code = loader_module_at(allocator.address).range;
+    for (size_t i = 0; i < NAME_COUNT; i++)
+        entries_add((struct entry_request){.name = names[i], .ignored_callers = its_code});
 }
 
 static void describe_heap(struct heap_entry heaps[static ALLOCATOR_COUNT])
@@ -185,6 +193,6 @@ const struct adapter boehm_adapter = {
     .module_loaded = module_loaded,
     .after_fork = boehm_after_fork,
     .owns_mmap_call = owns_mmap_call,
-    .leaves_import = leaves_import,
+    .list_entries = list_entries,
     .describe_heap = describe_heap,
 };

@@ -23,7 +23,7 @@ enum {
     FAMILY_COUNT = 3,
 };
 
-/* Written once, by extensions_find(). */
+/* Written by extensions_find(). The first moves with a patch, as in `real_allocator`. */
 static void *(*real[EXTENSION_COUNT])(PARAMETERS);
 static struct address_range libraries[FAMILY_COUNT];
 static bool (*visit_heap)(void *heap, bool each_block,
@@ -162,15 +162,15 @@ static void *fail(PARAMETERS)
 
 static const struct {
     const char *name;
-    bool is_family;
+    bool is_family, only_frees;
 } entries[EXTENSION_COUNT + FAMILY_COUNT] = {
-#define FAMILY(name) {#name, true},
-#define SPECIAL(name) {#name, false},
+#define FAMILY(name) {#name, true, false},
+#define SPECIAL(name) {#name, false, false},
 #define MAKES(name, ...) SPECIAL(name)
 #define STORES MAKES
 #define RESIZES MAKES
 #define REPLACES MAKES
-#define FREES SPECIAL
+#define FREES(name) {#name, false, true},
 #include "runtime/adapters/malloc/extensions.def"
 };
 
@@ -196,7 +196,7 @@ void extensions_find(void)
             struct export found = exports_find_next(name);
             library = found.module;
             libraries[families++] = loader_module_at(found.address).range;
-            if (library)
+            if (library && !exports_came_late())
                 imports_route(library, IMPORTS_BYPASS, function_to_bypass, NULL);
             continue;
         }
@@ -208,6 +208,17 @@ void extensions_find(void)
     if (real[EXTENSION_mi_heap_destroy] != fail)
         visit_heap = exports_find_next("mi_heap_visit_blocks").address;
     exports_withdraw(missing, missing_count);
+}
+
+void extensions_list(void)
+{
+    for (size_t i = 0, index = 0; i < sizeof entries / sizeof *entries; i++) {
+        if (entries[i].is_family)
+            continue;
+        if (real[index] != fail)
+            patched_entries_add(entries[i].name, NULL, &real[index], entries[i].only_frees);
+        index++;
+    }
 }
 
 bool extensions_hold(uintptr_t address)

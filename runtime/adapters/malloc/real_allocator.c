@@ -7,8 +7,12 @@
 
 static const struct link_map *allocator;
 static struct address_range libc, loader, allocator_code;
+/* glibc's functions that may call its malloc(), which a patch of that sees. */
+static const char *const nesting_names[] = {"realloc", "posix_memalign", "aligned_alloc",
+                                            "memalign"};
+enum { NESTING_COUNT = sizeof nesting_names / sizeof *nesting_names };
 /* Ends with an empty one. */
-static struct address_range entry_points[OPERATOR_COUNT + 3];
+static struct address_range entry_points[OPERATOR_COUNT + NESTING_COUNT + 3];
 
 static void free_first(void *block)
 {
@@ -64,6 +68,14 @@ static void add_entry_point(struct address_range code)
     *end = code;
 }
 
+static void add_nesting_functions(void)
+{
+    for (size_t i = 0; i < NESTING_COUNT; i++) {
+        struct export found = exports_find_next(nesting_names[i]);
+        add_entry_point(range_at((uintptr_t)found.address, found.bytes));
+    }
+}
+
 /* A C program may load C++ later, privately, and each plug-in may have operators of its own. Ours
  * would take their place with nothing to pass the calls on to, so they are withdrawn. */
 static void find_operators(void)
@@ -83,6 +95,15 @@ static void find_operators(void)
             add_entry_point(range_at((uintptr_t)found.address, found.bytes));
     }
     exports_withdraw(missing, missing_count);
+}
+
+/* The others do their work through functions that are patched. */
+void real_allocator_list_operators(void)
+{
+    for (size_t i = 0; i < OPERATOR_COUNT; i++)
+        if (!real_allocator.operators[i].is_wrapper)
+            patched_entries_add(operator_table[i].name, NULL, &real_allocator.operators[i].allocate,
+                                !operator_table[i].allocates);
 }
 
 void real_allocator_find(void)
@@ -109,6 +130,8 @@ void real_allocator_find(void)
     allocator_code = loader_module_at(real_malloc.address).range;
     if (allocator_code.start != libc.start)
         add_entry_point(allocator_code);
+    else if (exports_came_late())
+        add_nesting_functions();
     find_operators();
     extensions_find();
     real_allocator.found = true;

@@ -23,7 +23,8 @@ struct cxx_operator {
     bool is_wrapper;
 };
 
-/* Written once, by real_allocator_find(). Only `free` may be called before that. */
+/* Written by real_allocator_find(), and only `free` may be called before that. When a function is
+ * patched, its pointer moves to a copy of its first instructions. */
 extern HIDDEN struct real_allocator {
     void *(*malloc)(size_t size);
     void (*free)(void *block);
@@ -66,6 +67,12 @@ bool extensions_hold(uintptr_t address);
 
 /* A function of the library that malloc() is in, or NULL. */
 void *real_allocator_function(const char *name);
+
+/* Lists the entries to patch, with the help of the next three. A NULL `wrapper` is the export. */
+void patched_entries_list(void);
+void patched_entries_add(const char *name, void *wrapper, void *pointer, bool only_frees);
+void real_allocator_list_operators(void);
+void extensions_list(void);
 
 /* Called once, at start-up. */
 void usage_start(void);

@@ -153,17 +153,6 @@ static bool owns_mmap_call(const void *caller)
     return real_allocator_holds((uintptr_t)caller);
 }
 
-static bool leaves_import(const struct link_map *module, const char *name)
-{
-    (void)name;
-    return real_allocator_holds((uintptr_t)module->l_ld);
-}
-
-static void find_pending_free(const struct import *import, void *found)
-{
-    *(bool *)found |= import->is_pending && strcmp(import->name, "free") == 0;
-}
-
 static void find_other_allocator(const struct import *import, void *found)
 {
     if (strcmp(import->name, "malloc") == 0 || strcmp(import->name, "free") == 0)
@@ -173,17 +162,11 @@ static void find_other_allocator(const struct import *import, void *found)
 /* A module that the loader may bind to another allocator than the program's has to keep that. */
 static void check_imports(const struct link_map *module)
 {
-    bool is_pending = false, has_other = false;
-    if (!exports_came_late())
-        imports_visit(module, IMPORTS_ALL, find_other_allocator, &has_other);
-    else if (!exports_is_initial(module))
-        imports_visit(module, IMPORTS_OF_CALLS, find_pending_free, &is_pending);
+    bool has_other = false;
+    imports_visit(module, IMPORTS_ALL, find_other_allocator, &has_other);
     if (has_other)
         adapter_warn_of(module, "was opened with RTLD_DEEPBIND and may use another malloc than the "
                                 "program's, so what it allocates and frees is not seen");
-    if (is_pending)
-        adapter_warn_of(module, "has not yet chosen between the process's allocators, so what it "
-                                "frees may seem to stay live");
 }
 
 static void describe_heap(struct heap_entry heaps[static ALLOCATOR_COUNT])
@@ -200,7 +183,7 @@ const struct adapter malloc_adapter = {
     .after_fork = reseed,
     .poll = report_usage,
     .owns_mmap_call = owns_mmap_call,
-    .leaves_import = leaves_import,
+    .list_entries = patched_entries_list,
     .check_imports = check_imports,
     .describe_heap = describe_heap,
 };

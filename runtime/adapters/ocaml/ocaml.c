@@ -99,13 +99,6 @@ static void module_loaded(const struct link_map *module)
                                 "recorded block by block: name that file in LD_PRELOAD");
 }
 
-/* readlink() is of use only at start-up. */
-static bool leaves_import(const struct link_map *module, const char *name)
-{
-    (void)module;
-    return strcmp(name, "readlink") == 0;
-}
-
 /* It has no stop(): its hooks stay in the runtime, since the program may have chained to them. */
 const struct adapter ocaml_adapter = {
     .init = init,
@@ -114,5 +107,4 @@ const struct adapter ocaml_adapter = {
     .after_fork = ocaml_pauses_after_fork,
     .owns_malloc_call = grows_heap,
     .owns_mmap_call = grows_heap,
-    .leaves_import = leaves_import,
 };

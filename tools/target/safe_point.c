@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "channel/handshake.h"
 #include "tools/target/backtrace.h"
 #include "tools/target/machine.h"
 
@@ -104,6 +105,14 @@ static size_t libc_frames_allowed(const struct machine_view *view)
     return is_plain ? 1 : 0;
 }
 
+/* memgc's wrappers of the waits for a child hold nothing while they wait. */
+static bool is_wait_wrapper(const struct code_map *code, long system_call, uint64_t address)
+{
+    const struct module *module = modules_at(code->modules, address);
+    return (system_call == SYS_wait4 || system_call == SYS_waitid) && module &&
+           strstr(module->path, PRELOAD_NAME);
+}
+
 static bool is_safe(const struct code_map *code, const struct stopped_thread *thread)
 {
     struct machine_view view = machine_view(&thread->registers);
@@ -117,7 +126,9 @@ static bool is_safe(const struct code_map *code, const struct stopped_thread *th
     struct backtrace stack;
     thread_backtrace(thread, code->modules, &stack);
     size_t count = stack.count, at = 0;
-    while (at < count && at < allowed && kind_of(code, stack.frames[at]) == CODE_LIBC)
+    while (at < count && at < allowed &&
+           (kind_of(code, stack.frames[at]) == CODE_LIBC ||
+            is_wait_wrapper(code, view.system_call, stack.frames[at])))
         at++;
     size_t first_own = at;
     while (at < count && kind_of(code, stack.frames[at]) == CODE_PROGRAM)

@@ -63,14 +63,15 @@ install_ocaml() {
     done
 }
 
-# The same for Python, in PYTHON_PREFIXES. The benchmarks' peer, memray, comes with 3.13.
+# The same for Python, in PYTHON_PREFIXES. The benchmarks' peer, memray, and PyInstaller come
+# with 3.13.
 install_python() {
     local version prefix packages
     [[ ! -v PYTHON_PREFIXES ]] || return 0
     export PYTHON_PREFIXES=
-    for version in 3.12 3.13 3.14; do
+    for version in 3.12 3.13 3.14 3.15; do
         prefix=$MEMGC_CACHE/python-$version packages=("python=$version")
-        [[ $version != 3.13 ]] || packages+=(memray)
+        [[ $version != 3.13 ]] || packages+=(memray pyinstaller)
         install_from_conda_forge "Python $version" "$prefix/bin/python" "${packages[@]}" &&
             PYTHON_PREFIXES+=${PYTHON_PREFIXES:+:}$prefix
     done

@@ -11,7 +11,6 @@
 #include "runtime/producer/producer.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
 /* Everything is innermost first, and each array has room for PRODUCER_MAX_DEPTH. */
 struct stack_merge {
@@ -58,26 +57,5 @@ struct producer_interpreter {
 
 /* Starts or stops merging an interpreter's frames. It is not copied, and must last for good. */
 void memgc_producer_set_interpreter(struct producer_interpreter *interpreter, bool is_active);
-
-/* A stack that is taken now, for a block that may be reported later. It begins at the innermost
- * interpreted frame. */
-struct producer_saved_stack {
-    unsigned trace;
-    bool cut;
-    size_t depth;
-    uintptr_t places[PRODUCER_MAX_DEPTH];
-};
-
-/* Returns false if there is no trace, or no frame of an interpreter. */
-bool memgc_producer_save_stack(const void *caller, struct producer_saved_stack *stack);
-/* The sink's allocate(), with `stack`. Returns 0 if that was saved in an earlier trace. */
-sink_token memgc_producer_allocate_saved(const struct sink_block *block,
-                                         const struct producer_saved_stack *stack);
-
-static inline void producer_copy_stack(struct producer_saved_stack *to,
-                                       const struct producer_saved_stack *from)
-{
-    memcpy(to, from, (size_t)((const char *)(from->places + from->depth) - (const char *)from));
-}
 
 #endif

@@ -103,13 +103,6 @@ sink_token memgc_producer_allocate_at(const struct sink_block *block,
     return allocate(block, (struct stack_source){.described = stack});
 }
 
-sink_token memgc_producer_allocate_saved(const struct sink_block *block,
-                                         const struct producer_saved_stack *stack)
-{
-    bool is_current = stack->trace == memgc_process.trace;
-    return is_current ? allocate(block, (struct stack_source){.saved = stack}) : 0;
-}
-
 void memgc_producer_sample_mapping(uintptr_t start, uint64_t samples, const char *type,
                                    const void *caller)
 {

@@ -204,19 +204,6 @@ static void clean_native_frames(struct stack_merge *merge, bool in_handler)
     merge->depth = kept;
 }
 
-/* The keys are described now, while the interpreters still have their frames. */
-static bool save_stack(struct producer_saved_stack *saved, const struct stack_merge *merge,
-                       struct missing *missing)
-{
-    size_t first = 0;
-    while (first < merge->depth && !(merge->entries[first] & PLACE_KEY))
-        first++;
-    saved->cut = merge->cut;
-    saved->depth = merge->depth - first;
-    memcpy(saved->places, merge->entries + first, saved->depth * sizeof *saved->places);
-    return check_keys(merge->entries, merge->depth, 0, missing);
-}
-
 /* The message's own room is free until the difference is written, and holds the open group. */
 __attribute__((noinline)) static bool write_merged_stack(struct sample_message *message,
                                                          struct lane_stack *lane,
@@ -240,8 +227,6 @@ __attribute__((noinline)) static bool write_merged_stack(struct sample_message *
     missing->address = place_between_keys(merge.entries, merge.depth);
     if (missing->address)
         return false;
-    if (source->to_save)
-        return save_stack(source->to_save, &merge, missing);
     return write_difference(message, lane, merge.entries, merge.depth, 0, missing);
 }
 
@@ -255,12 +240,7 @@ static bool write_stack(struct sample_message *message, struct lane_stack *lane,
         message->cut = stack->cut || depth < stack->depth;
         return write_difference(message, lane, stack->keys, depth, PLACE_KEY, missing);
     }
-    const struct producer_saved_stack *saved = source->saved;
-    if (saved) {
-        message->cut = saved->cut;
-        return write_difference(message, lane, saved->places, saved->depth, 0, NULL);
-    }
-    if (source->to_save || first_active(interpreters))
+    if (first_active(interpreters))
         return write_merged_stack(message, lane, source, missing);
     bool cut;
     size_t depth =
@@ -313,16 +293,4 @@ struct sample_message *memgc_stacks_begin(struct draft *draft, enum message_kind
         memgc_draft_cancel(draft);
     } while (send_missing(source, &missing, draft->in_handler));
     return NULL;
-}
-
-bool memgc_producer_save_stack(const void *caller, struct producer_saved_stack *stack)
-{
-    struct stack_source source = {.caller = caller, .to_save = stack};
-    struct draft draft = {0}; /* only for its lane's memory */
-    stack->trace = memgc_process.trace;
-    if (!first_active(interpreters) || memgc_process_rate() == 0 ||
-        !memgc_stacks_begin(&draft, MESSAGE_ALLOCATION, &source))
-        return false;
-    memgc_draft_cancel(&draft);
-    return stack->depth > 0;
 }

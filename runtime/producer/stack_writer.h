@@ -11,8 +11,6 @@ struct stack_source {
     const void *ucontext;
     const void *caller;
     const struct producer_stack *described;   /* NULL for a native stack, as in a handler */
-    const struct producer_saved_stack *saved; /* likewise; it must be of this trace */
-    struct producer_saved_stack *to_save;     /* if set, it gets the stack instead of the message */
 };
 
 /* Begins a message and fills in its stack; it must then be sent. Returns NULL as

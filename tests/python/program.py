@@ -41,23 +41,6 @@ def blocks() -> None:
     kept.append(json.loads("[" + '"ab",' * 40000 + "0]"))  # library
 
 
-def idle() -> None:
-    print(tracemalloc.get_traced_memory()[0], flush=True)
-
-
-def churn() -> object:
-    return json.loads(json.dumps({"a": [1.5, 2.5], "b": {"c": "d"}}))
-
-
-def recycle() -> None:
-    """What is kept comes from the free lists, which churn() fills."""
-    for i in range(50_000):  # counter
-        kept.append({"name": str(i), "seen": [i, i + 1]})  # recycled
-        if i % 3 == 0:
-            churn()
-    idle()
-
-
 def tasks() -> None:
     thread = threading.Thread(target=lambda: asyncio.run(serve()))
     thread.start()
@@ -76,6 +59,75 @@ def collect() -> None:
     gc.disable()
     for generation in (0, 0, 2, 2, 2):
         gc.collect(generation)
+
+
+class Callback:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __call__(self, phase: str, details: dict[str, int]) -> None:
+        print(self.name, phase, details["generation"], flush=True)
+        if self.name == "leaves":
+            gc.callbacks.remove(self)
+        if self.name == "fails":
+            raise ValueError(phase)
+
+
+def recurse(chain: object) -> None:
+    recurse([chain, [], [], []])
+
+
+def look_around() -> None:
+    """Prints what a program might notice of memgc."""
+    print(gc.callbacks, [item for item in gc.get_objects()
+                         if type(item) is type(len) and "memgc" in item.__name__])
+    gc.disable()
+    gc.callbacks.extend(map(Callback, ["fails", "leaves", "next", "last"]))
+    gc.collect()
+    gc.callbacks.clear()
+    gc.collect()
+    gc.enable()
+    gc.set_threshold(1, 10**6)
+    try:
+        recurse(None)
+    except RecursionError:
+        gc.set_threshold(10**6)
+    lists: object = None
+    dicts: object = None
+    for _ in range(100_000):
+        lists, dicts = [lists], {"next": dicts}
+    del lists, dicts  # without a guard, this overflows the stack
+    sys.stdout.flush()
+
+
+GUEST = """import gc, zlib
+gc.disable()
+def make(): return {"id": None}
+def keep():
+    for _ in range(10_000):
+        make()
+        yield {"id": None}
+kept = list(keep())
+packed = zlib.decompress(zlib.compress(bytes(4_000_000)), bufsize=4_000_000)
+for _ in range(3): gc.collect()
+"""
+
+
+def guests() -> None:
+    """From 3.12, each of these interpreters has its own GIL."""
+    gc.disable()
+    module = __import__("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+    code = f"exec(compile({GUEST!r}, 'guest', 'exec'))"
+    kept.extend(module.create() for _ in range(3))
+    threads = [threading.Thread(target=module.run_string, args=(guest, code)) for guest in kept]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    module.destroy(kept.pop())
 
 
 def spin() -> None:

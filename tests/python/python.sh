@@ -6,8 +6,11 @@
 # shellcheck source=tests/runtimes/support.sh
 . "$SRCDIR/tests/runtimes/support.sh"
 
+# shellcheck source=tests/attach/support.sh
+. "$SRCDIR/tests/attach/support.sh"
+
 export MEMGC_SEED=1 PYTHONHASHSEED=0
-program=$SRCDIR/tests/python/program.py
+program=$SRCDIR/tests/python/program.py keeper=$SRCDIR/tests/python/keeper.py
 
 use_python() {
     local prefixes prefix
@@ -49,12 +52,67 @@ threads_coroutines_and_freed_code_have_their_lines() {
     assert_equal "$(jq '[.sites[].file | select(startswith("made"))] | unique | length' live.json)" 20
 }
 
-a_block_from_a_free_list_goes_to_the_line_that_keeps_it() {
-    local before after
-    before=$("$python" -X tracemalloc "$program" idle)
-    after=$("$python" -X tracemalloc "$program" recycle)
-    record recycle --rate 1e-3
-    assert_near $(($(at recycled) + $(at counter))) $((after - before)) 12
+# in_file NAME LINE: the live bytes of a line of code that was compiled under that name.
+in_file() {
+    jq --arg file "$1" --argjson line "$2" \
+        '[.sites[] | select(.file == $file and .line == $line) | .bytes] | add // 0' live.json
+}
+
+# An interval reaches about 2 standard deviations each way, so it is widened 2.5 times.
+assert_each_type_is_at_its_keeper() {
+    memgc report --json --by live --site own --limit 0 t.ctf | jq --slurpfile counted counted.json '
+        .sites as $sites | $counted[0] | to_entries | map(. as {key: $type, value: $true}
+        | [$sites[] | select(.file == $type)] as $rows
+        | ($rows | map(select(.line == 6)) | max_by(.bytes) // {bytes: 0, bytes_low: 0, bytes_high: 0})
+        | . + {$type, $true, elsewhere: ($rows | map(select(.line != 6).bytes) | add // 0)})' >types.json
+    jq -r '"\(map(select(.bytes_low <= .true and .true <= .bytes_high)) | length) of \(length)" +
+        " intervals hold the count; all: \((map(.bytes) | add) / (map(.true) | add))"' types.json >&2
+    assert_equal "$(jq length types.json)" 41
+    assert_equal "$(jq -c 'map(select(.elsewhere > .true / 10 or
+        .true < .bytes - 2.5 * (.bytes - .bytes_low) or
+        .true > .bytes + 2.5 * (.bytes_high - .bytes)))' types.json)" '[]'
+}
+
+each_type_goes_to_the_line_that_keeps_it() {
+    touch go stop
+    assert_status 0 memgc record -o t.ctf --rate 2e-3 -- "$python" "$keeper"
+    assert_each_type_is_at_its_keeper
+}
+
+an_attach_sees_types_and_collections_while_the_main_thread_waits() {
+    start "$python" "$keeper"
+    begin_recording --rate 2e-3
+    wait_until is_sampled
+    touch go
+    wait_until test -e counted.json
+    end_recording
+    finish
+    assert_each_type_is_at_its_keeper
+    assert_between "$(memgc pauses --json t.ctf | jq .kinds.major.count)" 5 50
+    assert_between "$(<reusable)" 150 250 # the free lists work again
+}
+
+is_sampled() {
+    sees wait_for --by alloc --site own t.ctf
+}
+
+the_program_notices_nothing() {
+    export PYTHONMALLOC=debug # which checks who frees each block
+    ulimit -s 2048
+    "$python" "$program" look_around >alone 2>&1
+    assert_status 0 memgc record -o trace -- "$python" "$program" look_around
+    assert_equal "$(sort out err)" "$(sort alone)"
+    assert_equal "$(<out)" "$(grep -E '^(\[|[a-z]+ st)' alone)"
+    assert_match 'last stop 2' out
+    assert_between "$(memgc pauses --json trace | jq .kinds.major.count)" 2 5
+}
+
+sub_interpreters_have_their_lines_and_collections() {
+    record guests --rate 2e-3
+    assert_near "$(in_file guest 7)" $((2 * 10000 * 184)) 20
+    assert_between "$(in_file guest 3)" 0 50000
+    assert_near "$(in_file guest 9)" $((2 * 4000000)) 12
+    assert_between "$(memgc pauses --json trace | jq .kinds.major.count)" 9 12
 }
 
 processor_time_without_the_gil_has_its_line() {
@@ -76,10 +134,12 @@ tracemalloc_forks_and_daemon_threads_are_harmless() {
     assert_between "$(at small)" 1800000 4000000 # with tracemalloc's own records
 }
 
-for version in 3.11 3.12 3.13 3.14; do
+for version in 3.11 3.12 3.13 3.14 3.15; do
     for name in each_block_is_counted_once_at_its_line collections_are_pauses \
         threads_coroutines_and_freed_code_have_their_lines \
-        a_block_from_a_free_list_goes_to_the_line_that_keeps_it \
+        each_type_goes_to_the_line_that_keeps_it \
+        an_attach_sees_types_and_collections_while_the_main_thread_waits \
+        the_program_notices_nothing sub_interpreters_have_their_lines_and_collections \
         processor_time_without_the_gil_has_its_line \
         tracemalloc_forks_and_daemon_threads_are_harmless; do
         eval "test_${name}_on_$version() { use_python $version; $name; }"
@@ -93,6 +153,11 @@ test_each_allocator_gives_the_same_bytes() {
         PYTHONMALLOC=$allocator record blocks
         assert_near "$(at small)" 2100000 15
     done
+}
+
+test_free_lists_move_nothing_when_malloc_is_the_allocator() {
+    use_python 3.12
+    PYTHONMALLOC=malloc each_type_goes_to_the_line_that_keeps_it
 }
 
 test_native_frames_lie_between_the_lines() {
@@ -116,11 +181,11 @@ test_a_flag_turns_the_adapter_off() {
 }
 
 test_an_unknown_version_gets_one_message() {
-    echo 'const unsigned long Py_Version = 0x030f00f0;
+    echo 'const unsigned long Py_Version = 0x036300f0;
         int Py_IsInitialized(void) { return 0; } int main(void) { return 0; }' >future.c
     cc -rdynamic -o future future.c
     assert_status 0 memgc record -o trace -- ./future
-    assert_equal "$(grep -c 'not a release of CPython 3.11 to 3.14' err)" 1
+    assert_equal "$(grep -c 'not a release of CPython 3.11 to 3.15' err)" 1
 }
 
 run_tests

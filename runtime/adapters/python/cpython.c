@@ -18,6 +18,8 @@ static const struct py_layout layouts[] = {
         .code_instructions = 184,
         .ascii_data = 48,
         .string_data = 72,
+        .gc_collecting = 16,
+        .float_free_list = 3616,
     },
     {
         .minor_version = 12,
@@ -31,6 +33,8 @@ static const struct py_layout layouts[] = {
         .code_instructions = 192,
         .ascii_data = 40,
         .string_data = 56,
+        .gc_collecting = 16,
+        .float_free_list = 267416,
     },
     {
         .minor_version = 13,
@@ -46,12 +50,13 @@ static const struct py_layout layouts[] = {
         .debug_thread_frame = 184,
         .debug_frame = 232,
         .debug_frame_owner = 264,
+        .gc_collecting = 16,
+        .float_free_list = 10960,
     },
     {
         .minor_version = 14,
         .thread_frame = 72,
         .has_entry_frames = true,
-        .has_free_integers = true,
         .frame_previous = 8,
         .frame_owner = 74,
         .code_first_line = 68,
@@ -62,6 +67,31 @@ static const struct py_layout layouts[] = {
         .debug_thread_frame = 208,
         .debug_frame = 256,
         .debug_frame_owner = 288,
+        .gc_collecting = 16,
+        .float_free_list = 11120,
+        .free_lists = 39,
+        .keys_free_list = 26,
+        .scratch_free_lists = UINT64_C(0x3) << 34,
+    },
+    {
+        .minor_version = 15,
+        .thread_frame = 72,
+        .has_entry_frames = true,
+        .frame_previous = 8,
+        .frame_owner = 74,
+        .code_first_line = 68,
+        .code_first_traceable = 192,
+        .code_instructions = 208,
+        .ascii_data = 40,
+        .string_data = 56,
+        .debug_thread_frame = 208,
+        .debug_frame = 320,
+        .debug_frame_owner = 352,
+        .gc_collecting = 24,
+        .float_free_list = 11096,
+        .free_lists = 41,
+        .keys_free_list = 27,
+        .scratch_free_lists = UINT64_C(0x7) << 35,
     },
 };
 
@@ -98,9 +128,13 @@ static bool find_symbols(void)
 #undef SYMBOL
     cpython.none = find("_Py_NoneStruct");
     cpython.allocator_name = find("_PyMem_GetCurrentAllocatorName");
-    cpython.is_finalizing =
-        find(cpython.layout.minor_version < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing");
-    return found && cpython.none && cpython.allocator_name && cpython.is_finalizing;
+    bool is_old = cpython.layout.minor_version < 13;
+    cpython.is_finalizing = find(is_old ? "_Py_IsFinalizing" : "Py_IsFinalizing");
+    cpython.running_thread =
+        find(is_old ? "_PyThreadState_UncheckedGet" : "PyThreadState_GetUnchecked");
+    cpython.format_unraisable = find("PyErr_FormatUnraisable");
+    return found && cpython.none && cpython.allocator_name && cpython.is_finalizing &&
+           cpython.running_thread && cpython.runtime && (is_old || cpython.format_unraisable);
 }
 
 static bool code_has_member(const char *name, size_t offset)
@@ -141,12 +175,15 @@ const char *cpython_bind(const struct link_map *module)
     static const char unexpected[] = "is not laid out as its version should be";
     enum { DEBUG_FREE_THREADED = 16 };
     cpython.module = module;
-    const struct py_layout *layout = layout_of(find("Py_Version"));
+    const unsigned long *version = find("Py_Version");
+    const struct py_layout *layout = layout_of(version);
     if (!layout)
-        return "is not a release of CPython 3.11 to 3.14";
+        return "is not a release of CPython 3.11 to 3.15";
     cpython.layout = *layout;
+    cpython.version = *version;
+    cpython.runtime = find("_PyRuntime");
     if (layout->debug_frame) {
-        const char *offsets = find("_PyRuntime");
+        const char *offsets = cpython.runtime;
         if (!offsets || memcmp(offsets, "xdebugpy", strlen("xdebugpy")) != 0)
             return unexpected;
         if (py_word_at(offsets, DEBUG_FREE_THREADED))
@@ -155,4 +192,18 @@ const char *cpython_bind(const struct link_map *module)
             return unexpected;
     }
     return find_symbols() && objects_are_as_expected() ? NULL : unexpected;
+}
+
+struct py_saved_state cpython_save_state(void)
+{
+    struct py_saved_state saved = {.collects = cpython.PyGC_Disable()};
+    cpython.PyErr_Fetch(&saved.type, &saved.value, &saved.traceback);
+    return saved;
+}
+
+void cpython_restore_state(struct py_saved_state saved)
+{
+    cpython.PyErr_Restore(saved.type, saved.value, saved.traceback);
+    if (saved.collects)
+        cpython.PyGC_Enable();
 }

@@ -64,6 +64,47 @@ static bool is_object(struct frame_cursor *cursor, const char *object, const cha
            py_word_at(object, PY_OBJECT_LENGTH) < MAX_OBJECT_LENGTH;
 }
 
+/* The state whose evaluation loop is innermost on this thread's stack. The lists must be locked. */
+static const char *innermost_thread(void)
+{
+    const char *innermost = NULL;
+    struct address_range stack = memgc_unwind_own_stack;
+    const char *interpreter = cpython.PyInterpreterState_Head();
+    for (; interpreter; interpreter = cpython.PyInterpreterState_Next(interpreter)) {
+        const char *thread = cpython.PyInterpreterState_ThreadHead(interpreter);
+        for (; thread; thread = cpython.PyThreadState_Next(thread)) {
+            uintptr_t cframe = py_word_at(thread, cpython.layout.thread_frame);
+            if (range_holds(stack, cframe)) {
+                innermost = thread;
+                stack.end = cframe;
+            }
+        }
+    }
+    return innermost;
+}
+
+/* A thread has a state for each interpreter that it runs. From 3.12 Python remembers the one that
+ * is in use, but 3.11 only the first. The lock is never waited for: this thread may hold it. */
+static const char *this_thread(void)
+{
+    enum { RUNTIME_LOCK = 32, RUNTIME_NEWEST = 40, RUNTIME_MAIN = 48, TRIES = 100 };
+    const char *runtime = cpython.runtime, *thread = NULL;
+    if (cpython.layout.minor_version == 11 &&
+        py_pointer_at(runtime, RUNTIME_NEWEST) != py_pointer_at(runtime, RUNTIME_MAIN) &&
+        py_pointer_at(runtime, RUNTIME_MAIN) == cpython.PyInterpreterState_Main()) {
+        KEEP_ERRNO;
+        const void *lock = py_pointer_at(runtime, RUNTIME_LOCK);
+        bool is_locked = false;
+        for (int i = 0; lock && !is_locked && i < TRIES; i++)
+            is_locked = cpython.PyThread_acquire_lock(lock, false);
+        if (is_locked) {
+            thread = innermost_thread();
+            cpython.PyThread_release_lock(lock);
+        }
+    }
+    return thread ? thread : cpython.PyGILState_GetThisThreadState();
+}
+
 /* At shutdown the states of daemon threads are freed under them, but only once `is_finalizing` is
  * set. So what was read from one counts if that is still clear afterwards. */
 static void open_cursor(struct frame_cursor *cursor, bool checks_addresses)
@@ -76,7 +117,7 @@ static void open_cursor(struct frame_cursor *cursor, bool checks_addresses)
     if (checks_addresses)
         memset(cursor->checked, 0, sizeof cursor->checked);
 
-    const char *thread = cpython.is_finalizing() ? NULL : cpython.PyGILState_GetThisThreadState();
+    const char *thread = cpython.is_finalizing() ? NULL : this_thread();
     if (!can_read(cursor, thread, layout->thread_frame + sizeof thread))
         return;
     const char *top = py_pointer_at(thread, layout->thread_frame);
@@ -246,26 +287,6 @@ static uint32_t line_of(const struct py_code *code)
         unit += (*at & 7) + 1;
     }
     return line > 0 ? (uint32_t)line : 1;
-}
-
-uintptr_t python_frames_instruction(void)
-{
-    struct frame_cursor cursor;
-    struct py_frame seen;
-    open_cursor(&cursor, false);
-    return read_frame(&cursor, &seen) ? (uintptr_t)seen.instruction : 0;
-}
-
-uint64_t python_frames_line(void)
-{
-    struct frame_cursor cursor;
-    struct py_frame seen;
-    struct py_code code;
-    open_cursor(&cursor, false);
-    while (read_frame(&cursor, &seen))
-        if (seen.code && read_code(&cursor, &seen, &code))
-            return hash_number(hash_number((uintptr_t)seen.code) + line_of(&code)) | 1;
-    return 1;
 }
 
 /* Writes backwards from `end`, and returns the start. A file name's byte that was not UTF-8 is a

@@ -9,9 +9,4 @@
 void python_frames_walk(struct stack_merge *merge, bool in_handler);
 bool python_frames_describe(uintptr_t key, bool in_handler, struct interpreted_frame *described);
 
-/* Numbers for the innermost instruction and line that this thread runs; a line's is never 0.
- * Neither is for a signal handler. */
-uintptr_t python_frames_instruction(void);
-uint64_t python_frames_line(void);
-
 #endif

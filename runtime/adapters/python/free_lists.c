@@ -1,234 +1,331 @@
-/* Invariant: a tracked block has not been freed, so it can be read. Nothing is written to it, and
- * a wrong guess at what it holds can only give a sample the wrong stack. */
+/* The lists move within an interpreter's state between releases of one version. So the list of
+ * floats is found by experiment, and the others lie at known distances from it.
+ */
 #include "runtime/adapters/python/free_lists.h"
 
-#include "base/hash.h"
 #include "runtime/adapters/python/cpython.h"
-#include "runtime/adapters/python/frames.h"
-#include "runtime/source/traced_blocks.h"
 
-enum {
-    MAX_CHECKS = 16,
-    LONG_LIFE_CALLS = 512, /* an object that lives through so many counts as long-lived */
-    MAX_STACKS = 64,       /* that are taken for the sake of one block */
-    MAX_BLOCK_WORDS = 26,  /* the longest tuple that is kept */
+enum { TYPE_DEALLOC = 48, TYPE_FREE = 320 };
+
+/* Python itself closes lists with -1 from 3.13. Before that, they have to look full. */
+enum { COUNT_NEGATIVE = -1, COUNT_FULL = 2001 };
+
+/* Before 3.14, each kind of object has a list of its own design. */
+enum kind { LISTS, DICTS, SLICES, CONTEXTS, ASYNC_SENDS, DICT_KEYS, FLOATS, TUPLES, KINDS };
+enum { TUPLE_SIZES = 20 };
+#define LAST_WRAPPED ASYNC_SENDS /* the kinds up to this one may need a wrapper */
+
+/* Where a dead object points to the next. The other kinds are kept in an array. */
+static const unsigned links[KINDS] = {[FLOATS] = 8, [TUPLES] = 24, [CONTEXTS] = 32};
+
+/* In bytes from the head of the list of floats. A single slice is kept, with no count. */
+static const struct {
+    int items, count;
+} places[][KINDS] = {
+    /* clang-format off */
+    /* 3.11 */ {[FLOATS] = {0, -8}, [SLICES] = {8}, [TUPLES] = {16, 176}, [LISTS] = {256, 896},
+                [DICTS] = {904, 1544}, [DICT_KEYS] = {1552, 2192}, [ASYNC_SENDS] = {2848, 3488},
+                [CONTEXTS] = {3496, 3504}},
+    /* 3.12 */ {[FLOATS] = {0, -8}, [SLICES] = {2408}, [TUPLES] = {2416, 2576},
+                [LISTS] = {2656, 3296}, [DICTS] = {3320, 4600}, [DICT_KEYS] = {3960, 4604},
+                [ASYNC_SENDS] = {5320, 5960}, [CONTEXTS] = {5968, 5976}},
+    /* 3.13 */ {[FLOATS] = {0, -8}, [TUPLES] = {8, 168}, [LISTS] = {248, 888},
+                [DICTS] = {896, 1536}, [DICT_KEYS] = {1544, 2184}, [SLICES] = {2192},
+                [CONTEXTS] = {2200, 2208}, [ASYNC_SENDS] = {2864, 3504}},
+    /* clang-format on */
 };
 
-/* At most sites, no block is ever reused by another site. One that was tracked with no reuse
- * FIRST_TRIES times, or MORE_TRIES times since its last reuse, is only tracked once in RETRY_PERIOD
- * samples. */
-enum { SITES = 1024, FIRST_TRIES = 8, MORE_TRIES = 64, RETRY_PERIOD = 64 };
-
-enum state { UNSEEN, FIRST_USE, DEAD, REUSED };
-
-struct reuse_check {
-    const char *_Atomic block; /* NULL once it is forgotten */
-    enum state state;
-    unsigned count_offset;
-    unsigned calls_left, stacks_left;
-    int8_t *tries;
-    struct sink_block sampled;
-    double rate;
-    struct producer_saved_stack *stack; /* of its reuse */
+struct old_list {
+    enum kind kind;
+    char **items;
+    int *count;
 };
 
-/* Interpreters with a GIL each may come here at once. Whoever finds `is_busy` set skips its check.
- */
-static atomic_bool is_busy;
-static const void *_Atomic owner;
-static THREAD_LOCAL char this_thread;
+/* From 3.14 the lists are an array of these, and an object's first word points to the next. */
+struct uniform_list {
+    char *head;
+    ssize_t count;
+};
 
-static struct live_samples *live;
-static struct reuse_check checks[MAX_CHECKS];
-static unsigned used; /* the checks from here on are free */
-static int8_t tries[SITES];
+typedef void object_function(void *object);
 
-static struct producer_saved_stack stacks[MAX_CHECKS], last_stack;
-static uint64_t last_line; /* of `last_stack`; 0 if that is out of date */
+static struct {
+    const char *_Atomic type; /* which changes if Python is unloaded, and loaded again */
+    object_function *_Atomic real;
+    object_function *_Atomic wanted; /* what the type's tp_dealloc is to be between deaths */
+} deallocators[LAST_WRAPPED + 1];
 
-static bool enter(void)
+/* The offset is 0 if the search failed. Interpreters that search at once find the same. */
+static _Atomic size_t floats_offset;
+static _Atomic unsigned long searched_version;
+
+static const int zero, nonzero = 1;
+const int *_Atomic python_free_keys_count = &zero;
+
+static void free_object(char *object)
 {
-    return !atomic_exchange_explicit(&is_busy, true, memory_order_acquire);
+    const char *type = py_pointer_at(object, PY_OBJECT_TYPE);
+    (*(object_function *const *)(type + TYPE_FREE))(object);
 }
 
-static void leave(void)
+static struct old_list old_list(char *interpreter, enum kind kind)
 {
-    atomic_store_explicit(&is_busy, false, memory_order_release);
+    char *floats = interpreter + floats_offset;
+    unsigned row = cpython.layout.minor_version - 11;
+    return (struct old_list){kind, (char **)(floats + places[row][kind].items),
+                             (int *)(floats + places[row][kind].count)};
 }
 
-void python_free_lists_forget(const void *block)
+static inline char *take_object(struct old_list list)
 {
-    for (size_t i = 0; owner && i < MAX_CHECKS; i++)
-        if (checks[i].block == block)
-            checks[i].block = NULL;
-}
-
-void python_free_lists_forget_all(void)
-{
-    for (size_t i = 0; i < MAX_CHECKS; i++)
-        checks[i].block = NULL;
-}
-
-void python_free_lists_after_fork(void)
-{
-    python_free_lists_forget_all();
-    leave();
-}
-
-static bool should_check_site(int8_t *count)
-{
-    if (++*count == FIRST_TRIES + RETRY_PERIOD)
-        *count = FIRST_TRIES;
-    return *count <= FIRST_TRIES;
-}
-
-bool python_free_lists_track(struct live_samples *table, const void *block,
-                             const struct sink_block *sampled, double rate)
-{
-    if (sampled->words > MAX_BLOCK_WORDS || !enter())
-        return false;
-    if (owner != &this_thread) {
-        python_free_lists_forget_all();
-        used = 0;
-        last_line = 0;
+    if (list.kind != SLICES && !links[list.kind])
+        return *list.count > 0 ? list.items[--*list.count] : NULL;
+    char *object = *list.items;
+    if (object && list.kind == SLICES) {
+        *list.items = NULL;
+    } else if (object) {
+        *list.items = (char *)py_pointer_at(object, links[list.kind]);
+        --*list.count;
     }
-    unsigned slot = 0;
-    while (slot < MAX_CHECKS && checks[slot].block)
-        slot++;
-    bool is_tracked = slot < MAX_CHECKS;
-    if (is_tracked) {
-        uint64_t site = hash_number(python_frames_instruction() * MAX_BLOCK_WORDS + sampled->words);
-        live = table;
-        owner = &this_thread;
-        used = slot < used ? used : slot + 1;
-        checks[slot] = (struct reuse_check){.block = block,
-                                            .calls_left = LONG_LIFE_CALLS,
-                                            .stacks_left = MAX_STACKS,
-                                            .tries = &tries[site % SITES],
-                                            .sampled = *sampled,
-                                            .rate = rate,
-                                            .stack = &stacks[slot]};
-    }
-    leave();
-    return is_tracked;
+    return object;
 }
 
-/* Finds the reference count, if the block is of a kind that has a free list. */
-static bool recognise(struct reuse_check *check, const char *block)
+static inline void empty_old_list(struct old_list list)
 {
-    enum { GC_HEADER = 16, KEYS_WORDS = 15, KEYS_SHAPE = 8 };
-    static const char smallest_string_keys[] = {3, 3, 1};
-    uint64_t words = check->sampled.words;
-    if (words < 3)
-        return false;
-    const char *type = py_pointer_at(block, PY_OBJECT_TYPE);
-    if (type == cpython.PyFloat_Type ||
-        (type == cpython.PyLong_Type && cpython.layout.has_free_integers))
-        return true;
-    if (words == KEYS_WORDS &&
-        memcmp(block + KEYS_SHAPE, smallest_string_keys, sizeof smallest_string_keys) == 0)
-        return true;
-    check->count_offset = GC_HEADER;
-    type = words > 4 ? py_pointer_at(block, GC_HEADER + PY_OBJECT_TYPE) : NULL;
-    return type == cpython.PyDict_Type || type == cpython.PyList_Type ||
-           type == cpython.PyTuple_Type;
-}
-
-/* From 3.14, the list's link takes the place of the count. */
-static bool is_alive(const struct reuse_check *check, const char *block)
-{
-    return py_word_at(block, check->count_offset) - 1 < UINT32_MAX;
-}
-
-static void move_sample(const struct reuse_check *check, const char *block)
-{
-    sink_token token = live_samples_take(live, block);
-    if (!token)
-        return;
-    *check->tries = FIRST_TRIES - MORE_TRIES;
-    live_samples_report_death(live, block, token);
-    token = memgc_producer_allocate_saved(&check->sampled, check->stack);
-    traced_add(live, block, token, &check->sampled, check->rate, "pymalloc");
-}
-
-/* Returns whether the block is still to be tracked. */
-static bool follow(struct reuse_check *check, const char *block)
-{
-    if (check->state == UNSEEN) {
-        if (!recognise(check, block) || !should_check_site(check->tries))
-            return false;
-        check->state = FIRST_USE;
-    }
-    if (!is_alive(check, block)) {
-        check->state = DEAD;
-    } else if (check->state == DEAD) {
-        producer_copy_stack(check->stack, &last_stack);
-        check->state = REUSED;
-        check->calls_left = LONG_LIFE_CALLS;
-    }
-    if (--check->calls_left > 0)
-        return true;
-    if (check->state == REUSED)
-        move_sample(check, block);
-    return false;
-}
-
-/* Any dead block may be back by the next call. */
-static void save_stack(const void *caller)
-{
-    uint64_t line = python_frames_line();
-    if (line == last_line)
-        return;
-    bool is_saved = memgc_producer_save_stack(caller, &last_stack);
-    last_line = is_saved ? line : 0;
-    for (size_t i = 0; i < used; i++)
-        if (checks[i].state == DEAD && (!is_saved || --checks[i].stacks_left == 0))
-            checks[i].block = NULL;
-}
-
-__attribute__((noinline)) static bool check_all(const void *caller)
-{
-    if (!producer_enter())
-        return true;
-    KEEP_ERRNO;
-    bool has_dead = false;
-    for (size_t i = 0; i < used; i++) {
-        const char *block = checks[i].block;
-        if (block && follow(&checks[i], block))
-            has_dead |= checks[i].state == DEAD;
+    for (char *object; (object = take_object(list));) {
+        if (list.kind == DICT_KEYS && cpython.layout.minor_version >= 13)
+            cpython.PyMem_Free(object);
+        else if (list.kind == DICT_KEYS || list.kind == FLOATS)
+            cpython.PyObject_Free(object);
         else
-            checks[i].block = NULL;
+            free_object(object);
     }
-    if (has_dead)
-        save_stack(caller);
+}
+
+void python_free_keys_empty(void)
+{
+    char *interpreter = cpython_interpreter();
+    if (interpreter)
+        empty_old_list(old_list(interpreter, DICT_KEYS));
+}
+
+static object_function *_Atomic *dealloc_slot(const char *type)
+{
+    return (object_function * _Atomic *)(type + TYPE_DEALLOC);
+}
+
+static inline const char *type_of(enum kind kind)
+{
+    const char *const types[LAST_WRAPPED + 1] = {
+        [LISTS] = cpython.PyList_Type,
+        [DICTS] = cpython.PyDict_Type,
+        [SLICES] = cpython.PySlice_Type,
+        [CONTEXTS] = cpython.PyContext_Type,
+        [ASYNC_SENDS] = cpython._PyAsyncGenASend_Type,
+    };
+    return types[kind];
+}
+
+/* A deallocator guards the C stack against deep nesting only if it finds itself in the object's
+ * type. So the wrapper steps out for the call, and for good from a type that inherited it. */
+static inline __attribute__((always_inline)) void deallocate(char *object, enum kind kind,
+                                                             object_function *wrapper)
+{
+    object_function *real = deallocators[kind].real;
+    object_function *_Atomic *slot = dealloc_slot(py_pointer_at(object, PY_OBJECT_TYPE));
+    if (*slot == wrapper)
+        atomic_store_explicit(slot, real, memory_order_relaxed);
+    real(object);
+    atomic_store_explicit(dealloc_slot(type_of(kind)), deallocators[kind].wanted,
+                          memory_order_relaxed);
+    char *interpreter = cpython_interpreter();
+    if (interpreter)
+        empty_old_list(old_list(interpreter, kind));
+    if (interpreter && kind == DICTS)
+        empty_old_list(old_list(interpreter, DICT_KEYS));
+}
+
+#define WRAPPER(name, kind)             \
+    static void name(void *object)      \
+    {                                   \
+        deallocate(object, kind, name); \
+    }
+WRAPPER(deallocate_list, LISTS)
+WRAPPER(deallocate_dict, DICTS)
+WRAPPER(deallocate_slice, SLICES)
+WRAPPER(deallocate_context, CONTEXTS)
+WRAPPER(deallocate_async_send, ASYNC_SENDS)
+
+static object_function *const wrappers[LAST_WRAPPED + 1] = {
+    [LISTS] = deallocate_list,
+    [DICTS] = deallocate_dict,
+    [SLICES] = deallocate_slice,
+    [CONTEXTS] = deallocate_context,
+    [ASYNC_SENDS] = deallocate_async_send,
+};
+
+/* The count that closes an old list, or 0 if there is none. */
+static int closing_count(enum kind kind)
+{
+    if (cpython.layout.minor_version >= 13)
+        return kind == SLICES ? 0 : COUNT_NEGATIVE;
+    return kind == FLOATS || kind == TUPLES ? COUNT_FULL : 0;
+}
+
+/* Another tool's wrapper, put over ours, is left in place. */
+static void wrap_deallocators(void)
+{
+    for (enum kind kind = 0; kind <= LAST_WRAPPED; kind++) {
+        object_function *_Atomic *slot = dealloc_slot(type_of(kind));
+        object_function *present = *slot;
+        if (closing_count(kind) || present == wrappers[kind])
+            continue;
+        if (deallocators[kind].type != type_of(kind)) {
+            deallocators[kind].real = present;
+            deallocators[kind].type = type_of(kind);
+        }
+        if (present == deallocators[kind].real)
+            *slot = deallocators[kind].wanted = wrappers[kind];
+    }
+}
+
+void python_free_lists_unwrap(void)
+{
+    python_free_keys_count = &zero;
+    for (enum kind kind = 0; kind <= LAST_WRAPPED; kind++) {
+        object_function *wrapper = wrappers[kind], *real = deallocators[kind].real;
+        deallocators[kind].wanted = real;
+        atomic_compare_exchange_strong(dealloc_slot(type_of(kind)), &wrapper, real);
+    }
+}
+
+/* Only the main interpreter is sure to last, so with several, each allocation looks for its own. */
+static void watch_keys(char *interpreter)
+{
+    bool is_alone = cpython.PyInterpreterState_Head() == cpython.PyInterpreterState_Main();
+    if (!closing_count(DICT_KEYS))
+        python_free_keys_count = is_alone ? old_list(interpreter, DICT_KEYS).count : &nonzero;
+}
+
+static void set_old_lists(char *interpreter, bool is_closing)
+{
+    for (enum kind kind = 0; kind < KINDS; kind++) {
+        struct old_list list = old_list(interpreter, kind);
+        for (int i = 0; i < (kind == TUPLES ? TUPLE_SIZES : 1); i++, list.items++, list.count++) {
+            empty_old_list(list);
+            if (closing_count(kind))
+                *list.count = is_closing ? closing_count(kind) : 0;
+        }
+    }
+}
+
+static struct uniform_list *uniform_lists(char *interpreter)
+{
+    return (struct uniform_list *)(interpreter + floats_offset);
+}
+
+static void empty_uniform_list(struct uniform_list *list, bool holds_keys)
+{
+    for (char *object; (object = list->head);) {
+        list->head = (char *)py_pointer_at(object, 0);
+        if (holds_keys) {
+            cpython.PyMem_Free(object);
+        } else {
+            void *type = (void *)py_pointer_at(object, PY_OBJECT_TYPE);
+            free_object(object);
+            cpython.Py_DecRef(type);
+        }
+    }
+}
+
+static void set_uniform_lists(char *interpreter, bool is_closing)
+{
+    const struct py_layout *layout = &cpython.layout;
+    struct uniform_list *lists = uniform_lists(interpreter);
+    for (unsigned i = 0; i < layout->free_lists; i++) {
+        if (layout->scratch_free_lists >> i & 1)
+            continue;
+        empty_uniform_list(&lists[i], i == layout->keys_free_list);
+        lists[i].count = is_closing ? COUNT_NEGATIVE : 0;
+    }
+}
+
+static void set_lists(char *interpreter, bool is_closing)
+{
+    if (cpython.layout.free_lists)
+        set_uniform_lists(interpreter, is_closing);
     else
-        last_line = 0;
-    while (used > 0 && !checks[used - 1].block)
-        used--;
-    if (used == 0)
-        owner = NULL;
-    producer_leave();
-    return used > 0;
+        set_old_lists(interpreter, is_closing);
 }
 
-/* The usual case: there is one block, and it lives on. */
-static bool is_unchanged(void)
+/* Whatever opens any list opens that of floats. */
+static bool are_closed(char *interpreter)
 {
-    const struct reuse_check *check = checks;
-    const char *block = check->block;
-    return used == 1 && block && (check->state == FIRST_USE || check->state == REUSED) &&
-           check->calls_left > 1 && is_alive(check, block);
+    if (cpython.layout.free_lists)
+        return uniform_lists(interpreter)->count == COUNT_NEGATIVE;
+    return *old_list(interpreter, FLOATS).count == closing_count(FLOATS);
 }
 
-bool python_free_lists_check(const void *caller)
+/* The head is the word that points to each of two floats in turn, as they die. */
+static size_t find_floats(const char *interpreter)
 {
-    if (!enter())
+    enum { MARGIN = 4096 };
+    size_t end = cpython.layout.float_free_list + MARGIN, offset = 0;
+    void *first = cpython.PyFloat_FromDouble(1), *second = cpython.PyFloat_FromDouble(2);
+    cpython.Py_DecRef(first);
+    cpython.Py_DecRef(second);
+    for (size_t at = 0; first && second && !offset && at < end; at += sizeof first) {
+        if (py_pointer_at(interpreter, at) != second)
+            continue;
+        void *again = cpython.PyFloat_FromDouble(2);
+        offset = py_pointer_at(interpreter, at) == first ? at : 0;
+        cpython.Py_DecRef(again);
+    }
+    return offset;
+}
+
+/* If the farthest list is in its place, so are those between. */
+static bool last_list_is_at(const char *floats)
+{
+    const struct py_layout *layout = &cpython.layout;
+    size_t head = layout->free_lists ? (layout->free_lists - 1) * sizeof(struct uniform_list)
+                                     : (size_t)places[layout->minor_version - 11][CONTEXTS].items;
+    void *object = layout->free_lists ? cpython.PyMethod_New(cpython.none, cpython.none)
+                                      : cpython.PyContext_New();
+    cpython.Py_DecRef(object);
+    return object && py_pointer_at(floats, head) == object;
+}
+
+static bool find_lists(char *interpreter)
+{
+    if (searched_version == cpython.version)
+        return floats_offset != 0;
+    struct py_saved_state saved = cpython_save_state();
+    size_t offset = find_floats(interpreter);
+    offset = offset && last_list_is_at(interpreter + offset) ? offset : 0;
+    cpython_restore_state(saved);
+    if (searched_version != cpython.version) {
+        floats_offset = offset;
+        searched_version = cpython.version;
+    }
+    return floats_offset != 0;
+}
+
+bool python_free_lists_close(char *interpreter)
+{
+    if (!find_lists(interpreter))
         return false;
-    bool goes_on = owner == &this_thread;
-    if (goes_on && is_unchanged())
-        checks[0].calls_left--;
-    else if (goes_on)
-        goes_on = check_all(caller);
-    leave();
-    return goes_on;
+    if (!are_closed(interpreter))
+        set_lists(interpreter, true);
+    if (!cpython.layout.free_lists) {
+        wrap_deallocators();
+        watch_keys(interpreter);
+    }
+    return true;
+}
+
+void python_free_lists_open(char *interpreter)
+{
+    if (searched_version == cpython.version && floats_offset)
+        set_lists(interpreter, false);
 }

@@ -1,29 +1,30 @@
-/* Follows a sampled block through Python's free lists.
+/* Keeps Python's free lists empty, so that every object is born and dies in its allocator.
  *
- * A dead dict, list, tuple or number is kept and used again without the allocator. A line that
- * leaks them drains the list, and a line that makes temporaries fills it, so the allocator sees the
- * wrong one. A young sample is therefore checked in each call of the allocator. If it dies, comes
- * back and then lives long, it is reported dead and born again, with the stack of the last call
- * before it came back. It keeps its weight, so the estimate of all live bytes does not change.
+ * Python keeps dead dicts, tuples, floats and others, and uses them again. A line that leaks them
+ * drains such a list and a line that makes temporaries fills it, so the allocator would see the
+ * wrong one. A list is *closed* when it is empty and Python adds nothing to it. For most, a count
+ * that Python never reaches does that. Before 3.14 some have no such count, and are emptied after
+ * each death by a wrapper of their type's tp_dealloc.
  *
- * The blocks of one thread are tracked at a time. Callers hold the GIL, except where noted.
+ * Each interpreter has its own lists. Callers hold its GIL, except where noted.
  */
 #ifndef RUNTIME_ADAPTERS_PYTHON_FREE_LISTS_H
 #define RUNTIME_ADAPTERS_PYTHON_FREE_LISTS_H
 
-#include "runtime/source/live_samples.h"
+#include <stdatomic.h>
+#include <stdbool.h>
 
-/* Offers a block that was just added to `table`. Returns whether it is tracked. */
-bool python_free_lists_track(struct live_samples *table, const void *block,
-                             const struct sink_block *sampled, double rate);
+/* Both may be repeated, and may be called inside the allocator. A full collection can open lists
+ * again. Closing costs little if they are closed, and fails if they cannot be found. */
+bool python_free_lists_close(char *interpreter);
+void python_free_lists_open(char *interpreter);
 
-/* Called before each allocation, for as long as it returns true. Keeps errno. */
-bool python_free_lists_check(const void *caller);
+/* Takes out the wrappers of tp_dealloc, which all interpreters share. Needs no GIL. */
+void python_free_lists_unwrap(void);
 
-/* Called before a sampled block is freed or resized. */
-void python_free_lists_forget(const void *block);
-/* For when blocks may go unseen: with their arena, or past the wrappers. Needs no GIL. */
-void python_free_lists_forget_all(void);
-void python_free_lists_after_fork(void);
+/* Before 3.13, a dict that grows or is cleared puts its table of keys on a list, and no wrapper
+ * runs. So the allocator calls python_free_keys_empty() whenever this points to anything but 0. */
+extern __attribute__((visibility("hidden"))) const int *_Atomic python_free_keys_count;
+void python_free_keys_empty(void);
 
 #endif

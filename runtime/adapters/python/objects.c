@@ -17,7 +17,6 @@ enum { POLL_WORDS = 128, MAX_BUDGET_WORDS = 1 << 20 };
 static THREAD_LOCAL struct {
     struct budget budget;
     uint64_t counted_at_bytes; /* the budget when `allocated_words` was last brought up to date */
-    bool is_checking_reuse;    /* a sample for the free lists; there is no budget meanwhile */
 } thread;
 
 static struct py_allocator real;
@@ -28,6 +27,7 @@ static atomic_bool is_in_place, is_sampling;
 static struct source source;
 static struct live_samples live;
 static bool (*poll_phase)(void);
+static void (*with_gil)(void);
 static _Atomic uint64_t allocated_words;
 static _Atomic int64_t arena_bytes;
 
@@ -43,21 +43,6 @@ static void restart_this_thread(void)
     python_objects_allocated_words();
     thread.budget = (struct budget){0};
     thread.counted_at_bytes = 0;
-}
-
-/* Follows a charge that failed. If that was only because a block is being checked for reuse,
- * charges the sampler instead, and returns true. */
-static inline bool check_and_charge(size_t size, const void *caller)
-{
-    if (!thread.is_checking_reuse)
-        return false;
-    thread.is_checking_reuse = python_free_lists_check(caller);
-    uint64_t words = source_words(size);
-    if (!thread.is_checking_reuse || !source_skip(&thread.budget.sampler, words))
-        return false;
-    thread.budget.bytes = 0;
-    thread.counted_at_bytes += words * 8;
-    return true;
 }
 
 /* Undoes the charge, and returns what end_slowly() needs. */
@@ -82,12 +67,10 @@ static void *end_slowly(uint64_t mark, void *block, size_t size, const void *cal
     uint64_t most_words = poll_phase() ? POLL_WORDS : MAX_BUDGET_WORDS;
     if (samples > 0 && !is_from_malloc) {
         struct sink_block sampled = source_block(ALLOCATOR_PYTHON, words, samples, NULL, caller);
-        sink_token token =
-            traced_add(&live, block, source.sink->allocate(&sampled), &sampled, rate, "pymalloc");
-        if (traced_is_recorded(token))
-            thread.is_checking_reuse |= python_free_lists_track(&live, block, &sampled, rate);
+        traced_add(&live, block, source.sink->allocate(&sampled), &sampled, rate, "pymalloc");
     }
-    budget_refill(&thread.budget, thread.is_checking_reuse ? 0 : most_words);
+    with_gil();
+    budget_refill(&thread.budget, most_words);
     thread.counted_at_bytes = thread.budget.bytes;
     errno = saved_errno;
     producer_leave();
@@ -96,8 +79,6 @@ static void *end_slowly(uint64_t mark, void *block, size_t size, const void *cal
 
 SLOW_PATH void *malloc_slowly(void *context, size_t size, const void *caller)
 {
-    if (check_and_charge(size, caller))
-        return real.malloc(context, size);
     uint64_t mark = begin_slowly(size);
     return end_slowly(mark, real.malloc(context, size), size, caller);
 }
@@ -108,10 +89,24 @@ static void *wrap_malloc(void *context, size_t size)
                                                : malloc_slowly(context, size, CALLER);
 }
 
+SLOW_PATH void *free_keys_and_malloc(void *context, size_t size, const void *caller)
+{
+    python_free_keys_empty();
+    return budget_charge(&thread.budget, size) ? real.malloc(context, size)
+                                               : malloc_slowly(context, size, caller);
+}
+
+/* Takes the place of wrap_malloc() before 3.13. */
+static void *wrap_malloc_with_keys(void *context, size_t size)
+{
+    if (__builtin_expect(*python_free_keys_count != 0, 0))
+        return free_keys_and_malloc(context, size, CALLER);
+    return budget_charge(&thread.budget, size) ? real.malloc(context, size)
+                                               : malloc_slowly(context, size, CALLER);
+}
+
 SLOW_PATH void *calloc_slowly(void *context, size_t count, size_t size, const void *caller)
 {
-    if (check_and_charge(count * size, caller))
-        return real.calloc(context, count, size);
     uint64_t mark = begin_slowly(count * size);
     return end_slowly(mark, real.calloc(context, count, size), count * size, caller);
 }
@@ -127,8 +122,6 @@ static void *wrap_calloc(void *context, size_t count, size_t size)
 SLOW_PATH void *realloc_slowly(void *context, void *old, size_t size, const void *caller)
 {
     sink_token token = live_samples_take_if_held(&live, old);
-    if (token)
-        python_free_lists_forget(old);
     uint64_t mark = begin_slowly(size);
     void *block = real.realloc(context, old, size);
     live_samples_end_resize(&live, old, token, block != NULL);
@@ -144,7 +137,6 @@ static void *wrap_realloc(void *context, void *old, size_t size)
 
 SLOW_PATH void free_slowly(void *context, void *block)
 {
-    python_free_lists_forget(block);
     live_samples_report_death(&live, block, live_samples_take(&live, block));
     real.free(context, block);
 }
@@ -157,8 +149,7 @@ static void wrap_free(void *context, void *block)
         real.free(context, block);
 }
 
-static const struct py_allocator wrappers = {NULL, wrap_malloc, wrap_calloc, wrap_realloc,
-                                             wrap_free};
+static struct py_allocator wrappers = {NULL, wrap_malloc, wrap_calloc, wrap_realloc, wrap_free};
 
 /* In every allocator that has a name, the two domains share their functions. */
 static void set_functions(struct py_allocator functions, const struct py_allocator *expected)
@@ -176,8 +167,8 @@ bool python_objects_wrap(void)
 {
     const char *name = cpython.allocator_name();
     if (name) {
-        python_free_lists_forget_all();
         real_name = name;
+        wrappers.malloc = cpython.layout.minor_version < 13 ? wrap_malloc_with_keys : wrap_malloc;
         cpython.PyMem_GetAllocator(PY_DOMAIN_OBJECTS, &real);
         set_functions(wrappers, &real);
         is_in_place = true;
@@ -195,9 +186,9 @@ void python_objects_unwrap(void)
     is_in_place = !cpython.allocator_name();
 }
 
-bool python_objects_use_malloc(void)
+bool python_objects_are_sampled(void)
 {
-    return strncmp(real_name, "malloc", strlen("malloc")) == 0;
+    return is_sampling;
 }
 
 bool python_objects_use_mimalloc(void)
@@ -221,7 +212,6 @@ static void *take_arena(void *context, size_t size)
 
 static void give_arena_back(void *context, void *arena, size_t size)
 {
-    python_free_lists_forget_all();
     arena_bytes -= (int64_t)size;
     real_arenas.give_back(context, arena, size);
 }
@@ -260,12 +250,12 @@ void python_objects_after_fork(void)
     if (!source.sink)
         return;
     live_samples_after_fork(&live);
-    python_free_lists_after_fork();
     source_reseed(&source);
 }
 
-void python_objects_prepare(bool (*poll)(void))
+void python_objects_prepare(bool (*poll)(void), void (*call_with_gil)(void))
 {
+    with_gil = call_with_gil;
     poll_phase = poll;
     adapter_start_samples(&live, 0);
     source_open(&source, memgc_record_sink());

@@ -11,8 +11,9 @@
 #include <stdint.h>
 
 /* Called once, before the rest. `poll_phase` is called before a sample or an arena is taken, and
- * for as long as it returns true, after every kilobyte or so of small blocks too. */
-void python_objects_prepare(bool (*poll_phase)(void));
+ * for as long as it returns true, after every kilobyte or so of small blocks too. `with_gil`
+ * follows it, but for arenas. So it runs in every thread and interpreter that allocates. */
+void python_objects_prepare(bool (*poll_phase)(void), void (*with_gil)(void));
 void python_objects_after_fork(void);
 
 /* Keeps arenas from counting as mappings. Unlike the allocators' wrappers, this one survives
@@ -25,8 +26,8 @@ void python_arenas_unwrap(void);
 bool python_objects_wrap(void);
 void python_objects_unwrap(void);
 
-/* Whether the allocator that was wrapped is malloc alone, or is mimalloc, which has no arenas. */
-bool python_objects_use_malloc(void);
+bool python_objects_are_sampled(void);
+/* Whether the allocator that was wrapped is mimalloc, which has no arenas. */
 bool python_objects_use_mimalloc(void);
 
 /* What has been asked for so far; it lags by a sample's gap for each other thread. */

@@ -1,16 +1,17 @@
-/* The adapter for CPython 3.11 to 3.14: frames, small objects and collections.
+/* The adapter for CPython 3.11 to 3.15: frames, small objects and collections.
  *
  * It can start before the interpreter does or while that runs, and can stop and start again, all
  * without the GIL. CPython has no hook for its own start, so the adapter follows it in phases:
  *
  *   BOUND     Only arenas are wrapped, since start-up may still replace the allocators.
  *   STARTING  The first arena shows that it has chosen them. Frames and objects are sampled.
- *   RUNNING   It is initialised, and has been asked to call sync_with_gil() with the GIL.
+ *   RUNNING   It is initialised. Each interpreter gets its hooks from sync_interpreter().
  *   ENDED     It has been finalised. The program may start another, or unload it.
  */
 #include "runtime/adapters/adapter.h"
 #include "runtime/adapters/python/cpython.h"
 #include "runtime/adapters/python/frames.h"
+#include "runtime/adapters/python/free_lists.h"
 #include "runtime/adapters/python/gc_callback.h"
 #include "runtime/adapters/python/objects.h"
 #include "runtime/loader/headers.h"
@@ -35,24 +36,47 @@ static bool advance(enum phase from, enum phase to)
 static void on_finalized(void)
 {
     awaits_exit = false;
-    python_collections_forget();
+    python_free_lists_unwrap();
     if (advance(RUNNING, ENDED) && may_be_unloaded)
         memgc_producer_set_interpreter(&interpreter, false);
 }
 
-/* Adds or removes the hooks that need the GIL, as the phase requires. */
-static int sync_with_gil(void *unused)
+static void warn_of_free_lists(void)
+{
+    static atomic_bool has_warned;
+    if (!atomic_exchange(&has_warned, true))
+        memgc_producer_notice("this Python's free lists were not found, so an object that is used "
+                              "again stays with the line that first made it");
+}
+
+/* Adds or removes the hooks of the interpreter whose GIL the caller holds, as the phase requires.
+ * It runs at each sample of an object and after each collection, so no thread has to be awake and
+ * no list of interpreters has to be kept. */
+static void sync_interpreter(void)
+{
+    enum phase now = phase;
+    char *state = now == RUNNING || now == STOPPED ? cpython_interpreter() : NULL;
+    if (!state || cpython.is_finalizing() || !python_collector_exists(state))
+        return;
+    if (now == STOPPED) {
+        python_collections_unwatch(state);
+        python_free_lists_open(state);
+        python_free_lists_unwrap();
+        return;
+    }
+    python_collections_watch(state, sync_interpreter);
+    if (python_objects_are_sampled() && !python_free_lists_close(state))
+        warn_of_free_lists();
+}
+
+/* Runs in the main thread, if that ever runs Python again. */
+static int on_pending_call(void *unused)
 {
     (void)unused;
-    if (phase != RUNNING) {
-        python_collections_unwatch();
-        return 0;
-    }
-    if (!awaits_exit)
+    PRODUCER_GUARD;
+    if (phase == RUNNING && !awaits_exit)
         awaits_exit = cpython.Py_AtExit(on_finalized) == 0;
-    python_collections_watch();
-    if (python_objects_use_malloc())
-        python_objects_unwrap(); /* it served only to see the start */
+    sync_interpreter();
     return 0;
 }
 
@@ -85,7 +109,7 @@ static bool poll_phase(void)
     if (advance(BOUND, STARTING) || advance(ENDED, STARTING))
         begin_sampling();
     if (phase == STARTING && is_running() && advance(STARTING, RUNNING) &&
-        cpython.Py_AddPendingCall(sync_with_gil, NULL) != 0)
+        cpython.Py_AddPendingCall(on_pending_call, NULL) != 0)
         advance(RUNNING, STARTING);
     return phase == STARTING;
 }
@@ -110,7 +134,7 @@ static void bind_interpreter(const struct link_map *module)
         return;
     }
     if (!is_prepared)
-        python_objects_prepare(poll_phase);
+        python_objects_prepare(poll_phase, sync_interpreter);
     is_prepared = true;
     may_be_unloaded = !loader_is_permanent(module);
     phase = BOUND;
@@ -147,8 +171,9 @@ static void stop(void)
         return;
     python_objects_unwrap();
     python_arenas_unwrap();
+    python_free_lists_unwrap();
     if (is_running())
-        cpython.Py_AddPendingCall(sync_with_gil, NULL);
+        cpython.Py_AddPendingCall(on_pending_call, NULL);
 }
 
 static bool owns_mmap_call(const void *caller)

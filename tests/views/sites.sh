@@ -91,6 +91,8 @@ END
         assert_equal "$(query '[.sites[] | .function, .via]' report $view t)" \
             '["g_source_new","g_malloc","app+0x10",null,"serve","libglib.so"]'
     done
+    assert_equal "$(functions -n 1 --own libglib t)" 'g_source_new=3'
+    assert_equal "$(functions -n 1 --own g_malloc t)" 'g_malloc=4'
 }
 
 test_a_python_package_is_claimed_by_its_name() {

@@ -30,18 +30,25 @@ struct frame_traits own_site_classify(const struct filter *filter, struct stacks
                                       const struct installation *process, bool is_allocator)
 {
     const struct pattern *own = filter->patterns[PATTERN_OWN];
+    enum frame_role role = choose_role(filter, frame, is_allocator);
+    bool is_installed =
+        !frame->interpreter && role != ROLE_LIBRARY && installed_library_holds(frame, process);
     bool is_in_claimed_package = patterns_name_package(own, frame);
-    struct frame_traits traits = {.is_interpreted = frame->interpreter != NULL,
-                                  .is_claimed = patterns_match_frame(own, frame) ||
-                                                (is_in_claimed_package && frame->interpreter),
+    bool is_claimed =
+        patterns_match_frame(own, frame) || (is_in_claimed_package && frame->interpreter);
+    /* A library that is claimed as a whole keeps its wrappers, or one would have all its bytes. */
+    if (is_claimed && is_installed && role != ROLE_OWN &&
+        (role == ROLE_UNNAMED || !patterns_match_function(own, frame)))
+        is_claimed = is_installed = false;
+
+    role = is_claimed ? ROLE_OWN : role;
+    struct frame_traits traits = {.role = is_installed && !is_claimed ? ROLE_LIBRARY : role,
+                                  .inner_role = role,
+                                  .is_interpreted = frame->interpreter != NULL,
+                                  .is_claimed = is_claimed,
                                   .is_in_claimed_package = is_in_claimed_package,
                                   .is_main = strcmp(frame->qualified, "main") == 0,
                                   .has_source = frame_has_source(frame)};
-    traits.role = traits.inner_role =
-        traits.is_claimed ? ROLE_OWN : choose_role(filter, frame, is_allocator);
-    if (!traits.is_claimed && !frame->interpreter && traits.role != ROLE_LIBRARY &&
-        installed_library_holds(frame, process))
-        traits.role = ROLE_LIBRARY;
     if (!is_allocator && (traits.role != ROLE_OWN || !traits.is_interpreted))
         traits.hint = find_hint(stacks, frame, &traits);
     return traits;

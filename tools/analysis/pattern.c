@@ -73,14 +73,21 @@ static bool matches_path(const struct pattern *pattern, const char *path)
                  : strchr(text, '.') != NULL;
 }
 
-bool patterns_match_frame(const struct pattern *list, const struct frame_names *frame)
+bool patterns_match_function(const struct pattern *list, const struct frame_names *frame)
 {
     for (; list; list = list->next)
         if (pattern_matches(list, frame->qualified) || matches_templates(list, frame->function) ||
-            matches_signature(list, frame->function) || matches_path(list, frame->file) ||
-            matches_path(list, frame->module))
+            matches_signature(list, frame->function))
             return true;
     return false;
+}
+
+bool patterns_match_frame(const struct pattern *list, const struct frame_names *frame)
+{
+    for (const struct pattern *each = list; each; each = each->next)
+        if (matches_path(each, frame->file) || matches_path(each, frame->module))
+            return true;
+    return patterns_match_function(list, frame);
 }
 
 bool patterns_name_package(const struct pattern *list, const struct frame_names *frame)

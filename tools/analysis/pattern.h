@@ -26,6 +26,8 @@ bool pattern_matches(const struct pattern *pattern, const char *name);
 bool patterns_match(const struct pattern *list, const char *name);
 /* Each pattern sees only the parts of the frame that it spells: memgc(1) has the rule. */
 bool patterns_match_frame(const struct pattern *list, const struct frame_names *frame);
+/* The same, without the paths. */
+bool patterns_match_function(const struct pattern *list, const struct frame_names *frame);
 /* Whether one of them is the whole name of the frame's package. */
 bool patterns_name_package(const struct pattern *list, const struct frame_names *frame);
 

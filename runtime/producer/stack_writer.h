@@ -10,7 +10,7 @@ struct stack_source {
     /* Native frames begin where a signal struck if that is set, and else at `caller`. */
     const void *ucontext;
     const void *caller;
-    const struct producer_stack *described;   /* NULL for a native stack, as in a handler */
+    const struct producer_stack *described; /* NULL for a native stack, as in a handler */
 };
 
 /* Begins a message and fills in its stack; it must then be sent. Returns NULL as

@@ -360,7 +360,7 @@ INTERPRETER(outer, 1);
 
 __attribute__((noinline)) static void interpret(int level)
 {
-    volatile char local = 0;
+    volatile unsigned char local = 0;
     anchors[level] = (uintptr_t)&local;
     if (level > 0)
         interpret(level - 1);

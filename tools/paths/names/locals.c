@@ -117,8 +117,10 @@ static void add_scope(struct locals_reader *reader, Dwarf_Die *scope, const char
         }
     }
     FOR_EACH_CHILD(die, scope)
+    {
         if (dwarf_tag(&die) == DW_TAG_variable || dwarf_tag(&die) == DW_TAG_formal_parameter)
             add_variable(reader, &die, function);
+    }
 }
 
 static void add_frame(struct locals_reader *reader)

@@ -37,8 +37,9 @@ install_packages() {
 }
 
 # install_from_conda_forge NAME PREFIX/bin/PROGRAM PACKAGE...: fails if the program is not there then.
+# For a program that is not in bin/, set `conda_prefix`.
 install_from_conda_forge() {
-    local name=$1 program=$2 prefix=${2%/bin/*}
+    local name=$1 program=$2 prefix=${conda_prefix:-${2%/bin/*}}
     shift 2
     if [[ ! -x $program ]] && command -v micromamba >/dev/null; then
         echo "Installing $name from conda-forge in $prefix"
@@ -126,5 +127,18 @@ install_new_glibc() {
         NEW_GLIBC=$folder/usr/lib/$(uname -m)-linux-gnu
     else
         echo "The glibc of Debian testing is left out."
+    fi
+}
+
+# Debian has no glibc from before 2.35. This gets 2.17, and names its root in OLD_GLIBC.
+install_old_glibc() {
+    local prefix=$MEMGC_CACHE/glibc-2.17
+    local root=$prefix/x86_64-conda-linux-gnu/sysroot
+    [[ ! -v OLD_GLIBC ]] || return 0
+    export OLD_GLIBC=
+    [[ $(uname -m) == x86_64 ]] || return 0
+    if conda_prefix=$prefix install_from_conda_forge 'glibc 2.17' "$root/lib64/ld-2.17.so" \
+        sysroot_linux-64=2.17; then
+        OLD_GLIBC=$root
     fi
 }

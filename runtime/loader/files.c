@@ -17,37 +17,56 @@ static uintptr_t parse_hex(const char **text)
     return value;
 }
 
-/* Returns the path in a line of /proc/self/maps, if the line covers `address`. */
-static const char *path_if_covers(const char *line, uintptr_t address)
+static bool visit_line(const char *line, mapping_visitor *visit, void *context)
 {
-    uintptr_t start = parse_hex(&line);
-    uintptr_t end = start <= address ? parse_hex(&line) : 0;
-    return address < end ? strchr(line, '/') : NULL;
+    struct address_range range;
+    range.start = parse_hex(&line);
+    range.end = parse_hex(&line);
+    return visit(range, line, context);
+}
+
+bool loader_visit_mappings(char *line, size_t size, mapping_visitor *visit, void *context)
+{
+    KEEP_ERRNO;
+    int maps = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    if (maps < 0)
+        return false;
+    bool goes_on = true;
+    char buffer[256];
+    size_t length = 0;
+    for (long got; goes_on && (got = syscall(SYS_read, maps, buffer, sizeof buffer)) > 0;)
+        for (long i = 0; i < got && goes_on; i++) {
+            if (buffer[i] == '\n') {
+                line[length] = '\0';
+                goes_on = visit_line(line, visit, context);
+                length = 0;
+            } else if (length < size - 1) {
+                line[length++] = buffer[i];
+            }
+        }
+    syscall(SYS_close, maps);
+    return true;
+}
+
+struct path_search {
+    uintptr_t address;
+    const char *path;
+};
+
+static bool search_path(struct address_range range, const char *rest, void *context)
+{
+    struct path_search *search = context;
+    search->path = range_holds(range, search->address) ? strchr(rest, '/') : NULL;
+    return !search->path;
 }
 
 bool loader_mapped_path(uintptr_t address, char line[static PATH_MAX])
 {
-    KEEP_ERRNO;
-    int maps = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    const char *path = NULL;
-    char buffer[256];
-    size_t length = 0;
-    for (long got;
-         maps >= 0 && !path && (got = syscall(SYS_read, maps, buffer, sizeof buffer)) > 0;)
-        for (long i = 0; i < got && !path; i++) {
-            if (buffer[i] == '\n') {
-                line[length] = '\0';
-                path = path_if_covers(line, address);
-                length = 0;
-            } else if (length < PATH_MAX - 1) {
-                line[length++] = buffer[i];
-            }
-        }
-    if (path)
-        memmove(line, path, strlen(path) + 1);
-    if (maps >= 0)
-        syscall(SYS_close, maps);
-    return path;
+    struct path_search search = {address, NULL};
+    loader_visit_mappings(line, PATH_MAX, search_path, &search);
+    if (search.path)
+        memmove(line, search.path, strlen(search.path) + 1);
+    return search.path;
 }
 
 static bool read_at(long file, void *buffer, size_t bytes, uint64_t offset)

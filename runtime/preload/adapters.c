@@ -1,6 +1,7 @@
 #include "runtime/preload/preload.h"
 
 #include "runtime/adapters/adapter.h"
+#include "runtime/preload/old_glibc.h"
 
 #include <stdlib.h>
 
@@ -34,6 +35,8 @@ __attribute__((constructor)) static void init_adapters(void)
     memgc_producer_watch_forks(after_fork);
     memgc_producer_watch_usage(poll_adapters);
     ADAPTERS_CALL(init);
+    if (glibc_is_too_old())
+        return;
     if (!exports_came_late())
         adapters_start(0);
     dlopen_hook_start();

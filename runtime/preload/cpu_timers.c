@@ -11,13 +11,14 @@
 
 #include "base/hash.h"
 #include "runtime/loader/exports.h"
+#include "runtime/preload/old_glibc.h"
+#include "runtime/preload/small_stacks.h"
 #include "runtime/producer/sink_calls.h"
 
 #include <dirent.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
@@ -81,7 +82,7 @@ static void claim_signal(void)
 /* glibc claims the signal as it makes its first thread. Returns whether it was taken back. */
 static bool keep_signal(void)
 {
-    if (!sample_period_ns || glibc_has_claimed || __libc_single_threaded)
+    if (!sample_period_ns || glibc_has_claimed || glibc_is_single_threaded())
         return false;
     claim_signal();
     return glibc_has_claimed;
@@ -161,6 +162,7 @@ void memgc_cpu_start(uint64_t period_ns)
     else if (period_ns && pthread_key_create(&timer_key, delete_timer) == 0)
         prepare_action();
     sample_period_ns = our_action.handler ? period_ns : 0;
+    small_stacks_expect_signals(sample_period_ns > 0);
     if (sample_period_ns) {
         claim_signal();
         start_timer();
@@ -198,6 +200,7 @@ struct thread_start {
     void *(*posix_routine)(void *);
     thrd_start_t c11_routine;
     void *argument;
+    bool has_small_stack;
 };
 
 /* Returns NULL if the thread is to start with no timer. */
@@ -217,6 +220,8 @@ static struct thread_start *wrap_start(struct thread_start start)
 
 __attribute__((noinline)) static void begin_thread(struct thread_start *start)
 {
+    if (start->has_small_stack)
+        small_stacks_protect_thread();
     free(start);
     keep_signal();
     start_timer();
@@ -252,8 +257,9 @@ __attribute__((always_inline)) static inline int finish_create(struct thread_sta
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
                           void *(*start_routine)(void *), void *arg)
 {
-    struct thread_start *start =
-        wrap_start((struct thread_start){.posix_routine = start_routine, .argument = arg});
+    bool has_small_stack = attr && small_stacks_note_thread(attr);
+    struct thread_start *start = wrap_start((struct thread_start){
+        .posix_routine = start_routine, .argument = arg, .has_small_stack = has_small_stack});
     if (!start)
         return REAL(pthread_create)(thread, attr, start_routine, arg);
     return finish_create(start, REAL(pthread_create)(thread, attr, run_posix_thread, start));

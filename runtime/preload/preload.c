@@ -4,8 +4,11 @@
 #include "channel/stall_flag.h"
 #include "runtime/host/host.h"
 #include "runtime/preload/cpu_timers.h"
+#include "runtime/preload/old_glibc.h"
+#include "runtime/preload/own_mappings.h"
 #include "runtime/producer/module_numbers.h"
 #include "runtime/producer/process_state.h"
+#include "runtime/unwind/spare_stack.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -27,6 +30,12 @@ static bool recorder_is_dead(void)
            FUTEX_OWNER_DIED;
 }
 
+static void warn_of_dead_recorder(void *unused)
+{
+    (void)unused;
+    memgc_warning("the recorder has died, so the trace ends here and the program goes on");
+}
+
 static void service(uint64_t now_ns, bool urgent)
 {
     (void)now_ns;
@@ -36,7 +45,7 @@ static void service(uint64_t now_ns, bool urgent)
         /* The supervisor warns of this, so the first process warns only if the supervisor is gone.
          */
         if (memgc_process_abandon() && supervisor && getppid() != supervisor)
-            memgc_warning("the recorder has died, so the trace ends here and the program goes on");
+            memgc_call_with_room(warn_of_dead_recorder, NULL);
     } else if (urgent && *doorbell == 0 && atomic_exchange(doorbell, 1) == 0) {
         KEEP_ERRNO;
         futex_wake_all(doorbell, FUTEX_ANY_PROCESS);
@@ -173,10 +182,17 @@ static int join(void)
     return error;
 }
 
+static void join_with_room(void *unused)
+{
+    (void)unused;
+    join();
+}
+
+/* A handler of crashes may fork on a small alternate stack. */
 static void join_in_child(void)
 {
     if (invitation.socket[0])
-        join();
+        memgc_call_with_room(join_with_room, NULL);
 }
 
 int joining_accept(const struct invitation *offered)
@@ -186,6 +202,7 @@ int joining_accept(const struct invitation *offered)
     joining_leave(&invitation);
     invitation = *offered;
     int error = join();
+    own_mappings_unlock_if_locking();
     memgc_cpu_find_threads();
     memgc_process_notify_sources();
     return error;
@@ -220,6 +237,10 @@ __attribute__((constructor(102))) static void join_once(void)
     memcpy(&invitation, text, sizeof invitation);
     memgc_warning_prepare();
     join();
+    if (glibc_is_too_old()) {
+        memgc_producer_notice("a program has a glibc from before 2.35, so its blocks are not seen");
+        joining_leave(&invitation);
+    }
     memgc_process_notify_sources();
 }
 

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "runtime/loader/headers.h"
 #include "runtime/producer/module_numbers.h"
+#include "runtime/unwind/spare_stack.h"
 #include "runtime/unwind/unwind.h"
 #include "trace/facts.h"
 
@@ -278,8 +279,8 @@ static bool send_missing(const struct stack_source *source, const struct missing
     return sent;
 }
 
-struct sample_message *memgc_stacks_begin(struct draft *draft, enum message_kind kind,
-                                          const struct stack_source *source)
+__attribute__((noinline)) static struct sample_message *
+begin_here(struct draft *draft, enum message_kind kind, const struct stack_source *source)
 {
     if (!draft->in_handler && !source->described)
         announce_interpreters();
@@ -293,4 +294,28 @@ struct sample_message *memgc_stacks_begin(struct draft *draft, enum message_kind
         memgc_draft_cancel(draft);
     } while (send_missing(source, &missing, draft->in_handler));
     return NULL;
+}
+
+struct begin_call {
+    struct draft *draft;
+    enum message_kind kind;
+    const struct stack_source *source;
+    struct sample_message *message;
+};
+
+static void make_begin_call(void *context)
+{
+    struct begin_call *call = context;
+    call->message = begin_here(call->draft, call->kind, call->source);
+}
+
+/* A runtime that describes its stacks may take its locks for that, so it stays on its own stack. */
+struct sample_message *memgc_stacks_begin(struct draft *draft, enum message_kind kind,
+                                          const struct stack_source *source)
+{
+    if (stack_has_room() || source->described)
+        return begin_here(draft, kind, source);
+    struct begin_call call = {draft, kind, source, NULL};
+    memgc_call_with_room(make_begin_call, &call);
+    return call.message;
 }

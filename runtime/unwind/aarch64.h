@@ -41,6 +41,21 @@ __attribute__((always_inline)) static inline uintptr_t arch_capture(uintptr_t *r
     return pc;
 }
 
+#define ARCH_SWITCH_STACK        \
+    "stp x29, x30, [sp, -16]!\n" \
+    "mov x29, sp\n"              \
+    ".cfi_def_cfa x29, 16\n"     \
+    ".cfi_offset x29, -16\n"     \
+    ".cfi_offset x30, -8\n"      \
+    "mov sp, x2\n"               \
+    "blr x1\n"                   \
+    "mov sp, x29\n"              \
+    "ldp x29, x30, [sp], 16\n"   \
+    ".cfi_def_cfa sp, 0\n"       \
+    ".cfi_restore x29\n"         \
+    ".cfi_restore x30\n"         \
+    "ret\n"
+
 static inline uintptr_t arch_read_context(const ucontext_t *context, uintptr_t *registers)
 {
     for (int i = 0; i < REGISTER_SP; i++)

@@ -66,8 +66,9 @@ static uintptr_t top_of_own_stack(void)
 
 /* A signal handler may run this too, between any two steps: each leaves a range that is readable.
  */
-static void extend_own_stack(uintptr_t page)
+void memgc_unwind_probe_own_stack(uintptr_t address)
 {
+    uintptr_t page = address & -(uintptr_t)PAGE_BYTES;
     struct address_range *own = &memgc_unwind_own_stack;
     if (own->end == 0) {
         uintptr_t top = top_of_own_stack();
@@ -85,12 +86,17 @@ static void extend_own_stack(uintptr_t page)
         floor_page = end;
 }
 
+bool memgc_unwind_is_in_callers(uintptr_t address)
+{
+    return (uintptr_t)__builtin_frame_address(0) < address && address < top_of_own_stack();
+}
+
 bool memgc_unwind_reach(struct address_range *readable, uintptr_t start, uintptr_t end)
 {
     if (end < start || end - start > MAX_GAP_BYTES)
         return false;
     uintptr_t page = start & -(uintptr_t)PAGE_BYTES;
-    extend_own_stack(page);
+    memgc_unwind_probe_own_stack(page);
     struct address_range own = memgc_unwind_own_stack;
     if (range_covers(&own, start, end)) {
         *readable = own;

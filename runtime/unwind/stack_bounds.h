@@ -13,6 +13,13 @@
 extern _Thread_local struct address_range memgc_unwind_own_stack
     __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
+/* Extends that down to `address`, if all between is readable. Changes errno. */
+void memgc_unwind_probe_own_stack(uintptr_t address);
+
+/* Whether the address is in a frame of one of this function's callers, as a local array is. On
+ * another stack than the thread's own, it may also be true of other memory. */
+bool memgc_unwind_is_in_callers(uintptr_t address);
+
 /* If [start, end) is readable, moves or extends `readable` to cover it. Changes errno. */
 bool memgc_unwind_reach(struct address_range *readable, uintptr_t start, uintptr_t end);
 

@@ -11,6 +11,7 @@
 #include "base/scopes.h"
 #include "runtime/loader/headers.h"
 #include "runtime/unwind/cache.h"
+#include "runtime/unwind/spare_stack.h"
 
 #define ALWAYS_INLINE __attribute__((always_inline)) inline
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -311,27 +312,41 @@ static ALWAYS_INLINE size_t unwind(const struct register_frame *top, uintptr_t f
     return request.count;
 }
 
+/* Where a walk of the calling thread begins. `here` is room for that. */
+static ALWAYS_INLINE const struct register_frame *capture(struct register_frame *here)
+{
+    if (memgc_spare_stack_origin)
+        return memgc_spare_stack_origin;
+    here->pc = arch_capture(here->registers);
+    here->known = ARCH_CAPTURED;
+    return here;
+}
+
 size_t memgc_unwind_from_caller(const void *caller, uintptr_t *frames, size_t capacity, bool *cut)
 {
-    struct register_frame top;
-    top.pc = arch_capture(top.registers);
-    top.known = ARCH_CAPTURED;
-    return unwind(&top, arch_strip_return((uintptr_t)caller), frames, NULL, capacity, cut);
+    struct register_frame here;
+    return unwind(capture(&here), arch_strip_return((uintptr_t)caller), frames, NULL, capacity,
+                  cut);
+}
+
+static void look_for_handler(void *may_be_in_handler)
+{
+    enum { MAX_FRAMES = 1024 };
+    struct register_frame here;
+    struct stack_walk walk = {
+        .readable = memgc_unwind_own_stack, .decode_all = true, .at.salt = SALT_PERMANENT};
+    move_to(&walk, capture(&here));
+    enum step step = STEP_DONE;
+    for (int i = 0; i < MAX_FRAMES && step == STEP_DONE && !walk.met_signal; i++)
+        step = step_slowly(&walk);
+    *(bool *)may_be_in_handler = walk.met_signal || step != STEP_OUTERMOST;
 }
 
 bool memgc_unwind_may_be_in_handler(void)
 {
-    enum { MAX_FRAMES = 1024 };
-    struct register_frame top;
-    top.pc = arch_capture(top.registers);
-    top.known = ARCH_CAPTURED;
-    struct stack_walk walk = {
-        .readable = memgc_unwind_own_stack, .decode_all = true, .at.salt = SALT_PERMANENT};
-    move_to(&walk, &top);
-    enum step step = STEP_DONE;
-    for (int i = 0; i < MAX_FRAMES && step == STEP_DONE && !walk.met_signal; i++)
-        step = step_slowly(&walk);
-    return walk.met_signal || step != STEP_OUTERMOST;
+    bool may_be;
+    memgc_call_with_room(look_for_handler, &may_be);
+    return may_be;
 }
 
 size_t memgc_unwind_from_signal(const void *ucontext, uintptr_t *frames, size_t capacity, bool *cut)
@@ -345,12 +360,8 @@ size_t memgc_unwind_with_stack_pointers(const void *ucontext, const void *caller
                                         uintptr_t *stack_pointers, size_t capacity, bool *cut)
 {
     struct register_frame top;
-    if (ucontext) {
+    if (ucontext)
         frame_from_signal(&top, ucontext);
-    } else {
-        top.pc = arch_capture(top.registers);
-        top.known = ARCH_CAPTURED;
-    }
     uintptr_t first = ucontext ? top.pc : arch_strip_return((uintptr_t)caller);
-    return unwind(&top, first, frames, stack_pointers, capacity, cut);
+    return unwind(ucontext ? &top : capture(&top), first, frames, stack_pointers, capacity, cut);
 }

@@ -38,6 +38,19 @@ __attribute__((always_inline)) static inline uintptr_t arch_capture(uintptr_t *r
     return pc;
 }
 
+/* The body of memgc_switch_stack(). Its frame pointer leads a debugger back to the first stack. */
+#define ARCH_SWITCH_STACK          \
+    "push %rbp\n"                  \
+    ".cfi_def_cfa_offset 16\n"     \
+    ".cfi_offset %rbp, -16\n"      \
+    "mov %rsp, %rbp\n"             \
+    ".cfi_def_cfa_register %rbp\n" \
+    "mov %rdx, %rsp\n"             \
+    "call *%rsi\n"                 \
+    "leave\n"                      \
+    ".cfi_def_cfa %rsp, 8\n"       \
+    "ret\n"
+
 /* Stores every register, and returns the address of the interrupted instruction. */
 static inline uintptr_t arch_read_context(const ucontext_t *context, uintptr_t *registers)
 {

@@ -1,4 +1,5 @@
 /* Programs that live within limits: confined filter CALL-NUMBER..., or confined lock BLOCKS. */
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -61,6 +62,17 @@ static int work(const char *self)
     return 0;
 }
 
+/* Prints how many KiB are locked. It does without stdio's buffers, which would be more. */
+static int print_locked(void)
+{
+    static char status[8192];
+    const char *field = read(open("/proc/self/status", O_RDONLY), status, sizeof status - 1) > 0
+                            ? strstr(status, "VmLck:")
+                            : NULL;
+    return !field ||
+           dprintf(STDOUT_FILENO, "%ld\n", strtol(field + strlen("VmLck:"), NULL, 10)) < 0;
+}
+
 static int lock(size_t count)
 {
     churn_blocks(count);
@@ -70,7 +82,7 @@ static int lock(size_t count)
     }
     keep_blocks(100);
     churn_blocks(count);
-    return 0;
+    return print_locked();
 }
 
 int main(int argc, char **argv)

@@ -67,22 +67,89 @@ test_a_static_program_that_is_position_independent_is_static() {
     assert_one_warning 'statically linked'
 }
 
-# Runs a command under a limit of 6 MiB of locked memory, from which root is not exempt.
-with_little_to_lock() {
+# locking_at_most KIB COMMAND...: under a limit on locked memory, from which root is not exempt.
+locking_at_most() {
     local unprivileged=()
     ((UID != 0)) || unprivileged=(setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock)
-    "${unprivileged[@]}" prlimit --memlock=$((6 << 20)) "$@"
+    "${unprivileged[@]}" prlimit --memlock=$(($1 << 10)) "${@:2}"
 }
 
-test_a_program_can_lock_its_memory_even_after_a_flood() {
+test_a_program_locks_as_much_as_alone_under_a_tight_limit_even_after_a_flood() {
     need setpriv prlimit
-    with_little_to_lock true || skip 'memory cannot be locked here'
-    with_little_to_lock confined lock 0
-    local churned
-    for churned in 0 100000; do
-        with_little_to_lock memgc record --rate 1 -o t.ctf confined lock "$churned"
-        assert_whole t.ctf
-        assert_equal "$(kept t.ctf) $(total objects churn_blocks t.ctf)" "100 $((2 * churned))"
+    locking_at_most 6144 true || skip 'memory cannot be locked here'
+    local alone churned limit
+    alone=$(locking_at_most 6144 confined lock 0)
+    for limit in 6144 $((alone + 64)); do
+        for churned in 0 100000; do
+            locking_at_most "$limit" memgc record --rate 1 -o t.ctf confined lock "$churned" >out
+            assert_between "$(<out)" $((alone - 32)) $((alone + 32))
+            assert_whole t.ctf
+            assert_equal "$(kept t.ctf) $(total objects churn_blocks t.ctf)" "100 $((2 * churned))"
+        done
+    done
+    assert_status 1 locking_at_most $((alone / 2)) memgc record -o t.ctf confined lock 0
+}
+
+test_a_stack_with_little_room_is_not_overrun_and_is_walked() {
+    local kind
+    for kind in coroutine local-coroutine handler local-handler thread; do
+        cramped $kind 1000
+        record cramped $kind 1000
+        assert_equal "$(kept t.ctf)" 100
+        memgc export --format folded t.ctf >stacks
+        assert_match 'work_in_little_room;keep_blocks' stacks
+    done
+}
+
+test_a_handler_with_little_room_can_run_a_program() {
+    cramped forking-handler 4000
+    record cramped forking-handler 4000
+}
+
+test_cpu_samples_fit_a_coroutine_with_little_room() {
+    memgc record --cpu 1000 -o t.ctf cramped spinning-coroutine 1000
+    memgc export --format folded --by cpu t.ctf >stacks
+    assert_match 'work_in_little_room;spin' stacks
+}
+
+test_the_library_needs_no_version_of_a_symbol_that_glibc_2_17_lacks() {
+    need readelf
+    readelf --version-info "$PRELOAD" | grep -o 'Name: GLIBC_[0-9A-Z_.]*' | sort -V | tail -n 1 >newest
+    assert_equal "$(<newest)" 'Name: GLIBC_2.17'
+}
+
+test_a_child_with_an_old_glibc_runs_and_what_follows_it_is_recorded() {
+    [[ -n ${OLD_GLIBC-} ]] || skip 'needs an old glibc'
+    local threads
+    for threads in '' '-DTHREADS -lpthread'; do
+        # shellcheck disable=SC2086 # a list of words
+        $CC -x c - -o old --sysroot "$OLD_GLIBC" -B "$OLD_GLIBC/usr/lib64" -L "$OLD_GLIBC/lib64" \
+            -Wl,--disable-new-dtags,-rpath,"$OLD_GLIBC/lib64" \
+            -Wl,--dynamic-linker,"$(echo "$OLD_GLIBC"/lib64/ld-linux*)" $threads <<'END'
+#include <gnu/libc-version.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+static void *run(void *p) { return realloc(p, 1 << 20); }
+int main(void) {
+    void *block = calloc(1, 100);
+#ifdef THREADS
+    pthread_t thread;
+    if (pthread_create(&thread, 0, run, block) || pthread_join(thread, &block)) return 1;
+#endif
+    free(run(block));
+    if (fork() == 0) _exit(system("subject keep 100"));
+    wait(0);
+    puts(gnu_get_libc_version());
+    return 5;
+}
+END
+        rm -f t.ctf*
+        assert_status 5 memgc record --rate 1 --cpu 100 -o t.ctf env ./old
+        assert_equal "$(<out) $(kept t.ctf*)" '2.17 100'
+        assert_one_warning 'glibc from before 2.35'
     done
 }
 

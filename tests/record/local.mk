@@ -30,7 +30,10 @@ tests_record_window_SOURCES = tests/record/window.c tools/recorder/flight/window
 tests_record_window_LDADD = trace/libcodec.la tools/support/libsupport.la $(unit_libs)
 endif
 check_PROGRAMS += tests/record/subject tests/record/spinner tests/record/embedder \
-	tests/record/embedder-shared tests/record/confined tests/record/signalled
+	tests/record/embedder-shared tests/record/confined tests/record/signalled \
+	tests/record/cramped
+# Binding a function at its first call would take more stack than anything else.
+tests_record_cramped_LDFLAGS = -Wl,-z,now
 tests_record_embedder_LDADD = runtime/libcollector.la runtime/libmemgc-record.la
 tests_record_embedder_LDFLAGS = -static-libtool-libs
 tests_record_embedder_shared_SOURCES = tests/record/embedder.c

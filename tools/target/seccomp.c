@@ -47,6 +47,7 @@ static const struct needed_call {
     CALL(gettid, 0),
     CALL(memfd_create, 0, MFD_CLOEXEC),
     CALL(mremap, 0),
+    CALL(munlock, 0),
     CALL(munmap, 0),
     CALL(newfstatat, 3),
     CALL(ppoll, 0),
@@ -54,6 +55,7 @@ static const struct needed_call {
     CALL(readlinkat, 0),
     CALL(recvmsg, 3),
     CALL(restart_syscall, 0),
+    CALL(rt_sigprocmask, 0),
     CALL(rt_sigreturn, 0),
     CALL(sendto, 3),
     CPU_CALL(getdents64),
@@ -134,6 +136,13 @@ static bool allows(const struct sock_filter *step, const struct needed_call *cal
     return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
 }
 
+static bool is_needed(const struct needed_call *call, pid_t id, bool samples_cpu)
+{
+    if (call->number == SYS_munlock)
+        return proc_status_number(id, "VmLck") > 0;
+    return samples_cpu || !call->is_for_cpu;
+}
+
 static enum seccomp_verdict check_thread(pid_t id, bool samples_cpu, const char **call)
 {
     struct stopped_thread thread;
@@ -143,7 +152,7 @@ static enum seccomp_verdict check_thread(pid_t id, bool samples_cpu, const char 
     long index = 0;
     for (; !*call && ptrace(PTRACE_SECCOMP_GET_FILTER, id, index, program) > 0; index++)
         for (size_t i = 0; i < LENGTH_OF(calls) && !*call; i++)
-            if ((samples_cpu || !calls[i].is_for_cpu) && !allows(program, &calls[i]))
+            if (!allows(program, &calls[i]) && is_needed(&calls[i], id, samples_cpu))
                 *call = calls[i].name;
     thread_release(&thread);
     free(program);

@@ -2,6 +2,7 @@
 
 #include "runtime/loader/imports.h"
 #include "runtime/source/traced_blocks.h"
+#include "runtime/unwind/spare_stack.h"
 #include "runtime/unwind/unwind.h"
 
 #include <unistd.h>
@@ -101,21 +102,28 @@ static void init(void)
     producer_leave();
 }
 
-/* Where one entry point has called another, finds the call of the outermost. */
-static const void *site_of(const void *caller)
+static void skip_entry_points(void *context)
 {
-    if (!real_allocator_is_entry_point((uintptr_t)caller))
-        return caller;
+    const void **caller = context;
     enum { MAX_NESTING = 6 };
     uintptr_t frames[MAX_NESTING];
     /* Short walks first: the usual case is one frame, that of operator new. */
     for (size_t depth = 2; depth <= MAX_NESTING; depth += 2) {
         bool cut;
-        size_t count = memgc_unwind_from_caller(caller, frames, depth, &cut);
+        size_t count = memgc_unwind_from_caller(*caller, frames, depth, &cut);
         for (size_t i = 1; i < count; i++)
-            if (!real_allocator_is_entry_point(frames[i]))
-                return (const void *)frames[i];
+            if (!real_allocator_is_entry_point(frames[i])) {
+                *caller = (const void *)frames[i];
+                return;
+            }
     }
+}
+
+/* Where one entry point has called another, finds the call of the outermost. */
+static const void *site_of(const void *caller)
+{
+    if (real_allocator_is_entry_point((uintptr_t)caller))
+        memgc_call_with_room(skip_entry_points, &caller);
     return caller;
 }
 

@@ -195,8 +195,7 @@ static bool is_named_scope(int tag)
 static void index_functions(struct ranges *functions, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die die;
-    FOR_EACH_CHILD(&die, parent)
-    {
+    FOR_EACH_CHILD(&die, parent) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram)
             add_ranges(functions, &die, dwarf_dieoffset(&die));
@@ -227,8 +226,7 @@ static bool find_function(struct debuginfo *info, struct compilation_unit *unit,
 static bool find_inlined(Dwarf_Die *scope, uint64_t address, Dwarf_Die *call, int depth)
 {
     Dwarf_Die die;
-    FOR_EACH_CHILD(&die, scope)
-    {
+    FOR_EACH_CHILD(&die, scope) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, address) > 0) {
             *call = die;
@@ -311,8 +309,7 @@ static bool descend_towards(Dwarf_Die *scope, Dwarf_Off target)
 {
     Dwarf_Die die, parent = *scope;
     bool found = false;
-    FOR_EACH_CHILD(&die, &parent)
-    {
+    FOR_EACH_CHILD(&die, &parent) {
         if (dwarf_dieoffset(&die) > target)
             break;
         *scope = die;

@@ -116,8 +116,7 @@ static void add_scope(struct locals_reader *reader, Dwarf_Die *scope, const char
             free(name);
         }
     }
-    FOR_EACH_CHILD(die, scope)
-    {
+    FOR_EACH_CHILD(die, scope) {
         if (dwarf_tag(&die) == DW_TAG_variable || dwarf_tag(&die) == DW_TAG_formal_parameter)
             add_variable(reader, &die, function);
     }

@@ -132,8 +132,7 @@ static void read_members(struct types *types, struct type *type)
 {
     size_t capacity = 0;
     Dwarf_Die die;
-    FOR_EACH_CHILD(die, &type->die)
-    {
+    FOR_EACH_CHILD(die, &type->die) {
         if ((dwarf_tag(&die) != DW_TAG_member && dwarf_tag(&die) != DW_TAG_inheritance) ||
             dwarf_hasattr(&die, DW_AT_declaration) || dwarf_hasattr(&die, DW_AT_bit_size))
             continue;
@@ -183,8 +182,8 @@ struct type *type_template_argument(struct types *types, struct type *type, unsi
 {
     Dwarf_Die die;
     FOR_EACH_CHILD(die, &type->die)
-    if (dwarf_tag(&die) == DW_TAG_template_type_parameter && index-- == 0)
-        return type_of(types, type->module, &die);
+        if (dwarf_tag(&die) == DW_TAG_template_type_parameter && index-- == 0)
+            return type_of(types, type->module, &die);
     return type->short_name ? sole_argument_by_name(types, type) : NULL;
 }
 

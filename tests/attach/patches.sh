@@ -105,6 +105,7 @@ test_patches_that_were_left_serve_the_next_attach_and_go_with_it() {
 }
 
 test_a_forked_child_is_restored_while_its_parent_waits_for_it() {
+    # shellcheck disable=SC2016 # the inner shell expands it
     start bash -c 'touch ready; until [[ -e go ]]; do sleep 0.01; done
         (echo $BASHPID >draft; mv draft child; until [[ -e stop ]]; do sleep 0.01; done); :'
     begin_recording

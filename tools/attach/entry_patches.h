@@ -16,8 +16,8 @@ struct entry_patches;
  * library in the process, and touches nothing. */
 struct refusal entry_patches_foresee(const struct modules *modules);
 
-/* Changes nothing. Sets *patches, to be freed in any case. */
-struct refusal entry_patches_plan(pid_t pid, struct entry_patches **patches);
+/* Changes nothing. Sets *out, to be freed in any case. */
+struct refusal entry_patches_plan(pid_t pid, struct entry_patches **out);
 struct refusal entry_patches_apply(struct entry_patches *patches);
 void entry_patches_free(struct entry_patches *patches);
 

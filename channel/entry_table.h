@@ -12,7 +12,8 @@
 /* The symbol of the library's `struct entry_table`. A change of layout renames ATTACH_ENTRY. */
 #define ENTRY_TABLE "memgc_entry_table"
 
-enum { MOST_ENTRIES = 256, ENTRY_NAME_BYTES = 48, ENTRY_JUMP_BYTES = 5, TRAMPOLINE_BYTES = 128 };
+enum { MOST_ENTRIES = 256, ENTRY_NAME_BYTES = 48, ENTRY_JUMP_BYTES = 5 };
+enum { TRAMPOLINE_BYTES = 128, TRAMPOLINE_DATA_BYTES = 32 /* which precede its code */ };
 
 /* A jump at `address`, and the bytes that it takes the place of. Zeros before the first patch. */
 struct entry_patch {
@@ -26,8 +27,10 @@ struct entry {
     uint64_t wrapper;
     /* A call that would return into this range does not go to the wrapper. */
     struct address_range ignored_callers;
-    uint64_t trampoline; /* TRAMPOLINE_BYTES of executable memory, in reach of a jump */
-    uint64_t pointer;    /* the address of a variable that is to follow `original`, or 0 */
+    /* TRAMPOLINE_BYTES of executable memory, aligned to that, in reach of a jump. Its first word
+     * will be `wrapper`, by which it can be told from other code that is in no module. */
+    uint64_t trampoline;
+    uint64_t pointer; /* the address of a variable that is to follow `original`, or 0 */
 
     /* memgc writes these. */
     uint64_t original; /* what to call to get past the patch; at first, the function */

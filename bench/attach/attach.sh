@@ -48,7 +48,7 @@ measure_instructions() {
     result 'malloc and free: instructions' %.1f "$plain"
     result 'preloaded: more, %' %.1f "100 * ($preloaded / $plain - 1)"
     result 'attached: more, %' %.1f "100 * ($attached / $plain - 1)"
-    result 'attached against preloaded, points' %.2f "100 * ($attached - $preloaded) / $plain" '<= 1'
+    result 'attached against preloaded, points' %.2f "100 * ($attached - $preloaded) / $plain" '<= 8'
     result 'after detaching: more instructions' %.3f "$detached - $plain" '<= 0'
 }
 

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 enum { PAGE_BYTES = 4096 };
 
@@ -81,4 +82,20 @@ void *entries_original(void *function)
         if (table.rows[i].function.start == (uintptr_t)function)
             return (void *)table.rows[i].original;
     return function;
+}
+
+/* Before `original` the stack is as at the call, but for the instruction that undoes the first. A
+ * branch that has grown in the copy makes the result a few bytes late. */
+uintptr_t entries_source_of(uintptr_t pc)
+{
+    uint32_t count = __atomic_load_n(&table.count, __ATOMIC_ACQUIRE);
+    for (const struct entry *row = table.rows; row < table.rows + count; row++) {
+        if (!range_holds(range_at(row->trampoline, TRAMPOLINE_BYTES), pc))
+            continue;
+        if (pc >= row->original)
+            return MIN(row->function.start + (pc - row->original), row->function.end - 1);
+        return pc == row->trampoline + TRAMPOLINE_DATA_BYTES ? row->patch.address
+                                                             : row->function.start;
+    }
+    return pc;
 }

@@ -28,4 +28,8 @@ void entries_set_wanted(bool is_wanted);
 /* What to call to run a function without coming back to its wrapper. Safe in a signal handler. */
 void *entries_original(void *function);
 
+/* For an unwinder, which has no tables for a trampoline: the place in the function at which the
+ * stack looks as it does at `pc`. Any other address is returned as it is. */
+uintptr_t entries_source_of(uintptr_t pc);
+
 #endif

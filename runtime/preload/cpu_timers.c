@@ -54,6 +54,19 @@ static void exchange_action(int signal, const struct kernel_action *action,
     syscall(SYS_rt_sigaction, signal, action, old, sizeof action->mask);
 }
 
+/* A sample in the trampoline of a patched function is one in that function. */
+static void sample_context(ucontext_t *context, uint64_t period_ns)
+{
+#ifdef __x86_64__
+    greg_t *pc = &context->uc_mcontext.gregs[REG_RIP], interrupted = *pc;
+    *pc = (greg_t)entries_source_of((uintptr_t)interrupted);
+    memgc_samples_cpu(context, period_ns);
+    *pc = interrupted;
+#else
+    memgc_samples_cpu(context, period_ns);
+#endif
+}
+
 static void take_sample(int signal, siginfo_t *info, void *ucontext)
 {
     KEEP_ERRNO;
@@ -61,7 +74,7 @@ static void take_sample(int signal, siginfo_t *info, void *ucontext)
         syscall(SYS_timer_delete, (long)info->si_timerid);
     else if (info->si_code == SI_TIMER)
         /* The kernel looks at these clocks once a tick, so several periods may have passed. */
-        memgc_samples_cpu(ucontext, sample_period_ns * (1 + (uint64_t)info->si_overrun));
+        sample_context(ucontext, sample_period_ns * (1 + (uint64_t)info->si_overrun));
     else if (glibc_handler)
         glibc_handler(signal, info, ucontext);
 }

@@ -33,6 +33,8 @@ static const struct sample patchable[] = {
     {CODE("\x48\x83\xec\x08\xe8\x57\0\0\0\x48\x83\xc4\x08\xc3"), 4, NULL},
     /* push %rax; call *pointer(%rip); pop %rcx; ret */
     {CODE("\x50\xff\x15\x69\0\0\0\x59\xc3"), 1, NULL},
+    /* mov $SYS_getpid,%eax; syscall; add %rdi,%rax; ret */
+    {CODE("\xb8\x27\0\0\0\x0f\x05\x48\x01\xf8\xc3"), 5, NULL},
     /* jmp helper, which needs the padding */
     {CODE("\xeb\x5e"), 0, NULL},
     /* add $1,%rdi, which cannot be repeated; jmp helper */
@@ -44,9 +46,9 @@ static const struct sample patchable[] = {
 static const struct sample refused[] = {
     {CODE("\xcc\x54\x55\x53\x48\x89\xf8\xc3"), 0, "breakpoint"},
     {CODE("\xf3\x0f\x1e\xfa\xcc\x53\x48\x89\xf8\xc3"), 0, "breakpoint"},
-    /* no instruction; syscall; call *%rdi; jrcxz */
+    /* no instruction; a syscall at the end; call *%rdi; jrcxz */
     {CODE("\x55\x06\x90\x90\x90\x90\xc3"), 0, "cannot move"},
-    {CODE("\x31\xc0\x0f\x05\x90\x90\x90\xc3"), 0, "cannot move"},
+    {CODE("\x83\xc0\x01\x0f\x05\x90\x90\xc3"), 0, "cannot move"},
     {CODE("\x50\xff\xd7\x59\x90\x90\xc3"), 0, "cannot move"},
     {CODE("\xe3\x05\x90\x90\x90\x90\x90\xc3"), 0, "cannot move"},
     /* xor %eax,%eax; 1: add $2,%rax; dec %rdi; jg 1b; ret, also behind an unknown byte */

@@ -144,6 +144,25 @@ static void wait_in_handlers(void)
         pthread_join(threads[i], NULL);
 }
 
+static void *unmap_pages(void *argument)
+{
+    while (access("go", F_OK) != 0) {
+        const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+        CHECK(munmap(mmap(NULL, 1 << 22, PROT_READ | PROT_WRITE, flags, -1, 0), 1 << 22) == 0);
+    }
+    return argument;
+}
+
+/* The system call of munmap() is among the instructions that move. */
+static void stay_in_munmap(void)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, unmap_pages, NULL) == 0);
+    announce("ready");
+    await("go");
+    pthread_join(thread, NULL);
+}
+
 /* Sets a breakpoint as a tracer would, and checks that malloc() is left alone. */
 static void set_breakpoint(const char *name)
 {
@@ -179,6 +198,8 @@ int main(int argc, char **argv)
         crowd_the_libraries();
     else if (strcmp(argv[1], "handlers") == 0)
         wait_in_handlers();
+    else if (strcmp(argv[1], "munmap") == 0)
+        stay_in_munmap();
     else
         set_breakpoint(argv[2]);
     announce("done");

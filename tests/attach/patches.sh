@@ -54,6 +54,23 @@ test_signal_handlers_return_into_moved_instructions() {
     finish
 }
 
+has_time_in_munmap() {
+    memgc export --format folded --by cpu t.ctf 2>/dev/null | grep -q 'unmap_pages;.*munmap'
+}
+
+test_a_thread_goes_on_in_a_moved_system_call_and_is_sampled_there() {
+    start patched munmap
+    local round
+    for round in {1..10}; do
+        attach --duration 1ms 2>err || fail "round $round: $(<err)"
+    done
+    begin_recording --cpu 1000
+    wait_until has_time_in_munmap
+    end_recording
+    touch go
+    finish
+}
+
 # check_breakpoint FUNCTION
 check_breakpoint() {
     start patched breakpoint "$1"

@@ -4,8 +4,10 @@
 #include "tools/target/stop_all_threads.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { BREAKPOINT = 0xcc, MOST_FUNCTION_BYTES = 1024 * 1024 };
 
@@ -16,6 +18,7 @@ struct entry_patches {
     uint64_t address; /* of the table */
     struct entry_table table;
     struct patch_plan plans[MOST_ENTRIES];
+    bool has_trampolines; /* they are written */
 };
 
 /* Leaves the table empty if it cannot be read. */
@@ -156,7 +159,26 @@ static bool is_as_planned(pid_t pid, const struct entry *entry, const struct ent
            (memcmp(code, patch->replaced, sizeof code) == 0 || holds_jump(code, patch));
 }
 
-/* Writes the trampoline, and has the wrapper call the function through it. */
+/* This shortens the stop, where the kernel allows it. The file stays with the program that it was
+ * opened for, and the table shows that this is still the one that was planned for. */
+static void write_trampolines_early(struct entry_patches *patches)
+{
+    int memory = proc_open(patches->modules->pid, "mem", O_WRONLY);
+    if (memory < 0)
+        return;
+    uint32_t count = patches->table.count;
+    bool is_written = read_table(patches) && patches->table.count == count;
+    for (size_t i = 0; is_written && i < count; i++) {
+        const struct patch_plan *plan = &patches->plans[i];
+        off_t address = (off_t)patches->table.rows[i].trampoline;
+        is_written = pwrite(memory, plan->trampoline, plan->trampoline_bytes, address) ==
+                     (ssize_t)plan->trampoline_bytes;
+    }
+    patches->has_trampolines = is_written;
+    close(memory);
+}
+
+/* Writes the trampoline if need be, and has the wrapper call the function through it. */
 static bool write_trampoline(const struct entry_patches *patches, size_t index,
                              const struct stopped_thread *thread)
 {
@@ -165,7 +187,8 @@ static bool write_trampoline(const struct entry_patches *patches, size_t index,
     entry.original = plan->original;
     entry.patch = plan->patch;
     uint64_t row = patches->address + offsetof(struct entry_table, rows) + index * sizeof entry;
-    return code_write(thread, entry.trampoline, plan->trampoline, plan->trampoline_bytes) &&
+    return (patches->has_trampolines ||
+            code_write(thread, entry.trampoline, plan->trampoline, plan->trampoline_bytes)) &&
            proc_write(thread->id, row, &entry, sizeof entry) &&
            (!entry.pointer ||
             proc_write(thread->id, entry.pointer, &entry.original, sizeof entry.original));
@@ -202,7 +225,10 @@ static struct refusal write_patches(struct entry_patches *patches, struct stoppe
 
 struct refusal entry_patches_apply(struct entry_patches *patches)
 {
-    return patches->table.count > 0 ? while_stopped(patches, write_patches) : (struct refusal){0};
+    if (patches->table.count == 0)
+        return (struct refusal){0};
+    write_trampolines_early(patches);
+    return while_stopped(patches, write_patches);
 }
 
 /* Fills in `code` with what is to be written back, if the entry has its jump. */

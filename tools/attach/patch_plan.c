@@ -12,11 +12,13 @@
 
 enum { JUMP = 0xe9, TWO_BYTE_OPCODE = 0x0f, SHORT_BRANCH = 0x70, NEAR_BRANCH = 0x80 };
 
-/* A trampoline begins with these, and its code follows. */
+/* A trampoline begins with these, and its code follows. `wrapper` is first: see entry_table.h. */
 struct constants {
     uint64_t wrapper, ignored_start, ignored_bytes;
     uint64_t return_address; /* of a call that was moved */
 };
+
+static_assert(sizeof(struct constants) == TRAMPOLINE_DATA_BYTES, "the library knows this size");
 
 struct planner {
     const struct entry *entry;
@@ -169,9 +171,14 @@ static bool is_direct_branch(const struct planner *planner)
             operands(planner)->type == X86_OP_IMM);
 }
 
-/* A system call is not moved, since the kernel steps a thread back to start it again. */
+/* The kernel steps a thread back to start a system call again. That leads to the copy only if the
+ * thread has been moved, which it is if the instruction after the call is inside the jump too. */
 static bool copy_instruction(struct planner *planner)
 {
+    const cs_insn *instruction = planner->instruction;
+    uint64_t jump_end = planner->plan->patch.address + ENTRY_JUMP_BYTES;
+    if (instruction->id == X86_INS_SYSCALL)
+        return instruction->address + instruction->size < jump_end && copy_plain(planner);
     if (is_in_group(planner, CS_GRP_INT))
         return false;
     if (is_in_group(planner, CS_GRP_CALL))

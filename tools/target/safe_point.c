@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "channel/entry_table.h"
 #include "channel/handshake.h"
 #include "tools/target/backtrace.h"
 #include "tools/target/machine.h"
@@ -47,11 +48,20 @@ static void find_allocators(struct code_map *code)
     }
 }
 
+/* Such code is a part of the allocator or of libc, and hides its callers from the unwinder. */
+static bool is_trampoline(const struct modules *modules, uint64_t address)
+{
+    uint64_t wrapper = 0;
+    proc_read(modules->pid, address - address % TRAMPOLINE_BYTES, &wrapper, sizeof wrapper);
+    const struct module *module = modules_at(modules, wrapper);
+    return module && strstr(module->path, PRELOAD_NAME);
+}
+
 static enum code_kind kind_of(const struct code_map *code, uint64_t address)
 {
     struct module *module = modules_at(code->modules, address);
     if (!module)
-        return address ? CODE_PROGRAM : CODE_FORBIDDEN;
+        return address && !is_trampoline(code->modules, address) ? CODE_PROGRAM : CODE_FORBIDDEN;
     for (size_t i = 0; i < code->allocator_count; i++)
         if (module == code->allocators[i])
             return CODE_FORBIDDEN;

@@ -32,6 +32,7 @@ static const struct needed_call {
 } calls[] = {
     CALL(openat, (uint32_t)AT_FDCWD, 0, O_RDONLY | O_CLOEXEC),
     CALL(mmap, 0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED | MAP_DENYWRITE),
+    CALL(mmap, 0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS),
     CALL(mmap, 0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED),
     CALL(mprotect, 0, 4096, PROT_READ | PROT_WRITE),
     CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK),

@@ -131,7 +131,7 @@ static struct refusal while_stopped(struct entry_patches *patches,
                                                              struct stopped_threads *threads))
 {
     struct stopped_threads threads;
-    char *problem = stop_all_threads(patches->modules, 0, &threads);
+    char *problem = stop_all_threads_anywhere(patches->modules, &threads);
     if (problem) {
         bool is_there = read_table(patches);
         struct refusal refusal =

@@ -21,6 +21,7 @@ enum {
     MALLOC_CODE_BYTES = 48 * 1024, /* more than it has on either side of malloc() */
 };
 
+/* NULL stands for none. */
 struct busy_code {
     struct span libc, malloc, library;
 };
@@ -50,7 +51,7 @@ static bool changes_mappings(long system_call)
 static bool is_busy(const struct busy_code *code, const struct stopped_thread *thread)
 {
     struct machine_view view = machine_view(&thread->registers);
-    if (view.was_waiting)
+    if (!code || view.was_waiting)
         return false;
     /* In memcpy() and the like, the return address is at the top of the stack. */
     uint64_t caller = 0;
@@ -135,16 +136,27 @@ static char *try_once(const struct busy_code *code, pid_t pid, struct stopped_th
     return must_format("it cannot be stopped: %s", strerror(-error));
 }
 
-char *stop_all_threads(struct modules *modules, uint64_t library, struct stopped_threads *threads)
+static char *stop_outside(const struct busy_code *code, struct modules *modules,
+                          struct stopped_threads *threads)
 {
-    struct busy_code code = {span_of(modules->libc), malloc_code(modules->libc),
-                             span_of(modules_at(modules, library))};
     for (int tries = 1;; tries++) {
         bool may_retry;
-        char *problem = try_once(&code, modules->pid, threads, &may_retry);
+        char *problem = try_once(code, modules->pid, threads, &may_retry);
         if (!problem || !may_retry || tries == TRIES)
             return problem;
         free(problem);
         usleep(RETRY_US);
     }
+}
+
+char *stop_all_threads(struct modules *modules, uint64_t library, struct stopped_threads *threads)
+{
+    struct busy_code code = {span_of(modules->libc), malloc_code(modules->libc),
+                             span_of(modules_at(modules, library))};
+    return stop_outside(&code, modules, threads);
+}
+
+char *stop_all_threads_anywhere(struct modules *modules, struct stopped_threads *threads)
+{
+    return stop_outside(NULL, modules, threads);
 }

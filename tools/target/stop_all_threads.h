@@ -9,4 +9,7 @@
  * not, and then leaves no thread stopped. */
 char *stop_all_threads(struct modules *modules, uint64_t library, struct stopped_threads *threads);
 
+/* The same, wherever they are: for a caller that does not look at the heap. */
+char *stop_all_threads_anywhere(struct modules *modules, struct stopped_threads *threads);
+
 #endif

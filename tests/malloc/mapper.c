@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SITE __attribute__((noinline)) static void
@@ -72,7 +73,18 @@ SITE grows(size_t bytes)
 
 SITE maps_a_file(void)
 {
-    last = mmap(NULL, MIB, PROT_READ, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY), 0);
+    int file = memfd_create("segment", 0);
+    if (ftruncate(file, 2 * MIB) != 0)
+        abort();
+    last = mmap(NULL, 2 * MIB, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    memset(last, 1, 2 * MIB);
+}
+
+/* A mapping that memgc has not seen stays unseen when it is resized. */
+SITE calls_the_kernel(void)
+{
+    last = (void *)syscall(SYS_mmap, 0L, (long)MIB, (long)PROT_READ,
+                           (long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 0L);
 }
 
 SITE uses_malloc(void)
@@ -91,6 +103,7 @@ static void shapes(void)
     is_outgrown();
     grows(MIB);
     maps_a_file();
+    calls_the_kernel();
     grows(MIB);
     uses_malloc();
 }

@@ -12,7 +12,7 @@ check_shapes() {
     use_allocator "$1"
     run 1 "$programs/mapper" shapes
     assert_equal "$(mapped --hide '^map$')" \
-        "commits 1 grows 3 is_cut_up 6 only_reserves 1023 shares 1 touches_all 8 touches_half 4"
+        "commits 1 grows 3 is_cut_up 6 maps_a_file 2 only_reserves 1023 shares 1 touches_all 8 touches_half 4"
     assert_equal "$(sites 'cut_up|outgrown' --heap mapped --hide '^map$')" \
         $'is_cut_up 1 10485760\nis_outgrown 1 1048576'
     assert_equal "$(sites '^(map|touches.*|uses_malloc)$' --site innermost)" \
@@ -27,7 +27,7 @@ is_resident() {
     memgc report --json --hide '^map$' trace 2>/dev/null | jq -e '
         .mappings.sites | map({(.function): (.resident_bytes / 1048576)}) | add
         | .touches_all == 8 and .is_cut_up == 6 and .shares == 1 and .commits == 1
-          and .touches_half >= 2 and .touches_half <= 4 and .only_reserves == 0'
+          and .maps_a_file == 2 and .touches_half >= 2 and .touches_half <= 4 and .only_reserves == 0'
 }
 
 test_resident_is_told_from_reserved() {

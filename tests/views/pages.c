@@ -54,13 +54,15 @@ START_TEST(anonymous_pages_are_known_by_their_neighbours)
         "9000000-9001000 ---p 0 00:00 0\n"
         "9001000-9801000 rw-p 0 00:00 0\n" OWN_PAGES(16)
         "a000000-a100000 rw-p 0 00:00 0\n" OWN_PAGES(32)
+        "a200000-a300000 rw-p 0 fe:01 8 /segment\n" OWN_PAGES(256)
+        "a300000-a400000 rw-p 0 00:00 0\n" OWN_PAGES(512)
         "b000000-b100000 rw-s 0 00:01 9 /memfd:memgc (deleted)\n" "Rss: 512 kB\nPss: 256 kB\n"
         "c000000-c100000 rw-p 0 00:00 0 [stack]\n" OWN_PAGES(128); // clang-format on
     struct page_kinds pages = page_kinds_read(text_of(text));
     ck_assert_uint_eq(pages.resident_bytes[PAGES_DATA] >> 10, 1 + 2);
     ck_assert_uint_eq(pages.resident_bytes[PAGES_HEAP] >> 10, 4 + 8);
     ck_assert_uint_eq(pages.resident_bytes[PAGES_STACKS] >> 10, 16 + 128);
-    ck_assert_uint_eq(pages.resident_bytes[PAGES_MAPPINGS] >> 10, 32);
+    ck_assert_uint_eq(pages.resident_bytes[PAGES_MAPPINGS] >> 10, 32 + 256 + 512);
     ck_assert_uint_eq(pages.resident_bytes[PAGES_FILES] >> 10, 64);
     ck_assert_uint_eq(pages.share_bytes[PAGES_FILES] >> 10, 16);
 }

@@ -24,6 +24,7 @@ struct page_scan {
     struct page_kinds sums;
     struct backed_area before, present;
     uint64_t program_inode; /* of the lowest file, which is the program */
+    uint64_t module_inode;  /* of the last file that had code */
 };
 
 static enum backing backing_of(const char *name)
@@ -44,15 +45,21 @@ static bool is_reserve(const struct backed_area *mapping)
            !area->is_executable;
 }
 
+/* A module's data follows its code. Any other file is one that the program has mapped. */
+static bool is_of_module(const struct page_scan *scan, const struct backed_area *mapping)
+{
+    return mapping->backing == BACKING_FILE && mapping->area.inode == scan->module_inode;
+}
+
 /* The kind of the present mapping's anonymous pages. */
 static enum page_kind kind_of(const struct page_scan *scan, const struct backed_area *next)
 {
     const struct area *before = &scan->before.area, *present = &scan->present.area;
     enum backing backing = scan->present.backing;
+    if (backing == BACKING_FILE)
+        return is_of_module(scan, &scan->present) ? PAGES_DATA : PAGES_MAPPINGS;
     if (backing != BACKING_NONE)
-        return backing == BACKING_STACK  ? PAGES_STACKS
-               : backing == BACKING_HEAP ? PAGES_HEAP
-                                         : PAGES_DATA;
+        return backing == BACKING_STACK ? PAGES_STACKS : PAGES_HEAP;
     uint64_t bytes = present->span.end - present->span.start;
     bool has_reserve = is_reserve(next) && next->area.span.start == present->span.end;
     if (present->span.start % ARENA_BYTES == 0 && has_reserve &&
@@ -62,7 +69,7 @@ static enum page_kind kind_of(const struct page_scan *scan, const struct backed_
         return PAGES_MAPPINGS;
     if (is_reserve(&scan->before) && before->span.end - before->span.start <= LARGEST_GUARD_BYTES)
         return present->span.start % ARENA_BYTES == 0 ? PAGES_HEAP : PAGES_STACKS;
-    if (scan->before.backing == BACKING_FILE && before->is_writable &&
+    if (is_of_module(scan, &scan->before) && before->is_writable &&
         (before->inode == scan->program_inode || bytes <= LARGEST_LIBRARY_BSS_BYTES))
         return PAGES_DATA;
     return PAGES_MAPPINGS;
@@ -74,6 +81,8 @@ static void advance(struct page_scan *scan, const struct backed_area *next)
     const struct area *present = &scan->present.area;
     if (scan->present.backing == BACKING_FILE && !scan->program_inode)
         scan->program_inode = present->inode;
+    if (scan->present.backing == BACKING_FILE && present->is_executable)
+        scan->module_inode = present->inode;
     if (present->rss_bytes > 0 && scan->present.backing != BACKING_RECORDER &&
         present->anonymous_bytes <= present->rss_bytes) {
         /* The kernel gives one share for both kinds of page in a mapping. */

@@ -54,18 +54,17 @@ static bool visit_area(const struct page_walk *walk, const struct area *area)
     return true;
 }
 
-/* Shared and huge anonymous memory is shown as a file of the kernel's. */
-static bool is_anonymous(const char *name)
+/* The kernel's own areas have names in brackets, but so have those that a program has named. */
+static bool may_be_from_mmap(const struct area *area)
 {
-    return !*name || strstr(name, "[anon") == name || strcmp(name, "/dev/zero") == 0 ||
-           strcmp(name, "/anon_hugepage") == 0;
+    return area->name[0] != '[' || strstr(area->name, "[anon") == area->name;
 }
 
 static bool visit_areas(const struct page_walk *walk, struct areas *areas)
 {
     bool saw_stack = false;
     for (struct area area; areas_next(areas, &area);) {
-        if (is_anonymous(area.name) && !visit_area(walk, &area))
+        if (may_be_from_mmap(&area) && !visit_area(walk, &area))
             return false;
         saw_stack |= strcmp(area.name, "[stack]") == 0;
     }

@@ -1,4 +1,4 @@
-/* Finds which of a process's anonymous pages are in memory. */
+/* Finds which pages of a process's mappings are in memory. */
 #ifndef TOOLS_TARGET_RESIDENT_PAGES_H
 #define TOOLS_TARGET_RESIDENT_PAGES_H
 

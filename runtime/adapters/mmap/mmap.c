@@ -1,5 +1,6 @@
 /* Stands in for mmap(), mremap() and munmap(). The encoder keeps the ranges, so there is no table
- * here and no lock. libc's own mappings, such as malloc's and the threads' stacks, never come here.
+ * here and no lock. libc's own mappings, such as malloc's, the threads' stacks and modules, never
+ * come here.
  *
  * Another adapter keeps its runtime's arenas out with owns_mmap_call(), or by having them mapped
  * inside the producer's guard.
@@ -50,6 +51,13 @@ static void sample(struct address_range range, const char *type, const void *cal
         memgc_producer_sample_mapping(range.start, samples, type, caller);
 }
 
+static const char *type_of(int flags)
+{
+    if (flags & MAP_ANONYMOUS)
+        return flags & MAP_SHARED ? "shared" : "private";
+    return flags & MAP_SHARED ? "shared file" : "private file";
+}
+
 static void *map(void *address, size_t bytes, int access, int flags, int descriptor, off_t offset,
                  const void *caller)
 {
@@ -58,10 +66,10 @@ static void *map(void *address, size_t bytes, int access, int flags, int descrip
         return start;
     KEEP_ERRNO;
     struct address_range range = pages_of(start, bytes);
-    if ((flags & MAP_ANONYMOUS) && offset != PAGES_OFFSET &&
-        !ADAPTERS_ANY(owns_mmap_call, caller) && recorded_rate() > 0) {
+    bool is_memgcs = (flags & MAP_ANONYMOUS) && offset == PAGES_OFFSET;
+    if (!is_memgcs && !ADAPTERS_ANY(owns_mmap_call, caller) && recorded_rate() > 0) {
         memgc_producer_map(range);
-        sample(range, flags & MAP_SHARED ? "shared" : "private", caller);
+        sample(range, type_of(flags), caller);
     } else if (flags & MAP_FIXED) {
         memgc_producer_unmap(range);
     }

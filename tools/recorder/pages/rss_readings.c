@@ -14,7 +14,7 @@ struct rss_reading {
     uint64_t time_ns;
     struct memgc_trace_usage usage;
     bool has_runs;
-    struct resident_run *runs; /* of anonymous memory */
+    struct resident_run *runs;
     size_t run_count, run_capacity;
 };
 

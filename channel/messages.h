@@ -8,6 +8,7 @@
 
 #include "base/futex.h"
 #include "channel/child_ends.h"
+#include "channel/exec_notes.h"
 #include "channel/heap_directory.h"
 #include "channel/pool.h"
 
@@ -16,8 +17,6 @@
 /* How long anybody waits for a reader that makes no progress at all. Reading the symbols of a huge
  * program can stop it for seconds. */
 #define CHANNEL_PATIENCE_NS (20 * NS_PER_SECOND)
-
-enum { CHANNEL_PATH_BYTES = 1024 };
 
 struct channel {
     /* A robust futex that the recorder's thread holds, so the kernel marks it if that dies. */
@@ -34,8 +33,7 @@ struct channel {
     atomic_bool abandoned;    /* they timed out waiting for the reader */
     atomic_bool has_mappings; /* the program has made any of its own */
     struct child_ends child_ends;
-    /* The last program that the process ran which may be unable to load the library, or "". */
-    char suspect_program[CHANNEL_PATH_BYTES];
+    struct exec_notes exec_notes;
 
     struct pool pool;
 };

@@ -15,6 +15,9 @@
 /* Of that whole run so far: processes that have no trace, and traces that --max-size removed. */
 #define FACT_UNRECORDED "unrecorded"
 #define FACT_REMOVED "removed"
+/* One of those processes; there may be several. The number is its id, or 0. The text is its
+ * program, which may be empty, and then a line that says why it was not recorded. */
+#define FACT_UNRECORDED_PROCESS "unrecorded.process"
 
 /* The process, or an ancestor, was running before the recording began. */
 #define FACT_ATTACHED "attached"

@@ -1,6 +1,7 @@
 #include "runtime/preload/preload.h"
 
 #include "runtime/adapters/adapter.h"
+#include "runtime/preload/exec_environment.h"
 #include "runtime/preload/old_glibc.h"
 
 #include <stdlib.h>
@@ -11,11 +12,22 @@ static bool is_off_in_environment(enum adapter_number adapter)
     return value && strcmp(value, "0") == 0;
 }
 
+static _Atomic uint32_t disabled_mask;
+
 void adapters_start(uint32_t disabled)
 {
-    for (unsigned i = 0; i < ADAPTER_COUNT; i++)
-        if (adapter_table[i]->start && !(disabled & 1u << i) && !is_off_in_environment(i))
+    for (unsigned i = 0; i < ADAPTER_COUNT; i++) {
+        if (is_off_in_environment(i))
+            disabled |= 1u << i;
+        if (adapter_table[i]->start && !(disabled & 1u << i))
             adapter_table[i]->start();
+    }
+    disabled_mask = disabled;
+}
+
+uint32_t adapters_disabled(void)
+{
+    return disabled_mask;
 }
 
 static void after_fork(void)
@@ -38,7 +50,7 @@ __attribute__((constructor)) static void init_adapters(void)
     if (glibc_is_too_old())
         return;
     if (!exports_came_late())
-        adapters_start(0);
+        adapters_start(exec_environment_restore());
     dlopen_hook_start();
     ADAPTERS_CALL(describe_heap, snapshots_directory.heaps);
     snapshots_directory.self = (uintptr_t)&snapshots_directory;

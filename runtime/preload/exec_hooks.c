@@ -1,101 +1,213 @@
-/* A program that cannot load this library says nothing to the recorder, and may be gone before that
- * has seen it. So a process that is about to run such a program leaves its path in the channel.
+/* Sees to it that each program that the process runs either joins the recording, or is named to the
+ * recorder as one that may not have.
  *
- * This only guesses, from the file's first bytes; the recorder finds the reason. It may run in
- * the child of vfork(), so it takes no lock and writes to nothing but the channel.
+ * This may run in the child of vfork(), so it takes no lock and writes to nothing but the channel.
  */
 #include "runtime/loader/exports.h"
 #include "runtime/preload/exec_environment.h"
+#include "runtime/preload/exec_program.h"
+#include "runtime/preload/preload.h"
 #include "runtime/producer/process_state.h"
 
+#include <alloca.h>
 #include <fcntl.h>
+#include <paths.h>
 #include <spawn.h>
+#include <stdarg.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-enum { HEAD_BYTES = 1024 };
+struct launch {
+    bool is_watched; /* the process is being recorded; or else the rest is zero */
+    enum program_kind kind;
+    size_t room_bytes; /* for an extended environment, or 0 */
+    struct exec_note note;
+};
 
-/* Whether an ELF file lacks a loader, or names one that is not glibc's. */
-static bool may_refuse_preload(long file)
+static bool has_recorder(void)
 {
-    union {
-        Elf64_Ehdr elf;
-        char bytes[HEAD_BYTES];
-    } head = {0};
-    syscall(SYS_read, file, head.bytes, HEAD_BYTES - 1L);
-    if (memcmp(head.elf.e_ident, ELFMAG, SELFMAG) != 0)
-        return false;
-    if (head.elf.e_ident[EI_CLASS] != ELFCLASS64 || head.elf.e_phoff >= HEAD_BYTES)
-        return true;
-    Elf64_Phdr segment;
-    size_t at = head.elf.e_phoff;
-    for (unsigned i = 0; i < head.elf.e_phnum && at + sizeof segment <= HEAD_BYTES; i++) {
-        memcpy(&segment, head.bytes + at, sizeof segment);
-        at += sizeof segment;
-        if (segment.p_type == PT_INTERP)
-            return segment.p_offset < HEAD_BYTES &&
-                   !strstr(head.bytes + segment.p_offset, "/ld-linux");
-    }
-    return true;
+    return process_is_sending() && joining_invitation()->socket[0];
 }
 
-static void note_path(long file)
+/* Not inlined, so that its buffers are off the stack during the call that follows. */
+__attribute__((noinline)) static void prepare(struct launch *launch, const char *name,
+                                              bool is_searched, char *const envp[])
 {
-    char link[48], *path = memgc_process.channel->suspect_program;
-    snprintf(link, sizeof link, "/proc/self/fd/%ld", file);
-    long length = syscall(SYS_readlinkat, AT_FDCWD, link, path, CHANNEL_PATH_BYTES - 1L);
-    path[length > 0 ? length : 0] = '\0';
-}
-
-/* `searched` says that a name without a slash is looked up in PATH. Those are not examined. */
-__attribute__((noinline)) static void examine(const char *path, bool searched)
-{
-    if (!process_is_sending() || (searched && !strchr(path, '/')))
+    *launch = (struct launch){.is_watched = has_recorder() && name};
+    if (!launch->is_watched)
         return;
     KEEP_ERRNO;
-    struct stat status;
-    bool runs = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & 0111;
-    long file = runs ? syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
-    if (file >= 0) {
-        if (status.st_mode & (S_ISUID | S_ISGID) || may_refuse_preload(file))
-            note_path(file);
-        syscall(SYS_close, file);
-    }
+    launch->kind = exec_program_examine(name, is_searched, launch->note.path);
+    if (exec_environment_invites(envp))
+        return;
+    if (launch->kind == PROGRAM_SAME_LOADER)
+        launch->room_bytes = exec_environment_bytes(envp);
+    launch->note.is_uninvited = launch->room_bytes == 0;
+}
+
+/* The result lasts until the calling function returns. */
+#define ENVIRONMENT(launch, envp) \
+    ((launch)->room_bytes ? exec_environment_extend(envp, alloca((launch)->room_bytes)) : (envp))
+
+static bool is_doubtful(const struct launch *launch)
+{
+    return launch->kind == PROGRAM_DOUBTFUL || launch->note.is_uninvited;
+}
+
+/* An exec() that succeeds does not return, so its note comes first. Returns NULL if there is none.
+ */
+static struct exec_slot *announce_exec(struct launch *launch)
+{
+    if (!launch->is_watched || launch->kind == PROGRAM_ABSENT)
+        return NULL;
+    struct exec_notes *notes = &memgc_process.channel->exec_notes;
+    launch->note.pid = getpid();
+    return is_doubtful(launch) ? exec_notes_doubt(notes, &launch->note)
+                               : exec_slot_fill(&notes->expected, &launch->note);
+}
+
+/* Returns `result`, which is that of an exec() that has failed. */
+static int withdraw(struct exec_slot *slot, int result)
+{
+    if (slot && slot->note.pid == getpid() && exec_slot_claim(slot, EXEC_SLOT_FULL))
+        slot->state = EXEC_SLOT_FREE;
+    return result;
+}
+
+static int run(const char *name, bool is_searched, char *const argv[], char *const envp[])
+{
+    struct launch launch;
+    prepare(&launch, name, is_searched, envp);
+    envp = ENVIRONMENT(&launch, envp);
+    struct exec_slot *slot = announce_exec(&launch);
+    return withdraw(slot, (is_searched ? REAL(execvpe) : REAL(execve))(name, argv, envp));
 }
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
-    examine(path, false);
-    return REAL(execve)(path, argv, EXEC_ENVIRONMENT(envp));
+    return run(path, false, argv, envp);
 }
 
 EXPORT int execv(const char *path, char *const argv[])
 {
-    examine(path, false);
-    char *const *envp = EXEC_ENVIRONMENT(environ);
-    return envp == environ ? REAL(execv)(path, argv) : REAL(execve)(path, argv, envp);
+    return run(path, false, argv, environ);
 }
 
 EXPORT int execvp(const char *file, char *const argv[])
 {
-    examine(file, true);
-    char *const *envp = EXEC_ENVIRONMENT(environ);
-    return envp == environ ? REAL(execvp)(file, argv) : execvpe(file, argv, envp);
+    return run(file, true, argv, environ);
+}
+
+EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
+{
+    return run(file, true, argv, envp);
+}
+
+enum list_form { LIST_PLAIN, LIST_SEARCHED, LIST_WITH_ENVIRONMENT };
+
+static int run_list(const char *name, enum list_form form, const char *first, va_list rest)
+{
+    va_list counted;
+    va_copy(counted, rest);
+    size_t count = 0;
+    for (const char *word = first; word; word = va_arg(counted, const char *))
+        count++;
+    char *const *envp = form == LIST_WITH_ENVIRONMENT ? va_arg(counted, char *const *) : environ;
+    va_end(counted);
+
+    char **argv = alloca((count + 1) * sizeof *argv);
+    argv[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        argv[i] = va_arg(rest, char *);
+    return run(name, form == LIST_SEARCHED, argv, envp);
+}
+
+EXPORT int execl(const char *path, const char *arg, ...)
+{
+    va_list rest;
+    va_start(rest, arg);
+    int result = run_list(path, LIST_PLAIN, arg, rest);
+    va_end(rest);
+    return result;
+}
+
+EXPORT int execlp(const char *file, const char *arg, ...)
+{
+    va_list rest;
+    va_start(rest, arg);
+    int result = run_list(file, LIST_SEARCHED, arg, rest);
+    va_end(rest);
+    return result;
+}
+
+EXPORT int execle(const char *path, const char *arg, ...)
+{
+    va_list rest;
+    va_start(rest, arg);
+    int result = run_list(path, LIST_WITH_ENVIRONMENT, arg, rest);
+    va_end(rest);
+    return result;
+}
+
+EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
+{
+    char link[48];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    struct launch launch;
+    prepare(&launch, link, false, envp);
+    envp = ENVIRONMENT(&launch, envp);
+    struct exec_slot *slot = announce_exec(&launch);
+    return withdraw(slot, REAL(fexecve)(fd, argv, envp));
+}
+
+static int spawn(pid_t *pid, const char *name, bool is_searched,
+                 const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
+                 char *const argv[], char *const envp[])
+{
+    struct launch launch;
+    prepare(&launch, name, is_searched, envp);
+    envp = ENVIRONMENT(&launch, envp);
+    pid_t own, *child = pid ? pid : &own;
+    int error = (is_searched ? REAL(posix_spawnp) : REAL(posix_spawn))(child, name, actions,
+                                                                       attributes, argv, envp);
+    if (!error && is_doubtful(&launch) && has_recorder()) {
+        launch.note.pid = *child;
+        exec_notes_doubt(&memgc_process.channel->exec_notes, &launch.note);
+    }
+    return error;
 }
 
 EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
                        const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
-    examine(path, false);
-    return REAL(posix_spawn)(pid, path, file_actions, attrp, argv, EXEC_ENVIRONMENT(envp));
+    return spawn(pid, path, false, file_actions, attrp, argv, envp);
 }
 
 EXPORT int posix_spawnp(pid_t *pid, const char *file,
                         const posix_spawn_file_actions_t *file_actions,
                         const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
-    examine(file, true);
-    return REAL(posix_spawnp)(pid, file, file_actions, attrp, argv, EXEC_ENVIRONMENT(envp));
+    return spawn(pid, file, true, file_actions, attrp, argv, envp);
+}
+
+/* libc gives its shell the process's own environment, which cannot be changed under other threads.
+ */
+static void note_shell(void)
+{
+    static const struct exec_note note = {.is_uninvited = true, .path = _PATH_BSHELL};
+    if (has_recorder() && !exec_environment_invites(environ))
+        exec_notes_doubt(&memgc_process.channel->exec_notes, &note);
+}
+
+EXPORT int system(const char *command)
+{
+    note_shell();
+    return REAL(system)(command);
+}
+
+EXPORT FILE *popen(const char *command, const char *modes)
+{
+    note_shell();
+    return REAL(popen)(command, modes);
 }

@@ -9,6 +9,8 @@
 
 /* Starts the adapters, but for those that the mask or the environment turns off. */
 void adapters_start(uint32_t disabled);
+/* The mask of those that it left off. */
+uint32_t adapters_disabled(void);
 
 /* From now on, and for those opened already, tells the adapters of each module that dlopen()
  * brings. Puts them in front of one that was opened with RTLD_DEEPBIND. Called once. */

@@ -17,7 +17,8 @@ EXTRA_DIST += tests/record/pool.pml tests/record/support.sh
 if ENABLE_TOOLS
 script_tests += tests/record/command.sh tests/record/processes.sh tests/record/faults.sh \
 	tests/record/flight.sh tests/record/evidence.sh tests/record/harmless.sh tests/record/inside.sh \
-	tests/record/signals.sh
+	tests/record/signals.sh \
+	tests/record/unrecorded.sh
 system_tests += tests/record/stall.sh
 if HAVE_CHECK
 unit_tests += tests/record/replaced_arrays

@@ -266,7 +266,8 @@ void analysis_end_file(struct analysis *analysis)
     add_span(state, (struct time_span){file->info.start_us + file->window_us,
                                        file->info.start_us + file->now_us});
     accounts_end_file(state);
-    endings_add_file(&analysis->summary.endings, analysis);
+    endings_add_file(&analysis->summary.endings, analysis,
+                     state->given_filter->patterns[PATTERN_PROCESS] != NULL);
 
     if (file->process->ended_early) {
         struct summary *summary = &analysis->summary;

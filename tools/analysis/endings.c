@@ -5,6 +5,7 @@
 #include "trace/facts.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 static struct ending find_ending(const struct analysis *analysis)
@@ -36,12 +37,24 @@ static uint32_t raise_count(struct map *by_run, const struct analysis *analysis,
     return count - known;
 }
 
-void endings_add_file(struct endings *endings, const struct analysis *analysis)
+void endings_add_unrecorded(struct endings *endings, uint64_t pid, const char *text)
+{
+    const char *end = strrchr(text, '\n');
+    APPEND(endings->unrecorded, endings->unrecorded_count, endings->unrecorded_capacity,
+           (struct unrecorded_process){pid, must(strndup(text, end ? (size_t)(end - text) : 0)),
+                                       must_strdup(end ? end + 1 : text)});
+}
+
+void endings_add_file(struct endings *endings, const struct analysis *analysis, bool picked)
 {
     struct ending ending = find_ending(analysis);
     APPEND(endings->items, endings->count, endings->capacity, ending);
     endings->counts[ending.kind]++;
     endings->attached_files += analysis_fact(analysis, FACT_ATTACHED) != NULL;
+    if (picked) {
+        endings->unrecorded_processes = endings->unrecorded_count;
+        return;
+    }
     endings->unrecorded_processes +=
         raise_count(&endings->unrecorded_by_run, analysis, FACT_UNRECORDED);
     endings->removed_traces += raise_count(&endings->removed_by_run, analysis, FACT_REMOVED);
@@ -50,6 +63,11 @@ void endings_add_file(struct endings *endings, const struct analysis *analysis)
 void endings_free(struct endings *endings)
 {
     free(endings->items);
+    for (size_t i = 0; i < endings->unrecorded_count; i++) {
+        free(endings->unrecorded[i].program);
+        free(endings->unrecorded[i].reason);
+    }
+    free(endings->unrecorded);
     map_free(&endings->unrecorded_by_run);
     map_free(&endings->removed_by_run);
 }

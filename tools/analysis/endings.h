@@ -21,6 +21,12 @@ struct ending {
     const char *executable;
 };
 
+struct unrecorded_process {
+    uint64_t pid;  /* 0 if it is not known */
+    char *program; /* "" likewise */
+    char *reason;  /* a whole message, which is among the summary's notes too */
+};
+
 /* Zeros stand for no traces. */
 struct endings {
     struct ending *items; /* one for each trace, in the order of reading */
@@ -31,6 +37,9 @@ struct endings {
     uint64_t unrecorded_processes; /* at least */
     uint64_t removed_traces;       /* by --max-size */
     size_t empty_files;            /* set by whoever left them out */
+    /* Those of `unrecorded_processes` that the traces name. */
+    struct unrecorded_process *unrecorded;
+    size_t unrecorded_count, unrecorded_capacity;
 
     /* Any trace may repeat the counts of its run so far, so the highest of each run is kept. */
     struct map unrecorded_by_run, removed_by_run;
@@ -38,8 +47,17 @@ struct endings {
 
 struct analysis;
 
-/* Adds the file that has just been read. */
-void endings_add_file(struct endings *endings, const struct analysis *analysis);
+/* The processes of the run that no figure covers. With any, "nothing found" cannot be said. */
+static inline uint64_t endings_missing_processes(const struct endings *endings)
+{
+    return endings->unrecorded_processes + endings->empty_files + endings->removed_traces;
+}
+
+/* Takes a FACT_UNRECORDED_PROCESS. */
+void endings_add_unrecorded(struct endings *endings, uint64_t pid, const char *text);
+/* Adds the file that has just been read. If the user has `picked` processes, the run's other losses
+ * do not count. */
+void endings_add_file(struct endings *endings, const struct analysis *analysis, bool picked);
 void endings_free(struct endings *endings);
 
 #endif

@@ -25,6 +25,10 @@ void facts_add(struct analysis_state *state, const struct memgc_trace_event *eve
         naming_expect_interpreter(state->naming, event->fact.number, event->fact.text);
     if (strcmp(event->fact.key, FACT_PACKAGES) == 0)
         naming_expect_packages(state->naming, event->fact.text);
+    if (strcmp(event->fact.key, FACT_UNRECORDED_PROCESS) == 0 &&
+        filter_admits_process(state->given_filter, event->fact.number))
+        endings_add_unrecorded(&state->public.summary.endings, event->fact.number,
+                               event->fact.text);
     if (strcmp(event->fact.key, FACT_ALLOCATOR) == 0)
         state->death = death_of(event->fact.number, event->fact.text);
 }

@@ -203,6 +203,9 @@ static const char *find_obstacle(const struct diff *diff)
                "options of 'memgc record'";
     if (summary->incomplete_files > 0)
         return "a trace is cut short or still being written, so it cannot be held to the threshold";
+    if (endings_missing_processes(&summary->endings) > 0)
+        return "a process has no trace, so its run cannot be held to the threshold; --process "
+               "picks those that have";
     if (is_cut_by_window(diff, &result->old) || is_cut_by_window(diff, &result->new))
         return "the last part of a run cannot be held to the threshold; use --by live, or record "
                "without --max-size";

@@ -172,6 +172,9 @@ static int hold_to_max_lost(const struct why *why, enum trace_outcome outcome)
     if (verdict == LOSS_UNKNOWN)
         cli_error("cannot tell how much is lost, since a malloc heap has no snapshot; 'memgc "
                   "record --paths' takes one of each process that exits");
+    else if (endings_missing_processes(&why->groups.analysis->summary.endings) > 0)
+        cli_error("cannot tell how much is lost, since a process of the run has no trace; "
+                  "--process picks those that have");
     else if (why->groups.analysis->summary.drops.samples > 0)
         cli_error("cannot tell how much is lost, since samples were dropped");
     else

@@ -6,6 +6,7 @@ tools_memgc_SOURCES += \
 	tools/recorder/frame_names.c tools/recorder/frame_names.h \
 	tools/recorder/job.h \
 	tools/recorder/lock_holder.c tools/recorder/lock_holder.h \
+	tools/recorder/missed_programs.c tools/recorder/missed_programs.h \
 	tools/recorder/notices.c tools/recorder/notices.h \
 	tools/recorder/pages/page_counts.c tools/recorder/pages/page_counts.h \
 	tools/recorder/pages/rss_readings.c tools/recorder/pages/rss_readings.h \

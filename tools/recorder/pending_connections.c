@@ -15,7 +15,7 @@ static void close_peer(struct pending_connections *pending, struct peer *peer)
     int error;
     if (peer->welcomed &&
         recv(peer->connection, &error, sizeof error, MSG_DONTWAIT) == sizeof error)
-        pending->lose(pending->context, error);
+        pending->lose(pending->context, peer->pid, error);
     close(peer->connection);
     memmove(peer, peer + 1, (pending->peers + --pending->count - peer) * sizeof *peer);
 }
@@ -45,7 +45,7 @@ static void read_hello(struct pending_connections *pending, struct peer *peer)
         bytes >= (ssize_t)offsetof(struct hello, executable) &&
         memcmp(hello.secret, pending->job->invitation.hello_secret, sizeof hello.secret) == 0;
     if (invited && hello.version != HANDSHAKE_VERSION)
-        pending->lose(pending->context, -EPROTONOSUPPORT);
+        pending->lose(pending->context, peer->pid, -EPROTONOSUPPORT);
     else if (invited)
         peer->welcomed = pending->admit(pending->context, peer->pid, &hello, peer->connection);
     if (!peer->welcomed)
@@ -56,7 +56,7 @@ static void make_room(struct pending_connections *pending)
 {
     struct peer *closable = &pending->peers[find_closable(pending)];
     if (!closable->welcomed)
-        pending->lose(pending->context, -ETIME);
+        pending->lose(pending->context, closable->pid, -ETIME);
     close_peer(pending, closable);
 }
 

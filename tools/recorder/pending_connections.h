@@ -16,7 +16,7 @@ struct pending_connections {
     /* Sends the process its welcome, or returns false. It leaves the connection open. */
     bool (*admit)(void *context, pid_t pid, const struct hello *hello, int connection);
     /* Is told of a process that will have no trace, and why, as -errno. */
-    void (*lose)(void *context, int error);
+    void (*lose)(void *context, pid_t pid, int error);
     void *context;
 
     /* The oldest first. A welcomed one stays a while, as it may yet report a failure. */

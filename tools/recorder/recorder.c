@@ -10,6 +10,7 @@
 #include "tools/support/message.h"
 #include "tools/support/units.h"
 #include "tools/target/exits.h"
+#include "tools/target/proc.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -117,22 +118,23 @@ static int take_reported_status(struct recorder *recorder, pid_t pid)
     return status;
 }
 
-static void lose_process(void *context, int error)
+static void lose_process(void *context, pid_t pid, int error)
 {
     struct recorder *recorder = context;
-    run_lose_process(&recorder->run, error, "a process is not recorded");
+    char *program = proc_link(pid, "exe");
+    run_lose_process(&recorder->run, pid, program ? program : "", error);
+    free(program);
 }
 
-static void reject(struct recorder *recorder, bool is_first, int error)
+static void reject(struct recorder *recorder, pid_t pid, const char *program, bool is_first,
+                   int error)
 {
     char *reason =
         must_format("a process is not recorded, for want of shared memory: %s", strerror(-error));
-    if (is_first) {
+    if (is_first)
         session_write_empty(&recorder->run, reason, EXIT_STATUS_UNKNOWN);
-    } else {
-        recorder->run.unrecorded++;
-        notice(reason);
-    }
+    else
+        run_miss_process(&recorder->run, pid, program, reason);
     free(reason);
 }
 
@@ -145,7 +147,7 @@ static bool admit(void *context, pid_t pid, const struct hello *hello, int conne
     bool is_first = pid == recorder->job->program && !recorder->first_has_trace;
     recorder->first_has_trace |= is_first;
     if (error) {
-        reject(recorder, is_first, error);
+        reject(recorder, pid, hello->executable, is_first, error);
         return false;
     }
     GROW(recorder->clients, recorder->client_capacity, recorder->client_count + 1);

@@ -1,5 +1,6 @@
 #include "tools/recorder/run_state.h"
 
+#include "encoder/recording.h"
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
@@ -12,6 +13,16 @@
 #include <unistd.h>
 
 enum { DISK_BLOCK_BYTES = 4096, LAST_PACKET_BYTES = 512, RUN_NUMBER_BITS = 48 };
+
+/* A build may run one static program a million times. So many unrecorded processes are named, and
+ * after those, only the first with each new reason, up to the second bound. */
+enum { MOST_NAMED = 64, MOST_REASONS = 256 };
+
+struct unrecorded_name {
+    pid_t pid;
+    char *program;
+    const char *reason; /* one of `unrecorded_reasons` */
+};
 
 struct ended_trace {
     struct ended_trace *newer;
@@ -43,12 +54,53 @@ void run_clear(struct run_state *run)
 {
     while (run->oldest)
         forget_oldest(run);
+    for (size_t i = 0; i < run->name_count; i++)
+        free(run->names[i].program);
+    free(run->names);
+    interner_free(&run->unrecorded_reasons);
+    map_free(&run->unrecorded_pids);
     close(run->finished);
 }
 
-void run_lose_process(struct run_state *run, int error, const char *consequence)
+/* The caller holds the lock. */
+static void keep_name(struct run_state *run, pid_t pid, const char *program, const char *reason)
 {
-    run->unrecorded++;
+    size_t known = run->unrecorded_reasons.count;
+    if (known == MOST_REASONS)
+        return;
+    reason = intern_text(&run->unrecorded_reasons, reason);
+    if (run->name_count < MOST_NAMED || run->unrecorded_reasons.count > known)
+        APPEND(run->names, run->name_count, run->name_capacity,
+               (struct unrecorded_name){pid, must_strdup(program), reason});
+}
+
+/* Returns false if it has been counted: the recorder can learn of one process in several ways. */
+static bool count_unrecorded(struct run_state *run, pid_t pid, const char *program,
+                             const char *reason)
+{
+    pthread_mutex_lock(&run->lock);
+    bool is_new = pid <= 0 || !map_get(&run->unrecorded_pids, (uint64_t)pid);
+    if (is_new) {
+        map_set(&run->unrecorded_pids, (uint64_t)MAX(pid, 0), 1);
+        keep_name(run, MAX(pid, 0), program, reason);
+        run->unrecorded++;
+    }
+    pthread_mutex_unlock(&run->lock);
+    return is_new;
+}
+
+void run_miss_process(struct run_state *run, pid_t pid, const char *program, const char *reason)
+{
+    if (count_unrecorded(run, pid, program, reason))
+        notice(reason);
+}
+
+void run_lose_process(struct run_state *run, pid_t pid, const char *program, int error)
+{
+    static const char consequence[] = "a process is not recorded";
+    char *reason = must_format("%s: %s", consequence, memgc_recording_strerror(error));
+    count_unrecorded(run, pid, program, reason);
+    free(reason);
     notice_failure(error, consequence);
 }
 
@@ -88,9 +140,33 @@ static void write_count(struct encoder *encoder, const char *key, uint64_t count
     *written = count;
 }
 
-void run_write_losses(const struct run_state *run, struct encoder *encoder,
-                      struct run_losses *written)
+/* The reason is a note too, which every view shows. */
+static void write_name(struct encoder *encoder, const struct unrecorded_name *name)
 {
+    char *text = must_format("%s\n%s", name->program, name->reason);
+    for (char *at = text + strlen(name->program) + 1; (at = strchr(at, '\n'));)
+        *at = ' ';
+    memgc_encoder_fact(encoder, 0, FACT_UNRECORDED_PROCESS, (uint64_t)name->pid, text);
+    free(text);
+    memgc_encoder_write(
+        encoder, 0, &(struct memgc_trace_event){.kind = MEMGC_TRACE_NOTE, .note = name->reason});
+}
+
+/* Returns false if all are written. */
+static bool take_name(struct run_state *run, struct unrecorded_name *name)
+{
+    pthread_mutex_lock(&run->lock);
+    bool is_left = run->names_written < run->name_count;
+    if (is_left)
+        *name = run->names[run->names_written++];
+    pthread_mutex_unlock(&run->lock);
+    return is_left;
+}
+
+void run_write_losses(struct run_state *run, struct encoder *encoder, struct run_losses *written)
+{
+    for (struct unrecorded_name name; !encoder->error && take_name(run, &name);)
+        write_name(encoder, &name);
     write_count(encoder, FACT_UNRECORDED, run->unrecorded, &written->unrecorded);
     write_count(encoder, FACT_REMOVED, run->removed, &written->removed);
 }

@@ -5,6 +5,7 @@
 
 #include "encoder/encoder.h"
 #include "tools/recorder/job.h"
+#include "tools/support/map.h"
 
 #include <pthread.h>
 
@@ -20,6 +21,10 @@ struct run_state {
     pthread_mutex_t lock; /* of the rest */
     uint64_t ended_bytes;
     struct ended_trace *oldest, *newest;
+    struct map unrecorded_pids;
+    struct interner unrecorded_reasons;
+    struct unrecorded_name *names; /* the first `names_written` are in a trace */
+    size_t name_count, name_capacity, names_written;
 };
 
 /* Returns 0 or -errno. */
@@ -27,8 +32,11 @@ int run_start(struct run_state *run, const struct job *job);
 /* Leaves the files. */
 void run_clear(struct run_state *run);
 
-/* Counts a process that will have no trace, and tells the user why: `error` is a -errno. */
-void run_lose_process(struct run_state *run, int error, const char *consequence);
+/* Counts a process that will have no trace, and keeps its name for one that has. The `pid` is 0 and
+ * the `program` "" if they are not known. `reason` is a whole message, which is also shown. */
+void run_miss_process(struct run_state *run, pid_t pid, const char *program, const char *reason);
+/* The same where the reason is a -errno. */
+void run_lose_process(struct run_state *run, pid_t pid, const char *program, int error);
 
 /* Under --max-size, makes room for a trace that is about to end, by removing the oldest that have
  * ended. A service may start a process every second for weeks. A permanent trace counts against the
@@ -40,8 +48,8 @@ struct run_losses {
     uint64_t unrecorded, removed;
 };
 
-/* Adds the counts that have changed. Every trace gets them, as any may be the last that is kept. */
-void run_write_losses(const struct run_state *run, struct encoder *encoder,
-                      struct run_losses *written);
+/* Adds the counts that have changed. Every trace gets them, as any may be the last that is kept.
+ * The name of an unrecorded process goes to the first trace that asks. */
+void run_write_losses(struct run_state *run, struct encoder *encoder, struct run_losses *written);
 
 #endif

@@ -1,9 +1,8 @@
 #include "tools/recorder/session.h"
 
-#include "tools/attach/preload.h"
-#include "tools/elf/executable.h"
 #include "tools/recorder/flight/flight.h"
 #include "tools/recorder/frame_names.h"
+#include "tools/recorder/missed_programs.h"
 #include "tools/recorder/notices.h"
 #include "tools/recorder/pages/rss_readings.h"
 #include "tools/recorder/shared_channel.h"
@@ -50,6 +49,11 @@ struct session {
     struct recording recording;
 };
 
+static void lose(struct session *session, int error)
+{
+    run_lose_process(session->run, session->start.pid, session->start.executable, error);
+}
+
 static void send_welcome(struct session *session)
 {
     const struct job *job = session->run->job;
@@ -75,7 +79,7 @@ static void send_welcome(struct session *session)
     rights->cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(rights), &session->memory, sizeof(int));
     if (sendmsg(session->start.connection, &header, MSG_NOSIGNAL) < 0 && errno != EPIPE)
-        run_lose_process(session->run, -errno, "a process is not recorded");
+        lose(session, -errno);
     close(session->memory);
 }
 
@@ -135,7 +139,7 @@ static bool open_trace(struct session *session)
     } else {
         int error = memgc_file_open_sibling(&recording->file, &job->file, session->start.pid);
         if (error) {
-            run_lose_process(session->run, error, "a process is not recorded");
+            lose(session, error);
             return false;
         }
     }
@@ -146,36 +150,20 @@ static bool open_trace(struct session *session)
     return session->has_file = true;
 }
 
-static void note_lost_child(struct session *session)
+static void collect_missed_programs(struct session *session)
 {
-    int error = atomic_exchange(&session->task.channel->child_error, 0);
-    if (error >= 0 || error < -EHWPOISON) /* not an -errno, so a wild write put it there */
-        return;
-    char *text = must_format("a child process could not reach the recorder: %s", strerror(-error));
-    memgc_encoder_notice(&session->recording.encoder, text);
-    session->run->unrecorded++;
-    free(text);
+    missed_programs_collect(session->run, session->task.channel, session->start.executable);
 }
 
-/* Nothing is missed when the loader is executed, as when ldd has it list a program's libraries. */
-static char *explain_image(const char *path, bool must_answer)
+/* The process's next image, if it had one, has not joined. */
+static void check_for_exec(struct session *session, enum session_end end)
 {
-    return executable_is_loader(path) ? NULL : preload_explain_absence(path, must_answer);
-}
-
-static void note_unseen_image(struct session *session)
-{
-    char suspect[CHANNEL_PATH_BYTES + 1] = "";
-    memcpy(suspect, session->task.channel->suspect_program, CHANNEL_PATH_BYTES);
-    char *reason = suspect[0] == '/' ? explain_image(suspect, false) : NULL;
-    if (!reason && session->end && session->end != SESSION_REPLACED && session->first_image &&
-        session->image && strcmp(session->image, session->first_image) != 0)
-        reason = explain_image(session->image, true);
-    if (reason) {
-        memgc_encoder_notice(&session->recording.encoder, reason);
-        session->run->unrecorded++;
-    }
-    free(reason);
+    pid_t pid = session->start.pid;
+    if (end == SESSION_EXITED)
+        missed_programs_check_exec(session->run, session->task.channel, pid);
+    /* A bare system call leaves no note. */
+    if (session->first_image && session->image && strcmp(session->image, session->first_image) != 0)
+        missed_programs_add(session->run, pid, session->image);
 }
 
 static void write_ending(struct encoder *encoder, uint64_t time_ns, int status)
@@ -206,10 +194,9 @@ static void close_trace(struct session *session, enum session_end end)
     rss_readings_write(session->rss, UINT64_MAX);
     snapshots_stop(&session->snapshots, end == SESSION_EXITED);
     flight_destroy(session->flight);
-    if (!memgc_recording_error(recording)) {
-        note_lost_child(session);
-        note_unseen_image(session);
-    }
+    collect_missed_programs(session);
+    if (end && end != SESSION_REPLACED)
+        check_for_exec(session, end);
     if (end == SESSION_EXITED)
         write_ending(encoder, end_ns, session->status);
     else if (end == SESSION_REPLACED)
@@ -217,7 +204,7 @@ static void close_trace(struct session *session, enum session_end end)
 
     if (!session->start.is_first && recording->file.bytes == 0) {
         unlink(recording->file.path);
-        session->run->unrecorded++;
+        lose(session, memgc_recording_error(recording) ?: -EIO);
     } else if (!session->start.is_first && session->flight) {
         /* The command's last image is never removed: it is the one that tells how the run ended. */
         memgc_recording_flush(recording);
@@ -248,7 +235,8 @@ static bool is_empty_before_exec(const struct session *session, enum session_end
     for (unsigned lane = 0; lane < POOL_LANES; lane++)
         if (channel->pool.marks[lane].head != 0)
             return false;
-    return end == SESSION_REPLACED && !session->start.is_first && channel->child_error == 0;
+    return end == SESSION_REPLACED && !session->start.is_first &&
+           !missed_programs_are_noted(channel);
 }
 
 static enum turn_outcome take_turn(struct task *task)
@@ -277,7 +265,7 @@ static enum turn_outcome take_turn(struct task *task)
         return finish_session(session, end);
 
     if (atomic_exchange(&session->tick_is_due, false)) {
-        note_lost_child(session);
+        collect_missed_programs(session);
         run_write_losses(session->run, &recording->encoder, &session->losses);
         memgc_recording_tick(recording, now_ns);
     }
@@ -369,12 +357,12 @@ void session_write_empty(struct run_state *run, const char *reason, int status)
     const struct job *job = run->job;
     struct recording *recording = must_alloc(1, sizeof *recording);
     recording->file = job->file;
-    struct recording_subject subject = {job->program, job->command[0], job->rate};
+    const char *program = job->command ? job->command[0] : "";
+    struct recording_subject subject = {job->program, program, job->rate};
     memgc_recording_prepare(recording, &empty_channel, &subject);
     begin_trace(recording, run);
-    memgc_encoder_notice(&recording->encoder, reason);
+    run_miss_process(run, job->program, program, reason);
     write_ending(&recording->encoder, 0, status);
-    run->unrecorded++;
     run_write_losses(run, &recording->encoder, &(struct run_losses){0});
     finish(recording, monotonic_ns());
     free(recording);

@@ -100,6 +100,14 @@ void endings_add_json(json_t *object, const struct endings *endings)
     json_object_set_new(
         object, "unrecorded_processes",
         json_rounded((double)(endings->unrecorded_processes + endings->empty_files)));
+    json_t *unrecorded = json_array();
+    for (size_t i = 0; i < endings->unrecorded_count; i++) {
+        const struct unrecorded_process *each = &endings->unrecorded[i];
+        json_array_append_new(unrecorded, json_pack("{sIsoso}", "pid", (json_int_t)each->pid,
+                                                    "executable", json_text(each->program),
+                                                    "reason", json_text(each->reason)));
+    }
+    json_object_set_new(object, "unrecorded", unrecorded);
     if (endings->attached_files > 0)
         json_object_set_new(object, "attached_files",
                             json_rounded((double)endings->attached_files));

@@ -118,6 +118,9 @@ static uint64_t fact_key(struct flight_window *window, const struct memgc_trace_
 {
     if (strcmp(event->fact.key, FACT_INTERPRETER) == 0)
         return event->fact.number % LOCATION_ID_INTERPRETERS;
+    /* Nor does one unrecorded process replace another. */
+    if (strcmp(event->fact.key, FACT_UNRECORDED_PROCESS) == 0)
+        return (uintptr_t)intern_text(&window->texts, event->fact.text) ^ event->fact.number << 40;
     bool is_one_of_several = strcmp(event->fact.key, FACT_UNSEEN_HEAP) == 0;
     return (uintptr_t)intern_text(&window->texts,
                                   is_one_of_several ? event->fact.text : event->fact.key);

@@ -169,7 +169,8 @@ static void run_keeper(const struct attachment *attachment, const char *library,
     char *text = refusal_text(attachment->pid, refusal);
     send(control, text ? text : "", text ? strlen(text) + 1 : 1, MSG_NOSIGNAL);
     struct joined_pids joined = {.pipe = attachment->joined_pids};
-    if (!text) {
+    bool is_left_by_another = purpose.records && joined.pipe < 0;
+    if (!text && !is_left_by_another) {
         await_end(control, &joined);
         leave_all(attachment, &joined);
     }

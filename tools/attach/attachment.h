@@ -16,7 +16,8 @@ struct attach_terms {
     bool samples_cpu;
     uint32_t disabled_adapters;
     /* A pipe that brings the pid of each process that joins the recorder, so that the library can
-     * be taken out of them all at the end. */
+     * be taken out of them all at the end. With -1, the keeper of another attachment has that
+     * pipe, and this one is done once the process has joined. */
     int joined_pids;
 };
 

@@ -18,6 +18,7 @@
 enum { MAX_CPU_HZ = 10000 };
 enum {
     OPTION_RATE = OPTION_LONG,
+    OPTION_CHILDREN,
     OPTION_CPU,
     OPTION_DURATION,
     OPTION_MAX_SIZE,
@@ -33,6 +34,7 @@ static const struct cli_option options[] = {
     {"output-dir", OPTION_OUTPUT_DIR, "DIR",
      "put the traces in a new folder in DIR, and point DIR/" RUN_LATEST_LINK " to it"},
     {"pid", 'p', "PID", "record a process that is running, and leave it running"},
+    {"children", OPTION_CHILDREN, NULL, "with --pid: also its descendants, present and future"},
     {"duration", OPTION_DURATION, "TIME", "stop recording after so long; the program goes on"},
     {"rate", OPTION_RATE, "R",
      "bytes between samples, such as 512K, or samples per word (default 1e-4, about 80K); 1 "
@@ -63,6 +65,9 @@ static void read_options(struct cli_args *args, struct job *job)
         case 'p':
             job->program = (pid_t)cli_count(args, 1, INT_MAX);
             break;
+        case OPTION_CHILDREN:
+            job->children = true;
+            break;
         case OPTION_DURATION:
             job->duration_ns = cli_duration_ns(args);
             if (job->duration_ns == 0)
@@ -92,6 +97,8 @@ static void read_options(struct cli_args *args, struct job *job)
         }
     if (job->program && args->operand_count > 0)
         cli_usage_error("give --pid or a command, but not both");
+    if (job->children && !job->program)
+        cli_usage_error("--children goes with --pid; a command's children are always recorded");
     if (!job->program) {
         cli_expect_operands(args, 1, INT_MAX, "command");
         job->command = args->operands;
@@ -201,7 +208,7 @@ const struct command record_command = {
         "pass through. Each further process or executed program gets a trace of its own.",
     .examples = "memgc record -o app.ctf -- ./app --port 8080\n"
                 "# Look at a service that is running already\n"
-                "memgc record --pid 4242 --duration 1min\n"
+                "memgc record --pid 4242 --children --duration 1min\n"
                 "# Count every block exactly\n"
                 "memgc record --rate 1 -- ./app\n"
                 "# Leave it on for weeks, and see what was live when it was killed\n"

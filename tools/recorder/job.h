@@ -15,6 +15,7 @@
 
 struct job {
     char **command;       /* NULL to attach to `program`, which is running */
+    bool children;        /* attach to its descendants too */
     uint64_t duration_ns; /* 0 for as long as the program runs */
     const char *output;   /* as typed */
     const char *runs;     /* the folder of --output-dir, or NULL */

@@ -1,4 +1,5 @@
 tools_memgc_SOURCES += \
+	tools/recorder/descendants.c tools/recorder/descendants.h \
 	tools/recorder/flight/flight.c tools/recorder/flight/flight.h \
 	tools/recorder/flight/replaced_arrays.c tools/recorder/flight/replaced_arrays.h \
 	tools/recorder/flight/window.c tools/recorder/flight/window.h \

@@ -36,6 +36,14 @@ enum {
 
 enum { WATCH_CONTROL, WATCH_SIGNALS, WATCH_FINISHED, FIXED_WATCHES };
 
+/* Comes on the control socket, and begins with a number that is no wait status. */
+struct unrecorded_report {
+    int mark;
+    pid_t pid;
+    char program[512], reason[1024];
+};
+enum { UNRECORDED_MARK = INT_MIN };
+
 struct client {
     pid_t pid;
     struct session *session;
@@ -293,9 +301,35 @@ static void stop_recording(struct recorder *recorder)
         end_client(recorder, &recorder->clients[i], SESSION_STOPPED, EXIT_STATUS_UNKNOWN);
 }
 
+void recorder_tell_of_unrecorded(int control, pid_t pid, const char *program, const char *reason)
+{
+    struct unrecorded_report report = {.mark = UNRECORDED_MARK, .pid = pid};
+    snprintf(report.program, sizeof report.program, "%s", program);
+    snprintf(report.reason, sizeof report.reason, "%s", reason);
+    send(control, &report, sizeof report, MSG_NOSIGNAL);
+}
+
+/* Returns false if something else is next on the control socket. */
+static bool read_unrecorded_report(struct recorder *recorder)
+{
+    int control = recorder->descriptors[WATCH_CONTROL];
+    struct unrecorded_report report;
+    if (recv(control, &report.mark, sizeof report.mark, MSG_PEEK) != sizeof report.mark ||
+        report.mark != UNRECORDED_MARK ||
+        recv(control, &report, sizeof report, MSG_WAITALL) != sizeof report)
+        return false;
+    for (size_t i = 0; i < recorder->client_count; i++)
+        if (recorder->clients[i].pid == report.pid)
+            return true;
+    run_miss_process(&recorder->run, report.pid, report.program, report.reason);
+    return true;
+}
+
 static void read_control(struct recorder *recorder)
 {
     int status;
+    if (read_unrecorded_report(recorder))
+        return;
     if (!recorder->job->command) {
         recorder->program_ended = true;
         sweep(recorder);

@@ -12,4 +12,8 @@
  * ends as soon as `control` is readable or closed. */
 void recorder_run(struct job *job, int listener, int control);
 
+/* For the supervisor of an attached job: says on `control` that a process has not been attached to.
+ * That does not end the job. The recorder counts it, unless it has joined by itself. */
+void recorder_tell_of_unrecorded(int control, pid_t pid, const char *program, const char *reason);
+
 #endif

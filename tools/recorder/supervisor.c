@@ -5,6 +5,7 @@
 #include "channel/stall_flag.h"
 #include "tools/attach/attachment.h"
 #include "tools/attach/preload.h"
+#include "tools/recorder/descendants.h"
 #include "tools/recorder/recorder.h"
 #include "tools/recorder/run_folders.h"
 #include "tools/recorder/signals/relay.h"
@@ -241,16 +242,18 @@ static int watch_signals(void)
 
 /* Waits for the duration, a signal, the end of the program or the death of the recorder, which is
  * the only thing that makes `control` readable. */
-static void await_end(const struct job *job, int control)
+static void await_end(const struct job *job, int control, struct descendants *descendants)
 {
     int process = exits_watch(job->program), status;
     struct pollfd watches[] = {
         {watch_signals(), POLLIN, 0}, {control, POLLIN, 0}, {process, POLLIN, 0}};
     uint64_t start_ns = monotonic_ns(), span_ns = job->duration_ns ? job->duration_ns : UINT64_MAX;
-    for (uint64_t past_ns = 0; past_ns < span_ns; past_ns = monotonic_ns() - start_ns)
+    for (uint64_t past_ns = 0; past_ns < span_ns; past_ns = monotonic_ns() - start_ns) {
         if (poll(watches, 3, (int)MIN((span_ns - past_ns) / NS_PER_MS + 1, POLL_MS)) > 0 ||
             exits_check(job->program, process, &status))
             break;
+        descendants_follow(descendants);
+    }
 }
 
 int supervise_attached(struct job *job)
@@ -271,19 +274,23 @@ int supervise_attached(struct job *job)
     struct attachment attachment;
     struct attach_terms terms = {job->invitation, job->cpu_period_ns > 0, job->disabled_adapters,
                                  job->joined_pids[0]};
+    struct descendants *descendants = descendants_create(job, library, &terms, control);
     char *refusal = attachment_begin(&attachment, job->program, library, &terms);
     free(library);
     if (refusal) {
         cli_error("%s", refusal);
         free(refusal);
+        descendants_destroy(descendants);
         return EXIT_FAILURE;
     }
     mark_latest_run(job);
     if (job->runs && job->max_bytes)
         run_folders_prune(job->runs);
+    descendants_follow(descendants);
     if (!job->duration_ns && isatty(STDERR_FILENO))
         cli_note("recording process %d; Ctrl-C ends that, and leaves it running", job->program);
-    await_end(job, control);
+    await_end(job, control, descendants);
+    descendants_destroy(descendants);
 
     /* The traces all end at one moment, before the library is taken out of any process. */
     await_traces(control, EXIT_STATUS_UNKNOWN, recorder, &job->invitation);

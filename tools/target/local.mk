@@ -12,6 +12,7 @@ tools_memgc_SOURCES += \
 	tools/target/mapped_files.c tools/target/mapped_files.h \
 	tools/target/modules.c tools/target/modules.h \
 	tools/target/page_kinds.c tools/target/page_kinds.h \
+	tools/target/process_tree.c tools/target/process_tree.h \
 	tools/target/remote_call.c tools/target/remote_call.h \
 	tools/target/resident_pages.c tools/target/resident_pages.h \
 	tools/target/safe_point.c tools/target/safe_point.h \

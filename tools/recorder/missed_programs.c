@@ -6,9 +6,8 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
-/* The count is in memory that the program can overwrite. */
+/* A higher count is taken for a wild write. */
 enum { MOST_OVERFLOW = 100000 };
 
 /* Takes `reason` over, and does nothing if that is NULL. */
@@ -55,7 +54,7 @@ void missed_programs_collect(struct run_state *run, struct channel *channel, con
         if (exec_slot_take(&notes->doubtful[i], &note))
             miss(run, note.pid, note.path, explain_doubt(&note));
     uint32_t overflow = atomic_exchange(&notes->overflow, 0);
-    for (uint32_t i = 0; i < MIN(overflow, MOST_OVERFLOW); i++)
+    for (uint32_t i = 0; i < overflow && overflow <= MOST_OVERFLOW; i++)
         run_miss_process(run, 0, "",
                          "programs that cannot be recorded were run too fast to name them all");
 }

@@ -14,12 +14,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { TIMEOUT_SECONDS = 5, MOST_TRIES = 1000 };
+enum { TIMEOUT_SECONDS = 5, MOST_TRIES = 1000, LOADER_PAUSE_US = 10000 };
 
 struct injection {
     struct modules *modules;
     struct caller caller;
     uint64_t libc_word;
+    const char *hazard; /* that kept the last search from finding a safe point */
     char loader_error[256];
 };
 
@@ -31,11 +32,11 @@ static uint64_t read_libc_word(const struct injection *injection)
     return word;
 }
 
-/* Returns 0 or -errno. */
-static int call_in_process(struct injection *injection, struct remote_call *call)
+static int try_call(struct injection *injection, struct remote_call *call)
 {
     struct stopped_thread thread;
-    int error = safe_point_stop(injection->modules, TIMEOUT_SECONDS * NS_PER_SECOND, &thread);
+    int error = safe_point_search(injection->modules, TIMEOUT_SECONDS * NS_PER_SECOND, &thread,
+                                  &injection->hazard);
     if (error)
         return error;
     error = read_libc_word(injection) == injection->libc_word
@@ -47,6 +48,16 @@ static int call_in_process(struct injection *injection, struct remote_call *call
             !injection->loader_error[i])
             break;
     thread_release(&thread);
+    return error;
+}
+
+/* Returns 0 or -errno. */
+static int call_in_process(struct injection *injection, struct remote_call *call)
+{
+    uint64_t deadline_ns = monotonic_ns() + TIMEOUT_SECONDS * NS_PER_SECOND;
+    int error;
+    while ((error = try_call(injection, call)) == -EDEADLK && monotonic_ns() < deadline_ns)
+        usleep(LOADER_PAUSE_US);
     return error;
 }
 
@@ -143,10 +154,11 @@ static struct refusal explain(const struct injection *injection, int error)
     case 0:
         return (struct refusal){0};
     case EAGAIN:
-        return REFUSE("try again, or " CURE_RESTART,
-                      "no safe moment came in %d s: its threads stayed in libc, the loader, an "
-                      "allocator, a signal handler or a write, or on small or foreign stacks",
-                      TIMEOUT_SECONDS);
+        return REFUSE("try again, or " CURE_RESTART, "no safe moment came: its threads stayed %s",
+                      injection->hazard);
+    case EDEADLK:
+        return REFUSE("try again", "no safe moment came: one of its threads stayed inside the "
+                                   "loader, or a constructor");
     case ELIBACC:
         if (lacks_static_tls(injection))
             return REFUSE("start it with GLIBC_TUNABLES=glibc.rtld.optional_static_tls=4096",
@@ -168,9 +180,10 @@ static struct refusal explain(const struct injection *injection, int error)
 
 struct refusal injection_call(pid_t pid, const char *library, const struct attach_request *request)
 {
-    struct injection injection = {.modules = modules_open(pid)};
-    int error =
-        injection.modules && caller_prepare(&injection.caller, injection.modules) ? 0 : -ESRCH;
+    struct injection injection = {.modules = modules_open(pid), .hazard = "inside fork()"};
+    bool can_call = injection.modules && caller_prepare(&injection.caller, injection.modules) &&
+                    caller_use_loader_lock(&injection.caller, injection.modules);
+    int error = can_call ? 0 : -ESRCH;
     if (!error)
         injection.libc_word = read_libc_word(&injection);
     if (!error && library && !refusal_find_library(injection.modules))

@@ -15,6 +15,9 @@
 #include <unistd.h>
 
 #define NO_REFUSAL ((struct refusal){0})
+#define CURE_LATER "if it is starting, try again"
+
+enum { STARTING_TRIES = 50, STARTING_PAUSE_US = 10000 };
 
 static long number_in(const char *status, const char *key)
 {
@@ -73,8 +76,11 @@ static struct refusal check_code(const struct modules *modules)
         return refuse_for(OBSTACLE_PROCESSOR);
     if (obstacle == OBSTACLE_MUSL || modules_named(modules, "ld-musl"))
         return refuse_for(OBSTACLE_MUSL);
-    if (!modules->loader)
+    if (obstacle == OBSTACLE_STATIC || (obstacle == OBSTACLE_PRIVILEGES && !modules->loader))
         return refuse_for(OBSTACLE_STATIC);
+    if (!modules->loader || (!modules->libc && obstacle != OBSTACLE_OLD_LIBC))
+        return REFUSE(CURE_LATER, "it has not loaded the C library: it is still starting, or it "
+                                  "uses none, like a program in pure Go");
     if (!module_symbol(modules->libc, "_dl_find_object"))
         return REFUSE(obstacle_cure(OBSTACLE_OLD_LIBC), "it has no glibc of 2.35 or later");
     if (module_symbol(modules->program, "malloc"))
@@ -83,8 +89,11 @@ static struct refusal check_code(const struct modules *modules)
     struct module *library = refusal_find_library(modules);
     if (library && !module_symbol(library, ATTACH_ENTRY))
         return REFUSE("restart it", "it has the library of another release of memgc");
-    if (!caller_prepare(&(struct caller){0}, modules))
+    struct caller caller;
+    if (!caller_prepare(&caller, modules))
         return REFUSE(CURE_RESTART, "its code leaves no room for memgc's stub");
+    if (!caller_use_loader_lock(&caller, modules))
+        return REFUSE(CURE_RESTART, "its glibc keeps the loader's lock where memgc cannot find it");
     return entry_patches_foresee(modules);
 }
 
@@ -117,9 +126,25 @@ static struct refusal check_filters(pid_t pid, bool samples_cpu)
     return NO_REFUSAL;
 }
 
-static struct refusal check_image(pid_t pid, const char *status, struct purpose purpose)
+/* A process that is executing a program has no libc for a moment. */
+static struct modules *open_once_started(pid_t pid)
 {
     struct modules *modules = modules_open(pid);
+    char *link = proc_path(pid, "exe");
+    for (int tries = 0; modules && !module_symbol(modules->libc, "malloc") &&
+                        tries < STARTING_TRIES && executable_obstacle(link) == OBSTACLE_NONE;
+         tries++) {
+        modules_close(modules);
+        usleep(STARTING_PAUSE_US);
+        modules = modules_open(pid);
+    }
+    free(link);
+    return modules;
+}
+
+static struct refusal check_image(pid_t pid, const char *status, struct purpose purpose)
+{
+    struct modules *modules = open_once_started(pid);
     if (!modules)
         return errno == ESRCH ? REFUSE("give the pid of a running program", "it runs no program")
                               : explain_denial(status);

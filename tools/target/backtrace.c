@@ -48,9 +48,11 @@ void thread_backtrace(const struct stopped_thread *thread, struct modules *modul
     static const Dwfl_Thread_Callbacks callbacks = {no_next_thread, get_thread, read_word,
                                                     give_registers, NULL,       NULL};
     Dwfl *dwfl = modules_dwfl(modules);
-    if (dwfl_pid(dwfl) < 0)
-        dwfl_attach_state(dwfl, NULL, modules->pid, &callbacks, modules);
     out->count = 0;
+    /* Given no ELF, libdw would look for one by name, and every file may have been replaced. */
+    if (dwfl_pid(dwfl) < 0 && !dwfl_attach_state(dwfl, module_elf(modules->libc, &(uint64_t){0}),
+                                                 modules->pid, &callbacks, modules))
+        return;
     modules->unwound = thread;
     dwfl_getthread_frames(dwfl, thread->id, add_frame, out);
     modules->unwound = NULL;

@@ -4,6 +4,7 @@ tools_target_libproc_la_SOURCES = tools/target/proc.c tools/target/proc.h
 
 tools_memgc_SOURCES += \
 	tools/target/backtrace.c tools/target/backtrace.h \
+	tools/target/call_remainder.c tools/target/call_remainder.h \
 	tools/target/code_edit.c tools/target/code_edit.h \
 	tools/target/exits.c tools/target/exits.h \
 	tools/target/forked_copy.c tools/target/forked_copy.h \
@@ -15,11 +16,15 @@ tools_memgc_SOURCES += \
 	tools/target/process_tree.c tools/target/process_tree.h \
 	tools/target/remote_call.c tools/target/remote_call.h \
 	tools/target/resident_pages.c tools/target/resident_pages.h \
+	tools/target/resumption.c tools/target/resumption.h \
 	tools/target/safe_point.c tools/target/safe_point.h \
 	tools/target/seccomp.c tools/target/seccomp.h \
 	tools/target/stop_all_threads.c tools/target/stop_all_threads.h \
+	tools/target/stub.c tools/target/stub.h \
 	tools/target/target.c tools/target/target.h \
 	tools/target/thread.c tools/target/thread.h \
+	tools/target/thread_activity.c tools/target/thread_activity.h \
+	tools/target/thread_stack.c tools/target/thread_stack.h \
 	tools/target/tracee.c tools/target/tracee.h
 if X86_64
 tools_memgc_SOURCES += tools/target/machine_x86_64.c tools/target/stub_x86_64.S

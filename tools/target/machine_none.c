@@ -34,7 +34,25 @@ bool machine_is_idle_call(long system_call)
     abort();
 }
 
-const void *machine_stub(size_t *bytes)
+void machine_set_call(struct user_regs_struct *registers, const struct system_call *call,
+                      long result)
+{
+    abort();
+}
+
+struct machine_stub machine_stub(void)
+{
+    abort();
+}
+
+void machine_enter_remainder(struct user_regs_struct *registers, uint64_t stub,
+                             struct remainder_frame *frame, uint64_t address)
+{
+    abort();
+}
+
+void machine_leave_remainder(struct user_regs_struct *registers,
+                             const struct remainder_frame *frame, long result)
 {
     abort();
 }

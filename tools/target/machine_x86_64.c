@@ -18,7 +18,7 @@
 const bool machine_is_known = true;
 
 /* The results by which the kernel tells itself to start a call again. */
-enum { RESTART_SYS = 512, RESTART_NO_INTR, RESTART_NO_HANDLER, RESTART_BLOCK = 516 };
+enum { RESTART_SYS = 512, RESTART_BLOCK = 516 };
 
 enum { SYSCALL_BYTES = 2, MOVE_BYTES = 5, DIRECTION_FLAG = 1 << 10 };
 
@@ -26,16 +26,19 @@ enum { SYSCALL_BYTES = 2, MOVE_BYTES = 5, DIRECTION_FLAG = 1 << 10 };
 enum { XSAVE_NOTE_AT = 464, XSAVE_FEATURES_AT = 512, XSAVE_LEAST_BYTES = 576, XSAVE_ALIGN = 64 };
 enum { XSAVE_MOST_BYTES = 32 * 1024, XSAVE_LEAF = 0xd, XSAVE_X87_AND_SSE = 3 };
 
-extern const char stub_start[], stub_end[];
+extern const char stub_start[], stub_remainder_end[], stub_end[];
 static_assert(offsetof(struct stub_request, arguments) == 32 &&
-                  offsetof(struct stub_request, timeout) == 112,
+                  offsetof(struct stub_request, timeout) == 112 &&
+                  offsetof(struct stub_request, lock_error) == 168 &&
+                  offsetof(struct remainder_frame, remainder.done) == 80 &&
+                  offsetof(struct remainder_frame, remainder.second) == 104,
               "stub_x86_64.S has these offsets");
 
 static bool will_restart(const struct user_regs_struct *registers)
 {
     long error = -(long)registers->rax;
     return (long)registers->orig_rax >= 0 &&
-           ((error >= RESTART_SYS && error <= RESTART_NO_HANDLER) || error == RESTART_BLOCK);
+           ((error >= RESTART_SYS && error <= RESTART_UNLESS_HANDLED) || error == RESTART_BLOCK);
 }
 
 struct machine_view machine_view(const struct user_regs_struct *registers)
@@ -46,7 +49,8 @@ struct machine_view machine_view(const struct user_regs_struct *registers)
         .sp = r->rsp,
         .thread_pointer = r->fs_base,
         .system_call = (long)r->orig_rax,
-        .arguments = {r->rdi, r->rsi},
+        .arguments = {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9},
+        .result = (long)r->rax,
         .was_waiting = will_restart(r),
         .dwarf = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8, r->r9,
                   r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip},
@@ -90,14 +94,50 @@ bool machine_hide_interruption(struct user_regs_struct *registers)
     long call = (long)registers->orig_rax;
     if (call < 0 || call == SYS_close || call == SYS_rt_sigreturn || (long)registers->rax != -EINTR)
         return false;
-    registers->rax = -RESTART_NO_HANDLER;
+    registers->rax = -RESTART_UNLESS_HANDLED;
     return true;
 }
 
-const void *machine_stub(size_t *bytes)
+void machine_set_call(struct user_regs_struct *registers, const struct system_call *call,
+                      long result)
 {
-    *bytes = (uintptr_t)stub_end - (uintptr_t)stub_start;
-    return stub_start;
+    registers->orig_rax = call->number;
+    registers->rax = result;
+    registers->rdi = call->arguments[0];
+    registers->rsi = call->arguments[1];
+    registers->rdx = call->arguments[2];
+    registers->r10 = call->arguments[3];
+    registers->r8 = call->arguments[4];
+    registers->r9 = call->arguments[5];
+}
+
+struct machine_stub machine_stub(void)
+{
+    return (struct machine_stub){stub_start, (uintptr_t)stub_end - (uintptr_t)stub_start,
+                                 (uintptr_t)stub_remainder_end - (uintptr_t)stub_start};
+}
+
+void machine_enter_remainder(struct user_regs_struct *registers, uint64_t stub,
+                             struct remainder_frame *frame, uint64_t address)
+{
+    struct machine_view view = machine_view(registers);
+    frame->original.number = view.system_call;
+    memcpy(frame->original.arguments, view.arguments, sizeof view.arguments);
+    frame->pc = registers->rip;
+    frame->flags = registers->eflags;
+    frame->sp = registers->rsp;
+    machine_set_call(registers, &frame->remainder.first, -RESTART_UNLESS_HANDLED);
+    registers->rip = stub + machine_stub().remainder_end;
+    registers->rsp = address;
+}
+
+void machine_leave_remainder(struct user_regs_struct *registers,
+                             const struct remainder_frame *frame, long result)
+{
+    machine_set_call(registers, &frame->original, result);
+    registers->rip = registers->rcx = frame->pc;
+    registers->eflags = frame->flags;
+    registers->rsp = frame->sp;
 }
 
 /* A return from a handler makes the kernel forget the rest of a sleep, so the first call is made

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -64,16 +65,44 @@ static void report_to_dwfl(struct modules *modules)
     dwfl_report_end(modules->dwfl, NULL, NULL);
 }
 
+static bool is_libc(const struct module *module)
+{
+    return text_starts_with(basename(module->path), "libc.so.6");
+}
+
+/* dlmopen() loads further copies. The program's own is in the loader's first list. */
+static struct module *find_libc(const struct modules *modules)
+{
+    enum { MOST_LINKS = 4096 };
+    struct module *lowest = modules_named(modules, "libc.so.6");
+    bool has_copy = false;
+    for (struct module *it = lowest; lowest && ++it < modules->items + modules->count;)
+        has_copy |= it->code && is_libc(it);
+    struct r_debug debug;
+    if (!has_copy ||
+        !proc_read(modules->pid, module_symbol(modules->loader, "_r_debug"), &debug, sizeof debug))
+        return lowest;
+    struct link_map link = {.l_next = debug.r_map};
+    for (int i = 0;
+         i < MOST_LINKS && proc_read(modules->pid, (uintptr_t)link.l_next, &link, sizeof link);
+         i++) {
+        struct module *module = modules_at(modules, (uintptr_t)link.l_ld);
+        if (module && is_libc(module))
+            return module;
+    }
+    return lowest;
+}
+
 void modules_refresh(struct modules *modules)
 {
     area_list_free(&modules->mappings);
     modules->mappings = proc_mappings(modules->pid);
     group_mappings(modules);
     modules->program = find_program(modules);
-    modules->libc = modules_named(modules, "libc.so.6");
     modules->loader = modules_named(modules, "ld-linux");
     if (modules->dwfl)
         report_to_dwfl(modules);
+    modules->libc = find_libc(modules);
 }
 
 struct modules *modules_open(pid_t pid)

@@ -4,8 +4,11 @@
 #include "base/hash.h"
 #include "channel/entry_table.h"
 #include "channel/handshake.h"
+#include "tools/support/map.h"
+#include "tools/support/memory.h"
 #include "tools/target/backtrace.h"
 #include "tools/target/machine.h"
+#include "tools/target/thread_stack.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -21,7 +24,15 @@ enum {
     MOST_ALLOCATORS = 8,
     START_FRAMES = 4, /* with which libc starts a thread or the program, and _start */
     MOST_PAUSE_NS = 100000,
+    WRAPPER_BYTES = 64, /* of read() or write(), if they leave the call to a shared function */
     REFRESH_NS = 50000000,
+    /* A thread that is asleep where it was found unsafe is left alone for this long. */
+    RETRY_NS = 250000000,
+    IDLE_PAUSE_NS = 1000000,
+    /* How long to go on while every thread is such a one. */
+    IDLE_PATIENCE_NS = 1000000000,
+    /* For so many rounds, an addressee is tried only if no other thread can be. */
+    CHOOSY_ROUNDS = 50,
 };
 
 enum code_kind { CODE_PROGRAM, CODE_LIBC, CODE_FORBIDDEN };
@@ -30,6 +41,7 @@ struct code_map {
     struct modules *modules;
     struct module *allocators[MOST_ALLOCATORS]; /* other than libc; memgc's library is one */
     size_t allocator_count;
+    uint64_t read, write; /* libc's */
 };
 
 static void find_allocators(struct code_map *code)
@@ -73,18 +85,7 @@ static enum code_kind kind_of(const struct code_map *code, uint64_t address)
 
 bool thread_has_stack_room(const struct modules *modules, const struct stopped_thread *thread)
 {
-    struct machine_view view = machine_view(&thread->registers);
-    const struct area *stack = SPAN_FIND(modules->mappings.items, modules->mappings.count, view.sp);
-    if (!stack)
-        return false;
-    /* The first stack grows, but only when the thread itself touches it. */
-    if (strcmp(stack->name, "[stack]") == 0)
-        return view.sp - stack->span.start >= ROOM_BYTES / 4;
-    /* glibc keeps a thread's own data at the top of its stack, and a guard below. */
-    bool has_guard = stack > modules->mappings.items && stack[-1].span.end == stack->span.start &&
-                     !stack[-1].is_readable;
-    return has_guard && view.sp < view.thread_pointer && view.thread_pointer < stack->span.end &&
-           view.sp - stack->span.start >= ROOM_BYTES;
+    return thread_stack_has(modules, thread, ROOM_BYTES);
 }
 
 /* The kernel would not know afterwards that such a sequence had been interrupted. */
@@ -100,19 +101,35 @@ static bool is_in_restartable_sequence(pid_t id, uint64_t pc)
            pc - sequence.start_ip < sequence.post_commit_offset;
 }
 
-/* How many frames of libc may be innermost. libc waits for its own locks with a plain FUTEX_WAIT,
- * some frames down, and for conditions, semaphores and threads with the other kind. A system call
- * that the program makes through one small wrapper is harmless too. */
-static size_t libc_frames_allowed(const struct machine_view *view)
+enum libc_use {
+    LIBC_AT_WORK,    /* it may hold any lock */
+    LIBC_IN_WRAPPER, /* harmless if the program has made the system call, and not libc for itself */
+    LIBC_WAITING,    /* for something outside */
+};
+
+/* libc waits for its own locks with a plain FUTEX_WAIT, and for conditions, semaphores and threads
+ * with the other kind. malloc_stats() writes with a lock held, and free() reads a setting. */
+static enum libc_use libc_use_of(const struct machine_view *view)
 {
-    bool waits_for_others = view->system_call == SYS_read || view->system_call == SYS_readv ||
-                            (view->system_call == SYS_futex &&
-                             (view->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
-    if (machine_is_idle_call(view->system_call) || (waits_for_others && view->was_waiting))
-        return BACKTRACE_MOST_FRAMES;
-    bool is_plain = view->was_waiting || view->system_call == SYS_read ||
-                    view->system_call == SYS_write || view->system_call == SYS_sched_yield;
-    return is_plain ? 1 : 0;
+    long call = view->system_call;
+    bool is_lock = call == SYS_futex && (view->arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET;
+    bool is_write = call == SYS_write || call == SYS_writev;
+    if (machine_is_idle_call(call) || (view->was_waiting && !is_lock && !is_write))
+        return LIBC_WAITING;
+    bool is_plain = view->was_waiting || call_is_ended_by_wakeup(call) || call == SYS_getrandom ||
+                    call == SYS_sched_yield;
+    return is_plain ? LIBC_IN_WRAPPER : LIBC_AT_WORK;
+}
+
+/* `count` frames of libc are innermost. From glibc 2.41 a wrapper has several. */
+static bool is_harmless_in_libc(const struct code_map *code, enum libc_use use,
+                                const struct backtrace *stack, size_t count)
+{
+    if (count == 0 || use == LIBC_WAITING)
+        return true;
+    uint64_t entered = stack->frames[count - 1];
+    return use == LIBC_IN_WRAPPER && (count == 1 || entered - code->read < WRAPPER_BYTES ||
+                                      entered - code->write < WRAPPER_BYTES);
 }
 
 /* memgc's wrappers of the waits for a child hold nothing while they wait. */
@@ -123,74 +140,173 @@ static bool is_wait_wrapper(const struct code_map *code, long system_call, uint6
            strstr(module->path, PRELOAD_NAME);
 }
 
-static bool is_safe(const struct code_map *code, const struct stopped_thread *thread)
+static const char *forbidden_reason(const struct code_map *code, uint64_t address)
 {
-    struct machine_view view = machine_view(&thread->registers);
-    size_t allowed = libc_frames_allowed(&view);
-    enum code_kind kind = kind_of(code, view.pc);
-    if (thread->is_suspended || kind == CODE_FORBIDDEN || (kind == CODE_LIBC && allowed == 0) ||
-        !thread_has_stack_room(code->modules, thread) ||
-        is_in_restartable_sequence(thread->id, view.pc))
-        return false;
-
-    struct backtrace stack;
-    thread_backtrace(thread, code->modules, &stack);
-    size_t count = stack.count, at = 0;
-    while (at < count && at < allowed &&
-           (kind_of(code, stack.frames[at]) == CODE_LIBC ||
-            is_wait_wrapper(code, view.system_call, stack.frames[at])))
-        at++;
-    size_t first_own = at;
-    while (at < count && kind_of(code, stack.frames[at]) == CODE_PROGRAM)
-        at++;
-    if (at == first_own || count == BACKTRACE_MOST_FRAMES || count - at > START_FRAMES)
-        return false;
-    for (; at < count; at++)
-        if (kind_of(code, stack.frames[at]) == CODE_FORBIDDEN)
-            return false;
-    return true;
+    if (address == 0)
+        return "inside a signal handler";
+    return modules_at(code->modules, address) == code->modules->loader
+               ? "inside the loader, or a constructor"
+               : "inside an allocator";
 }
 
-/* Returns 0 with a thread stopped, -EAGAIN, or another -errno. */
-static int try_threads(const struct code_map *code, bool sleepers_only,
-                       struct stopped_thread *thread)
+static const char IN_LIBC[] = "inside the C library, or a callback of it";
+static const char ON_OTHER_STACK[] = "on a coroutine's stack, or one with little room";
+
+static const char *find_hazard_on_stack(const struct code_map *code,
+                                        const struct machine_view *view,
+                                        const struct backtrace *stack)
+{
+    size_t count = stack->count, at = 0;
+    if (count == 0 || count == BACKTRACE_MOST_FRAMES)
+        return "with a stack that cannot be unwound to its end";
+    while (at < count && (kind_of(code, stack->frames[at]) == CODE_LIBC ||
+                          is_wait_wrapper(code, view->system_call, stack->frames[at])))
+        at++;
+    for (size_t i = at; i < count; i++)
+        if (kind_of(code, stack->frames[i]) == CODE_FORBIDDEN)
+            return forbidden_reason(code, stack->frames[i]);
+    if (at == count || !is_harmless_in_libc(code, libc_use_of(view), stack, at))
+        return IN_LIBC;
+    while (at < count && kind_of(code, stack->frames[at]) == CODE_PROGRAM)
+        at++;
+    if (count - at > START_FRAMES)
+        return IN_LIBC;
+    /* libc starts a thread with two frames, and makecontext() with one. Such a stack may be an
+     * array on the thread's own, with frames below it that are in use. */
+    bool is_context =
+        at < count && (at + 1 == count || kind_of(code, stack->frames[at + 1]) != CODE_LIBC);
+    return is_context ? ON_OTHER_STACK : NULL;
+}
+
+/* NULL if the thread is at a safe point. */
+static const char *find_hazard(const struct code_map *code, const struct stopped_thread *thread)
+{
+    struct machine_view view = machine_view(&thread->registers);
+    enum code_kind kind = kind_of(code, view.pc);
+    if (thread->is_suspended)
+        return "stopped";
+    if (kind == CODE_FORBIDDEN)
+        return forbidden_reason(code, view.pc);
+    if (kind == CODE_LIBC && libc_use_of(&view) == LIBC_AT_WORK)
+        return IN_LIBC;
+    if (!thread_has_stack_room(code->modules, thread))
+        return ON_OTHER_STACK;
+    if (is_in_restartable_sequence(thread->id, view.pc))
+        return "inside a restartable sequence";
+    struct backtrace stack;
+    thread_backtrace(thread, code->modules, &stack);
+    return find_hazard_on_stack(code, &view, &stack);
+}
+
+struct search {
+    struct code_map code;
+    struct map unsafe_waits; /* by wait_key() */
+    unsigned round;
+    uint64_t last_awake_ns; /* when a thread was last seen anywhere but in an unsafe wait */
+    const char *hazard;
+};
+
+static uint64_t wait_key(uint64_t sp, uint64_t pc)
+{
+    return hash_word(sp) ^ pc;
+}
+
+/* Returns 0 with the thread stopped, -EAGAIN, or another -errno. */
+static int try_thread(struct search *search, const struct thread_activity *activity,
+                      struct stopped_thread *thread)
+{
+    int error = thread_stop_shielded(search->code.modules, activity->id, thread);
+    if (error)
+        return error == -ESRCH ? -EAGAIN : error;
+    const char *hazard = find_hazard(&search->code, thread);
+    if (!hazard)
+        return 0;
+    search->hazard = hazard;
+    struct machine_view view = machine_view(thread_next_registers(thread));
+    if (view.was_waiting)
+        map_set(&search->unsafe_waits, wait_key(view.sp, view.pc), 1);
+    else if (!thread->is_suspended)
+        search->last_awake_ns = monotonic_ns();
+    thread_release(thread);
+    return -EAGAIN;
+}
+
+static bool is_worth_stopping(struct search *search, const struct thread_activity *activity)
+{
+    if (activity->state == 'T')
+        search->hazard = "stopped";
+    else if (thread_is_uninterruptible(activity))
+        search->hazard = "in a system call that cannot be stopped unnoticed";
+    else if (!activity->is_kernel_worker && activity->state && !strchr("ZX", activity->state))
+        return !activity->sp ||
+               !map_get(&search->unsafe_waits, wait_key(activity->sp, activity->pc));
+    return false;
+}
+
+/* A sleeping thread has no work to do, and to stop one that is no addressee disturbs no other. So
+ * those come first. Sets *has_tried if it has stopped any. */
+static int try_threads(struct search *search, struct stopped_thread *thread, bool *has_tried)
 {
     pid_t *ids;
-    size_t count = proc_threads(code->modules->pid, &ids);
-    int result = -ESRCH;
-    for (size_t i = 0; i < count && (result == -ESRCH || result == -EAGAIN); i++) {
-        bool is_skipped =
-            (sleepers_only && proc_state(ids[i]) != 'S') || thread_is_uninterruptible(ids[i]);
-        int error = is_skipped ? -EAGAIN : thread_stop(ids[i], thread);
-        if (!error && !is_safe(code, thread)) {
-            thread_release(thread);
-            error = -EAGAIN;
-        }
-        if (error != -ESRCH)
-            result = error;
+    size_t count = proc_threads(search->code.modules->pid, &ids), later = 0;
+    struct thread_activity *postponed = must_alloc(count + 1, sizeof *postponed);
+    int result = count > 0 ? -EAGAIN : -ESRCH;
+    bool has_other = false;
+    for (size_t i = 0; i < count && result == -EAGAIN; i++) {
+        struct thread_activity activity = thread_activity_read(ids[i]);
+        if (count == 1 && activity.state == 'Z')
+            result = -ESRCH;
+        if (!is_worth_stopping(search, &activity))
+            continue;
+        *has_tried = true;
+        has_other |= !activity.is_addressee;
+        if (activity.state == 'S' && !activity.is_addressee)
+            result = try_thread(search, &activity, thread);
+        else
+            postponed[later++] = activity;
     }
+    for (size_t i = 0; i < later && result == -EAGAIN; i++)
+        if (!postponed[i].is_addressee || !has_other || search->round >= CHOOSY_ROUNDS)
+            result = try_thread(search, &postponed[i], thread);
+    search->round++;
+    free(postponed);
     free(ids);
     return result;
 }
 
-int safe_point_stop(struct modules *modules, uint64_t timeout_ns, struct stopped_thread *thread)
+int safe_point_search(struct modules *modules, uint64_t timeout_ns, struct stopped_thread *thread,
+                      const char **hazard)
 {
-    struct code_map code = {.modules = modules};
-    find_allocators(&code);
+    struct search search = {
+        .code = {modules, .read = module_symbol(modules->libc, "read"),
+                 .write = module_symbol(modules->libc, "write")},
+        .hazard = "too short-lived",
+    };
+    find_allocators(&search.code);
     prctl(PR_SET_TIMERSLACK, 1L);
-    uint64_t start_ns = monotonic_ns(), refreshed_ns = start_ns;
-    /* A thread that sleeps is the least likely to hold a lock of the program's, or to have work to
-     * do. */
-    int result = try_threads(&code, true, thread);
-    for (uint64_t now_ns; result == -EAGAIN && (now_ns = monotonic_ns()) - start_ns < timeout_ns;) {
+    uint64_t start_ns = monotonic_ns(), refreshed_ns = start_ns, retried_ns = start_ns;
+    search.last_awake_ns = start_ns;
+    int result;
+    for (bool has_tried = false; (result = try_threads(&search, thread, &has_tried)) == -EAGAIN;
+         has_tried = false) {
+        uint64_t now_ns = monotonic_ns();
+        if (now_ns - start_ns > timeout_ns || now_ns - search.last_awake_ns > IDLE_PATIENCE_NS)
+            break;
         if (now_ns - refreshed_ns > REFRESH_NS) {
             modules_refresh(modules);
-            find_allocators(&code);
+            find_allocators(&search.code);
             refreshed_ns = monotonic_ns();
         }
+        if (now_ns - retried_ns > RETRY_NS) {
+            map_free(&search.unsafe_waits);
+            retried_ns = now_ns;
+        }
         /* An uneven pause, so as not to meet a loop at the same place each time. */
-        nanosleep(&(struct timespec){.tv_nsec = (long)(hash_word(now_ns) % MOST_PAUSE_NS)}, NULL);
-        result = try_threads(&code, false, thread);
+        struct timespec pause =
+            timespec_of(hash_word(now_ns) % (has_tried ? MOST_PAUSE_NS : IDLE_PAUSE_NS));
+        nanosleep(&pause, NULL);
     }
+    map_free(&search.unsafe_waits);
+    *hazard = search.hazard;
     return result;
 }

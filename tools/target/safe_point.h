@@ -11,8 +11,16 @@
 #include "tools/target/thread.h"
 
 /* Stops one thread after another for an instant, and keeps the first that is at a safe point.
- * Returns 0 or -errno; -EAGAIN if none was within `timeout_ns`. */
-int safe_point_stop(struct modules *modules, uint64_t timeout_ns, struct stopped_thread *thread);
+ * Returns 0 or -errno. -EAGAIN says that none was within `timeout_ns`, or within a second in which
+ * all were asleep. *hazard then says where one was, in words that follow "its threads stayed". */
+int safe_point_search(struct modules *modules, uint64_t timeout_ns, struct stopped_thread *thread,
+                      const char **hazard);
+
+static inline int safe_point_stop(struct modules *modules, uint64_t timeout_ns,
+                                  struct stopped_thread *thread)
+{
+    return safe_point_search(modules, timeout_ns, thread, &(const char *){NULL});
+}
 
 /* Whether a stopped thread is on the stack that it started with, and has room there for a call. */
 bool thread_has_stack_room(const struct modules *modules, const struct stopped_thread *thread);

@@ -3,9 +3,10 @@
 #include "tools/target/seccomp.h"
 
 #include "tools/support/memory.h"
-#include "tools/target/proc.h"
+#include "tools/target/modules.h"
 #include "tools/target/thread.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -147,7 +148,10 @@ static bool is_needed(const struct needed_call *call, pid_t id, bool samples_cpu
 static enum seccomp_verdict check_thread(pid_t id, bool samples_cpu, const char **call)
 {
     struct stopped_thread thread;
-    if (thread_stop(id, &thread) != 0)
+    struct modules *modules = modules_open(id);
+    int error = modules ? thread_stop_shielded(modules, id, &thread) : -ESRCH;
+    modules_close(modules);
+    if (error)
         return FILTERS_UNREADABLE;
     struct sock_filter *program = must_alloc(BPF_MAXINSNS, sizeof *program);
     long index = 0;

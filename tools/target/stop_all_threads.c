@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -62,7 +63,8 @@ static bool is_busy(const struct busy_code *code, const struct stopped_thread *t
 }
 
 /* Lets the busy threads run for one step. Returns how many there were, or -1 if one has ended. */
-static int step_busy_threads(const struct busy_code *code, struct stopped_threads *threads)
+static int step_busy_threads(const struct busy_code *code, const struct modules *modules,
+                             struct stopped_threads *threads)
 {
     size_t *busy = must_alloc(threads->count, sizeof *busy);
     int count = 0;
@@ -76,58 +78,42 @@ static int step_busy_threads(const struct busy_code *code, struct stopped_thread
         usleep(STEP_US);
     bool has_lost_one = false;
     for (int i = 0; i < count; i++)
-        has_lost_one |= thread_stop(threads->items[busy[i]].id, &threads->items[busy[i]]) != 0;
+        has_lost_one |=
+            thread_stop(modules, threads->items[busy[i]].id, &threads->items[busy[i]]) != 0;
     free(busy);
     return has_lost_one ? -1 : count;
 }
 
-static size_t count_living(pid_t pid)
-{
-    pid_t *ids;
-    size_t count = proc_threads(pid, &ids);
-    count -= count > 0 && proc_state(ids[0]) == 'Z';
-    free(ids);
-    return count;
-}
-
-static bool await_no_busy_thread(const struct busy_code *code, pid_t pid,
+static bool await_no_busy_thread(const struct busy_code *code, const struct modules *modules,
                                  struct stopped_threads *threads)
 {
     uint64_t deadline_ns = monotonic_ns() + STEPPING_NS;
-    int busy;
-    while ((busy = step_busy_threads(code, threads)) > 0 && monotonic_ns() < deadline_ns)
-        ;
+    int busy = step_busy_threads(code, modules, threads);
+    if (busy == 0)
+        return true;
+    while (busy > 0 && monotonic_ns() < deadline_ns)
+        busy = step_busy_threads(code, modules, threads);
     /* One that ran on may have started another. */
-    return busy == 0 && count_living(pid) == threads->count;
-}
-
-static pid_t find_uninterruptible(pid_t pid)
-{
-    pid_t *ids, found = 0;
-    size_t count = proc_threads(pid, &ids);
-    for (size_t i = 0; i < count && !found; i++)
-        if (thread_is_uninterruptible(ids[i]))
-            found = ids[i];
-    free(ids);
-    return found;
+    return busy == 0 && threads_stop(modules, threads) == 0;
 }
 
 /* Sets *may_retry if the reason may soon be gone. */
-static char *try_once(const struct busy_code *code, pid_t pid, struct stopped_threads *threads,
-                      bool *may_retry)
+static char *try_once(const struct busy_code *code, const struct modules *modules,
+                      struct stopped_threads *threads, bool *may_retry)
 {
     *may_retry = true;
-    pid_t found = find_uninterruptible(pid);
-    if (found)
-        return must_format("thread %d stayed in a system call that a stop would cut short", found);
-    int error = threads_stop(pid, threads);
-    if (!error && await_no_busy_thread(code, pid, threads))
+    *threads = (struct stopped_threads){0};
+    int error = MIN(threads_stop(modules, threads), 0);
+    if (error == -EBUSY)
+        return must_format("thread %d stayed in a system call that cannot be stopped unnoticed",
+                           threads->obstacle);
+    if (!error && await_no_busy_thread(code, modules, threads))
         return NULL;
     if (!error) {
         threads_release(threads);
         return must_strdup("a thread stayed inside malloc");
     }
-    long tracer = error == -EPERM ? proc_status_number(pid, "TracerPid") : 0;
+    long tracer = error == -EPERM ? proc_status_number(modules->pid, "TracerPid") : 0;
     *may_retry = tracer != 0;
     if (tracer)
         return must_format("process %ld is tracing it, and a process can have one tracer", tracer);
@@ -141,7 +127,7 @@ static char *stop_outside(const struct busy_code *code, struct modules *modules,
 {
     for (int tries = 1;; tries++) {
         bool may_retry;
-        char *problem = try_once(code, modules->pid, threads, &may_retry);
+        char *problem = try_once(code, modules, threads, &may_retry);
         if (!problem || !may_retry || tries == TRIES)
             return problem;
         free(problem);

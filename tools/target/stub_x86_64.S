@@ -1,8 +1,10 @@
-/* See machine_stub(). %rbx points to a struct stub_request, and %rsp to a signal frame's context. */
+/* See machine_stub(). */
 	.section .rodata
 	.balign	8
-	.globl	stub_start, stub_end
-	.hidden	stub_start, stub_end
+	.globl	stub_start, stub_remainder_end, stub_end
+	.hidden	stub_start, stub_remainder_end, stub_end
+
+/* %rbx points to a struct stub_request, and %rsp to a signal frame's context. */
 stub_start:
 	call	*0(%rbx)		/* errno_location */
 	mov	%rax, %r12
@@ -12,7 +14,16 @@ stub_start:
 	mov	(%r14), %r15
 	movq	$0, (%r14)
 
-	mov	32(%rbx), %rdi		/* arguments */
+	mov	128(%rbx), %rdi		/* lock */
+	test	%rdi, %rdi
+	jz	1f
+	lea	152(%rbx), %rsi		/* lock_deadline */
+	call	*136(%rbx)		/* timed_lock */
+	mov	%eax, 168(%rbx)		/* lock_error */
+	test	%eax, %eax
+	jnz	3f
+
+1:	mov	32(%rbx), %rdi		/* arguments */
 	mov	40(%rbx), %rsi
 	mov	48(%rbx), %rdx
 	mov	56(%rbx), %rcx
@@ -25,14 +36,19 @@ stub_start:
 	mov	%rcx, 96(%rbx)		/* error */
 
 	test	%rax, %rax
-	jnz	1f
+	jnz	2f
 	cmp	%rax, 24(%rbx)		/* on_zero */
-	je	1f
+	je	2f
 	xor	%edi, %edi
 	call	*24(%rbx)
 	mov	%rax, 88(%rbx)		/* on_zero_result */
 
-1:	mov	%r15, (%r14)
+2:	mov	128(%rbx), %rdi		/* lock */
+	test	%rdi, %rdi
+	jz	3f
+	call	*144(%rbx)		/* unlock */
+
+3:	mov	%r15, (%r14)
 	mov	%r13d, (%r12)
 	mov	%rbx, 104(%rbx)		/* done */
 	xor	%edi, %edi
@@ -43,6 +59,41 @@ stub_start:
 	syscall
 	mov	$15, %eax		/* rt_sigreturn */
 	syscall
+
+/* %rsp points to a struct remainder_frame, and the registers hold its first call. */
+1:	syscall
+stub_remainder_end:
+	test	%rax, %rax
+	cmovz	96(%rsp), %rax		/* on_zero */
+	jle	2f
+	add	%rax, 80(%rsp)		/* done */
+	cmp	88(%rsp), %rax		/* expected */
+	jne	2f
+	xor	%eax, %eax
+	mov	%rax, 88(%rsp)
+	mov	%rax, 96(%rsp)
+	mov	104(%rsp), %rax		/* second */
+	mov	112(%rsp), %rdi
+	mov	120(%rsp), %rsi
+	mov	128(%rsp), %rdx
+	mov	136(%rsp), %r10
+	mov	144(%rsp), %r8
+	mov	152(%rsp), %r9
+	jmp	1b
+
+2:	cmpq	$0, 80(%rsp)		/* done */
+	cmovg	80(%rsp), %rax
+	pop	%rcx			/* original */
+	pop	%rdi
+	pop	%rsi
+	pop	%rdx
+	pop	%r10
+	pop	%r8
+	pop	%r9
+	pop	%rcx			/* pc, which a system call leaves there too */
+	popfq
+	pop	%rsp
+	notrack jmp *%rcx
 	.balign	8, 0xcc
 stub_end:
 

@@ -1,0 +1,395 @@
+#include "tools/target/call_remainder.h"
+
+#include "base/clock.h"
+#include "tools/support/memory.h"
+#include "tools/target/proc.h"
+#include "tools/target/seccomp.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
+#include <linux/major.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum {
+    NS_PER_MS = 1000000,
+    MOST_TRANSFER_BYTES = 0x7ffff000, /* the kernel's limit for one call */
+    NO_FLAGS = -1,
+};
+
+#define DATA_AT(address, member) ((address) + offsetof(struct remainder_data, member))
+
+static const struct timed_call {
+    long number;
+    enum timeout_form form;
+    unsigned argument;
+} timed_calls[] = {
+#ifdef SYS_epoll_wait
+    {SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3},
+#endif
+    {SYS_epoll_pwait, TIMEOUT_MILLISECONDS, 3},
+    {SYS_epoll_pwait2, TIMEOUT_IN_DATA, 3},
+    {SYS_rt_sigtimedwait, TIMEOUT_IN_DATA, 2},
+    {SYS_semtimedop, TIMEOUT_IN_DATA, 3},
+    {SYS_io_getevents, TIMEOUT_IN_DATA, 4},
+    {SYS_io_pgetevents, TIMEOUT_IN_DATA, 4},
+    {SYS_ppoll, TIMEOUT_UPDATED, 2},
+    {SYS_pselect6, TIMEOUT_UPDATED, 4},
+};
+
+enum buffer_form { NO_BUFFER, ONE_BUFFER, VECTOR, MESSAGE };
+
+/* The first argument of each is a descriptor, which may be a socket with a timeout. */
+static const struct transfer {
+    long number;
+    short direction;
+    enum buffer_form form;
+    int flags_argument;
+} transfers[] = {
+    {SYS_read, POLLIN, ONE_BUFFER, NO_FLAGS},
+    {SYS_pread64, POLLIN, ONE_BUFFER, NO_FLAGS},
+    {SYS_readv, POLLIN, VECTOR, NO_FLAGS},
+    {SYS_recvfrom, POLLIN, ONE_BUFFER, 3},
+    {SYS_recvmsg, POLLIN, MESSAGE, 2},
+    {SYS_recvmmsg, POLLIN, NO_BUFFER, 3},
+    {SYS_accept, POLLIN, NO_BUFFER, NO_FLAGS},
+    {SYS_accept4, POLLIN, NO_BUFFER, NO_FLAGS},
+    {SYS_write, POLLOUT, ONE_BUFFER, NO_FLAGS},
+    {SYS_writev, POLLOUT, VECTOR, NO_FLAGS},
+    {SYS_sendto, POLLOUT, ONE_BUFFER, 3},
+    {SYS_sendmsg, POLLOUT, MESSAGE, 2},
+    {SYS_sendfile, POLLOUT, NO_BUFFER, NO_FLAGS},
+    {SYS_connect, POLLOUT, NO_BUFFER, NO_FLAGS},
+};
+
+static const struct timed_call *find_timed_call(long number)
+{
+    for (size_t i = 0; i < LENGTH_OF(timed_calls); i++)
+        if (timed_calls[i].number == number)
+            return &timed_calls[i];
+    return NULL;
+}
+
+static const struct transfer *find_transfer(long number)
+{
+    for (size_t i = 0; i < LENGTH_OF(transfers); i++)
+        if (transfers[i].number == number)
+            return &transfers[i];
+    return NULL;
+}
+
+bool call_is_ended_by_wakeup(long number)
+{
+    const struct timed_call *timed = find_timed_call(number);
+    return (timed && timed->form != TIMEOUT_UPDATED) || find_transfer(number) ||
+           number == SYS_io_uring_enter || number == SYS_semop;
+}
+
+bool call_cannot_be_finished(const struct system_call *call)
+{
+    return call->number == SYS_sendmmsg ||
+           (call->number == SYS_recvmmsg && call->arguments[2] > 1 &&
+            !(call->arguments[3] & MSG_WAITFORONE));
+}
+
+/* Descriptors */
+
+/* Zeros if it is closed. */
+static struct stat descriptor_status(pid_t thread, uint64_t descriptor)
+{
+    char *name = must_format("fd/%d", (int)descriptor);
+    struct stat status = {0};
+    proc_stat(thread, name, &status);
+    free(name);
+    return status;
+}
+
+static bool descriptor_blocks(pid_t thread, uint64_t descriptor)
+{
+    char *name = must_format("fdinfo/%d", (int)descriptor), *text = proc_text(thread, name);
+    bool blocks = text && !(strtol(proc_field(text, "flags"), NULL, 8) & O_NONBLOCK);
+    free(text);
+    free(name);
+    return blocks;
+}
+
+static bool read_socket_option(pid_t thread, uint64_t descriptor, int option, void *out,
+                               socklen_t bytes)
+{
+    int process = (int)syscall(SYS_pidfd_open, proc_status_number(thread, "Tgid"), 0L);
+    if (process < 0)
+        return false;
+    int copy = (int)syscall(SYS_pidfd_getfd, (long)process, descriptor, 0L);
+    bool has_read = copy >= 0 && getsockopt(copy, SOL_SOCKET, option, out, &bytes) == 0;
+    if (copy >= 0)
+        close(copy);
+    close(process);
+    return has_read;
+}
+
+/* Timeouts */
+
+static bool set_deadline(const struct interruption *it, uint64_t from_ns, struct timespec timeout,
+                         struct call_remainder *rest)
+{
+    if ((uint64_t)timeout.tv_sec > INT_MAX)
+        return false;
+    rest->deadline_ns = it->deadline_ns
+                            ? it->deadline_ns
+                            : from_ns + timeout.tv_sec * NS_PER_SECOND + timeout.tv_nsec;
+    return true;
+}
+
+/* Returns false if the call has no timeout. */
+static bool find_time_left(const struct interruption *it, const struct timed_call *timed,
+                           uint64_t data, struct call_remainder *rest)
+{
+    uint64_t *argument = &rest->first.arguments[timed->argument];
+    struct timespec timeout = timespec_of((uint32_t)*argument * (uint64_t)NS_PER_MS);
+    bool has_timeout = timed->form == TIMEOUT_MILLISECONDS
+                           ? (int)*argument > 0
+                           : proc_read(it->thread, *argument, &timeout, sizeof timeout);
+    uint64_t from_ns = timed->form == TIMEOUT_UPDATED ? it->stopped_ns : it->began_ns;
+    if (!has_timeout || !set_deadline(it, from_ns, timeout, rest))
+        return false;
+    rest->timeout_form = timed->form;
+    rest->timeout_argument = timed->argument;
+    if (timed->form == TIMEOUT_IN_DATA)
+        *argument = DATA_AT(data, timeout);
+    return true;
+}
+
+/* A socket's timeout cannot be changed for one call. So ppoll() waits for the time that is left,
+ * and the call follows if the socket is ready. A seccomp filter might kill for that. */
+static bool find_socket_wait(const struct interruption *it, const struct transfer *transfer,
+                             uint64_t data, struct call_remainder *rest)
+{
+    uint64_t descriptor = it->call.arguments[0];
+    int option = transfer->direction == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO;
+    struct timeval timeout;
+    if (!read_socket_option(it->thread, descriptor, option, &timeout, sizeof timeout) ||
+        (timeout.tv_sec == 0 && timeout.tv_usec == 0) || !seccomp_has_our_filters(it->thread))
+        return false;
+    *rest = (struct call_remainder){
+        .done = -1, /* cancels the result of ppoll() */
+        .expected = 1,
+        .on_zero = it->call.number == SYS_connect ? -EINPROGRESS : -EAGAIN,
+        .first = {SYS_ppoll, {DATA_AT(data, poll), 1, DATA_AT(data, timeout)}},
+        .second = it->call,
+        .data.poll = {(int)descriptor, transfer->direction},
+        .timeout_form = TIMEOUT_IN_DATA,
+    };
+    return set_deadline(it, it->began_ns, (struct timespec){timeout.tv_sec, timeout.tv_usec * 1000},
+                        rest);
+}
+
+void call_remainder_set_timeout(struct call_remainder *remainder)
+{
+    uint64_t now_ns = monotonic_ns(), left_ns = MAX(remainder->deadline_ns, now_ns) - now_ns;
+    if (remainder->timeout_form == TIMEOUT_MILLISECONDS)
+        remainder->first.arguments[remainder->timeout_argument] = howmany(left_ns, NS_PER_MS);
+    else
+        remainder->data.timeout = timespec_of(left_ns);
+}
+
+/* Queues of completions */
+
+/* These calls give the same result after a timeout as after an interruption. A runnable thread has
+ * either just been woken by the former, or has only just begun the call. */
+static bool has_timed_out(const struct interruption *it, const struct call_remainder *rest)
+{
+    return !it->will_restart && it->runnable &&
+           thread_activity_last_ran_ns(it->runnable) + (rest->deadline_ns - it->began_ns) <=
+               it->stopped_ns;
+}
+
+/* An interrupted wait is hidden by the count of what was submitted, or by a first completion. To
+ * wait once more is harmless, since that ends at once if the completions are there. */
+static bool find_ring_wait(const struct interruption *it, uint64_t data,
+                           struct call_remainder *rest)
+{
+    enum { TO_SUBMIT = 1, LEAST = 2, FLAGS = 3, EXTRA = 4 };
+    enum { ABSOLUTE_TIMER = 1 << 5, REGISTERED_EXTRA = 1 << 6 };
+    uint64_t *arguments = rest->first.arguments;
+    if (!(arguments[FLAGS] & IORING_ENTER_GETEVENTS) || (uint32_t)arguments[LEAST] == 0 ||
+        (!it->will_restart && it->result != (uint32_t)arguments[TO_SUBMIT]))
+        return false;
+    arguments[TO_SUBMIT] = it->will_restart ? arguments[TO_SUBMIT] : 0;
+
+    struct timespec timeout;
+    uint64_t form = arguments[FLAGS] & (IORING_ENTER_EXT_ARG | ABSOLUTE_TIMER | REGISTERED_EXTRA);
+    if (form != IORING_ENTER_EXT_ARG ||
+        !proc_read(it->thread, arguments[EXTRA], &rest->data.ring_wait,
+                   sizeof rest->data.ring_wait) ||
+        !proc_read(it->thread, rest->data.ring_wait.timeout, &timeout, sizeof timeout) ||
+        !set_deadline(it, it->began_ns, timeout, rest))
+        return !it->will_restart;
+    rest->timeout_form = TIMEOUT_IN_DATA;
+    rest->data.ring_wait.timeout = DATA_AT(data, timeout);
+    arguments[EXTRA] = DATA_AT(data, ring_wait);
+    return !has_timed_out(it, rest);
+}
+
+static bool find_more_events(const struct interruption *it, uint64_t data,
+                             struct call_remainder *rest)
+{
+    enum { LEAST = 1, MOST = 2, EVENTS = 3 };
+    uint64_t *arguments = rest->first.arguments;
+    if (it->result >= (long)arguments[LEAST])
+        return false;
+    arguments[LEAST] -= it->result;
+    arguments[MOST] -= it->result;
+    arguments[EVENTS] += it->result * sizeof(struct io_event);
+    return !find_time_left(it, find_timed_call(it->call.number), data, rest) ||
+           !has_timed_out(it, rest);
+}
+
+/* Short counts */
+
+/* Whether the call moves all that it is asked to unless it meets a signal, an error or the end of
+ * its input. After either of the last two, a further call moves nothing. */
+static bool moves_everything(const struct interruption *it, const struct transfer *transfer)
+{
+    uint64_t descriptor = it->call.arguments[0];
+    uint64_t flags =
+        transfer->flags_argument == NO_FLAGS ? 0 : it->call.arguments[transfer->flags_argument];
+    struct stat status = descriptor_status(it->thread, descriptor);
+    if (S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR)
+        return minor(status.st_rdev) != 11; /* /dev/zero and its like; not /dev/kmsg */
+    if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB | MSG_ERRQUEUE | MSG_ZEROCOPY | MSG_FASTOPEN) ||
+        S_ISREG(status.st_mode) || !descriptor_blocks(it->thread, descriptor))
+        return false;
+    if (transfer->direction == POLLOUT)
+        return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISCHR(status.st_mode);
+    int type;
+    return flags & MSG_WAITALL &&
+           read_socket_option(it->thread, descriptor, SO_TYPE, &type, sizeof type) &&
+           type == SOCK_STREAM;
+}
+
+/* The first call finishes the piece that was cut, and the second takes the program's later ones. */
+static bool split_vector(const struct interruption *it, uint64_t *vector, uint64_t *count,
+                         struct call_remainder *rest)
+{
+    struct iovec pieces[IOV_MAX];
+    if (*count > IOV_MAX || !proc_read(it->thread, *vector, pieces, *count * sizeof *pieces))
+        return false;
+    size_t at = 0, done = it->result;
+    for (; at < *count && done >= pieces[at].iov_len; at++)
+        done -= pieces[at].iov_len;
+    if (at == *count)
+        return false;
+    rest->data.piece =
+        (struct iovec){(char *)pieces[at].iov_base + done, pieces[at].iov_len - done};
+    *vector += (at + 1) * sizeof *pieces;
+    *count -= at + 1;
+    rest->expected = *count > 0 ? (int64_t)rest->data.piece.iov_len : 0;
+    return true;
+}
+
+/* The address and the ancillary data went with the first part. */
+static bool split_message(const struct interruption *it, uint64_t data, struct call_remainder *rest)
+{
+    struct msghdr message;
+    if (!proc_read(it->thread, it->call.arguments[1], &message, sizeof message))
+        return false;
+    /* Ancillary data that comes in ends a call, and the program must see where. */
+    if (it->call.number == SYS_recvmsg && (message.msg_controllen || message.msg_flags))
+        return false;
+    uint64_t vector = (uintptr_t)message.msg_iov, count = message.msg_iovlen;
+    if (!split_vector(it, &vector, &count, rest))
+        return false;
+    rest->data.messages[0] =
+        (struct msghdr){.msg_iov = (struct iovec *)DATA_AT(data, piece), .msg_iovlen = 1};
+    rest->data.messages[1] =
+        (struct msghdr){.msg_iov = (struct iovec *)vector, .msg_iovlen = count};
+    rest->first.arguments[1] = DATA_AT(data, messages[0]);
+    rest->second.arguments[1] = DATA_AT(data, messages[1]);
+    return true;
+}
+
+/* `count` is the argument that says how much to move. Returns whether any is left. */
+static bool reduce(uint64_t *count, long done)
+{
+    *count = MIN(*count, MOST_TRANSFER_BYTES) - done;
+    return (int64_t)*count > 0;
+}
+
+static bool find_more_bytes(const struct interruption *it, const struct transfer *transfer,
+                            uint64_t data, struct call_remainder *rest)
+{
+    uint64_t *first = rest->first.arguments, *second = rest->second.arguments;
+    switch (transfer->form) {
+    case ONE_BUFFER:
+        first[1] += it->result;
+        return reduce(&first[2], it->result);
+    case VECTOR:
+        first[1] = DATA_AT(data, piece);
+        first[2] = 1;
+        return split_vector(it, &second[1], &second[2], rest);
+    case MESSAGE:
+        return split_message(it, data, rest);
+    default:
+        return false;
+    }
+}
+
+/* A copy into a pipe ends by itself when that is full. */
+static bool takes_everything(pid_t thread, uint64_t descriptor)
+{
+    return !S_ISFIFO(descriptor_status(thread, descriptor).st_mode) &&
+           descriptor_blocks(thread, descriptor);
+}
+
+/* The kernel has advanced the offsets of the calls that copy between descriptors. */
+static bool find_more(const struct interruption *it, uint64_t data, struct call_remainder *rest)
+{
+    uint64_t *arguments = rest->first.arguments;
+    const struct transfer *transfer = find_transfer(it->call.number);
+    switch (it->call.number) {
+    case SYS_io_getevents:
+    case SYS_io_pgetevents:
+        return find_more_events(it, data, rest);
+    case SYS_getrandom:
+        arguments[0] += it->result;
+        return reduce(&arguments[1], it->result);
+    case SYS_sendfile:
+        return reduce(&arguments[3], it->result) && takes_everything(it->thread, arguments[0]);
+    case SYS_copy_file_range:
+        return reduce(&arguments[4], it->result);
+    case SYS_splice:
+        arguments[5] |= SPLICE_F_NONBLOCK; /* it ends by itself when its pipe is empty */
+        return reduce(&arguments[4], it->result) && takes_everything(it->thread, arguments[2]);
+    default:
+        return transfer && find_more_bytes(it, transfer, data, rest) &&
+               moves_everything(it, transfer);
+    }
+}
+
+bool call_remainder_find(const struct interruption *interruption, uint64_t data_address,
+                         struct call_remainder *remainder)
+{
+    const struct interruption *it = interruption;
+    *remainder = (struct call_remainder){
+        .done = MAX(it->result, 0),
+        .first = it->call,
+        .second = it->call,
+    };
+    if (it->call.number == SYS_io_uring_enter)
+        return find_ring_wait(it, data_address, remainder);
+    if (!it->will_restart)
+        return it->result > 0 && find_more(it, data_address, remainder);
+    const struct timed_call *timed = find_timed_call(it->call.number);
+    if (timed)
+        return find_time_left(it, timed, data_address, remainder);
+    const struct transfer *transfer = find_transfer(it->call.number);
+    return transfer && it->result == -RESTART_UNLESS_HANDLED &&
+           find_socket_wait(it, transfer, data_address, remainder);
+}

@@ -36,7 +36,7 @@ folders_testing() {
     runtime/adapters/* | runtime/preload/* | runtime/loader/*) echo malloc ;;
     runtime/* | channel/* | encoder/* | tools/recorder/*) echo record ;;
     tools/heaps/* | tools/paths/*) echo snapshots ;;
-    tools/target/*) echo attach snapshots ;;
+    tools/target/*) echo attach harmless snapshots ;;
     tools/formats/*) echo export ;;
     tools/*) echo views ;;
     sdt/* | stap/*) echo tracers ;;

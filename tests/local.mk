@@ -56,6 +56,7 @@ include tests/trace/local.mk
 include tests/unwind/local.mk
 include tests/record/local.mk
 include tests/attach/local.mk
+include tests/harmless/local.mk
 include tests/source/local.mk
 include tests/malloc/local.mk
 include tests/snapshots/local.mk

@@ -1,0 +1,123 @@
+# shellcheck shell=bash
+# Runs a behaviour alone and then in each mode, and compares all that the program saw: see
+# behaviour.h. REPEATS is how often a mode disturbs one run, and TEST_SEED chooses the moments.
+# shellcheck source=tests/attach/support.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../attach/support.sh"
+
+: "${REPEATS:=2}" "${TEST_SEED:=1}" "${MODES:=launched attached cpu snapshotted killed}"
+BEHAVE=$(programs_of harmless)/behave
+export PLUGIN=$BUILDDIR/tests/harmless/.libs/plugin.so
+
+pause_at_random() {
+    local delay
+    printf -v delay '0.%04d' $((RANDOM % 300))
+    sleep "$delay"
+}
+
+# memgc_or_refusal FLAG ARGUMENT...: memgc succeeds, unless the behaviour has that flag.
+memgc_or_refusal() {
+    pause_at_random
+    memgc "${@:2}" >/dev/null 2>err || [[ $flags == *"$1"* ]] || fail "memgc ${*:2}: $(<err)"
+    assert_no_match 'still pass' err
+}
+
+attach_briefly() {
+    memgc_or_refusal may-refuse-attach record --pid "$pid" --duration 10ms -o t.ctf "$@"
+}
+
+take_snapshot() {
+    memgc_or_refusal may-refuse-snapshot why --refresh t.ctf
+}
+
+# kill_attach [with-children]: the supervisor gets SIGKILL at some moment of an attach.
+kill_attach() {
+    memgc record --pid "$pid" --duration 10ms -o t.ctf 2>/dev/null &
+    local victims=$!
+    pause_at_random
+    (($# == 0)) || victims+=" $(cat /proc/$!/task/*/children 2>/dev/null || :)"
+    # shellcheck disable=SC2086 # a list
+    kill -KILL $victims 2>/dev/null || :
+    wait $! 2>/dev/null || :
+    wait_until has_no_recorder
+}
+
+repeat() {
+    local round
+    for ((round = 0; round < REPEATS; round++)); do
+        "$@"
+    done
+}
+
+# Each mode starts the command that it is given, and disturbs it.
+
+mode_launched() {
+    start memgc record -o t.ctf -- "$@"
+}
+
+mode_attached() {
+    start "$@"
+    repeat attach_briefly
+}
+
+mode_snapshotted() {
+    mode_launched "$@"
+    repeat take_snapshot
+}
+
+mode_cpu() {
+    start "$@"
+    repeat attach_briefly --cpu 1000
+    [[ $flags != *may-refuse-attach* ]] || return 0
+    rm t.ctf*
+    memgc record --pid "$pid" --cpu 1000 -o t.ctf 2>/dev/null &
+    local supervisor=$!
+    wait_until test -s t.ctf
+    repeat take_snapshot
+    kill -TERM "$supervisor"
+    wait "$supervisor" || :
+}
+
+mode_killed() {
+    start "$@"
+    repeat kill_attach
+}
+
+# The keeper is killed too. That can show in the instant in which it stops a thread: see
+# memgc-attach(7). So this mode is only run on request.
+mode_all_killed() {
+    start "$@"
+    repeat kill_attach with-children
+}
+
+has_made_steps() {
+    (($(stat -c %s steps) >= $1)) || has_ended "$pid"
+}
+
+# check_behaviour NAME FLAG...
+check_behaviour() {
+    local flags=${*:2} mode status=0
+    echo "TEST_SEED=$TEST_SEED"
+    RANDOM=$TEST_SEED
+    touch stop
+    "$BEHAVE" "$1" >alone || status=$?
+    ((status != SKIP_STATUS)) || skip "$(<alone)"
+    [[ $status == 0 && -s alone ]] || fail "alone, it exits with $status"
+    for mode in $MODES; do
+        echo "$mode"
+        rm -f t.ctf*
+        "mode_$mode" "$BEHAVE" "$1" >"$mode"
+        # The step that was disturbed last must end.
+        wait_until has_made_steps $(($(stat -c %s steps) + 1))
+        finish
+        diff alone "$mode" || fail "$1 sees a difference when $mode"
+    done
+}
+
+# Makes a test of each row of the table.
+define_behaviour_tests() {
+    local table name flags
+    table=$("$BEHAVE") || exit
+    while read -r name flags; do
+        eval "test_$name() { check_behaviour $name $flags; }"
+    done <<<"$table"
+}

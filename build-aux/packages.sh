@@ -67,13 +67,13 @@ install_ocaml() {
 # The same for Python, in PYTHON_PREFIXES. The benchmarks' peer, memray, and PyInstaller come
 # with 3.13.
 install_python() {
-    local version prefix packages
+    local version prefix packages program
     [[ ! -v PYTHON_PREFIXES ]] || return 0
     export PYTHON_PREFIXES=
     for version in 3.12 3.13 3.14 3.15; do
-        prefix=$MEMGC_CACHE/python-$version packages=("python=$version")
-        [[ $version != 3.13 ]] || packages+=(memray pyinstaller)
-        install_from_conda_forge "Python $version" "$prefix/bin/python" "${packages[@]}" &&
+        prefix=$MEMGC_CACHE/python-$version packages=("python=$version") program=python
+        [[ $version != 3.13 ]] || packages+=(memray pyinstaller) program=pyinstaller
+        install_from_conda_forge "Python $version" "$prefix/bin/$program" "${packages[@]}" &&
             PYTHON_PREFIXES+=${PYTHON_PREFIXES:+:}$prefix
     done
     return 0

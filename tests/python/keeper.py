@@ -1,7 +1,8 @@
-"""Keeps objects of each built-in type, among temporaries of that type, and counts their bytes.
+"""Keeps objects of each built-in type, among temporaries of that type.
 
-Each type's code has the type's name for its file. It makes the file `ready`, waits for `go`, writes
-counted.json, and waits for `stop`. A worker does all that, while the main thread waits for good.
+Each type's code has the type's name for its file. The program makes the file
+`ready`, waits for `go`, writes each type's bytes to counted.json, and waits
+for `stop`. A worker does all that, while the main thread waits for good.
 """
 import contextvars
 import gc
@@ -59,13 +60,14 @@ async def generate() -> AsyncIterator[None]:
     yield
 
 
-NAMES = dict(one=1, thousand=1000, half=0.5, word="word", octets=b"word", thing=Thing(),
-             numbers=range(9), items=[1], pair=(1, 2), six=dict.fromkeys("abcdef"),
-             copy_context=contextvars.copy_context, generator=generate())
+NAMES = dict(one=1, thousand=1000, half=0.5, word="word", octets=b"word",
+             thing=Thing(), numbers=range(9), items=[1], pair=(1, 2),
+             six=dict.fromkeys("abcdef"), generator=generate(),
+             copy_context=contextvars.copy_context)
 
 
 def size_of(item: object) -> int:
-    """Python asks for whole words, and for a list's items by a call of their own."""
+    """In whole words, as memgc counts."""
     return -(-sys.getsizeof(item) // 8) * 8
 
 
@@ -95,7 +97,8 @@ def work() -> None:
             gc.collect()  # Python starts its free lists anew
         keep(kept, places)
     with open("counting", "w") as file:
-        json.dump({name: sum(map(size_of, kept)) for name, _, kept, _ in jobs}, file)
+        json.dump({name: sum(map(size_of, kept))
+                   for name, _, kept, _ in jobs}, file)
     os.rename("counting", "counted.json")
     wait_for("stop")
     with open("reusable", "w") as file:

@@ -80,10 +80,14 @@ def recurse(chain: object) -> None:
     recurse([chain, [], [], []])
 
 
+def is_ours(function: object) -> bool:
+    return repr(function).startswith("<built-in method memgc")
+
+
 def look_around() -> None:
     """Prints what a program might notice of memgc."""
     print(gc.callbacks, [item for item in gc.get_objects()
-                         if type(item) is type(len) and "memgc" in item.__name__])
+                         if type(item) is type(len) and is_ours(item)])
     gc.disable()
     gc.callbacks.extend(map(Callback, ["fails", "leaves", "next", "last"]))
     gc.collect()
@@ -119,10 +123,12 @@ for _ in range(3): gc.collect()
 def guests() -> None:
     """From 3.12, each of these interpreters has its own GIL."""
     gc.disable()
-    module = __import__("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+    is_old = sys.version_info < (3, 13)
+    module = __import__("_xxsubinterpreters" if is_old else "_interpreters")
     code = f"exec(compile({GUEST!r}, 'guest', 'exec'))"
     kept.extend(module.create() for _ in range(3))
-    threads = [threading.Thread(target=module.run_string, args=(guest, code)) for guest in kept]
+    threads = [threading.Thread(target=module.run_string, args=(guest, code))
+               for guest in kept]
     for thread in threads:
         thread.start()
     for thread in threads:

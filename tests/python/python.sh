@@ -1,13 +1,11 @@
 #!/bin/bash
 # Real interpreters under memgc record. The seed is fixed, and the margins are 5 standard deviations
 # or more.
-# shellcheck source=tests/support/tap.sh
-. "$(dirname "$0")/../support/tap.sh"
+# shellcheck source=tests/attach/support.sh
+. "$(dirname "$0")/../attach/support.sh"
 # shellcheck source=tests/runtimes/support.sh
 . "$SRCDIR/tests/runtimes/support.sh"
 
-# shellcheck source=tests/attach/support.sh
-. "$SRCDIR/tests/attach/support.sh"
 
 export MEMGC_SEED=1 PYTHONHASHSEED=0
 program=$SRCDIR/tests/python/program.py keeper=$SRCDIR/tests/python/keeper.py
@@ -65,8 +63,6 @@ assert_each_type_is_at_its_keeper() {
         | [$sites[] | select(.file == $type)] as $rows
         | ($rows | map(select(.line == 6)) | max_by(.bytes) // {bytes: 0, bytes_low: 0, bytes_high: 0})
         | . + {$type, $true, elsewhere: ($rows | map(select(.line != 6).bytes) | add // 0)})' >types.json
-    jq -r '"\(map(select(.bytes_low <= .true and .true <= .bytes_high)) | length) of \(length)" +
-        " intervals hold the count; all: \((map(.bytes) | add) / (map(.true) | add))"' types.json >&2
     assert_equal "$(jq length types.json)" 41
     assert_equal "$(jq -c 'map(select(.elsewhere > .true / 10 or
         .true < .bytes - 2.5 * (.bytes - .bytes_low) or
@@ -158,6 +154,21 @@ test_each_allocator_gives_the_same_bytes() {
 test_free_lists_move_nothing_when_malloc_is_the_allocator() {
     use_python 3.12
     PYTHONMALLOC=malloc each_type_goes_to_the_line_that_keeps_it
+}
+
+test_a_program_that_pyinstaller_froze_has_its_lines() {
+    use_python 3.13
+    [[ -x ${python%/*}/pyinstaller ]] || skip 'PyInstaller is not beside Python 3.13'
+    cat >frozen.py <<'EOF'
+import json, os
+kept = [json.loads('"' + "x" * 359 + '"') for _ in range(10000)]
+os._exit(0)
+EOF
+    PYINSTALLER_CONFIG_DIR=$PWD "$python" -m PyInstaller --log-level ERROR frozen.py
+    assert_status 0 memgc record -o trace --rate 1e-3 -- dist/frozen/frozen
+    report live --by live --site own
+    assert_near "$(in_file frozen.py 2)" 4100000 25
+    assert_equal "$(jq -r '.sites[] | select(.file == "frozen.py" and .line == 2).via' live.json)" json
 }
 
 test_native_frames_lie_between_the_lines() {

@@ -163,6 +163,11 @@ struct export exports_find_next(const char *name)
     return found.address ? found : exports_find_in(last, name);
 }
 
+struct address_range exports_libc(void)
+{
+    return loader_module_at(exports_find_next("gnu_get_libc_version").address).range;
+}
+
 const struct link_map *exports_first_module(void)
 {
     static const struct link_map *_Atomic program;

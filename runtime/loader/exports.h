@@ -58,6 +58,9 @@ bool exports_is_sole(const struct link_map *definer, const char *name);
 /* Calls `work` while no module can be loaded or unloaded, and no other thread is in such a call. */
 void exports_with_modules_locked(void (*work)(const void *context), const void *context);
 
+/* The addresses of the C library. */
+struct address_range exports_libc(void);
+
 /* This library. */
 const struct link_map *exports_own_module(void);
 

@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <threads.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -163,6 +165,25 @@ static void stay_in_munmap(void)
     pthread_join(thread, NULL);
 }
 
+static int return_42(void *argument)
+{
+    (void)argument;
+    return 42;
+}
+
+/* libc gets to the patched functions by itself from these. */
+static void call_through_libc(void)
+{
+    announce("ready");
+    await("go");
+    thrd_t thread;
+    int result;
+    CHECK(thrd_create(&thread, return_42, NULL) == thrd_success);
+    CHECK(thrd_join(thread, &result) == thrd_success && result == 42);
+    /* NOLINTNEXTLINE(cert-env33-c): it is what is tested */
+    CHECK(system("subject keep 3 && exit 7") == W_EXITCODE(7, 0));
+}
+
 /* Sets a breakpoint as a tracer would, and checks that malloc() is left alone. */
 static void set_breakpoint(const char *name)
 {
@@ -200,6 +221,8 @@ int main(int argc, char **argv)
         wait_in_handlers();
     else if (strcmp(argv[1], "munmap") == 0)
         stay_in_munmap();
+    else if (strcmp(argv[1], "libc") == 0)
+        call_through_libc();
     else
         set_breakpoint(argv[2]);
     announce("done");

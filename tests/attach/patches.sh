@@ -54,6 +54,16 @@ test_signal_handlers_return_into_moved_instructions() {
     finish
 }
 
+test_c11_threads_work_and_a_command_of_system_is_recorded() {
+    start patched libc
+    begin_recording --rate 1 --cpu 100
+    touch go
+    wait_until test -e "done" -o ! -e "/proc/$pid/fd/0"
+    end_recording
+    finish
+    sees keep_blocks t.ctf.* || fail 'the command has no trace'
+}
+
 has_time_in_munmap() {
     memgc export --format folded --by cpu t.ctf 2>/dev/null | grep -q 'unmap_pages;.*munmap'
 }

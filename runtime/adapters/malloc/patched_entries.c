@@ -52,7 +52,7 @@ static void *nesting_reallocarray(void *old, size_t count, size_t size)
 void patched_entries_add(const char *name, void *wrapper, void *pointer, bool only_frees)
 {
     struct export function = exports_find_next(name);
-    bool is_libc = function.module == exports_find_next("gnu_get_libc_version").module;
+    bool is_libc = range_holds(exports_libc(), (uintptr_t)function.address);
     struct entry_request request = {name, wrapper, pointer, {0}};
     if (function.address && !is_libc && !only_frees)
         request.ignored_callers = loader_module_at(function.address).range;

@@ -122,7 +122,7 @@ void real_allocator_find(void)
     real_allocator.valloc = exports_find_next("valloc").address;
     real_allocator.pvalloc = exports_find_next("pvalloc").address;
 
-    libc = loader_module_at(exports_find_next("gnu_get_libc_version").address).range;
+    libc = exports_libc();
     loader = loader_module_at(exports_find_next("_dl_allocate_tls").address).range;
     add_entry_point(loader_module_at((void *)real_allocator_find).range);
     real_allocator.reallocarray_is_wrapper =

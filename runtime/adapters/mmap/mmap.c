@@ -8,7 +8,6 @@
 #include "base/pages.h"
 #include "runtime/adapters/adapter.h"
 #include "runtime/loader/entries.h"
-#include "runtime/loader/headers.h"
 #include "runtime/producer/mapping_messages.h"
 #include "runtime/source/source.h"
 
@@ -136,10 +135,8 @@ EXPORT void *mremap(void *addr, size_t old_len, size_t new_len, int flags, ...)
 static void list_entries(void)
 {
     static const char *const names[] = {"mmap", "mmap64", "munmap", "mremap"};
-    void *in_libc = exports_find_next("gnu_get_libc_version").address;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        entries_add((struct entry_request){.name = names[i],
-                                           .ignored_callers = loader_module_at(in_libc).range});
+        entries_add((struct entry_request){.name = names[i], .ignored_callers = exports_libc()});
 }
 
 const struct adapter mmap_adapter = {.after_fork = restart_in_child, .list_entries = list_entries};

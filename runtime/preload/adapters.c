@@ -3,6 +3,7 @@
 #include "runtime/adapters/adapter.h"
 #include "runtime/preload/exec_environment.h"
 #include "runtime/preload/old_glibc.h"
+#include "runtime/unwind/spare_stack.h"
 
 #include <stdlib.h>
 
@@ -35,9 +36,19 @@ static void after_fork(void)
     ADAPTERS_CALL(after_fork);
 }
 
+static void poll_each(void *unused)
+{
+    (void)unused;
+    ADAPTERS_CALL(poll);
+}
+
+/* An allocator takes its locks to report, which is safe on a spare stack only with no other thread. */
 static void poll_adapters(void)
 {
-    ADAPTERS_CALL(poll);
+    if (glibc_is_single_threaded())
+        memgc_call_with_room(poll_each, NULL);
+    else
+        poll_each(NULL);
 }
 
 /* An adapter whose functions the program calls must also be ready for calls before this. */

@@ -45,6 +45,7 @@ static void stop_intercepting(const void *context)
     (void)context;
     set_collector_sinks(NULL);
     entries_set_wanted(false);
+    memory_locks_stay();
     ADAPTERS_CALL(stop);
 }
 

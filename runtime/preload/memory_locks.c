@@ -5,7 +5,9 @@
  */
 #include "runtime/loader/exports.h"
 #include "runtime/loader/files.h"
+#include "runtime/loader/imports.h"
 #include "runtime/preload/own_mappings.h"
+#include "runtime/preload/preload.h"
 #include "runtime/producer/process_state.h"
 
 #include <string.h>
@@ -78,4 +80,21 @@ EXPORT int mlockall(int flags)
     own_mappings_unlock();
     errno = saved_errno;
     return 0;
+}
+
+static void take_call(const struct import *import, void *ours)
+{
+    if (strcmp(import->name, "mlockall") == 0 &&
+        (import->is_pending || import->target == exports_find_next("mlockall").address))
+        import_bind(import, ours);
+}
+
+/* Only calls are taken, so the function keeps its address. A module that the loader is still
+ * relocating is not yet found by its address. */
+void memory_locks_stay(void)
+{
+    void *ours = exports_find_own("mlockall").address;
+    for (const struct link_map *module = exports_first_module(); module; module = module->l_next)
+        if (loader_module_at(module->l_ld).map == module)
+            imports_visit(module, IMPORTS_OF_CALLS, take_call, ours);
 }

@@ -57,7 +57,7 @@ bool glibc_is_too_old(void)
 
 bool glibc_is_single_threaded(void)
 {
-    return glibc___libc_single_threaded;
+    return &glibc___libc_single_threaded && glibc___libc_single_threaded;
 }
 
 /* Threads were a library of their own, and code tests a weak reference to learn if that is loaded.

@@ -7,7 +7,7 @@
 
 bool glibc_is_too_old(void);
 
-/* Only for a glibc that is new enough. */
+/* False if glibc is too old to say. */
 bool glibc_is_single_threaded(void);
 
 #endif

@@ -19,6 +19,10 @@ void dlopen_hook_start(void);
 /* On attaching: gives entries_add() the functions of libc that this folder has hooks for. */
 void libc_entries_list(void);
 
+/* This library's memory stays after an attach, so it goes on taking the calls of mlockall(). Call
+ * this in exports_with_modules_locked(). */
+void memory_locks_stay(void);
+
 /* Joining and leaving `memgc record` while the process runs. The callers exclude each other. */
 
 /* Returns 0 or -errno. */

@@ -20,6 +20,13 @@ static pthread_key_t signal_stack_key; /* for its destructor */
 static THREAD_LOCAL void *signal_stack; /* ours, whether or not it is the thread's now */
 static THREAD_LOCAL bool is_protected;
 
+/* A library that came late has not seen the stacks being made. */
+__attribute__((constructor)) static void doubt_earlier_stacks(void)
+{
+    if (exports_came_late())
+        memgc_stacks_are_unguarded = true;
+}
+
 static void note_stack(const stack_t *stack)
 {
     if (!memgc_stacks_are_unguarded && memgc_unwind_is_in_callers((uintptr_t)stack->ss_sp))

@@ -112,4 +112,12 @@ test_a_slow_program_answers_one_who_may_not_write_to_it() {
     ask_while_dawdling allocate 0 setpriv --bounding-set '-sys_ptrace,-chown'
 }
 
+test_a_trace_from_the_environment_is_private_even_over_an_older_file() {
+    umask 0
+    touch old.ctf
+    MEMGC_TRACE=old.ctf embedder
+    MEMGC_TRACE=new.ctf embedder
+    assert_equal "$(stat -c %a old.ctf new.ctf | xargs)" '600 600'
+}
+
 run_tests

@@ -81,4 +81,13 @@ test_the_programs_signal_to_its_group_reaches_the_parent_once() {
     assert_equal "$(signals_of_parent 'trap : RTMIN; kill -RTMIN 0')" got
 }
 
+test_a_program_that_was_to_die_with_its_parent_does() {
+    need setpriv
+    bash -c 'setpriv --pdeathsig KILL memgc record -o t.ctf subject wait-then-flood; :' >out 2>err &
+    wait_until test -s ready
+    kill -KILL $!
+    wait_until has_ended "$(<ready)"
+    wait_until is_whole t.ctf
+}
+
 run_tests

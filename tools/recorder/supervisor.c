@@ -34,6 +34,7 @@ enum {
 struct inherited_signals {
     sigset_t mask;
     struct sigaction on_child;
+    int on_parent_death;
 };
 
 /* Makes up the invitation, and returns the socket that it names. */
@@ -65,6 +66,9 @@ static void restore_signals(void *context)
 {
     const struct inherited_signals *inherited = context;
     sigaction(SIGCHLD, &inherited->on_child, NULL);
+    /* Our parent has asked that its death end its child. Any other signal can be passed on. */
+    if (inherited->on_parent_death == SIGKILL)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
 }
 
@@ -195,6 +199,7 @@ void supervise(struct job *job)
 
     struct inherited_signals inherited;
     block_all_signals(&inherited.mask);
+    prctl(PR_GET_PDEATHSIG, &inherited.on_parent_death);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited.on_child);
 
     job->supervisor = getpid();

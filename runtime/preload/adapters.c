@@ -42,7 +42,8 @@ static void poll_each(void *unused)
     ADAPTERS_CALL(poll);
 }
 
-/* An allocator takes its locks to report, which is safe on a spare stack only with no other thread. */
+/* An allocator takes its locks to report, which is safe on a spare stack only with no other thread.
+ */
 static void poll_adapters(void)
 {
     if (glibc_is_single_threaded())

@@ -8,6 +8,7 @@
 #include "runtime/preload/exec_program.h"
 #include "runtime/preload/preload.h"
 #include "runtime/producer/process_state.h"
+#include "runtime/unwind/spare_stack.h"
 
 #include <alloca.h>
 #include <fcntl.h>
@@ -30,20 +31,30 @@ static bool has_recorder(void)
     return process_is_sending() && joining_invitation()->socket[0];
 }
 
-/* Not inlined, so that its buffers are off the stack during the call that follows. */
-__attribute__((noinline)) static void prepare(struct launch *launch, const char *name,
-                                              bool is_searched, char *const envp[])
+struct examination {
+    struct launch *launch;
+    const char *name;
+    bool is_searched;
+    char *const *envp;
+};
+
+static void examine(void *context)
 {
-    *launch = (struct launch){.is_watched = has_recorder() && name};
-    if (!launch->is_watched)
-        return;
-    KEEP_ERRNO;
-    launch->kind = exec_program_examine(name, is_searched, launch->note.path);
-    if (exec_environment_invites(envp))
+    const struct examination *asked = context;
+    struct launch *launch = asked->launch;
+    launch->kind = exec_program_examine(asked->name, asked->is_searched, launch->note.path);
+    if (exec_environment_invites(asked->envp))
         return;
     if (launch->kind == PROGRAM_SAME_LOADER)
-        launch->room_bytes = exec_environment_bytes(envp);
+        launch->room_bytes = exec_environment_bytes(asked->envp);
     launch->note.is_uninvited = launch->room_bytes == 0;
+}
+
+static void prepare(struct launch *launch, const char *name, bool is_searched, char *const envp[])
+{
+    *launch = (struct launch){.is_watched = has_recorder() && name};
+    if (launch->is_watched)
+        memgc_call_with_room(examine, &(struct examination){launch, name, is_searched, envp});
 }
 
 /* The result lasts until the calling function returns. */

@@ -17,8 +17,8 @@
 
 enum { STACK_ROOM_BYTES = 8 * 1024 };
 
-/* Set for good once readable memory below a stack pointer may not be stack: the program may have a stack
- * inside another, or one with no guard page. */
+/* Set for good once readable memory below a stack pointer may not be stack: the program may have a
+ * stack inside another, or one with no guard page. */
 extern atomic_bool memgc_stacks_are_unguarded __attribute__((visibility("hidden")));
 
 /* While on a spare stack, the registers with which the thread left its own. Walks begin there. */

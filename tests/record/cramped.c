@@ -3,7 +3,7 @@
 #include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdint.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -36,13 +36,30 @@ __attribute__((noinline)) static void spin(void)
         ;
 }
 
-static void start_program(void)
+static bool stack_is_intact(void)
 {
-    if (fork() == 0)
-        _exit(execv("/bin/true", (char *[]){"true", NULL}));
+    for (const char *at = stack_floor - STACK_BYTES / 2; at < stack_floor; at++)
+        if ((unsigned char)*at != UNTOUCHED)
+            return false;
+    return true;
+}
+
+static void wait_for_child(void)
+{
     int status;
     if (wait(&status) < 0 || status != 0)
         _exit(EXIT_FAILURE);
+}
+
+/* The child of vfork() shares the stack, so what it writes there is seen too. */
+static void start_program(void)
+{
+    if (fork() == 0)
+        _exit(!stack_is_intact());
+    wait_for_child();
+    if (vfork() == 0) /* NOLINT: it only executes */
+        _exit(execv("/bin/true", (char *[]){"true", NULL}));
+    wait_for_child();
 }
 
 __attribute__((noinline)) static void work_in_little_room(void)
@@ -101,9 +118,8 @@ int main(int argc, char **argv)
     memset(stack, UNTOUCHED, STACK_BYTES);
     stack_floor = stack + STACK_BYTES / 2;
     run_on((stack_t){.ss_sp = stack, .ss_size = STACK_BYTES}, kind);
-    for (const char *at = stack; at < stack_floor; at++)
-        if ((unsigned char)*at != UNTOUCHED)
-            return EXIT_FAILURE;
+    if (!stack_is_intact())
+        return EXIT_FAILURE;
 
     stack_t alternate;
     sigaltstack(NULL, &alternate);

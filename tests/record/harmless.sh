@@ -102,8 +102,8 @@ test_a_stack_with_little_room_is_not_overrun_and_is_walked() {
 }
 
 test_a_handler_with_little_room_can_run_a_program() {
-    cramped forking-handler 4000
-    record cramped forking-handler 4000
+    cramped forking-handler 1600
+    record cramped forking-handler 1600
 }
 
 test_cpu_samples_fit_a_coroutine_with_little_room() {

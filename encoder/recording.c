@@ -2,15 +2,23 @@
 
 #include "trace/locks.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Ticks come at a quarter of the trace's age, within these bounds, so a short run has a curve. */
 #define SHORTEST_TICK_NS UINT64_C(2000000)
 #define LONGEST_TICK_NS UINT64_C(100000000)
+
+/* A reading that has not changed is repeated at a hundredth of the trace's age, within these
+ * bounds, so that time goes on in the trace of an idle process. */
+#define SHORTEST_REPEAT_NS UINT64_C(250000000)
+#define LONGEST_REPEAT_NS UINT64_C(60000000000)
 
 /* Reads the start of /proc/PID/NAME, adds a NUL, and returns the length. */
 static size_t read_proc(pid_t pid, const char *name, char *text, size_t size)
@@ -97,12 +105,6 @@ size_t memgc_recording_drain(struct recording *recording)
     return memgc_pool_read(&recording->reader, memgc_encoder_consume, &recording->encoder);
 }
 
-static uint64_t status_bytes(const char *status, const char *field)
-{
-    const char *line = strstr(status, field);
-    return line ? strtoull(line + strlen(field), NULL, 10) * 1024 : 0;
-}
-
 /* The part of the pool that has been touched, what the adapters have counted, and in a process that
  * records itself the one table of the encoder that grows with the heap. */
 static uint64_t own_bytes(const struct recording *recording)
@@ -119,15 +121,67 @@ static uint64_t own_bytes(const struct recording *recording)
     return bytes;
 }
 
+static void read_status_field(const char *text, const char *field, uint64_t *bytes)
+{
+    const char *line = strstr(text, field);
+    if (line && strchr(line + 1, '\n'))
+        *bytes = strtoull(line + strlen(field), NULL, 10) * 1024;
+}
+
+/* The list of groups comes first and has no useful bound, so the file is read in pieces that
+ * overlap by more than a line of figures. */
+static struct memgc_trace_usage read_status(int folder, const char *path)
+{
+    enum { OVERLAP_BYTES = 64 };
+    struct memgc_trace_usage usage = {0};
+    int descriptor = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return usage;
+    char text[4096];
+    size_t kept = 0;
+    for (ssize_t count; (count = read(descriptor, text + kept, sizeof text - 1 - kept)) > 0;) {
+        size_t length = kept + count;
+        text[length] = '\0';
+        read_status_field(text, "\nRssAnon:", &usage.anonymous_bytes);
+        read_status_field(text, "\nRssFile:", &usage.file_bytes);
+        read_status_field(text, "\nRssShmem:", &usage.shared_bytes);
+        kept = MIN(length, OVERLAP_BYTES);
+        memmove(text, text + length - kept, kept);
+    }
+    close(descriptor);
+    return usage;
+}
+
+/* Once the main thread has exited, only the status of another gives the sizes. */
+static struct memgc_trace_usage read_status_of_a_thread(const char *tasks)
+{
+    struct memgc_trace_usage usage = {0};
+    int folder = open(tasks, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return usage;
+    alignas(struct dirent64) char entries[512];
+    ssize_t length = getdents64(folder, entries, sizeof entries);
+    for (ssize_t at = 0; at < length && usage.anonymous_bytes == 0;) {
+        const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+        char path[32];
+        snprintf(path, sizeof path, "%.16s/status", entry->d_name);
+        if (entry->d_name[0] != '.')
+            usage = read_status(folder, path);
+        at += entry->d_reclen;
+    }
+    close(folder);
+    return usage;
+}
+
 struct memgc_trace_usage memgc_recording_measure(const struct recording *recording)
 {
-    char status[4096];
-    read_proc(recording->pid, "status", status, sizeof status);
-    return (struct memgc_trace_usage){
-        .anonymous_bytes = status_bytes(status, "\nRssAnon:"),
-        .file_bytes = status_bytes(status, "\nRssFile:"),
-        .shared_bytes = status_bytes(status, "\nRssShmem:"),
-    };
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/status", recording->pid);
+    struct memgc_trace_usage usage = read_status(AT_FDCWD, path);
+    if (usage.anonymous_bytes > 0)
+        return usage;
+    snprintf(path, sizeof path, "/proc/%d/task", recording->pid);
+    return read_status_of_a_thread(path);
 }
 
 void memgc_recording_write_usage(struct recording *recording, uint64_t time_ns,
@@ -137,8 +191,11 @@ void memgc_recording_write_usage(struct recording *recording, uint64_t time_ns,
     usage.held_bytes = recording->encoder.held_bytes;
     usage.free_bytes = recording->encoder.free_bytes;
     /* The status of a process that has ended gives no sizes, and they read as 0. */
-    if (usage.anonymous_bytes == 0 || memcmp(&usage, &recording->usage, sizeof usage) == 0)
+    bool is_new = memcmp(&usage, &recording->usage, sizeof usage) != 0;
+    if (usage.anonymous_bytes == 0 || (!is_new && time_ns < recording->usage_due_ns))
         return;
+    uint64_t repeat_ns = (time_ns - MIN(time_ns, recording->encoder.start_ns)) / 100;
+    recording->usage_due_ns = time_ns + MIN(MAX(repeat_ns, SHORTEST_REPEAT_NS), LONGEST_REPEAT_NS);
     recording->usage = usage;
     memgc_encoder_write(&recording->encoder, time_ns,
                         &(struct memgc_trace_event){.kind = MEMGC_TRACE_USAGE, .usage = usage});

@@ -30,6 +30,7 @@
 #define FACT_EXIT "exit"
 #define FACT_SIGNAL "signal"
 #define FACT_EXEC "exec"
+#define FACT_ENDED "ended" /* the process did, with a status that is not known */
 
 /* Of the allocations that follow. The text is a name from allocators.def, and the number an enum
  * block_death. */

@@ -14,6 +14,7 @@ static char *script_text;
 static size_t script_size;
 static int blocks;
 static double top_bytes_per_second;
+static struct interval top_interval;
 
 /* Returns the number of a new block of one sample. */
 static int allocate(const char *heap, const char *site)
@@ -56,9 +57,10 @@ static void expect_of_files(int files, const char *expected)
         script_analyse(analysis, "%s", script_text);
 
     static const char *const marks[GROWTH_KINDS] = {
-        [GROWTH_TIDIED] = "tidied:",           [GROWTH_ENDED] = "ended:",
-        [GROWTH_FEW_SAMPLES] = "few:",         [GROWTH_RECENT] = "recent:",
-        [GROWTH_UNCOLLECTED] = "uncollected:", [GROWTH_LEAK] = ""};
+        [GROWTH_LEVEL] = "level:",   [GROWTH_TIDIED] = "tidied:",
+        [GROWTH_ENDED] = "ended:",   [GROWTH_FEW_SAMPLES] = "few:",
+        [GROWTH_RECENT] = "recent:", [GROWTH_UNCOLLECTED] = "uncollected:",
+        [GROWTH_LEAK] = ""};
     struct leak_findings found = leaks_find(leaks);
     char names[256] = "";
     for (size_t i = 0; i < found.count; i++)
@@ -66,7 +68,10 @@ static void expect_of_files(int files, const char *expected)
                 groups.items[found.items[i].group].frame.function);
     ck_assert_str_eq(names, expected);
     top_bytes_per_second = found.count ? found.items[0].growth.bytes_per_second : 0;
-    free(found.items);
+    const struct weight rate =
+        found.count ? growth_rate(&found.items[0].growth) : (struct weight){0};
+    top_interval = weight_interval(&rate);
+    leak_findings_free(&found);
     leaks_destroy(leaks);
     groups_free(&groups);
     analysis_destroy(analysis);
@@ -278,6 +283,94 @@ START_TEST(a_flight_recorder_tells_what_an_array_outgrew)
 }
 END_TEST
 
+START_TEST(a_pool_that_keeps_ever_larger_blocks_grows_at_the_pace_of_its_filling)
+{
+    begin(1e-4);
+    for (int i = 0, size = 2, due = 0; step(i); i++) {
+        if (i != due)
+            continue;
+        fprintf(script, "malloc %d %d pool\n", 10000 * size, size);
+        blocks++;
+        due += size * (2 + _i);
+        size *= 4;
+    }
+    expect("pool");
+    ck_assert_double_eq_tol(top_bytes_per_second, 8e6 / (2 + _i), 1);
+}
+END_TEST
+
+/* Every word is sampled, so the only error is from where the steps fall. */
+START_TEST(the_interval_of_a_rate_holds_the_truth_when_growth_comes_in_steps)
+{
+    int period = 70 + 13 * _i;
+    begin(1);
+    for (int i = 0; step(i); i++) {
+        if (i % period == 7 * _i) {
+            fputs("malloc 100000 100000 leak\n", script);
+            blocks++;
+        }
+    }
+    expect("leak");
+    double truth = 800000 / (period * STEP_US / 1e6);
+    ck_assert_double_lt(top_interval.low, truth);
+    ck_assert_double_gt(top_interval.high, truth);
+    ck_assert_double_lt(top_interval.high - top_interval.low, truth);
+}
+END_TEST
+
+static const struct {
+    bool is_attached;
+    int resident_gain, used_gain; /* at each step, in which the samples show 80,000 bytes */
+    const char *expected;
+} witnesses[] = {
+    {true, 0, 0, "level:cache"},  {true, 80000, 0, "cache"},  {true, 0, 80000, "cache"},
+    {false, 0, 0, "level:cache"}, {false, 0, 80000, "cache"},
+};
+
+START_TEST(a_site_is_no_suspect_while_rss_and_the_allocators_total_are_level)
+{
+    begin(1e-4);
+    fputs(witnesses[_i].is_attached ? "fact attached 1\n" : "", script);
+    for (int i = 0; step(i); i++) {
+        allocate("malloc", "cache");
+        fprintf(script, "fact asked 0\nusage %d 0 0 0 %d 0\n",
+                100000000 + i * witnesses[_i].resident_gain,
+                90000000 + i * witnesses[_i].used_gain);
+    }
+    expect(witnesses[_i].expected);
+}
+END_TEST
+
+START_TEST(a_leak_under_load_is_found_though_the_program_then_ticks_over)
+{
+    begin(1e-4);
+    for (int i = 0; step(i); i++)
+        allocate("malloc", "leak");
+    for (int second = 11; second <= 16; second++) {
+        fprintf(script, "at %d000000\n", second);
+        release(allocate("malloc", "timer"));
+    }
+    expect("leak");
+    ck_assert_double_eq_tol(top_bytes_per_second, 8e6, 0.5e6);
+}
+END_TEST
+
+/* With work after the frees, they are no part of the exit. */
+START_TEST(an_array_that_only_the_exit_frees_is_a_leak)
+{
+    int growing = 0;
+    begin(1e-4);
+    for (int i = 0; step(i); i++)
+        double_array(i, 25, STEPS, &growing, "append");
+    release(growing);
+    for (int i = 0; i < 50 * _i; i++)
+        release(allocate("malloc", "more_work"));
+    fputs("fact exit 0\n", script);
+    expect(_i ? "" : "append");
+    ck_assert_double_eq_tol(top_bytes_per_second, _i ? 0 : 4e6, 1);
+}
+END_TEST
+
 static const struct {
     const char *fact;
     int collection; /* the step of the last one */
@@ -329,6 +422,14 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, workers_that_each_leak_little_add_up, 0, 2);
     tcase_add_loop_test(tests, an_array_that_doubles_is_a_leak_wherever_the_run_ends, 0, 6);
     tcase_add_loop_test(tests, a_flight_recorder_tells_what_an_array_outgrew, 0, 2);
+    tcase_add_loop_test(
+        tests, a_pool_that_keeps_ever_larger_blocks_grows_at_the_pace_of_its_filling, 0, 3);
+    tcase_add_loop_test(tests, the_interval_of_a_rate_holds_the_truth_when_growth_comes_in_steps, 0,
+                        10);
+    tcase_add_loop_test(tests, a_site_is_no_suspect_while_rss_and_the_allocators_total_are_level, 0,
+                        LENGTH_OF(witnesses));
+    tcase_add_test(tests, a_leak_under_load_is_found_though_the_program_then_ticks_over);
+    tcase_add_loop_test(tests, an_array_that_only_the_exit_frees_is_a_leak, 0, 2);
     tcase_add_loop_test(tests, collected_blocks_count_once_they_survive_a_collection, 0,
                         LENGTH_OF(late_deaths));
 }

@@ -21,16 +21,122 @@ test_growth_that_was_tidied_up_is_no_suspect() {
     assert_equal "$(query '[.leak_verdict, .leak_suspects, .other_growth[].reason]' report t)" \
         '["none",[],"tidied"]'
     memgc report t >out
-    assert_match 'until the program tidied up' out
+    assert_match 'freed while the program still ran' out
     assert_no_match '/s.* leak ' out
 }
 
 test_none_found_differs_from_too_little_data() {
     compose plenty <<<$'info 1e-4\nmalloc 1000000 100 table\nat 1000000'
     compose scant <<<$'info 1e-4\nmalloc 10000 1 table\nat 1000000'
-    assert_match '^Leak suspects: none found$' <(memgc report plenty)
-    assert_match '^Leak suspects: too little data to tell$' <(memgc report scant)
+    assert_match '^Verdict +no leak found; one of less than 2.29 MiB' <(memgc report plenty)
+    assert_match '^Verdict +cannot tell: the program allocated too little' <(memgc report scant)
     assert_equal "$(query .leak_verdict report scant)" '"too_little_data"'
+}
+
+test_the_first_lines_name_the_suspect_its_process_its_callers_and_a_command() {
+    {
+        printf '%s\n' 'info 1e-4 0 77' 'fact allocator 1 malloc'
+        for ((i = 0; i < 100; i++)); do
+            printf 'at %d\nusage %d 0 0 0 0 0\n' $((i * 100000)) $((1000000 + i * 240000))
+            printf 'malloc 1 1 start,main:3,%s,leak\n' serve:7 serve:7 rare:9
+        done
+    } | compose 'a trace'
+    memgc report 'a trace' >out
+    head -n 10 out >opening
+    assert_match '^Verdict +1 leak suspect$' opening
+    assert_match '^Memory +RSS grew by 17.* suspects explain 1[67]' opening
+    assert_match 'in process 77, called from serve .app.c:7. ← main .app.c:3. ← start' opening
+    assert_match '^Next +memgc record --paths -- COMMAND$' opening
+    assert_equal "$(query '.leak_suspects[0] | [.processes, [.callers[].function]]' report 'a trace')" \
+        '[[77],["serve","main","start"]]'
+}
+
+test_what_an_exit_frees_is_still_a_leak() {
+    local ending
+    for ending in 'exit 0' 'ended 0'; do
+        {
+            leak && echo 'at 10500000' && printf 'free %d\n' {0..49}
+            echo 'malloc 1 1 farewell' && printf 'free %d\n' {50..99} && echo "fact $ending"
+        } | compose 'a trace'
+        assert_equal "$(query '[.leak_suspects[] | .function, .freed_at_exit_bytes]' report 'a trace')" \
+            '["leak",8000000]'
+        assert_equal "$(jq -r .verdict.next json)" "memgc report --by peak --tree callers 'a trace'"
+    done
+}
+
+# growing LINES: ten seconds in which RSS gains 40 MB, and all that is sampled is freed. In LINES, @
+# stands for the gain so far.
+growing() {
+    local i
+    echo 'info 1e-4 1000000000'
+    for ((i = 0; i <= 100; i++)); do
+        printf 'at %d\nmalloc 1 1 busy\nfree %d\n' $((i * 100000)) "$i"
+        printf '%s\n' "${1//@/$((4096 + i * 400000))}"
+    done
+}
+
+test_growth_that_no_site_explains_is_measured_and_placed() {
+    local place usage=$'\nfact census 1000000001\nusage @ 0 0 0 0 0'
+    local -A lines=(
+        [unseen_heap]="fact resident.mappings @$usage"
+        [stacks]="fact resident.stacks @$usage"
+        [data]="fact resident.data @$usage"
+        [mappings]="fact mappings_resident @$usage"
+        [files]='usage 4096 @ 0 0 0 0'
+        [free_space]='usage @ 0 0 0 @ @'
+        [unsampled_blocks]=$'fact census 1000000001\nusage @ 0 0 0 @ 0'
+    )
+    for place in "${!lines[@]}"; do
+        growing "${lines[$place]}" | compose t
+        assert_equal "$(query '[.leak_verdict, (.verdict.unexplained_in | keys[])]' report t)" \
+            "[\"unseen_growth\",\"$place\"]"
+        assert_between "$(jq .verdict.unexplained_bytes json)" 29e6 31e6
+        assert_between "$(jq .verdict.growth_bytes_per_second json)" 3.9e6 4.1e6
+        grep -qw "$place" "$SRCDIR/man/memgc-report.1" || fail "$place is not in the manual"
+    done
+}
+
+test_an_exit_that_gives_memory_back_does_not_hide_its_growth() {
+    { growing 'usage @ 0 0 0 0 0' && printf '%s\n' 'at 10300000' 'usage 4096 0 0 0 0 0' 'fact exit 0'; } |
+        compose t
+    assert_equal "$(query .leak_verdict report t)" '"unseen_growth"'
+}
+
+test_memory_that_rises_and_falls_has_not_grown() {
+    local i
+    for ((i = 0; i < 100; i++)); do
+        printf 'at %d\nmalloc 1 1 busy\nfree %d\n' $((i * 100000)) "$i"
+        echo "usage $((1000000 + i % 20 * 2000000)) 0 0 0 0 0"
+    done | cat <(echo 'info 1e-4') - | compose t
+    assert_equal "$(query .leak_verdict report t)" '"none"'
+    assert_between "$(jq .verdict.growth_bytes json)" 0 2e6
+}
+
+test_a_heap_that_is_not_sampled_is_named_and_never_cleared() {
+    local facts=$'fact unseen_heap 0 the JVM\'s heap\nfact unseen_heap 0 a linked-in jemalloc'
+    { growing 'usage @ 0 0 0 0 0' && echo "$facts"; } | compose grows
+    { growing 'usage 4096 0 0 0 0 0' && echo "$facts"; } | compose level
+    assert_match "^Where +2[89].* MiB is in the JVM's heap or a linked-in jemalloc" <(memgc report grows)
+    assert_match "^Verdict +cannot tell: memgc cannot see into the JVM's" <(memgc report level)
+    memgc export -o page.html grows
+    assert_match '"verdict":"memory grows, and no recorded site explains it"' page.html
+}
+
+test_a_process_that_was_not_recorded_rules_out_an_all_clear() {
+    { growing 'usage 4096 0 0 0 0 0' && printf 'fact %s\n' 'run 1' 'unrecorded 1'; } | compose t
+    assert_equal "$(query .leak_verdict report t)" '"too_little_data"'
+}
+
+test_the_peak_of_rss_has_the_blocks_of_its_moment_and_no_row_is_cut() {
+    compose t <<END
+        info 1
+        malloc 1000 1000 f
+        usage 9000 0 0 0 13000 5000
+        free 0
+        usage 9000 0 0 0 13000 13000
+END
+    assert_equal "$(query '.rss.peak | [.live_bytes, .free_bytes, .unexplained_bytes]' report t)" \
+        '[8000,5000,-4000]'
 }
 
 # worker START-US SITE SECONDS

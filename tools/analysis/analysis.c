@@ -50,12 +50,18 @@ void analysis_destroy(struct analysis *analysis)
     filter_destroy(state->no_filter);
     interner_free(&state->notes);
     free(analysis->summary.notes);
+    free(analysis->summary.unseen_heaps);
     endings_free(&analysis->summary.endings);
     free(state->spans);
     for (size_t i = 0; i < analysis->summary.files; i++)
         free(state->processes[i]);
     free(state->processes);
     free(state);
+}
+
+bool analysis_is_of_mappings(const struct analysis *analysis)
+{
+    return ((const struct analysis_state *)analysis)->takes_mappings;
 }
 
 void analysis_observe(struct analysis *analysis, const struct observer *observer, void *context)
@@ -206,6 +212,7 @@ void analysis_take(struct analysis_state *state, const struct memgc_trace_event 
 
     if (event->kind == MEMGC_TRACE_ALLOCATION) {
         file->allocations++;
+        file->allocated_bytes += (double)event->allocation.samples * file->sample_bytes;
         file->last_allocation_us = file->now_us;
         analysis->summary.has_minor_heap |= event->allocation.heap == MEMGC_TRACE_MINOR;
         analysis->summary.cut_stacks += event->allocation.stack.cut;
@@ -295,7 +302,9 @@ static bool read_file(struct analysis_state *state, const char *path, struct pro
     for (; event; event = trace_file_next(file))
         analysis_add(analysis, event);
     analysis_end_file(analysis);
-    analysis->summary.incomplete_files += !file || !trace_file_is_whole(file);
+    bool is_whole = file && trace_file_is_whole(file);
+    analysis->summary.incomplete_files += !is_whole;
+    analysis->summary.growing_files += !is_whole && process.is_being_recorded;
     return file && trace_file_close(file) == TRACE_READ;
 }
 

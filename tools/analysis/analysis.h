@@ -91,6 +91,7 @@ struct file_summary {
     uint64_t window_us; /* where a flight recorder's window starts; else 0 */
     uint64_t now_us;    /* the latest event */
     uint64_t allocations;
+    double allocated_bytes;
     uint64_t last_allocation_us;
     uint64_t pauses;
     double live_bytes;
@@ -122,6 +123,7 @@ struct summary {
     struct weight weights[MEASURE_COUNT];
     size_t files;
     size_t incomplete_files; /* cut short, damaged or unreadable; set by analysis_read() */
+    size_t growing_files;    /* the part of those that is still being recorded */
     uint64_t duration_us;  /* in which any of the processes was recorded; set at each file's end */
     uint64_t collected_us; /* the sum over the processes that had pauses; likewise */
     size_t ended_files;    /* of processes that ended before their run did */
@@ -136,7 +138,18 @@ struct summary {
     /* The recorder's warnings and the symbol reader's, each once. */
     const char **notes;
     size_t note_count;
+    /* The names in FACT_UNSEEN_HEAP, each once. */
+    const char **unseen_heaps;
+    size_t unseen_heap_count;
 };
+
+/* The peak and what is live at the end are separate estimates, and the first cannot be the less. */
+static inline const struct weight *summary_peak(const struct summary *summary)
+{
+    const struct weight *peak = &summary->weights[MEASURE_PEAK];
+    const struct weight *live = &summary->weights[MEASURE_LIVE];
+    return summary->ended_live.samples == 0 && live->bytes > peak->bytes ? live : peak;
+}
 
 static inline double summary_paused_share(const struct summary *summary)
 {
@@ -213,6 +226,11 @@ struct fact {
 /* The present file's latest fact with a key of trace/facts.h, or NULL. Valid until the next event.
  */
 const struct fact *analysis_fact(const struct analysis *analysis, const char *key);
+
+/* Whether the present file has told of the end of its process. */
+bool analysis_has_exited(const struct analysis *analysis);
+/* Whether its blocks are the program's mappings. */
+bool analysis_is_of_mappings(const struct analysis *analysis);
 
 /* The thread that an event of the present file names. */
 const struct sampled_thread *analysis_thread(struct analysis *analysis, uint64_t id);

@@ -14,6 +14,16 @@ static enum block_death death_of(uint64_t number, const char *allocator)
                     : allocator_traits(allocator_named(allocator))->death;
 }
 
+static void add_unseen_heap(struct analysis_state *state, const char *text)
+{
+    struct summary *summary = &state->public.summary;
+    const char *name = intern_text(&state->texts, text);
+    for (size_t i = 0; i < summary->unseen_heap_count; i++)
+        if (summary->unseen_heaps[i] == name)
+            return;
+    APPEND(summary->unseen_heaps, summary->unseen_heap_count, state->unseen_heap_capacity, name);
+}
+
 void facts_add(struct analysis_state *state, const struct memgc_trace_event *event)
 {
     uint32_t key = intern(&state->fact_keys, event->fact.key, strlen(event->fact.key));
@@ -29,6 +39,8 @@ void facts_add(struct analysis_state *state, const struct memgc_trace_event *eve
         filter_admits_process(state->given_filter, event->fact.number))
         endings_add_unrecorded(&state->public.summary.endings, event->fact.number,
                                event->fact.text);
+    if (strcmp(event->fact.key, FACT_UNSEEN_HEAP) == 0)
+        add_unseen_heap(state, event->fact.text);
     if (strcmp(event->fact.key, FACT_ALLOCATOR) == 0)
         state->death = death_of(event->fact.number, event->fact.text);
 }
@@ -40,6 +52,12 @@ const struct fact *analysis_fact(const struct analysis *analysis, const char *ke
         if (strcmp(interned_key(&state->fact_keys, i), key) == 0)
             return &state->facts[i];
     return NULL;
+}
+
+bool analysis_has_exited(const struct analysis *analysis)
+{
+    return analysis_fact(analysis, FACT_EXIT) || analysis_fact(analysis, FACT_SIGNAL) ||
+           analysis_fact(analysis, FACT_ENDED);
 }
 
 void facts_clear(struct analysis_state *state)

@@ -40,9 +40,14 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/rss/account.c tools/analysis/rss/account.h \
 	tools/analysis/rss/footprint.c tools/analysis/rss/footprint.h \
 	tools/analysis/rss/mapped_sites.c tools/analysis/rss/mapped_sites.h \
+	tools/analysis/rss/trend.c tools/analysis/rss/trend.h \
 	tools/analysis/verdicts/array_growth.c tools/analysis/verdicts/array_growth.h \
+	tools/analysis/verdicts/callers.c tools/analysis/verdicts/callers.h \
 	tools/analysis/verdicts/comparison.c tools/analysis/verdicts/comparison.h \
+	tools/analysis/verdicts/exit_frees.c tools/analysis/verdicts/exit_frees.h \
 	tools/analysis/verdicts/growth.c tools/analysis/verdicts/growth.h \
-	tools/analysis/verdicts/leaks.c tools/analysis/verdicts/leaks.h
+	tools/analysis/verdicts/leaks.c tools/analysis/verdicts/leaks.h \
+	tools/analysis/verdicts/outcomes.c tools/analysis/verdicts/outcomes.h \
+	tools/analysis/verdicts/verdict.c tools/analysis/verdicts/verdict.h
 tools_analysis_libanalysis_la_LIBADD = -lm
 tools_memgc_LDADD += tools/analysis/libanalysis.la

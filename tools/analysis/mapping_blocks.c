@@ -158,7 +158,7 @@ struct analysis *analysis_of_mappings(struct analysis *leader)
 {
     static const struct observer observer = {.extra_event = follow_event, .file_ended = follow_end};
     const struct filter *filter = ((struct analysis_state *)leader)->given_filter;
-    struct analysis *follower = analysis_create(filter, ANALYSIS_SITES);
+    struct analysis *follower = analysis_create(filter, ANALYSIS_BLOCKS);
     struct analysis_state *state = (struct analysis_state *)follower;
     state->leader = leader;
     state->takes_mappings = true;

@@ -6,7 +6,7 @@
 #include "tools/analysis/locator.h"
 #include "trace/allocators.h"
 
-enum { MAX_OBSERVERS = 8, RECENT_ROWS = 4096 };
+enum { MAX_OBSERVERS = 12, RECENT_ROWS = 4096 };
 
 #define NO_ROW UINT32_MAX
 
@@ -75,6 +75,7 @@ struct analysis_state {
     struct interner fact_keys;
     struct fact *facts; /* by key */
     size_t fact_capacity;
+    size_t unseen_heap_capacity;
     enum block_death death; /* of the blocks that are allocated from here on */
 };
 

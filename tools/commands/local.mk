@@ -11,6 +11,6 @@ tools_memgc_SOURCES += \
 	tools/commands/report/missing_names.c \
 	tools/commands/report/rss_section.c \
 	tools/commands/report/summary_section.c tools/commands/report/sections.h \
-	tools/commands/report/tree.c \
+	tools/commands/report/tree.c tools/commands/report/verdict_section.c \
 	tools/commands/view/filter_options.c \
 	tools/commands/view/reading.c tools/commands/view/view.c tools/commands/view/view.h

@@ -3,8 +3,9 @@
 #include "tools/analysis/lifetimes.h"
 #include "tools/analysis/pause_stats.h"
 #include "tools/analysis/root_paths.h"
-#include "tools/analysis/verdicts/leaks.h"
+#include "tools/analysis/rss/mapped_sites.h"
 #include "tools/formats/format.h"
+#include "tools/formats/verdict_text.h"
 #include "tools/support/memory.h"
 
 #include <inttypes.h>
@@ -17,6 +18,7 @@ enum { MOST_ROWS = 100, MOST_PATHS = 3, LONGEST_PAUSES = 3, MOST_ENDINGS = 5 };
 struct page_findings {
     struct groups groups;
     struct leaks *leaks;
+    struct mapped_sites mappings; /* unless the analysis is of those itself */
     struct lifetimes *lifetimes;
     struct pause_stats pauses;
     struct root_paths paths;
@@ -27,6 +29,8 @@ struct page_findings *findings_observe(struct analysis *analysis)
     struct page_findings *findings = must_alloc(1, sizeof *findings);
     findings->groups.analysis = analysis;
     findings->leaks = leaks_observe(analysis, &findings->groups);
+    if (!analysis_is_of_mappings(analysis))
+        mapped_sites_observe(&findings->mappings, analysis, false, &findings->groups);
     findings->lifetimes = lifetimes_observe(analysis, &findings->groups);
     pause_stats_observe(&findings->pauses, analysis, &findings->groups, LONGEST_PAUSES);
     root_paths_observe(&findings->paths, analysis, &findings->groups);
@@ -38,6 +42,8 @@ void findings_destroy(struct page_findings *findings)
     root_paths_free(&findings->paths);
     pause_stats_free(&findings->pauses);
     lifetimes_destroy(findings->lifetimes);
+    if (findings->mappings.leaks)
+        mapped_sites_free(&findings->mappings);
     leaks_destroy(findings->leaks);
     groups_free(&findings->groups);
     free(findings);
@@ -82,32 +88,41 @@ static void print_holders(FILE *out, const struct root_paths *paths, group_id id
     putc(']', out);
 }
 
-static void print_growth(FILE *out, const struct page_findings *findings)
+static void print_verdict(FILE *out, const struct verdict *verdict)
 {
-    static const char *const verdicts[] = {
-        [LEAKS_NONE] = "none", [LEAKS_TOO_LITTLE_DATA] = "unsure", [LEAKS_SUSPECTED] = "suspects"};
+    struct verdict_text text = verdict_text_of(verdict, "FILE");
+    fprintf(out, "\"suspects\":%zu", verdict->heap.suspects);
+    print_text(out, "verdict", text.headline);
+    print_text(out, "memory", text.memory);
+    print_text(out, "rest", text.rest);
+    print_text(out, "command", text.command);
+    print_text(out, "purpose", text.purpose);
+    verdict_text_free(&text);
+}
+
+static void print_growth(FILE *out, const struct page_findings *findings,
+                         const struct leak_findings *found)
+{
     static const char *const kinds[GROWTH_KINDS] = {
-        [GROWTH_TIDIED] = "tidied",           [GROWTH_ENDED] = "ended",
-        [GROWTH_FEW_SAMPLES] = "few",         [GROWTH_RECENT] = "recent",
-        [GROWTH_UNCOLLECTED] = "uncollected", [GROWTH_LEAK] = "leak"};
+        [GROWTH_LEVEL] = "level",   [GROWTH_TIDIED] = "tidied",
+        [GROWTH_ENDED] = "ended",   [GROWTH_FEW_SAMPLES] = "few",
+        [GROWTH_RECENT] = "recent", [GROWTH_UNCOLLECTED] = "uncollected",
+        [GROWTH_LEAK] = "leak"};
     const struct groups *groups = &findings->groups;
-    struct leak_findings found = leaks_find(findings->leaks);
-    fprintf(out, "\"verdict\":\"%s\",\"suspects\":%zu", verdicts[found.verdict], found.suspects);
-    print_figure(out, "leastLeak", found.least_bytes);
     fputs(",\"growth\":[", out);
-    for (size_t i = 0; i < MIN(found.count, MOST_ROWS); i++) {
-        const struct leak_finding *it = &found.items[i];
-        begin_site(out, i, groups, it->group, &it->growth.weight);
+    for (size_t i = 0; i < MIN(found->count, MOST_ROWS); i++) {
+        const struct leak_finding *it = &found->items[i];
+        const struct weight rate = growth_rate(&it->growth);
+        begin_site(out, i, groups, it->group, i < found->suspects ? &rate : &it->growth.weight);
         print_text(out, "kind", kinds[it->growth.kind]);
-        print_figure(out, "perSecond", it->growth.bytes_per_second);
         print_figure(out, "live", groups->items[it->group].weights[MEASURE_LIVE].bytes);
+        print_figure(out, "freedAtExit", it->freed_at_exit_bytes);
         print_figure(out, "held", it->searched.held.bytes);
         print_figure(out, "lost", it->searched.lost.bytes);
         print_holders(out, &findings->paths, it->group);
         putc('}', out);
     }
     putc(']', out);
-    free(found.items);
 }
 
 static void print_reach(FILE *out, const struct page_findings *findings)
@@ -243,7 +258,7 @@ static void print_bad_endings(FILE *out, const struct endings *endings)
 static void print_losses(FILE *out, const struct summary *summary)
 {
     const struct endings *endings = &summary->endings;
-    print_figure(out, "incomplete", (double)summary->incomplete_files);
+    print_figure(out, "incomplete", (double)(summary->incomplete_files - summary->growing_files));
     print_figure(out, "droppedSamples",
                  (double)(summary->drops.samples + summary->drops.cpu_samples));
     print_figure(out, "droppedEvents", (double)summary->drops.other_events);
@@ -267,7 +282,11 @@ void findings_print(FILE *out, struct page_findings *findings, const struct rss_
     root_paths_rank(&findings->paths);
 
     fputs("\"findings\":{", out);
-    print_growth(out, findings);
+    struct verdict verdict =
+        verdict_reach(findings->groups.analysis, findings->leaks, findings->mappings.leaks, rss);
+    print_verdict(out, &verdict);
+    print_growth(out, findings, &verdict.heap);
+    verdict_free(&verdict);
     print_reach(out, findings);
     print_pauses(out, &findings->pauses);
     print_lifetimes(out, findings);

@@ -8,7 +8,8 @@ format_sources = \
 	tools/formats/perfetto.c \
 	tools/formats/pprof.c tools/formats/pprof.h \
 	tools/formats/protobuf.c tools/formats/protobuf.h \
-	tools/formats/tagging.c tools/formats/tagging.h
+	tools/formats/tagging.c tools/formats/tagging.h \
+	tools/formats/verdict_text.c tools/formats/verdict_text.h
 tools_memgc_SOURCES += $(format_sources)
 tools_memgc_LDADD += $(ZLIB_LIBS)
 

@@ -169,8 +169,8 @@ static void check_for_exec(struct session *session, enum session_end end)
 static void write_ending(struct encoder *encoder, uint64_t time_ns, int status)
 {
     if (status == EXIT_STATUS_UNKNOWN)
-        return;
-    if (WIFSIGNALED(status))
+        memgc_encoder_fact(encoder, time_ns, FACT_ENDED, 0, NULL);
+    else if (WIFSIGNALED(status))
         memgc_encoder_fact(encoder, time_ns, FACT_SIGNAL, WTERMSIG(status), NULL);
     else
         memgc_encoder_fact(encoder, time_ns, FACT_EXIT, WEXITSTATUS(status), NULL);

@@ -25,14 +25,6 @@ struct rss_ending {
     struct footprint whole;
 };
 
-/* Takes as much of `bytes` as is left. */
-static double take(double *left, double bytes)
-{
-    double taken = fmax(fmin(bytes, *left), 0);
-    *left -= taken;
-    return taken;
-}
-
 struct rss_breakdown rss_break_down(const struct footprint *footprint)
 {
     const double *parts = footprint->parts;
@@ -49,21 +41,20 @@ struct rss_breakdown rss_break_down(const struct footprint *footprint)
                   [RSS_OWN] = parts[FOOT_OWN],
                   [RSS_TOTAL] = footprint_resident_bytes(footprint)},
     };
-    double *bytes = breakdown.bytes, left = bytes[RSS_TOTAL];
-    for (int part = 0; part < RSS_REST; part++)
-        left -= bytes[part];
-
-    /* What an allocator counts need not all be resident. */
-    bytes[RSS_EARLIER] = take(&left, parts[FOOT_EARLIER]);
-    bytes[RSS_FREE] = take(&left, parts[FOOT_FREE]);
-    bytes[RSS_UNSAMPLED] = breakdown.has_page_counts ? take(&left, parts[FOOT_UNSAMPLED]) : 0;
+    double *bytes = breakdown.bytes;
+    bytes[RSS_EARLIER] = parts[FOOT_EARLIER];
+    bytes[RSS_FREE] = parts[FOOT_FREE];
+    bytes[RSS_UNSAMPLED] = breakdown.has_page_counts ? parts[FOOT_UNSAMPLED] : 0;
     /* What does not fit in the heaps whose pages were counted is in anonymous mappings. After a
      * stale reading there is no telling how much of those is free space. */
     double heap = bytes[RSS_LIVE] + bytes[RSS_EARLIER] + bytes[RSS_GARBAGE] + bytes[RSS_FREE] +
                   bytes[RSS_UNSAMPLED];
     double taken = fmax(heap - parts[PAGES_HEAP], 0) + parts[FOOT_OWN] - parts[FOOT_POOL];
-    bytes[RSS_ANONYMOUS] = is_stale ? 0 : take(&left, parts[PAGES_MAPPINGS] - taken);
-    bytes[RSS_REST] = left;
+    bytes[RSS_ANONYMOUS] = is_stale ? 0 : fmax(parts[PAGES_MAPPINGS] - taken, 0);
+    /* What an allocator counts need not all be resident, and this is where that shows. */
+    bytes[RSS_REST] = bytes[RSS_TOTAL];
+    for (int part = 0; part < RSS_REST; part++)
+        bytes[RSS_REST] -= bytes[part];
     return breakdown;
 }
 

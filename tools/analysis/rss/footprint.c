@@ -22,7 +22,7 @@ static void note_asking(struct footprint_reader *reader, const struct file_summa
 }
 
 /* A gap has opened between the resident set and the live blocks, and blocks have been freed that
- * may account for it. A reading that is too high needs no test: it is cut down to what is left. */
+ * may account for it. */
 static bool is_stale(const struct footprint_reader *reader, const struct file_summary *file)
 {
     double sample_bytes = file->sample_bytes;
@@ -177,7 +177,7 @@ bool footprint_follow(struct footprint_reader *reader, const struct analysis *an
     } else if (event->kind == MEMGC_TRACE_FACT && take_fact(reader, analysis, &event->fact)) {
         memcpy(reader->whole.parts, reader->resident, PAGES_FILES * sizeof *reader->resident);
         reader->whole.parts[FOOT_COUNTED] = 1;
-    } else if (event->kind == MEMGC_TRACE_PATHS_END) {
+    } else if (event->kind == MEMGC_TRACE_PATHS_END && !snapshot_finds_losses(event->heap)) {
         take_out_garbage(&reader->whole, file);
     } else {
         return false;

@@ -103,7 +103,7 @@ struct mapped_site *mapped_sites_rank(struct mapped_sites *sites, size_t *count)
 bool mapped_sites_matter(const struct mapped_sites *sites)
 {
     struct leak_findings found = leaks_find(sites->leaks);
-    free(found.items);
+    leak_findings_free(&found);
     /* What was never measured may all be resident. */
     double bytes = sites->resident_is_known
                        ? sites->most_resident_bytes

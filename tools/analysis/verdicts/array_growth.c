@@ -14,6 +14,9 @@ enum { LEAST_WORDS = OUTGROWN_LEAST_WORDS, SIZES = 64, MOST_SIZES_APART = 5 };
 #define OVERDUE_FACTOR 1.5
 /* The part of the run that the array must have been growing for. */
 #define LEAST_SPAN 0.45
+/* The part of a pool's newest block that must have become resident, if its times do not tell. */
+#define LEAST_FILLED 0.15
+#define MOST_PACE_ERROR 0.3
 
 struct dead_arrays {
     struct array_block by_size[SIZES];
@@ -57,31 +60,84 @@ static const struct array_block *find_predecessor(const struct dead_arrays *cons
     return NULL;
 }
 
-bool array_is_growing(const struct dead_arrays *one, const struct dead_arrays *other,
-                      const struct array_block *last, bool collected, struct array_growth *growth)
+/* Three blocks, each some times the size of the one before. */
+struct chain {
+    const struct array_block *first, *previous, *last;
+    double ratio, earlier_ratio;
+    double wait_us, earlier_us, age_us;
+};
+
+static bool find_chain(const struct dead_arrays *const places[2], const struct array_block *last,
+                       bool collected, struct chain *chain)
 {
-    if (last->words < LEAST_WORDS || last->born_us < last->end_us / 4)
-        return false;
-    const struct dead_arrays *const places[] = {one, other};
-    const struct array_block *previous = find_predecessor(places, last, collected);
+    const struct array_block *previous =
+        last->words >= LEAST_WORDS ? find_predecessor(places, last, collected) : NULL;
     const struct array_block *first =
         previous ? find_predecessor(places, previous, collected) : NULL;
     if (!first)
         return false;
-
-    /* At a steady pace each wait is `ratio` times the one before. */
-    double ratio = (double)last->words / (double)previous->words;
-    double earlier_ratio = (double)previous->words / (double)first->words;
-    double wait_us = (double)(last->born_us - previous->born_us);
-    double earlier_us = (double)(previous->born_us - first->born_us);
-    double due_us = ratio * fmax(wait_us, (wait_us + earlier_us) * ratio / (1 + ratio));
-    double age_us = (double)(last->end_us - last->born_us);
-    *growth = (struct array_growth){
-        .share = 1 - (double)first->words / (double)last->words,
-        .words_per_second = (double)(previous->words - first->words) / wait_us * 1e6,
+    *chain = (struct chain){
+        .first = first,
+        .previous = previous,
+        .last = last,
+        .ratio = (double)last->words / (double)previous->words,
+        .earlier_ratio = (double)previous->words / (double)first->words,
+        .wait_us = (double)(last->born_us - previous->born_us),
+        .earlier_us = (double)(previous->born_us - first->born_us),
+        .age_us = (double)(last->end_us - last->born_us),
     };
-    bool regular = fabs(log(ratio / earlier_ratio)) < log(1.5) && wait_us >= earlier_us / 3 &&
-                   wait_us <= 4 * ratio * earlier_us;
-    return regular && age_us <= OVERDUE_FACTOR * due_us &&
-           wait_us * ratio / (ratio - 1) + age_us >= LEAST_SPAN * (double)last->end_us;
+    return fabs(log(chain->ratio / chain->earlier_ratio)) < log(1.5);
+}
+
+/* At a steady pace each wait is `ratio` times the one before. */
+static bool keeps_pace(const struct chain *chain)
+{
+    double ratio = chain->ratio, wait_us = chain->wait_us, earlier_us = chain->earlier_us;
+    double due_us = ratio * fmax(wait_us, (wait_us + earlier_us) * ratio / (1 + ratio));
+    return chain->last->born_us >= chain->last->end_us / 4 && wait_us >= earlier_us / 3 &&
+           wait_us <= 4 * ratio * earlier_us && chain->age_us <= OVERDUE_FACTOR * due_us &&
+           wait_us * ratio / (ratio - 1) + chain->age_us >=
+               LEAST_SPAN * (double)chain->last->end_us;
+}
+
+/* `words` were added in the last wait. No pace since can have overfilled the last block. */
+static struct array_growth growth_of(const struct chain *chain, double words, double room_words)
+{
+    double unevenness = fabs(log(chain->wait_us / (chain->earlier_ratio * chain->earlier_us)));
+    return (struct array_growth){
+        .share = 1 - (double)chain->first->words / (double)chain->last->words,
+        .words_per_second = 1e6 * fmin(words / chain->wait_us, room_words / fmax(chain->age_us, 1)),
+        .pace_error = fmin(unevenness / 2, MOST_PACE_ERROR),
+    };
+}
+
+bool array_is_growing(const struct dead_arrays *one, const struct dead_arrays *other,
+                      const struct array_block *last, bool collected, struct array_growth *growth)
+{
+    struct chain chain;
+    if (!find_chain((const struct dead_arrays *const[]){one, other}, last, collected, &chain) ||
+        !keeps_pace(&chain))
+        return false;
+    *growth = growth_of(&chain, (double)(chain.previous->words - chain.first->words),
+                        (double)(last->words - chain.previous->words));
+    return true;
+}
+
+bool pool_is_growing(const struct dead_arrays *kept, double filled_words,
+                     struct array_block blocks[static POOL_BLOCKS], struct array_growth *growth)
+{
+    if (!kept)
+        return false;
+    const struct array_block *last = &kept->by_size[SIZES - 1];
+    while (last > kept->by_size && last->words == 0)
+        last--;
+    struct chain chain;
+    if (!find_chain((const struct dead_arrays *const[]){kept, NULL}, last, true, &chain) ||
+        (!keeps_pace(&chain) && filled_words < LEAST_FILLED * (double)last->words))
+        return false;
+    blocks[0] = *last;
+    blocks[1] = *chain.previous;
+    blocks[2] = *chain.first;
+    *growth = growth_of(&chain, (double)chain.previous->words, (double)last->words);
+    return true;
 }

@@ -75,6 +75,12 @@ void flow_add(struct flow *flow, const struct growth_clock *clock, const struct 
     }
 }
 
+void flow_remove(struct flow *flow, uint64_t born_us, double bytes)
+{
+    record(&flow->births, born_us, -bytes);
+    record(&flow->survived, born_us, -bytes);
+}
+
 void flow_clear(struct flow *flow)
 {
     series_clear(&flow->births);
@@ -88,6 +94,7 @@ void growth_add(struct growth *sum, const struct growth *part)
 {
     weight_add(&sum->weight, &part->weight);
     sum->bytes_per_second += part->bytes_per_second;
+    sum->rate_variance += part->rate_variance;
 }
 
 void survivors_add(struct survivors *sum, const struct survivors *part)
@@ -110,6 +117,30 @@ static double between(const struct series *series, size_t first, size_t last)
     for (size_t k = first; k < last; k++)
         sum += series->points[k];
     return sum;
+}
+
+/* Growth in steps is off by up to a step, by where the run happens to begin and end. This is the
+ * variance of that, from how far the levels lie from the line between the two instants. */
+static double variance_of_pace(const double *levels, size_t first, size_t last)
+{
+    double slope = (levels[last] - levels[first]) / (double)(last - first);
+    double sum = 0, squares = 0, count = (double)(last - first + 1);
+    for (size_t k = first; k <= last; k++) {
+        double distance = levels[k] - levels[first] - slope * (double)(k - first);
+        sum += distance;
+        squares += distance * distance;
+    }
+    return 4 * (squares / count - sum * sum / (count * count));
+}
+
+/* Sampling makes even a steady pace look uneven, by a third of its own variance. */
+static struct growth growth_over(double seconds, double bytes, double variance, double of_pace)
+{
+    return (struct growth){
+        .weight = {.bytes = bytes, .variance = variance},
+        .bytes_per_second = bytes / seconds,
+        .rate_variance = (variance + fmax(of_pace - variance / 3, 0)) / (seconds * seconds),
+    };
 }
 
 /* A steady leak has a third of its growth in each third, and with 30 samples it misses these bounds
@@ -135,15 +166,16 @@ static struct survivors count_survivors(const struct flow *flow, const struct gr
 {
     struct survivors survivors = {.warm_up_bytes = between(&flow->survived, 0, first)};
     double bytes = between(&flow->survived, first, last);
+    double levels[INSTANTS + 1] = {0};
     for (size_t k = first; k < last; k++) {
+        levels[k + 1] = levels[k] + flow->survived.points[k];
         if (flow->survived.points[k] > 0.75 * bytes && bytes > 4 * flow->sample_variance)
             return (struct survivors){0};
         survivors.thirds[2 - 3 * (last - 1 - k) / (last - first)] += flow->survived.points[k];
     }
-    survivors.growth = (struct growth){
-        .weight = {.bytes = bytes, .variance = flow->sample_variance * bytes},
-        .bytes_per_second = bytes / seconds_of(clock, (double)(last - first)),
-    };
+    survivors.growth =
+        growth_over(seconds_of(clock, (double)(last - first)), bytes, flow->sample_variance * bytes,
+                    variance_of_pace(levels, first, last));
     return survivors;
 }
 
@@ -203,10 +235,9 @@ static struct growth judge_level(const struct flow *flow, const struct growth_cl
     /* A block that is live at both ends adds no error to their difference. */
     double turnover = between(&flow->births, quarter, last) + between(&flow->deaths, quarter, last);
     double changed = fmin(turnover, end + before - 2 * between(&flow->survived, 0, quarter));
-    struct growth growth = {
-        .weight = {.bytes = bytes, .variance = flow->sample_variance * changed},
-        .bytes_per_second = bytes / seconds_of(clock, (double)last - (double)(quarter + half) / 2),
-    };
+    struct growth growth =
+        growth_over(seconds_of(clock, (double)last - (double)(quarter + half) / 2), bytes,
+                    flow->sample_variance * changed, variance_of_pace(live, quarter, last));
     double third_floor = floor_of(live, half, last - quarter);
     double fourth_floor = floor_of(live, last - quarter, last);
     if (exceeds(&growth.weight, LEVEL_SIGNIFICANCE) && bytes >= NEGLIGIBLE * end &&
@@ -258,10 +289,8 @@ static struct growth judge_window(const struct flow *flow, const struct growth_c
         return growth;
 
     double bytes = flow->gained_bytes - flow->lost_bytes;
-    growth.weight = (struct weight){.bytes = bytes,
-                                    .variance = flow->sample_variance *
-                                                (flow->gained_bytes + flow->lost_bytes)};
-    growth.bytes_per_second = bytes / seconds;
+    growth = growth_over(seconds, bytes,
+                         flow->sample_variance * (flow->gained_bytes + flow->lost_bytes), 0);
     if (exceeds(&growth.weight, LEVEL_SIGNIFICANCE) &&
         bytes >= NEGLIGIBLE * between(&flow->survived, 0, INSTANTS))
         growth.kind = GROWTH_RECENT;
@@ -270,10 +299,8 @@ static struct growth judge_window(const struct flow *flow, const struct growth_c
 
 struct growth flow_judge(struct flow *flow, struct growth_clock *clock, struct survivors *survivors)
 {
-    /* The run ends at its last allocation, which leaves out a program's tidying up; but not so
-     * early that a heap that was filled and then left alone seems to have grown throughout. */
     const struct file_summary *file = clock->file;
-    uint64_t run_us = MAX(file->last_allocation_us, file->now_us / 2);
+    uint64_t run_us = growth_clock_end_us(clock);
     extend_clock(clock, file->now_us);
     size_t last = instant_after(clock, run_us) - 1;
     *survivors = (struct survivors){0};

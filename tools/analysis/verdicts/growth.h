@@ -16,6 +16,7 @@ enum { INSTANTS = 64, LEAST_INSTANTS = 8 };
 /* From the least severe to the most. */
 enum growth_kind {
     GROWTH_NONE,
+    GROWTH_LEVEL,       /* the resident set and the total of the allocator did not grow with it */
     GROWTH_TIDIED,      /* the program freed it before the end */
     GROWTH_ENDED,       /* its process was a short part of the run, or gave way to another */
     GROWTH_FEW_SAMPLES, /* this and the next two: it may be a leak, and the trace cannot tell */
@@ -29,7 +30,14 @@ struct growth {
     enum growth_kind kind;
     struct weight weight; /* only `bytes` and `variance` */
     double bytes_per_second;
+    double rate_variance; /* from sampling, and from a pace that is uneven */
 };
+
+/* The bytes a second, for their interval. */
+static inline struct weight growth_rate(const struct growth *growth)
+{
+    return (struct weight){.bytes = growth->bytes_per_second, .variance = growth->rate_variance};
+}
 
 /* When the blocks that are still live, and older than the dead ever grew, were born. Those of
  * several processes add up. */
@@ -44,7 +52,16 @@ struct growth_clock {
     const struct file_summary *file;
     unsigned shift;
     uint64_t collected_us; /* the time of the last major collection */
+    uint64_t worked_us;    /* when the program fell idle or began to exit; set at the file's end */
 };
+
+/* The run ends with the program's work; but not so early that a heap that was filled and then left
+ * alone seems to have grown throughout. */
+static inline uint64_t growth_clock_end_us(const struct growth_clock *clock)
+{
+    uint64_t half_us = clock->file->now_us / 2;
+    return clock->worked_us > half_us ? clock->worked_us : half_us;
+}
 
 /* Zeros are an empty one. Point k of a series ends at instant k + 1. */
 struct flow {
@@ -64,6 +81,8 @@ struct flow {
 /* Whether an ended block was live at any instant. No other needs a flow. */
 bool growth_clock_sees(struct growth_clock *clock, const struct block *block);
 void flow_add(struct flow *flow, const struct growth_clock *clock, const struct block *block);
+/* Takes out a survivor that is judged in another way. */
+void flow_remove(struct flow *flow, uint64_t born_us, double bytes);
 /* At the end of the file. */
 struct growth flow_judge(struct flow *flow, struct growth_clock *clock,
                          struct survivors *survivors);

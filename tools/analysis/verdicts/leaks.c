@@ -1,41 +1,33 @@
-/* Each process is judged alone, by growth.c and array_growth.c. Once all have been read, those that
- * were a lasting part of their run are added up, and the rest are a lesser finding. */
+/* Each process is judged alone, by growth.c and array_growth.c, and what they find is held against
+ * its resident set. outcomes.c adds the processes up. */
 #include "tools/analysis/verdicts/leaks.h"
 
 #include "tools/analysis/verdicts/array_growth.h"
+#include "tools/analysis/verdicts/exit_frees.h"
+#include "tools/analysis/verdicts/outcomes.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-/* A steady leak of this many samples is nearly always found. */
-enum { ENOUGH_SAMPLES = 30 };
-/* A child or the next image starts its trace within this time of the end of the last one. */
-enum { SUCCESSOR_GAP_US = 200000 };
+/* A program is idle once it allocates at less than this share of its earlier pace. */
+#define IDLE_PACE 0.05
 
 /* One group's blocks in the present file. */
 struct group_blocks {
     struct flow flow;
     struct dead_arrays *replaced;
+    struct dead_arrays *kept; /* the survivors that may be a pool's */
+    double kept_bytes;
     struct growth growing; /* the arrays that were still growing at the end */
-    struct growth tidied;  /* and those that were when freed, since allocation `tidied_after` */
-    uint64_t tidied_after;
-};
-
-/* What became of one group in one file. */
-struct outcome {
-    size_t file;
-    group_id group;
-    struct growth growth;
-    struct survivors survivors;
-};
-
-/* Times are since the epoch. */
-struct lifespan {
-    uint64_t run_start_us, start_us, end_us;
-    bool ended_early;
-    bool allocated;
+    struct {
+        struct growth growth;
+        struct array_block last;
+        double allocated_bytes; /* by the file, when the first of them was */
+    } tidied;                   /* and the latest that were when they were freed */
+    double freed_at_exit_bytes;
 };
 
 struct leaks {
@@ -45,57 +37,109 @@ struct leaks {
     size_t capacity;
     struct dead_arrays
         *replaced_before_window; /* of any group, from before a flight recorder's window */
+    struct exit_frees exit_frees;
+    struct rss_trend trend;
+    struct series births;
+    uint64_t blocks;
 
-    struct searched *searched; /* by group, over all files */
-    size_t searched_capacity;
-    struct outcome *outcomes; /* in the order of the files */
-    size_t outcome_count, outcome_capacity;
-    struct lifespan *files;
-    size_t file_count, file_capacity;
-    double samples;
-    double least_bytes;
+    struct outcomes all;
 };
 
-static void follow_array(struct leaks *leaks, struct group_blocks *group, const struct block *block)
+static struct growth growth_of_array(const struct leaks *leaks, const struct array_growth *found,
+                                     const struct weight *weight)
 {
-    const struct file_summary *file = leaks->clock.file;
-    const struct array_block array = {block->words, block->born_us, block->end_us};
-    bool collected = block->dies_late || block->heap != MEMGC_TRACE_EXTERNAL;
+    double rate = found->words_per_second * leaks->clock.file->info.word_bits / 8;
+    return (struct growth){
+        .weight = {.bytes = found->share * weight->bytes,
+                   .variance = found->share * found->share * weight->variance},
+        .bytes_per_second = rate,
+        .rate_variance = pow(rate * found->pace_error, 2),
+    };
+}
+
+static void add_tidied(const struct leaks *leaks, struct group_blocks *group,
+                       const struct array_block *array, const struct growth *growth)
+{
+    double allocated_bytes = leaks->clock.file->allocated_bytes;
+    bool is_successor = array->born_us + array->born_us / 100 >= group->tidied.last.end_us;
+    if (is_successor || allocated_bytes - group->tidied.allocated_bytes >= EXIT_ALLOCATED_BYTES) {
+        group->tidied.growth = (struct growth){0};
+        group->tidied.allocated_bytes = allocated_bytes;
+    }
+    group->tidied.last = *array;
+    growth_add(&group->tidied.growth, growth);
+}
+
+static bool is_collected(const struct block *block)
+{
+    return block->dies_late || block->heap != MEMGC_TRACE_EXTERNAL;
+}
+
+/* Returns whether the block is such an array. */
+static bool follow_array(struct leaks *leaks, struct group_blocks *group, const struct block *block)
+{
+    const struct array_block array = {
+        .words = block->words, .born_us = block->born_us, .end_us = block->end_us};
     struct array_growth found;
-    if (array_is_growing(group->replaced, leaks->replaced_before_window, &array, collected,
-                         &found)) {
-        const struct growth growth = {
-            .weight = {.bytes = found.share * block->weight.bytes,
-                       .variance = found.share * found.share * block->weight.variance},
-            .bytes_per_second = found.words_per_second * file->info.word_bits / 8,
-        };
-        if (block->died && group->tidied_after != file->allocations) {
-            group->tidied = (struct growth){0};
-            group->tidied_after = file->allocations;
-        }
-        if (!block->died || !collected || block->reached)
-            growth_add(block->died ? &group->tidied : &group->growing, &growth);
+    bool is_growing = array_is_growing(group->replaced, leaks->replaced_before_window, &array,
+                                       is_collected(block), &found);
+    if (is_growing) {
+        const struct growth growth = growth_of_array(leaks, &found, &block->weight);
+        if (!block->died)
+            growth_add(&group->growing, &growth);
+        else if (!is_collected(block) || block->reached)
+            add_tidied(leaks, group, &array, &growth);
     }
     if (block->died)
         dead_arrays_add(&group->replaced, &array);
-}
-
-static struct searched searched_of(const struct leaks *leaks, group_id id)
-{
-    return id < leaks->searched_capacity ? leaks->searched[id] : (struct searched){0};
+    return is_growing;
 }
 
 static void add_searched(struct leaks *leaks, const struct block *block)
 {
     group_id id = groups_of_row(leaks->groups, block->row);
-    GROW(leaks->searched, leaks->searched_capacity, id + 1);
-    weight_add(block->lost ? &leaks->searched[id].lost : &leaks->searched[id].held, &block->weight);
+    GROW(leaks->all.searched, leaks->all.searched_capacity, id + 1);
+    weight_add(block->lost ? &leaks->all.searched[id].lost : &leaks->all.searched[id].held,
+               &block->weight);
+}
+
+static void add_survivor(struct leaks *leaks, group_id id, const struct block *block, bool is_array)
+{
+    struct group_blocks *group = &leaks->by_group[id];
+    flow_add(&group->flow, &leaks->clock, block);
+    if (block->born_us >= block->end_us / WARM_UP_PARTS)
+        caller_tally_add(&leaks->all.callers, id, block);
+    if (!is_array && !is_collected(block)) {
+        dead_arrays_add(&group->kept, &(struct array_block){block->words, block->born_us,
+                                                            block->end_us, block->weight.bytes});
+        group->kept_bytes += block->weight.bytes;
+    }
+}
+
+/* What an exit frees had survived until then. */
+static void add_freed(void *context, const struct block *block, bool by_exit)
+{
+    struct leaks *leaks = context;
+    group_id id = groups_of_row(leaks->groups, block->row);
+    if (!by_exit) {
+        flow_add(&leaks->by_group[id].flow, &leaks->clock, block);
+        return;
+    }
+    struct block survivor = *block;
+    survivor.died = false;
+    survivor.end_us = leaks->clock.file->now_us;
+    if (block->reached)
+        add_searched(leaks, &survivor);
+    leaks->by_group[id].freed_at_exit_bytes += block->weight.bytes;
+    add_survivor(leaks, id, &survivor, block->born_us == leaks->by_group[id].tidied.last.born_us);
 }
 
 static void block_ended(void *context, const struct block *block)
 {
     struct leaks *leaks = context;
-    leaks->samples += block->weight.samples;
+    leaks->all.samples += block->weight.samples;
+    leaks->blocks++;
+    series_record(&leaks->births, block->born_us, block->weight.bytes);
     if (!block->died && (block->lost || block->reached))
         add_searched(leaks, block);
     bool young = block->heap == MEMGC_TRACE_MINOR && !block->promoted;
@@ -105,14 +149,21 @@ static void block_ended(void *context, const struct block *block)
 
     group_id id = groups_of_row(leaks->groups, block->row);
     GROW(leaks->by_group, leaks->capacity, id + 1);
-    flow_add(&leaks->by_group[id].flow, &leaks->clock, block);
-    follow_array(leaks, &leaks->by_group[id], block);
+    bool is_array = follow_array(leaks, &leaks->by_group[id], block);
+    if (!block->died)
+        add_survivor(leaks, id, block, is_array);
+    else if (!is_collected(block) || block->reached)
+        exit_frees_add(&leaks->exit_frees, block);
+    else
+        flow_add(&leaks->by_group[id].flow, &leaks->clock, block);
 }
 
 static void extra_event(void *context, const struct memgc_trace_event *event)
 {
     struct leaks *leaks = context;
-    struct array_block array;
+    struct array_block array = {0};
+    if (!analysis_is_of_mappings(leaks->groups->analysis))
+        rss_trend_follow(&leaks->trend, leaks->groups->analysis, event);
     if (event->kind == MEMGC_TRACE_PAUSE && event->pause.kind == MEMGC_TRACE_PAUSE_MAJOR) {
         leaks->clock.collected_us = event->time_us;
     } else if (event->kind == MEMGC_TRACE_FACT &&
@@ -125,7 +176,8 @@ static void extra_event(void *context, const struct memgc_trace_event *event)
 
 static void prefer(struct growth *best, const struct growth *other, enum growth_kind kind)
 {
-    if (other->weight.bytes > 0 && kind > best->kind) {
+    bool is_faster = kind == best->kind && other->bytes_per_second > best->bytes_per_second;
+    if (other->weight.bytes > 0 && (kind > best->kind || is_faster)) {
         *best = *other;
         best->kind = kind;
     }
@@ -139,44 +191,153 @@ static bool seems_to_die_late(const struct leaks *leaks)
            !analysis_fact(analysis, FACT_ALLOCATOR);
 }
 
-static void judge_group(struct leaks *leaks, group_id id)
+/* A few allocations, as of a timer, do not make an idle program a working one. */
+static uint64_t find_idle_time(const struct leaks *leaks)
+{
+    const struct series *births = &leaks->births;
+    uint64_t idle_us = UINT64_MAX;
+    if (leaks->blocks < leaks->clock.file->allocations) /* a filter has hidden some */
+        return idle_us;
+    double after = 0;
+    for (size_t k = births->count; k-- > MAX(births->count / 2, WARM_UP_PARTS);) {
+        size_t first = k / WARM_UP_PARTS;
+        double before = 0;
+        for (size_t i = first; i < k; i++)
+            before += births->points[i];
+        after += births->points[k];
+        if (after / (double)(births->count - k) < IDLE_PACE * before / (double)(k - first))
+            idle_us = (uint64_t)k << births->shift;
+    }
+    return idle_us;
+}
+
+static bool is_refuted(const struct leaks *leaks, const struct growth *growth)
+{
+    uint64_t to_us = growth_clock_end_us(&leaks->clock), from_us = to_us / WARM_UP_PARTS;
+    double least_rate =
+        growth->bytes_per_second * weight_interval(&growth->weight).low / growth->weight.bytes;
+    return rss_trend_refutes(&leaks->trend, leaks->groups->analysis, from_us, to_us,
+                             least_rate * (double)(to_us - from_us) / 1e6);
+}
+
+static void consult_witness(const struct leaks *leaks, struct outcome *outcome)
+{
+    struct growth *growth = &outcome->growth;
+    if (growth->kind > GROWTH_ENDED && is_refuted(leaks, growth)) {
+        growth->kind = growth->kind == GROWTH_LEAK ? GROWTH_LEVEL : GROWTH_NONE;
+        outcome->survivors = (struct survivors){0};
+    }
+    if (outcome->survivors.growth.weight.bytes > 0 && is_refuted(leaks, &outcome->survivors.growth))
+        outcome->survivors = (struct survivors){0};
+}
+
+/* The sizes of these blocks are exact, so they need no witness. */
+static void judge_arrays(const struct leaks *leaks, struct group_blocks *group, struct growth *best)
+{
+    const struct file_summary *file = leaks->clock.file;
+    if (file->allocated_bytes - group->tidied.allocated_bytes < EXIT_ALLOCATED_BYTES) {
+        if (group->freed_at_exit_bytes >= group->tidied.growth.weight.bytes)
+            growth_add(&group->growing, &group->tidied.growth);
+        else
+            prefer(best, &group->tidied.growth, GROWTH_TIDIED);
+    }
+    prefer(best, &group->growing, GROWTH_LEAK);
+}
+
+/* Returns no growth unless the group has a pool. Its blocks then leave the flow. */
+static struct growth take_pool(const struct leaks *leaks, struct group_blocks *group,
+                               const struct rss_growth *resident)
+{
+    const struct file_summary *file = leaks->clock.file;
+    double filled_words = resident->places[PLACE_OLD_PAGES] * 8 / file->info.word_bits;
+    struct array_block blocks[POOL_BLOCKS];
+    struct array_growth found;
+    if (!pool_is_growing(group->kept, filled_words, blocks, &found))
+        return (struct growth){0};
+    /* The newest block of a pool is much of all that it has. */
+    double bytes = blocks[0].sampled_bytes;
+    if (bytes < fmax(group->kept_bytes / 4, ENOUGH_SAMPLES * file->sample_bytes))
+        return (struct growth){0};
+    for (int i = 0; i < POOL_BLOCKS; i++)
+        flow_remove(&group->flow, blocks[i].born_us, blocks[i].sampled_bytes);
+    const struct weight weight = {.bytes = bytes, .variance = group->flow.sample_variance * bytes};
+    return growth_of_array(leaks, &found, &weight);
+}
+
+static void judge_group(struct leaks *leaks, group_id id, const struct rss_growth *resident)
 {
     struct group_blocks *group = &leaks->by_group[id];
-    struct outcome outcome = {.file = leaks->file_count, .group = id};
+    struct outcome outcome = {.file = leaks->all.file_count,
+                              .group = id,
+                              .freed_at_exit_bytes = group->freed_at_exit_bytes};
+    struct growth pool = take_pool(leaks, group, resident);
     outcome.growth = flow_judge(&group->flow, &leaks->clock, &outcome.survivors);
-    prefer(&outcome.growth, &group->growing, GROWTH_LEAK);
-    if (group->tidied_after == leaks->clock.file->allocations)
-        prefer(&outcome.growth, &group->tidied, GROWTH_TIDIED);
+    consult_witness(leaks, &outcome);
+    judge_arrays(leaks, group, &outcome.growth);
+    if (outcome.growth.kind == GROWTH_LEAK)
+        growth_add(&outcome.growth, &pool);
+    else
+        prefer(&outcome.growth, &pool, GROWTH_LEAK);
     if (outcome.growth.kind != GROWTH_NONE || outcome.survivors.growth.weight.bytes > 0)
-        APPEND(leaks->outcomes, leaks->outcome_count, leaks->outcome_capacity, outcome);
+        APPEND(leaks->all.outcomes, leaks->all.outcome_count, leaks->all.outcome_capacity, outcome);
     flow_clear(&group->flow);
     free(group->replaced);
+    free(group->kept);
     *group = (struct group_blocks){0};
+}
+
+/* A snapshot does not reach an interpreter's own objects. */
+static bool can_be_searched(const struct analysis *analysis)
+{
+    const struct fact *fact = analysis_fact(analysis, FACT_ALLOCATOR);
+    enum allocator allocator = fact ? allocator_named(fact->text) : ALLOCATOR_UNKNOWN;
+    return allocator == ALLOCATOR_MEMGC ||
+           (allocator_traits(allocator)->snapshot_heap && !analysis->summary.has_minor_heap &&
+            !analysis_fact(analysis, FACT_INTERPRETER));
+}
+
+static struct judged_file describe_file(const struct leaks *leaks)
+{
+    const struct analysis *analysis = leaks->groups->analysis;
+    const struct file_summary *file = &analysis->file;
+    struct judged_file judged = {
+        .pid = file->info.pid,
+        .run_start_us = file->info.start_us - file->process->since_run_us,
+        .start_us = file->info.start_us,
+        .end_us = file->info.start_us + file->now_us,
+        .ended_early = file->process->ended_early,
+        .allocated = file->allocations > 0,
+        .can_be_searched = can_be_searched(analysis),
+        .resident = rss_trend_growth(&leaks->trend, analysis),
+    };
+    uint64_t from_us = MAX(file->now_us / WARM_UP_PARTS, file->window_us);
+    uint64_t to_us = MAX(growth_clock_end_us(&leaks->clock), from_us);
+    judged.working_seconds = (double)(to_us - from_us) / 1e6;
+    return judged;
 }
 
 static void file_ended(void *context)
 {
     struct leaks *leaks = context;
     const struct file_summary *file = leaks->clock.file;
+    uint64_t exit_us = exit_frees_finish(&leaks->exit_frees), idle_us = find_idle_time(leaks);
+    leaks->clock.worked_us = MIN(exit_us, idle_us);
+    const struct judged_file judged = describe_file(leaks);
     bool dies_late = seems_to_die_late(leaks);
     for (group_id id = 0; id < leaks->capacity; id++) {
         leaks->by_group[id].flow.dies_late |= dies_late;
-        judge_group(leaks, id);
+        judge_group(leaks, id, &judged.resident);
     }
+    APPEND(leaks->all.files, leaks->all.file_count, leaks->all.file_capacity, judged);
+    if (file->info.rate < 1)
+        leaks->all.least_bytes = fmax(leaks->all.least_bytes, ENOUGH_SAMPLES * file->sample_bytes);
+
     free(leaks->replaced_before_window);
     leaks->replaced_before_window = NULL;
     leaks->clock = (struct growth_clock){.file = file};
-
-    APPEND(leaks->files, leaks->file_count, leaks->file_capacity,
-           (struct lifespan){
-               .run_start_us = file->info.start_us - file->process->since_run_us,
-               .start_us = file->info.start_us,
-               .end_us = file->info.start_us + file->now_us,
-               .ended_early = file->process->ended_early,
-               .allocated = file->allocations > 0,
-           });
-    if (file->info.rate < 1)
-        leaks->least_bytes = fmax(leaks->least_bytes, ENOUGH_SAMPLES * file->sample_bytes);
+    leaks->trend = (struct rss_trend){0};
+    leaks->blocks = 0;
+    series_clear(&leaks->births);
 }
 
 struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups)
@@ -186,115 +347,34 @@ struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups)
     struct leaks *leaks = must_alloc(1, sizeof *leaks);
     leaks->clock.file = &analysis->file;
     leaks->groups = groups;
+    leaks->exit_frees = (struct exit_frees){analysis, add_freed, .context = leaks};
+    leaks->births = (struct series){.kind = SERIES_TOTAL, .limit = INSTANTS};
     analysis_observe(analysis, &observer, leaks);
     return leaks;
 }
 
 void leaks_destroy(struct leaks *leaks)
 {
+    caller_tally_free(&leaks->all.callers);
     free(leaks->by_group);
-    free(leaks->searched);
-    free(leaks->outcomes);
-    free(leaks->files);
+    free(leaks->all.searched);
+    free(leaks->all.outcomes);
+    free(leaks->all.files);
     free(leaks);
-}
-
-/* A short process is all warm-up, and its end gives its memory back. One that ended early counts
- * only if it lived for most of the run, and did not leave the work to another as a daemon's parent
- * does. */
-static bool is_lasting(const struct leaks *leaks, const struct lifespan *own)
-{
-    uint64_t life_us = own->end_us - own->start_us;
-    if (!own->ended_early)
-        return life_us >= (own->end_us - own->run_start_us) / 10 * 3;
-    for (const struct lifespan *other = leaks->files; other < leaks->files + leaks->file_count;
-         other++) {
-        if (other->run_start_us != own->run_start_us)
-            continue;
-        bool took_over = other->allocated && !other->ended_early &&
-                         other->start_us >= own->end_us - life_us / 10 &&
-                         other->start_us <= own->end_us + SUCCESSOR_GAP_US &&
-                         other->end_us - other->start_us >= life_us / 10;
-        if (took_over || life_us < (other->end_us - own->run_start_us) / 2)
-            return false;
-    }
-    return true;
-}
-
-struct group_total {
-    struct growth growth; /* over the files in which it is of the most severe kind */
-    struct survivors survivors;
-    size_t files; /* that have survivors */
-};
-
-static void add_outcome(struct group_total *total, const struct outcome *outcome, bool lasting)
-{
-    enum growth_kind kind = outcome->growth.kind;
-    if (!lasting && kind != GROWTH_TIDIED)
-        kind = kind == GROWTH_LEAK ? GROWTH_ENDED : GROWTH_NONE;
-    if (kind > total->growth.kind)
-        total->growth = (struct growth){.kind = kind};
-    if (kind == total->growth.kind)
-        growth_add(&total->growth, &outcome->growth);
-    if (lasting && outcome->survivors.growth.weight.bytes > 0) {
-        survivors_add(&total->survivors, &outcome->survivors);
-        total->files++;
-    }
-}
-
-/* Workers may each leak too little to tell, and enough between them. */
-static struct growth conclude(const struct group_total *total)
-{
-    struct growth pooled = total->survivors.growth;
-    pooled.kind = total->files > 1 ? survivors_judge(&total->survivors) : GROWTH_NONE;
-    bool is_worse =
-        pooled.kind > total->growth.kind ||
-        (pooled.kind == total->growth.kind && pooled.weight.bytes > total->growth.weight.bytes);
-    return is_worse ? pooled : total->growth;
-}
-
-static int compare_findings(const void *left, const void *right)
-{
-    const struct leak_finding *a = left, *b = right;
-    if (a->growth.kind != b->growth.kind)
-        return COMPARE(b->growth.kind, a->growth.kind);
-    return COMPARE(b->growth.weight.bytes, a->growth.weight.bytes) ?: COMPARE(a->group, b->group);
 }
 
 struct leak_findings leaks_find(const struct leaks *leaks)
 {
-    struct group_total *totals = must_alloc(leaks->capacity, sizeof *totals);
-    bool lasting = false;
-    for (size_t i = 0; i < leaks->outcome_count; i++) {
-        const struct outcome *outcome = &leaks->outcomes[i];
-        if (i == 0 || outcome->file != outcome[-1].file)
-            lasting = is_lasting(leaks, &leaks->files[outcome->file]);
-        add_outcome(&totals[outcome->group], outcome, lasting);
-    }
-
-    struct leak_findings found = {.items = must_alloc(leaks->capacity, sizeof *found.items),
-                                  .least_bytes = leaks->least_bytes};
-    bool unsure = leaks->samples < ENOUGH_SAMPLES;
-    for (group_id id = 0; id < leaks->capacity; id++) {
-        struct growth growth = conclude(&totals[id]);
-        if (growth.kind != GROWTH_NONE)
-            found.items[found.count++] = (struct leak_finding){id, growth, searched_of(leaks, id)};
-        found.suspects += growth.kind == GROWTH_LEAK;
-        unsure |= growth.kind >= GROWTH_FEW_SAMPLES;
-    }
-    free(totals);
-    SORT(found.items, found.count, compare_findings);
-    found.verdict = found.suspects ? LEAKS_SUSPECTED : unsure ? LEAKS_TOO_LITTLE_DATA : LEAKS_NONE;
-    return found;
+    return outcomes_add_up(&leaks->all, leaks->groups);
 }
 
 struct ranked *leaks_rank_lost(const struct leaks *leaks, size_t *count)
 {
-    struct ranked *list = must_alloc(leaks->searched_capacity, sizeof *list);
+    struct ranked *list = must_alloc(leaks->all.searched_capacity, sizeof *list);
     *count = 0;
-    for (group_id id = 0; id < leaks->searched_capacity; id++)
-        if (leaks->searched[id].lost.samples > 0)
-            list[(*count)++] = (struct ranked){id, leaks->searched[id].lost};
+    for (group_id id = 0; id < leaks->all.searched_capacity; id++)
+        if (leaks->all.searched[id].lost.samples > 0)
+            list[(*count)++] = (struct ranked){id, leaks->all.searched[id].lost};
     ranked_sort(list, *count, ORDER_BYTES);
     return list;
 }

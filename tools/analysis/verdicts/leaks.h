@@ -2,7 +2,8 @@
 #ifndef TOOLS_ANALYSIS_VERDICTS_LEAKS_H
 #define TOOLS_ANALYSIS_VERDICTS_LEAKS_H
 
-#include "tools/analysis/groups.h"
+#include "tools/analysis/rss/trend.h"
+#include "tools/analysis/verdicts/callers.h"
 #include "tools/analysis/verdicts/growth.h"
 
 struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups);
@@ -18,21 +19,32 @@ struct leak_finding {
     group_id group;
     struct growth growth;
     struct searched searched;
+    double freed_at_exit_bytes; /* which count as survivors */
+    bool can_be_searched;       /* a snapshot would show what holds its blocks */
+    struct callers callers;     /* of a suspect */
+    uint64_t *pids;             /* of the processes in which it grew, the most first */
+    size_t pid_count;
 };
 
-enum leak_verdict { LEAKS_NONE, LEAKS_TOO_LITTLE_DATA, LEAKS_SUSPECTED };
+enum leak_verdict { LEAKS_NONE, LEAKS_TOO_LITTLE_DATA, LEAKS_UNSEEN_GROWTH, LEAKS_SUSPECTED };
 
 struct leak_findings {
-    enum leak_verdict verdict;
+    enum leak_verdict verdict; /* by the samples alone; verdict.h has that of the run */
+    bool is_of_mappings;
     struct leak_finding
         *items; /* one for each group that grew: the most severe first, then by size */
     size_t count;
     size_t suspects;    /* how many are GROWTH_LEAK */
     double least_bytes; /* a smaller leak may be missed; 0 if every word was sampled */
+
+    struct rss_growth resident; /* of the processes that were a lasting part of their run */
+    struct weight suspected;    /* what the suspects gained in the same time */
+    uint64_t most_grown_pid;
 };
 
-/* Of the files that have ended. The caller frees `items`. */
+/* Of the files that have ended. */
 struct leak_findings leaks_find(const struct leaks *leaks);
+void leak_findings_free(struct leak_findings *found);
 /* A new, sorted list of the groups that have lost anything. */
 struct ranked *leaks_rank_lost(const struct leaks *leaks, size_t *count);
 

@@ -30,7 +30,7 @@ static void print_counts(const struct endings *endings)
         [ENDING_SIGNAL] = "by a signal",
         [ENDING_FAILURE] = "with a failure",
         [ENDING_SUCCESS] = "with status 0",
-        [ENDING_UNKNOWN] = "not yet, or the trace does not say how",
+        [ENDING_UNKNOWN] = "still running or with an unknown status",
     };
     char line[256] = "";
     int length = 0;
@@ -72,8 +72,8 @@ bool missing_print(const struct summary *summary)
          "traces were removed by --max-size"},
         {endings->empty_files, "file is empty: its process was not recorded",
          "files are empty: their processes were not recorded"},
-        {summary->incomplete_files, "trace is unfinished, cut short or damaged",
-         "traces are unfinished, cut short or damaged"},
+        {summary->incomplete_files - summary->growing_files, "trace is cut short or damaged",
+         "traces are cut short or damaged"},
     };
     bool any = false;
     for (size_t i = 0; i < LENGTH_OF(losses); i++) {

@@ -30,8 +30,16 @@ static struct human lifetime_text(double ns)
     return ns < 1000 ? (struct human){"< 1 us"} : human_duration(ns);
 }
 
+static bool is_suspect(const struct leak_findings *found, group_id id)
+{
+    for (size_t i = 0; i < found->suspects; i++)
+        if (found->items[i].group == id)
+            return true;
+    return false;
+}
+
 static void print_heap(const struct groups *groups, const struct lifetimes *lifetimes,
-                       enum measure measure, size_t limit)
+                       const struct leak_findings *found, enum measure measure, size_t limit)
 {
     size_t count;
     struct ranked *list = groups_rank(groups, measure, &count);
@@ -45,8 +53,12 @@ static void print_heap(const struct groups *groups, const struct lifetimes *life
     for (size_t i = 0; i < MIN(count, limit); i++) {
         group_id id = list[i].group;
         int used = print_amount(groups, measure, &list[i].weight);
+        double lifetime_ns = lifetimes_percentile_ns(lifetimes, id, 0.5);
+        /* Most of a leaking site's blocks may die young, and their median would seem to acquit it.
+         */
+        bool misleads = is_suspect(found, id) && !isinf(lifetime_ns);
         used += printf(" %7s %9s %5.0f%%", human_count(list[i].weight.objects).text,
-                       lifetime_text(lifetimes_percentile_ns(lifetimes, id, 0.5)).text,
+                       misleads ? "grows" : lifetime_text(lifetime_ns).text,
                        100 * lifetimes_short_share(lifetimes, id));
         if (show_young)
             used += printf(" %5.0f%%", 100 * groups->items[id].weights[MEASURE_YOUNG].bytes /
@@ -77,13 +89,13 @@ static void print_cpu(const struct groups *groups, bool in_collector, size_t lim
 }
 
 void flat_print(const struct groups *groups, const struct lifetimes *lifetimes,
-                enum measure measure, size_t limit)
+                const struct leak_findings *found, enum measure measure, size_t limit)
 {
     if (measure == MEASURE_CPU) {
         print_cpu(groups, false, limit);
         print_cpu(groups, true, limit);
     } else {
-        print_heap(groups, lifetimes, measure, limit);
+        print_heap(groups, lifetimes, found, measure, limit);
     }
 }
 

@@ -12,7 +12,9 @@ static const struct {
     const char *key;
     const char *heading;
 } kinds[GROWTH_KINDS] = {
-    [GROWTH_TIDIED] = {"tidied", "These grew until the program tidied up."},
+    [GROWTH_LEVEL] = {"level", "These only took the place of other blocks: RSS and the allocator's "
+                               "total stayed level."},
+    [GROWTH_TIDIED] = {"tidied", "These grew, and were freed while the program still ran."},
     [GROWTH_ENDED] = {"process_ended", "These grew in a process that was only a part of the run."},
     [GROWTH_FEW_SAMPLES] = {"few_samples", "These grew, by too few samples to tell. Record for "
                                            "longer, or with a higher --rate."},
@@ -35,15 +37,17 @@ static bool is_searched(const struct leak_finding *finding)
 void leaks_print_suspects(const struct leak_finding *list, size_t count,
                           const struct groups *groups)
 {
-    bool searched = false;
-    for (size_t i = 0; i < count; i++)
+    bool searched = false, freed_at_exit = false;
+    for (size_t i = 0; i < count; i++) {
         searched |= is_searched(&list[i]);
+        freed_at_exit |= list[i].freed_at_exit_bytes > 0;
+    }
     view_dim_line("%11s %-*s %11s  %s%s", "growth", VIEW_ERROR_COLUMNS, "", "live at end",
                   searched ? "     held       lost  " : "", groups_noun(groups));
     for (const struct leak_finding *it = list; it < list + count; it++) {
-        int used =
-            printf("%9s/s %s %11s  ", human_bytes(it->growth.bytes_per_second).text,
-                   view_error(&it->growth.weight).text, human_bytes(live_bytes(groups, it)).text);
+        const struct weight rate = growth_rate(&it->growth);
+        int used = printf("%9s/s %s %11s  ", human_bytes(rate.bytes).text, view_error(&rate).text,
+                          human_bytes(live_bytes(groups, it) + it->freed_at_exit_bytes).text);
         if (is_searched(it))
             used += printf("%9s  %9s  ", human_bytes(it->searched.held.bytes).text,
                            human_bytes(it->searched.lost.bytes).text);
@@ -53,6 +57,8 @@ void leaks_print_suspects(const struct leak_finding *list, size_t count,
         groups_print_native(
             groups, native_frames_of_growth(groups, it->group, it->growth.weight.bytes), used);
     }
+    if (freed_at_exit)
+        view_dim_line("What the program freed only as it exited counts as live here.");
 }
 
 static void print_lost(const struct leaks *leaks, const struct groups *groups, size_t limit)
@@ -89,32 +95,15 @@ static void print_lesser(const struct leak_finding *list, size_t count, const st
                             view_error(&it->growth.weight).text));
 }
 
-static void print_verdict(const struct leak_findings *found)
+void leaks_print(const struct leaks *leaks, const struct leak_findings *found,
+                 const struct groups *groups, size_t limit)
 {
-    if (found->verdict == LEAKS_SUSPECTED) {
-        view_heading("Leak suspects: live bytes that kept growing");
-    } else if (found->verdict == LEAKS_NONE) {
-        view_heading("Leak suspects: none found");
-        if (found->least_bytes > 0)
-            view_dim_line("At this rate, a leak of less than %s may be missed.",
-                          human_bytes(found->least_bytes).text);
-    } else {
-        view_heading("Leak suspects: too little data to tell");
-        if (found->least_bytes > 0 &&
-            (found->count == 0 || found->items->growth.kind < GROWTH_FEW_SAMPLES))
-            view_dim_line("At this rate it takes a leak of about %s, which is more than was "
-                          "sampled in all.",
-                          human_bytes(found->least_bytes).text);
-    }
-}
-
-void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t limit)
-{
-    struct leak_findings found = leaks_find(leaks);
-    print_verdict(&found);
-    for (size_t first = 0, count; first < found.count; first += count) {
-        const struct leak_finding *list = &found.items[first];
-        for (count = 1; first + count < found.count; count++)
+    if (found->count > 0)
+        view_heading(found->suspects ? "Leak suspects: live bytes that kept growing"
+                                     : "Growth that makes no suspect");
+    for (size_t first = 0, count; first < found->count; first += count) {
+        const struct leak_finding *list = &found->items[first];
+        for (count = 1; first + count < found->count; count++)
             if (list[count].growth.kind != list->growth.kind)
                 break;
         bool suspects = list->growth.kind == GROWTH_LEAK;
@@ -124,39 +113,63 @@ void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t 
         if (count > shown)
             view_dim_line("and %zu more", count - shown);
     }
-    free(found.items);
     print_lost(leaks, groups, limit);
 }
 
-void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *groups)
+static void add_suspect_keys(json_t *row, const struct leak_finding *suspect,
+                             const struct groups *groups)
+{
+    const struct weight rate = growth_rate(&suspect->growth);
+    const struct interval interval = weight_interval(&rate);
+    json_object_set_new(row, "growth_bytes_per_second", json_rounded(rate.bytes));
+    json_object_set_new(row, "growth_bytes_per_second_low", json_rounded(interval.low));
+    json_object_set_new(row, "growth_bytes_per_second_high", json_rounded(interval.high));
+    json_object_set_new(row, "freed_at_exit_bytes", json_rounded(suspect->freed_at_exit_bytes));
+    json_t *callers = json_array();
+    for (size_t i = 0; i < suspect->callers.count; i++) {
+        const struct frame *frame = &groups->analysis->stacks.frames[suspect->callers.frames[i]];
+        json_array_append_new(
+            callers, json_pack("{so so sI}", "function", json_text(frame->function), "file",
+                               json_text(frame->file), "line", (json_int_t)frame->line));
+    }
+    json_object_set_new(row, "callers", callers);
+    groups_json_native(
+        row, groups, native_frames_of_growth(groups, suspect->group, suspect->growth.weight.bytes));
+}
+
+static json_t *finding_json(const struct leak_finding *finding, const struct groups *groups)
+{
+    json_t *row = groups_json(groups, finding->group), *pids = json_array();
+    json_object_set_new(row, "live_bytes", json_rounded(live_bytes(groups, finding)));
+    if (is_searched(finding)) {
+        json_object_set_new(row, "held_bytes", json_rounded(finding->searched.held.bytes));
+        json_object_set_new(row, "lost_bytes", json_rounded(finding->searched.lost.bytes));
+    }
+    for (size_t i = 0; i < finding->pid_count; i++)
+        json_array_append_new(pids, json_integer((json_int_t)finding->pids[i]));
+    json_object_set_new(row, "processes", pids);
+    if (finding->growth.kind == GROWTH_LEAK) {
+        add_suspect_keys(row, finding, groups);
+    } else {
+        json_object_set_new(row, "growth_bytes", json_rounded(finding->growth.weight.bytes));
+        json_object_set_new(row, "reason", json_string(kinds[finding->growth.kind].key));
+    }
+    return row;
+}
+
+void leaks_json(json_t *report, const struct leaks *leaks, const struct leak_findings *found,
+                enum leak_verdict verdict, const struct groups *groups)
 {
     static const char *const verdicts[] = {[LEAKS_NONE] = "none",
                                            [LEAKS_TOO_LITTLE_DATA] = "too_little_data",
+                                           [LEAKS_UNSEEN_GROWTH] = "unseen_growth",
                                            [LEAKS_SUSPECTED] = "suspects"};
-    struct leak_findings found = leaks_find(leaks);
     json_t *suspects = json_array(), *others = json_array();
-    for (const struct leak_finding *it = found.items; it < found.items + found.count; it++) {
-        json_t *row = groups_json(groups, it->group);
-        json_object_set_new(row, "live_bytes", json_rounded(live_bytes(groups, it)));
-        if (is_searched(it)) {
-            json_object_set_new(row, "held_bytes", json_rounded(it->searched.held.bytes));
-            json_object_set_new(row, "lost_bytes", json_rounded(it->searched.lost.bytes));
-        }
-        if (it->growth.kind == GROWTH_LEAK) {
-            json_object_set_new(row, "growth_bytes_per_second",
-                                json_rounded(it->growth.bytes_per_second));
-            groups_json_native(row, groups,
-                               native_frames_of_growth(groups, it->group, it->growth.weight.bytes));
-            json_array_append_new(suspects, row);
-        } else {
-            json_object_set_new(row, "growth_bytes", json_rounded(it->growth.weight.bytes));
-            json_object_set_new(row, "reason", json_string(kinds[it->growth.kind].key));
-            json_array_append_new(others, row);
-        }
-    }
-    json_object_set_new(report, "leak_verdict", json_string(verdicts[found.verdict]));
+    for (size_t i = 0; i < found->count; i++)
+        json_array_append_new(i < found->suspects ? suspects : others,
+                              finding_json(&found->items[i], groups));
+    json_object_set_new(report, "leak_verdict", json_string(verdicts[verdict]));
     json_object_set_new(report, "leak_suspects", suspects);
     json_object_set_new(report, "other_growth", others);
     json_object_set_new(report, "lost", lost_json(leaks, groups));
-    free(found.items);
 }

@@ -13,7 +13,7 @@ static void print_sites(const struct mapped_sites *sites, const struct mapped_si
 {
     view_heading("Anonymous mappings, outside the heap, by %s", groups_noun(&sites->groups));
     view_dim_line("%10s %-*s %10s %13s  %s", "reserved", VIEW_ERROR_COLUMNS, "error", "resident",
-                  "most resident", groups_noun(&sites->groups));
+                  "peak resident", groups_noun(&sites->groups));
     for (const struct mapped_site *site = list; site < list + MIN(count, limit); site++) {
         const struct weight *reserved = &site->reserved;
         int used =
@@ -37,7 +37,7 @@ static void print_suspects(const struct mapped_sites *sites, size_t limit)
     }
     if (found.suspects > limit)
         view_dim_line("and %zu more", found.suspects - limit);
-    free(found.items);
+    leak_findings_free(&found);
 }
 
 void mappings_print(struct mapped_sites *sites, size_t limit)
@@ -75,6 +75,8 @@ json_t *mappings_json(struct mapped_sites *sites)
     }
     free(list);
     json_t *json = json_pack("{so}", "sites", rows);
-    leaks_json(json, sites->leaks, &sites->groups);
+    struct leak_findings found = leaks_find(sites->leaks);
+    leaks_json(json, sites->leaks, &found, found.verdict, &sites->groups);
+    leak_findings_free(&found);
     return json;
 }

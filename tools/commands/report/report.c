@@ -43,6 +43,7 @@ struct requested_report {
     struct leaks *leaks;
     struct mapped_sites mappings;
     struct rss_account rss;
+    struct verdict verdict;
 };
 
 static void parse_options(struct requested_report *report, struct cli_args *args)
@@ -106,6 +107,14 @@ static void parse_options(struct requested_report *report, struct cli_args *args
             report->tree.direction == TREE_CALLERS ? DEFAULT_CALLERS : DEFAULT_CALLEES;
 }
 
+static bool has_patterns(const struct filter *filter)
+{
+    for (int kind = 0; kind < PATTERN_KINDS; kind++)
+        if (filter->patterns[kind] && kind != PATTERN_PROCESS && kind != PATTERN_LABEL)
+            return true;
+    return false;
+}
+
 /* Says why there is nothing to list. */
 static const char *explain_emptiness(const struct requested_report *report)
 {
@@ -113,43 +122,51 @@ static const char *explain_emptiness(const struct requested_report *report)
     if (report->filter->mapped && summary->weights[MEASURE_ALLOCATED].samples == 0)
         return "No mapping of the program's own was sampled and passes the filters. Those of its "
                "allocator are left out, and traces by memgc 0.1 or memtrace have none.";
-    if (report->filter->active)
+    if (report->filter->active && has_patterns(report->filter))
         return "No sample of this kind passes the filters. A pattern is text or a regular "
                "expression, not a glob.";
+    if (report->filter->active)
+        return "No sample of this kind passes the filters.";
     if (report->measure == MEASURE_CPU)
         return "There are no CPU samples. To take them, record with --cpu 100.";
-    if (summary->weights[MEASURE_ALLOCATED].samples == 0 && rss_unseen_bytes(&report->rss) > 0)
+    if (summary->weights[MEASURE_ALLOCATED].samples == 0 &&
+        (summary->unseen_heap_count > 0 || rss_unseen_bytes(&report->rss) > 0))
         return "No allocation was sampled: the program's memory comes from an allocator that memgc "
                "cannot see.";
     if (summary->weights[MEASURE_ALLOCATED].samples == 0)
-        return "No allocation was sampled. For a program that allocates little, record with a "
-               "higher --rate.";
+        return "No allocation was sampled.";
     if (report->measure == MEASURE_PROMOTED)
         return summary->has_minor_heap ? "No sampled block was promoted."
                                        : "Nothing was promoted: the program has no minor heap.";
     return "No sampled block was live.";
 }
 
-static void print_text(struct requested_report *report)
+static void print_text(struct requested_report *report, const struct cli_args *args)
 {
+    bool is_about_leaks = report->measure != MEASURE_CPU && !report->as_tree;
+    if (is_about_leaks)
+        verdict_print(&report->verdict, &report->groups, &report->mappings.groups, args->operands,
+                      args->operand_count);
     summary_print(report->analysis, report->filter->active);
     if (report->analysis->summary.weights[report->measure].samples == 0)
         printf("\n%s\n", explain_emptiness(report));
     else if (report->as_tree)
         tree_print(&report->groups, &report->tree);
     else
-        flat_print(&report->groups, report->lifetimes, report->measure, report->limit);
+        flat_print(&report->groups, report->lifetimes, &report->verdict.heap, report->measure,
+                   report->limit);
     missing_names_print(report->analysis, report->measure);
 
-    if (report->measure != MEASURE_CPU && !report->as_tree) {
-        leaks_print(report->leaks, &report->groups, report->limit - report->limit / 2);
+    if (is_about_leaks) {
+        leaks_print(report->leaks, &report->verdict.heap, &report->groups,
+                    report->limit - report->limit / 2);
         if (!report->filter->heaps)
             mappings_print(&report->mappings, report->limit - report->limit / 2);
         rss_print(&report->rss);
     }
 }
 
-static void print_json(struct requested_report *report)
+static void print_json(struct requested_report *report, const struct cli_args *args)
 {
     const struct weight *total = &report->analysis->summary.weights[report->measure];
     json_t *json = json_object();
@@ -161,7 +178,9 @@ static void print_json(struct requested_report *report)
     if (report->as_tree)
         json_object_set_new(json, "tree", tree_json(&report->groups, &report->tree));
     json_object_set_new(json, "summary", summary_json(report->analysis));
-    leaks_json(json, report->leaks, &report->groups);
+    json_object_set_new(json, "verdict",
+                        verdict_json(&report->verdict, args->operands, args->operand_count));
+    leaks_json(json, report->leaks, &report->verdict.heap, report->verdict.kind, &report->groups);
     json_object_set_new(json, "mappings", mappings_json(&report->mappings));
     json_object_set_new(json, "rss", rss_json(&report->rss));
     json_print(json);
@@ -172,7 +191,7 @@ static int run(struct cli_args *args)
     struct requested_report report = {.filter = filter_create(), .tree.least_share = 0.01};
     parse_options(&report, args);
     report.analysis =
-        analysis_create(report.filter, report.as_tree ? ANALYSIS_STACKS : ANALYSIS_SITES);
+        analysis_create(report.filter, report.as_tree ? ANALYSIS_STACKS : ANALYSIS_BLOCKS);
     report.groups.analysis = report.analysis;
     report.lifetimes = lifetimes_observe(report.analysis, &report.groups);
     report.leaks = leaks_observe(report.analysis, &report.groups);
@@ -185,7 +204,11 @@ static int run(struct cli_args *args)
     if (outcome != TRACE_UNREADABLE) {
         groups_add_up(&report.groups);
         groups_check_label_key(&report.groups);
-        (report.json ? print_json : print_text)(&report);
+        report.verdict = verdict_reach(report.analysis, report.leaks,
+                                       report.mappings.follower ? report.mappings.leaks : NULL,
+                                       report.filter->mapped ? NULL : &report.rss);
+        (report.json ? print_json : print_text)(&report, args);
+        verdict_free(&report.verdict);
     }
 
     mapped_sites_free(&report.mappings);

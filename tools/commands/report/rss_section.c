@@ -9,13 +9,14 @@ static const struct {
     [RSS_EARLIER] = {"before_attach_bytes", "blocks from before the attach, sites unknown"},
     [RSS_GARBAGE] = {"garbage_bytes", "garbage that a snapshot found"},
     [RSS_FREE] = {"free_bytes", "free space that the collector or allocator holds"},
-    [RSS_UNSAMPLED] = {"overhead_bytes", "in use beyond the samples: overheads, inherited blocks"},
+    [RSS_UNSAMPLED] = {"overhead_bytes",
+                       "other blocks that the allocator counts, and their headers"},
     [RSS_STACKS] = {"stack_bytes", "thread stacks"},
     [RSS_DATA] = {"data_bytes", "data of the program and its libraries"},
     [RSS_ANONYMOUS] = {"anonymous_bytes", "other anonymous mappings"},
     [RSS_MAPPED] = {"mapped_bytes", "mapped files and shared memory"},
     [RSS_OWN] = {"own_bytes", "memgc's own"},
-    [RSS_REST] = {"unexplained_bytes", "the rest"},
+    [RSS_REST] = {"unexplained_bytes", "not accounted for"},
     [RSS_TOTAL] = {"rss_bytes", "resident in all"},
 };
 
@@ -29,7 +30,7 @@ static void print_staleness(const struct rss_breakdown *breakdown, const char *w
 {
     if (breakdown->stale_us > 0)
         view_dim_line("%s, an allocator's reading was %s old and blocks had been freed since, so "
-                      "its free space is in the rest.",
+                      "its free space is not accounted for.",
                       when, human_duration(1000 * breakdown->stale_us).text);
 }
 
@@ -43,19 +44,18 @@ static void print_remarks(const struct rss_account *rss)
                       "once.");
     if (rss_is_attached(rss))
         view_dim_line("What the program had mapped for itself before the attach is among the other "
-                      "mappings, or the rest.");
+                      "mappings, or not accounted for.");
     print_staleness(&rss->peak, "At the peak");
     print_staleness(&rss->end, "When last seen");
     /* The parts are read at slightly different times, which needs no remark. */
     if (rss->peak.bytes[RSS_REST] < -0.01 * rss->peak.bytes[RSS_TOTAL] ||
         rss->end.bytes[RSS_REST] < -0.01 * rss->end.bytes[RSS_TOTAL])
-        view_dim_line("A rest below zero is sampling error, or memory that is allocated but not "
-                      "resident.");
+        view_dim_line("A figure below zero is sampling error, or memory that the allocator "
+                      "counts and that is not resident.");
     double unseen = rss_unseen_bytes(rss);
     if (unseen > 0)
         printf("%s of the peak came from an allocator that memgc cannot see, or straight from "
-               "mmap.\nTry --heap mapped. If the program links an allocator in, link it as a "
-               "shared library.\n",
+               "mmap.\n",
                human_bytes(unseen).text);
 }
 

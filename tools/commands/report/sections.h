@@ -6,8 +6,13 @@
 #include "tools/analysis/lifetimes.h"
 #include "tools/analysis/rss/account.h"
 #include "tools/analysis/rss/mapped_sites.h"
-#include "tools/analysis/verdicts/leaks.h"
+#include "tools/analysis/verdicts/verdict.h"
 #include "tools/commands/view/view.h"
+
+/* The operands are for the command that it advises. */
+void verdict_print(const struct verdict *verdict, const struct groups *heap,
+                   const struct groups *mappings, char *const *operands, int count);
+json_t *verdict_json(const struct verdict *verdict, char *const *operands, int count);
 
 void summary_print(const struct analysis *analysis, bool filtered);
 json_t *summary_json(const struct analysis *analysis);
@@ -18,7 +23,7 @@ bool missing_print(const struct summary *summary);
 void endings_add_json(json_t *object, const struct endings *endings);
 
 void flat_print(const struct groups *groups, const struct lifetimes *lifetimes,
-                enum measure measure, size_t limit);
+                const struct leak_findings *found, enum measure measure, size_t limit);
 json_t *flat_json(const struct groups *groups, const struct lifetimes *lifetimes,
                   enum measure measure, size_t limit);
 
@@ -34,9 +39,11 @@ json_t *tree_json(struct groups *groups, const struct tree_options *options);
 /* Prints nothing unless most sites are offsets. */
 void missing_names_print(const struct analysis *analysis, enum measure measure);
 
-void leaks_print(const struct leaks *leaks, const struct groups *groups, size_t limit);
+void leaks_print(const struct leaks *leaks, const struct leak_findings *found,
+                 const struct groups *groups, size_t limit);
 /* Sets its keys in the report. */
-void leaks_json(json_t *report, const struct leaks *leaks, const struct groups *groups);
+void leaks_json(json_t *report, const struct leaks *leaks, const struct leak_findings *found,
+                enum leak_verdict verdict, const struct groups *groups);
 
 /* The table alone. */
 void leaks_print_suspects(const struct leak_finding *list, size_t count,

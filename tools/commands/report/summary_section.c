@@ -19,12 +19,14 @@ static void print_source(const struct analysis *analysis)
         view_field("Duration", "the last %s of %s; older blocks count only as live", duration.text,
                    human_duration(1000.0 * (double)file->now_us).text);
     else
-        view_field("Duration", "%s", duration.text);
+        view_field("Duration", "%s%s", duration.text,
+                   summary->growing_files > 0 ? " so far; the recording goes on" : "");
 }
 
 static struct human bytes_of(const struct summary *summary, enum measure measure)
 {
-    return view_estimate(measure, &summary->weights[measure]);
+    return view_estimate(measure, measure == MEASURE_PEAK ? summary_peak(summary)
+                                                          : &summary->weights[measure]);
 }
 
 static void print_heap(const struct analysis *analysis)
@@ -96,11 +98,8 @@ static void print_losses(const struct summary *summary)
 void summary_print(const struct analysis *analysis, bool filtered)
 {
     print_source(analysis);
-    if (analysis->summary.endings.attached_files > 0) {
-        view_field("Attached",
-                   "blocks from before that are unknown, and in none of these figures;");
-        view_field("", "a site that replaces such blocks can look like a leak");
-    }
+    if (analysis->summary.endings.attached_files > 0)
+        view_field("Attached", "blocks from before that are unknown, and in none of these figures");
     if (filtered)
         view_field("Filtered", "these figures are of what passes the filters");
     print_heap(analysis);
@@ -121,7 +120,7 @@ json_t *summary_json(const struct analysis *analysis)
         {"incomplete_files", (double)summary->incomplete_files},
         {"duration_ns", 1000.0 * (double)summary->duration_us},
         {"allocated_bytes", weights[MEASURE_ALLOCATED].bytes},
-        {"peak_bytes", weights[MEASURE_PEAK].bytes},
+        {"peak_bytes", summary_peak(summary)->bytes},
         {"live_bytes", weights[MEASURE_LIVE].bytes},
         {"ended_live_bytes", summary->ended_live.bytes},
         {"young_bytes", weights[MEASURE_YOUNG].bytes},

@@ -34,11 +34,19 @@ void view_heading(const char *format, ...)
     va_end(arguments);
 }
 
+int view_label(const char *label)
+{
+    fputs(text_style(STYLE_DIM), stdout);
+    int used = printf("%-13s", label);
+    fputs(text_style(STYLE_PLAIN), stdout);
+    return used;
+}
+
 void view_field(const char *label, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    printf("%s%-13s", text_style(STYLE_DIM), label);
+    view_label(label);
     print_line(STYLE_PLAIN, format, arguments);
     va_end(arguments);
 }

@@ -30,6 +30,8 @@ size_t view_limit(const struct cli_args *args);
 
 /* After an empty line. */
 void view_heading(const char *format, ...) CLI_PRINTF(1);
+/* Begins such a line as the next, and returns the columns that it has used. */
+int view_label(const char *label);
 /* A line of a summary: a dim label, and then its value, made safe for a terminal. */
 void view_field(const char *label, const char *format, ...) CLI_PRINTF(2);
 /* Ends a table's line with a name and a dim place, which may be NULL. On a terminal they are

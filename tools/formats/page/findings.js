@@ -9,16 +9,19 @@ import { startOver } from "./state.js";
 /**
  * @typedef {{name: string, file: string, line: number, amount: number, variance: number}} Site
  * @typedef {[bytes: number, path: string]} Holder
- * @typedef {Site & {kind: string, perSecond: number, live: number, held: number, lost: number,
- *                   holders: Holder[]}} Growth
+ * @typedef {Site & {kind: string, live: number, freedAtExit: number, held: number, lost: number,
+ *                   holders: Holder[]}} Growth a suspect's amount is in bytes a second
  * @typedef {{duration: number, start: number, promoted: number, sampled: number, cause: string,
  *            thread: string, blamed: Site[]}} Pause
  * @typedef {{pid: number, program: string, killed: 0 | 1, number: number, signal: string}} Ending
  *
  * @typedef {object} Findings
- * @property {"none" | "unsure" | "suspects"} verdict
+ * @property {string} verdict this and the next four are sentences, and those may be empty
+ * @property {string} memory
+ * @property {string} rest
+ * @property {string} command
+ * @property {string} purpose
  * @property {number} suspects
- * @property {number} leastLeak a smaller one may be missed
  * @property {Growth[]} growth the gravest first
  * @property {number} snapshots
  * @property {Site[]} lost
@@ -33,7 +36,7 @@ import { startOver } from "./state.js";
  * @property {number} pausedShare
  * @property {number} endedLive
  * @property {number} young
- * @property {number} incomplete how many traces are unfinished or damaged
+ * @property {number} incomplete how many traces are cut short or damaged
  * @property {number} droppedSamples
  * @property {number} droppedEvents
  * @property {number} cutStacks
@@ -50,7 +53,8 @@ const FOREVER = 1e100;
 
 /** @type {Record<string, string>} */
 const LESSER_GROWTH = {
-    tidied: "grew until the program tidied up",
+    level: "only took the place of other blocks: RSS and the allocator's total stayed level",
+    tidied: "grew, and was freed while the program still ran",
     ended: "grew in a process that was only a part of the run",
     few: "grew, by too few samples to tell; record for longer, or with a higher --rate",
     recent: "grew lately, and may yet shrink; record for longer, or with a larger --max-size",
@@ -63,13 +67,13 @@ const RSS_PARTS = {
     earlier: "blocks from before the attach",
     garbage: "garbage that a snapshot found",
     free: "free space that the allocator holds",
-    unsampled: "overheads, inherited blocks",
+    unsampled: "other blocks, and headers",
     stacks: "thread stacks",
     data: "data of the program and libraries",
     anonymous: "other anonymous mappings",
     mapped: "mapped files, shared memory",
     own: "memgc's own",
-    rest: "the rest",
+    rest: "not accounted for",
     total: "resident in all",
 };
 
@@ -153,23 +157,21 @@ function growthItem(site) {
         return item(formatBytes(site.amount), link, `${errorOf(site)} ${LESSER_GROWTH[site.kind]}`);
     }
     const facts = [errorOf(site), `${formatBytes(site.live)} live at the end`,
+        site.freedAtExit > 0 && `${formatBytes(site.freedAtExit)} freed only at the exit`,
         site.lost > 0 && `${formatBytes(site.lost)} lost`];
-    const made = item(`+${formatBytes(site.perSecond)}/s`, link, facts.filter(Boolean).join(" · "),
+    const made = item(`+${formatBytes(site.amount)}/s`, link, facts.filter(Boolean).join(" · "),
         ...holderLines(site.holders));
     made.className = "grave";
     return made;
 }
 
 /** @param {Findings} found */
-function leaksCard({ verdict, suspects, leastLeak, growth, snapshots }) {
-    const limit = leastLeak > 0 ? ` A leak under ${formatBytes(leastLeak)} may be missed.` : "";
-    const hint = snapshots > 0 ? "" : " memgc record --paths tells who holds them.";
-    const note = {
-        none: `None found.${limit}`,
-        unsure: `Too little data to tell.${limit}`,
-        suspects: `${formatCount(suspects)} kept growing.${hint}`,
-    }[verdict];
-    return card("leaks", "Leak suspects", note,
+function leaksCard({ verdict, memory, rest, command, purpose, suspects, growth }) {
+    const remarks = [memory, rest].flatMap(text => (text ? element("p", "remark", `${text}.`) : []));
+    if (purpose) {
+        remarks.push(element("p", "remark", "Next: ", element("code", "", command), ` ${purpose}.`));
+    }
+    return card("leaks", "Verdict", `${verdict}.`, ...remarks,
         ...shortList("growth", growth.map(growthItem), Math.min(suspects, 4) || 3));
 }
 
@@ -262,7 +264,7 @@ export function showFindings() {
     const found = data.findings;
     /** @type {[boolean, (found: Findings) => HTMLElement][]} */
     const cards = [
-        [hasBlocks(), leaksCard],
+        [hasBlocks() || found.rssParts.length > 0, leaksCard],
         [othersHeld(found).length > 0, heldCard],
         [found.lost.length > 0, lostCard],
         [found.rssParts.length > 0, rssCard],

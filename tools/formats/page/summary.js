@@ -5,7 +5,7 @@ import { formatBytes, formatError, formatShare, formatTime, plural } from "./for
 import { VIEWS, data, hasSamples, rangeOf, relativeError, select, sumPauses } from "./profile.js";
 
 const NAMED_PROGRAMS = 3;
-const NO_SAMPLES = "Nothing was sampled. A higher rate finds smaller amounts of allocation.";
+const NO_SAMPLES = "Nothing was sampled.";
 
 function showOrigin() {
     const names = data.traces.map(trace => trace.program.replace(/.*\//, "") || "<unknown>");
@@ -41,7 +41,7 @@ function showWarnings() {
     const unnamed = found.badEndings - found.endings.length;
     const warnings = [
         found.incomplete > 0 && !data.served &&
-            "A trace is unfinished, cut short or damaged. This is what could be read.",
+            "A trace is cut short or damaged. This is what could be read.",
         found.droppedSamples > 0 && "The recording dropped " +
             `${plural(found.droppedSamples, "sample")}, so totals may be low.`,
         found.droppedEvents > 0 &&
@@ -50,10 +50,9 @@ function showWarnings() {
         found.removed > 0 && `--max-size removed ${plural(found.removed, "trace")}.`,
         found.cutStacks > 0 &&
             `The outer frames of ${plural(found.cutStacks, "stack")} are missing.`,
-        found.attached > 0 && "Blocks from before the attach are unknown. A site that replaces " +
-            "such blocks can look like a leak.",
+        found.attached > 0 && "Blocks from before the attach are unknown.",
         found.unseen > 0 && `${formatBytes(found.unseen)} of the peak RSS came from an allocator ` +
-            "that memgc cannot see, or straight from mmap. Try --heap mapped.",
+            "that memgc cannot see, or straight from mmap.",
         ...found.refusals.map(([pid, why]) => `Process ${pid} gave no snapshot: ${why}.`),
         ...found.endings.map(describeEnding),
         unnamed > 0 && `${unnamed} more failed or were killed.`,
@@ -105,11 +104,13 @@ export function showSummary() {
     const perSecond = formatBytes((allocated.amount * 1e9) / data.duration);
     addFigure("Duration", [formatTime(data.duration)], plural(allocated.samples, "sample"));
     addFigure("Allocated", estimate(allocated), `${perSecond} a second`);
-    addFigure("Peak", estimate(peak),
+    // The two are separate estimates, and the peak cannot be the less.
+    const highest = data.findings.endedLive === 0 && live.amount > peak.amount ? live : peak;
+    addFigure("Peak", estimate(highest),
         data.traces.every(trace => trace.peakTime === data.traces[0].peakTime)
             ? `at ${peakTime}`
             : "the sum of each trace's");
-    addFigure("Live at the end", estimate(live), describeLive(live.amount, peak.amount));
+    addFigure("Live at the end", estimate(live), describeLive(live.amount, highest.amount));
     if (promoted.samples > 0) {
         addFigure("Promoted", estimate(promoted),
             `${formatShare(promoted.amount, allocated.amount)} of allocated`);

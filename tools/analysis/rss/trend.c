@@ -1,0 +1,212 @@
+#include "tools/analysis/rss/trend.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+static void add_reading(struct rss_trend *trend, const struct trend_reading *reading)
+{
+    unsigned shift = series_fit(trend->shift, TREND_READINGS - 1, reading->time_us);
+    size_t kept = shift == trend->shift ? trend->count - (trend->count > 0) : 0;
+    trend->shift = shift;
+    trend->readings[trend->count++] = *reading;
+    for (size_t i = kept; i < trend->count; i++) {
+        const struct trend_reading *each = &trend->readings[i];
+        if (i + 1 == trend->count || each->time_us >> shift != each[1].time_us >> shift)
+            trend->readings[kept++] = *each;
+    }
+    trend->count = kept;
+}
+
+void rss_trend_follow(struct rss_trend *trend, const struct analysis *analysis,
+                      const struct memgc_trace_event *event)
+{
+    const struct footprint_reader *reader = &trend->reader;
+    if (!footprint_follow(&trend->reader, analysis, event))
+        return;
+    const struct fact *mappings = analysis_fact(analysis, FACT_MAPPINGS_RESIDENT);
+    struct trend_reading reading = {
+        .time_us = analysis->file.now_us,
+        .asked_us = reader->asked.time_us,
+        .used_bytes = fmax((double)reader->usage.held_bytes - (double)reader->usage.free_bytes, 0),
+        .mappings_bytes = mappings ? (double)mappings->number : 0,
+        .parts = rss_break_down(&reader->whole),
+    };
+    reading.resident_bytes = reading.parts.bytes[RSS_TOTAL] - reading.parts.bytes[RSS_OWN];
+    add_reading(trend, &reading);
+}
+
+/* A reading stands until the next. Before the first, that is all there is. */
+static const struct trend_reading *reading_at(const struct rss_trend *trend, uint64_t time_us)
+{
+    const struct trend_reading *reading = trend->readings;
+    while (reading + 1 < trend->readings + trend->count && reading[1].time_us <= time_us)
+        reading++;
+    return reading;
+}
+
+typedef double figure_reader(const struct trend_reading *reading);
+
+static double resident_of(const struct trend_reading *reading)
+{
+    return reading->resident_bytes;
+}
+
+static double used_of(const struct trend_reading *reading)
+{
+    return reading->used_bytes;
+}
+
+/* The lowest and the highest of the readings that stood at some time in a span. */
+struct extremes {
+    const struct trend_reading *floor, *ceiling;
+};
+
+static struct extremes find_extremes(const struct rss_trend *trend, figure_reader *figure,
+                                     uint64_t from_us, uint64_t to_us)
+{
+    const struct trend_reading *it = reading_at(trend, from_us), *last = reading_at(trend, to_us);
+    struct extremes found = {it, it};
+    for (; it <= last; it++) {
+        found.floor = figure(it) < figure(found.floor) ? it : found.floor;
+        found.ceiling = figure(it) >= figure(found.ceiling) ? it : found.ceiling;
+    }
+    return found;
+}
+
+/* The most that a figure can be said to have risen: by its floor, or by its ceiling. From the first
+ * third to the last, a steady rise shows two thirds of itself. */
+static double highest_rise(const struct rss_trend *trend, figure_reader *figure, uint64_t from_us,
+                           uint64_t to_us)
+{
+    uint64_t third_us = (to_us - from_us) / 3;
+    struct extremes early = find_extremes(trend, figure, from_us, from_us + third_us);
+    struct extremes late = find_extremes(trend, figure, to_us - third_us, to_us);
+    return 1.5 * fmax(figure(late.floor) - figure(early.floor),
+                      figure(late.ceiling) - figure(early.ceiling));
+}
+
+static double unsampled_of(const struct trend_reading *reading)
+{
+    return reading->parts.bytes[RSS_UNSAMPLED] + reading->parts.bytes[RSS_EARLIER];
+}
+
+bool rss_trend_refutes(const struct rss_trend *trend, const struct analysis *analysis,
+                       uint64_t from_us, uint64_t to_us, double bytes)
+{
+    if (trend->count == 0 || to_us <= from_us)
+        return false;
+    /* A flight recorder keeps only the late readings. */
+    uint64_t whole_us = to_us - from_us;
+    from_us = MAX(from_us, trend->readings[0].time_us);
+    if (from_us >= to_us || to_us - from_us < whole_us / 3)
+        return false;
+    double limit = bytes / 2 * (double)(to_us - from_us) / (double)whole_us;
+    const struct trend_reading *first = reading_at(trend, from_us);
+    const struct trend_reading *last = reading_at(trend, to_us);
+    if (highest_rise(trend, resident_of, from_us, to_us) >= limit ||
+        highest_rise(trend, used_of, from_us, to_us) >= limit)
+        return false;
+
+    /* A site that replaces blocks from before an attach or a fork seems to grow. */
+    if (trend->reader.is_attached)
+        return true;
+    bool is_counted = first->used_bytes > 0 && last->asked_us >= to_us - (to_us - from_us) / 4;
+    if (!is_counted || unsampled_of(first) >= 2 * limit)
+        return is_counted;
+    /* Here the samples have seen every block, so it takes a total that hardly moved. An
+     * interpreter's objects are not in that total. */
+    struct extremes used = find_extremes(trend, used_of, from_us, to_us);
+    return !analysis_fact(analysis, FACT_INTERPRETER) &&
+           used_of(used.ceiling) - used_of(used.floor) < limit;
+}
+
+/* Gives a place as much of its own rise as is left of the whole. */
+static void place(struct rss_growth *growth, enum rss_place where, double rise)
+{
+    double bytes = fmax(fmin(rise, growth->places[PLACE_UNKNOWN]), 0);
+    growth->places[where] += bytes;
+    growth->places[PLACE_UNKNOWN] -= bytes;
+}
+
+/* The kernel's figures come first, then the allocator's, and what is inferred comes last. */
+static void find_places(struct rss_growth *growth, const struct trend_reading *first,
+                        const struct trend_reading *last, double sample_bytes)
+{
+    const double *before = first->parts.bytes, *after = last->parts.bytes;
+    growth->places[PLACE_UNKNOWN] = growth->bytes;
+    place(growth, PLACE_FILES, after[RSS_MAPPED] - before[RSS_MAPPED]);
+    if (first->parts.has_page_counts) {
+        place(growth, PLACE_STACKS, after[RSS_STACKS] - before[RSS_STACKS]);
+        place(growth, PLACE_DATA, after[RSS_DATA] - before[RSS_DATA]);
+    }
+    place(growth, PLACE_MAPPINGS, last->mappings_bytes - first->mappings_bytes);
+
+    double unsampled = first->used_bytes > 0 ? unsampled_of(last) - unsampled_of(first) : 0;
+    double sampled = after[RSS_LIVE] + after[RSS_GARBAGE] - before[RSS_LIVE] - before[RSS_GARBAGE];
+    double noise = 3 * sqrt(sample_bytes * (after[RSS_LIVE] + before[RSS_LIVE] + sample_bytes));
+    bool is_missed = unsampled > fmax(noise, sampled);
+    place(growth, PLACE_UNSAMPLED, is_missed ? unsampled : 0);
+    place(growth, PLACE_SAMPLED, is_missed ? sampled : sampled + unsampled);
+    if (first->parts.free_is_known && last->parts.free_is_known)
+        place(growth, PLACE_FREE, after[RSS_FREE] - before[RSS_FREE]);
+    /* What was allocated and not resident shows as a remainder below zero. */
+    place(growth, PLACE_OLD_PAGES, -before[RSS_REST] - sqrt(sample_bytes * before[RSS_LIVE]));
+}
+
+struct rss_growth rss_trend_growth(const struct rss_trend *trend, const struct analysis *analysis)
+{
+    const struct file_summary *file = &analysis->file;
+    if (trend->count == 0)
+        return (struct rss_growth){0};
+    uint64_t to_us = file->now_us;
+    uint64_t from_us = MAX(to_us / WARM_UP_PARTS, trend->readings[0].time_us);
+    if (from_us >= to_us)
+        return (struct rss_growth){0};
+    const struct trend_reading *first = reading_at(trend, from_us);
+    const struct trend_reading *last = reading_at(trend, to_us);
+    uint64_t third_us = (to_us - from_us) / 3;
+    struct extremes late = find_extremes(trend, resident_of, to_us - third_us, to_us);
+    if (analysis_has_exited(analysis) && late.ceiling != last) {
+        last = late.ceiling;
+        to_us = MAX(last->time_us, to_us - third_us);
+        third_us = (to_us - from_us) / 3;
+        late = find_extremes(trend, resident_of, to_us - third_us, to_us);
+    }
+
+    /* Memory that has been nearly as high before, and has come down since, is judged by its floor.
+     */
+    struct extremes early = find_extremes(trend, resident_of, from_us, from_us + third_us);
+    const struct trend_reading *high =
+        find_extremes(trend, resident_of, from_us, to_us - third_us).ceiling;
+    const struct trend_reading *low = find_extremes(trend, resident_of, high->time_us, to_us).floor;
+    if (resident_of(high) - resident_of(low) > (resident_of(last) - resident_of(first)) / 2) {
+        first = early.floor;
+        last = late.floor;
+    }
+
+    struct rss_growth growth = {.is_known = true,
+                                .bytes = fmax(resident_of(last) - resident_of(first), 0),
+                                .from_us = from_us,
+                                .to_us = to_us};
+    find_places(&growth, first, last, file->sample_bytes);
+    return growth;
+}
+
+/* The pages of files may be the same ones in every process, so they count once. */
+void rss_growth_add(struct rss_growth *sum, const struct rss_growth *part)
+{
+    if (!part->is_known)
+        return;
+    sum->bytes = 0;
+    for (int where = 0; where < RSS_PLACES; where++) {
+        double *bytes = &sum->places[where];
+        *bytes =
+            where == PLACE_FILES ? fmax(*bytes, part->places[where]) : *bytes + part->places[where];
+        sum->bytes += *bytes;
+    }
+    if (part->to_us - part->from_us > sum->to_us - sum->from_us) {
+        sum->from_us = part->from_us;
+        sum->to_us = part->to_us;
+    }
+    sum->is_known = true;
+}

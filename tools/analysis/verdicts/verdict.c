@@ -1,0 +1,168 @@
+#include "tools/analysis/verdicts/verdict.h"
+
+#include <math.h>
+
+/* Less growth than this comes and goes in healthy programs. */
+#define LEAST_GROWTH_BYTES (4.0 * 1024 * 1024)
+/* What suspects cost beyond their own bytes, in headers and rounding. */
+#define OVERHEAD_SHARE 0.2
+#define LEAST_SECONDS 0.75
+
+/* Takes up to `bytes` out of one place of the rest, and returns what is left of them. */
+static double explain(struct verdict *verdict, enum rss_place where, double bytes)
+{
+    double taken = fmin(bytes, verdict->rest[where]);
+    verdict->rest[where] -= taken;
+    verdict->explained_bytes += taken;
+    return bytes - taken;
+}
+
+/* A runtime's heap is made of mappings too, and the place where it asks for more is no suspect. */
+static bool mappings_are_suspects(const struct verdict *verdict)
+{
+    return verdict->mappings.suspects > 0 && verdict->summary->unseen_heap_count == 0;
+}
+
+static void divide_growth(struct verdict *verdict)
+{
+    double *rest = verdict->rest;
+    verdict->growth = verdict->heap.resident;
+    memcpy(rest, verdict->growth.places, sizeof verdict->rest);
+    explain(verdict, PLACE_OLD_PAGES,
+            explain(verdict, PLACE_SAMPLED, verdict->heap.suspected.bytes));
+    if (mappings_are_suspects(verdict)) {
+        double left = explain(verdict, PLACE_MAPPINGS, verdict->mappings.suspected.bytes);
+        explain(verdict, PLACE_UNKNOWN, explain(verdict, PLACE_FILES, left));
+    } else if (verdict->summary->unseen_heap_count > 0) {
+        rest[PLACE_UNKNOWN] += rest[PLACE_MAPPINGS];
+        rest[PLACE_MAPPINGS] = 0;
+    }
+    verdict->unexplained_bytes = fmax(verdict->growth.bytes - verdict->explained_bytes, 0);
+    for (enum rss_place where = 0; where < RSS_PLACES; where++)
+        if (rest[where] > rest[verdict->rest_place])
+            verdict->rest_place = where;
+    double allowance =
+        weight_error(&verdict->heap.suspected) + OVERHEAD_SHARE * verdict->explained_bytes;
+    verdict->rest_matters = verdict->unexplained_bytes >= fmax(LEAST_GROWTH_BYTES, allowance);
+}
+
+static enum doubt find_doubt(const struct verdict *verdict, const struct rss_account *rss)
+{
+    const struct endings *endings = &verdict->summary->endings;
+    const struct growth *first = verdict->heap.count ? &verdict->heap.items->growth : NULL;
+    if (verdict->rest_matters && verdict_seconds(verdict) < LEAST_SECONDS)
+        return DOUBT_SHORT_RUN;
+    if (first && first->kind >= GROWTH_FEW_SAMPLES)
+        return DOUBT_SITES;
+    if (first && first->kind == GROWTH_ENDED && first->weight.bytes >= LEAST_GROWTH_BYTES)
+        return DOUBT_ENDED_PROCESS;
+    if (verdict->rest_matters)
+        return DOUBT_LIVE_BLOCKS;
+    if (verdict->summary->unseen_heap_count > 0 || (rss && rss_unseen_bytes(rss) > 0))
+        return DOUBT_UNSEEN_HEAP;
+    if (endings_missing_processes(endings) > 0)
+        return DOUBT_UNRECORDED;
+    return verdict->heap.verdict == LEAKS_TOO_LITTLE_DATA ? DOUBT_FEW_SAMPLES : DOUBT_NONE;
+}
+
+static enum next_step step_for_suspect(const struct verdict *verdict)
+{
+    const struct leak_finding *first = verdict->heap.items;
+    if (verdict->names_mapping || verdict->heap.is_of_mappings)
+        return NEXT_MAPPING_CALLERS;
+    if (first->searched.held.samples + first->searched.lost.samples > 0)
+        return NEXT_READ_SNAPSHOT;
+    if (first->freed_at_exit_bytes > first->growth.weight.bytes / 2)
+        return NEXT_PEAK_CALLERS;
+    if (!first->can_be_searched)
+        return NEXT_LIVE_CALLERS;
+    if (verdict->summary->growing_files > 0)
+        return NEXT_TAKE_SNAPSHOT;
+    return verdict->summary->endings.attached_files > 0 ? NEXT_LIVE_CALLERS : NEXT_RECORD_PATHS;
+}
+
+static enum next_step step_for_rest(const struct verdict *verdict)
+{
+    bool is_attached = verdict->summary->endings.attached_files > 0;
+    switch (verdict->rest_place) {
+    case PLACE_SAMPLED:
+        return NEXT_RECORD_LONGER;
+    case PLACE_UNSAMPLED:
+        return is_attached ? NEXT_RECORD_FROM_START : NEXT_ASK_DOCTOR;
+    case PLACE_OLD_PAGES:
+        return is_attached ? NEXT_RECORD_FROM_START : NEXT_PEAK_CALLERS;
+    case PLACE_FREE:
+        return NEXT_PEAK_CALLERS;
+    case PLACE_STACKS:
+        return NEXT_LIST_THREADS;
+    case PLACE_MAPPINGS:
+        return NEXT_MAPPING_CALLERS;
+    case PLACE_UNKNOWN:
+        if (verdict->summary->unseen_heap_count > 0)
+            return NEXT_OTHER_PROFILER;
+        return is_attached ? NEXT_RECORD_FROM_START : NEXT_LIST_MAPPINGS;
+    default:
+        return NEXT_LIST_MAPPINGS;
+    }
+}
+
+static enum next_step step_for_doubt(const struct verdict *verdict)
+{
+    switch (verdict->doubt) {
+    case DOUBT_NONE:
+        return NEXT_NOTHING;
+    case DOUBT_SITES:
+        if (verdict->heap.items->growth.kind == GROWTH_RECENT)
+            return NEXT_RAISE_MAX_SIZE;
+        return NEXT_RECORD_LONGER;
+    case DOUBT_ENDED_PROCESS:
+        return NEXT_ONE_PROCESS;
+    case DOUBT_UNSEEN_HEAP:
+        return verdict->summary->unseen_heap_count > 0 ? NEXT_OTHER_PROFILER : NEXT_ASK_DOCTOR;
+    case DOUBT_UNRECORDED:
+        return verdict->summary->endings.removed_traces > 0 ? NEXT_RAISE_MAX_SIZE : NEXT_ASK_DOCTOR;
+    case DOUBT_FEW_SAMPLES: /* a higher rate does not help where nothing happens */
+        return verdict->heap.least_bytes > 0 &&
+                       verdict->summary->weights[MEASURE_ALLOCATED].samples > 0
+                   ? NEXT_RAISE_RATE
+                   : NEXT_RECORD_LONGER;
+    default:
+        return NEXT_RECORD_LONGER;
+    }
+}
+
+struct verdict verdict_reach(const struct analysis *analysis, const struct leaks *heap,
+                             const struct leaks *mappings, const struct rss_account *rss)
+{
+    struct verdict verdict = {.heap = leaks_find(heap), .summary = &analysis->summary};
+    if (mappings)
+        verdict.mappings = leaks_find(mappings);
+    divide_growth(&verdict);
+    verdict.pid = verdict.heap.most_grown_pid;
+    double by_heap = verdict.growth.places[PLACE_SAMPLED] - verdict.rest[PLACE_SAMPLED];
+    verdict.names_mapping = mappings_are_suspects(&verdict) &&
+                            (verdict.heap.suspects == 0 || verdict.explained_bytes > 2 * by_heap);
+    bool rest_is_unseen = verdict.rest_matters && verdict.rest_place != PLACE_SAMPLED;
+
+    if (verdict.heap.suspects > 0 || verdict.names_mapping) {
+        verdict.kind = LEAKS_SUSPECTED;
+        bool rest_is_most = rest_is_unseen && verdict.unexplained_bytes > verdict.explained_bytes;
+        verdict.next = rest_is_most ? step_for_rest(&verdict) : step_for_suspect(&verdict);
+    } else if (rest_is_unseen && verdict_seconds(&verdict) >= LEAST_SECONDS) {
+        verdict.kind = LEAKS_UNSEEN_GROWTH;
+        verdict.next = step_for_rest(&verdict);
+    } else {
+        verdict.doubt = find_doubt(&verdict, rss);
+        verdict.kind = verdict.doubt ? LEAKS_TOO_LITTLE_DATA : LEAKS_NONE;
+        verdict.next = step_for_doubt(&verdict);
+        if (verdict.doubt == DOUBT_ENDED_PROCESS)
+            verdict.pid = verdict.heap.items->pids[0];
+    }
+    return verdict;
+}
+
+void verdict_free(struct verdict *verdict)
+{
+    leak_findings_free(&verdict->heap);
+    leak_findings_free(&verdict->mappings);
+}

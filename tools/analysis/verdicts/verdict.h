@@ -1,0 +1,75 @@
+/* The one answer for a whole run: did its memory grow, what explains that, and what to do next.
+ *
+ * "None" is given only for what was looked at. Growth that no suspect explains, a heap that is not
+ * sampled and a process that was not recorded each rule it out.
+ */
+#ifndef TOOLS_ANALYSIS_VERDICTS_VERDICT_H
+#define TOOLS_ANALYSIS_VERDICTS_VERDICT_H
+
+#include "tools/analysis/verdicts/leaks.h"
+
+/* Why there is too little data to tell. */
+enum doubt {
+    DOUBT_NONE,
+    DOUBT_SHORT_RUN,     /* memory grew, in what may all be start-up */
+    DOUBT_SITES,         /* the first finding says which site, and why */
+    DOUBT_LIVE_BLOCKS,   /* they grew, and at no one site steadily */
+    DOUBT_ENDED_PROCESS, /* the first finding grew in one */
+    DOUBT_UNSEEN_HEAP,
+    DOUBT_UNRECORDED,
+    DOUBT_FEW_SAMPLES,
+};
+
+enum next_step {
+    NEXT_NOTHING,
+    NEXT_READ_SNAPSHOT,
+    NEXT_TAKE_SNAPSHOT, /* the recording goes on */
+    NEXT_RECORD_PATHS,
+    NEXT_LIVE_CALLERS,
+    NEXT_PEAK_CALLERS,
+    NEXT_MAPPING_CALLERS,
+    NEXT_ONE_PROCESS,
+    NEXT_RECORD_LONGER,
+    NEXT_RAISE_RATE,
+    NEXT_RAISE_MAX_SIZE,
+    NEXT_RECORD_FROM_START,
+    NEXT_ASK_DOCTOR,
+    NEXT_OTHER_PROFILER,
+    NEXT_LIST_THREADS,
+    NEXT_LIST_MAPPINGS,
+};
+
+struct verdict {
+    enum leak_verdict kind;
+    struct leak_findings heap, mappings;
+    const struct summary *summary;
+
+    /* The rest of the growth is what no suspect explains. Its places add up to that. */
+    struct rss_growth growth;
+    double explained_bytes, unexplained_bytes;
+    double rest[RSS_PLACES];
+    enum rss_place rest_place; /* the largest */
+    bool rest_matters;         /* it is more than sampling error and small change */
+    bool names_mapping;        /* the first suspect is among the mappings */
+
+    enum doubt doubt;
+    enum next_step next;
+    uint64_t pid; /* of the process that the next step is about */
+};
+
+/* Once the analysis has read. `mappings` and `rss` may be NULL; the second must be finished. */
+struct verdict verdict_reach(const struct analysis *analysis, const struct leaks *heap,
+                             const struct leaks *mappings, const struct rss_account *rss);
+void verdict_free(struct verdict *verdict);
+
+static inline double verdict_seconds(const struct verdict *verdict)
+{
+    return (double)(verdict->growth.to_us - verdict->growth.from_us) / 1e6;
+}
+
+static inline double verdict_bytes_per_second(const struct verdict *verdict)
+{
+    return verdict->growth.is_known ? verdict->growth.bytes / verdict_seconds(verdict) : 0;
+}
+
+#endif

@@ -36,8 +36,8 @@ locks_as_alone() {
     touch stop
     alone=$("${limited[@]}" --memlock=$((8 << 20)) ./locker "$1") || skip 'memory cannot be locked here'
     start "${limited[@]}" --memlock=$(((alone + $2) << 10)) ./locker "$1" >locked
-    attach
-    attach
+    attach --rate 1e-4
+    attach --rate 1
     finish
     assert_between "$(<locked)" $((alone - 32)) $((alone + 32))
 }

@@ -118,10 +118,9 @@ int main(int argc, char **argv)
     memset(stack, UNTOUCHED, STACK_BYTES);
     stack_floor = stack + STACK_BYTES / 2;
     run_on((stack_t){.ss_sp = stack, .ss_size = STACK_BYTES}, kind);
-    if (!stack_is_intact())
-        return EXIT_FAILURE;
 
     stack_t alternate;
     sigaltstack(NULL, &alternate);
-    return !strstr(kind, "handler") && alternate.ss_flags != SS_DISABLE;
+    bool has_foreign_stack = !strstr(kind, "handler") && alternate.ss_flags != SS_DISABLE;
+    exit(has_foreign_stack || !stack_is_intact());
 }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# What attaching costs: the longest stop of a thread of Redis under load, and the instructions of
+# What attaching costs: the longest stop of Redis under load, and the instructions of
 # malloc and free while attached and afterwards. Redis listens on a socket in the scratch folder.
 # shellcheck source=bench/measure.sh
 source "$(dirname "$0")/../measure.sh"
@@ -21,7 +21,7 @@ measure_stops() {
     kill "$load" "$server"
     wait "$load" "$server" || :
     result "Redis under load, $ATTACHES attaches: median stop, ms" %.2f "$(median <stops)"
-    result "Redis under load, $ATTACHES attaches: longest stop, ms" %.2f "$(sort -n stops | tail -n 1)" '< 10'
+    result "Redis under load, $ATTACHES attaches: longest stop, ms" %.2f "$(sort -n stops | tail -n 1)" '< 5'
 }
 
 # Asks the coprocess for a count.

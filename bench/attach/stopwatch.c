@@ -1,4 +1,5 @@
-/* Preloaded into memgc, this appends to the file $STOPS how long each thread was held, in ms. */
+/* Preloaded into memgc, this appends to the file $STOPS how long each stop took, in ms: from
+ * the first thread that is held to the last that is let go. */
 #include "base/clock.h"
 
 #include <stdio.h>
@@ -14,11 +15,13 @@ __attribute__((visibility("default"))) long ptrace(int request, pid_t id, void *
 long ptrace(int request, pid_t id, void *address, void *data)
 {
     static uint64_t seized_ns;
-    if (request == SEIZE)
+    static int held;
+    if (request == SEIZE && held == 0)
         seized_ns = monotonic_ns();
     uint64_t held_ns = monotonic_ns() - seized_ns;
     long result = syscall(SYS_ptrace, (long)request, (long)id, address, data);
-    FILE *stops = request == DETACH ? fopen(getenv("STOPS"), "a") : NULL;
+    held += request == SEIZE && result == 0;
+    FILE *stops = request == DETACH && --held == 0 ? fopen(getenv("STOPS"), "a") : NULL;
     if (stops) {
         fprintf(stops, "%.3f\n", (double)held_ns / 1e6);
         fclose(stops);

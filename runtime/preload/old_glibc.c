@@ -9,6 +9,7 @@
 #include "runtime/loader/exports.h"
 #include "runtime/loader/headers.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -39,6 +40,7 @@ IF_PRESENT(strtoull);
 
 WRAP(_dl_find_object);
 WRAP(fstat);
+WRAP(getdents64);
 WRAP(gettid);
 WRAP(pthread_key_create);
 WRAP(pthread_mutex_trylock);
@@ -135,6 +137,11 @@ int wrap_pthread_setspecific(pthread_key_t key, const void *value)
 int wrap_pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
 {
     return sigprocmask(how, set, before) == 0 ? 0 : errno;
+}
+
+ssize_t wrap_getdents64(int folder, void *entries, size_t bytes)
+{
+    return syscall(SYS_getdents64, (long)folder, entries, bytes);
 }
 
 pid_t wrap_gettid(void)

@@ -232,15 +232,11 @@ __attribute__((constructor(102))) static void join_once(void)
         atomic_exchange(&tried, true))
         return;
     const char *text = secure_getenv(HANDSHAKE_VARIABLE);
-    if (!text || strlen(text) != sizeof invitation)
+    if (!text || strlen(text) != sizeof invitation || glibc_is_too_old())
         return;
     memcpy(&invitation, text, sizeof invitation);
     memgc_warning_prepare();
     join();
-    if (glibc_is_too_old()) {
-        memgc_producer_notice("a program has a glibc from before 2.35, so its blocks are not seen");
-        joining_leave(&invitation);
-    }
     memgc_process_notify_sources();
 }
 

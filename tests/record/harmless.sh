@@ -112,6 +112,7 @@ test_cpu_samples_fit_a_coroutine_with_little_room() {
     assert_match 'work_in_little_room;spin' stacks
 }
 
+# For a newer function, see runtime/preload/old_glibc.c.
 test_the_library_needs_no_version_of_a_symbol_that_glibc_2_17_lacks() {
     need readelf
     readelf --version-info "$PRELOAD" | grep -o 'Name: GLIBC_[0-9A-Z_.]*' | sort -V | tail -n 1 >newest
@@ -149,7 +150,7 @@ END
         rm -f t.ctf*
         assert_status 5 memgc record --rate 1 --cpu 100 -o t.ctf env ./old
         assert_equal "$(<out) $(kept t.ctf*)" '2.17 100'
-        assert_one_warning 'glibc from before 2.35'
+        assert_one_warning 'old: .* before glibc 2.35'
     done
 }
 

@@ -24,6 +24,7 @@ tools_memgc_SOURCES += \
 	tools/target/target.c tools/target/target.h \
 	tools/target/thread.c tools/target/thread.h \
 	tools/target/thread_activity.c tools/target/thread_activity.h \
+	tools/target/thread_reaper.c tools/target/thread_reaper.h \
 	tools/target/thread_stack.c tools/target/thread_stack.h \
 	tools/target/tracee.c tools/target/tracee.h
 if X86_64

@@ -4,6 +4,7 @@
 #include "tools/support/memory.h"
 #include "tools/target/machine.h"
 #include "tools/target/stub.h"
+#include "tools/target/thread_reaper.h"
 #include "tools/target/thread_stack.h"
 
 #include <errno.h>
@@ -202,7 +203,10 @@ int remote_call_make(const struct caller *caller, const struct stopped_thread *t
         !proc_write(thread->id, saved.request, &request, sizeof request))
         return -errno;
 
+    struct thread_reaper reaper;
+    thread_reaper_start(&reaper, &thread->held);
     int error = run_stub(&borrowed, &saved);
+    thread_reaper_end(&reaper);
     free(saved.vectors);
     if (error)
         return error;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "tools/support/memory.h"
 #include "tools/target/machine.h"
+#include "tools/target/thread_reaper.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,7 +18,8 @@ enum {
     STEP_US = 20,
     STEPPING_NS = 20 * 1000 * 1000,
     RETRY_US = 20 * 1000,
-    TRIES = 50,
+    LEAST_TRIES = 5,
+    TRYING_NS = 2000 * 1000 * 1000,
 
     MALLOC_CODE_BYTES = 48 * 1024, /* more than it has on either side of malloc() */
 };
@@ -70,16 +72,18 @@ static int step_busy_threads(const struct busy_code *code, const struct modules 
     int count = 0;
     for (size_t i = 0; i < threads->count; i++) {
         if (is_busy(code, &threads->items[i])) {
-            thread_release(&threads->items[i]);
+            thread_run_on(&threads->items[i]);
             busy[count++] = i;
         }
     }
     if (count > 0)
         usleep(STEP_US);
     bool has_lost_one = false;
+    struct thread_reaper reaper;
+    thread_reaper_start(&reaper, threads);
     for (int i = 0; i < count; i++)
-        has_lost_one |=
-            thread_stop(modules, threads->items[busy[i]].id, &threads->items[busy[i]]) != 0;
+        has_lost_one |= thread_stop_again(modules, &threads->items[busy[i]]) != 0;
+    thread_reaper_end(&reaper);
     free(busy);
     return has_lost_one ? -1 : count;
 }
@@ -125,10 +129,11 @@ static char *try_once(const struct busy_code *code, const struct modules *module
 static char *stop_outside(const struct busy_code *code, struct modules *modules,
                           struct stopped_threads *threads)
 {
+    uint64_t deadline_ns = monotonic_ns() + TRYING_NS;
     for (int tries = 1;; tries++) {
         bool may_retry;
         char *problem = try_once(code, modules, threads, &may_retry);
-        if (!problem || !may_retry || tries == TRIES)
+        if (!problem || !may_retry || (tries >= LEAST_TRIES && monotonic_ns() > deadline_ns))
             return problem;
         free(problem);
         usleep(RETRY_US);

@@ -6,6 +6,7 @@
 #include "tools/target/machine.h"
 #include "tools/target/resumption.h"
 #include "tools/target/stub.h"
+#include "tools/target/thread_reaper.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -14,6 +15,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define STOP_TIMEOUT_NS (2 * NS_PER_SECOND)
 enum { POLL_NS = 100000, SYSTEM_CALL_TRAP = SIGTRAP | 0x80 };
@@ -21,6 +23,8 @@ enum { POLL_NS = 100000, SYSTEM_CALL_TRAP = SIGTRAP | 0x80 };
 /* Until we have seen a thread stop and have mended its registers, our death would leave it with
  * EINTR. So of those to which that can happen, only this many are being stopped at a time. */
 enum { MOST_AT_RISK = 16 };
+
+enum { DISK_PATIENCE_NS = 250000000, DISK_POLL_US = 1000 };
 
 /* That of the timers of --cpu. glibc keeps it from the program. */
 enum { CPU_SAMPLE_SIGNAL = __SIGRTMIN + 1 };
@@ -120,11 +124,10 @@ static int begin_stop(pid_t id)
     if (!machine_is_known)
         return -ENOSYS;
     /* Without this option, a stop at a system call becomes a SIGTRAP if the tracer dies. */
-    if (ptrace(PTRACE_SEIZE, id, 0L, (long)PTRACE_O_TRACESYSGOOD) == 0) {
-        ptrace(PTRACE_INTERRUPT, id, 0L, 0L);
+    int error = ptrace(PTRACE_SEIZE, id, 0L, (long)PTRACE_O_TRACESYSGOOD) == 0 ? 0 : errno;
+    /* It may be ours already: a thread that executes a program takes the id of the first. */
+    if (ptrace(PTRACE_INTERRUPT, id, 0L, 0L) == 0 || !error)
         return 0;
-    }
-    int error = errno;
     return has_ended(proc_state(id)) ? -ESRCH : -error;
 }
 
@@ -139,7 +142,7 @@ static int end_stop(const struct modules *modules, struct stopped_thread *thread
 static struct stopped_thread thread_to_stop(struct thread_activity activity,
                                             struct processor_clocks *clocks)
 {
-    if (is_at_risk(&activity))
+    if (is_at_risk(&activity) || activity.state == 'D')
         thread_activity_time(&activity, clocks);
     return (struct stopped_thread){.id = activity.id, .activity = activity};
 }
@@ -152,6 +155,20 @@ int thread_stop(const struct modules *modules, pid_t id, struct stopped_thread *
     free(clocks.items);
     int error = begin_stop(id);
     return error ? error : end_stop(modules, thread);
+}
+
+void thread_run_on(struct stopped_thread *thread)
+{
+    free(thread->resumption);
+    thread->resumption = NULL;
+    thread->activity.sleeps = -1;
+    ptrace(PTRACE_CONT, thread->id, 0L, 0L);
+}
+
+int thread_stop_again(const struct modules *modules, struct stopped_thread *thread)
+{
+    ptrace(PTRACE_INTERRUPT, thread->id, 0L, 0L);
+    return end_stop(modules, thread);
 }
 
 static bool is_cpu_sample(const siginfo_t *signal)
@@ -213,19 +230,23 @@ void thread_release(struct stopped_thread *thread)
         await_end(thread->id);
 }
 
+static bool is_slow_to_stop(const struct thread_activity *activity)
+{
+    return activity->state == 'D' && activity->call.number >= 0;
+}
+
 bool thread_is_uninterruptible(const struct thread_activity *activity)
 {
-    return call_cannot_be_finished(&activity->call) ||
-           (activity->state == 'D' && activity->call.number >= 0);
+    return call_cannot_be_finished(&activity->call) || is_slow_to_stop(activity);
 }
 
 /* Threads are stopped in this order, and let go in the reverse one. */
-enum turn { TURN_OTHER, TURN_ADDRESSEE_AT_RISK, TURN_ADDRESSEE, TURN_COUNT };
+enum turn { TURN_SLOW, TURN_OTHER, TURN_ADDRESSEE_AT_RISK, TURN_ADDRESSEE, TURN_COUNT };
 
 static enum turn turn_of(const struct thread_activity *activity)
 {
     if (!activity->is_addressee)
-        return TURN_OTHER;
+        return is_slow_to_stop(activity) ? TURN_SLOW : TURN_OTHER;
     return is_at_risk(activity) ? TURN_ADDRESSEE_AT_RISK : TURN_ADDRESSEE;
 }
 
@@ -235,6 +256,17 @@ static bool note_error(int *first_error, int error)
     if (error && error != -ESRCH && !*first_error)
         *first_error = error;
     return error;
+}
+
+/* The others run on while the slow ones are waited for. */
+static size_t batch_length(struct stopped_thread *const *order, size_t count)
+{
+    bool is_slow = turn_of(&order[0]->activity) == TURN_SLOW;
+    size_t length = 0;
+    for (size_t at_risk = 0; length < count && at_risk < MOST_AT_RISK &&
+                             is_slow == (turn_of(&order[length]->activity) == TURN_SLOW);)
+        at_risk += is_at_risk(&order[length++]->activity);
+    return length;
 }
 
 /* Stops the list's threads from `first` on, many at once, since each may have to wait for a
@@ -250,16 +282,17 @@ static int stop_together(const struct modules *modules, struct stopped_threads *
                 order[count++] = &threads->items[i];
 
     int error = 0;
+    struct thread_reaper reaper;
+    thread_reaper_start(&reaper, threads);
     while (ended < count) {
-        for (size_t at_risk = 0; begun < count && at_risk < MOST_AT_RISK; begun++) {
-            at_risk += is_at_risk(&order[begun]->activity);
+        for (size_t end = begun + batch_length(order + begun, count - begun); begun < end; begun++)
             if (error || note_error(&error, begin_stop(order[begun]->id)))
                 order[begun]->id = 0;
-        }
         for (; ended < begun; ended++)
             if (order[ended]->id && note_error(&error, end_stop(modules, order[ended])))
                 order[ended]->id = 0;
     }
+    thread_reaper_end(&reaper);
     free(order);
 
     size_t kept = first;
@@ -300,11 +333,27 @@ static bool is_any(const struct thread_activity *activity)
     return true;
 }
 
-static pid_t find_uninterruptible(const struct stopped_threads *threads, size_t first)
+/* A service may always have some thread that waits for a disk. It can be stopped all the same, as
+ * long as those waits end. */
+static bool is_stuck(const struct thread_activity *activity, uint64_t deadline_ns)
 {
-    for (size_t i = first; i < threads->count; i++)
-        if (thread_is_uninterruptible(&threads->items[i].activity))
-            return threads->items[i].id;
+    while (thread_activity_new_sleeps(activity) <= 0 && proc_state(activity->id) == 'D') {
+        if (monotonic_ns() > deadline_ns)
+            return true;
+        usleep(DISK_POLL_US);
+    }
+    return false;
+}
+
+static pid_t find_obstacle(const struct stopped_threads *threads, size_t first)
+{
+    uint64_t deadline_ns = monotonic_ns() + DISK_PATIENCE_NS;
+    for (size_t i = first; i < threads->count; i++) {
+        const struct thread_activity *activity = &threads->items[i].activity;
+        if (call_cannot_be_finished(&activity->call) ||
+            (is_slow_to_stop(activity) && is_stuck(activity, deadline_ns)))
+            return activity->id;
+    }
     return 0;
 }
 
@@ -318,7 +367,7 @@ int threads_stop(const struct modules *modules, struct stopped_threads *threads)
         add_threads(modules, threads, is_any, 0);
         if (threads->count == first)
             break;
-        threads->obstacle = find_uninterruptible(threads, first);
+        threads->obstacle = find_obstacle(threads, first);
         if (threads->obstacle)
             threads->count = first;
         error = threads->obstacle ? -EBUSY : stop_together(modules, threads, first);
@@ -351,8 +400,11 @@ int thread_stop_shielded(const struct modules *modules, pid_t id, struct stopped
             held.items[i] = held.items[--held.count];
         }
     }
+    struct thread_reaper reaper;
+    thread_reaper_start(&reaper, &held);
     if (!error)
         error = thread_stop(modules, id, thread);
+    thread_reaper_end(&reaper);
     if (error)
         threads_release(&held);
     else

@@ -46,12 +46,16 @@ int thread_stop(const struct modules *modules, pid_t id, struct stopped_thread *
 int thread_stop_shielded(const struct modules *modules, pid_t id, struct stopped_thread *thread);
 void thread_release(struct stopped_thread *thread);
 
+/* Lets a stopped thread run for a moment. It stays traced, so no signal can wake it unseen. */
+void thread_run_on(struct stopped_thread *thread);
+int thread_stop_again(const struct modules *modules, struct stopped_thread *thread);
+
 /* Whether a stop would now be noticed or slow: the thread is in a system call that cannot be
  * finished afterwards, or in one that is uninterruptible. */
 bool thread_is_uninterruptible(const struct thread_activity *activity);
 
 /* Stops every thread that is not yet in `threads`, with those that start meanwhile. The list starts
- * as zeros. Returns how many that were, or -errno: -EBUSY if one is uninterruptible. After an
+ * as zeros. Returns how many that were, or -errno: -EBUSY if one stays uninterruptible. After an
  * error, none is left stopped. */
 int threads_stop(const struct modules *modules, struct stopped_threads *threads);
 void threads_release(struct stopped_threads *threads);

@@ -32,7 +32,8 @@ bench_verdicts_hoard_LDADD = trace/libcodec.la
 benchmarks += bench/rss/servers.sh
 
 if X86_64
-benchmarks += bench/attach/attach.sh
+benchmarks += bench/attach/attach.sh bench/attach/services.sh bench/attach/soak.sh
+bench_programs += tests/harmless/behave
 bench_programs += bench/attach/steps
 bench_attach_steps_SOURCES = bench/attach/steps_x86_64.c
 check_LTLIBRARIES += bench/attach/stopwatch.la

@@ -9,15 +9,6 @@ test_a_loop_on_fork() { attach_often "${ATTACHES:-10}" fork malloc; }
 test_a_loop_on_signals() { attach_often "${ATTACHES:-10}" signals; }
 test_registers_errno_and_the_mask_are_kept() { attach_often "${ATTACHES:-20}" compute; }
 
-test_no_wait_is_interrupted() {
-    local loop
-    for loop in epoll sigwait; do
-        start service $loop
-        attach --duration 1ms 2>/dev/null
-        finish
-    done
-}
-
 # assert_refused PATTERN: record and doctor both say so, and an older trace is kept.
 assert_refused() {
     echo older >kept.ctf
@@ -86,6 +77,30 @@ test_an_allocator_in_the_executable_is_refused() {
     finish
 }
 
+test_a_program_with_no_libc_is_refused() {
+    # shellcheck disable=SC2016 # the number of pause()
+    "${CC:-cc}" -nostdlib -pie -x assembler -o built - <<<'.globl _start
+        _start: mov $34, %eax; syscall; jmp _start'
+    start sh -c 'touch ready; exec ./built'
+    wait_until grep -q built "/proc/$pid/comm"
+    assert_refused 'has not loaded the C library'
+    kill "$pid"
+}
+
+test_a_program_whose_files_are_all_replaced_is_attached_to() {
+    local loader file
+    loader=$(ldd "$(command -v service)" | awk '/ld-linux/ { print $1 }')
+    cp "$(command -v service)" "$loader" "$(ldd "$(command -v service)" | awk '/libc.so/ { print $3 }')" .
+    start "./${loader##*/}" --library-path . ./service leak
+    for file in service "${loader##*/}" libc.so.6; do
+        rm "$file"
+        touch "$file"
+    done
+    attach --rate 1
+    assert_between "$(memgc report --json t.ctf | jq .summary.live_bytes)" 20000 1000000000
+    finish
+}
+
 test_a_seccomp_filter_is_read_and_not_tried() {
     ((UID == 0)) || skip 'needs root'
     grep -q '^Seccomp:.0' /proc/self/status || skip 'cannot read filters from under one'
@@ -116,7 +131,7 @@ while not os.path.exists("stop"): time.sleep(0.01)'
 test_it_gives_up_if_no_safe_moment_comes() {
     start service handler
     assert_status 1 attach
-    assert_match 'no safe moment' err
+    assert_match 'no safe moment came: its threads stayed inside a signal handler' err
     [[ ! -e t.ctf ]] || fail 'a file is left'
     finish
 }

@@ -130,7 +130,7 @@ static int compare_sights(const void *left, const void *right)
 
 static void run(const struct behaviour *behaviour)
 {
-    int steps = MUST(open("steps", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    int steps = MUST(open("steps", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
     do {
         behaviour->step();
         void *volatile block = malloc(100000);

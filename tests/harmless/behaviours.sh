@@ -3,5 +3,24 @@
 # shellcheck source=tests/harmless/harness.sh
 source "$(dirname "$0")/harness.sh"
 
+# If each stop began a timeout anew, these waits would never end, and nor would this test.
+test_a_wait_ends_however_often_it_is_stopped() {
+    [[ -e /proc/self/sched ]] || skip 'needs /proc/PID/sched'
+    local name flags='' steps
+    for name in epoll_wait sigtimedwait socket_timeout; do
+        rm -f t.ctf* steps
+        WAIT_MS=700 mode_launched "$BEHAVE" $name >seen
+        steps=$(stat -c %s steps)
+        wait_until snapshot_and_count $((steps + 1))
+        finish
+        assert_no_match 'EINTR|lasted' seen
+    done
+}
+
+snapshot_and_count() {
+    take_snapshot
+    has_made_steps "$1"
+}
+
 define_behaviour_tests
 run_tests

@@ -97,6 +97,26 @@ BEHAVIOUR(programs, ORDINARY)
     SAW(usleep(10000));
 }
 
+static void *wait_for_ever(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
+/* The kernel has execve() wait for the other threads to end, and so for their tracer. */
+BEHAVIOUR(exec_among_threads, MAY_REFUSE_ATTACH | MAY_REFUSE_SNAPSHOT)
+{
+    if (!is_first_step)
+        MUST(execl("/proc/self/exe", "behave", "exec_among_threads", NULL));
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    SAW(sigisemptyset(&blocked));
+    for (int i = 0; i < 32; i++)
+        SAW(pthread_create(&(pthread_t){0}, NULL, wait_for_ever, NULL));
+    SAW(usleep(wait_ms * 1000));
+}
+
 static sem_t job, job_done;
 
 /* The constructor of plugin.c calls this, with the loader's lock held. */

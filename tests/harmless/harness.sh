@@ -104,7 +104,7 @@ check_behaviour() {
     [[ $status == 0 && -s alone ]] || fail "alone, it exits with $status"
     for mode in $MODES; do
         echo "$mode"
-        rm -f t.ctf*
+        rm -f t.ctf* steps
         "mode_$mode" "$BEHAVE" "$1" >"$mode"
         # The step that was disturbed last must end.
         wait_until has_made_steps $(($(stat -c %s steps) + 1))

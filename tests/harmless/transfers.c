@@ -106,6 +106,23 @@ BEHAVIOUR(reads_from_devices, ORDINARY)
     close(zeros);
 }
 
+static void write_to_disk(void)
+{
+    int file = MUST(open("journal", O_WRONLY | O_CREAT, 0600));
+    SAW(pwrite(file, block, PIECE_BYTES, 0));
+    SAW(fsync(file));
+    close(file);
+    usleep(PAUSE_US);
+}
+
+/* One thread or another is nearly always in an uninterruptible wait. */
+BEHAVIOUR(threads_that_wait_for_a_disk, ORDINARY)
+{
+    for (int i = 0; is_first_step && i < 4; i++)
+        repeat_in_thread(write_to_disk);
+    SAW(usleep(10000));
+}
+
 static void do_nothing(int signal)
 {
     (void)signal;

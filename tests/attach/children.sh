@@ -90,7 +90,18 @@ END
         "[3,1,\"$(realpath static)\"]"
 }
 
+test_top_follows_them_too() {
+    build_master
+    start ./master
+    memgc top --pid "$pid" --children --rate 1 --interval 100ms >out &
+    local top=$!
+    wait_until grep -q leak_block out
+    finish
+    wait "$top"
+}
+
 test_the_flag_needs_a_process() {
+    assert_status 2 memgc top --children -- true
     assert_status 2 memgc record --children -- true
 }
 

@@ -70,6 +70,29 @@ test_the_default_report_names_a_leak_of_mappings() {
     assert_equal "$(memgc report --json trace | jq .total_bytes)" 0
 }
 
+test_reading_a_mapped_file_is_no_leak() {
+    need jq
+    $CC -x c -o reader - <<'END'
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+int main(void)
+{
+    const volatile char *data = mmap(0, 32 << 20, PROT_READ, MAP_SHARED, open("data", O_RDONLY), 0);
+    for (int at = 0; at < 32 << 20; at += 4096)
+        if (data[at] == 0 && at % 65536 == 0)
+            usleep(2000);
+    return 0;
+}
+END
+    truncate -s 32M data
+    memgc record -o trace -- ./reader 2>err
+    memgc report --json trace >out
+    assert_equal "$(jq -c '[.leak_suspects, .mappings.leak_suspects, .mappings.sites[0].function]' out)" \
+        '[[],[],"main"]'
+    assert_no_match '"leak_verdict": *"(suspects|unseen_growth)"' out
+}
+
 test_collectors_heaps_are_no_mappings() {
     run 1 "$programs/both"
     assert_equal "$(sites . --heap mapped)" ""

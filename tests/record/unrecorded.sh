@@ -3,9 +3,9 @@
 # shellcheck source=tests/record/support.sh
 source "$(dirname "$0")/support.sh"
 
-# unrecorded [FLAG...]: the count, and the programs that are named.
+# Prints the count, and the programs that are named.
 unrecorded() {
-    memgc report --json "$@" t.ctf 2>/dev/null |
+    memgc report --json t.ctf 2>/dev/null |
         jq -r '.summary | [.unrecorded_processes, (.unrecorded[].executable | sub(".*/"; ""))] | join(" ")'
 }
 

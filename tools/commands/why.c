@@ -209,6 +209,23 @@ static void ask_for_snapshot(const char *path)
         cli_warning("cannot ask for a snapshot of %s: %s", path, strerror(-error));
 }
 
+/* Some processes of a run may have ended. That is worth a warning only if all have. */
+static void refresh(const struct cli_args *args)
+{
+    struct trace_list list = {0};
+    trace_list_add(&list, args->operands, args->operand_count, &trace_no_listener);
+    bool has_asked = false;
+    for (size_t i = 0; i < list.count; i++) {
+        if (trace_is_being_recorded(list.paths[i])) {
+            ask_for_snapshot(list.paths[i]);
+            has_asked = true;
+        }
+    }
+    if (!has_asked)
+        ask_for_snapshot(list.paths[0]);
+    trace_list_free(&list);
+}
+
 static void parse_max_lost(struct why *why, const char *text)
 {
     if (!parse_size(text, &why->max_lost_bytes))
@@ -249,14 +266,8 @@ static int run(struct cli_args *args)
 {
     struct why why = {.filter = filter_create()};
     parse_options(&why, args);
-    struct trace_list asked = {0};
     if (why.refresh)
-        trace_list_add(&asked, args->operands, args->operand_count, &trace_no_listener);
-    /* Of a run's processes, some may have ended. */
-    for (size_t i = 0; i < asked.count; i++)
-        if (i == 0 || trace_is_being_recorded(asked.paths[i]))
-            ask_for_snapshot(asked.paths[i]);
-    trace_list_free(&asked);
+        refresh(args);
 
     struct analysis *analysis = analysis_create(why.filter, ANALYSIS_SITES);
     why.groups.analysis = analysis;

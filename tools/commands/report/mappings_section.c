@@ -11,7 +11,7 @@ static struct human resident_text(const struct mapped_sites *sites, double bytes
 static void print_sites(const struct mapped_sites *sites, const struct mapped_site *list,
                         size_t count, size_t limit)
 {
-    view_heading("Anonymous mappings, outside the heap, by %s", groups_noun(&sites->groups));
+    view_heading("Mappings, outside the heap, by %s", groups_noun(&sites->groups));
     view_dim_line("%10s %-*s %10s %13s  %s", "reserved", VIEW_ERROR_COLUMNS, "error", "resident",
                   "peak resident", groups_noun(&sites->groups));
     for (const struct mapped_site *site = list; site < list + MIN(count, limit); site++) {

@@ -13,13 +13,13 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { OPTION_BY = OPTION_LONG, OPTION_INTERVAL, OPTION_RATE };
+enum { OPTION_BY = OPTION_LONG, OPTION_CHILDREN, OPTION_INTERVAL, OPTION_RATE };
 enum { DEFAULT_INTERVAL_NS = 1000000000, LEAST_INTERVAL_NS = 100000000 };
 enum { FILE_PATIENCE_MS = 1000, POLL_MS = 50 };
 
 struct top_request {
-    char **subject; /* what memgc record is to record; NULL when following a file */
-    char *process[3];
+    char **subject;   /* what memgc record is to record; NULL when following a file */
+    char *process[4]; /* --pid, its value, and perhaps --children */
     const char *rate;
 };
 
@@ -98,6 +98,8 @@ static int run(struct cli_args *args)
             pid = (pid_t)cli_count(args, 1, INT_MAX);
             request.process[0] = "--pid";
             request.process[1] = (char *)args->value;
+        } else if (key == OPTION_CHILDREN) {
+            request.process[2] = "--children";
         } else {
             filter_parse_option(top.filter, args);
         }
@@ -105,6 +107,8 @@ static int run(struct cli_args *args)
     filter_default_site(top.filter, SITE_OWN);
     if (top.interval_ns < LEAST_INTERVAL_NS)
         cli_usage_error("--interval must be at least 100ms");
+    if (pid == 0 && request.process[2] != NULL)
+        cli_usage_error("--children goes with --pid");
     if (pid != 0)
         check_process(args, pid);
     else
@@ -138,6 +142,7 @@ static const struct cli_option options[] = {
     {"by", OPTION_BY, "live|rate|allocated|promoted", "the column to sort by (default live)"},
     {"interval", OPTION_INTERVAL, "TIME", "the time between updates (default 1s)"},
     {"pid", 'p', "PID", "watch a process that is running, and leave it running"},
+    {"children", OPTION_CHILDREN, NULL, "with --pid: also its descendants"},
     {"rate", OPTION_RATE, "R",
      "bytes between samples, or samples per word, as for record (default 1e-4)"},
     {0},

@@ -124,7 +124,7 @@ uint32_t exec_environment_restore(void)
     for (enum variable variable = 0; variable < VARIABLES; variable++)
         if (!find_entry(environ, variable))
             return 0;
-    uint32_t disabled = (uint32_t)strtoul(value_of(environ, ADDED), NULL, 10);
+    uint32_t disabled = (uint32_t)strtoull(value_of(environ, ADDED), NULL, 10);
     for (enum variable variable = 0; variable < VARIABLES; variable++) {
         char **entry = (char **)find_entry(environ, variable);
         memmove(entry, entry + 1, count_entries(entry) * sizeof *entry);

@@ -30,7 +30,7 @@ test_threads_allocate_inside_the_loader_and_keep_their_dlerror() {
 
 test_allocation_under_the_locks_of_libc_and_in_fork_handlers_is_recorded() {
     run 1 "$programs/places" libc
-    assert_equal "$(sites '^allocates')" 'allocates 300 240000'
+    assert_equal "$(sites '^allocates')" 'allocates 400 320000' # 100 are the child's
     assert_equal "$(sites set_many_keys --by live)" ""
 }
 

@@ -239,6 +239,7 @@ static void serve_requests(struct recording *recording)
     if (recording->file.regular)
         recording->asked = trace_lock_latest_request(recording->file.descriptor, recording->asked);
     if (recording->asked != recording->answered) {
+        recording->wants_file = trace_lock_wants_file(recording->file.descriptor);
         recording->snapshots_when_asked = encoder->snapshots_begun;
         recording->channel->path_requests++;
     }

@@ -28,6 +28,7 @@ struct recording {
 
     /* Requests for root paths, as in trace/locks.h. */
     int64_t asked;
+    bool wants_file;
     int64_t answered;
     uint64_t snapshots_when_asked;
     /* Set by an owner that searches the process's other heaps, and the last request that it is done

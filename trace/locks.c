@@ -6,9 +6,10 @@
 
 /* The writer and its readers may be of different releases, so these never change. */
 #define SPAN (INT64_C(1) << 60)
-#define WRITER 0            /* locked for writing */
-#define ASKED SPAN          /* plus a request: locked for reading */
-#define ANSWERED (2 * SPAN) /* plus a request: locked for writing */
+#define WRITER 0                /* locked for writing */
+#define ASKED SPAN              /* plus a request: locked for reading */
+#define ANSWERED (2 * SPAN)     /* plus a request: locked for writing */
+#define THROUGH_FILE (3 * SPAN) /* locked for reading */
 
 static int take(int descriptor, short type, int64_t start, int64_t bytes)
 {
@@ -69,4 +70,15 @@ int trace_lock_ask(int descriptor, int64_t request)
 bool trace_lock_is_answered(int descriptor, int64_t request)
 {
     return is_write_locked(descriptor, ANSWERED + request);
+}
+
+int trace_lock_ask_for_file(int descriptor)
+{
+    return take(descriptor, F_RDLCK, THROUGH_FILE, 1);
+}
+
+bool trace_lock_wants_file(int descriptor)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = THROUGH_FILE, .l_len = 1};
+    return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_len == 1;
 }

@@ -3,6 +3,7 @@ EXTRA_DIST += tests/attach/support.sh
 if ENABLE_TOOLS
 script_tests += tests/attach/recording.sh tests/attach/harmless.sh
 script_tests += tests/attach/patches.sh tests/attach/patches-new-glibc.sh
+script_tests += tests/attach/recording-new-glibc.sh tests/attach/harmless-new-glibc.sh
 script_tests += tests/attach/aftermath.sh
 script_tests += tests/attach/children.sh
 if X86_64

@@ -1,10 +1,29 @@
 EXTRA_DIST += tests/snapshots/support.sh tests/snapshots/collected.c tests/snapshots/sqlite.c
 
 if ENABLE_TOOLS
-script_tests += tests/snapshots/snapshots.sh
+script_tests += tests/snapshots/snapshots.sh tests/snapshots/snapshots-new-glibc.sh
+script_tests += tests/snapshots/limits.sh tests/snapshots/cores.sh
 system_tests += tests/snapshots/memcheck.sh
 check_PROGRAMS += tests/snapshots/losing tests/snapshots/running
+check_PROGRAMS += tests/snapshots/read_core
+tests_snapshots_read_core_SOURCES = tests/snapshots/read_core.c \
+	tools/heaps/block_index.c tools/heaps/heap.c tools/heaps/process_layout.c \
+	tools/heaps/root_set.c tools/heaps/glibc/chunks.c tools/heaps/glibc/glibc_walker.c \
+	tools/heaps/libgc/libgc_walker.c tools/target/core_file.c tools/target/core_target.c \
+	tools/target/modules.c tools/target/target.c tools/target/thread.c \
+	tools/target/call_remainder.c tools/target/resumption.c tools/target/stub.c \
+	tools/target/thread_activity.c tools/target/thread_stack.c
+if X86_64
+tests_snapshots_read_core_SOURCES += tools/target/machine_x86_64.c tools/target/stub_x86_64.S
+else
+tests_snapshots_read_core_SOURCES += tools/target/machine_none.c
+endif
+tests_snapshots_read_core_LDADD = tools/symbols/libsymbols.la tools/support/libsupport.la
 if HAVE_CHECK
+unit_tests += tests/snapshots/room
+tests_snapshots_room_SOURCES = tests/snapshots/room.c tools/target/headroom.c \
+	tools/target/process_memory.c tools/target/snapshot_way.c
+tests_snapshots_room_LDADD = tools/target/libproc.la tools/support/libsupport.la $(unit_libs)
 unit_tests += tests/snapshots/block_index
 tests_snapshots_block_index_SOURCES = tests/snapshots/block_index.c tools/heaps/block_index.c
 tests_snapshots_block_index_LDADD = tools/support/libsupport.la $(unit_libs)

@@ -1,6 +1,7 @@
 /* Small programs that keep some blocks and lose others: losing NAME.
  *
  * What keep() allocates stays reachable, and what lose() allocates does not. */
+#include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -247,6 +248,49 @@ static void events(void)
     lose_many(1000);
 }
 
+static void large_frame(void)
+{
+    char buffer[1 << 20];
+    passing = memset(buffer, 0, sizeof buffer);
+    void (*volatile in_own_frame)(void) = lists;
+    in_own_frame();
+    exit(0);
+}
+
+/* Moves this thread's cache of free blocks to a block that is `extra` bytes larger. It is known by
+ * the block that has just been freed into it, and libc's pointer to it lies near errno. */
+static void move_cache(size_t extra)
+{
+    passing = keep(24);
+    void *freed = passing, **near = (void **)((uintptr_t)&errno & -sizeof(void *));
+    free(passing);
+    for (void **place = near - 16; place < near + 16; place++) {
+        void **cache = *place;
+        if ((uintptr_t)cache - (uintptr_t)globals > (uintptr_t)sbrk(0) - (uintptr_t)globals ||
+            !memmem(cache, 256, &freed, sizeof freed))
+            continue;
+        size_t bytes = malloc_usable_size(cache);
+        *place = memcpy(keep(bytes + extra), cache, bytes);
+        return;
+    }
+    exit(1);
+}
+
+/* A block in the cache holds the only pointer to a lost one. */
+static void roomy_cache(void)
+{
+    globals[0] = keep(100);
+    void *volatile *holder = keep(100);
+    holder[4] = lose(5000);
+    free((void *)holder);
+    move_cache(16);
+}
+
+static void unknown_cache(void)
+{
+    move_cache(400);
+}
+
 /* These three corrupt the heap. */
 
 static void smash_header(size_t word)
@@ -295,7 +339,8 @@ int main(int argc, char **argv)
         PROGRAM(mappings),       PROGRAM(threads),       PROGRAM(ended_thread),
         PROGRAM(exit_from_deep), PROGRAM(several_heaps), PROGRAM(own_break),
         PROGRAM(blocked_break),  PROGRAM(events),        PROGRAM(overflow),
-        PROGRAM(false_free),     PROGRAM(stale_write),
+        PROGRAM(false_free),     PROGRAM(stale_write),   PROGRAM(large_frame),
+        PROGRAM(roomy_cache),    PROGRAM(unknown_cache),
     };
     setvbuf(stdout, NULL, _IONBF, 0);
     for (size_t i = 0; argc == 2 && i < sizeof programs / sizeof *programs; i++) {

@@ -4,7 +4,7 @@
 . "$(dirname "$0")/support.sh"
 
 for name in lists trees cycles interior dangling mapped mappings threads ended_thread \
-    exit_from_deep several_heaps own_break blocked_break events; do
+    exit_from_deep several_heaps own_break blocked_break events large_frame roomy_cache; do
     eval "test_held_and_lost_blocks_are_told_apart_with_$name() {
         at_exit \"\$programs/losing\" $name
         assert_told_apart
@@ -31,6 +31,11 @@ test_a_walk_that_disagrees_with_malloc_is_refused() {
     assert_equal "$(jq .heaps why.json)" 0
 }
 
+test_a_cache_of_an_unknown_layout_is_refused() {
+    at_exit "$programs/losing" unknown_cache
+    assert_match "no snapshot: a thread's cache .* in a new way" err
+}
+
 test_other_allocators_are_refused_by_name() {
     for name in jemalloc tcmalloc mimalloc; do
         use_allocator "$name"
@@ -39,29 +44,7 @@ test_other_allocators_are_refused_by_name() {
     done
 }
 
-# start COMMAND...: returns once it is ready, with its pid in $pid and that of the job in $job.
-start() {
-    can_snapshot
-    "$@" >ready &
-    job=$!
-    trap 'kill "$job" 2>/dev/null || true' EXIT
-    wait_until grep -q ready ready
-    read -r _ pid <ready
-}
-
-refresh() {
-    memgc why --refresh --json --group function trace >why.json 2>err || assert_match "no snapshot" err
-}
-
-# The program fails if it has seen a signal, a fork handler or a child.
-finish() {
-    touch stop
-    local status=0
-    wait "$job" || status=$?
-    assert_equal "$status" 0
-}
-
-for name in idle churn reaper; do
+for name in idle churn reaper locker stacks; do
     eval "test_a_running_program_does_not_notice_snapshots_as_$name() { check_running $name; }"
 done
 
@@ -72,6 +55,43 @@ check_running() {
         assert_no_match "no snapshot" err
         assert_told_apart
     done
+    finish
+}
+
+test_a_parent_that_adopts_orphans_sees_no_copy_of_its_worker() {
+    start memgc record --paths -o trace -- "$programs/running" idle supervised
+    trace=trace.$pid refresh
+    assert_told_apart
+    finish
+}
+
+test_the_first_process_of_a_namespace_sees_no_copy() {
+    unshare --pid --fork true || skip 'needs CAP_SYS_ADMIN'
+    start memgc record -o trace -- unshare --pid --fork "$programs/running" idle
+    refresh
+    assert_told_apart
+    finish
+}
+
+has_no_zombie() {
+    ! pgrep --runstates Z --parent "$job"
+}
+
+test_the_supervisor_reaps_the_copies() {
+    need pgrep
+    start memgc record -o trace -- "$programs/running" idle
+    refresh
+    wait_until has_no_zombie
+    finish
+}
+
+has_stacks() {
+    memgc report --json trace 2>/dev/null | jq -e '.rss.end.stack_bytes | . > 33e6 and . < 36e6'
+}
+
+test_the_stacks_of_threads_are_counted_as_stacks() {
+    start memgc record -o trace -- "$programs/running" stacks
+    wait_until has_stacks
     finish
 }
 
@@ -88,13 +108,13 @@ test_an_attached_program_gives_snapshots() {
     finish
 }
 
-test_a_seccomp_filter_that_the_recorder_may_not_suspend_is_refused() {
+test_a_seccomp_filter_that_the_recorder_may_not_suspend_needs_no_fork() {
     local unprivileged=()
     need setpriv
     ((UID != 0)) || unprivileged=(setpriv --bounding-set -sys_admin --inh-caps -sys_admin)
     start "${unprivileged[@]}" memgc record -o trace -- "$programs/running" filtered
     refresh
-    assert_match 'seccomp filter' err
+    assert_told_apart
     finish
 }
 
@@ -120,7 +140,7 @@ test_a_thread_that_stays_inside_malloc_is_refused() {
     finish
 }
 
-test_a_broken_free_list_crashes_only_the_copy() {
+test_a_broken_free_list_is_refused() {
     start memgc record --rate 1 -o trace -- "$programs/losing" stale_write
     refresh
     assert_match 'no snapshot: the heap is corrupted' err

@@ -31,3 +31,28 @@ assert_told_apart() {
     assert_between "$(bytes keep bytes)" 1 1e12
     assert_between "$(bytes lose unreachable_bytes)" 1 1e12
 }
+
+# start COMMAND...: returns once it is ready, with its pid in $pid and that of the job in $job.
+start() {
+    can_snapshot
+    "$@" >ready &
+    job=$!
+    trap 'kill "$job" 2>/dev/null || true' EXIT
+    wait_until grep -q ready ready
+    read -r _ pid <ready
+}
+
+# refresh [FLAG...]
+# shellcheck disable=SC2120 # most callers give none
+refresh() {
+    memgc why --refresh "$@" --json --group function "${trace:-trace}" >why.json 2>err ||
+        assert_match "no snapshot" err
+}
+
+# The program fails if it has seen a signal, a fork handler or a child.
+finish() {
+    touch stop
+    local status=0
+    wait "$job" || status=$?
+    assert_equal "$status" 0
+}

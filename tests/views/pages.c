@@ -58,7 +58,7 @@ START_TEST(anonymous_pages_are_known_by_their_neighbours)
         "a300000-a400000 rw-p 0 00:00 0\n" OWN_PAGES(512)
         "b000000-b100000 rw-s 0 00:01 9 /memfd:memgc (deleted)\n" "Rss: 512 kB\nPss: 256 kB\n"
         "c000000-c100000 rw-p 0 00:00 0 [stack]\n" OWN_PAGES(128); // clang-format on
-    struct page_kinds pages = page_kinds_read(text_of(text));
+    struct page_kinds pages = page_kinds_read(-1, text_of(text));
     ck_assert_uint_eq(pages.resident_bytes[PAGES_DATA] >> 10, 1 + 2);
     ck_assert_uint_eq(pages.resident_bytes[PAGES_HEAP] >> 10, 4 + 8);
     ck_assert_uint_eq(pages.resident_bytes[PAGES_STACKS] >> 10, 16 + 128);

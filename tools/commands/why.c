@@ -13,14 +13,23 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { DEFAULT_SITES = 10, DEFAULT_PATHS = 3, REFRESH_SECONDS = 30 };
-enum { OPTION_PATHS = OPTION_LONG, OPTION_GROUP, OPTION_REFRESH, OPTION_MAX_LOST, OPTION_JSON };
+enum { DEFAULT_SITES = 10, DEFAULT_PATHS = 3, REFRESH_SECONDS = 30, THROUGH_FILE_SECONDS = 600 };
+enum {
+    OPTION_PATHS = OPTION_LONG,
+    OPTION_GROUP,
+    OPTION_REFRESH,
+    OPTION_THROUGH_FILE,
+    OPTION_MAX_LOST,
+    OPTION_JSON
+};
 
 static const struct cli_option options[] = {
     {"limit", 'n', "N", "show so many sites; 0 shows all (default: 10, and all in JSON)"},
     {"paths", OPTION_PATHS, "N", "and so many paths for each (default: 3, and all in JSON)"},
     {"group", OPTION_GROUP, GROUPING_CHOICES, "what to show the paths of (default: line)"},
     {"refresh", OPTION_REFRESH, NULL, "first ask a running 'memgc record' for a new snapshot"},
+    {"through-file", OPTION_THROUGH_FILE, NULL,
+     "with --refresh: do not fork the program, but stop it while its memory goes to disk"},
     {"max-lost", OPTION_MAX_LOST, "SIZE",
      "exit with 3 if more than this is lost, such as 0 or 10M, and by more than noise"},
     {"json", OPTION_JSON, NULL, "print JSON"},
@@ -31,7 +40,7 @@ struct why {
     struct filter *filter;
     size_t site_limit;
     size_t path_limit;
-    bool refresh;
+    bool refresh, through_file;
     bool json;
     bool has_max_lost;
     uint64_t max_lost_bytes;
@@ -196,33 +205,35 @@ static pid_t process_of(const char *path)
     return pid;
 }
 
-static void ask_for_snapshot(const char *path)
+static void ask_for_snapshot(const char *path, bool through_file)
 {
-    int error = record_request_snapshot(path, process_of(path), REFRESH_SECONDS * NS_PER_SECOND);
+    int seconds = through_file ? THROUGH_FILE_SECONDS : REFRESH_SECONDS;
+    int error =
+        record_request_snapshot(path, process_of(path), through_file, seconds * NS_PER_SECOND);
     if (error == -ESRCH)
         cli_warning("%s is not being recorded; showing what it already holds", path);
     else if (error == -ETIMEDOUT)
         cli_warning("%s: no snapshot came in %d s; a libmemgc heap gives none while its program is "
                     "idle",
-                    path, REFRESH_SECONDS);
+                    path, seconds);
     else if (error)
         cli_warning("cannot ask for a snapshot of %s: %s", path, strerror(-error));
 }
 
 /* Some processes of a run may have ended. That is worth a warning only if all have. */
-static void refresh(const struct cli_args *args)
+static void refresh(const struct cli_args *args, bool through_file)
 {
     struct trace_list list = {0};
     trace_list_add(&list, args->operands, args->operand_count, &trace_no_listener);
     bool has_asked = false;
     for (size_t i = 0; i < list.count; i++) {
         if (trace_is_being_recorded(list.paths[i])) {
-            ask_for_snapshot(list.paths[i]);
+            ask_for_snapshot(list.paths[i], through_file);
             has_asked = true;
         }
     }
     if (!has_asked)
-        ask_for_snapshot(list.paths[0]);
+        ask_for_snapshot(list.paths[0], through_file);
     trace_list_free(&list);
 }
 
@@ -244,6 +255,8 @@ static void parse_options(struct why *why, struct cli_args *args)
             why->groups.grouping = (enum grouping)args->choice;
         else if (key == OPTION_REFRESH)
             why->refresh = true;
+        else if (key == OPTION_THROUGH_FILE)
+            why->through_file = true;
         else if (key == OPTION_MAX_LOST)
             parse_max_lost(why, args->value);
         else if (key == OPTION_JSON)
@@ -252,6 +265,8 @@ static void parse_options(struct why *why, struct cli_args *args)
             filter_parse_option(why->filter, args);
     }
     cli_expect_operands(args, 1, INT_MAX, "trace file");
+    if (why->through_file && !why->refresh)
+        cli_usage_error("--through-file says how to take a new snapshot, so it needs --refresh");
     if (why->filter->lifetime_option)
         cli_usage_error("--%s needs the whole life of a block, so it does not apply here",
                         why->filter->lifetime_option);
@@ -267,7 +282,7 @@ static int run(struct cli_args *args)
     struct why why = {.filter = filter_create()};
     parse_options(&why, args);
     if (why.refresh)
-        refresh(args);
+        refresh(args, why.through_file);
 
     struct analysis *analysis = analysis_create(why.filter, ANALYSIS_SITES);
     why.groups.analysis = analysis;

@@ -22,6 +22,7 @@ struct heap_walker {
     const char *name;
     enum allocator allocator; /* whose samples are in this heap */
     unsigned grain_bytes;     /* see struct block_index */
+    bool makes_calls;         /* it needs target_call(), so it cannot walk a core */
 
     /* Whether the allocator's `function` is this heap's. The process is running. NULL means yes. */
     bool (*is_present)(const struct modules *modules, uint64_t function);

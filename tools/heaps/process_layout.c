@@ -113,6 +113,16 @@ static struct span first_stack(const struct target *target)
     return (struct span){0};
 }
 
+/* Some builds of exit() align their frame by pushing %rax, which holds the last result. */
+static bool pushes_last_result(struct target *target, uint64_t function)
+{
+    static const uint8_t end_branch[] = {0xf3, 0x0f, 0x1e, 0xfa}, push_rax = 0x50;
+    uint8_t code[sizeof end_branch + 1];
+    target_read(target, function, code, sizeof code);
+    return code[memcmp(code, end_branch, sizeof end_branch) == 0 ? sizeof end_branch : 0] ==
+           push_rax;
+}
+
 /* The frames of exit() lie where the program's were, and their unused slots still hold its
  * pointers. Only the registers that were saved on the way in are the program's. */
 static void leave_out_exit(struct target_thread *thread, struct target *target)
@@ -121,6 +131,8 @@ static void leave_out_exit(struct target_thread *thread, struct target *target)
         if (target_word(target, slot) - thread->exit_function - 1 < EXIT_FUNCTION_BYTES) {
             thread->stack.start = thread->unused_stack.end = slot - SAVED_REGISTERS_BYTES;
             thread->has_stale_registers = true;
+            if (pushes_last_result(target, thread->exit_function))
+                thread->stale_word = slot + WORD_BYTES;
             return;
         }
     }

@@ -29,8 +29,13 @@ static void add_outside(struct root_set *roots, struct root_group group, struct 
 static void add_thread(struct root_set *roots, const struct target_thread *thread)
 {
     root_set_add(roots, (struct root_group){ROOT_TLS, RANK_TLS, thread, .span = thread->tls});
-    root_set_add(roots,
-                 (struct root_group){ROOT_STACK, RANK_STACKS, thread, .span = thread->stack});
+    struct root_group stack = {ROOT_STACK, RANK_STACKS, thread, .span = thread->stack};
+    if (thread->stale_word) {
+        stack.span.end = thread->stale_word;
+        root_set_add(roots, stack);
+        stack.span = (struct span){thread->stale_word + WORD_BYTES, thread->stack.end};
+    }
+    root_set_add(roots, stack);
     if (thread->has_stale_registers)
         return;
     root_set_add(roots, (struct root_group){ROOT_REGISTER, RANK_STACKS, thread,

@@ -35,7 +35,7 @@ static char *search_heap(struct searcher *searcher, struct process_layout *layou
     if (!problem && samples->count == 0)
         findings_write_empty(allocator);
     else if (!problem && !findings_write_snapshot(allocator, &heap, samples, searcher->debuginfod))
-        problem = must_strdup("its copy was killed, perhaps for want of memory");
+        problem = must_strdup("it or its copy was killed, perhaps for want of memory");
     heap_free(&heap);
     return problem;
 }
@@ -59,7 +59,9 @@ static bool try_once(struct searcher *searcher)
 {
     struct process_layout layout = {0};
     char *problem = live_target_open(&searcher->process, searcher->modules, &layout.target);
-    bool may_retry = !problem && !searcher->process.exit_gate, has_failed = false;
+    /* The user has accepted one long stop, and not several. */
+    bool may_retry = !problem && !searcher->process.exit_gate && !searcher->process.through_file;
+    bool has_failed = false;
     if (!problem)
         problem = read_samples_and_layout(searcher, &layout);
     for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it)) {
@@ -108,6 +110,7 @@ static bool choose_heaps(struct searcher *searcher)
             continue;
         if (sampled_blocks_exist(searcher->modules->pid, &entry->samples)) {
             searcher->walkers[it] = walker;
+            searcher->process.needs_calls |= walker->makes_calls;
             has_any = true;
         } else {
             findings_write_empty(it);
@@ -118,12 +121,13 @@ static bool choose_heaps(struct searcher *searcher)
 
 int searcher_run(int count, char **arguments)
 {
-    if (count != 4)
+    if (count != 5)
         cli_usage_error("only the recorder may use %s", SEARCHER_ARGUMENT);
     struct searcher searcher = {
         .process = {.pid = (pid_t)strtol(arguments[0], NULL, 10),
                     .library = strtoull(arguments[1], NULL, 10),
-                    .exit_gate = strtoull(arguments[2], NULL, 10)},
+                    .exit_gate = strtoull(arguments[2], NULL, 10),
+                    .through_file = strtol(arguments[4], NULL, 10)},
         .debuginfod = strtol(arguments[3], NULL, 10),
     };
     /* Large tables then go back to the kernel as soon as they are freed. */

@@ -6,8 +6,9 @@
 
 #include "trace/allocators.h"
 
-/* `memgc --search-heaps PID DIRECTORY EXIT_GATE DEBUGINFOD`, each a number. The two addresses are
- * of the process's `struct heap_directory`, and of a word to clear after the fork, or 0. */
+/* `memgc --search-heaps PID DIRECTORY EXIT_GATE DEBUGINFOD THROUGH_FILE`, each a number. The two
+ * addresses are of the process's `struct heap_directory`, and of a word to clear once it is
+ * stopped, or 0. */
 #define SEARCHER_ARGUMENT "--search-heaps"
 
 enum finding_kind {
@@ -38,7 +39,7 @@ struct search_finding {
     uint64_t subject;    /* a token, or the enum allocator of a heap */
 };
 
-/* The searcher's main(), given those four. */
+/* The searcher's main(), given those five. */
 int searcher_run(int count, char **arguments);
 
 #endif

@@ -40,12 +40,14 @@ static void interrupt_mutators(pid_t pid)
     close(memory);
 }
 
-static int ask(int descriptor, pid_t pid, uint64_t deadline_ns)
+static int ask(int descriptor, pid_t pid, bool through_file, uint64_t deadline_ns)
 {
     int64_t request = monotonic_ns() / 1000;
     if (!trace_lock_has_writer(descriptor))
         return -ESRCH;
-    int error = trace_lock_ask(descriptor, request);
+    int error = through_file ? trace_lock_ask_for_file(descriptor) : 0;
+    if (!error)
+        error = trace_lock_ask(descriptor, request);
     for (unsigned polls = 1; !error && !trace_lock_is_answered(descriptor, request); polls++) {
         if (!trace_lock_has_writer(descriptor))
             return -ESRCH;
@@ -59,7 +61,7 @@ static int ask(int descriptor, pid_t pid, uint64_t deadline_ns)
     return error;
 }
 
-int record_request_snapshot(const char *path, pid_t pid, uint64_t timeout_ns)
+int record_request_snapshot(const char *path, pid_t pid, bool through_file, uint64_t timeout_ns)
 {
     uint64_t now_ns = monotonic_ns();
     uint64_t deadline_ns = timeout_ns < UINT64_MAX - now_ns ? now_ns + timeout_ns : UINT64_MAX;
@@ -72,7 +74,7 @@ int record_request_snapshot(const char *path, pid_t pid, uint64_t timeout_ns)
         int descriptor = open(path, O_RDONLY | O_CLOEXEC);
         if (descriptor < 0)
             return -errno;
-        int error = ask(descriptor, pid, deadline_ns);
+        int error = ask(descriptor, pid, through_file, deadline_ns);
         /* The flight recorder moves on to a new file now and then. */
         bool replaced = fstat(descriptor, &before) == 0 && stat(path, &after) == 0 &&
                         before.st_ino != after.st_ino;

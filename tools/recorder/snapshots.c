@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum {
-    /* At once. Each takes three processes of the user's limit, and a build can ask for hundreds. */
+    /* At once. Each takes two processes of the user's limit, and a build can ask for hundreds. */
     MOST_SEARCHES = 4,
     FINDINGS_PER_STEP = 4096,
 };
@@ -82,17 +82,15 @@ static pid_t start_searcher(const struct snapshots *snapshots)
     const struct snapshot_terms *terms = &snapshots->recording->channel->snapshots;
     const uint64_t numbers[] = {snapshots->recording->pid, terms->directory,
                                 snapshots->is_last ? terms->last_snapshot_address : 0,
-                                snapshots->job->debuginfod};
+                                snapshots->job->debuginfod,
+                                !snapshots->is_last && snapshots->recording->wants_file};
     char texts[LENGTH_OF(numbers)][24];
     for (size_t i = 0; i < LENGTH_OF(numbers); i++)
         snprintf(texts[i], sizeof texts[i], "%" PRIu64, numbers[i]);
-    char *arguments[] = {(char[]){"memgc"},
-                         (char[]){SEARCHER_ARGUMENT},
-                         texts[0],
-                         texts[1],
-                         texts[2],
-                         texts[3],
-                         NULL};
+    char *arguments[] = {(char[]){"memgc"}, (char[]){SEARCHER_ARGUMENT},
+                         texts[0],          texts[1],
+                         texts[2],          texts[3],
+                         texts[4],          NULL};
     return process_start("/proc/self/exe", arguments, prepare_searcher, snapshots->findings);
 }
 

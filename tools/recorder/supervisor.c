@@ -95,11 +95,26 @@ static void warn_of_dead_recorder(void)
     cli_warning("the recorder has died, so the trace ends early; the program is not affected");
 }
 
+/* The copies that snapshots fork from the program are our children too. */
+static void reap_copies(const struct relay *relay, pid_t recorder)
+{
+    for (;;) {
+        siginfo_t ended = {0};
+        waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT);
+        pid_t pid = ended.si_pid;
+        if (pid == 0 || pid == relay->program || pid == recorder ||
+            pid == relay->witnesses[IN_GROUP].pid || pid == relay->witnesses[OUTSIDE_GROUP].pid)
+            return;
+        waitpid(pid, NULL, 0);
+    }
+}
+
 /* Returns the program's wait status. Sets *recorder to -1 if that dies first. */
 static int wait_for_program(struct relay *relay, pid_t *recorder)
 {
     for (;;) {
         relay_until_child_changes(relay);
+        reap_copies(relay, *recorder);
         int status;
         if (*recorder > 0 && waitpid(*recorder, &status, WNOHANG) > 0) {
             *recorder = -1;

@@ -61,10 +61,12 @@ static void read_on(struct areas *areas, struct area *area)
         if (strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0) {
             area->is_unforked = strstr(line, " dc") || strstr(line, " wf");
             area->is_device = strstr(line, " io") || strstr(line, " pf");
+            area->has_small_pages = strstr(line, " nh");
         }
         add_figure(line, "Rss:", &area->rss_bytes);
         add_figure(line, "Pss:", &area->pss_bytes);
         add_figure(line, "Anonymous:", &area->anonymous_bytes);
+        add_figure(line, "Swap:", &area->swap_bytes);
         add_figure(line, "Shared_Hugetlb:", &area->hugetlb_bytes);
         add_figure(line, "Private_Hugetlb:", &area->hugetlb_bytes);
     }

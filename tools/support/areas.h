@@ -14,9 +14,10 @@ struct area {
     bool is_deleted;  /* the file is; its name is given without the kernel's remark */
 
     /* Only smaps has these. */
-    uint64_t rss_bytes, pss_bytes, anonymous_bytes, hugetlb_bytes;
-    bool is_unforked; /* a fork leaves it out, or wipes it */
-    bool is_device;   /* to read it may have effects */
+    uint64_t rss_bytes, pss_bytes, anonymous_bytes, hugetlb_bytes, swap_bytes;
+    bool has_small_pages; /* it may have no huge ones, as after MAP_STACK */
+    bool is_unforked;     /* a fork leaves it out, or wipes it */
+    bool is_device;       /* to read it may have effects */
 };
 
 struct areas {

@@ -1,6 +1,5 @@
 #include "tools/target/forked_copy.h"
 
-#include "base/clock.h"
 #include "tools/support/memory.h"
 #include "tools/target/safe_point.h"
 #include "tools/target/seccomp.h"
@@ -13,7 +12,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -22,7 +20,6 @@
 char *forked_copy_prepare(struct forked_copy *copy, struct modules *modules, uint64_t stack)
 {
     *copy = (struct forked_copy){
-        .program = modules->pid,
         .modules = modules,
         .stack = stack,
         .clone = module_symbol(modules->libc, "clone"),
@@ -57,120 +54,150 @@ static long system_call(const struct forked_copy *copy, const struct stopped_thr
     return error ? error : (long)call.result < 0 ? -call.error : (long)call.result;
 }
 
-static bool adopts_orphans(const struct forked_copy *copy, const struct stopped_thread *thread)
+/* These reap whatever child ends, and think nothing of it. Any other parent might take the copy for
+ * a worker of its own that has crashed. */
+static bool reaps_any_child(pid_t pid)
 {
-    int is_reaper = 1;
-    uint64_t place = copy->stack - sizeof is_reaper;
-    if (system_call(copy, thread, SYS_prctl, PR_GET_CHILD_SUBREAPER, place, 0) == 0)
-        proc_read(thread->id, place, &is_reaper, sizeof is_reaper);
-    return is_reaper || system_call(copy, thread, SYS_getpid, 0, 0, 0) == 1;
+    static const char *const reapers[] = {
+        "memgc", "systemd",      "init", "tini", "docker-init", "dumb-init", "catatonit",
+        "runsv", "s6-supervise", "sh",   "ash",  "bash",        "dash",      "zsh",
+    };
+    /* A script has its own name, and the link of another user's process cannot be read. */
+    char *program = proc_link(pid, "exe") ?: proc_text(pid, "comm");
+    if (!program)
+        return false;
+    char *name = basename(program);
+    name[strcspn(name, " \n")] = '\0';
+    bool is_listed = false;
+    for (size_t i = 0; i < LENGTH_OF(reapers); i++)
+        is_listed |= strcmp(name, reapers[i]) == 0;
+    free(program);
+    return is_listed;
 }
 
-/* The pid that clone() has returned may be of another namespace. */
-static pid_t find_child(pid_t parent, pid_t inner)
+static bool is_first_of_namespace(pid_t thread)
 {
-    if (proc_namespace(parent, "pid") == proc_namespace(getpid(), "pid"))
-        return inner;
-    char *name = must_format("task/%d/children", parent), *list = proc_text(parent, name);
+    char *status = proc_text(thread, "status");
+    const char *ids = proc_field(status, "NStgid");
+    size_t length = strcspn(ids, "\n");
+    bool is_first = length > 0 && strncmp(ids + length - 2, "\t1", 2) == 0;
+    free(status);
+    return is_first;
+}
+
+char *forked_copy_obstacle(pid_t thread)
+{
+    if (is_first_of_namespace(thread))
+        return must_strdup(
+            "it is the first process of its namespace, so a fork would be its child");
+    if (proc_namespace(thread, "pid_for_children") != proc_namespace(thread, "pid"))
+        return must_strdup("its children go to another pid namespace, which a fork would disturb");
+    pid_t parent = (pid_t)proc_status_number(thread, "PPid");
+    if (!reaps_any_child(parent))
+        return must_format("its parent, process %d, might take a fork for a child of its own",
+                           parent);
+    return NULL;
+}
+
+char *forked_copy_find_caller(struct forked_copy *copy, const struct stopped_threads *threads,
+                              const struct stopped_thread **caller)
+{
+    const struct stopped_thread *found = NULL;
+    for (size_t i = 0; i < threads->count && !found; i++)
+        if (thread_has_stack_room(copy->modules, &threads->items[i]))
+            found = &threads->items[i];
+    if (!found)
+        return must_strdup("no thread is on a stack that is known to have room for a call");
+    if (!make_fork_safe(copy, found->id))
+        return must_strdup("it has a seccomp filter that might kill it for a system call of "
+                           "memgc's, and the recorder lacks the privilege to suspend that");
+    *caller = found;
+    return NULL;
+}
+
+/* The one child of a thread that we trace, apart from the program; or 0. */
+static pid_t find_traced_child(pid_t thread, pid_t program)
+{
+    char *name = must_format("task/%d/children", thread), *list = proc_text(thread, name);
     pid_t found = 0, child;
     for (char *at = list; list && !found && (child = (pid_t)strtol(at, &at, 10)) > 0;)
-        if (proc_status_number(child, "TracerPid") == gettid())
+        if (child != program && proc_status_number(child, "TracerPid") == gettid())
             found = child;
     free(list);
     free(name);
     return found;
 }
 
-/* Returns the child's pid as its parent sees it, or -errno. The child is traced from its birth, and
- * if it ever ran would only call _exit(). */
-static pid_t clone_from(const struct forked_copy *copy, const struct stopped_thread *parent,
-                        uint64_t flags, struct stopped_thread *child)
+/* The pid that clone() has returned may be of another namespace. */
+static pid_t find_sibling(pid_t thread, pid_t inner)
+{
+    if (proc_namespace(thread, "pid") == proc_namespace(getpid(), "pid"))
+        return inner;
+    pid_t *parents, found = 0, program = (pid_t)proc_status_number(thread, "Tgid");
+    size_t count = proc_threads((pid_t)proc_status_number(thread, "PPid"), &parents);
+    for (size_t i = 0; i < count && !found; i++)
+        found = find_traced_child(parents[i], program);
+    free(parents);
+    return found;
+}
+
+/* Returns 0 or -errno. The copy is traced from its birth, and if it ever ran would only call
+ * _exit(). It shares the table of descriptors, so that none gains a reference. */
+static int clone_from(struct forked_copy *copy, const struct stopped_thread *caller)
 {
     struct remote_call call = {
-        copy->clone, .arguments = {copy->exit, copy->stack, flags | CLONE_FILES | CLONE_PTRACE}};
-    int error = remote_call_make(&copy->caller, parent, &call);
+        copy->clone,
+        .arguments = {copy->exit, copy->stack, CLONE_PARENT | CLONE_FILES | CLONE_PTRACE}};
+    int error = remote_call_make(&copy->caller, caller, &call);
     pid_t inner = (pid_t)call.result;
     if (error || inner < 0)
         return error ? error : -call.error;
-    *child = (struct stopped_thread){.id = find_child(parent->id, inner)};
-    error = child->id ? thread_halt(child) : -ESRCH;
-    if (!error && ptrace(PTRACE_SETOPTIONS, child->id, 0L, copy->options | PTRACE_O_EXITKILL) != 0)
+    copy->thread = (struct stopped_thread){.id = find_sibling(caller->id, inner)};
+    error = copy->thread.id ? thread_halt(&copy->thread) : -ESRCH;
+    if (!error &&
+        ptrace(PTRACE_SETOPTIONS, copy->thread.id, 0L, copy->options | PTRACE_O_EXITKILL) != 0)
         error = -errno;
-    return error ? error : inner;
+    return error;
 }
 
-static void end_child(struct stopped_thread *child)
+/* It looks as large as the program, and should go first if memory runs out. */
+static void raise_oom_score(pid_t pid)
 {
-    if (child->id > 0 && kill(child->id, SIGKILL) == 0)
-        for (int status; waitpid(child->id, &status, __WALL) > 0 && WIFSTOPPED(status);)
-            ;
-    child->id = 0;
-}
-
-static void reap(const struct forked_copy *copy, const struct stopped_thread *parent, pid_t inner)
-{
-    system_call(copy, parent, SYS_wait4, inner, 0, __WALL | WNOHANG);
-}
-
-static pid_t fork_by_intermediate(struct forked_copy *copy, const struct stopped_thread *parent)
-{
-    struct stopped_thread intermediate = {0};
-    pid_t inner = clone_from(copy, parent, CLONE_VM, &intermediate), result = inner;
-    if (inner > 0)
-        result = clone_from(copy, &intermediate, 0, &copy->thread);
-    end_child(&intermediate);
-    if (inner > 0)
-        reap(copy, parent, inner);
-    return result;
-}
-
-char *forked_copy_make(struct forked_copy *copy, const struct stopped_threads *threads)
-{
-    const struct stopped_thread *parent = NULL;
-    for (size_t i = 0; i < threads->count && !parent; i++)
-        if (thread_has_stack_room(copy->modules, &threads->items[i]))
-            parent = &threads->items[i];
-    if (!parent)
-        return must_strdup("no thread is on a stack that is known to have room for a fork");
-    if (proc_namespace(parent->id, "pid_for_children") != proc_namespace(parent->id, "pid"))
-        return must_strdup("its children go to another pid namespace, which a fork would disturb");
-    if (!make_fork_safe(copy, parent->id))
-        return must_strdup(
-            "it has a seccomp filter that might kill it for a fork, and the recorder "
-            "lacks the privilege to suspend that");
-
-    pid_t result = adopts_orphans(copy, parent)
-                       ? copy->unreaped = clone_from(copy, parent, 0, &copy->thread)
-                       : fork_by_intermediate(copy, parent);
-    return result > 0 ? NULL : must_format("it cannot fork: %s", strerror(-result));
-}
-
-void forked_copy_isolate(struct forked_copy *copy)
-{
-    /* It shares the program's descriptors, and would keep them open after the program's exit. */
-    system_call(copy, &copy->thread, SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_UNSHARE);
-    /* It looks as large as the program, and should go first if memory runs out. */
-    int score = proc_open(copy->thread.id, "oom_score_adj", O_WRONLY);
+    int score = proc_open(pid, "oom_score_adj", O_WRONLY);
     if (score >= 0) {
         dprintf(score, "1000");
         close(score);
     }
 }
 
+char *forked_copy_make(struct forked_copy *copy, const struct stopped_threads *threads)
+{
+    const struct stopped_thread *caller = NULL;
+    char *problem = forked_copy_find_caller(copy, threads, &caller);
+    if (!caller || (problem = forked_copy_obstacle(caller->id)))
+        return problem;
+    long error = clone_from(copy, caller);
+    /* Before the program goes on: after its exec() or exit(), the table would be the copy's. */
+    if (!error)
+        error = system_call(copy, &copy->thread, SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_UNSHARE);
+    if (error) {
+        forked_copy_destroy(copy);
+        return must_format("it cannot fork: %s", strerror((int)-error));
+    }
+    raise_oom_score(copy->thread.id);
+    return NULL;
+}
+
+bool forked_copy_unmap(const struct forked_copy *copy, struct span span)
+{
+    return system_call(copy, &copy->thread, SYS_munmap, span.start, span.end - span.start, 0) == 0;
+}
+
 void forked_copy_destroy(struct forked_copy *copy)
 {
-    end_child(&copy->thread);
-    struct modules *modules = copy->unreaped > 0 ? modules_open(copy->program) : NULL;
-    /* It may have become another program meanwhile. */
-    struct forked_copy now;
-    char *problem = modules ? forked_copy_prepare(&now, modules, 0) : NULL;
-    struct stopped_thread parent;
-    if (modules && !problem && safe_point_stop(modules, NS_PER_SECOND, &parent) == 0) {
-        if (make_fork_safe(&now, parent.id))
-            reap(&now, &parent, copy->unreaped);
-        thread_release(&parent);
-    }
-    free(problem);
-    modules_close(modules);
-    copy->unreaped = 0;
+    pid_t pid = copy->thread.id;
+    if (pid > 0 && kill(pid, SIGKILL) == 0)
+        for (int status; waitpid(pid, &status, __WALL) > 0 && WIFSTOPPED(status);)
+            ;
+    copy->thread.id = 0;
 }

@@ -1,13 +1,9 @@
 /* A forked copy of a program, which never runs the program's code and which the program cannot see.
  *
- * The fork is a bare system call, so no fork handler runs. It is made by an intermediate process
- * that shares the program's memory and is gone before the program goes on. So the copy is not the
- * program's child: it brings no SIGCHLD, and no wait() finds it. It keeps none of the program's
- * descriptors open, and dies with its tracer.
- *
- * A program that adopts orphans, as the first process of a container does, would get the copy back.
- * It forks the copy itself, as a child that sends no signal and that only __WALL shows, and is
- * stopped once more to reap it.
+ * The fork is a bare system call, so no fork handler runs. The copy is the program's sibling, since
+ * a child would show in wait() and in getrusage(), and an orphan would go to whoever adopts those.
+ * The program's parent must therefore be one that reaps children it does not know. The copy keeps
+ * none of the program's descriptors open, and dies with its tracer.
  */
 #ifndef TOOLS_TARGET_FORKED_COPY_H
 #define TOOLS_TARGET_FORKED_COPY_H
@@ -16,7 +12,6 @@
 
 /* Zeros at first. */
 struct forked_copy {
-    pid_t program;
     struct modules *modules; /* the program's */
     struct caller caller;
     uint64_t stack; /* the top of a stack that the program never uses */
@@ -24,16 +19,20 @@ struct forked_copy {
 
     struct stopped_thread thread; /* its only one; the id is 0 while there is no copy */
     long options;                 /* of ptrace */
-    pid_t unreaped;               /* its pid as the program sees it, if it is the program's child */
 };
 
-/* These two return NULL, or a new string that says what is wrong. The second needs all of the
- * program's threads to be stopped. */
+/* Each of the next four returns NULL, or a new string that says what is wrong. */
+
 char *forked_copy_prepare(struct forked_copy *copy, struct modules *modules, uint64_t stack);
+/* Whether anyone would notice a copy of this thread's process. It stops nothing. */
+char *forked_copy_obstacle(pid_t thread);
+/* Finds, among all of the program's threads, one that can make calls. */
+char *forked_copy_find_caller(struct forked_copy *copy, const struct stopped_threads *threads,
+                              const struct stopped_thread **caller);
 char *forked_copy_make(struct forked_copy *copy, const struct stopped_threads *threads);
 
-/* Once the program runs again: closes the copy's descriptors, and raises its OOM score. */
-void forked_copy_isolate(struct forked_copy *copy);
+/* A mapping keeps its file open, and with it any lock on that. */
+bool forked_copy_unmap(const struct forked_copy *copy, struct span span);
 
 void forked_copy_destroy(struct forked_copy *copy);
 

@@ -1,27 +1,26 @@
 /* A fork does not preserve all memory: it leaves out or wipes the areas that the program has marked
- * so, and shared ones go on changing. Those are saved while the program is stopped, and reads find
- * them in their places. */
+ * so. Shared ones go on changing even while the program is stopped. Both kinds are saved, and reads
+ * find them in their places. */
 #include "tools/target/live_target.h"
 
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
+#include "tools/target/core_target.h"
+#include "tools/target/core_writer.h"
 #include "tools/target/forked_copy.h"
+#include "tools/target/process_memory.h"
+#include "tools/target/snapshot_way.h"
 #include "tools/target/stop_all_threads.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Saving so much stops the program for about as long as a large fork does. */
 enum { MOST_SAVED_BYTES = 64 << 20 };
-
-/* Bits of an entry of /proc/PID/pagemap. */
-#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
-#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
-#define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
 
 struct saved_pages {
     struct span span;
@@ -30,75 +29,32 @@ struct saved_pages {
 
 struct live_target {
     struct target target;
+    struct snapshot_needs needs;
+    struct headroom room;
+    enum snapshot_way way;
+
+    struct stopped_threads stopped; /* the program's, for as long as it is stopped */
     struct forked_copy copy;
-    pid_t pid;            /* of the process whose memory is open, or 0 */
-    int memory, page_map; /* its descriptors */
+    struct process_memory memory; /* the copy's if there is one, and else the program's */
+    int core_file;                /* that is yet to be written, or -1 */
+    struct target *core;          /* once there is one, all memory is read from it */
+
     struct saved_pages *saved;
     size_t saved_count, saved_capacity;
-    struct spans not_forked; /* what is saved or left out, and never read from the copy */
+    struct spans set_apart; /* what is saved or left out, and never read from `memory` */
 };
 
-static char *open_process(struct live_target *live, pid_t pid)
+static char *open_memory(struct live_target *live, pid_t pid)
 {
-    live->pid = pid;
-    live->memory = proc_open(pid, "mem", O_RDONLY);
-    live->page_map = proc_open(pid, "pagemap", O_RDONLY);
-    if (live->memory < 0 || live->page_map < 0)
+    process_memory_close(&live->memory);
+    if (!process_memory_open(&live->memory, pid))
         return must_format("its memory cannot be read: %s", strerror(errno));
     return NULL;
 }
 
-static void close_process(struct live_target *live)
+static bool is_anonymous(const struct area *area)
 {
-    if (live->pid && live->memory >= 0)
-        close(live->memory);
-    if (live->pid && live->page_map >= 0)
-        close(live->page_map);
-    live->pid = 0;
-}
-
-/* process_vm_readv() is twice as fast, but only the file reads pages that the program has
- * protected. */
-static bool read_process(const struct live_target *live, uint64_t address, char *out, size_t bytes)
-{
-    bool is_whole = true;
-    while (bytes > 0) {
-        struct iovec local = {out, bytes}, remote = {(void *)address, bytes};
-        ssize_t done = process_vm_readv(live->pid, &local, 1, &remote, 1, 0);
-        if (done <= 0)
-            done = pread(live->memory, out, bytes, (off_t)address);
-        if (done <= 0) {
-            done = (ssize_t)MIN(bytes, TARGET_PAGE_BYTES - address % TARGET_PAGE_BYTES);
-            memset(out, 0, done);
-            is_whole = false;
-        }
-        address += done, out += done, bytes -= done;
-    }
-    return is_whole;
-}
-
-/* The next run of pages that are in memory or in swap, and have none of the `unwanted` bits. */
-static bool next_run(const struct live_target *live, uint64_t unwanted, struct span *rest,
-                     struct span *run)
-{
-    enum { BATCH = 512 };
-    for (*run = (struct span){0}; rest->start < rest->end && run->end == 0;) {
-        uint64_t entries[BATCH], page = rest->start / TARGET_PAGE_BYTES;
-        size_t count = MIN(BATCH, howmany(rest->end, TARGET_PAGE_BYTES) - page);
-        ssize_t bytes = pread(live->page_map, entries, count * 8, (off_t)page * 8);
-        for (size_t i = 0; i < count; i++) {
-            bool is_wanted =
-                (ssize_t)i >= bytes / 8 ||
-                (entries[i] & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED) && !(entries[i] & unwanted));
-            if (!is_wanted && run->end != 0)
-                break;
-            uint64_t end = MIN(rest->end, (page + i + 1) * TARGET_PAGE_BYTES);
-            if (is_wanted)
-                *run = (struct span){run->end ? run->start : rest->start, end};
-            rest->start = end;
-        }
-    }
-    return run->end != 0;
+    return !area->is_shared && (area->inode == 0 || text_starts_with(area->name, "/anon_hugepage"));
 }
 
 static void add_region(struct target *target, const struct area *area, struct span span)
@@ -107,8 +63,7 @@ static void add_region(struct target *target, const struct area *area, struct sp
            (struct region){
                .span = span,
                .name = must_strdup(area->name),
-               .is_anonymous = !area->is_shared &&
-                               (area->inode == 0 || text_starts_with(area->name, "/anon_hugepage")),
+               .is_anonymous = is_anonymous(area),
                .is_readable = area->is_readable,
                .begins_file = area->inode != 0 && area->offset == 0,
            });
@@ -120,72 +75,118 @@ static bool is_excluded(const struct area *area)
            strcmp(area->name, "/memfd:memgc") == 0;
 }
 
-/* This is slow, so it comes before the program is stopped.
+static uint64_t written_bytes(const struct area *area)
+{
+    return (area->is_shared ? area->rss_bytes : area->anonymous_bytes) + area->hugetlb_bytes +
+           area->swap_bytes;
+}
+
+/* Chooses what to save, and adds up the needs. This is slow, so it comes before the program is
+ * stopped.
  *
  * Shared memory can be far larger than the heap, and seldom points into one process, so what
- * exceeds the limit is left out. Private memory must be searched, so too much of that is an error.
- */
-static char *plan_saving(struct live_target *live, pid_t program)
+ * exceeds the limit is left out. Private memory must be searched, so too much of that rules a fork
+ * out. Returns whether it does. */
+static bool survey_memory(struct live_target *live, pid_t program)
 {
     struct areas areas = areas_of_text(proc_open_stream(program, "smaps"));
-    uint64_t private_bytes = 0, shared_bytes = 0;
+    uint64_t unforked_bytes = 0, shared_bytes = 0;
     for (struct area area; areas_next(&areas, &area);) {
-        if (!area.is_shared && !area.is_unforked && !is_excluded(&area))
-            continue;
-        spans_add(&live->not_forked, area.span);
-        uint64_t bytes = area.rss_bytes + area.hugetlb_bytes;
+        uint64_t bytes = written_bytes(&area),
+                 *sum = area.is_shared ? &shared_bytes : &unforked_bytes;
+        live->needs.written_bytes += area.is_shared ? 0 : bytes;
         if (is_excluded(&area) ||
-            (area.is_shared && (!area.is_writable || shared_bytes + bytes > MOST_SAVED_BYTES)))
-            continue;
-        *(area.is_shared ? &shared_bytes : &private_bytes) += bytes;
-        add_region(&live->target, &area, area.span);
-    }
-    areas_close(&areas);
-    if (private_bytes > MOST_SAVED_BYTES)
-        return must_format("the program keeps %ju MiB from its forks with madvise(), and to copy "
-                           "that would stop it for too long",
-                           (uintmax_t)private_bytes >> 20);
-    return NULL;
-}
-
-/* The program is stopped. */
-static char *save_pages(struct live_target *live, pid_t program)
-{
-    char *problem = open_process(live, program);
-    for (size_t i = 0; !problem && i < live->target.region_count; i++) {
-        for (struct span rest = live->target.regions[i].span, run;
-             next_run(live, 0, &rest, &run);) {
-            char *bytes = must(malloc(run.end - run.start));
-            read_process(live, run.start, bytes, run.end - run.start);
-            APPEND(live->saved, live->saved_count, live->saved_capacity,
-                   (struct saved_pages){run, bytes});
+            (area.is_shared && (!area.is_writable || *sum + bytes > MOST_SAVED_BYTES))) {
+            spans_add(&live->set_apart, area.span);
+        } else if ((area.is_shared || area.is_unforked) && (*sum += bytes) <= MOST_SAVED_BYTES) {
+            spans_add(&live->set_apart, area.span);
+            add_region(&live->target, &area, area.span);
+            live->needs.saved_bytes += bytes;
         }
     }
-    close_process(live);
-    return problem;
+    areas_close(&areas);
+    return unforked_bytes > MOST_SAVED_BYTES;
 }
 
-static char *open_copy(struct live_target *live, pid_t copy)
+static void save_pages(struct live_target *live, struct span rest, uint64_t unwanted)
 {
-    char *problem = open_process(live, copy);
-    if (problem)
-        return problem;
-    struct areas areas = areas_of_text(proc_open_stream(copy, "maps"));
+    for (struct span run; process_memory_next_run(&live->memory, unwanted, &rest, &run);) {
+        char *bytes = must(malloc(run.end - run.start));
+        process_memory_read(&live->memory, run.start, bytes, run.end - run.start);
+        APPEND(live->saved, live->saved_count, live->saved_capacity,
+               (struct saved_pages){run, bytes});
+    }
+}
+
+static bool is_data_file(const struct modules *modules, const struct area *area)
+{
+    return !is_anonymous(area) && !modules_at(modules, area->span.start);
+}
+
+/* Nobody locks or waits for the system's own files, such as locales, or for memgc's. */
+static bool maps_own_files(const struct modules *modules)
+{
+    for (size_t i = 0; i < modules->mappings.count; i++) {
+        const struct area *area = &modules->mappings.items[i];
+        if (is_data_file(modules, area) && !is_excluded(area) &&
+            !text_starts_with(area->name, "/usr/lib/"))
+            return true;
+    }
+    return false;
+}
+
+/* The copy would keep a mapped file open after the program has closed it, and with it the file's
+ * locks. Only the modules stay, and files of which too much has been changed to save that. */
+static void unmap_files(struct live_target *live)
+{
+    struct areas areas = areas_of_text(proc_open_stream(live->copy.thread.id, "smaps"));
+    struct spans files = {0};
     for (struct area area; areas_next(&areas, &area);) {
-        struct span rest = area.span, gap;
-        while (!area.is_shared && spans_next_gap(&live->not_forked, &rest, &gap))
-            add_region(&live->target, &area, gap);
+        if (!is_data_file(live->target.modules, &area))
+            continue;
+        bool is_apart = area.is_shared || is_excluded(&area) || area.is_unforked;
+        if (!is_apart && written_bytes(&area) > 0) {
+            if (live->needs.saved_bytes + written_bytes(&area) > MOST_SAVED_BYTES)
+                continue;
+            live->needs.saved_bytes += written_bytes(&area);
+            save_pages(live, area.span, PAGE_IS_OF_FILE);
+            add_region(&live->target, &area, area.span);
+            spans_add(&live->set_apart, area.span);
+        }
+        spans_add(&files, area.span);
     }
     areas_close(&areas);
-    if (live->target.region_count == 0)
-        return must_strdup("its copy has gone");
+    for (size_t i = 0; i < files.count; i++)
+        forked_copy_unmap(&live->copy, files.items[i]);
+    spans_free(&files);
+    SORT(live->saved, live->saved_count, span_compare);
+}
+
+/* Lists the modules and the other regions of the process whose memory is open. */
+static char *find_regions(struct live_target *live, pid_t pid)
+{
+    struct modules *modules = live->target.modules;
+    modules->pid = pid;
+    modules_refresh(modules);
+    if (live->way == WAY_FORK) {
+        unmap_files(live);
+        modules_refresh(modules);
+    }
+    for (size_t i = 0; i < modules->mappings.count; i++) {
+        const struct area *area = &modules->mappings.items[i];
+        struct span rest = area->span, gap;
+        while (!area->is_shared && spans_next_gap(&live->set_apart, &rest, &gap))
+            add_region(&live->target, area, gap);
+    }
     SORT(live->target.regions, live->target.region_count, span_compare);
-    return NULL;
+    return modules->mappings.count > 0 ? NULL : must_strdup("it has gone");
 }
 
 static bool read_memory(struct target *target, uint64_t address, void *out, size_t bytes)
 {
     const struct live_target *live = (struct live_target *)target;
+    if (live->core)
+        return target_read(live->core, address, out, bytes);
     bool is_whole = true;
     for (char *to = out; bytes > 0;) {
         const struct saved_pages *saved = SPAN_ABOVE(live->saved, live->saved_count, address);
@@ -195,7 +196,7 @@ static bool read_memory(struct target *target, uint64_t address, void *out, size
             memcpy(to, saved->bytes + (address - saved->span.start), done);
         } else {
             done = saved ? MIN(bytes, saved->span.start - address) : bytes;
-            is_whole &= read_process(live, address, to, done);
+            is_whole &= process_memory_read(&live->memory, address, to, done);
         }
         address += done, to += done, bytes -= done;
     }
@@ -205,18 +206,20 @@ static bool read_memory(struct target *target, uint64_t address, void *out, size
 static bool next_written(struct target *target, struct span *rest, struct span *piece)
 {
     const struct live_target *live = (struct live_target *)target;
+    if (live->core)
+        return target_next_written(live->core, rest, piece);
     for (const struct region *region;
          rest->start < rest->end &&
          (region = SPAN_ABOVE(target->regions, target->region_count, rest->start));) {
-        bool is_saved =
-            SPAN_FIND(live->not_forked.items, live->not_forked.count, region->span.start);
+        bool is_saved = SPAN_FIND(live->set_apart.items, live->set_apart.count, region->span.start);
         struct span part = {MAX(rest->start, region->span.start), MIN(rest->end, region->span.end)};
         const struct saved_pages *saved =
             is_saved ? SPAN_ABOVE(live->saved, live->saved_count, part.start) : NULL;
         *piece = saved ? (struct span){MAX(part.start, saved->span.start),
                                        MIN(part.end, saved->span.end)}
                        : (struct span){0};
-        if (is_saved ? piece->start < piece->end : next_run(live, PAGE_IS_OF_FILE, &part, piece)) {
+        if (is_saved ? piece->start < piece->end
+                     : process_memory_next_run(&live->memory, PAGE_IS_OF_FILE, &part, piece)) {
             rest->start = piece->end;
             return true;
         }
@@ -228,14 +231,12 @@ static bool next_written(struct target *target, struct span *rest, struct span *
 static bool is_intact(struct target *target)
 {
     const struct live_target *live = (struct live_target *)target;
-    uint64_t entry;
-    return pread(live->page_map, &entry, sizeof entry, 0) == sizeof entry;
+    return live->core ? target_is_intact(live->core) : process_memory_exists(&live->memory);
 }
 
-static void read_events(struct target *target, const char *descriptor)
+static void read_events(struct target *target, pid_t program, const char *descriptor)
 {
-    char *name = must_format("fdinfo/%s", descriptor),
-         *text = proc_text(target->modules->pid, name);
+    char *name = must_format("fdinfo/%s", descriptor), *text = proc_text(program, name);
     for (char *at = text; at && (at = strstr(at, " data:"));) {
         APPEND(target->event_data, target->event_count, target->event_capacity,
                strtoull(at + strlen(" data:"), &at, 16));
@@ -245,7 +246,7 @@ static void read_events(struct target *target, const char *descriptor)
 }
 
 /* These seldom change, so they are read while the program runs, unless it is about to end. */
-static void read_thread_names_and_events(struct target *target)
+static void read_thread_names_and_events(struct target *target, pid_t program)
 {
     for (size_t i = 0; i < target->thread_count; i++) {
         struct target_thread *thread = &target->threads[i];
@@ -256,11 +257,11 @@ static void read_thread_names_and_events(struct target *target)
     }
     static const char epoll[] = "anon_inode:[eventpoll]";
     char link[sizeof epoll];
-    DIR *folder = proc_open_folder(target->modules->pid, "fd");
+    DIR *folder = proc_open_folder(program, "fd");
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
         if (readlinkat(dirfd(folder), entry->d_name, link, sizeof link) == sizeof epoll - 1 &&
             memcmp(link, epoll, sizeof epoll - 1) == 0)
-            read_events(target, entry->d_name);
+            read_events(target, program, entry->d_name);
     if (folder)
         closedir(folder);
 }
@@ -282,7 +283,7 @@ static void describe_thread(const struct live_process *process, const struct sto
         out->scratch_count = machine_vectors(thread->id, out->scratch, sizeof out->scratch) / 8;
 }
 
-static char *stop_and_fork(struct live_target *live, const struct live_process *process)
+static char *stop_program(struct live_target *live, const struct live_process *process)
 {
     struct target *target = &live->target;
     uint64_t exit_function = module_symbol(target->modules->libc, "exit");
@@ -290,56 +291,141 @@ static char *stop_and_fork(struct live_target *live, const struct live_process *
     char *problem = stop_all_threads(target->modules, process->library, &threads);
     if (problem)
         return problem;
+    live->stopped = threads;
     target->threads = must_alloc(threads.count, sizeof *target->threads);
     target->thread_count = threads.count;
     for (size_t i = 0; i < threads.count; i++)
         describe_thread(process, &threads.items[i], exit_function, &target->threads[i]);
-    problem = save_pages(live, threads.items[0].id);
-    if (!problem)
-        problem = forked_copy_make(&live->copy, &threads);
     if (process->exit_gate) {
-        read_thread_names_and_events(target);
+        read_thread_names_and_events(target, threads.items[0].id);
         proc_write(threads.items[0].id, process->exit_gate, &(uint32_t){0}, sizeof(uint32_t));
     }
-    threads_release(&threads);
+    problem = open_memory(live, threads.items[0].id);
+    for (size_t i = 0; !problem && i < target->region_count; i++)
+        save_pages(live, target->regions[i].span, 0);
     return problem;
+}
+
+/* Once a process has ended, only their paths lead to its modules' files. */
+static bool paths_lead_to_modules(const struct modules *modules)
+{
+    for (const struct module *it = modules->items; it < modules->items + modules->count; it++)
+        if (it->code && it->path[0] == '/' &&
+            (it->code->is_deleted || !proc_sees_same_file(modules->pid, it->path)))
+            return false;
+    return true;
+}
+
+/* The search's needs are an estimate. If they are higher, it is the search that must fail. */
+static void limit_own_memory(uint64_t bytes)
+{
+    struct rlimit limit;
+    if (bytes == UINT64_MAX || getrlimit(RLIMIT_DATA, &limit) != 0)
+        return;
+    bytes += (uint64_t)proc_status_number(getpid(), "VmData") << 10;
+    limit.rlim_cur = MIN(limit.rlim_cur, bytes);
+    setrlimit(RLIMIT_DATA, &limit);
+}
+
+/* Frees the obstacle, which may be NULL. */
+static char *choose_way(struct live_target *live, char *fork_obstacle)
+{
+    struct snapshot_needs needs = live->needs;
+    needs.fork_obstacle = fork_obstacle;
+    char *problem = snapshot_way_choose(&needs, &live->room, &live->way);
+    free(fork_obstacle);
+    if (problem)
+        return problem;
+    limit_own_memory(snapshot_way_allowance(&needs, &live->room, live->way));
+    if (live->way == WAY_FILE)
+        return core_create_on_disk(needs.written_bytes + needs.saved_bytes, &live->core_file);
+    if (live->way == WAY_MEMORY && (live->core_file = memfd_create("memgc-core", MFD_CLOEXEC)) < 0)
+        return must_format("its core cannot be made: %s", strerror(errno));
+    return NULL;
+}
+
+static char *plan(struct live_target *live, const struct live_process *process)
+{
+    const struct modules *modules = live->target.modules;
+    pid_t pid = modules->pid;
+    live->needs = (struct snapshot_needs){
+        .page_table_bytes = proc_status_number(pid, "VmPTE") << 10,
+        .committed_bytes = (proc_status_number(pid, "VmData") + proc_status_number(pid, "VmStk"))
+                           << 10,
+        .is_exiting = process->exit_gate,
+        .wants_file = process->through_file,
+        .needs_process =
+            process->needs_calls || (process->exit_gate && !paths_lead_to_modules(modules)),
+    };
+    bool keeps_too_much = survey_memory(live, pid);
+    headroom_read(&live->room, "", pid);
+    return choose_way(live, keeps_too_much
+                                ? must_format("it keeps over %d MiB from its forks with madvise()",
+                                              MOST_SAVED_BYTES >> 20)
+                                : forked_copy_obstacle(pid));
+}
+
+static char *move_to_core(struct live_target *live)
+{
+    char *problem = core_write(&live->target, &live->stopped, live->core_file);
+    threads_release(&live->stopped);
+    if (problem)
+        return problem;
+    int file = live->core_file;
+    live->core_file = -1;
+    return core_target_open(file, live->target.modules, &live->core);
 }
 
 static char *take_snapshot(struct live_target *live, const struct live_process *process)
 {
     struct modules *modules = live->target.modules;
-    modules->pid = proc_living_thread(process->pid);
+    pid_t program = modules->pid = proc_living_thread(process->pid);
     modules_refresh(modules);
     if (modules->count == 0)
         return must_format("it cannot be read: %s", strerror(ESRCH));
     char *problem = forked_copy_prepare(&live->copy, modules, process->spare_stack);
-    if (problem || (problem = plan_saving(live, modules->pid)) ||
-        (problem = stop_and_fork(live, process)))
+    if (problem || (problem = plan(live, process)) || (problem = stop_program(live, process)))
         return problem;
-    forked_copy_isolate(&live->copy);
+    char *failure = live->way == WAY_FORK ? forked_copy_make(&live->copy, &live->stopped) : NULL;
+    if (failure && (problem = choose_way(live, failure)))
+        return problem;
+
+    /* A copy keeps the modules of this instant, and their files, even if the program ends. */
+    pid_t source = live->way == WAY_FORK ? live->copy.thread.id : live->stopped.items[0].id;
+    if (live->way == WAY_FORK && !maps_own_files(modules))
+        threads_release(&live->stopped);
+    if ((problem = open_memory(live, source)) || (problem = find_regions(live, source)) ||
+        (live->core_file >= 0 && (problem = move_to_core(live))))
+        return problem;
+    if (live->way != WAY_IN_PLACE)
+        threads_release(&live->stopped);
     if (!process->exit_gate)
-        read_thread_names_and_events(&live->target);
-    /* The copy keeps the modules of this instant, and their files, even if the program ends. */
-    modules->pid = live->copy.thread.id;
-    modules_refresh(modules);
-    return open_copy(live, modules->pid);
+        read_thread_names_and_events(&live->target, program);
+    return NULL;
 }
 
-static bool call_in_copy(struct target *target, struct remote_call *call)
+static bool call_function(struct target *target, struct remote_call *call)
 {
-    const struct forked_copy *copy = &((struct live_target *)target)->copy;
-    return remote_call_make(&copy->caller, &copy->thread, call) == 0;
+    struct live_target *live = (struct live_target *)target;
+    const struct stopped_thread *thread = live->way == WAY_FORK ? &live->copy.thread : NULL;
+    if (live->way == WAY_IN_PLACE)
+        free(forked_copy_find_caller(&live->copy, &live->stopped, &thread));
+    return thread && remote_call_make(&live->copy.caller, thread, call) == 0;
 }
 
 static void close_live(struct target *target)
 {
     struct live_target *live = (struct live_target *)target;
-    close_process(live);
+    threads_release(&live->stopped);
+    process_memory_close(&live->memory);
+    forked_copy_destroy(&live->copy);
+    target_close(live->core);
+    if (live->core_file >= 0)
+        close(live->core_file);
     for (size_t i = 0; i < live->saved_count; i++)
         free(live->saved[i].bytes);
     free(live->saved);
-    spans_free(&live->not_forked);
-    forked_copy_destroy(&live->copy);
+    spans_free(&live->set_apart);
     free(live);
 }
 
@@ -350,11 +436,12 @@ char *live_target_open(const struct live_process *process, struct modules *modul
         .read = read_memory,
         .next_written = next_written,
         .is_intact = is_intact,
-        .call = call_in_copy,
+        .call = call_function,
         .close = close_live,
     };
     struct live_target *live = must_alloc(1, sizeof *live);
     live->target = (struct target){.calls = &calls, .modules = modules};
+    live->core_file = -1;
     char *problem = take_snapshot(live, process);
     if (problem)
         target_close(&live->target);

@@ -6,19 +6,25 @@ tools_memgc_SOURCES += \
 	tools/target/backtrace.c tools/target/backtrace.h \
 	tools/target/call_remainder.c tools/target/call_remainder.h \
 	tools/target/code_edit.c tools/target/code_edit.h \
+	tools/target/core_file.c tools/target/core_file.h \
+	tools/target/core_target.c tools/target/core_target.h \
+	tools/target/core_writer.c tools/target/core_writer.h \
 	tools/target/exits.c tools/target/exits.h \
 	tools/target/forked_copy.c tools/target/forked_copy.h \
+	tools/target/headroom.c tools/target/headroom.h \
 	tools/target/live_target.c tools/target/live_target.h \
 	tools/target/machine.h \
 	tools/target/mapped_files.c tools/target/mapped_files.h \
 	tools/target/modules.c tools/target/modules.h \
 	tools/target/page_kinds.c tools/target/page_kinds.h \
+	tools/target/process_memory.c tools/target/process_memory.h \
 	tools/target/process_tree.c tools/target/process_tree.h \
 	tools/target/remote_call.c tools/target/remote_call.h \
 	tools/target/resident_pages.c tools/target/resident_pages.h \
 	tools/target/resumption.c tools/target/resumption.h \
 	tools/target/safe_point.c tools/target/safe_point.h \
 	tools/target/seccomp.c tools/target/seccomp.h \
+	tools/target/snapshot_way.c tools/target/snapshot_way.h \
 	tools/target/stop_all_threads.c tools/target/stop_all_threads.h \
 	tools/target/stub.c tools/target/stub.h \
 	tools/target/target.c tools/target/target.h \

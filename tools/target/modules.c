@@ -121,6 +121,17 @@ struct modules *modules_open(pid_t pid)
     return NULL;
 }
 
+struct modules *modules_of_mappings(struct area_list mappings, uint64_t entry)
+{
+    struct modules *modules = must_alloc(1, sizeof *modules);
+    modules->mappings = mappings;
+    group_mappings(modules);
+    modules->program = modules_at(modules, entry);
+    modules->libc = modules_named(modules, "libc.so.6");
+    modules->loader = modules_named(modules, "ld-linux");
+    return modules;
+}
+
 void modules_close(struct modules *modules)
 {
     if (!modules)

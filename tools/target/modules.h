@@ -36,6 +36,9 @@ struct modules {
 
 /* Returns NULL, with errno set, if the process cannot be read. */
 struct modules *modules_open(pid_t pid);
+/* The modules of a process that is gone, from a map that they take over. They are never refreshed.
+ * `entry` is an address in the program. */
+struct modules *modules_of_mappings(struct area_list mappings, uint64_t entry);
 /* Lists them again. Pointers to modules become invalid, but their files are not read again. */
 void modules_refresh(struct modules *modules);
 void modules_close(struct modules *modules);

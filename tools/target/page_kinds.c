@@ -2,9 +2,12 @@
  * by their neighbours, as glibc and the loader lay them out. */
 #include "tools/target/page_kinds.h"
 
-#include "tools/support/areas.h"
+#include "tools/target/proc.h"
+#include "tools/target/process_memory.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     ARENA_BYTES = 64 << 20, /* that glibc reserves, and aligns, for each heap of its threads */
@@ -21,6 +24,7 @@ struct backed_area {
 };
 
 struct page_scan {
+    pid_t pid;
     struct page_kinds sums;
     struct backed_area before, present;
     uint64_t program_inode; /* of the lowest file, which is the program */
@@ -51,6 +55,18 @@ static bool is_of_module(const struct page_scan *scan, const struct backed_area 
     return mapping->backing == BACKING_FILE && mapping->area.inode == scan->module_inode;
 }
 
+/* From glibc 2.42 on Linux 6.13, a thread's guard is the first page of its stack's own mapping. */
+static bool begins_with_guard(pid_t pid, const struct area *area)
+{
+    int page_map = area->has_small_pages ? proc_open(pid, "pagemap", O_RDONLY) : -1;
+    if (page_map < 0)
+        return false;
+    uint64_t entry, page = area->span.start / (uint64_t)getpagesize();
+    bool is_read = pread(page_map, &entry, sizeof entry, (off_t)(page * sizeof entry)) > 0;
+    close(page_map);
+    return is_read && (entry & PAGE_IS_GUARD || (entry & PAGE_IS_SWAPPED && area->swap_bytes == 0));
+}
+
 /* The kind of the present mapping's anonymous pages. */
 static enum page_kind kind_of(const struct page_scan *scan, const struct backed_area *next)
 {
@@ -60,6 +76,8 @@ static enum page_kind kind_of(const struct page_scan *scan, const struct backed_
         return is_of_module(scan, &scan->present) ? PAGES_DATA : PAGES_MAPPINGS;
     if (backing != BACKING_NONE)
         return backing == BACKING_STACK ? PAGES_STACKS : PAGES_HEAP;
+    if (begins_with_guard(scan->pid, present))
+        return PAGES_STACKS;
     uint64_t bytes = present->span.end - present->span.start;
     bool has_reserve = is_reserve(next) && next->area.span.start == present->span.end;
     if (present->span.start % ARENA_BYTES == 0 && has_reserve &&
@@ -99,9 +117,9 @@ static void advance(struct page_scan *scan, const struct backed_area *next)
     scan->present = *next;
 }
 
-struct page_kinds page_kinds_read(FILE *text)
+struct page_kinds page_kinds_read(pid_t pid, FILE *text)
 {
-    struct page_scan scan = {0};
+    struct page_scan scan = {.pid = pid};
     struct areas areas = areas_of_text(text);
     for (struct area area; areas_next(&areas, &area);)
         advance(&scan, &(struct backed_area){area, backing_of(area.name)});

@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 struct page_kinds {
     uint64_t resident_bytes[PAGE_KINDS];
@@ -13,6 +14,6 @@ struct page_kinds {
 };
 
 /* Reads and closes `text`. The memory that the process shares with the recorder is left out. */
-struct page_kinds page_kinds_read(FILE *text);
+struct page_kinds page_kinds_read(pid_t pid, FILE *text);
 
 #endif

@@ -1,7 +1,8 @@
 /* A process at one instant, as walkers and searches see it: memory, modules and threads.
  *
  * Whatever stands behind it fills in the lists and provides `struct target_calls`. live_target.h
- * does so for a running process. Nothing that is read from a target can be trusted.
+ * does so for a running process, and core_target.h for a core. Nothing that is read from a target
+ * can be trusted.
  */
 #ifndef TOOLS_TARGET_TARGET_H
 #define TOOLS_TARGET_TARGET_H
@@ -34,6 +35,7 @@ struct target_thread {
     /* Set by process_layout_find(). Each span may be empty. */
     bool has_stale_registers;
     struct span stack, unused_stack, tls;
+    uint64_t stale_word; /* the address of one in `stack` that is not the program's, or 0 */
 };
 
 struct target {

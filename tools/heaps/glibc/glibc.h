@@ -1,8 +1,8 @@
-/* Finds the blocks of glibc's malloc, versions 2.34 to 2.43, without its symbols.
+/* Finds the blocks of glibc's malloc, versions 2.35 to 2.43, without its symbols.
  *
  * An arena's memory is a run of chunks, each of which begins with its size. Large blocks have a
  * mapping each, and no list leads to those. Every size is checked on the way, and the sums are
- * checked against mallinfo2(), which computes them in another way.
+ * checked against malloc's own counters and its lists of free chunks.
  */
 #ifndef TOOLS_HEAPS_GLIBC_GLIBC_H
 #define TOOLS_HEAPS_GLIBC_GLIBC_H

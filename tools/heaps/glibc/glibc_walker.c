@@ -2,10 +2,8 @@
 #include "tools/heaps/glibc/glibc.h"
 
 #include "tools/support/memory.h"
-#include "tools/target/remote_call.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +15,8 @@ enum {
     TOP_AFTER_FAST_BINS = 96,
     TOP_WITHOUT_FAST_BINS = 8,
 
-    ARENA_LAST_BIN = 16 + 126 * 16,
+    ARENA_BINS = 16,
+    ARENA_LAST_BIN = ARENA_BINS + 126 * 16,
     ARENA_NEXT = ARENA_LAST_BIN + 16 + 16,
     ARENA_SYSTEM_BYTES = ARENA_NEXT + 24,
     ARENA_END = ARENA_SYSTEM_BYTES + 16,
@@ -70,7 +69,6 @@ static bool find_ring(struct glibc_heap *heap)
     return false;
 }
 
-/* If this succeeds, mallinfo2() will not wait for a lock. */
 static char *find_arenas(struct glibc_heap *heap)
 {
     if (!find_ring(heap))
@@ -120,7 +118,6 @@ static char *mark_fast_bins_free(struct glibc_heap *heap, const struct glibc_are
             if (!set_free(heap, chunk + CHUNK_HEADER_BYTES))
                 return broken_list(holder);
             holder = chunk + CHUNK_HEADER_BYTES;
-            heap->found.free_bytes += CHUNK_LEAST_BYTES + 16 * bin;
         }
     }
     return NULL;
@@ -133,8 +130,11 @@ static uint64_t cache_lists(struct glibc_heap *heap, uint64_t block, uint64_t *b
     struct target *target = heap->target;
     if (block_index_find_start(heap->blocks, block) == NO_BLOCK)
         return 0;
-    *bin_count = (chunk_bytes(target, block) - 8) / CACHE_BYTES_PER_BIN;
-    if (*bin_count != CACHE_SMALL_BINS && *bin_count != CACHE_ALL_BINS)
+    /* A chunk keeps a remainder that is too small to be one of its own. */
+    uint64_t usable_bytes = chunk_bytes(target, block) - 8;
+    *bin_count =
+        usable_bytes / CACHE_BYTES_PER_BIN < CACHE_ALL_BINS ? CACHE_SMALL_BINS : CACHE_ALL_BINS;
+    if (usable_bytes - *bin_count * CACHE_BYTES_PER_BIN >= CHUNK_LEAST_BYTES)
         return 0;
     uint64_t lists = block + 2 * *bin_count;
     for (uint64_t bin = 0; bin < CACHE_SMALL_BINS; bin++) {
@@ -158,31 +158,77 @@ static bool is_cache_key(struct glibc_heap *heap, uint64_t key)
     return false;
 }
 
-/* A list that breaks off leaves free blocks that count as live. That can hide a leak, but never
- * makes a live block look lost. */
-static void mark_cache_free(struct glibc_heap *heap, uint64_t cache, uint64_t *key)
+/* Whether a block bears the mark of one that is in a cache. *key is 0 until one has been seen. */
+static bool has_cache_key(struct glibc_heap *heap, uint64_t block, uint64_t *key)
+{
+    if (block_index_find_start(heap->blocks, block) == NO_BLOCK)
+        return false;
+    uint64_t word = target_word(heap->target, block + 8);
+    if (*key == 0 && is_cache_key(heap, word))
+        *key = word;
+    return *key != 0 && word == *key;
+}
+
+/* Returns whether it is a cache. A list that breaks off leaves free blocks that count as live. That
+ * can hide a leak, but never makes a live block look lost. */
+static bool mark_cache_free(struct glibc_heap *heap, uint64_t cache, uint64_t *key)
 {
     struct target *target = heap->target;
     uint64_t bin_count = 0, lists = cache_lists(heap, cache, &bin_count);
     for (uint64_t bin = 0; lists && bin < bin_count; bin++) {
         uint64_t block = target_word(target, lists + 8 * bin);
-        if (block && *key == 0 && is_cache_key(heap, target_word(target, block + 8)))
-            *key = target_word(target, block + 8);
-        while (block && *key && target_word(target, block + 8) == *key && set_free(heap, block))
+        while (has_cache_key(heap, block, key) && set_free(heap, block))
             block = next_in_list(target, block);
     }
+    return lists;
 }
 
-static void mark_caches_free(struct glibc_heap *heap)
+/* Among libc's variables of a thread, the one for its arena lies near the one for its cache. */
+static bool is_near_arena_pointer(const struct glibc_heap *heap, uint64_t place)
+{
+    enum { NEAR_BYTES = 64 };
+    for (uint64_t at = place - NEAR_BYTES; at <= place + NEAR_BYTES; at += 8) {
+        uint64_t word = target_word(heap->target, at);
+        for (size_t i = 0; i < heap->arena_count; i++)
+            if (word == heap->arenas[i].address)
+                return true;
+    }
+    return false;
+}
+
+/* Whatever its layout, a cache points to blocks that have the key. */
+static bool is_unknown_cache(struct glibc_heap *heap, uint64_t place, uint64_t *key)
+{
+    enum { MOST_CACHE_BYTES = 16 * 1024 };
+    struct target *target = heap->target;
+    uint64_t block = target_word(target, place);
+    if (block_index_find_start(heap->blocks, block) == NO_BLOCK ||
+        !is_near_arena_pointer(heap, place))
+        return false;
+    uint64_t end = block + MIN(chunk_bytes(target, block) - 8, MOST_CACHE_BYTES);
+    for (uint64_t at = block; at < end; at += 8)
+        if (has_cache_key(heap, target_word(target, at), key))
+            return true;
+    return false;
+}
+
+static char *mark_caches_free(struct glibc_heap *heap)
 {
     struct target *target = heap->target;
     uint64_t key = 0;
     for (size_t i = 0; i < target->thread_count; i++) {
         const struct target_thread *thread = &target->threads[i];
-        for (uint64_t at = thread->tls.start & -UINT64_C(8);
-             thread->tls.end && at < thread->registers.thread_pointer; at += 8)
-            mark_cache_free(heap, target_word(target, at), &key);
+        uint64_t start = thread->tls.start & -UINT64_C(8),
+                 end = thread->tls.end ? thread->registers.thread_pointer : 0;
+        bool has_cache = false;
+        for (uint64_t at = start; at < end; at += 8)
+            has_cache |= mark_cache_free(heap, target_word(target, at), &key);
+        for (uint64_t at = start; !has_cache && at < end; at += 8)
+            if (is_unknown_cache(heap, at, &key))
+                return must_strdup("a thread's cache of free blocks is corrupted, or this version "
+                                   "of glibc lays it out in a new way");
     }
+    return NULL;
 }
 
 static char *list_blocks(struct glibc_heap *heap)
@@ -197,30 +243,109 @@ static char *list_blocks(struct glibc_heap *heap)
     block_index_finish(heap->blocks);
     for (size_t i = 0; !problem && heap->has_fast_bins && i < heap->arena_count; i++)
         problem = mark_fast_bins_free(heap, &heap->arenas[i]);
-    mark_caches_free(heap);
-    return problem;
+    return problem ?: mark_caches_free(heap);
+}
+
+/* Adds up an arena's top chunk and those in its bins. A bin is a ring with links both ways, and its
+ * head passes for a chunk. To check the links backward also ends a list that runs in a circle. */
+static char *count_free_bytes(const struct glibc_heap *heap, const struct glibc_arena *arena,
+                              uint64_t *bytes)
+{
+    struct target *target = heap->target;
+    uint64_t top_place = arena->address + arena->bytes - ARENA_END;
+    if (arena->system_bytes > 0)
+        *bytes += chunk_bytes(target, arena->top + CHUNK_HEADER_BYTES);
+    for (uint64_t head = top_place + ARENA_BINS; head < top_place + ARENA_LAST_BIN; head += 16) {
+        for (uint64_t block = head, next;; block = next) {
+            next = target_word(target, block) + CHUNK_HEADER_BYTES;
+            if (target_word(target, next + 8) != block - CHUNK_HEADER_BYTES)
+                return broken_list(block);
+            if (next == head)
+                break;
+            *bytes += chunk_bytes(target, next);
+        }
+    }
+    return NULL;
+}
+
+/* The end of struct malloc_par, which counts the blocks that have a mapping. */
+struct parameters {
+    int32_t huge_page_flags, mapped_count, mapped_limit, most_mapped_count;
+    uint32_t has_fixed_threshold, padding;
+    uint64_t mapped_bytes, most_mapped_bytes;
+    uint64_t first_break;
+    uint64_t cache_bins, largest_cached_bytes, cache_depth;
+};
+
+/* Whether the main arena's memory may have begun at that address. */
+static bool is_first_break(const struct glibc_heap *heap, uint64_t address)
+{
+    const struct glibc_arena *arena = &heap->arenas[0];
+    if (arena->system_bytes == 0)
+        return address == 0;
+    uint64_t end = arena->top + chunk_bytes(heap->target, arena->top + CHUNK_HEADER_BYTES);
+    if (arena->is_contiguous)
+        return roundup(address, 16) == roundup(end - arena->system_bytes, 16);
+    const struct region *region = target_region_at(heap->target, address);
+    return region && region->is_anonymous;
+}
+
+static bool looks_like_parameters(const struct glibc_heap *heap, const struct parameters *it)
+{
+    /* The number of bins follows from the largest size, up to the last of the small ones. */
+    uint64_t last_bin_bytes = 16 * it->cache_bins;
+    bool has_cache = it->cache_bins >= 1 && it->cache_bins <= CACHE_SMALL_BINS &&
+                     it->largest_cached_bytes + 16 >= last_bin_bytes &&
+                     (it->cache_bins == CACHE_SMALL_BINS ||
+                      it->largest_cached_bytes <= last_bin_bytes + CHUNK_LEAST_BYTES) &&
+                     it->cache_depth <= UINT16_MAX;
+    /* To forbid mappings also fixes their threshold. */
+    bool has_settings = it->has_fixed_threshold <= 1 && it->padding == 0 &&
+                        (it->mapped_limit > 0 || it->has_fixed_threshold);
+    bool has_counts = it->mapped_count >= 0 && it->most_mapped_count >= 0 &&
+                      (it->most_mapped_count == 0) == (it->most_mapped_bytes == 0) &&
+                      (it->mapped_bytes | it->most_mapped_bytes) % 16 == 0;
+    return has_cache && has_settings && has_counts && is_first_break(heap, it->first_break);
+}
+
+static bool find_parameters(const struct glibc_heap *heap, struct parameters *found)
+{
+    size_t count = 0;
+    struct parameters it;
+    for (uint64_t at = 0;
+         process_layout_next_word(heap->layout, heap->target->modules->libc, &at);) {
+        if (target_peek(heap->target, at, &it, sizeof it) && looks_like_parameters(heap, &it)) {
+            *found = it;
+            count++;
+        }
+    }
+    return count == 1;
 }
 
 static char *check_totals(const struct glibc_heap *heap)
 {
-    struct mallinfo2 info = {0};
-    struct remote_call call = {module_symbol(heap->target->modules->libc, "mallinfo2"),
-                               .data = &info, .data_bytes = sizeof info};
-    if (!call.function || !target_call(heap->target, &call))
-        return must_strdup("the heap is corrupted: malloc cannot count its own free blocks");
+    struct parameters counts;
+    if (!find_parameters(heap, &counts))
+        return must_strdup("malloc's totals were not found: they are corrupted, or this version of "
+                           "glibc lays them out in a new way");
     /* 2.43 counts one header too many each time that realloc() remaps a block. */
     if (!heap->has_fast_bins)
-        info.hblkhd = MIN(info.hblkhd, heap->found.mapped_bytes);
+        counts.mapped_bytes = MIN(counts.mapped_bytes, heap->found.mapped_bytes);
+    uint64_t arena_bytes = 0, free_bytes = 0;
+    char *problem = NULL;
+    for (size_t i = 0; !problem && i < heap->arena_count; i++) {
+        arena_bytes += heap->arenas[i].system_bytes;
+        problem = count_free_bytes(heap, &heap->arenas[i], &free_bytes);
+    }
     const struct {
         const char *what;
         uint64_t found, counted;
     } totals[] = {
-        {"bytes in arenas", heap->found.arena_bytes, info.arena},
-        {"free bytes", heap->found.free_bytes, info.fordblks},
-        {"mapped blocks", heap->found.mapped_count, info.hblks},
-        {"mapped bytes", heap->found.mapped_bytes, info.hblkhd},
+        {"bytes in arenas", heap->found.arena_bytes, arena_bytes},
+        {"free bytes", heap->found.free_bytes, free_bytes},
+        {"mapped blocks", heap->found.mapped_count, counts.mapped_count},
+        {"mapped bytes", heap->found.mapped_bytes, counts.mapped_bytes},
     };
-    char *problem = NULL;
     for (size_t i = 0; !problem && i < LENGTH_OF(totals); i++)
         problem = heap_compare_total(totals[i].what, totals[i].found, "malloc", totals[i].counted);
     return problem;

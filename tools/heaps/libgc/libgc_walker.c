@@ -107,5 +107,6 @@ const struct heap_walker libgc_walker = {
     .name = "libgc",
     .allocator = ALLOCATOR_BOEHM,
     .grain_bytes = GRAIN_BYTES,
+    .makes_calls = true,
     .walk = walk,
 };

@@ -72,7 +72,7 @@ static bool count_pages(struct counted_process *process)
     FILE *text = is_wanted ? open_text(process) : NULL;
     if (!text)
         return false;
-    process->counted = page_kinds_read(text);
+    process->counted = page_kinds_read(process->pid, text);
     return true;
 }
 

@@ -24,8 +24,12 @@ static void set_collector_sinks(const struct sink *sink)
         struct address_range note = loader_note(&module, SINK_NOTE_OWNER, SINK_NOTE_TYPE);
         if (range_bytes(note) != sizeof(int32_t))
             continue;
-        sink_adopter *adopt = (sink_adopter *)(note.start + *(const int32_t *)note.start);
-        if (!adopt(sink))
+        uintptr_t adopt = note.start + *(const int32_t *)note.start;
+        const Elf64_Phdr *code = loader_segment_at(&module, PT_LOAD, (const void *)adopt);
+        if (!code || !(code->p_flags & PF_X))
+            memgc_producer_notice("a tool such as patchelf has moved the note by which libmemgc is "
+                                  "found, so its heaps are not in this trace");
+        else if (!((sink_adopter *)adopt)(sink))
             memgc_producer_notice("the program is recording its libmemgc heaps itself, so they "
                                   "are not in this trace");
     }

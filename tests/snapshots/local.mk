@@ -12,7 +12,7 @@ tests_snapshots_read_core_SOURCES = tests/snapshots/read_core.c \
 	tools/heaps/libgc/libgc_walker.c tools/target/core_file.c tools/target/core_target.c \
 	tools/target/modules.c tools/target/target.c tools/target/thread.c \
 	tools/target/call_remainder.c tools/target/resumption.c tools/target/stub.c \
-	tools/target/thread_activity.c tools/target/thread_stack.c
+	tools/target/seccomp.c tools/target/thread_activity.c tools/target/thread_stack.c
 if X86_64
 tests_snapshots_read_core_SOURCES += tools/target/machine_x86_64.c tools/target/stub_x86_64.S
 else

@@ -7,6 +7,7 @@ check_PROGRAMS += tests/harmless/behave
 tests_harmless_behave_SOURCES = tests/harmless/behave.c tests/harmless/behaviour.h \
 	tests/harmless/control.c \
 	tests/harmless/own_stacks.c \
+	tests/harmless/forks.c \
 	tests/harmless/transfers.c \
 	tests/harmless/waits.c
 tests_harmless_behave_LDFLAGS = -export-dynamic

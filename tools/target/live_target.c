@@ -162,12 +162,10 @@ static void unmap_files(struct live_target *live)
     SORT(live->saved, live->saved_count, span_compare);
 }
 
-/* Lists the modules and the other regions of the process whose memory is open. */
-static char *find_regions(struct live_target *live, pid_t pid)
+/* Lists the other regions of the process whose memory is open. */
+static char *find_regions(struct live_target *live)
 {
     struct modules *modules = live->target.modules;
-    modules->pid = pid;
-    modules_refresh(modules);
     if (live->way == WAY_FORK) {
         unmap_files(live);
         modules_refresh(modules);
@@ -392,9 +390,11 @@ static char *take_snapshot(struct live_target *live, const struct live_process *
 
     /* A copy keeps the modules of this instant, and their files, even if the program ends. */
     pid_t source = live->way == WAY_FORK ? live->copy.thread.id : live->stopped.items[0].id;
+    modules->pid = source;
+    modules_refresh(modules);
     if (live->way == WAY_FORK && !maps_own_files(modules))
         threads_release(&live->stopped);
-    if ((problem = open_memory(live, source)) || (problem = find_regions(live, source)) ||
+    if ((problem = open_memory(live, source)) || (problem = find_regions(live)) ||
         (live->core_file >= 0 && (problem = move_to_core(live))))
         return problem;
     if (live->way != WAY_IN_PLACE)

@@ -10,14 +10,15 @@ tests_snapshots_read_core_SOURCES = tests/snapshots/read_core.c \
 	tools/heaps/block_index.c tools/heaps/heap.c tools/heaps/process_layout.c \
 	tools/heaps/root_set.c tools/heaps/glibc/chunks.c tools/heaps/glibc/glibc_walker.c \
 	tools/heaps/libgc/libgc_walker.c tools/target/core_file.c tools/target/core_target.c \
-	tools/target/modules.c tools/target/target.c tools/target/thread.c \
-	tools/target/call_remainder.c tools/target/resumption.c tools/target/stub.c \
-	tools/target/seccomp.c tools/target/thread_activity.c tools/target/thread_stack.c
+	tools/target/modules.c tools/target/target.c
 if X86_64
 tests_snapshots_read_core_SOURCES += tools/target/machine_x86_64.c tools/target/stub_x86_64.S
 else
 tests_snapshots_read_core_SOURCES += tools/target/machine_none.c
 endif
+# It stops no thread, so the machine's functions for that are dropped with all that they call.
+tests_snapshots_read_core_CFLAGS = $(AM_CFLAGS) -ffunction-sections
+tests_snapshots_read_core_LDFLAGS = $(AM_LDFLAGS) -Wl,--gc-sections
 tests_snapshots_read_core_LDADD = tools/symbols/libsymbols.la tools/support/libsupport.la
 if HAVE_CHECK
 unit_tests += tests/snapshots/room

@@ -80,6 +80,7 @@ test_each_static_program_is_named_however_it_is_started() {
     build_starter
     build_static
     cp static other
+    # shellcheck disable=SC2016 # the inner shell expands it
     record sh -c 'for how in execle vfork; do ./starter $how ./static a b; done
         PATH=$PWD ./starter spawn other; PATH=$PWD ./starter execvpe static' 2>err
     assert_equal "$(unrecorded | xargs -n 1 | sort | xargs)" '4 other static static static'

@@ -18,7 +18,7 @@ if ENABLE_TOOLS
 script_tests += tests/record/command.sh tests/record/processes.sh tests/record/faults.sh \
 	tests/record/flight.sh tests/record/evidence.sh tests/record/harmless.sh tests/record/inside.sh \
 	tests/record/signals.sh \
-	tests/record/unrecorded.sh
+	tests/record/unrecorded.sh tests/record/unseen.sh
 system_tests += tests/record/stall.sh
 if HAVE_CHECK
 unit_tests += tests/record/replaced_arrays

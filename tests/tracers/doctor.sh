@@ -12,6 +12,7 @@ build() {
 test_recording_can_work_here() {
     TMPDIR=$PWD assert_status 0 memgc doctor
     assert_match '^memgc record: can work$' out
+    assert_match '^memgc why: can work$' out
     assert_match '^bpftrace: can(not)? work$' out
     assert_match '^stap: can(not)? work$' out
     assert_equal "$(echo *)" "err out"
@@ -86,7 +87,7 @@ test_a_script_stands_for_its_interpreter() {
     local name
     for name in ./direct ./indirect sh; do
         memgc doctor "$name" >out
-        assert_match "^$(realpath /bin/sh) has none" out
+        assert_match "^$(realpath /bin/sh) is linked dynamically" out
     done
 }
 

@@ -9,6 +9,7 @@
 #include "tools/target/machine.h"
 #include "tools/target/remote_call.h"
 #include "tools/target/seccomp.h"
+#include "tools/target/unseen_heaps.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -67,13 +68,26 @@ struct module *refusal_find_library(const struct modules *modules)
     return library ? library : modules_named(modules, "memfd:" PRELOAD_NAME);
 }
 
+static struct refusal refuse_own_malloc(pid_t pid)
+{
+    struct map known_files = {0};
+    heap_set heaps = unseen_heaps_find(pid, &known_files);
+    map_free(&known_files);
+    const struct unseen_heap *heap = heap_set_take(&heaps);
+    while (heap && !heap->is_allocator)
+        heap = heap_set_take(&heaps);
+    heap = heap ? heap : &own_malloc_heap;
+    return REFUSE(heap->advice, "it has a malloc of its own, and memgc cannot see into %s",
+                  heap->name);
+}
+
 static struct refusal check_code(const struct modules *modules)
 {
     char *link = proc_path(modules->pid, "exe");
     enum obstacle obstacle = executable_obstacle(link);
     free(link);
-    if (obstacle == OBSTACLE_PROCESSOR)
-        return refuse_for(OBSTACLE_PROCESSOR);
+    if (obstacle == OBSTACLE_PROCESSOR || obstacle == OBSTACLE_GO)
+        return refuse_for(obstacle);
     if (obstacle == OBSTACLE_MUSL || modules_named(modules, "ld-musl"))
         return refuse_for(OBSTACLE_MUSL);
     if (obstacle == OBSTACLE_STATIC || (obstacle == OBSTACLE_PRIVILEGES && !modules->loader))
@@ -84,8 +98,7 @@ static struct refusal check_code(const struct modules *modules)
     if (!module_symbol(modules->libc, "_dl_find_object"))
         return REFUSE(obstacle_cure(OBSTACLE_OLD_LIBC), "it has no glibc of 2.35 or later");
     if (module_symbol(modules->program, "malloc"))
-        return REFUSE("link the allocator as a shared library, or use libmemgc-record",
-                      "its executable has a malloc of its own, whose calls cannot be seen");
+        return refuse_own_malloc(modules->pid);
     struct module *library = refusal_find_library(modules);
     if (library && !module_symbol(library, ATTACH_ENTRY))
         return REFUSE("restart it", "it has the library of another release of memgc");

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -112,11 +113,41 @@ Elf_Scn *binary_next_section(Elf *elf, Elf_Scn *section, const char *name, GElf_
     return NULL;
 }
 
+static bool section_holds(Elf_Scn *section, const void *bytes, size_t size)
+{
+    const Elf_Data *data = section != NULL ? elf_getdata(section, NULL) : NULL;
+    return data != NULL && data->d_buf != NULL &&
+           memmem(data->d_buf, data->d_size, bytes, size) != NULL;
+}
+
 bool binary_names(const struct binary *binary, const char *table, const char *name)
 {
     GElf_Shdr header;
+    return section_holds(binary_next_section(binary->elf, NULL, table, &header), name,
+                         strlen(name) + 1);
+}
+
+bool binary_holds(const struct binary *binary, const char *name, const char *text)
+{
+    GElf_Shdr header;
+    return section_holds(binary_next_section(binary->elf, NULL, name, &header), text, strlen(text));
+}
+
+bool binary_defines(const struct binary *binary, const char *table, const char *name)
+{
+    GElf_Shdr header;
     Elf_Scn *section = binary_next_section(binary->elf, NULL, table, &header);
-    const Elf_Data *data = section != NULL ? elf_getdata(section, NULL) : NULL;
-    return data != NULL && data->d_buf != NULL &&
-           memmem(data->d_buf, data->d_size, name, strlen(name) + 1) != NULL;
+    const char *ending = name + (*name == '*');
+    /* Nearly every file fails this test, which is much quicker than a walk of its symbols. */
+    if (!section ||
+        !section_holds(elf_getscn(binary->elf, header.sh_link), ending, strlen(ending) + 1))
+        return false;
+    Elf_Data *symbols = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; symbols && symbols->d_buf && gelf_getsym(symbols, i, &symbol); i++) {
+        const char *found = elf_strptr(binary->elf, header.sh_link, symbol.st_name);
+        if (found && symbol.st_shndx != SHN_UNDEF && fnmatch(name, found, 0) == 0)
+            return true;
+    }
+    return false;
 }

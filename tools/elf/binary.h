@@ -25,6 +25,13 @@ Elf_Scn *binary_next_section(Elf *elf, Elf_Scn *section, const char *name, GElf_
 /* Whether the section of strings called `table` has one that ends in `name`. */
 bool binary_names(const struct binary *binary, const char *table, const char *name);
 
+/* Whether the section called `name` holds `text` anywhere. */
+bool binary_holds(const struct binary *binary, const char *name, const char *text);
+
+/* Whether the table of symbols called `table` defines `name`, in which a first `*` stands for any
+ * prefix. */
+bool binary_defines(const struct binary *binary, const char *table, const char *name);
+
 /* The number of bytes that the headers, segments and sections account for. */
 uint64_t binary_extent(const struct binary *binary);
 

@@ -1,5 +1,6 @@
 #include "tools/elf/executable.h"
 
+#include "tools/elf/heap_signs.h"
 #include "tools/support/memory.h"
 #include "tools/support/path.h"
 
@@ -111,6 +112,9 @@ enum obstacle executable_obstacle(const char *path)
     enum obstacle obstacle = executable_is_foreign(&binary)
                                  ? OBSTACLE_PROCESSOR
                                  : obstacle_of_loader(loader ? loader : path);
+    if (obstacle == OBSTACLE_STATIC &&
+        (heap_signs_find(&binary, false) & heap_set_of(go_language.unseen_heaps)))
+        obstacle = OBSTACLE_GO;
     binary_close(&binary);
     return obstacle;
 }
@@ -130,6 +134,7 @@ static const struct {
                             "use a 64-bit build for this machine"},
     [OBSTACLE_STATIC] = {"is statically linked, so no library can be preloaded",
                          "link it dynamically, or link libmemgc-record and set MEMGC_TRACE"},
+    [OBSTACLE_GO] = {"is a statically linked Go program, and memgc cannot see into Go's heap"},
     [OBSTACLE_MUSL] = {"is linked with musl, and memgc's library needs glibc",
                        "build it against glibc"},
     [OBSTACLE_OLD_LIBC] = {"has a loader of its own from before glibc 2.35, which memgc's library "
@@ -144,5 +149,5 @@ const char *obstacle_problem(enum obstacle obstacle)
 
 const char *obstacle_cure(enum obstacle obstacle)
 {
-    return phrases[obstacle].cure;
+    return obstacle == OBSTACLE_GO ? go_language.unseen_heaps->advice : phrases[obstacle].cure;
 }

@@ -13,6 +13,7 @@ enum obstacle {
     OBSTACLE_PRIVILEGES,
     OBSTACLE_PROCESSOR,
     OBSTACLE_STATIC,
+    OBSTACLE_GO, /* which is static too, but has another cure */
     OBSTACLE_MUSL,
     OBSTACLE_OLD_LIBC,
 };

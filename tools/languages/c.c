@@ -29,6 +29,34 @@ static const char *const allocators[] = {
     "malloc",   "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign",
     "memalign", "valloc", "pvalloc", "GC_*",         "memgc_*",       NULL};
 
+#define USE_MALLOC \
+    "build the program with the system's malloc, or report its blocks with libmemgc-record"
+
+static const struct unseen_heap linked_allocators[] = {
+    {.name = "a linked-in jemalloc",
+     .advice = USE_MALLOC,
+     .symbols = {"*mallctlbymib", "*je_malloc", "*_rjem_malloc"},
+     .message = "<jemalloc>: ",
+     .is_allocator = true},
+    {.name = "a linked-in tcmalloc",
+     .advice = USE_MALLOC,
+     .symbols = {"tc_malloc", "TCMallocInternalMalloc"},
+     .is_allocator = true},
+    {.name = "a linked-in mimalloc",
+     .advice = USE_MALLOC,
+     .symbols = {"mi_malloc", "mi_malloc_aligned"},
+     .message = "mimalloc: ",
+     .is_allocator = true},
+    {0},
+};
+
+const struct unseen_heap own_malloc_heap = {.name = "the program's own malloc",
+                                            .advice = USE_MALLOC};
+const struct unseen_heap namespace_heap = {
+    .name = "the heap of a dlmopen namespace",
+    .advice = "have the program load that library with dlopen",
+};
+
 const struct language c_language = {
     .name = "C",
     .native_library.functions = "@(_start|_IO_*|_dl_*|_nl_*|__libc_*|__GI_*)",
@@ -39,6 +67,7 @@ const struct language c_language = {
     .allocators = allocators,
     .collector_symbol = "GC_gcollect",
     .probe_provider = "memgc",
+    .unseen_heaps = linked_allocators,
     .marks = {.provider = "cfun",
               .arguments = "-8@%rdi -8@%rsi -8@%rdx -8@%rcx -8@%r8 -8@%r9",
               .symbols = "*",

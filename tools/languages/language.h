@@ -45,6 +45,19 @@ struct mark_rules {
     char *(*alias)(const char *symbol);
 };
 
+/* A heap whose blocks memgc does not sample, and the signs of it in a file of code. One is enough. */
+struct unseen_heap {
+    const char *name;   /* the text of FACT_UNSEEN_HEAP */
+    const char *advice; /* what does work, as a phrase with no full stop */
+
+    const char *symbols[3]; /* that the file defines; a first `*` stands for any prefix */
+    const char *section;
+    const char *message; /* among the constants of a program that has been stripped */
+
+    bool is_allocator;      /* which is seen after all if a shared library offers it as malloc */
+    const char *turned_off; /* by this NAME=VALUE in the environment */
+};
+
 struct language {
     const char *name;    /* also the text of FACT_INTERPRETER, in any case */
     const char *sources; /* a frame in such a file is judged by this language alone */
@@ -70,11 +83,17 @@ struct language {
     const char *collector_symbol; /* a dynamic symbol that shows a collector with an adapter */
     const char *probe_provider;   /* of the collection probes that a program may have linked in */
     struct mark_rules marks;
+
+    const struct unseen_heap *unseen_heaps; /* one without a name ends them */
 };
 
 #define LANGUAGE(name) extern const struct language name##_language;
 #include "tools/languages/languages.def"
 #undef LANGUAGE
+
+/* Two heaps of C have no sign of their own: that of a program which defines malloc with an
+ * allocator that is not known here, and that of a second copy of libc. */
+extern const struct unseen_heap own_malloc_heap, namespace_heap;
 
 /* In the order of languages.def. NULL ends them. */
 extern const struct language *const languages[];

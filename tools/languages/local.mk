@@ -5,7 +5,12 @@ tools_languages_liblanguages_la_SOURCES = \
 	tools/languages/installed.c tools/languages/installed.h \
 	tools/languages/c.c \
 	tools/languages/cxx.c \
+	tools/languages/go.c \
+	tools/languages/java.c \
+	tools/languages/node.c \
 	tools/languages/ocaml.c \
+	tools/languages/php.c \
 	tools/languages/python.c \
+	tools/languages/ruby.c \
 	tools/languages/rust.c
 tools_memgc_LDADD += tools/languages/liblanguages.la

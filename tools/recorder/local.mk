@@ -5,6 +5,7 @@ tools_memgc_SOURCES += \
 	tools/recorder/flight/window.c tools/recorder/flight/window.h \
 	tools/recorder/flight/window_mappings.c tools/recorder/flight/window_mappings.h \
 	tools/recorder/frame_names.c tools/recorder/frame_names.h \
+	tools/recorder/heap_watch.c tools/recorder/heap_watch.h \
 	tools/recorder/job.h \
 	tools/recorder/lock_holder.c tools/recorder/lock_holder.h \
 	tools/recorder/missed_programs.c tools/recorder/missed_programs.h \

@@ -2,6 +2,7 @@
 
 #include "tools/recorder/flight/flight.h"
 #include "tools/recorder/frame_names.h"
+#include "tools/recorder/heap_watch.h"
 #include "tools/recorder/missed_programs.h"
 #include "tools/recorder/notices.h"
 #include "tools/recorder/pages/rss_readings.h"
@@ -30,6 +31,7 @@ struct session {
     struct session_start start;
     int memory; /* the channel's descriptor, until it is sent */
     struct rss_readings *rss;
+    struct heap_watch heaps;
 
     _Atomic enum session_end end; /* 0 until then */
     uint64_t end_ns;              /* these two are set before `end` is */
@@ -103,6 +105,9 @@ static uint64_t measure(struct task *task)
         rss_readings_take(session->rss);
     if (!session->end && !task->channel->meter_bell)
         read_image(session->start.pid, &session->image);
+    /* A process that rings is waiting to exit, and a build may have thousands of those. */
+    if (!session->end && (session->start.is_first || !task->channel->meter_bell))
+        heap_watch_look(&session->heaps, session->start.pid);
     session->tick_is_due = true;
     return memgc_recording_next_tick_ns(&session->recording);
 }
@@ -254,6 +259,7 @@ static enum turn_outcome take_turn(struct task *task)
     if (!recording->encoder.error)
         recording->encoder.error = lock_holder_reopen_file(&session->locks, &recording->file);
     memgc_pool_read(&recording->reader, encode, session);
+    heap_watch_write(&session->heaps, &recording->encoder);
     rss_readings_write(session->rss, now_ns);
     bool has_exited = end == SESSION_EXITED;
     bool has_findings =

@@ -32,7 +32,8 @@ tools_memgc_SOURCES += \
 	tools/target/thread_activity.c tools/target/thread_activity.h \
 	tools/target/thread_reaper.c tools/target/thread_reaper.h \
 	tools/target/thread_stack.c tools/target/thread_stack.h \
-	tools/target/tracee.c tools/target/tracee.h
+	tools/target/tracee.c tools/target/tracee.h \
+	tools/target/unseen_heaps.c tools/target/unseen_heaps.h
 if X86_64
 tools_memgc_SOURCES += tools/target/machine_x86_64.c tools/target/stub_x86_64.S
 else

@@ -3,12 +3,15 @@
 #define TOOLS_COMMANDS_DOCTOR_CHECKS_H
 
 #include "tools/elf/executable.h"
+#include "tools/elf/heap_signs.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
+enum severity { SEVERITY_NOTE, SEVERITY_LIMITS, SEVERITY_BLOCKS };
+
 struct diagnosis_item {
-    bool blocks; /* or else it is only worth knowing */
+    enum severity severity;
     char *problem;
     char *cure; /* may have several lines */
 };
@@ -23,6 +26,8 @@ struct diagnosis {
 /* The cure is a format for printf. */
 void diagnosis_block(struct diagnosis *diagnosis, const char *problem, const char *cure, ...)
     __attribute__((format(printf, 3, 4)));
+void diagnosis_limit(struct diagnosis *diagnosis, const char *problem, const char *cure, ...)
+    __attribute__((format(printf, 3, 4)));
 void diagnosis_remark(struct diagnosis *diagnosis, const char *problem, const char *cure, ...)
     __attribute__((format(printf, 3, 4)));
 
@@ -35,6 +40,8 @@ struct program {
     char *probes_in; /* the first file of the program's that has memgc's probes, or NULL */
     enum obstacle obstacle;
     bool uses_libmemgc;
+    heap_set unseen_heaps;
+    char *other_malloc; /* the first library other than libc that defines malloc, or NULL */
 };
 
 /* `name` is a path or a command; a script stands for its interpreter. Exits if it is no program. */
@@ -42,7 +49,9 @@ void program_read(struct program *program, const char *name);
 void program_free(struct program *program);
 
 void program_check_recording(const struct program *program, struct diagnosis *diagnosis);
+void program_check_snapshots(const struct program *program, struct diagnosis *diagnosis);
 void program_check_probes(const struct program *program, struct diagnosis *diagnosis);
+void heaps_check(heap_set unseen, struct diagnosis *diagnosis);
 
 /* Whether the kernel, the installed packages and the user's privileges let a tracer run.
  *

@@ -6,6 +6,7 @@
 #include "tools/support/message.h"
 #include "tools/support/process.h"
 #include "tools/support/text.h"
+#include "tools/target/unseen_heaps.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -14,9 +15,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum way { RECORDING, BPFTRACE, STAP, WAYS };
+enum way { RECORDING, SNAPSHOTS, BPFTRACE, STAP, WAYS };
 
-static const char *const titles[WAYS] = {"memgc record", "bpftrace", "stap"};
+static const char *const titles[WAYS] = {"memgc record", "memgc why", "bpftrace", "stap"};
 
 static void redirect_to_log(void *log)
 {
@@ -76,21 +77,34 @@ static void try_recording(struct diagnosis *diagnosis)
     free(folder);
 }
 
+static void describe_program(const struct program *program)
+{
+    text_print(stdout, program->path);
+    heap_set unseen = program->unseen_heaps;
+    if (unseen != 0) {
+        const char *separator = " uses ";
+        for (const struct unseen_heap *heap; (heap = heap_set_take(&unseen)); separator = " and ")
+            printf("%s%s", separator, heap->name);
+    } else if (program->probes_in != NULL) {
+        fputs(" has memgc's probes", stdout);
+        if (strcmp(program->probes_in, program->path) != 0) {
+            fputs(", in ", stdout);
+            text_print(stdout, program->probes_in);
+        }
+    } else if (program->obstacle != OBSTACLE_NONE) {
+        printf(" %s", obstacle_problem(program->obstacle));
+    } else {
+        fputs(" is linked dynamically with glibc, and needs no change to be recorded", stdout);
+    }
+    fputs("\n\n", stdout);
+}
+
 static void check_program(const char *name, struct diagnosis diagnoses[WAYS])
 {
     struct program program;
     program_read(&program, name);
-    text_print(stdout, program.path);
-    if (program.probes_in == NULL) {
-        fputs(" has none of memgc's probes", stdout);
-    } else if (strcmp(program.probes_in, program.path) == 0) {
-        fputs(" has memgc's probes", stdout);
-    } else {
-        fputs(" has memgc's probes, in ", stdout);
-        text_print(stdout, program.probes_in);
-    }
-    fputs("\n\n", stdout);
-
+    describe_program(&program);
+    program_check_snapshots(&program, &diagnoses[SNAPSHOTS]);
     program_check_recording(&program, &diagnoses[RECORDING]);
     program_check_probes(&program, &diagnoses[BPFTRACE]);
     program_check_probes(&program, &diagnoses[STAP]);
@@ -103,6 +117,10 @@ static int check_process(pid_t pid)
     struct refusal refusal = refusal_find(pid, (struct purpose){.records = true});
     if (refusal.problem != NULL)
         diagnosis_block(&diagnosis, refusal.problem, "%s", refusal.cure);
+    struct map known_files = {0};
+    if (refusal.problem == NULL)
+        heaps_check(unseen_heaps_find(pid, &known_files), &diagnosis);
+    map_free(&known_files);
     free(refusal.problem);
     try_recording(&diagnosis);
     diagnosis_print(&diagnosis, "memgc record --pid");
@@ -126,6 +144,8 @@ static int run(struct cli_args *args)
     if (args->operand_count == 1)
         check_program(args->operands[0], diagnoses);
     try_recording(&diagnoses[RECORDING]);
+    if (!diagnosis_works(&diagnoses[RECORDING]) && diagnosis_works(&diagnoses[SNAPSHOTS]))
+        diagnosis_block(&diagnoses[SNAPSHOTS], "it needs a recording", "see memgc record, above");
     system_check_bpftrace("", &diagnoses[BPFTRACE]);
     system_check_stap("", &diagnoses[STAP]);
 
@@ -147,7 +167,7 @@ static const struct cli_option options[] = {
 
 const struct command doctor_command = {
     .name = "doctor",
-    .summary = "say whether recording, bpftrace and stap can work here",
+    .summary = "say what memgc can see here, and of a program",
     .usage = "[PROGRAM | --pid PID]",
     .description =
         "Looks at this machine, at your privileges and at PROGRAM, which it does not run, "

@@ -8,6 +8,8 @@
 #include "tools/support/message.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 static void read_file(const struct binary *binary, void *context)
 {
@@ -16,6 +18,22 @@ static void read_file(const struct binary *binary, void *context)
         program->probes_in = must_strdup(binary->path);
     program->uses_libmemgc |= binary_names(binary, ".dynstr", "memgc_heap_create") ||
                               binary_names(binary, ".strtab", "memgc_heap_create");
+    bool is_program = strcmp(binary->path, program->path) == 0;
+    program->unseen_heaps |= heap_signs_find(binary, is_program);
+    if (!is_program && program->other_malloc == NULL &&
+        binary_defines(binary, ".dynsym", "malloc") &&
+        !binary_defines(binary, ".dynsym", "gnu_get_libc_version"))
+        program->other_malloc = must_strdup(basename(binary->path));
+}
+
+static bool is_set_here(const char *setting, void *context)
+{
+    (void)context;
+    for (char **entry = environ; *entry != NULL; entry++) {
+        if (strcmp(*entry, setting) == 0)
+            return true;
+    }
+    return false;
 }
 
 void program_read(struct program *program, const char *name)
@@ -36,6 +54,7 @@ void program_read(struct program *program, const char *name)
     read_file(&binary, program);
     if (!executable_is_foreign(&binary) && program->obstacle != OBSTACLE_MUSL)
         libraries_visit(&binary, read_file, program);
+    program->unseen_heaps = heap_set_in_use(program->unseen_heaps, is_set_here, NULL);
     binary_close(&binary);
 }
 
@@ -43,23 +62,48 @@ void program_free(struct program *program)
 {
     free(program->path);
     free(program->probes_in);
+    free(program->other_malloc);
+}
+
+void heaps_check(heap_set unseen, struct diagnosis *diagnosis)
+{
+    for (const struct unseen_heap *heap; (heap = heap_set_take(&unseen)) != NULL;) {
+        char *problem = must_format("memgc cannot see into %s", heap->name);
+        diagnosis_limit(diagnosis, problem, "%s", heap->advice);
+        free(problem);
+    }
 }
 
 void program_check_recording(const struct program *program, struct diagnosis *diagnosis)
 {
-    if (program->obstacle == OBSTACLE_NONE)
+    if (program->obstacle == OBSTACLE_NONE) {
+        heaps_check(program->unseen_heaps, diagnosis);
         return;
+    }
     char *problem = must_format("the program %s", obstacle_problem(program->obstacle));
     diagnosis_block(diagnosis, problem, "%s", obstacle_cure(program->obstacle));
+    free(problem);
+}
+
+void program_check_snapshots(const struct program *program, struct diagnosis *diagnosis)
+{
+    program_check_recording(program, diagnosis);
+    if (program->other_malloc == NULL || program->uses_libmemgc)
+        return;
+    char *problem = must_format("its malloc is that of %s, and only glibc's heap can be searched",
+                                program->other_malloc);
+    diagnosis_block(diagnosis, problem,
+                    "build it with the system's malloc; 'memgc report' finds its leaks as it is");
     free(problem);
 }
 
 void program_check_probes(const struct program *program, struct diagnosis *diagnosis)
 {
     static const char problem[] = "the program has none of memgc's probes";
-    if (program->obstacle == OBSTACLE_PROCESSOR)
+    bool is_hopeless = program->obstacle == OBSTACLE_PROCESSOR || program->obstacle == OBSTACLE_GO;
+    if (is_hopeless || program->obstacle == OBSTACLE_NONE)
         program_check_recording(program, diagnosis);
-    if (program->obstacle == OBSTACLE_PROCESSOR || program->probes_in != NULL)
+    if (is_hopeless || program->probes_in != NULL)
         return;
 
     char *preload = preload_find();

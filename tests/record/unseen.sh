@@ -34,6 +34,11 @@ start() {
     wait_until grep -q ready program
 }
 
+assert_recorded() {
+    LC_ALL=C grep -aq "unseen_heap.\{1,16\}$1" trace ||
+        fail "the trace does not name $1"
+}
+
 # assert_named NAME ADVICE COMMAND...
 assert_named() {
     assert_status 0 memgc doctor "$3"
@@ -43,8 +48,7 @@ assert_named() {
     assert_status 0 memgc record -o trace -- "${@:3}"
     assert_equal "$(grep -c "cannot see into $1; .*$2" err)" 1
     assert_no_match 'raise --rate|as a shared library' err
-    memgc dump trace >events
-    assert_match "unseen_heap.*$1" events
+    assert_recorded "$1"
 }
 
 test_node_is_named() {
@@ -128,8 +132,7 @@ test_a_namespace_is_named_after_an_attach() {
     wait_until grep -q 'dlmopen namespace; .* with dlopen' err
     touch go end
     wait
-    memgc dump trace >events
-    assert_match 'unseen_heap.*dlmopen' events
+    assert_recorded 'the heap of a dlmopen namespace'
 }
 
 run_tests

@@ -201,16 +201,18 @@ static const char *find_obstacle(const struct diff *diff)
     if (!comparison_has_samples(result))
         return "there are no samples to compare with the threshold; check the filters, and the "
                "options of 'memgc record'";
-    if (summary->incomplete_files > 0)
-        return "a trace is cut short or still being written, so it cannot be held to the threshold";
+    if (summary->incomplete_files > summary->growing_files)
+        return "cannot tell if the threshold is passed, since a trace is cut short";
+    if (summary->growing_files > 0)
+        return "cannot tell if the threshold is passed, since a trace is still being recorded";
     if (endings_missing_processes(&summary->endings) > 0)
         return "a process has no trace, so its run cannot be held to the threshold; --process "
                "picks those that have";
     if (is_cut_by_window(diff, &result->old) || is_cut_by_window(diff, &result->new))
-        return "the last part of a run cannot be held to the threshold; use --by live, or record "
-               "without --max-size";
+        return "cannot tell if the threshold is passed from only the last part of a run; use --by "
+               "live, or record without --max-size";
     if (diff->measure == MEASURE_CPU ? summary->drops.cpu_samples : summary->drops.samples)
-        return "samples were dropped, so the totals cannot be held to the threshold";
+        return "cannot tell if the threshold is passed, since samples were dropped";
     return NULL;
 }
 

@@ -45,7 +45,8 @@ struct mark_rules {
     char *(*alias)(const char *symbol);
 };
 
-/* A heap whose blocks memgc does not sample, and the signs of it in a file of code. One is enough. */
+/* A heap whose blocks memgc does not sample, and the signs of it in a file of code. One is enough.
+ */
 struct unseen_heap {
     const char *name;   /* the text of FACT_UNSEEN_HEAP */
     const char *advice; /* what does work, as a phrase with no full stop */

@@ -273,14 +273,21 @@ static void close_control(struct recorder *recorder)
     recorder->descriptors[WATCH_CONTROL] = -1;
 }
 
+static const char *explain_no_samples(const struct job *job)
+{
+    if (!job->command)
+        return "no allocation was sampled: the process was idle, or nearly; record it while it "
+               "works, or with --children if others work for it";
+    return job->rate < 1 ? "no allocation was sampled: the program asks malloc for little; to see "
+                           "that little, raise --rate, as far as 1 for every block"
+                         : "no allocation was seen: the program does not call malloc";
+}
+
 static void release_supervisor(struct recorder *recorder)
 {
     explain_missing_program(recorder, true);
     if (recorder->totals.blocks == 0 && recorder->client_count == 0 && !notice_was_given())
-        notice(recorder->job->rate < 1
-                   ? "no allocation was sampled: the program allocates little, so raise --rate, or "
-                     "it takes its memory from the system and not from malloc"
-                   : "no allocation was seen: the program does not call malloc");
+        notice(explain_no_samples(recorder->job));
     if (recorder->job->summarise)
         summarise(recorder);
     /* Replace standard error by /dev/null: its reader may be waiting for the end of the pipe. */

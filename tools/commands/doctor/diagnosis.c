@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void add(struct diagnosis *diagnosis, enum severity severity, const char *problem, const char *format,
-                va_list arguments)
+static void add(struct diagnosis *diagnosis, enum severity severity, const char *problem,
+                const char *format, va_list arguments)
 {
     char *cure;
     if (vasprintf(&cure, format, arguments) < 0)

@@ -97,6 +97,13 @@ test_why_merges_equal_paths_of_each_heaps_last_whole_snapshot() {
     assert_match '^ +40 B  by 1 more' out
 }
 
+test_why_does_not_advise_a_snapshot_that_cannot_be_taken() {
+    memgc record --paths -o killed -- sh -c 'kill -KILL $$' || true
+    assert_status 1 memgc why --max-lost 0 killed
+    assert_match 'A signal ended the program' err
+    assert_no_match 'record --paths' err
+}
+
 test_why_explains_itself_when_there_is_nothing_to_ask_or_to_show() {
     compose t <<<$'info 1\nmalloc 1 1 f'
     assert_status 0 memgc why --refresh t
@@ -278,7 +285,7 @@ test_a_threshold_on_part_of_a_run_does_not_pass() {
     compose long <<<$'info 1\nmalloc 5 5 f\nflush\nmalloc 50 50 f'
     head -c -10 long >short
     assert_status 1 memgc diff --threshold 5% whole short
-    assert_match 'cut short or still being written' err
+    assert_match 'since a trace is cut short' err
     assert_status 1 memgc diff --threshold 5% short whole
     assert_status 0 memgc diff whole short
     compose lossy <<<$'info 1\nmalloc 5 5 f\ndrops 9 0 0'

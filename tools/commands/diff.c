@@ -206,7 +206,7 @@ static const char *find_obstacle(const struct diff *diff)
     if (summary->growing_files > 0)
         return "cannot tell if the threshold is passed, since a trace is still being recorded";
     if (endings_missing_processes(&summary->endings) > 0)
-        return "a process has no trace, so its run cannot be held to the threshold; --process "
+        return "cannot tell if the threshold is passed, since a process has no trace; --process "
                "picks those that have";
     if (is_cut_by_window(diff, &result->old) || is_cut_by_window(diff, &result->new))
         return "cannot tell if the threshold is passed from only the last part of a run; use --by "

@@ -5,6 +5,7 @@
 #include "tools/recorder/snapshot_request.h"
 #include "tools/support/text.h"
 #include "trace/allocators.h"
+#include "trace/facts.h"
 #include "trace/locks.h"
 
 #include <errno.h>
@@ -155,6 +156,20 @@ static void print_json(const struct why *why)
     json_print(all);
 }
 
+static const char *explain_no_snapshot(const struct analysis *analysis)
+{
+    const struct fact *fact = analysis_fact(analysis, FACT_ALLOCATOR);
+    if (fact ? allocator_named(fact->text) == ALLOCATOR_OCAML : !analysis->file.info.extended)
+        return "memgc cannot take a snapshot of OCaml's heap";
+    if (analysis->summary.growing_files > 0)
+        return "The program is being recorded, so --refresh can ask for them";
+    if (analysis->summary.endings.counts[ENDING_SIGNAL] > 0)
+        return "A signal ended the program before any snapshot; ask for one with --refresh while "
+               "it is being recorded";
+    return "Ask for them with --refresh while the program is being recorded, or at its exit with "
+           "'memgc record --paths'";
+}
+
 static void explain_gaps(const struct root_paths *paths)
 {
     for (size_t i = 0; i < paths->refusal_count; i++)
@@ -162,9 +177,9 @@ static void explain_gaps(const struct root_paths *paths)
                     heap_name(&paths->refusals[i]), paths->refusals[i].pid,
                     paths->refusals[i].reason);
     if (paths->heap_count == 0 && paths->refusal_count == 0)
-        cli_warning("there are no root paths. Ask for them with --refresh while the program is "
-                    "being recorded, or at its exit with 'memgc record --paths'. 'memgc report "
-                    "--by live --tree callers' shows who allocated what is live");
+        cli_warning("there are no root paths. %s. 'memgc report --by live --tree callers' shows "
+                    "who allocated what is live",
+                    explain_no_snapshot(paths->groups->analysis));
 }
 
 /* A gate must not pass for want of evidence. Returns the exit status. */
@@ -178,7 +193,10 @@ static int hold_to_max_lost(const struct why *why, enum trace_outcome outcome)
                   human_bytes((double)why->max_lost_bytes).text);
         return EXIT_OVER_THRESHOLD;
     }
-    if (verdict == LOSS_UNKNOWN)
+    /* explain_gaps() has given the reason, unless only some of the heaps lack a snapshot. */
+    if (verdict == LOSS_UNKNOWN && (paths->heap_count == 0 || paths->refusal_count > 0))
+        cli_error("cannot tell how much is lost, since a heap has no snapshot");
+    else if (verdict == LOSS_UNKNOWN)
         cli_error("cannot tell how much is lost, since a malloc heap has no snapshot; 'memgc "
                   "record --paths' takes one of each process that exits");
     else if (endings_missing_processes(&why->groups.analysis->summary.endings) > 0)

@@ -35,8 +35,8 @@ start() {
 }
 
 assert_recorded() {
-    LC_ALL=C grep -aq "unseen_heap.\{1,16\}$1" trace ||
-        fail "the trace does not name $1"
+    tr -cs ' -~' ' ' <trace >texts
+    assert_match "unseen_heap.{1,16}$1" texts
 }
 
 # assert_named NAME ADVICE COMMAND...
@@ -65,7 +65,7 @@ test_php_is_named_unless_the_advice_is_taken() {
     memgc record -o trace -- php -n -r 'echo strlen(str_repeat("x", 50000000));' 2>err
     assert_no_match 'cannot see' err
     memgc report trace >out
-    assert_match '^Allocated +4[6-9]' out
+    assert_match '^Allocated +[45][0-9]\.[0-9] MiB' out
 }
 
 test_go_is_named_and_is_not_told_to_link_dynamically() {

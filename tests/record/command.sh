@@ -172,6 +172,32 @@ test_the_resident_set_is_read_at_exit_however_short_the_run() {
     assert_between "$(memgc report --json t.ctf | jq .rss.end.rss_bytes)" 40e6 60e6
 }
 
+test_the_resident_set_is_read_after_the_main_thread_has_exited() {
+    memgc record -o t.ctf subject swell-without-main
+    assert_between "$(memgc report --json t.ctf | jq .rss.end.rss_bytes)" 40e6 60e6
+}
+
+test_the_resident_set_is_read_however_many_groups_the_user_has() {
+    ((UID == 0)) || skip 'needs root'
+    need setpriv
+    setpriv --groups "$(seq -s , 1000000 1001000)" memgc record -o t.ctf subject swell
+    assert_between "$(memgc report --json t.ctf | jq .rss.end.rss_bytes)" 40e6 60e6
+}
+
+has_lasted_two_seconds() {
+    memgc report --json t.ctf 2>/dev/null | jq -e '.summary.duration_ns > 2e9' >/dev/null
+}
+
+test_time_goes_on_while_the_program_is_idle() {
+    memgc record -o t.ctf subject wait-then-flood >/dev/null &
+    wait_until has_lasted_two_seconds
+    memgc report t.ctf >out 2>err
+    touch go
+    wait $!
+    assert_match '^Duration .* so far' out
+    assert_no_match 'cut short|damaged' out
+}
+
 test_cpu_samples_that_a_thread_of_glibc_costs_are_owned_up_to() {
     assert_status 0 memgc record --cpu 100 -o t.ctf subject use-a-timer-thread
     assert_match 'CPU samples are missing' err

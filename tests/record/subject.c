@@ -270,6 +270,21 @@ static void swell(void)
         raise(SIGKILL);
 }
 
+static void *swell_alone(void *main_thread)
+{
+    check(pthread_join(*(pthread_t *)main_thread, NULL) == 0, "pthread_join");
+    swell();
+    exit(EXIT_SUCCESS);
+}
+
+static void swell_without_main(void)
+{
+    static pthread_t main_thread, thread;
+    main_thread = pthread_self();
+    check(pthread_create(&thread, NULL, swell_alone, &main_thread) == 0, "pthread_create");
+    pthread_exit(NULL);
+}
+
 /* glibc makes the process's first thread for this timer. */
 static void use_a_timer_thread(void)
 {
@@ -298,6 +313,7 @@ int main(int argc, char **argv)
         {"serve", serve},
         {"spawn-and-exec", spawn_and_exec},
         {"swell", swell},
+        {"swell-without-main", swell_without_main},
         {"use-a-timer-thread", use_a_timer_thread},
         {"wait-then-flood", wait_then_flood},
     };

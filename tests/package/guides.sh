@@ -32,6 +32,7 @@ test_the_leak_guide_finds_what_it_says() {
     run_session docs/finding-a-leak.md
     assert_match 'Bank.accounts → std::map → Account.statement → std::vector → Entry.memo' out
     assert_match 'iB  lost: ' out
+    assert_match '^Next +memgc why --refresh bank.ctf$' out
     assert_match 'iB/s.* is_authorised' out
     assert_match 'root "sessions" → table.buckets → entry.next ×15624 → entry.value' out
     assert_match 'iB/s.*=initech' out

@@ -127,6 +127,12 @@ test_a_process_that_was_not_recorded_rules_out_an_all_clear() {
     assert_equal "$(query .leak_verdict report t)" '"too_little_data"'
 }
 
+test_an_idle_program_is_not_told_to_raise_the_rate() {
+    local idle=$'info 1e-4 0 77\nusage 4096 0 0 0 0 0\nmalloc 1 1 f\nat 9000000'
+    compose t <<<"$idle"
+    assert_equal "$(query .verdict.next report t)" '"memgc record -- COMMAND"'
+}
+
 test_the_peak_of_rss_has_the_blocks_of_its_moment_and_no_row_is_cut() {
     compose t <<END
         info 1

@@ -2,6 +2,7 @@
 #include "tools/analysis/merged_scan.h"
 #include "tools/analysis/state.h"
 #include "tools/support/memory.h"
+#include "trace/locks.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -291,6 +292,7 @@ static bool read_file(struct analysis_state *state, const char *path, struct pro
                       const struct trace_listener *listener)
 {
     struct analysis *analysis = &state->public;
+    bool is_growing = trace_is_being_recorded(path);
     struct trace_file *file = trace_file_open(path, TRACE_FILE_WHOLE, listener);
     const struct memgc_trace_event *event = file ? trace_file_next(file) : NULL;
     if (event) {
@@ -304,7 +306,7 @@ static bool read_file(struct analysis_state *state, const char *path, struct pro
     analysis_end_file(analysis);
     bool is_whole = file && trace_file_is_whole(file);
     analysis->summary.incomplete_files += !is_whole;
-    analysis->summary.growing_files += !is_whole && process.is_being_recorded;
+    analysis->summary.growing_files += !is_whole && is_growing;
     return file && trace_file_close(file) == TRACE_READ;
 }
 

@@ -7,9 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Less growth than this is not worth a figure. */
-enum { LEVEL_BYTES = 256 << 10 };
-
 static char *name_unseen_heaps(const struct summary *summary)
 {
     if (summary->unseen_heap_count == 0)
@@ -45,7 +42,8 @@ static char *describe_doubt(const struct verdict *verdict, const char *heaps)
 
 static char *describe_kind(const struct verdict *verdict, const char *heaps)
 {
-    size_t suspects = verdict->heap.suspects + verdict->mappings.suspects;
+    size_t suspects =
+        verdict->heap.suspects + (verdict->names_mapping ? verdict->mappings.suspects : 0);
     switch (verdict->kind) {
     case LEAKS_SUSPECTED:
         return must_format("%zu leak suspect%s", suspects, suspects == 1 ? "" : "s");
@@ -123,6 +121,7 @@ static const struct {
     [NEXT_RAISE_MAX_SIZE] = {"memgc record", THEN_PROGRAM, "for longer, with a larger --max-size"},
     [NEXT_RECORD_FROM_START] = {"memgc record -- COMMAND", THEN_NOTHING,
                                 "records the program from its start, and so sees more of it"},
+    [NEXT_RECORD_CHILDREN] = {"memgc record --children --pid", THEN_PID, "records its workers too"},
     [NEXT_ASK_DOCTOR] = {"memgc doctor --pid", THEN_PID, "says what memgc can see of a process"},
     [NEXT_OTHER_PROFILER] = {NULL, THEN_NOTHING,
                              "use the profiler that comes with that runtime or allocator"},
@@ -140,9 +139,9 @@ static char *spell_command(const struct verdict *verdict, const char *file)
     bool may_run = summary->growing_files > 0 ||
                    (endings->attached_files > 0 && endings->counts[ENDING_UNKNOWN] > 0);
     char pid[24] = "PID";
-    if (verdict->next != NEXT_ASK_DOCTOR || verdict->doubt != DOUBT_UNRECORDED)
-        if (may_run || verdict->next == NEXT_ONE_PROCESS)
-            snprintf(pid, sizeof pid, "%" PRIu64, verdict->pid);
+    bool is_of_another = verdict->next == NEXT_ASK_DOCTOR && verdict->doubt == DOUBT_UNRECORDED;
+    if ((may_run && !is_of_another) || verdict->next == NEXT_ONE_PROCESS)
+        snprintf(pid, sizeof pid, "%" PRIu64, verdict->pid);
 
     switch (steps[verdict->next].operand) {
     case THEN_FILE:

@@ -41,8 +41,11 @@ static void divide_growth(struct verdict *verdict)
     for (enum rss_place where = 0; where < RSS_PLACES; where++)
         if (rest[where] > rest[verdict->rest_place])
             verdict->rest_place = where;
-    double allowance =
-        weight_error(&verdict->heap.suspected) + OVERHEAD_SHARE * verdict->explained_bytes;
+    /* The allocator and the kernel measure these two, so the suspects' error is not in them. */
+    bool is_measured = verdict->rest_place == PLACE_FREE || verdict->rest_place == PLACE_STACKS;
+    double allowance = is_measured ? 0
+                                   : weight_error(&verdict->heap.suspected) +
+                                         OVERHEAD_SHARE * verdict->explained_bytes;
     verdict->rest_matters = verdict->unexplained_bytes >= fmax(LEAST_GROWTH_BYTES, allowance);
 }
 
@@ -106,6 +109,23 @@ static enum next_step step_for_rest(const struct verdict *verdict)
     }
 }
 
+static enum next_step step_for_missing(const struct endings *endings)
+{
+    /* The recorder names the flag where that would have taken the process in. */
+    for (size_t i = 0; i < endings->unrecorded_count; i++)
+        if (strstr(endings->unrecorded[i].reason, "--children"))
+            return NEXT_RECORD_CHILDREN;
+    return endings->removed_traces > 0 ? NEXT_RAISE_MAX_SIZE : NEXT_ASK_DOCTOR;
+}
+
+/* They do not where nothing happens, or where nearly all is sampled already. */
+static bool more_samples_would_help(const struct verdict *verdict)
+{
+    bool is_idle = verdict->summary->weights[MEASURE_ALLOCATED].samples == 0 ||
+                   (verdict->growth.is_known && verdict->growth.bytes < LEVEL_BYTES);
+    return !is_idle && verdict->heap.least_bytes > LEVEL_BYTES;
+}
+
 static enum next_step step_for_doubt(const struct verdict *verdict)
 {
     switch (verdict->doubt) {
@@ -120,12 +140,9 @@ static enum next_step step_for_doubt(const struct verdict *verdict)
     case DOUBT_UNSEEN_HEAP:
         return verdict->summary->unseen_heap_count > 0 ? NEXT_OTHER_PROFILER : NEXT_ASK_DOCTOR;
     case DOUBT_UNRECORDED:
-        return verdict->summary->endings.removed_traces > 0 ? NEXT_RAISE_MAX_SIZE : NEXT_ASK_DOCTOR;
-    case DOUBT_FEW_SAMPLES: /* a higher rate does not help where nothing happens */
-        return verdict->heap.least_bytes > 0 &&
-                       verdict->summary->weights[MEASURE_ALLOCATED].samples > 0
-                   ? NEXT_RAISE_RATE
-                   : NEXT_RECORD_LONGER;
+        return step_for_missing(&verdict->summary->endings);
+    case DOUBT_FEW_SAMPLES:
+        return more_samples_would_help(verdict) ? NEXT_RAISE_RATE : NEXT_RECORD_LONGER;
     default:
         return NEXT_RECORD_LONGER;
     }
@@ -157,6 +174,8 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
         verdict.next = step_for_doubt(&verdict);
         if (verdict.doubt == DOUBT_ENDED_PROCESS)
             verdict.pid = verdict.heap.items->pids[0];
+        else if (verdict.next == NEXT_RECORD_CHILDREN)
+            verdict.pid = analysis->summary.endings.items->pid;
     }
     return verdict;
 }

@@ -8,6 +8,9 @@
 
 #include "tools/analysis/verdicts/leaks.h"
 
+/* Less growth than this is none. */
+enum { LEVEL_BYTES = 256 << 10 };
+
 /* Why there is too little data to tell. */
 enum doubt {
     DOUBT_NONE,
@@ -33,6 +36,7 @@ enum next_step {
     NEXT_RAISE_RATE,
     NEXT_RAISE_MAX_SIZE,
     NEXT_RECORD_FROM_START,
+    NEXT_RECORD_CHILDREN,
     NEXT_ASK_DOCTOR,
     NEXT_OTHER_PROFILER,
     NEXT_LIST_THREADS,

@@ -26,6 +26,7 @@ static void print_origin(const struct leak_finding *suspect, const struct groups
     char *text;
     size_t size;
     FILE *line = must(open_memstream(&text, &size));
+    fputs(analysis_is_of_mappings(groups->analysis) ? "mappings " : "", line);
     fputs(suspect->pid_count == 1 ? "in process" : "in processes", line);
     for (size_t i = 0; i < MIN(suspect->pid_count, PIDS_SHOWN); i++)
         fprintf(line, "%s %" PRIu64, i ? "," : "", suspect->pids[i]);
@@ -50,7 +51,7 @@ static void print_suspects(const struct leak_findings *found, const struct group
     for (size_t i = 0; i < MIN(found->suspects, limit); i++) {
         const struct leak_finding *suspect = &found->items[i];
         const struct weight rate = growth_rate(&suspect->growth);
-        int used = view_label(found->is_of_mappings ? "Mappings" : "Suspect");
+        int used = view_label("Suspect");
         used += printf("%s/s %s  ", human_bytes(rate.bytes).text, view_error(&rate).text);
         groups_print(groups, suspect->group, used);
         print_origin(suspect, groups);

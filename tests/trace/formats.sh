@@ -74,9 +74,9 @@ test_a_recording_with_facts_mappings_and_a_snapshot_is_read() {
 }
 
 test_standard_input_and_pipes_are_read() {
-    memgc report "$SAMPLE" >expected
-    memgc report - <"$SAMPLE" | diff - expected
-    memgc report <(dd if="$SAMPLE" bs=3 status=none) | diff - expected
+    memgc report --json "$SAMPLE" >expected
+    memgc report --json - <"$SAMPLE" | diff - expected
+    memgc report --json <(dd if="$SAMPLE" bs=3 status=none) | diff - expected
 }
 
 # check_compressor COMMAND MACRO

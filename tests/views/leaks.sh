@@ -60,7 +60,7 @@ test_what_an_exit_frees_is_still_a_leak() {
         } | compose 'a trace'
         assert_equal "$(query '[.leak_suspects[] | .function, .freed_at_exit_bytes]' report 'a trace')" \
             '["leak",8000000]'
-        assert_equal "$(jq -r .verdict.next json)" "memgc report --by peak --tree callers 'a trace'"
+        assert_match "^Next +memgc report --by peak --tree callers 'a trace'" <(memgc report 'a trace')
     done
 }
 
@@ -102,6 +102,21 @@ test_an_exit_that_gives_memory_back_does_not_hide_its_growth() {
     assert_equal "$(query .leak_verdict report t)" '"unseen_growth"'
 }
 
+test_what_an_exit_frees_is_not_taken_for_fragmentation() {
+    local i bytes
+    {
+        echo 'info 1e-4'
+        for ((i = 0; i < 100; i++)); do
+            bytes=$((400000 * (i + 1)))
+            printf '%s\n' "at $((i * 100000))" 'malloc 500 5 leak' "usage $bytes 0 0 0 $bytes 0"
+        done
+        echo 'at 10200000' && printf 'free %d\n' {0..99}
+        printf '%s\n' "usage $bytes 4096 0 0 $bytes $bytes" 'fact exit 0'
+    } | compose t
+    assert_equal "$(query .leak_verdict report t)" '"suspects"'
+    assert_between "$(jq .verdict.unexplained_bytes json)" 0 2e6
+}
+
 test_memory_that_rises_and_falls_has_not_grown() {
     local i
     for ((i = 0; i < 100; i++)); do
@@ -139,7 +154,7 @@ test_the_peak_of_rss_has_the_blocks_of_its_moment_and_no_row_is_cut() {
         malloc 1000 1000 f
         usage 9000 0 0 0 13000 5000
         free 0
-        usage 9000 0 0 0 13000 13000
+        usage 9000 100 0 0 13000 13000
 END
     assert_equal "$(query '.rss.peak | [.live_bytes, .free_bytes, .unexplained_bytes]' report t)" \
         '[8000,5000,-4000]'

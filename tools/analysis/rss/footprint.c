@@ -7,6 +7,21 @@
 /* A reading is stale once this part of the anonymous memory may have become free since. */
 #define STALE_SHARE 0.1
 
+/* A resident set stays as it is while blocks are freed, or gains a few pages. If it gains far less
+ * than was freed, it reached its height before that, and those blocks belong to its peak. */
+void footprint_raise_peak(struct footprint *peak, const struct footprint *next)
+{
+    double gain = footprint_resident_bytes(next) - footprint_resident_bytes(peak);
+    if (gain < 0)
+        return;
+    double freed = peak->parts[FOOT_LIVE] + peak->parts[FOOT_GARBAGE] - next->parts[FOOT_LIVE] -
+                   next->parts[FOOT_GARBAGE];
+    const struct footprint before = *peak;
+    *peak = *next;
+    for (int part = FOOT_LIVE; part <= FOOT_EARLIER && freed > 4 * gain; part++)
+        peak->parts[part] = before.parts[part];
+}
+
 /* The minor heap is left out, since a collector counts the whole of that as free. */
 static double old_bytes(const struct file_summary *file)
 {

@@ -44,15 +44,14 @@ static inline void footprint_add(struct footprint *sum, const struct footprint *
         sum->parts[i] += sign * part->parts[i];
 }
 
-/* A resident set often stays as it is while blocks are freed. Its peak is from before that. */
 static inline void footprint_keep_larger(struct footprint *kept, const struct footprint *other)
 {
-    double gain = footprint_resident_bytes(other) - footprint_resident_bytes(kept);
-    double heap_gain = other->parts[FOOT_LIVE] + other->parts[FOOT_GARBAGE] -
-                       kept->parts[FOOT_LIVE] - kept->parts[FOOT_GARBAGE];
-    if (gain > 0 || (gain == 0 && heap_gain > -1))
+    if (footprint_resident_bytes(other) >= footprint_resident_bytes(kept))
         *kept = *other;
 }
+
+/* The same for the readings of one process or tree, in order of time. */
+void footprint_raise_peak(struct footprint *peak, const struct footprint *next);
 
 /* Zero it for each file. */
 struct footprint_reader {

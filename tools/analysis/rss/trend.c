@@ -56,6 +56,12 @@ static double used_of(const struct trend_reading *reading)
     return reading->used_bytes;
 }
 
+/* It is highest just before an exit frees the heap, whether or not that lowers the resident set. */
+static double fullness_of(const struct trend_reading *reading)
+{
+    return reading->resident_bytes + reading->parts.bytes[RSS_LIVE];
+}
+
 /* The lowest and the highest of the readings that stood at some time in a span. */
 struct extremes {
     const struct trend_reading *floor, *ceiling;
@@ -165,23 +171,21 @@ struct rss_growth rss_trend_growth(const struct rss_trend *trend, const struct a
     const struct trend_reading *first = reading_at(trend, from_us);
     const struct trend_reading *last = reading_at(trend, to_us);
     uint64_t third_us = (to_us - from_us) / 3;
-    struct extremes late = find_extremes(trend, resident_of, to_us - third_us, to_us);
-    if (analysis_has_exited(analysis) && late.ceiling != last) {
-        last = late.ceiling;
+    const struct trend_reading *fullest =
+        find_extremes(trend, fullness_of, to_us - third_us, to_us).ceiling;
+    if (analysis_has_exited(analysis) && fullest != last) {
+        last = fullest;
         to_us = MAX(last->time_us, to_us - third_us);
         third_us = (to_us - from_us) / 3;
-        late = find_extremes(trend, resident_of, to_us - third_us, to_us);
     }
 
-    /* Memory that has been nearly as high before, and has come down since, is judged by its floor.
-     */
-    struct extremes early = find_extremes(trend, resident_of, from_us, from_us + third_us);
+    /* Memory that also falls is judged by its floor. */
     const struct trend_reading *high =
         find_extremes(trend, resident_of, from_us, to_us - third_us).ceiling;
     const struct trend_reading *low = find_extremes(trend, resident_of, high->time_us, to_us).floor;
     if (resident_of(high) - resident_of(low) > (resident_of(last) - resident_of(first)) / 2) {
-        first = early.floor;
-        last = late.floor;
+        first = find_extremes(trend, resident_of, from_us, from_us + third_us).floor;
+        last = find_extremes(trend, resident_of, to_us - third_us, to_us).floor;
     }
 
     struct rss_growth growth = {.is_known = true,

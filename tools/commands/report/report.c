@@ -166,7 +166,7 @@ static void print_text(struct requested_report *report, const struct cli_args *a
     }
 }
 
-static void print_json(struct requested_report *report, const struct cli_args *args)
+static void print_json(struct requested_report *report)
 {
     const struct weight *total = &report->analysis->summary.weights[report->measure];
     json_t *json = json_object();
@@ -178,8 +178,7 @@ static void print_json(struct requested_report *report, const struct cli_args *a
     if (report->as_tree)
         json_object_set_new(json, "tree", tree_json(&report->groups, &report->tree));
     json_object_set_new(json, "summary", summary_json(report->analysis));
-    json_object_set_new(json, "verdict",
-                        verdict_json(&report->verdict, args->operands, args->operand_count));
+    json_object_set_new(json, "verdict", verdict_json(&report->verdict));
     leaks_json(json, report->leaks, &report->verdict.heap, report->verdict.kind, &report->groups);
     json_object_set_new(json, "mappings", mappings_json(&report->mappings));
     json_object_set_new(json, "rss", rss_json(&report->rss));
@@ -207,7 +206,10 @@ static int run(struct cli_args *args)
         report.verdict = verdict_reach(report.analysis, report.leaks,
                                        report.mappings.follower ? report.mappings.leaks : NULL,
                                        report.filter->mapped ? NULL : &report.rss);
-        (report.json ? print_json : print_text)(&report, args);
+        if (report.json)
+            print_json(&report);
+        else
+            print_text(&report, args);
         verdict_free(&report.verdict);
     }
 

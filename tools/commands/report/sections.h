@@ -12,7 +12,7 @@
 /* The operands are for the command that it advises. */
 void verdict_print(const struct verdict *verdict, const struct groups *heap,
                    const struct groups *mappings, char *const *operands, int count);
-json_t *verdict_json(const struct verdict *verdict, char *const *operands, int count);
+json_t *verdict_json(const struct verdict *verdict);
 
 void summary_print(const struct analysis *analysis, bool filtered);
 json_t *summary_json(const struct analysis *analysis);

@@ -101,10 +101,9 @@ static json_t *places_json(const struct verdict *verdict)
     return object;
 }
 
-json_t *verdict_json(const struct verdict *verdict, char *const *operands, int count)
+json_t *verdict_json(const struct verdict *verdict)
 {
-    char *file = spell_operands(operands, count);
-    struct verdict_text text = verdict_text_of(verdict, file);
+    struct verdict_text text = verdict_text_of(verdict, "FILE");
     json_t *heaps = json_array();
     for (size_t i = 0; i < verdict->summary->unseen_heap_count; i++)
         json_array_append_new(heaps, json_text(verdict->summary->unseen_heaps[i]));
@@ -120,6 +119,5 @@ json_t *verdict_json(const struct verdict *verdict, char *const *operands, int c
     json_object_set_new(json, "unseen_heaps", heaps);
     json_object_set_new(json, "next", text.command ? json_text(text.command) : json_null());
     verdict_text_free(&text);
-    free(file);
     return json;
 }

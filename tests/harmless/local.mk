@@ -6,8 +6,8 @@ script_tests += tests/harmless/behaviours.sh tests/harmless/behaviours-new-glibc
 check_PROGRAMS += tests/harmless/behave
 tests_harmless_behave_SOURCES = tests/harmless/behave.c tests/harmless/behaviour.h \
 	tests/harmless/control.c \
-	tests/harmless/own_stacks.c \
 	tests/harmless/forks.c \
+	tests/harmless/own_stacks.c \
 	tests/harmless/transfers.c \
 	tests/harmless/waits.c
 tests_harmless_behave_LDFLAGS = -export-dynamic

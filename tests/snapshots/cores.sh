@@ -28,8 +28,8 @@ test_a_core_of_gcore_is_read() {
 }
 
 test_a_core_of_the_kernel_is_read() {
-    [[ $(</proc/sys/kernel/core_pattern) == core ]] && ulimit -c unlimited ||
-        skip 'the kernel writes no core here'
+    [[ $(</proc/sys/kernel/core_pattern) == core ]] || skip 'the kernel writes its cores elsewhere'
+    ulimit -c unlimited || skip 'the size of cores is limited'
     start_copy
     kill -ABRT "$pid"
     wait "$job" || [[ -e core ]] || mv core.* core

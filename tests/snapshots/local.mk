@@ -23,7 +23,7 @@ tests_snapshots_read_core_LDADD = tools/symbols/libsymbols.la tools/support/libs
 if HAVE_CHECK
 unit_tests += tests/snapshots/room
 tests_snapshots_room_SOURCES = tests/snapshots/room.c tools/target/headroom.c \
-	tools/target/process_memory.c tools/target/snapshot_way.c
+	tools/target/live_memory.c tools/target/snapshot_way.c
 tests_snapshots_room_LDADD = tools/target/libproc.la tools/support/libsupport.la $(unit_libs)
 unit_tests += tests/snapshots/block_index
 tests_snapshots_block_index_SOURCES = tests/snapshots/block_index.c tools/heaps/block_index.c

@@ -1,8 +1,8 @@
 /* The choice of a snapshot's way, under limits that are files of the test's own. */
 #include "tests/support/unit.h"
 #include "tools/support/memory.h"
+#include "tools/target/live_memory.h"
 #include "tools/target/proc.h"
-#include "tools/target/process_memory.h"
 #include "tools/target/snapshot_way.h"
 
 #include <ftw.h>
@@ -189,16 +189,16 @@ START_TEST(reading_a_fork_leaves_its_pages_shared)
     char *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memset(pages, 7, bytes);
     pid_t child = fork();
-    while (child == 0)
-        pause();
+    if (child == 0)
+        _exit(pause());
     ck_assert_int_gt(child, 0);
-    struct process_memory memory;
-    bool is_read = process_memory_open(&memory, child);
+    struct live_memory memory;
+    bool is_read = live_memory_open(&memory, child);
     static char buffer[1 << 16];
     for (size_t at = 0; at < bytes; at += sizeof buffer)
-        is_read &= process_memory_read(&memory, (uintptr_t)pages + at, buffer, sizeof buffer);
+        is_read &= live_memory_read(&memory, (uintptr_t)pages + at, buffer, sizeof buffer);
     long kib = private_kib(child);
-    process_memory_close(&memory);
+    live_memory_close(&memory);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     ck_assert(is_read && buffer[0] == 7);

@@ -31,6 +31,14 @@ test_a_walk_that_disagrees_with_malloc_is_refused() {
     assert_equal "$(jq .heaps why.json)" 0
 }
 
+test_malloc_is_read_whatever_its_tunables() {
+    local tunable
+    for tunable in mmap_max=0 tcache_count=0 tcache_max=0 tcache_max=200 hugetlb=1; do
+        GLIBC_TUNABLES=glibc.malloc.$tunable at_exit "$programs/losing" mapped
+        assert_told_apart
+    done
+}
+
 test_a_cache_of_an_unknown_layout_is_refused() {
     at_exit "$programs/losing" unknown_cache
     assert_match "no snapshot: a thread's cache .* in a new way" err

@@ -39,6 +39,7 @@ start() {
     job=$!
     trap 'kill "$job" 2>/dev/null || true' EXIT
     wait_until grep -q ready ready
+    # shellcheck disable=SC2034 # the callers read it
     read -r _ pid <ready
 }
 

@@ -8,7 +8,7 @@
 #include "tools/target/core_target.h"
 #include "tools/target/core_writer.h"
 #include "tools/target/forked_copy.h"
-#include "tools/target/process_memory.h"
+#include "tools/target/live_memory.h"
 #include "tools/target/snapshot_way.h"
 #include "tools/target/stop_all_threads.h"
 
@@ -35,9 +35,9 @@ struct live_target {
 
     struct stopped_threads stopped; /* the program's, for as long as it is stopped */
     struct forked_copy copy;
-    struct process_memory memory; /* the copy's if there is one, and else the program's */
-    int core_file;                /* that is yet to be written, or -1 */
-    struct target *core;          /* once there is one, all memory is read from it */
+    struct live_memory memory; /* the copy's if there is one, and else the program's */
+    int core_file;             /* that is yet to be written, or -1 */
+    struct target *core;       /* once there is one, all memory is read from it */
 
     struct saved_pages *saved;
     size_t saved_count, saved_capacity;
@@ -46,8 +46,8 @@ struct live_target {
 
 static char *open_memory(struct live_target *live, pid_t pid)
 {
-    process_memory_close(&live->memory);
-    if (!process_memory_open(&live->memory, pid))
+    live_memory_close(&live->memory);
+    if (!live_memory_open(&live->memory, pid))
         return must_format("its memory cannot be read: %s", strerror(errno));
     return NULL;
 }
@@ -110,9 +110,9 @@ static bool survey_memory(struct live_target *live, pid_t program)
 
 static void save_pages(struct live_target *live, struct span rest, uint64_t unwanted)
 {
-    for (struct span run; process_memory_next_run(&live->memory, unwanted, &rest, &run);) {
+    for (struct span run; live_memory_next_run(&live->memory, unwanted, &rest, &run);) {
         char *bytes = must(malloc(run.end - run.start));
-        process_memory_read(&live->memory, run.start, bytes, run.end - run.start);
+        live_memory_read(&live->memory, run.start, bytes, run.end - run.start);
         APPEND(live->saved, live->saved_count, live->saved_capacity,
                (struct saved_pages){run, bytes});
     }
@@ -194,7 +194,7 @@ static bool read_memory(struct target *target, uint64_t address, void *out, size
             memcpy(to, saved->bytes + (address - saved->span.start), done);
         } else {
             done = saved ? MIN(bytes, saved->span.start - address) : bytes;
-            is_whole &= process_memory_read(&live->memory, address, to, done);
+            is_whole &= live_memory_read(&live->memory, address, to, done);
         }
         address += done, to += done, bytes -= done;
     }
@@ -217,7 +217,7 @@ static bool next_written(struct target *target, struct span *rest, struct span *
                                        MIN(part.end, saved->span.end)}
                        : (struct span){0};
         if (is_saved ? piece->start < piece->end
-                     : process_memory_next_run(&live->memory, PAGE_IS_OF_FILE, &part, piece)) {
+                     : live_memory_next_run(&live->memory, PAGE_IS_OF_FILE, &part, piece)) {
             rest->start = piece->end;
             return true;
         }
@@ -229,7 +229,7 @@ static bool next_written(struct target *target, struct span *rest, struct span *
 static bool is_intact(struct target *target)
 {
     const struct live_target *live = (struct live_target *)target;
-    return live->core ? target_is_intact(live->core) : process_memory_exists(&live->memory);
+    return live->core ? target_is_intact(live->core) : live_memory_exists(&live->memory);
 }
 
 static void read_events(struct target *target, pid_t program, const char *descriptor)
@@ -417,7 +417,7 @@ static void close_live(struct target *target)
 {
     struct live_target *live = (struct live_target *)target;
     threads_release(&live->stopped);
-    process_memory_close(&live->memory);
+    live_memory_close(&live->memory);
     forked_copy_destroy(&live->copy);
     target_close(live->core);
     if (live->core_file >= 0)

@@ -12,12 +12,12 @@ tools_memgc_SOURCES += \
 	tools/target/exits.c tools/target/exits.h \
 	tools/target/forked_copy.c tools/target/forked_copy.h \
 	tools/target/headroom.c tools/target/headroom.h \
+	tools/target/live_memory.c tools/target/live_memory.h \
 	tools/target/live_target.c tools/target/live_target.h \
 	tools/target/machine.h \
 	tools/target/mapped_files.c tools/target/mapped_files.h \
 	tools/target/modules.c tools/target/modules.h \
 	tools/target/page_kinds.c tools/target/page_kinds.h \
-	tools/target/process_memory.c tools/target/process_memory.h \
 	tools/target/process_tree.c tools/target/process_tree.h \
 	tools/target/remote_call.c tools/target/remote_call.h \
 	tools/target/resident_pages.c tools/target/resident_pages.h \

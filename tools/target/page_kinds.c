@@ -2,8 +2,8 @@
  * by their neighbours, as glibc and the loader lay them out. */
 #include "tools/target/page_kinds.h"
 
+#include "tools/target/live_memory.h"
 #include "tools/target/proc.h"
-#include "tools/target/process_memory.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -3,8 +3,8 @@
  * process_vm_readv() pins what it reads, and the kernel gives a process its own copy of a page
  * before it pins that. /proc/PID/mem pins nothing, and also reads pages that are protected.
  */
-#ifndef TOOLS_TARGET_PROCESS_MEMORY_H
-#define TOOLS_TARGET_PROCESS_MEMORY_H
+#ifndef TOOLS_TARGET_LIVE_MEMORY_H
+#define TOOLS_TARGET_LIVE_MEMORY_H
 
 #include "tools/support/spans.h"
 
@@ -17,25 +17,24 @@
 #define PAGE_IS_GUARD (UINT64_C(1) << 58)
 
 /* Zeros while it is closed. */
-struct process_memory {
+struct live_memory {
     bool is_open;
     int contents, page_map;
 };
 
 /* Returns false with errno set. Close it either way. */
-bool process_memory_open(struct process_memory *memory, pid_t pid);
-void process_memory_close(struct process_memory *memory);
+bool live_memory_open(struct live_memory *memory, pid_t pid);
+void live_memory_close(struct live_memory *memory);
 
 /* What cannot be read is given as zeros, and the result is then false. */
-bool process_memory_read(const struct process_memory *memory, uint64_t address, void *out,
-                         size_t bytes);
+bool live_memory_read(const struct live_memory *memory, uint64_t address, void *out, size_t bytes);
 
 /* Takes from the front of `rest` the next run of pages that are in memory or in swap, and have none
  * of the `unwanted` bits. Returns false if there is none. */
-bool process_memory_next_run(const struct process_memory *memory, uint64_t unwanted,
-                             struct span *rest, struct span *run);
+bool live_memory_next_run(const struct live_memory *memory, uint64_t unwanted, struct span *rest,
+                          struct span *run);
 
 /* False once the process has ended. */
-bool process_memory_exists(const struct process_memory *memory);
+bool live_memory_exists(const struct live_memory *memory);
 
 #endif

@@ -1,4 +1,4 @@
-#include "tools/target/process_memory.h"
+#include "tools/target/live_memory.h"
 
 #include "tools/target/target.h"
 
@@ -6,24 +6,23 @@
 #include <string.h>
 #include <unistd.h>
 
-bool process_memory_open(struct process_memory *memory, pid_t pid)
+bool live_memory_open(struct live_memory *memory, pid_t pid)
 {
-    *memory = (struct process_memory){true, proc_open(pid, "mem", O_RDONLY),
-                                      proc_open(pid, "pagemap", O_RDONLY)};
+    *memory = (struct live_memory){true, proc_open(pid, "mem", O_RDONLY),
+                                   proc_open(pid, "pagemap", O_RDONLY)};
     return memory->contents >= 0 && memory->page_map >= 0;
 }
 
-void process_memory_close(struct process_memory *memory)
+void live_memory_close(struct live_memory *memory)
 {
     if (memory->is_open && memory->contents >= 0)
         close(memory->contents);
     if (memory->is_open && memory->page_map >= 0)
         close(memory->page_map);
-    *memory = (struct process_memory){0};
+    *memory = (struct live_memory){0};
 }
 
-bool process_memory_read(const struct process_memory *memory, uint64_t address, void *out,
-                         size_t bytes)
+bool live_memory_read(const struct live_memory *memory, uint64_t address, void *out, size_t bytes)
 {
     bool is_whole = true;
     for (char *to = out; bytes > 0;) {
@@ -38,8 +37,8 @@ bool process_memory_read(const struct process_memory *memory, uint64_t address, 
     return is_whole;
 }
 
-bool process_memory_next_run(const struct process_memory *memory, uint64_t unwanted,
-                             struct span *rest, struct span *run)
+bool live_memory_next_run(const struct live_memory *memory, uint64_t unwanted, struct span *rest,
+                          struct span *run)
 {
     enum { BATCH = 512 };
     unwanted |= PAGE_IS_GUARD;
@@ -62,7 +61,7 @@ bool process_memory_next_run(const struct process_memory *memory, uint64_t unwan
     return run->end != 0;
 }
 
-bool process_memory_exists(const struct process_memory *memory)
+bool live_memory_exists(const struct live_memory *memory)
 {
     uint64_t entry;
     return pread(memory->page_map, &entry, sizeof entry, 0) == sizeof entry;

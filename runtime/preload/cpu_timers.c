@@ -182,6 +182,14 @@ void memgc_cpu_start(uint64_t period_ns)
     }
 }
 
+/* Returns the calling thread's timer, or -1, and leaves its deletion to the caller. */
+static int take_own_timer(void)
+{
+    int timer = (int)((intptr_t)pthread_getspecific(timer_key) - 1);
+    pthread_setspecific(timer_key, NULL);
+    return timer;
+}
+
 void memgc_cpu_find_threads(void)
 {
     DIR *threads = sample_period_ns ? opendir("/proc/self/task") : NULL;
@@ -193,8 +201,8 @@ void memgc_cpu_find_threads(void)
         if (!timers)
             break;
         found_timers = timers;
-        if (thread > 0 && thread != gettid())
-            timers[found_count++] = time_thread(thread);
+        if (thread > 0)
+            timers[found_count++] = thread == gettid() ? take_own_timer() : time_thread(thread);
     }
     if (threads)
         closedir(threads);

@@ -33,6 +33,9 @@ size_t machine_vectors(pid_t id, void *out, size_t bytes);
  * whether it has changed anything. */
 bool machine_hide_interruption(struct user_regs_struct *registers);
 
+/* For a thread that is entering a call: has it leave the kernel, and then make the call anew. */
+void machine_postpone_call(struct user_regs_struct *registers);
+
 /* Makes it so that the thread has just left `call` with `result`. */
 void machine_set_call(struct user_regs_struct *registers, const struct system_call *call,
                       long result);

@@ -34,6 +34,11 @@ bool machine_is_idle_call(long system_call)
     abort();
 }
 
+void machine_postpone_call(struct user_regs_struct *registers)
+{
+    abort();
+}
+
 void machine_set_call(struct user_regs_struct *registers, const struct system_call *call,
                       long result)
 {

@@ -98,6 +98,13 @@ bool machine_hide_interruption(struct user_regs_struct *registers)
     return true;
 }
 
+void machine_postpone_call(struct user_regs_struct *registers)
+{
+    registers->rax = registers->orig_rax;
+    registers->orig_rax = -1;
+    registers->rip -= SYSCALL_BYTES;
+}
+
 void machine_set_call(struct user_regs_struct *registers, const struct system_call *call,
                       long result)
 {

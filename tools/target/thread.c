@@ -190,20 +190,28 @@ static bool has_cpu_sample_pending(pid_t id)
 
 /* A timer of --cpu can fire for the time that a thread has spent on the stop, and its handler would
  * end the call that is to start again. Returns the signal with which to let the thread go. */
-static long discard_cpu_sample(const struct stopped_thread *thread)
+static long discard_cpu_samples(const struct stopped_thread *thread)
 {
-    if (thread->is_suspended || !machine_view(thread_next_registers(thread)).was_waiting ||
-        !has_cpu_sample_pending(thread->id))
+    if (thread->is_suspended || !machine_view(thread_next_registers(thread)).was_waiting)
         return 0;
-    int signal;
-    siginfo_t info;
-    ptrace(PTRACE_CONT, thread->id, 0L, 0L);
-    int event = thread_await(thread->id, monotonic_ns() + STOP_TIMEOUT_NS, &signal);
-    if (event == -ETIMEDOUT) /* a timer that has been deleted takes its signal back */
-        thread_halt(&(struct stopped_thread){.id = thread->id});
-    if (event != THREAD_HAS_SIGNAL || ptrace(PTRACE_GETSIGINFO, thread->id, 0L, &info) != 0)
-        return 0;
-    return is_cpu_sample(&info) ? 0 : signal;
+    while (has_cpu_sample_pending(thread->id)) {
+        int signal = 0;
+        siginfo_t info;
+        ptrace(PTRACE_SYSCALL, thread->id, 0L, 0L);
+        int event = thread_await(thread->id, monotonic_ns() + STOP_TIMEOUT_NS, &signal);
+        /* A timer that has been deleted takes its signal back, and the thread then enters its
+         * call. To be let go in there would interrupt that. */
+        struct user_regs_struct registers;
+        if (event == THREAD_AT_SYSTEM_CALL && get_registers(thread->id, &registers)) {
+            machine_postpone_call(&registers);
+            thread_set_registers(thread->id, &registers);
+        }
+        if (event != THREAD_HAS_SIGNAL || ptrace(PTRACE_GETSIGINFO, thread->id, 0L, &info) != 0)
+            break;
+        if (!is_cpu_sample(&info))
+            return signal;
+    }
+    return 0;
 }
 
 /* Returns false if the thread has been killed. Its parent then waits for us to see it end. */
@@ -211,7 +219,7 @@ static bool detach(struct stopped_thread *thread)
 {
     if (thread->resumption)
         resumption_update(thread->resumption, thread->id);
-    long signal = discard_cpu_sample(thread);
+    long signal = discard_cpu_samples(thread);
     free(thread->resumption);
     thread->resumption = NULL;
     return ptrace(PTRACE_DETACH, thread->id, 0L, signal) == 0;

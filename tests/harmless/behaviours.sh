@@ -17,6 +17,13 @@ test_a_wait_ends_however_often_it_is_stopped() {
     done
 }
 
+test_a_thread_needs_no_tracer_to_go_on() {
+    local name
+    for name in writes_to_a_pipe inline_epoll_wait; do
+        MODES=keeper_killed check_behaviour $name
+    done
+}
+
 snapshot_and_count() {
     take_snapshot
     has_made_steps "$1"

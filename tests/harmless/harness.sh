@@ -29,16 +29,20 @@ take_snapshot() {
     memgc_or_refusal may-refuse-snapshot why --refresh t.ctf
 }
 
-# kill_attach [with-children]: the supervisor gets SIGKILL at some moment of an attach.
-kill_attach() {
+kill_supervisor() {
     memgc record --pid "$pid" --duration 10ms -o t.ctf 2>/dev/null &
-    local victims=$!
     pause_at_random
-    (($# == 0)) || victims+=" $(cat /proc/$!/task/*/children 2>/dev/null || :)"
-    # shellcheck disable=SC2086 # a list
-    kill -KILL $victims 2>/dev/null || :
+    kill -KILL $! 2>/dev/null || :
     wait $! 2>/dev/null || :
     wait_until has_no_recorder
+}
+
+# kill_keeper [NUMBER]: the process that traces dies at that call of ptrace(), or at a random one.
+kill_keeper() {
+    DIE_AT=${1:-$((RANDOM % 60))} LD_PRELOAD=$BUILDDIR/tests/harmless/.libs/dying.so \
+        memgc record --pid "$pid" --duration 10ms -o t.ctf 2>/dev/null || :
+    wait_until has_no_recorder
+    wait_until has_made_steps $(($(stat -c %s steps) + 1))
 }
 
 repeat() {
@@ -79,14 +83,13 @@ mode_cpu() {
 
 mode_killed() {
     start "$@"
-    repeat kill_attach
+    repeat kill_supervisor
 }
 
-# The keeper is killed too. That can show in the instant in which it stops a thread: see
-# memgc-attach(7). So this mode is only run on request.
-mode_all_killed() {
+# This can cost a borrowed thread a second, so it is not among the usual modes.
+mode_keeper_killed() {
     start "$@"
-    repeat kill_attach with-children
+    repeat kill_keeper
 }
 
 has_made_steps() {

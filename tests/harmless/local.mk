@@ -11,7 +11,8 @@ tests_harmless_behave_SOURCES = tests/harmless/behave.c tests/harmless/behaviour
 	tests/harmless/transfers.c \
 	tests/harmless/waits.c
 tests_harmless_behave_LDFLAGS = -export-dynamic
-check_LTLIBRARIES += tests/harmless/plugin.la
+check_LTLIBRARIES += tests/harmless/dying.la tests/harmless/plugin.la
+tests_harmless_dying_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 tests_harmless_plugin_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 endif
 endif

@@ -29,6 +29,7 @@ void rss_trend_follow(struct rss_trend *trend, const struct analysis *analysis,
         .asked_us = reader->asked.time_us,
         .used_bytes = fmax((double)reader->usage.held_bytes - (double)reader->usage.free_bytes, 0),
         .mappings_bytes = mappings ? (double)mappings->number : 0,
+        .cached_bytes = (double)reader->usage.file_bytes,
         .parts = rss_break_down(&reader->whole),
     };
     reading.resident_bytes = reading.parts.bytes[RSS_TOTAL] - reading.parts.bytes[RSS_OWN];
@@ -141,6 +142,7 @@ static void find_places(struct rss_growth *growth, const struct trend_reading *f
     const double *before = first->parts.bytes, *after = last->parts.bytes;
     growth->places[PLACE_UNKNOWN] = growth->bytes;
     place(growth, PLACE_FILES, after[RSS_MAPPED] - before[RSS_MAPPED]);
+    growth->cached_bytes = fmax(last->cached_bytes - first->cached_bytes, 0);
     if (first->parts.has_page_counts) {
         place(growth, PLACE_STACKS, after[RSS_STACKS] - before[RSS_STACKS]);
         place(growth, PLACE_DATA, after[RSS_DATA] - before[RSS_DATA]);
@@ -208,6 +210,7 @@ void rss_growth_add(struct rss_growth *sum, const struct rss_growth *part)
             where == PLACE_FILES ? fmax(*bytes, part->places[where]) : *bytes + part->places[where];
         sum->bytes += *bytes;
     }
+    sum->cached_bytes = fmax(sum->cached_bytes, part->cached_bytes);
     if (part->to_us - part->from_us > sum->to_us - sum->from_us) {
         sum->from_us = part->from_us;
         sum->to_us = part->to_us;

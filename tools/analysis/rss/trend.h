@@ -25,6 +25,7 @@ struct rss_growth {
     bool is_known;
     double bytes; /* the sum of the places; 0 if it fell */
     double places[RSS_PLACES];
+    double cached_bytes; /* of PLACE_FILES: not shared memory, so the kernel can take it back */
     uint64_t from_us, to_us;
 };
 
@@ -43,6 +44,7 @@ struct rss_trend {
         double resident_bytes; /* less memgc's own */
         double used_bytes;     /* by the allocator's count; 0 if it has given none */
         double mappings_bytes;
+        double cached_bytes; /* pages of files */
         struct rss_breakdown parts;
     } readings[TREND_READINGS];
     size_t count;

@@ -37,7 +37,11 @@ static void divide_growth(struct verdict *verdict)
         rest[PLACE_UNKNOWN] += rest[PLACE_MAPPINGS];
         rest[PLACE_MAPPINGS] = 0;
     }
-    verdict->unexplained_bytes = fmax(verdict->growth.bytes - verdict->explained_bytes, 0);
+    /* A mapped file's pages become resident as it is read, and that is no leak. */
+    verdict->read_bytes = fmin(verdict->growth.cached_bytes, rest[PLACE_FILES]);
+    rest[PLACE_FILES] -= verdict->read_bytes;
+    verdict->unexplained_bytes =
+        fmax(verdict->growth.bytes - verdict->explained_bytes - verdict->read_bytes, 0);
     for (enum rss_place where = 0; where < RSS_PLACES; where++)
         if (rest[where] > rest[verdict->rest_place])
             verdict->rest_place = where;

@@ -51,6 +51,7 @@ struct verdict {
     /* The rest of the growth is what no suspect explains. Its places add up to that. */
     struct rss_growth growth;
     double explained_bytes, unexplained_bytes;
+    double read_bytes; /* of the growth, in neither of those: pages of files that were read */
     double rest[RSS_PLACES];
     enum rss_place rest_place; /* the largest */
     bool rest_matters;         /* it is more than sampling error and small change */

@@ -66,10 +66,13 @@ static char *describe_memory(const struct verdict *verdict)
     struct human span = human_duration(1e9 * verdict_seconds(verdict));
     if (verdict->growth.bytes < LEVEL_BYTES)
         return must_format("RSS did not grow in the %s after warm-up", span.text);
-    char share[64] = "";
+    char share[96] = "";
     if (verdict->kind == LEAKS_SUSPECTED)
         snprintf(share, sizeof share, "; suspects explain %s",
                  human_bytes(verdict->explained_bytes).text);
+    else if (verdict->read_bytes >= LEVEL_BYTES)
+        snprintf(share, sizeof share, "; %s is mapped files that were read",
+                 human_bytes(verdict->read_bytes).text);
     return must_format("RSS grew by %s in the %s after warm-up, at %s/s%s",
                        human_bytes(verdict->growth.bytes).text, span.text,
                        human_bytes(verdict_bytes_per_second(verdict)).text, share);
@@ -83,7 +86,7 @@ static char *describe_rest(const struct verdict *verdict, const char *heaps)
         [PLACE_OLD_PAGES] = "blocks that were allocated earlier, and are being filled",
         [PLACE_FREE] = "free space that the allocator keeps: fragmentation",
         [PLACE_STACKS] = "thread stacks",
-        [PLACE_DATA] = "global variables, or private mappings of files",
+        [PLACE_DATA] = "global variables",
         [PLACE_MAPPINGS] = "mappings that the program made for itself",
         [PLACE_FILES] = "mapped files or shared memory",
     };

@@ -82,7 +82,7 @@ test_growth_that_no_site_explains_is_measured_and_placed() {
         [stacks]="fact resident.stacks @$usage"
         [data]="fact resident.data @$usage"
         [mappings]="fact mappings_resident @$usage"
-        [files]='usage 4096 @ 0 0 0 0'
+        [files]='usage 4096 0 @ 0 0 0' # shared memory, since a file's pages may only have been read
         [free_space]='usage @ 0 0 0 @ @'
         [unsampled_blocks]=$'fact census 1000000001\nusage @ 0 0 0 @ 0'
     )

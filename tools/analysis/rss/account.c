@@ -77,7 +77,7 @@ static void extra_event(void *context, const struct memgc_trace_event *event)
     if (!footprint_follow(&rss->reader, rss->analysis, event))
         return;
     rss->seen = true;
-    footprint_raise_peak(&rss->file_peak, &rss->reader.whole);
+    footprint_raise_peak(&rss->file_peak, &rss->reader.whole, rss->analysis->file.sample_bytes);
     if (rss->analysis->file.process->is_scanned)
         add_step(rss, rss->reader.time_us, &rss->reader.share, false);
 }
@@ -159,7 +159,7 @@ void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t
         /* The shares of one round make sense only together. */
         if (i + 1 < rss->step_count && compare_steps(step, step + 1) == 0)
             continue;
-        footprint_raise_peak(&peak, &sum);
+        footprint_raise_peak(&peak, &sum, rss->largest_sample_bytes);
         if (step->time_us <= look_us && !step->is_exit)
             end = sum;
         if (series && rss->is_of_tree)

@@ -9,16 +9,17 @@
 
 /* A resident set stays as it is while blocks are freed, or gains a few pages. If it gains far less
  * than was freed, it reached its height before that, and those blocks belong to its peak. */
-void footprint_raise_peak(struct footprint *peak, const struct footprint *next)
+void footprint_raise_peak(struct footprint *peak, const struct footprint *next, double sample_bytes)
 {
     double gain = footprint_resident_bytes(next) - footprint_resident_bytes(peak);
     if (gain < 0)
         return;
     double freed = peak->parts[FOOT_LIVE] + peak->parts[FOOT_GARBAGE] - next->parts[FOOT_LIVE] -
                    next->parts[FOOT_GARBAGE];
+    double noise = 3 * sqrt(sample_bytes * fmax(peak->parts[FOOT_LIVE], 0));
     const struct footprint before = *peak;
     *peak = *next;
-    for (int part = FOOT_LIVE; part <= FOOT_EARLIER && freed > 4 * gain; part++)
+    for (int part = FOOT_LIVE; part <= FOOT_EARLIER && freed > fmax(4 * gain, noise); part++)
         peak->parts[part] = before.parts[part];
 }
 

@@ -51,7 +51,8 @@ static inline void footprint_keep_larger(struct footprint *kept, const struct fo
 }
 
 /* The same for the readings of one process or tree, in order of time. */
-void footprint_raise_peak(struct footprint *peak, const struct footprint *next);
+void footprint_raise_peak(struct footprint *peak, const struct footprint *next,
+                          double sample_bytes);
 
 /* Zero it for each file. */
 struct footprint_reader {

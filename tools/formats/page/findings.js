@@ -167,9 +167,10 @@ function growthItem(site) {
 
 /** @param {Findings} found */
 function leaksCard({ verdict, memory, rest, command, purpose, suspects, growth }) {
-    const remarks = [memory, rest].flatMap(text => (text ? element("p", "remark", `${text}.`) : []));
+    const remarks = [memory, rest].filter(Boolean).map(text => element("p", "remark", `${text}.`));
     if (purpose) {
-        remarks.push(element("p", "remark", "Next: ", element("code", "", command), ` ${purpose}.`));
+        const code = element("code", "", command);
+        remarks.push(element("p", "remark", "Next: ", code, ` ${purpose}.`));
     }
     return card("leaks", "Verdict", `${verdict}.`, ...remarks,
         ...shortList("growth", growth.map(growthItem), Math.min(suspects, 4) || 3));

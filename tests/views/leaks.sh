@@ -51,6 +51,14 @@ test_the_first_lines_name_the_suspect_its_process_its_callers_and_a_command() {
         '[[77],["serve","main","start"]]'
 }
 
+test_paths_are_not_advised_where_they_cannot_be_had() {
+    local fact
+    for fact in 'paths.refused 1001 it is too large' 'allocator 3 ocaml' 'interpreter 1 python'; do
+        { leak && echo 'fact allocator 1 malloc' && echo "fact $fact"; } | compose t
+        assert_equal "$(query .verdict.next report t)" '"memgc report --by live --tree callers FILE"'
+    done
+}
+
 test_what_an_exit_frees_is_still_a_leak() {
     local ending
     for ending in 'exit 0' 'ended 0'; do

@@ -289,6 +289,8 @@ static void judge_group(struct leaks *leaks, group_id id, const struct rss_growt
 /* A snapshot does not reach an interpreter's own objects. */
 static bool can_be_searched(const struct analysis *analysis)
 {
+    if (analysis_fact(analysis, FACT_PATHS_REFUSED))
+        return false;
     const struct fact *fact = analysis_fact(analysis, FACT_ALLOCATOR);
     enum allocator allocator = fact ? allocator_named(fact->text) : ALLOCATOR_UNKNOWN;
     return allocator == ALLOCATOR_MEMGC ||

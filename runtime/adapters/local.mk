@@ -14,6 +14,8 @@ runtime_adapters_libmemgc_preload_la_SOURCES = runtime/adapters/adapter.h \
 runtime_adapters_libmemgc_preload_la_LIBADD = runtime/source/libsource.la runtime/source/libtraced.la \
 	runtime/preload/libjoining.la \
 	runtime/libexports.la runtime/libunwinder.la
+# bpftrace follows frame pointers from a probe, through these frames, to the program's.
+runtime_adapters_libmemgc_preload_la_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
 # now: binding on first use would run the loader inside malloc(), on a stack that may be tiny.
 # separate-code: exports_withdraw() changes the protection of the symbol table's pages.
 # wrap: see own_mappings.c and old_glibc.c.

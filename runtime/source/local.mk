@@ -7,3 +7,4 @@ runtime_source_libsource_la_SOURCES = runtime/source/source.h \
 # For the sources that have probes.
 noinst_LTLIBRARIES += runtime/source/libtraced.la
 runtime_source_libtraced_la_SOURCES = runtime/source/traced_blocks.c runtime/source/traced_blocks.h
+runtime_source_libtraced_la_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer

@@ -102,6 +102,32 @@ test_leaks_names_what_an_unmodified_program_never_frees() {
     assert_no_match 'map_was_full' out
 }
 
+test_leaks_shows_the_stack_of_a_malloc_program_from_its_site() {
+    need_bpftrace
+    ${CC:-cc} -O0 -o framed "$SRCDIR/tests/tracers/leaky.c"
+    twin leaks -- ./framed 2000
+    assert_equal "$(grep -B 1 '^ *lose' out | head -n 1)" '@stack_bytes['
+    assert_equal "$(grep -A 1 '^ *lose' out | sed 's/+[0-9]*$//' | xargs)" "lose main"
+}
+
+test_leaks_counts_nothing_of_a_program_that_goes_on_freeing_as_it_leaves() {
+    need_bpftrace
+    echo '#include <stdlib.h>
+          #include <unistd.h>
+          void borrow(void) { free(malloc(1000000)); }
+          int main(void) { for (;; usleep(200)) borrow(); }' >busy.c
+    ${CC:-cc} -O0 -fno-builtin -o busy busy.c
+    ./busy &
+    trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
+    wait_until test "/proc/$!/exe" -ef busy
+    memgc bpftrace "$scripts/leaks.bt" --interval 1s --pid $! >all 2>tracer &
+    wait_until grep -q '^after [0-9]* s' all
+    kill -TERM $!
+    wait $!
+    sed '1,/^at the end/d' all >out
+    assert_match '^@site_bytes\[borrow\]: 0$' out
+}
+
 test_leaks_follows_objects_out_of_the_nursery() {
     need_bpftrace
     start_waiting "$static" 2 2000

@@ -69,6 +69,17 @@ const char *addresses_name(struct addresses *addresses, uint64_t address)
     return frames[symbols_resolve(symbols, address - bias - 1, frames) - 1].function;
 }
 
+char *addresses_function(struct addresses *addresses, const char *frame)
+{
+    uint64_t address = addresses_parse(frame, NULL);
+    const char *found = address != 0 ? addresses_name(addresses, address) : NULL;
+    char *name = must_strdup(found != NULL ? found : frame);
+    char *plus = strrchr(name, '+');
+    if (plus != NULL && plus[1] != '\0' && plus[1 + strspn(plus + 1, "0123456789")] == '\0')
+        *plus = '\0';
+    return name;
+}
+
 uint64_t addresses_parse(const char *text, char **end)
 {
     return strncmp(text, "0x", 2) == 0 ? strtoull(text, end, 16) : 0;

@@ -49,16 +49,9 @@ static char *without_separators(char *name)
     return name;
 }
 
-/* bpftrace gives "NAME+OFFSET", "NAME" or an address. Returns a new string. */
 static char *function_of(const struct folding *folding, const char *text)
 {
-    uint64_t address = addresses_parse(text, NULL);
-    const char *found = address != 0 ? addresses_name(folding->addresses, address) : NULL;
-    char *name = must_strdup(found != NULL ? found : text);
-    char *plus = strrchr(name, '+');
-    if (plus != NULL && plus[1] != '\0' && plus[1 + strspn(plus + 1, "0123456789")] == '\0')
-        *plus = '\0';
-    return without_separators(name);
+    return without_separators(addresses_function(folding->addresses, text));
 }
 
 static void begin_entry(struct folding *folding, char *keys)

@@ -53,18 +53,58 @@ static void copy_line(const struct tracer *tracer, char *line)
     fputs(name != NULL ? end : line, tracer->out);
 }
 
+/* bpftrace cannot leave out the frames between a probe and the program. So the bundled scripts
+ * put the site before a stack, and the stack is copied from that frame on. */
+#define STACK_MAP "@stack_bytes["
+
+/* Returns the site as a new string, or NULL if the line does not begin such a stack. */
+static char *begin_stack(const struct tracer *tracer, char *line)
+{
+    char *comma = strrchr(line, ',');
+    if (!text_starts_with(line, STACK_MAP) || comma == NULL || comma[strspn(comma, ", ")] != '\n' ||
+        !(script_is(&tracer->script, "leaks.bt") || script_is(&tracer->script, "allocations.bt")))
+        return NULL;
+    *comma = '\0';
+    fputs(STACK_MAP "\n", tracer->out);
+    return addresses_function(tracer->addresses, line + strlen(STACK_MAP));
+}
+
+/* Returns whether the line is a frame that lies before the site. A stack without its site was
+ * unwound wrongly, and the site alone takes its place. */
+static bool is_before_site(const struct tracer *tracer, const char *line, const char *site)
+{
+    if (*line == ']') {
+        fputs("    ", tracer->out);
+        text_print(tracer->out, site);
+        fputc('\n', tracer->out);
+        return false;
+    }
+    line += strspn(line, " \t");
+    char *frame = must_format("%.*s", (int)strcspn(line, "\n"), line);
+    char *function = addresses_function(tracer->addresses, frame);
+    bool is_before = strcmp(function, site) != 0;
+    free(function);
+    free(frame);
+    return is_before;
+}
+
 static void copy_lines(const struct tracer *tracer)
 {
-    char *line = NULL;
+    char *line = NULL, *site = NULL;
     size_t capacity = 0;
     /* bpftrace prints empty lines even for a map that has been cleared. */
     for (bool was_empty = false; getline(&line, &capacity, tracer->in) > 0;) {
         if (strncmp(line, READY_MAP ":", strlen(READY_MAP ":")) == 0)
             continue;
-        if (*line != '\n' || !was_empty)
+        if (site != NULL && is_before_site(tracer, line, site))
+            continue;
+        free(site);
+        site = begin_stack(tracer, line);
+        if (site == NULL && (*line != '\n' || !was_empty))
             copy_line(tracer, line);
         was_empty = *line == '\n';
     }
+    free(site);
     free(line);
 }
 

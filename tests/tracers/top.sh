@@ -82,7 +82,7 @@ test_the_screen_follows_a_command_and_keys_sort_and_open_callers() {
     see '^live +[^0-9]*█'
     wait_until first_site_is keep_cells
 
-    press s s
+    press s s s
     see '\*ALLOCATED'
     wait_until first_site_is make_scrap
     press Down Enter
@@ -119,7 +119,7 @@ test_every_size_of_terminal_is_filled_sensibly() {
     memgc record -o trace -- "$workload" 1 500
     open_terminal 80 24 "memgc top --by allocated trace"
     see '^workload .* ended'
-    see 'LIVE .* ALLOC/s \*ALLOCATED +SITE'
+    see 'LIVE .* GROWTH/s +ALLOC/s \*ALLOCATED +SITE'
     see '^pause '
 
     terminal resize-window -x 40 -y 8
@@ -227,6 +227,18 @@ test_its_figures_are_those_of_the_report() {
     mebibytes=$(memgc report --json trace | jq '.total_bytes / 1048576')
     assert_match "^allocated .* $(printf %.1f "$mebibytes") MiB in all" out
     assert_equal "$(grep -c '^workload .* ended$' out)" 1
+}
+
+test_its_growth_is_that_of_the_report() {
+    need jq
+    memgc record -o trace -- "$BUILDDIR/tests/tracers/leaky" 20000
+    assert_status 0 memgc top --by growth trace
+    local bytes
+    bytes=$(grep -A 1 'GROWTH/s' out | sed -En 's/.* \+([0-9.]+) (.)iB .* lose .*/\1\2/p' |
+        numfmt --from=iec)
+    memgc report --json trace >report
+    assert_between "$(jq ".leak_suspects[0].growth_bytes_per_second / $bytes" report)" 0.99 1.01
+    assert_match '% +- .* borrow | 0 B +- .* borrow ' out
 }
 
 test_it_follows_a_trace_that_is_replaced_as_it_grows() {

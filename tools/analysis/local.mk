@@ -31,6 +31,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/unnamed.c tools/analysis/unnamed.h \
 	tools/analysis/weight.c tools/analysis/weight.h \
 	tools/analysis/live/capped_profile.c tools/analysis/live/capped_profile.h \
+	tools/analysis/live/growth_scan.c tools/analysis/live/growth_scan.h \
 	tools/analysis/live/rates.c tools/analysis/live/rates.h \
 	tools/analysis/live/row_tags.c tools/analysis/live/row_tags.h \
 	tools/analysis/live/run_follower.c tools/analysis/live/run_follower.h \

@@ -82,6 +82,11 @@ static int compare(const void *left, const void *right, void *sort)
     return COMPARE(a->frame, b->frame);
 }
 
+void frame_table_sort(struct frame_table *table)
+{
+    qsort_r(table->entries, table->count, sizeof *table->entries, compare, &table->sort);
+}
+
 struct frame_table rates_by_frame(const struct rates *rates, const frame_id *call_path,
                                   size_t call_path_length, enum column sort)
 {
@@ -109,6 +114,6 @@ struct frame_table rates_by_frame(const struct rates *rates, const frame_id *cal
         if (by_frame[frame].values[COLUMN_ALLOCATED] > 0 || by_frame[frame].live.bytes > 0)
             table.entries[table.count++] = by_frame[frame];
     }
-    qsort_r(table.entries, table.count, sizeof *table.entries, compare, &sort);
+    frame_table_sort(&table);
     return table;
 }

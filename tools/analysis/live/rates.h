@@ -29,12 +29,21 @@ void rates_renumber(struct rates *rates, const uint32_t *new_rows);
 double rates_bytes_per_second(const struct rates *rates, enum measure measure);
 double rates_paused_share(const struct rates *rates);
 
-enum column { COLUMN_LIVE, COLUMN_RATE, COLUMN_ALLOCATED, COLUMN_PROMOTED, COLUMN_COUNT };
+/* growth_scan.h fills in COLUMN_GROWTH. */
+enum column {
+    COLUMN_LIVE,
+    COLUMN_GROWTH,
+    COLUMN_RATE,
+    COLUMN_ALLOCATED,
+    COLUMN_PROMOTED,
+    COLUMN_COUNT
+};
 
 struct frame_figures {
     frame_id frame;
     struct weight live;
     double values[COLUMN_COUNT];
+    bool is_suspect; /* otherwise any growth may or may not be a leak */
 };
 
 struct frame_table {
@@ -48,5 +57,6 @@ struct frame_table {
 /* `call_path` is a site and then its callers, outwards. The table has the frames that come next. */
 struct frame_table rates_by_frame(const struct rates *rates, const frame_id *call_path,
                                   size_t call_path_length, enum column sort);
+void frame_table_sort(struct frame_table *table);
 
 #endif

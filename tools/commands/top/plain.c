@@ -21,7 +21,7 @@ static void print_frame(const struct top *top)
 {
     for (int i = 0; i < TOP_SUMMARY_LINES; i++)
         print_and_free(top_summary_line(top, i));
-    struct frame_table table = rates_by_frame(&top->follower->rates, NULL, 0, top->sort);
+    struct frame_table table = top_table(top, NULL, 0);
     print_and_free(table_heading(&table, INT_MAX));
     for (size_t i = 0; i < table.count && i < SITES_SHOWN; i++)
         print_and_free(table_line(&table, i, INT_MAX));
@@ -44,7 +44,8 @@ void top_run_plain(struct top *top)
         if (top->follower != NULL && top->follower->is_behind)
             continue;
         bool ended = top_has_ended(top);
-        if (top_has_data(top) && (ended || monotonic_ns() >= due_ns)) {
+        if (top_has_data(top) &&
+            (ended || (monotonic_ns() >= due_ns && !top->growth.began_after_end))) {
             print_frame(top);
             due_ns = monotonic_ns() + top->interval_ns;
         }

@@ -60,8 +60,7 @@ static void make_table(struct screen *screen)
     struct frame_table old = screen->table;
     screen->table = (struct frame_table){0};
     if (top_has_data(screen->top))
-        screen->table = rates_by_frame(&screen->top->follower->rates, screen->call_path,
-                                       screen->call_path_length, screen->top->sort);
+        screen->table = top_table(screen->top, screen->call_path, screen->call_path_length);
     if (screen->follows_selection && screen->selected < old.count)
         select_frame(screen, old.entries[screen->selected].frame);
     else
@@ -274,7 +273,9 @@ static uint64_t update(struct screen *screen)
         make_table(screen);
     if (top->follower != NULL && top->follower->is_behind)
         return 0;
-    return screen->table.count > 0 ? top->interval_ns : POLL_MS * UINT64_C(1000000);
+    bool awaits_last_scan = top->growth.child != 0 && top->growth.began_after_end;
+    return screen->table.count > 0 && !awaits_last_scan ? top->interval_ns
+                                                        : POLL_MS * UINT64_C(1000000);
 }
 
 void top_run_screen(struct top *top)

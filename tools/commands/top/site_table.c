@@ -11,13 +11,16 @@
 #include <sys/param.h>
 
 /* A column is shown if names still have room beside it. */
-static const int least_widths[COLUMN_COUNT] = {56, 56, 78, 96};
+static const int least_widths[COLUMN_COUNT] = {56, 56, 67, 90, 108};
 enum { LEAST_WIDTH_FOR_ERROR = 78, CELLS_BYTES = 256 };
 
-static const char *const titles[COLUMN_COUNT] = {"LIVE", "ALLOC/s", "ALLOCATED", "PROMOTED"};
+static const char *const titles[COLUMN_COUNT] = {"LIVE", "GROWTH/s", "ALLOC/s", "ALLOCATED",
+                                                 "PROMOTED"};
 
 static bool is_shown(const struct frame_table *table, enum column column, int width)
 {
+    if (column == COLUMN_GROWTH && table->of_callers)
+        return false;
     if (column == table->sort)
         return true;
     if (column == COLUMN_PROMOTED && !table->analysis->summary.has_minor_heap)
@@ -69,12 +72,22 @@ static char *name_frame(const struct frame_table *table, frame_id id, int column
     return name;
 }
 
+static struct human describe_growth(const struct frame_figures *entry)
+{
+    struct human cell = {"-"};
+    if (entry->values[COLUMN_GROWTH] > 0)
+        snprintf(cell.text, sizeof cell.text, "%s%.12s", entry->is_suspect ? "+" : "?",
+                 human_bytes(entry->values[COLUMN_GROWTH]).text);
+    return cell;
+}
+
 char *table_line(const struct frame_table *table, size_t index, int width)
 {
     const struct frame_figures *entry = &table->entries[index];
     struct human cells[COLUMN_COUNT];
     for (enum column column = 0; column < COLUMN_COUNT; column++)
         cells[column] = human_bytes(entry->values[column]);
+    cells[COLUMN_GROWTH] = describe_growth(entry);
     char error[16] = "";
     if (entry->live.bytes > 0)
         snprintf(error, sizeof error, "%.0f%%", weight_error_percent(&entry->live));

@@ -49,6 +49,13 @@ bool top_open(struct top *top, const char *path)
     return true;
 }
 
+static bool has_read_all(const struct top *top)
+{
+    if (top->launch != NULL)
+        return top->launch->has_ended && !top->run->total.is_behind;
+    return !top->run->total.is_growing;
+}
+
 bool top_update(struct top *top)
 {
     if (top->launch != NULL)
@@ -56,6 +63,8 @@ bool top_update(struct top *top)
     bool replaced = run_follower_update(top->run);
     if (run_follower_can_forget(top->run))
         run_follower_fold(top->run);
+    if (top_has_data(top))
+        growth_scan_update(&top->growth, top->run, has_read_all(top));
     return replaced;
 }
 
@@ -64,6 +73,7 @@ bool top_next_process(struct top *top)
     if (top->run->trace_count < 2)
         return false;
     run_follower_pin_next(top->run);
+    growth_scan_clear(&top->growth);
     top->follower = top->run->pinned != NULL ? top->run->pinned : &top->run->total;
     return true;
 }
@@ -75,7 +85,12 @@ bool top_has_data(const struct top *top)
 
 bool top_has_ended(const struct top *top)
 {
-    if (top->launch != NULL)
-        return top->launch->has_ended && !top->run->total.is_behind;
-    return !top->run->total.is_growing;
+    return has_read_all(top) && (top->growth.is_final || !top_has_data(top));
+}
+
+struct frame_table top_table(const struct top *top, const frame_id *call_path, size_t length)
+{
+    struct frame_table table = rates_by_frame(&top->follower->rates, call_path, length, top->sort);
+    growth_scan_apply(&top->growth, &table);
+    return table;
 }

@@ -2,7 +2,7 @@
 #ifndef TOOLS_COMMANDS_TOP_TOP_H
 #define TOOLS_COMMANDS_TOP_TOP_H
 
-#include "tools/analysis/live/run_follower.h"
+#include "tools/analysis/live/growth_scan.h"
 
 #include <sys/types.h>
 
@@ -31,6 +31,7 @@ struct top {
     struct run_follower *run;  /* NULL until a launch has begun */
     struct trace_follower
         *follower; /* on view: the run's total, or the process that the user has chosen */
+    struct growth_scan growth;
     struct filter *filter;
     enum column sort;
     uint64_t interval_ns;
@@ -54,6 +55,9 @@ bool top_next_process(struct top *top);
 bool top_has_data(const struct top *top);
 /* Whether nothing more is to come. */
 bool top_has_ended(const struct top *top);
+
+/* The sites, or the callers at the end of `call_path`. The caller frees the entries. */
+struct frame_table top_table(const struct top *top, const frame_id *call_path, size_t length);
 
 enum { TOP_SUMMARY_LINES = 4 };
 

@@ -36,6 +36,7 @@ static int finish(struct top *top)
 {
     int write_error = errno;
     int status = EXIT_SUCCESS;
+    growth_scan_clear(&top->growth);
     if (run_follower_close(top->run) != TRACE_READ)
         status = EXIT_FAILURE;
     if (top->launch != NULL) {
@@ -139,7 +140,8 @@ static int run(struct cli_args *args)
 
 /* The choices of --by are in the order of enum column. */
 static const struct cli_option options[] = {
-    {"by", OPTION_BY, "live|rate|allocated|promoted", "the column to sort by (default live)"},
+    {"by", OPTION_BY, "live|growth|rate|allocated|promoted",
+     "the column to sort by (default live)"},
     {"interval", OPTION_INTERVAL, "TIME", "the time between updates (default 1s)"},
     {"pid", 'p', "PID", "watch a process that is running, and leave it running"},
     {"children", OPTION_CHILDREN, NULL, "with --pid: also its descendants"},

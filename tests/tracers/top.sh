@@ -236,8 +236,8 @@ test_its_growth_is_that_of_the_report() {
     local bytes
     bytes=$(grep -A 1 'GROWTH/s' out | sed -En 's/.* \+([0-9.]+) (.)iB .* lose .*/\1\2/p' |
         numfmt --from=iec)
-    memgc report --json trace >report
-    assert_between "$(jq ".leak_suspects[0].growth_bytes_per_second / $bytes" report)" 0.99 1.01
+    memgc report --json trace >findings
+    assert_between "$(jq ".leak_suspects[0].growth_bytes_per_second / $bytes" findings)" 0.99 1.01
     assert_match '% +- .* borrow | 0 B +- .* borrow ' out
 }
 

@@ -1,6 +1,7 @@
 #include "tools/target/unseen_heaps.h"
 
 #include "base/hash.h"
+#include "tools/support/memory.h"
 #include "tools/target/modules.h"
 
 #include <stdlib.h>
@@ -12,7 +13,10 @@ static uint64_t identify(const struct module *module)
     const struct area *code = module->code;
     const uint64_t parts[] = {code->device, code->inode, code->span.end - code->span.start,
                               module_is_program(module)};
-    return hash_bytes(parts, sizeof parts) ^ hash_bytes(module->path, strlen(module->path));
+    uint64_t key = hash_bytes(module->path, strlen(module->path));
+    for (size_t i = 0; i < LENGTH_OF(parts); i++)
+        key = hash_number(key ^ parts[i]);
+    return key;
 }
 
 static heap_set heaps_of_module(const struct module *module, struct map *known)

@@ -24,7 +24,7 @@ runtime_adapters_libmemgc_preload_la_LDFLAGS = -module -avoid-version -shared \
 	-Wl,--wrap=mmap,--wrap=munmap \
 	-Wl,--wrap=_dl_find_object,--wrap=gettid,--wrap=stat,--wrap=fstat,--wrap=pthread_sigmask \
 	-Wl,--wrap=pthread_key_create,--wrap=pthread_setspecific,--wrap=pthread_mutex_trylock \
-	-Wl,--wrap=__isoc23_strtol,--wrap=__isoc23_strtoull,--wrap=getdents64 \
+	-Wl,--wrap=pthread_getspecific,--wrap=__isoc23_strtol,--wrap=__isoc23_strtoull,--wrap=getdents64 \
 	-Wl,--version-script=$(srcdir)/runtime/preload/preload.map
 EXTRA_runtime_adapters_libmemgc_preload_la_DEPENDENCIES = runtime/preload/preload.map
 

@@ -32,6 +32,7 @@
 IF_PRESENT(_dl_find_object);
 IF_PRESENT(_r_debug);
 IF_PRESENT(__libc_single_threaded);
+IF_PRESENT(pthread_getspecific);
 IF_PRESENT(pthread_key_create);
 IF_PRESENT(pthread_mutex_trylock);
 IF_PRESENT(pthread_setspecific);
@@ -42,6 +43,7 @@ WRAP(_dl_find_object);
 WRAP(fstat);
 WRAP(getdents64);
 WRAP(gettid);
+WRAP(pthread_getspecific);
 WRAP(pthread_key_create);
 WRAP(pthread_mutex_trylock);
 WRAP(pthread_setspecific);
@@ -125,6 +127,11 @@ int wrap_pthread_key_create(pthread_key_t *key, void (*destructor)(void *))
 int wrap_pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
     return glibc_pthread_mutex_trylock ? glibc_pthread_mutex_trylock(mutex) : 0;
+}
+
+void *wrap_pthread_getspecific(pthread_key_t key)
+{
+    return glibc_pthread_getspecific ? glibc_pthread_getspecific(key) : NULL;
 }
 
 int wrap_pthread_setspecific(pthread_key_t key, const void *value)

@@ -16,6 +16,7 @@
 #include "runtime/producer/sink_calls.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -67,6 +68,25 @@ static void sample_context(ucontext_t *context, uint64_t period_ns)
 #endif
 }
 
+/* After memgc has stopped a thread in poll() or a sleep, the thread goes on with restart_syscall().
+ * If a sample comes just before that, the return from its handler would make the kernel forget the
+ * call, which then fails with EINTR. So the handler makes the call itself. */
+static void finish_restart(ucontext_t *context)
+{
+#ifdef __x86_64__
+    greg_t *registers = context->uc_mcontext.gregs;
+    const uint8_t *code = (const uint8_t *)registers[REG_RIP];
+    if (registers[REG_RAX] != SYS_restart_syscall || code[0] != 0x0f || code[1] != 0x05)
+        return;
+    syscall(SYS_rt_sigprocmask, (long)SIG_SETMASK, &context->uc_sigmask, NULL, sizeof(uint64_t));
+    long result = syscall(SYS_restart_syscall);
+    registers[REG_RAX] = result < 0 ? -errno : result;
+    registers[REG_RIP] += 2;
+#else
+    (void)context;
+#endif
+}
+
 static void take_sample(int signal, siginfo_t *info, void *ucontext)
 {
     KEEP_ERRNO;
@@ -77,6 +97,8 @@ static void take_sample(int signal, siginfo_t *info, void *ucontext)
         sample_context(ucontext, sample_period_ns * (1 + (uint64_t)info->si_overrun));
     else if (glibc_handler)
         glibc_handler(signal, info, ucontext);
+    if (info->si_code == SI_TIMER)
+        finish_restart(ucontext);
 }
 
 static void claim_signal(void)

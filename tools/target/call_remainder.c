@@ -11,7 +11,6 @@
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
 #include <linux/major.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -166,16 +165,23 @@ static bool find_time_left(const struct interruption *it, const struct timed_cal
     return true;
 }
 
+static bool has_socket_timeout(const struct interruption *it, const struct transfer *transfer,
+                               struct timeval *timeout)
+{
+    int option = transfer->direction == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO;
+    return read_socket_option(it->thread, it->call.arguments[0], option, timeout,
+                              sizeof *timeout) &&
+           (timeout->tv_sec != 0 || timeout->tv_usec != 0);
+}
+
 /* A socket's timeout cannot be changed for one call. So ppoll() waits for the time that is left,
  * and the call follows if the socket is ready. A seccomp filter might kill for that. */
 static bool find_socket_wait(const struct interruption *it, const struct transfer *transfer,
                              uint64_t data, struct call_remainder *rest)
 {
     uint64_t descriptor = it->call.arguments[0];
-    int option = transfer->direction == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO;
     struct timeval timeout;
-    if (!read_socket_option(it->thread, descriptor, option, &timeout, sizeof timeout) ||
-        (timeout.tv_sec == 0 && timeout.tv_usec == 0) || !seccomp_has_our_filters(it->thread))
+    if (!has_socket_timeout(it, transfer, &timeout) || !seccomp_has_our_filters(it->thread))
         return false;
     *rest = (struct call_remainder){
         .done = -1, /* cancels the result of ppoll() */
@@ -183,7 +189,7 @@ static bool find_socket_wait(const struct interruption *it, const struct transfe
         .on_zero = it->call.number == SYS_connect ? -EINPROGRESS : -EAGAIN,
         .first = {SYS_ppoll, {DATA_AT(data, poll), 1, DATA_AT(data, timeout)}},
         .second = it->call,
-        .data.poll = {(int)descriptor, transfer->direction},
+        .data.poll = {(int)descriptor, transfer->direction, 0},
         .timeout_form = TIMEOUT_IN_DATA,
     };
     return set_deadline(it, it->began_ns, (struct timespec){timeout.tv_sec, timeout.tv_usec * 1000},
@@ -341,6 +347,20 @@ static bool find_more_bytes(const struct interruption *it, const struct transfer
     }
 }
 
+/* Any handler would have ended the original call. But one with SA_RESTART does not end a call that
+ * has moved nothing yet, unless its socket has a timeout. So the thread first waits in ppoll(). */
+static void wait_before_moving(const struct interruption *it, const struct transfer *transfer,
+                               uint64_t data, struct call_remainder *rest)
+{
+    if (S_ISCHR(descriptor_status(it->thread, it->call.arguments[0]).st_mode) ||
+        has_socket_timeout(it, transfer, &(struct timeval){0}) ||
+        !seccomp_has_our_filters(it->thread))
+        return;
+    rest->data.poll = (struct pollfd){(int)it->call.arguments[0], transfer->direction, 0};
+    rest->wait = (struct system_call){SYS_ppoll, {DATA_AT(data, poll), 1}};
+    rest->after_wait = offsetof(struct call_remainder, first);
+}
+
 /* A copy into a pipe ends by itself when that is full. */
 static bool takes_everything(pid_t thread, uint64_t descriptor)
 {
@@ -368,8 +388,11 @@ static bool find_more(const struct interruption *it, uint64_t data, struct call_
         arguments[5] |= SPLICE_F_NONBLOCK; /* it ends by itself when its pipe is empty */
         return reduce(&arguments[4], it->result) && takes_everything(it->thread, arguments[2]);
     default:
-        return transfer && find_more_bytes(it, transfer, data, rest) &&
-               moves_everything(it, transfer);
+        if (!transfer || !find_more_bytes(it, transfer, data, rest) ||
+            !moves_everything(it, transfer))
+            return false;
+        wait_before_moving(it, transfer, data, rest);
+        return true;
     }
 }
 

@@ -9,6 +9,7 @@
 
 #include "tools/target/thread_activity.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -33,15 +34,12 @@ struct interruption {
 /* What further calls point at. */
 struct remainder_data {
     struct timespec timeout;
+    struct pollfd poll;
     union {
         struct {
             struct iovec piece;
             struct msghdr messages[2];
         };
-        struct {
-            int descriptor;
-            short events, returned_events;
-        } poll;
         struct {
             uint64_t signal_mask, sizes, timeout;
         } ring_wait;
@@ -62,6 +60,8 @@ struct call_remainder {
     int64_t expected; /* the result of `first` after which `second` is made, or 0 */
     int64_t on_zero;  /* what a result of 0 from `first` stands for */
     struct system_call second, first;
+    struct system_call wait; /* made before each of those, unless its number is 0 */
+    uint64_t after_wait;     /* during `wait`, the offset in here of the call that follows; or 0 */
     struct remainder_data data;
 
     uint64_t deadline_ns;

@@ -79,8 +79,8 @@ struct machine_stub {
 
 struct machine_stub machine_stub(void);
 
-/* Notes the thread's state in the frame, which it is to have at `address`. Then makes it so that
- * the remainder's first call has been interrupted in the stub, and will start again. */
+/* Notes the thread's state in the frame, which it is to have at `address`. Then moves it to
+ * the stub's system call, which machine_set_call() chooses. */
 void machine_enter_remainder(struct user_regs_struct *registers, uint64_t stub,
                              struct remainder_frame *frame, uint64_t address);
 /* The reverse: makes it so that the original call has just ended with `result`. */

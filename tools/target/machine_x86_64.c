@@ -31,7 +31,8 @@ static_assert(offsetof(struct stub_request, arguments) == 32 &&
                   offsetof(struct stub_request, timeout) == 112 &&
                   offsetof(struct stub_request, lock_error) == 168 &&
                   offsetof(struct remainder_frame, remainder.done) == 80 &&
-                  offsetof(struct remainder_frame, remainder.second) == 104,
+                  offsetof(struct remainder_frame, remainder.second) == 104 &&
+                  offsetof(struct remainder_frame, remainder.after_wait) == 272,
               "stub_x86_64.S has these offsets");
 
 static bool will_restart(const struct user_regs_struct *registers)
@@ -133,7 +134,6 @@ void machine_enter_remainder(struct user_regs_struct *registers, uint64_t stub,
     frame->pc = registers->rip;
     frame->flags = registers->eflags;
     frame->sp = registers->rsp;
-    machine_set_call(registers, &frame->remainder.first, -RESTART_UNLESS_HANDLED);
     registers->rip = stub + machine_stub().remainder_end;
     registers->rsp = address;
 }

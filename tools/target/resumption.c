@@ -22,7 +22,8 @@ static uint64_t leave_stub(struct stopped_thread *thread, struct interruption *i
         view.result > 0 || (view.result == 0 && view.system_call == SYS_io_uring_enter);
     if (!view.was_waiting && !(may_be_cut && frame.remainder.done >= 0))
         return 0;
-    long done = frame.remainder.done + (view.was_waiting ? 0 : view.result);
+    long done =
+        frame.remainder.done + (view.was_waiting || frame.remainder.after_wait ? 0 : view.result);
     machine_leave_remainder(&thread->registers, &frame, done > 0 ? done : view.result);
     interruption->deadline_ns = frame.remainder.deadline_ns;
     return view.sp;
@@ -63,7 +64,9 @@ static bool apply(struct resumption *resumption, pid_t id)
     if (remainder->timeout_form == TIMEOUT_UPDATED)
         return proc_write(id, remainder->first.arguments[remainder->timeout_argument],
                           &remainder->data.timeout, sizeof remainder->data.timeout);
-    machine_set_call(&resumption->registers, &remainder->first, -RESTART_UNLESS_HANDLED);
+    machine_set_call(&resumption->registers,
+                     remainder->after_wait ? &remainder->wait : &remainder->first,
+                     -RESTART_UNLESS_HANDLED);
     return (!resumption->frame_address ||
             proc_write(id, resumption->frame_address, &resumption->frame,
                        sizeof resumption->frame)) &&

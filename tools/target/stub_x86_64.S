@@ -63,22 +63,33 @@ stub_start:
 /* %rsp points to a struct remainder_frame, and the registers hold its first call. */
 1:	syscall
 stub_remainder_end:
+	mov	272(%rsp), %rcx		/* after_wait */
 	test	%rax, %rax
 	cmovz	96(%rsp), %rax		/* on_zero */
 	jle	2f
+	movq	$0, 272(%rsp)
+	test	%rcx, %rcx
+	jnz	3f
+
 	add	%rax, 80(%rsp)		/* done */
 	cmp	88(%rsp), %rax		/* expected */
 	jne	2f
-	xor	%eax, %eax
-	mov	%rax, 88(%rsp)
-	mov	%rax, 96(%rsp)
-	mov	104(%rsp), %rax		/* second */
-	mov	112(%rsp), %rdi
-	mov	120(%rsp), %rsi
-	mov	128(%rsp), %rdx
-	mov	136(%rsp), %r10
-	mov	144(%rsp), %r8
-	mov	152(%rsp), %r9
+	mov	%rcx, 88(%rsp)
+	mov	%rcx, 96(%rsp)
+	mov	$24, %ecx		/* second */
+	cmpq	$0, 216(%rsp)		/* wait */
+	je	3f
+	mov	%rcx, 272(%rsp)
+	mov	$136, %ecx		/* wait */
+
+3:	lea	80(%rsp, %rcx), %rcx	/* the call at that offset in the remainder */
+	mov	(%rcx), %rax
+	mov	8(%rcx), %rdi
+	mov	16(%rcx), %rsi
+	mov	24(%rcx), %rdx
+	mov	32(%rcx), %r10
+	mov	40(%rcx), %r8
+	mov	48(%rcx), %r9
 	jmp	1b
 
 2:	cmpq	$0, 80(%rsp)		/* done */

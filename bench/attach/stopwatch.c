@@ -2,9 +2,9 @@
  * the first thread that is held to the last that is let go. */
 #include "base/clock.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { DETACH = 17, SEIZE = 0x4206 };
@@ -19,7 +19,7 @@ long ptrace(int request, pid_t id, void *address, void *data)
     if (request == SEIZE && held == 0)
         seized_ns = monotonic_ns();
     uint64_t held_ns = monotonic_ns() - seized_ns;
-    long result = syscall(SYS_ptrace, (long)request, (long)id, address, data);
+    long result = ((long (*)(int, ...))dlsym(RTLD_NEXT, "ptrace"))(request, id, address, data);
     held += request == SEIZE && result == 0;
     FILE *stops = request == DETACH && --held == 0 ? fopen(getenv("STOPS"), "a") : NULL;
     if (stops) {

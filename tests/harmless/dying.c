@@ -1,10 +1,10 @@
 /* Preloaded into memgc, this kills the process that traces, before its call of ptrace() with the
  * number $DIE_AT. It spares the instant from stopping a thread to mending its registers, which
  * memgc-attach(7) names, and does not count the writing of code. */
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { POKE_TEXT = 4, DETACH = 17, INTERRUPT = 0x4207, GET_SIGNAL_MASK = 0x420a };
@@ -22,5 +22,5 @@ long ptrace(int request, pid_t id, void *address, void *data)
     const char *number = getenv("DIE_AT");
     if (!is_stopping && number && calls > strtol(number, NULL, 10))
         raise(SIGKILL);
-    return syscall(SYS_ptrace, (long)request, (long)id, address, data);
+    return ((long (*)(int, ...))dlsym(RTLD_NEXT, "ptrace"))(request, id, address, data);
 }

@@ -294,7 +294,7 @@ static const char *plan_jump_at(struct planner *planner, uint64_t address, int32
 {
     const struct entry *entry = planner->entry;
     struct patch_plan *plan = planner->plan;
-    *plan = (struct patch_plan){.patch = {address, {JUMP}},
+    *plan = (struct patch_plan){.patch = {.address = address, .jump = {JUMP}},
                                 .trampoline_bytes = sizeof(struct constants)};
     int32_t offset = offset_between(planner, address + ENTRY_JUMP_BYTES, next_address(planner));
     memcpy(plan->patch.jump + 1, &offset, sizeof offset);

@@ -1,5 +1,6 @@
 """Runs the scene that its argument names. Tests find a line by its comment."""
 import asyncio
+import ctypes
 import gc
 import json
 import os
@@ -84,10 +85,23 @@ def is_ours(function: object) -> bool:
     return repr(function).startswith("<built-in method memgc")
 
 
+def own_deallocator_stays() -> bool:
+    """Wraps the tp_dealloc of slices, as another tool might."""
+    signature = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
+    slot = ctypes.c_size_t.from_address(id(slice) + 48)
+    before = slot.value
+    wrapper = signature(signature(before))
+    slot.value = address = ctypes.cast(wrapper, ctypes.c_void_p).value or 0
+    slice(1, 2)
+    after, slot.value = slot.value, before
+    return after == address
+
+
 def look_around() -> None:
     """Prints what a program might notice of memgc."""
     print(gc.callbacks, [item for item in gc.get_objects()
                          if type(item) is type(len) and is_ours(item)])
+    print([own_deallocator_stays()])
     gc.disable()
     gc.callbacks.extend(map(Callback, ["fails", "leaves", "next", "last"]))
     gc.collect()

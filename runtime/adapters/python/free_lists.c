@@ -127,7 +127,8 @@ static inline const char *type_of(enum kind kind)
 }
 
 /* A deallocator guards the C stack against deep nesting only if it finds itself in the object's
- * type. So the wrapper steps out for the call, and for good from a type that inherited it. */
+ * type. So the wrapper steps out for the call, and for good from a type that inherited it. If
+ * another tool has put its own wrapper over ours, that one stays. */
 static inline __attribute__((always_inline)) void deallocate(char *object, enum kind kind,
                                                              object_function *wrapper)
 {
@@ -136,8 +137,9 @@ static inline __attribute__((always_inline)) void deallocate(char *object, enum 
     if (*slot == wrapper)
         atomic_store_explicit(slot, real, memory_order_relaxed);
     real(object);
-    atomic_store_explicit(dealloc_slot(type_of(kind)), deallocators[kind].wanted,
-                          memory_order_relaxed);
+    slot = dealloc_slot(type_of(kind));
+    if (*slot == real)
+        atomic_store_explicit(slot, deallocators[kind].wanted, memory_order_relaxed);
     char *interpreter = cpython_interpreter();
     if (interpreter)
         empty_old_list(old_list(interpreter, kind));
@@ -199,7 +201,8 @@ void python_free_lists_unwrap(void)
     }
 }
 
-/* Only the main interpreter is sure to last, so with several, each allocation looks for its own. */
+/* The allocator may watch the main interpreter's count directly. Another's could be freed under it,
+ * so with several interpreters it is sent to look for the caller's list each time. */
 static void watch_keys(char *interpreter)
 {
     bool is_alone = cpython.PyInterpreterState_Head() == cpython.PyInterpreterState_Main();
@@ -258,7 +261,7 @@ static void set_lists(char *interpreter, bool is_closing)
         set_old_lists(interpreter, is_closing);
 }
 
-/* Whatever opens any list opens that of floats. */
+/* Python resets all its lists together, so that of floats speaks for the rest. */
 static bool are_closed(char *interpreter)
 {
     if (cpython.layout.free_lists)

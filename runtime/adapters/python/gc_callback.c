@@ -251,9 +251,9 @@ void python_collections_watch(char *interpreter, void (*after)(void))
     cpython_restore_state(saved);
 }
 
-/* A collector that has just called our function goes on from the second in its list, and would call
- * the program's again. An import of gc that was under way as we came may have taken our list, which
- * the program then uses as its own. */
+/* Our list stays in two cases. During a collection, the collector would go on at index 1 of the
+ * program's list, and so call a second time what on_collection() has called. And if gc was being
+ * imported while our list was put in, the module has it, and the program's callbacks are in it. */
 void python_collections_unwatch(char *interpreter)
 {
     void *self = watcher_in(interpreter);

@@ -22,6 +22,7 @@ struct Basket {
 void Basket::add(const std::string &item)
 {
     Till::ring();
+    []() __attribute__((always_inline)) { print_call_site(); }();
     std::fflush(item.empty() ? stderr : stdout);
 }
 

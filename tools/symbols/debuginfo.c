@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "tools/support/memory.h"
+#include "tools/support/text.h"
 #include "tools/symbols/display_name.h"
 #include "tools/symbols/ranges.h"
 
@@ -318,23 +319,48 @@ static bool descend_towards(Dwarf_Die *scope, Dwarf_Off target)
     return found && dwarf_dieoffset(scope) < target;
 }
 
+/* For a scope that has no name. A lambda is a class with a call operator. */
+static const char *stand_in_name(Dwarf_Die *scope)
+{
+    if (dwarf_tag(scope) == DW_TAG_namespace)
+        return "(anonymous namespace)";
+    Dwarf_Die member;
+    FOR_EACH_CHILD(&member, scope) {
+        const char *name = dwarf_diename(&member);
+        if (name && text_starts_with(name, "operator()"))
+            return "{lambda}";
+    }
+    return "{unnamed}";
+}
+
+/* A new string such as "shop::Basket::". A function is defined outside its class and namespace, so
+ * its own scopes are those of its declaration. `depth` bounds that search in a damaged file. */
+static char *scopes_of(Dwarf_Die die, int depth)
+{
+    Dwarf_Die declaration = declaration_of(die), scope;
+    char *prefix = must_strdup("");
+    if (!dwarf_diecu(&declaration, &scope, NULL, NULL) || dwarf_srclang(&scope) == DW_LANG_C11)
+        return prefix;
+    while (descend_towards(&scope, dwarf_dieoffset(&declaration))) {
+        int tag = dwarf_tag(&scope);
+        if (!is_named_scope(tag) && tag != DW_TAG_subprogram)
+            continue;
+        if (tag == DW_TAG_subprogram && !*prefix && depth > 0) {
+            free(prefix);
+            prefix = scopes_of(scope, depth - 1);
+        }
+        const char *part = dwarf_diename(&scope);
+        char *longer = must_format("%s%s::", prefix, part ? part : stand_in_name(&scope));
+        free(prefix);
+        prefix = longer;
+    }
+    return prefix;
+}
+
 char *debuginfo_qualified_name(Dwarf_Die *die, const char *name)
 {
-    Dwarf_Die declaration = declaration_of(*die), scope;
-    char *prefix = must_strdup("");
-    if (dwarf_diecu(&declaration, &scope, NULL, NULL) && dwarf_srclang(&scope) != DW_LANG_C11) {
-        while (descend_towards(&scope, dwarf_dieoffset(&declaration))) {
-            int tag = dwarf_tag(&scope);
-            const char *part = dwarf_diename(&scope);
-            if (!is_named_scope(tag) && tag != DW_TAG_subprogram)
-                continue;
-            if (!part)
-                part = tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed}";
-            char *longer = must_format("%s%s::", prefix, part);
-            free(prefix);
-            prefix = longer;
-        }
-    }
+    enum { MOST_NESTED_FUNCTIONS = 8 };
+    char *prefix = scopes_of(*die, MOST_NESTED_FUNCTIONS);
     char *qualified = must_format("%s%s", prefix, name);
     free(prefix);
     return qualified;

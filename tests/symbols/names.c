@@ -55,6 +55,8 @@ START_TEST(allocators_are_told_from_their_callers)
     ck_assert(language_is_allocator("operator new[](unsigned long)"));
     ck_assert(language_is_allocator("__rust_alloc_zeroed"));
     ck_assert(language_is_allocator("alloc::alloc::exchange_malloc"));
+    ck_assert(language_is_allocator("_PyMem_RawCalloc"));
+    ck_assert(!language_is_allocator("PyObject_CallFinalizerFromDealloc"));
     ck_assert(!language_is_allocator("xmalloc"));
     ck_assert(!language_is_allocator("malloc_a_lot"));
     ck_assert(!language_is_allocator("Widget::operator new(unsigned long)"));

@@ -95,13 +95,18 @@ static const struct {
     {"app+0x1f", "/bin/app", ROLE_UNNAMED, NULL},
 };
 
+static enum frame_role role_of(struct frame_names frame)
+{
+    return frame_role(&frame, frame_find_owner(&frame));
+}
+
 START_TEST(a_frame_is_known_by_its_names)
 {
     char *name = qualified_name(frames[_i].function, TEMPLATES_DROPPED);
     const struct frame_names frame = {frames[_i].function, name, frames[_i].file, frames[_i].file,
                                       NULL};
-    ck_assert_int_eq(frame_role(&frame), frames[_i].role);
-    char *hint = frame_hint(&frame);
+    ck_assert_int_eq(role_of(frame), frames[_i].role);
+    char *hint = frame_hint(&frame, frame_find_owner(&frame));
     if (frames[_i].hint)
         ck_assert_str_eq(hint, frames[_i].hint);
     free(hint);
@@ -111,11 +116,44 @@ END_TEST
 
 START_TEST(a_program_may_use_the_names_of_a_library_of_another_language)
 {
-    ck_assert_int_eq(
-        frame_role(&(struct frame_names){"core::add", "core::add", "/a.cc", "/app", NULL}),
-        ROLE_OWN);
-    ck_assert_int_eq(frame_role(&(struct frame_names){"load", "load", "./io/x.c", "/app", NULL}),
+    ck_assert_int_eq(role_of((struct frame_names){"core::add", "core::add", "/a.cc", "/app", NULL}),
                      ROLE_OWN);
+    ck_assert_int_eq(role_of((struct frame_names){"load", "load", "./io/x.c", "/app", NULL}),
+                     ROLE_OWN);
+}
+END_TEST
+
+START_TEST(a_specialisation_of_a_standard_template_is_the_programs)
+{
+    struct frame_names frame = {"std::hash<Key>::operator()", "std::hash::operator()", "/src/key.h",
+                                "/app", NULL};
+    ck_assert_int_eq(role_of(frame), ROLE_OWN);
+    static const char *const others[] = {"/app", "sdk/bits/hash.h", "sdk/__functional/hash.h",
+                                         "sdk/bitset"};
+    for (size_t i = 0; i < LENGTH_OF(others); i++) {
+        frame.file = others[i];
+        ck_assert_int_eq(role_of(frame), ROLE_LIBRARY);
+    }
+}
+END_TEST
+
+/* A relative path is what PyInstaller gives every file, and what a server may give the user's. */
+START_TEST(python_code_without_a_full_path_is_known_by_its_name)
+{
+    static const struct {
+        const char *file;
+        enum frame_role role;
+    } files[] = {
+        {"site.py", ROLE_LIBRARY},           {"site/wsgi.py", ROLE_OWN},
+        {"json/decoder.py", ROLE_LIBRARY},   {"code/app.py", ROLE_OWN},
+        {"pathlib.py", ROLE_LIBRARY},        {"pathlib/_local.py", ROLE_LIBRARY},
+        {"<decorator-gen-1>", ROLE_LIBRARY}, {"<stdin>", ROLE_OWN},
+        {"<python-input-3>", ROLE_OWN},      {"<string>", ROLE_OWN},
+    };
+    for (size_t i = 0; i < LENGTH_OF(files); i++)
+        ck_assert_int_eq(
+            role_of((struct frame_names){"f", "f", files[i].file, "", &python_language}),
+            files[i].role);
 }
 END_TEST
 
@@ -124,35 +162,39 @@ END_TEST
 static const struct {
     const char *program, *module;
     const char *file; /* NULL without debug information */
-    bool is_library;
+    enum origin origin;
 } places[] = {
-    {"/src/app", SYSTEM "libz.so.1", NULL, true},
-    {"/src/event", "/lib64/libevent-2.1.so.7", "./event.c", true},
-    {"/src/app", SYSTEM "gio/modules/libgvfs.so", NULL, true},
-    {"/src/app", "/home/a/miniconda3/lib/libz.so.1", NULL, true},
-    {"/src/app", "/opt/conda/envs/web/lib/libz.so.1", NULL, true},
-    {"/src/app", "/srv/stated/lib/libz.so.1", NULL, true},
-    {"/src/app", "/nix/store/abc-zlib-1.3/lib/libz.so.1", NULL, true},
-    {"/src/app", "/home/linuxbrew/.linuxbrew/opt/zlib/lib/libz.so.1", NULL, true},
-    {"/src/app", "/src/vcpkg_installed/x64-linux/debug/lib/libz.so", NULL, true},
-    {"/src/app", "/home/a/.conan2/p/zlib12/p/lib/libz.so", NULL, true},
-    {"/src/app", "/src/app", "/home/a/.cargo/registry/src/index/regex-1.0/src/lib.rs", true},
-    {"/src/app", "/src/app", "/src/build/_deps/fmt-src/src/format.cc", true},
-    {"/src/app", "/src/app", "/opt/conda/include/boost/any.hpp", true},
-    {"/src/app", "/src/app", "/src/lib/a.c", false},
-    {"/src/app", "/src/lib/libcore.so", NULL, false},
-    {"/src/app", "/usr/local/lib/libcore.so", NULL, false},
-    {"/opt/app/bin/app", "/opt/app/lib/x86_64-linux-gnu/libcore.so", NULL, false},
-    {"/home/a/.cargo/bin/rg", "/home/a/.cargo/bin/rg", "/home/a/.cargo/registry/src/a.rs", false},
-    {"/usr/bin/jq", "/usr/bin/jq", NULL, false},
-    {"/usr/bin/jq", SYSTEM "libjq.so.1", NULL, false},
-    {"/usr/bin/jq", SYSTEM "libonig.so.5", NULL, true},
-    {"/usr/sbin/nginx", "/usr/lib/nginx/modules/ngx_stream_module.so", NULL, false},
-    {"/usr/sbin/rsyslogd", SYSTEM "rsyslog/imtcp.so", NULL, false},
-    {"/usr/lib/postgresql/15/bin/psql", "/usr/lib/postgresql/15/lib/a.so", NULL, false},
-    {SYSTEM "tools/run", SYSTEM "libz.so.1", NULL, true},
-    {"/nix/store/abc-app/bin/app", "/nix/store/abc-app/bin/../lib/libcore.so", NULL, false},
-    {"/nix/store/abc-app/bin/app", "/nix/store/def-zlib/lib/libz.so", NULL, true},
+    {"/src/app", SYSTEM "libz.so.1", NULL, ORIGIN_LIBRARY},
+    {"/src/event", "/lib64/libevent-2.1.so.7", "./event.c", ORIGIN_LIBRARY},
+    {"/src/app", SYSTEM "gio/modules/libgvfs.so", NULL, ORIGIN_LIBRARY},
+    {"/src/app", "/home/a/miniconda3/lib/libz.so.1", NULL, ORIGIN_LIBRARY},
+    {"/src/app", "/opt/conda/envs/web/lib/libz.so.1", NULL, ORIGIN_LIBRARY},
+    {"/src/app", "/srv/stated/lib/libz.so.1", NULL, ORIGIN_LIBRARY},
+    {"/src/app", "/nix/store/abc-zlib-1.3/lib/libz.so.1", NULL, ORIGIN_LIBRARY},
+    {"/src/app", "/home/linuxbrew/.linuxbrew/opt/zlib/lib/libz.so.1", NULL, ORIGIN_LIBRARY},
+    {"/src/app", "/src/vcpkg_installed/x64-linux/debug/lib/libz.so", NULL, ORIGIN_LIBRARY},
+    {"/src/app", "/home/a/.conan2/p/zlib12/p/lib/libz.so", NULL, ORIGIN_LIBRARY},
+    {"/src/app", "/src/app", "/home/a/.cargo/registry/src/index/regex-1.0/src/lib.rs",
+     ORIGIN_LIBRARY},
+    {"/src/app", "/src/app", "/src/build/_deps/fmt-src/src/format.cc", ORIGIN_LIBRARY},
+    {"/src/app", "/src/app", "/opt/conda/include/boost/any.hpp", ORIGIN_LIBRARY},
+    {"/src/app", "/src/app", "/src/lib/a.c", ORIGIN_USER},
+    {"/src/app", "/src/lib/libcore.so", NULL, ORIGIN_USER},
+    {"/src/app", "/usr/local/lib/libcore.so", NULL, ORIGIN_USER},
+    {"/opt/app/bin/app", "/opt/app/lib/x86_64-linux-gnu/libcore.so", NULL, ORIGIN_USER},
+    {"/home/a/.cargo/bin/rg", "/home/a/.cargo/bin/rg", "/home/a/.cargo/registry/src/a.rs",
+     ORIGIN_HOST},
+    {"/usr/bin/jq", "/usr/bin/jq", NULL, ORIGIN_HOST},
+    {"/usr/bin/jq", SYSTEM "libjq.so.1", NULL, ORIGIN_HOST},
+    {"/usr/bin/jq", SYSTEM "libonig.so.5", NULL, ORIGIN_LIBRARY},
+    {"/usr/sbin/nginx", "/usr/lib/nginx/modules/ngx_stream_module.so", NULL, ORIGIN_HOST},
+    {"/usr/sbin/nginx", "/src/ngx_shop_module.so", "/src/shop.c", ORIGIN_PLUG_IN},
+    {"/usr/sbin/nginx", "/src/ngx_shop_module.so", "/usr/include/a.h", ORIGIN_LIBRARY},
+    {"/usr/sbin/rsyslogd", SYSTEM "rsyslog/imtcp.so", NULL, ORIGIN_HOST},
+    {"/usr/lib/postgresql/15/bin/psql", "/usr/lib/postgresql/15/lib/a.so", NULL, ORIGIN_HOST},
+    {SYSTEM "tools/run", SYSTEM "libz.so.1", NULL, ORIGIN_LIBRARY},
+    {"/nix/store/abc-app/bin/app", "/nix/store/abc-app/bin/../lib/libcore.so", NULL, ORIGIN_HOST},
+    {"/nix/store/abc-app/bin/app", "/nix/store/def-zlib/lib/libz.so", NULL, ORIGIN_LIBRARY},
 };
 
 START_TEST(an_installed_library_is_known_by_its_place)
@@ -160,7 +202,7 @@ START_TEST(an_installed_library_is_known_by_its_place)
     const char *module = places[_i].module, *file = places[_i].file;
     const struct frame_names frame = {"f", "f", file ? file : module, module, NULL};
     const struct installation process = {places[_i].program, "/srv/stated"};
-    ck_assert_int_eq(installed_library_holds(&frame, &process), places[_i].is_library);
+    ck_assert_int_eq(installed_origin(&frame, &process), places[_i].origin);
 }
 END_TEST
 
@@ -209,6 +251,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, ocaml_symbols_read_as_in_the_source, 0, LENGTH_OF(ocaml));
     tcase_add_loop_test(tests, a_frame_is_known_by_its_names, 0, LENGTH_OF(frames));
     tcase_add_test(tests, a_program_may_use_the_names_of_a_library_of_another_language);
+    tcase_add_test(tests, a_specialisation_of_a_standard_template_is_the_programs);
+    tcase_add_test(tests, python_code_without_a_full_path_is_known_by_its_name);
     tcase_add_loop_test(tests, an_installed_library_is_known_by_its_place, 0, LENGTH_OF(places));
     tcase_add_test(tests, templates_fold_from_the_inside);
     tcase_add_test(tests, no_name_grows_by_being_taken_apart);

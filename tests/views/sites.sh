@@ -95,6 +95,34 @@ END
     assert_equal "$(functions -n 1 --own g_malloc t)" 'g_malloc=4'
 }
 
+# The host stands where a package manager would put it.
+test_a_plug_in_is_charged_for_what_its_installed_host_does_for_it() {
+    need jq cc
+    mkdir -p miniconda3/bin
+    cat >host.c <<'END'
+#include <stdlib.h>
+void handle(void);
+void *volatile last;
+void host_add_header(size_t bytes) { last = malloc(bytes); }
+int main(void) { host_add_header(2000000), handle(); }
+END
+    cat >plug.c <<'END'
+#include <stddef.h>
+void host_add_header(size_t bytes);
+void handle(void) { host_add_header(3000000); }
+END
+    cc -g -shared -fPIC plug.c -o plug.so
+    cc -g -rdynamic host.c "$PWD/plug.so" -o host
+    cp host miniconda3/bin
+    sites() { query '[.sites[:2][] | .function, .via]' report "$@" t; }
+
+    memgc record -o t -- miniconda3/bin/host
+    assert_equal "$(sites)" '["handle","host_add_header","host_add_header",null]'
+    assert_equal "$(sites --focus main)" "$(sites)"
+    memgc record -o t -- ./host
+    assert_equal "$(query '.sites[0].function' report t)" '"host_add_header"'
+}
+
 test_a_python_package_is_claimed_by_its_name() {
     local numpy='|env|site-packages|numpy'
     compose t <<END
@@ -127,7 +155,7 @@ test_a_python_line_that_leaks_in_native_code_shows_those_frames() {
 # program's own folder, and as a static one.
 test_a_real_library_is_passed_over_unless_it_is_the_programs() {
     need jq cc
-    mkdir -p env/lib env/conda-meta own/lib
+    mkdir -p var/lib/env/{lib,conda-meta} own/lib
     cat >table.c <<'END'
 #include <stdlib.h>
 void *volatile rows;
@@ -142,8 +170,8 @@ void visit(void) { last = malloc(2000000); }
 void load(void) { table_each(visit); }
 int main(void) { load(); }
 END
-    cc -g -shared -fPIC table.c -o env/lib/libtable.so
-    cp env/lib/libtable.so own/lib
+    cc -g -shared -fPIC table.c -o var/lib/env/lib/libtable.so
+    cp var/lib/env/lib/libtable.so own/lib
     cc -c table.c
     cc -g app.c -Lown/lib -ltable -o shared
     cc -g app.c table.o -o static
@@ -153,8 +181,8 @@ END
     assert_equal "$(sites)" '["table_grow",null,"visit",null]'
     memgc record -o t -- ./static
     assert_equal "$(sites)" '["load","table_each","visit",null]'
-    LD_LIBRARY_PATH=$PWD/env/lib memgc record -o t -- ./shared
-    rm -r env
+    LD_LIBRARY_PATH=$PWD/var/lib/env/lib memgc record -o t -- ./shared
+    rm -r var
     assert_equal "$(sites)" '["load","table_each","visit",null]'
     assert_equal "$(sites --own libtable)" '["table_grow",null,"visit",null]'
 }

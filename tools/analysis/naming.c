@@ -192,7 +192,7 @@ static void add_frame(struct naming *naming, struct known_location *known,
            (struct shown_frame){
                .traits = found.traits, .frame = frame, .is_allocator = found.is_allocator});
     known->shown_count++;
-    if (found.traits.role == ROLE_OWN && !own_site_may_be_static_library(&found.traits))
+    if (own_site_is_certain(&found.traits))
         known->kind = LOCATION_DECIDES;
     else if ((found.traits.role != ROLE_LIBRARY || found.traits.is_in_claimed_package) &&
              known->kind == LOCATION_LIBRARY)

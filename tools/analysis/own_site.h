@@ -20,7 +20,8 @@ struct frame_traits {
     const char *module; /* interned; NULL if the trace does not say */
     enum frame_role role;
     enum frame_role inner_role; /* what `role` would be if installed libraries were the user's */
-    bool is_main;               /* everything is below it, so it says nothing of unnamed frames */
+    enum origin origin;
+    bool is_main; /* everything is below it, so it says nothing of unnamed frames */
     bool is_interpreted;
     bool is_claimed;            /* the filter says that it is the user's */
     bool is_in_claimed_package; /* of such native code, only the way in is a site */
@@ -34,10 +35,11 @@ struct skipped_frames {
     uint8_t unnamed_left;        /* how many more unnamed frames may be passed over */
     bool in_wrapper;
     bool in_claimed_package;
+    bool in_plug_in;     /* the site is a plug-in's, so its host works for it */
     bool in_interpreter; /* native code below here works for an interpreted line; never reset */
 };
 
-/* By frame_role() and installed_library_holds(), unless the filter overrules them. An allocator's
+/* By frame_role() and installed_origin(), unless the filter overrules them. An allocator's
  * entry point has no hint. The caller sets `module`. */
 struct frame_traits own_site_classify(const struct filter *filter, struct stacks *stacks,
                                       const struct frame_names *frame,
@@ -49,11 +51,19 @@ static inline bool own_site_may_be_static_library(const struct frame_traits *fra
     return frame->module && !frame->has_source && !frame->is_claimed && !frame->is_main;
 }
 
-/* What a library calls is a callback, and not the inside of a wrapper. */
+/* Whether a frame is a site whatever called it. */
+static inline bool own_site_is_certain(const struct frame_traits *frame)
+{
+    return frame->role == ROLE_OWN && frame->origin != ORIGIN_HOST &&
+           !own_site_may_be_static_library(frame);
+}
+
+/* What a library calls is a callback, and not the inside of a wrapper or of a host's function. */
 static inline void own_site_enter_library(struct skipped_frames *skipped)
 {
     skipped->unnamed_left = 0;
     skipped->in_wrapper = false;
+    skipped->in_plug_in = false;
 }
 
 /* Whether a frame is passed over, given what called it. */
@@ -63,6 +73,8 @@ static inline bool own_site_skips(struct skipped_frames *skipped, const struct f
     if (frame->is_claimed || (frame->is_in_claimed_package && !skipped->in_claimed_package))
         return false;
     if (skipped->in_interpreter && !frame->is_interpreted)
+        return true;
+    if (skipped->in_plug_in && frame->origin == ORIGIN_HOST && role != ROLE_LIBRARY)
         return true;
     switch (role) {
     case ROLE_LIBRARY:
@@ -96,6 +108,7 @@ static inline bool own_site_advance(struct skipped_frames *skipped,
     *skipped = (struct skipped_frames){.module_of_lines = frame->has_source ? frame->module : NULL,
                                        .unnamed_left = is_specific ? MOST_UNNAMED_SKIPPED : 0,
                                        .in_claimed_package = frame->is_in_claimed_package,
+                                       .in_plug_in = frame->origin == ORIGIN_PLUG_IN,
                                        .in_interpreter = skipped->in_interpreter};
     return true;
 }

@@ -14,7 +14,7 @@ static size_t prologue_bytes(const unsigned char *code, size_t size)
  * they count only in a trace that gives no modules. */
 static bool is_in_libc_sources(const struct frame_names *frame)
 {
-    return !frame_has_source(frame) &&
+    return !frame_has_source(frame) && language_pattern_matches("*.[chS]", frame->file) &&
            language_pattern_matches(
                "@(*/@(glibc|musl)-[0-9]*.[chS]|?(.)./"
                "@(argp|assert|catgets|csu|dirent|dlfcn|elf|grp|"

@@ -31,22 +31,17 @@ static enum frame_role role_in(const struct library_rules *rules, const struct f
     return language_pattern_matches(rules->runtime_files, frame->file) ? ROLE_HELPER : ROLE_OWN;
 }
 
-struct owner {
-    const struct language *language; /* of the frame's source or its library; NULL if unknown */
-    enum frame_role role;            /* in that language's library, as by role_in() */
-};
-
-static struct owner find_owner(const struct frame_names *frame)
+struct frame_owner frame_find_owner(const struct frame_names *frame)
 {
     const struct language *known = language_of_source(frame);
     if (known)
-        return (struct owner){known, role_in(&known->source_library, frame)};
+        return (struct frame_owner){known, role_in(&known->source_library, frame)};
     for (const struct language *const *each = languages; *each; each++) {
         enum frame_role role = role_in(&(*each)->native_library, frame);
         if (role != ROLE_OWN)
-            return (struct owner){*each, role};
+            return (struct frame_owner){*each, role};
     }
-    return (struct owner){NULL, ROLE_OWN};
+    return (struct frame_owner){NULL, ROLE_OWN};
 }
 
 static bool is_unnamed(const char *function)
@@ -55,9 +50,8 @@ static bool is_unnamed(const char *function)
     return text_starts_with(offset ? offset + 1 : function, "0x");
 }
 
-enum frame_role frame_role(const struct frame_names *frame)
+enum frame_role frame_role(const struct frame_names *frame, struct frame_owner owner)
 {
-    struct owner owner = find_owner(frame);
     if (owner.role == ROLE_HELPER && frame_role_of_words(frame->qualified) == ROLE_WRAPPER)
         return ROLE_WRAPPER;
     if (owner.role != ROLE_OWN)
@@ -72,14 +66,13 @@ enum frame_role frame_role(const struct frame_names *frame)
 
 char *frame_package(const struct frame_names *frame)
 {
-    struct owner owner = find_owner(frame);
+    struct frame_owner owner = frame_find_owner(frame);
     return owner.role == ROLE_LIBRARY && owner.language->package ? owner.language->package(frame)
                                                                  : NULL;
 }
 
-char *frame_hint(const struct frame_names *frame)
+char *frame_hint(const struct frame_names *frame, struct frame_owner owner)
 {
-    struct owner owner = find_owner(frame);
     const struct language *library = owner.role != ROLE_OWN ? owner.language : NULL;
     if (library && !library->hints_unnamed_frames && is_unnamed(frame->function) && *frame->module)
         return must_strdup(basename(frame->module));

@@ -16,10 +16,18 @@ enum frame_role {
     ROLE_UNNAMED, /* a module and an offset */
 };
 
-enum frame_role frame_role(const struct frame_names *frame);
+struct frame_owner {
+    const struct language *language; /* of the frame's source or its library; NULL if unknown */
+    enum frame_role role;            /* in that language's library; ROLE_OWN if it is outside */
+};
+
+/* This tries every language's patterns, which is slow, so the next two are given its result. */
+struct frame_owner frame_find_owner(const struct frame_names *frame);
+
+enum frame_role frame_role(const struct frame_names *frame, struct frame_owner owner);
 /* A new string with a short name for a frame that is passed over, such as "std::vector". NULL
  * for the glue that a compiler puts between functions. */
-char *frame_hint(const struct frame_names *frame);
+char *frame_hint(const struct frame_names *frame, struct frame_owner owner);
 /* A new string such as "numpy", or NULL if the frame is in no package of its language. */
 char *frame_package(const struct frame_names *frame);
 

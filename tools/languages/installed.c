@@ -118,19 +118,28 @@ static bool is_shared_library(const char *module)
     return language_pattern_matches("*.@(so?(.*)|node)", basename(module));
 }
 
-bool installed_library_holds(const struct frame_names *frame, const struct installation *process)
+static enum origin origin_of_module(const char *module, const struct installation *process)
 {
-    const char *program_part = packaged_part(process->program, process->environment);
+    const char *program = process->program;
+    const char *program_part = packaged_part(program, process->environment);
+    if (!is_shared_library(module))
+        return program_part ? ORIGIN_HOST : ORIGIN_USER;
+    const char *part = packaged_part(module, process->environment);
+    if (!part)
+        return program_part ? ORIGIN_PLUG_IN : ORIGIN_USER;
+    bool is_private = program_part && (is_named_for(part, basename(program)) ||
+                                       shares_folder(module, program, program_part));
+    return is_private ? ORIGIN_HOST : ORIGIN_LIBRARY;
+}
+
+/* A host's own sources lie among those of its libraries, so there a source's path tells nothing. */
+enum origin installed_origin(const struct frame_names *frame, const struct installation *process)
+{
     char *module = display_name_path(NULL, frame->module);
-    const char *part =
-        is_shared_library(module) ? packaged_part(module, process->environment) : NULL;
-    bool holds;
-    if (part)
-        holds = !program_part || !(is_named_for(part, basename(process->program)) ||
-                                   shares_folder(module, process->program, program_part));
-    else /* an installed program's own sources lie among those of its libraries */
-        holds = !program_part && frame_has_source(frame) &&
-                packaged_part(frame->file, process->environment);
+    enum origin origin = origin_of_module(module, process);
     free(module);
-    return holds;
+    bool is_compiled_in = (origin == ORIGIN_USER || origin == ORIGIN_PLUG_IN) &&
+                          frame_has_source(frame) &&
+                          packaged_part(frame->file, process->environment);
+    return is_compiled_in ? ORIGIN_LIBRARY : origin;
 }

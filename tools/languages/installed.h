@@ -13,8 +13,14 @@ struct installation {
     const char *environment; /* FACT_PACKAGES, or "" */
 };
 
-/* Whether a frame of machine code is in an installed library, as a shared one or compiled into the
- * program. A program that is itself installed has its private libraries for its own. */
-bool installed_library_holds(const struct frame_names *frame, const struct installation *process);
+enum origin {
+    ORIGIN_USER,
+    ORIGIN_LIBRARY, /* an installed one, shared or compiled into the user's code */
+    ORIGIN_HOST,    /* a program that is itself installed, with its private libraries */
+    ORIGIN_PLUG_IN, /* a shared library that is not installed, in a program that is */
+};
+
+/* For a frame of machine code. */
+enum origin installed_origin(const struct frame_names *frame, const struct installation *process);
 
 #endif

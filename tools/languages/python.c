@@ -10,25 +10,27 @@
 
 #define FROZEN "<frozen "
 
-/* The standard library's modules that are written in Python, each between two spaces. */
+/* What the standard library has written in Python, each name between two spaces. */
 static const char standard_modules[] =
     " __future__ _ast_unparse _collections_abc _colorize _compat_pickle _compression _markupbase"
-    " _opcode_metadata _py_abc _py_warnings _pydatetime _pydecimal _pyio _pylong _pyrepl"
-    " _sitebuiltins _strptime _threading_local _weakrefset abc annotationlib argparse ast asyncio"
-    " base64 bdb bisect bz2 cProfile calendar cmd code codecs codeop collections colorsys"
-    " compileall compression concurrent configparser contextlib contextvars copy copyreg csv"
-    " ctypes curses dataclasses datetime dbm decimal difflib dis doctest email encodings enum"
-    " filecmp fileinput fnmatch fractions ftplib functools genericpath getopt getpass gettext glob"
-    " graphlib gzip hashlib heapq hmac html http imaplib importlib inspect io ipaddress json"
-    " keyword linecache locale logging lzma mailbox mimetypes modulefinder multiprocessing netrc"
-    " ntpath nturl2path numbers opcode operator optparse os pathlib pdb pickle pickletools pkgutil"
-    " platform plistlib poplib posixpath pprint profile profiling pstats pty py_compile pyclbr"
-    " pydoc pydoc_data queue quopri random re reprlib rlcompleter runpy sched secrets selectors"
-    " shelve shlex shutil signal site smtplib socket socketserver sqlite3 sre_compile"
+    " _opcode_metadata _py_abc _py_warnings _pydatetime _pydecimal _pyio _pylong _sitebuiltins"
+    " _strptime _threading_local _weakrefset abc annotationlib argparse ast base64 bdb bisect bz2"
+    " cProfile calendar cmd code codecs codeop colorsys compileall configparser contextlib"
+    " contextvars copy copyreg csv dataclasses datetime decimal difflib dis doctest enum filecmp"
+    " fileinput fnmatch fractions ftplib functools genericpath getopt getpass gettext glob"
+    " graphlib gzip hashlib heapq hmac imaplib inspect io ipaddress keyword linecache locale lzma"
+    " mailbox mimetypes modulefinder netrc ntpath nturl2path numbers opcode operator optparse os"
+    " pathlib pdb pickle pickletools pkgutil platform plistlib poplib posixpath pprint profile"
+    " pstats pty py_compile pyclbr pydoc queue quopri random reprlib rlcompleter runpy sched"
+    " secrets selectors shelve shlex shutil signal site smtplib socket socketserver sre_compile"
     " sre_constants sre_parse ssl stat statistics string stringprep struct subprocess symtable"
-    " sysconfig tarfile tempfile textwrap threading timeit tkinter token tokenize tomllib trace"
-    " traceback tracemalloc tty types typing unittest urllib uuid venv warnings wave weakref"
-    " webbrowser wsgiref xml xmlrpc zipapp zipfile zipimport zoneinfo"
+    " sysconfig tarfile tempfile textwrap threading timeit token tokenize trace traceback"
+    " tracemalloc tty types typing uuid warnings wave weakref webbrowser zipapp zipfile zipimport"
+    " ";
+static const char standard_packages[] =
+    " _pyrepl asyncio collections compression concurrent ctypes curses dbm email encodings html"
+    " http importlib json logging multiprocessing pathlib profiling pydoc_data re sqlite3 string"
+    " sysconfig tkinter tomllib unittest urllib venv wsgiref xml xmlrpc zipfile zoneinfo"
     " ";
 
 /* PyInstaller gives a file the path by which it is imported, such as "json/decoder.py". So only its
@@ -41,7 +43,7 @@ static bool is_bundled_library(const char *path)
         !language_pattern_matches("*.py", path))
         return false;
     snprintf(name, sizeof name, " %.*s ", (int)length, path);
-    return strstr(standard_modules, name) ||
+    return strstr(path[length] == '/' ? standard_packages : standard_modules, name) ||
            language_pattern_matches("@(pyimod0|pyiboot0|pyi_rth_|_pyi_rth_|PyInstaller/)*", path);
 }
 
@@ -63,12 +65,18 @@ static const char *package_in(const char *path)
     return package;
 }
 
-/* The methods that dataclasses and named tuples compile have the same file as `python -c`. */
+/* Code that has no file gets a name in angle brackets: a library's, as "<attrs generated init>", or
+ * one of those for what the user typed. The methods that dataclasses and named tuples compile have
+ * the same name as `python -c`. */
 static bool is_generated(const struct frame_names *frame)
 {
-    return strcmp(frame->file, "<string>") == 0 &&
-           (text_starts_with(frame->function, "__create_fn__") ||
-            strcmp(frame->function, "<lambda>") == 0);
+    if (strcmp(frame->file, "<string>") == 0)
+        return text_starts_with(frame->function, "__create_fn__") ||
+               strcmp(frame->function, "<lambda>") == 0;
+    return frame->file[0] == '<' &&
+           !language_pattern_matches(
+               "<@(stdin|console|?(?(i)python-)input|pyshell|doctest|cell|timed|magic-timeit)*>",
+               frame->file);
 }
 
 /* The few lines that start an installed program would otherwise be the site of all that it does. */
@@ -96,6 +104,18 @@ static char *package_name(const struct frame_names *frame)
     return package ? must_format("%.*s", (int)strcspn(package, "/.>"), package) : NULL;
 }
 
+static const char *const allocators[] = {"PyMem_*alloc",
+                                         "_PyMem_*alloc",
+                                         "PyObject_Malloc",
+                                         "PyObject_Calloc",
+                                         "PyObject_Realloc",
+                                         "_PyObject_Malloc",
+                                         "_PyObject_Calloc",
+                                         "_PyObject_Realloc",
+                                         "_PyMem_Debug*",
+                                         "pymalloc_*",
+                                         NULL};
+
 const struct language python_language = {
     .name = "Python",
     .sources = "*.py",
@@ -106,5 +126,6 @@ const struct language python_language = {
     .hint = package_name,
     .hints_unnamed_frames = true,
     .package = package_name,
+    .allocators = allocators,
     .collector_symbol = "PyGC_Collect",
 };

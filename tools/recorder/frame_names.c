@@ -78,20 +78,29 @@ static size_t resolve(const struct places_module *module, uint64_t offset,
     return count;
 }
 
-/* A conda environment may lie anywhere, so no reader could tell one from its path. The process may
- * have ended, and its root with it. */
-static bool find_packages(int pid, const char *path, char prefix[static PATH_MAX])
+/* The process may have ended, and its root with it. */
+static bool is_conda_environment(int pid, const char *folder)
 {
-    const char *lib = strstr(path, "/lib/");
-    if (!lib || lib == path || text_starts_with(path, "/usr/lib/"))
-        return false;
-    snprintf(prefix, PATH_MAX, "%.*s", (int)(lib - path), path);
-    char *records = must_format("%s/conda-meta", prefix);
+    char *records = must_format("%s/conda-meta", folder);
     char *in_its_root = proc_root_path(pid, records);
     bool found = access(in_its_root, F_OK) == 0 || access(records, F_OK) == 0;
     free(in_its_root);
     free(records);
     return found;
+}
+
+/* A conda environment may lie anywhere, even below /var/lib, so no reader could tell one from its
+ * path. */
+static bool find_packages(int pid, const char *path, char prefix[static PATH_MAX])
+{
+    if (text_starts_with(path, "/usr/lib/") || text_starts_with(path, "/lib/"))
+        return false;
+    for (const char *lib = path; (lib = strstr(lib, "/lib/")); lib++) {
+        snprintf(prefix, PATH_MAX, "%.*s", (int)(lib - path), path);
+        if (is_conda_environment(pid, prefix))
+            return true;
+    }
+    return false;
 }
 
 /* Whether another process ran this file in this second. A script runs a few programs over and over,

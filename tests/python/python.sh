@@ -156,6 +156,51 @@ test_free_lists_move_nothing_when_malloc_is_the_allocator() {
     PYTHONMALLOC=malloc each_type_goes_to_the_line_that_keeps_it
 }
 
+use_numpy() {
+    use_python 3.11
+    "$python" -c 'import numpy' || skip 'NumPy is not installed'
+    cat >arrays.py <<'EOF'
+import numpy, os, time
+def wait_for(name):
+    while not os.path.exists(name):
+        numpy.empty(1000), time.sleep(0.01)
+kept, row = [], numpy.empty(100)
+open("ready", "w").close()
+wait_for("go")
+for _ in range(5000):
+    numpy.empty(100)
+    kept.append(numpy.empty_like(row))
+open("done", "w").close()
+wait_for("stop")
+os._exit(0 if numpy.ones(100).sum() == 100 else 1)
+EOF
+}
+
+assert_arrays_are_at_their_keeper() {
+    memgc report --json --by live --site own --limit 0 t.ctf >live.json
+    assert_between "$(in_file "$PWD/arrays.py" 9)" 0 250000 # the shapes
+    assert_near "$(in_file "$PWD/arrays.py" 10)" 4500000 18
+}
+
+test_small_numpy_arrays_go_to_the_line_that_keeps_them() {
+    use_numpy
+    touch go stop
+    assert_status 0 memgc record -o t.ctf --rate 2e-3 -- "$python" "$PWD/arrays.py"
+    assert_arrays_are_at_their_keeper
+}
+
+test_an_attach_sees_small_numpy_arrays() {
+    use_numpy
+    start "$python" "$PWD/arrays.py"
+    begin_recording --rate 2e-3
+    wait_until is_sampled
+    touch go
+    wait_until test -e 'done'
+    end_recording
+    finish
+    assert_arrays_are_at_their_keeper
+}
+
 test_a_program_that_pyinstaller_froze_has_its_lines() {
     use_python 3.13
     [[ -x ${python%/*}/pyinstaller ]] || skip 'PyInstaller is not beside Python 3.13'

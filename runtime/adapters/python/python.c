@@ -13,6 +13,7 @@
 #include "runtime/adapters/python/frames.h"
 #include "runtime/adapters/python/free_lists.h"
 #include "runtime/adapters/python/gc_callback.h"
+#include "runtime/adapters/python/numpy_cache.h"
 #include "runtime/adapters/python/objects.h"
 #include "runtime/loader/headers.h"
 
@@ -152,14 +153,15 @@ static void module_loaded(const struct link_map *module)
     bool is_free = phase == SEARCHING || (may_be_unloaded && (phase == BOUND || phase == ENDED));
     if (is_free && cpython_is_in(module))
         bind_interpreter(module);
+    if (phase >= BOUND)
+        numpy_cache_close(module);
 }
 
 static void start(void)
 {
     if (!advance(STOPPED, SEARCHING))
         return;
-    const struct link_map *module = exports_first_module();
-    for (; module && phase == SEARCHING; module = module->l_next)
+    for (const struct link_map *module = exports_first_module(); module; module = module->l_next)
         module_loaded(module);
 }
 
@@ -167,6 +169,8 @@ static void stop(void)
 {
     enum phase last = atomic_exchange(&phase, STOPPED);
     memgc_producer_set_interpreter(&interpreter, false);
+    for (const struct link_map *module = exports_first_module(); module; module = module->l_next)
+        numpy_cache_open(module);
     if (last < BOUND || (may_be_unloaded && (last == BOUND || last == ENDED)))
         return;
     python_objects_unwrap();

@@ -22,7 +22,11 @@ struct Basket {
 void Basket::add(const std::string &item)
 {
     Till::ring();
-    []() __attribute__((always_inline)) { print_call_site(); }();
+    []() __attribute__((always_inline))
+    {
+        print_call_site();
+    }
+    ();
     std::fflush(item.empty() ? stderr : stdout);
 }
 

@@ -50,16 +50,29 @@ START_TEST(any_long_name_is_abridged_to_whole_characters)
     }
 }
 
+static bool is_allocator_in(const char *function, const char *file)
+{
+    return language_is_allocator(&(struct frame_names){function, function, file, "/app", NULL});
+}
+
+static bool is_allocator(const char *function)
+{
+    return is_allocator_in(function, "/app");
+}
+
 START_TEST(allocators_are_told_from_their_callers)
 {
-    ck_assert(language_is_allocator("operator new[](unsigned long)"));
-    ck_assert(language_is_allocator("__rust_alloc_zeroed"));
-    ck_assert(language_is_allocator("alloc::alloc::exchange_malloc"));
-    ck_assert(language_is_allocator("_PyMem_RawCalloc"));
-    ck_assert(!language_is_allocator("PyObject_CallFinalizerFromDealloc"));
-    ck_assert(!language_is_allocator("xmalloc"));
-    ck_assert(!language_is_allocator("malloc_a_lot"));
-    ck_assert(!language_is_allocator("Widget::operator new(unsigned long)"));
+    ck_assert(is_allocator("operator new[](unsigned long)"));
+    ck_assert(is_allocator("__rust_alloc_zeroed"));
+    ck_assert(is_allocator("alloc::alloc::exchange_malloc"));
+    ck_assert(is_allocator("_PyMem_RawCalloc"));
+    ck_assert(!is_allocator("PyObject_CallFinalizerFromDealloc"));
+    ck_assert(is_allocator("GC_malloc"));
+    ck_assert(is_allocator_in("GC_generic_malloc_many", "/src/bdwgc/mallocx.c"));
+    ck_assert(!is_allocator_in("GC_content", "/src/genome.c"));
+    ck_assert(!is_allocator("xmalloc"));
+    ck_assert(!is_allocator("malloc_a_lot"));
+    ck_assert(!is_allocator("Widget::operator new(unsigned long)"));
 }
 
 #ifdef HAVE_LIBIBERTY

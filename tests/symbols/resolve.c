@@ -25,9 +25,12 @@ int main(int argc, char **argv)
         struct symbols_frame frames[SYMBOLS_MAX_FRAMES];
         size_t count = symbols_resolve(symbols_module(symbols, argv[1], id, id_bytes),
                                        strtoull(line, NULL, 16), frames);
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
+            const struct frame_names names = {frames[i].function, frames[i].function,
+                                              frames[i].file, argv[1], NULL};
             printf("%s\t%s:%u%s\n", frames[i].function, frames[i].file, frames[i].line,
-                   language_is_allocator(frames[i].function) ? "\tallocator" : "");
+                   language_is_allocator(&names) ? "\tallocator" : "");
+        }
     }
     symbols_destroy(symbols);
 }

@@ -216,7 +216,7 @@ test_cxx_names_are_whole_readable_and_distinct() {
     resolve
     assert_match '^shop::\(anonymous namespace\)::Till::ring' out
     assert_match '^shop::Basket::add\(std::string const&\)' out
-    assert_match '^shop::Basket::add.*::(\{lambda|\$_0).*::operator\(\)' out # $_0 is clang's
+    assert_match '^shop::Basket::add.*::(\{lambda|[$]_0).*::operator\(\)' out # $_0 is clang's
     grep ::huge out | cut -f 1 | sort -u >huge
     assert_equal "$(grep -cE '^void shop::huge<shop::Pair<.*<\.\.\.>.*\(\) #[0-9a-f]{8}$' huge)" 2
     assert_between "$(wc -L <huge)" 50 511

@@ -153,8 +153,7 @@ static struct known_function classify(struct naming *naming, const struct frame 
     const char *path = module ? module : interpreter ? "" : frame->file;
     const struct frame_names names = {frame->function, qualified, frame->file, path, interpreter};
     struct known_function result = {.matches = filter_match_frame(naming->filter, &names),
-                                    .is_allocator =
-                                        !interpreter && language_is_allocator(frame->function)};
+                                    .is_allocator = language_is_allocator(&names)};
     if (naming->filter->site == SITE_OWN)
         result.traits =
             own_site_classify(naming->filter, naming->stacks, &names, process, result.is_allocator);

@@ -1,6 +1,8 @@
 /* C, with the collectors that its programs link: libgc and libmemgc. */
 #include "tools/languages/language.h"
 
+#include "tools/support/text.h"
+
 #include <string.h>
 
 /* An indirect call must land on endbr64, not on a tracer's breakpoint. */
@@ -26,8 +28,20 @@ static bool is_in_libc_sources(const struct frame_names *frame)
 }
 
 static const char *const allocators[] = {
-    "malloc",   "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign",
-    "memalign", "valloc", "pvalloc", "GC_*",         "memgc_*",       NULL};
+    "malloc",        "calloc",         "realloc",  "reallocarray",
+    "aligned_alloc", "posix_memalign", "memalign", "valloc",
+    "pvalloc",       "memgc_*",        NULL};
+
+/* A program may have a GC_content() of its own, so a function with a source must be in libgc's. */
+static bool is_in_libgc(const struct frame_names *frame)
+{
+    return text_starts_with(frame->function, "GC_") &&
+           (!frame_has_source(frame) || text_starts_with(basename(frame->module), "libgc") ||
+            language_pattern_matches(
+                "@(gc?(_*)|?(m|thread_local_)alloc?(x)|*_mlc|*hblk|blacklst|dyn_load|finalize|"
+                "headers|@(mach|os)_dep|mark?(_rts)|misc|obj_map|pthread_*|reclaim|specific).[ch]*",
+                basename(frame->file)));
+}
 
 #define USE_MALLOC \
     "build the program with the system's malloc, or report its blocks with libmemgc-record"
@@ -65,6 +79,7 @@ const struct language c_language = {
     .native_library.modules = "@(lib@(c|m|dl|rt|pthread|resolv|nss_*)@(.so*|-2.*.so)|"
                               "ld-@(linux|musl|2.)*|linux-vdso*)",
     .allocators = allocators,
+    .is_allocator = is_in_libgc,
     .collector_symbol = "GC_gcollect",
     .probe_provider = "memgc",
     .unseen_heaps = linked_allocators,

@@ -18,12 +18,19 @@ const struct language *language_named(const char *name)
     return &unknown;
 }
 
-bool language_is_allocator(const char *function)
+static bool has_allocator(const struct language *language, const struct frame_names *frame)
 {
-    for (const struct language *const *each = languages; *each; each++)
-        for (const char *const *pattern = (*each)->allocators; pattern && *pattern; pattern++)
-            if (function[0] == **pattern && fnmatch(*pattern, function, 0) == 0)
-                return true;
+    for (const char *const *pattern = language->allocators; pattern && *pattern; pattern++)
+        if (frame->function[0] == **pattern && fnmatch(*pattern, frame->function, 0) == 0)
+            return true;
+    return language->is_allocator && language->is_allocator(frame);
+}
+
+bool language_is_allocator(const struct frame_names *frame)
+{
+    for (const struct language *const *each = languages; *each && !frame->interpreter; each++)
+        if (has_allocator(*each, frame))
+            return true;
     return false;
 }
 

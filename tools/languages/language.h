@@ -77,6 +77,7 @@ struct language {
      * program or inlined there. Plain shell patterns that begin with no wildcard; NULL ends them.
      */
     const char *const *allocators;
+    bool (*is_allocator)(const struct frame_names *frame); /* for those that no name can tell */
     /* A new string with a symbol's name in the source, or NULL if it is not this language's. Only
      * for what the demangler of tools/symbols/ does not know. */
     char *(*demangle)(const char *symbol);
@@ -102,8 +103,8 @@ extern const struct language *const languages[];
 /* Never NULL: a name that this build does not know gives a language with no library. */
 const struct language *language_named(const char *name);
 
-/* Whether a function is an allocator's entry point, such as a program's own `operator new`. */
-bool language_is_allocator(const char *function);
+/* Whether a frame is an allocator's entry point, such as a program's own `operator new`. */
+bool language_is_allocator(const struct frame_names *frame);
 /* By the `demangle` of the first language that knows the symbol, or NULL. */
 char *language_demangle(const char *symbol);
 bool language_has_probe_provider(const char *provider);

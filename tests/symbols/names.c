@@ -4,6 +4,7 @@
 
 #include "tests/support/unit.h"
 #include "tools/languages/language.h"
+#include "tools/symbols/coroutine_name.h"
 #include "tools/symbols/display_name.h"
 #include "tools/symbols/symbols.h"
 
@@ -101,6 +102,8 @@ START_TEST(the_parts_of_a_coroutine_have_its_name)
                "_ZZN3net5serveEPZNS_5serveEiE21_ZN3net5serveEi.Frame.actorENKUlvE_clEv"),
            "net::serve(int)::{lambda()#1}::operator()() const");
     expect(display_name_from_symbol("camlTask.resume"), "camlTask.resume");
+    ck_assert(coroutine_name_is_part_of("serve.resume", "serve"));
+    ck_assert(!coroutine_name_is_part_of("serve_all.resume", "serve"));
 }
 END_TEST
 

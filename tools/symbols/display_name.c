@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 #include <setjmp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
+#include "tools/symbols/coroutine_name.h"
 #include "tools/symbols/qualified_name.h"
 #include "tools/symbols/symbols.h"
 
@@ -122,67 +122,6 @@ static void replace_all(char *name, const char *text, const char *shorter)
     }
 }
 
-/* Compilers split a coroutine into several functions, and add a suffix to each. g++ also gives each
- * a parameter whose type is named for the coroutine's own symbol, which is then used. */
-static void cut_coroutine_part(char *symbol)
-{
-    static const char *const parts[] = {".actor", ".destroy", ".resume", ".cleanup", ".noalloc"};
-    if (!text_starts_with(symbol, "_Z"))
-        return;
-    replace_all(symbol, ".actorE",
-                "E"); /* in the name of something local, where no demangler expects it */
-    char *suffix = strrchr(symbol, '.');
-    bool is_part = suffix && text_starts_with(suffix, ".__await_suspend_wrapper");
-    for (size_t i = 0; suffix && i < LENGTH_OF(parts); i++)
-        is_part |= strcmp(suffix, parts[i]) == 0;
-    if (!is_part)
-        return;
-    *suffix = '\0';
-    char *end = strrchr(symbol, '.');
-    if (!end || strcasecmp(end, ".Frame") != 0)
-        return;
-    for (char *own = symbol; (own = strstr(own + 1, "_Z")) && own < end;) {
-        char digits[sizeof "18446744073709551615"];
-        int count = snprintf(digits, sizeof digits, "%zu", strlen(own));
-        if (own - symbol > count && strncmp(own - count, digits, count) == 0) {
-            *end = '\0';
-            memmove(symbol, own, strlen(own) + 1);
-            return;
-        }
-    }
-}
-
-/* The bracket that is open at `at`, or NULL. */
-static char *enclosing_bracket(const char *name, char *at)
-{
-    for (int depth = 0; at > name;) {
-        at--;
-        depth += (*at == ')') - (*at == '(');
-        if (depth < 0)
-            return at;
-    }
-    return NULL;
-}
-
-/* g++ names what is local to a coroutine f(int) as if it were in f(f(int)::_Z1fi.Frame*). */
-static void restore_coroutine_parameters(char *name)
-{
-    for (char *type = name; (type = strstr(type, "::_Z"));) {
-        char *end = type + strcspn(type, ".");
-        char *outer = enclosing_bracket(name, type);
-        char *close = outer ? memrchr(outer, ')', type - outer) : NULL;
-        char *inner = close ? enclosing_bracket(name, close) : NULL;
-        if (!inner || strncasecmp(end, ".Frame*)", strlen(".Frame*)")) != 0) {
-            type++;
-            continue;
-        }
-        end += strlen(".Frame*)");
-        size_t length = type - inner;
-        memmove(outer, inner, length);
-        type = memmove(outer + length, end, strlen(end) + 1);
-    }
-}
-
 /* Copies a name, with "..." for what is nested in more than `limit` angle brackets. The result is
  * at most four times as long. */
 static void fold_templates(const char *name, int limit, char *out)
@@ -265,10 +204,10 @@ char *display_name_from_symbol(const char *symbol)
 {
     char *bare = must_strdup(symbol);
     cut_suffixes(bare);
-    cut_coroutine_part(bare);
+    coroutine_name_cut_part(bare);
     char *name = is_mangled(bare) ? demangle(bare) : NULL;
     if (name) {
-        restore_coroutine_parameters(name);
+        coroutine_name_restore_parameters(name);
         replace_all(
             name, "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >",
             "std::string");

@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += tools/symbols/libsymbols.la
 tools_symbols_libsymbols_la_SOURCES = \
+	tools/symbols/coroutine_name.c tools/symbols/coroutine_name.h \
 	tools/symbols/debug_files.c tools/symbols/debug_files.h \
 	tools/symbols/debuginfo.c tools/symbols/debuginfo.h \
 	tools/symbols/display_name.c tools/symbols/display_name.h \

@@ -7,6 +7,7 @@
 
 #include "tools/support/map.h"
 #include "tools/support/memory.h"
+#include "tools/symbols/coroutine_name.h"
 #include "tools/symbols/debuginfo.h"
 #include "tools/symbols/display_name.h"
 #include "tools/symbols/mini_debuginfo.h"
@@ -245,6 +246,8 @@ static char *function_name(const struct source_frame *frame, const char *symbol)
 {
     if (frame->mangled)
         return display_name_from_symbol(frame->mangled);
+    if (symbol && frame->name && coroutine_name_is_part_of(symbol, frame->name))
+        return display_name_abridge(frame->name);
     if (symbol && (!frame->name || symbol[0] != '_' || display_name_can_demangle(symbol)))
         return display_name_from_symbol(symbol);
     return frame->name ? display_name_abridge(frame->name) : NULL;

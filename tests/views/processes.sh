@@ -42,6 +42,22 @@ test_the_first_file_stands_for_its_run_and_each_process_counts_once() {
     assert_equal "$(memgc export --format folded run | wc -l)" 3
 }
 
+test_a_run_stays_whole_when_its_files_are_compressed() {
+    grep -q '^#define HAVE_ZLIB' "$BUILDDIR/config.h" || skip "built without zlib"
+    process run 10 0 10000 100
+    process run.11 11 1000 2000 20
+    process run.12 12 3000 2000 3
+    local all='in_run=100 in_run.11=20 in_run.12=3'
+    gzip --keep run run.11
+    gzip run.12
+    assert_equal "$(functions run)" "$all"
+    assert_equal "$(functions run.gz)" "$all"
+    assert_equal "$(functions run*)" "$all"
+    rm run run.11
+    assert_equal "$(functions run.gz)" "$all"
+    assert_equal "$(functions run.11.gz)" 'in_run.11=20'
+}
+
 test_traces_that_name_no_run_are_told_apart_by_age() {
     compose run <<<$'info 1 2000 10\nmalloc 3 3 first'
     compose run.11 <<<$'info 1 3000 11\nmalloc 2 2 child'

@@ -130,7 +130,7 @@ static void warn_of_old_siblings(const struct job *job)
 {
     if (!job->file.regular)
         return;
-    struct siblings siblings = path_find_siblings(job->file.path);
+    struct siblings siblings = path_find_siblings(job->file.path, "");
     size_t count = siblings.count;
     siblings_free(&siblings);
     if (count > 0)

@@ -114,10 +114,13 @@ static bool is_further_trace(const char *path, const struct trace_origin *origin
 {
     char ending[sizeof ".18446744073709551615"];
     size_t length = (size_t)sprintf(ending, ".%" PRIu64, origin->pid);
-    for (const char *at = strstr(path, ending); at; at = strstr(at + 1, ending))
-        if (at[length] == '\0' || path_is_sibling(at + length, ""))
-            return true;
-    return false;
+    char *stem = path_uncompressed(path);
+    const char *at = strstr(stem, ending);
+    while (at && at[length] != '\0' && !path_is_sibling(at + length, ""))
+        at = strstr(at + 1, ending);
+    bool is_further = at != NULL;
+    free(stem);
+    return is_further;
 }
 
 static bool was_written_before(const char *path, uint64_t time_us)
@@ -131,63 +134,79 @@ static bool was_written_before(const char *path, uint64_t time_us)
 
 /* A file that does not name its run is judged by its age. One that is empty or damaged, and is
  * recent, stays in the run, so that the loss shows. */
-static bool is_of_run(const char *path, const struct trace_origin *first)
+static bool is_of_run(const char *path, const struct trace_origin *origin,
+                      const struct trace_origin *first)
 {
-    struct trace_origin origin = read_origin(path);
-    if (!origin.has_header)
+    if (!origin->has_header)
         return !was_written_before(path, first->start_us);
-    if (origin.has_events && first->has_events && (origin.run || first->run))
-        return origin.run == first->run;
-    return origin.start_us >= first->start_us;
+    if (origin->has_events && first->has_events && (origin->run || first->run))
+        return origin->run == first->run;
+    return origin->start_us >= first->start_us;
 }
 
 /* What one call has been given, and what it has dealt with. */
 struct listing {
     struct trace_list *list;
     const struct trace_listener *listener;
-    struct interner names; /* those that the user or a folder gave are numbered below `named` */
+    /* Without a compressor's extension. Those that the user or a folder gave are below `named`. */
+    struct interner names;
     size_t named;
-    struct interner seen; /* real paths: listed, or left out */
+    struct interner seen; /* by mark_seen(): listed, or left out */
 };
 
-static bool is_named(struct listing *listing, const char *path, size_t length)
+static bool is_named(struct listing *listing, const char *path)
 {
-    return intern(&listing->names, path, length) < listing->named;
+    char *stem = path_uncompressed(path);
+    uint32_t number = intern(&listing->names, stem, strlen(stem));
+    free(stem);
+    return number < listing->named;
 }
 
 /* Whether FILE is named, if this is FILE.PID. Its turn then comes with that of FILE. */
 static bool follows_named_file(struct listing *listing, const char *path)
 {
-    for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.'))
-        if (path_is_sibling(dot, "") && is_named(listing, path, (size_t)(dot - path)))
-            return true;
-    return false;
+    char *stem = path_uncompressed(path);
+    bool follows = false;
+    for (char *dot = strchr(stem, '.'); dot && !follows; dot = strchr(dot + 1, '.')) {
+        if (!path_is_sibling(dot, ""))
+            continue;
+        *dot = '\0';
+        follows = is_named(listing, stem);
+        *dot = '.';
+    }
+    free(stem);
+    return follows;
 }
 
-/* Returns false if it has been seen, under any name. */
-static bool mark_seen(struct listing *listing, const char *path)
+/* Returns false if it has been seen: under any name, or as the compressed copy beside it. */
+static bool mark_seen(struct listing *listing, const char *path, const struct trace_origin *origin)
 {
     char *real = size_of(path) >= 0 ? realpath(path, NULL) : NULL;
+    char *stem = origin->has_header && real ? path_uncompressed(real) : must_strdup(real ?: path);
+    char *key = must_format("%" PRIu64 " %" PRIu64 " %s", origin->pid, origin->start_us, stem);
     size_t count = listing->seen.count;
-    intern_text(&listing->seen, real ? real : path);
+    intern_text(&listing->seen, key);
+    free(key);
+    free(stem);
     free(real);
     return listing->seen.count > count;
 }
 
-static void add_siblings(struct listing *listing, const char *first,
-                         const struct trace_origin *origin)
+static void add_siblings(struct listing *listing, const char *first, const char *extension,
+                         const struct trace_origin *first_origin)
 {
-    struct siblings siblings = path_find_siblings(first);
+    struct siblings siblings = path_find_siblings(first, extension);
     size_t named_strays = 0;
     for (size_t i = 0; i < siblings.count; i++) {
         const char *path = siblings.paths[i];
         if (size_of(path) < 0)
             continue;
-        if (is_of_run(path, origin)) {
-            if (mark_seen(listing, path))
+        struct trace_origin origin = read_origin(path);
+        if (is_of_run(path, &origin, first_origin)) {
+            if (mark_seen(listing, path, &origin))
                 append(listing->list, must_strdup(path));
-        } else if (is_named(listing, path, strlen(path))) {
-            named_strays += mark_seen(listing, path);
+        } else if (is_named(listing, path)) {
+            named_strays += mark_seen(listing, path, &origin);
         }
     }
     if (named_strays > 0)
@@ -198,12 +217,20 @@ static void add_siblings(struct listing *listing, const char *first,
 
 static void add_file(struct listing *listing, const char *path)
 {
-    if (!mark_seen(listing, path))
+    struct trace_origin origin = read_origin(path);
+    if (!mark_seen(listing, path, &origin))
         return;
     append(listing->list, must_strdup(path));
-    struct trace_origin origin = read_origin(path);
-    if (origin.has_header && !is_further_trace(path, &origin))
-        add_siblings(listing, path, &origin);
+    if (!origin.has_header || is_further_trace(path, &origin))
+        return;
+    /* Any of a run's files may have been compressed since. */
+    char *stem = path_uncompressed(path);
+    add_siblings(listing, path, "", &origin);
+    if (strcmp(stem, path) != 0)
+        add_siblings(listing, stem, "", &origin);
+    for (const char *const *each = path_compressed_extensions; *each; each++)
+        add_siblings(listing, stem, *each, &origin);
+    free(stem);
 }
 
 static void drop_empty_files(struct trace_list *list, size_t from,
@@ -236,8 +263,11 @@ void trace_list_add(struct trace_list *list, char *const *operands, size_t count
         if (!is_folder(operands[i]) || !add_folder(&files, operands[i], listener))
             append(&files, must_strdup(operands[i]));
     struct listing listing = {.list = list, .listener = listener};
-    for (size_t i = 0; i < files.count; i++)
-        intern_text(&listing.names, files.paths[i]);
+    for (size_t i = 0; i < files.count; i++) {
+        char *stem = path_uncompressed(files.paths[i]);
+        intern_text(&listing.names, stem);
+        free(stem);
+    }
     listing.named = listing.names.count;
 
     size_t from = list->count;
@@ -245,7 +275,8 @@ void trace_list_add(struct trace_list *list, char *const *operands, size_t count
         if (!follows_named_file(&listing, files.paths[i]))
             add_file(&listing, files.paths[i]);
     for (size_t i = 0; i < files.count; i++)
-        add_file(&listing, files.paths[i]);
+        if (follows_named_file(&listing, files.paths[i]))
+            add_file(&listing, files.paths[i]);
     drop_empty_files(list, from, listener);
 
     interner_free(&listing.names);

@@ -15,7 +15,7 @@ struct trace_list {
  * whatever was named and is left out.
  *
  * - FILE stands for itself and for each FILE.PID of the same run. One of another run is left out,
- *   even if it is named too. FILE.PID without FILE stands for itself.
+ *   even if it is named too. FILE.PID without FILE stands for itself. Any may end in .gz or .zst.
  * - A folder stands for the traces in it, the first process's first. One that holds the runs of
  *   --output-dir stands for the latest. One with no trace is added as it is, and fails to open.
  * - An empty file is left out if there is anything else to read. */

@@ -103,7 +103,7 @@ static struct run_folder survey_run(const char *parent, const char *name)
 {
     struct run_folder run = {.folder = path_join(parent, name)};
     run.first = path_join(run.folder, RUN_FIRST_TRACE);
-    run.siblings = path_find_siblings(run.first);
+    run.siblings = path_find_siblings(run.first, "");
     struct stat status;
     run.bytes = run.siblings.bytes + (stat(run.first, &status) == 0 ? status.st_size : 0);
     return run;

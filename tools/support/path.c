@@ -80,12 +80,32 @@ bool path_is_sibling(const char *name, const char *first)
            name[length + strspn(name + length, ".0123456789")] == '\0';
 }
 
+static bool cut_extension(char *name, const char *extension)
+{
+    size_t length = strlen(name), cut = strlen(extension);
+    if (length <= cut || strcmp(name + length - cut, extension) != 0)
+        return false;
+    name[length - cut] = '\0';
+    return true;
+}
+
+const char *const path_compressed_extensions[] = {".gz", ".zst", NULL};
+
+char *path_uncompressed(const char *path)
+{
+    char *stem = must_strdup(path);
+    for (const char *const *each = path_compressed_extensions; *each; each++)
+        if (cut_extension(stem, *each))
+            break;
+    return stem;
+}
+
 static int compare_versions(const void *left, const void *right)
 {
     return strverscmp(*(char *const *)left, *(char *const *)right);
 }
 
-struct siblings path_find_siblings(const char *path)
+struct siblings path_find_siblings(const char *path, const char *extension)
 {
     const char *slash = strrchr(path, '/'), *first = slash ? slash + 1 : path;
     char *copy = must_strdup(path);
@@ -96,7 +116,9 @@ struct siblings path_find_siblings(const char *path)
     size_t capacity = 0;
     struct stat status;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (path_is_sibling(entry->d_name, first) &&
+        char stem[sizeof entry->d_name];
+        strcpy(stem, entry->d_name);
+        if (cut_extension(stem, extension) && path_is_sibling(stem, first) &&
             fstatat(dirfd(folder), entry->d_name, &status, 0) == 0) {
             APPEND(siblings.paths, siblings.count, capacity,
                    must_format("%s%s", path, entry->d_name + strlen(first)));

@@ -26,6 +26,11 @@ char *path_find_own_file(const char *build_folder, const char *name);
  * folder of PATH, is left out of the result, and is "" for this machine. */
 char *path_find_command(const char *root, const char *name);
 
+/* What compressors add to a name. NULL ends the list. */
+extern const char *const path_compressed_extensions[];
+/* The name without any of those, in a new string. */
+char *path_uncompressed(const char *path);
+
 /* The files that are named as the traces of further processes are, PATH.PID and PATH.PID.N, in
  * the order of those numbers. */
 struct siblings {
@@ -35,7 +40,8 @@ struct siblings {
 };
 
 bool path_is_sibling(const char *name, const char *first);
-struct siblings path_find_siblings(const char *path);
+/* `extension` follows the numbers, and may be empty. */
+struct siblings path_find_siblings(const char *path, const char *extension);
 void siblings_free(struct siblings *siblings);
 
 #endif

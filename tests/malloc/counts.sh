@@ -87,7 +87,7 @@ test_malloc_and_libmemgc_share_a_trace_and_young_garbage_is_no_leak() {
 test_a_hidden_allocator_is_named_in_a_warning() {
     compile own-malloc.c program -fno-builtin
     run 1 ./program
-    assert_match 'the program has a malloc of its own' err
+    assert_match "cannot see into the program's own malloc" err
 }
 
 test_an_allocator_that_a_script_preloads_first_is_named_in_a_warning() {

@@ -97,6 +97,17 @@ test_an_allocator_under_a_prefix_is_named_also_when_stripped() {
     assert_named 'a linked-in jemalloc' "system's malloc" ./stripped
 }
 
+test_an_allocator_that_is_exported_as_malloc_gets_one_notice() {
+    write_main
+    echo 'void *__libc_malloc(unsigned long);
+          void *malloc(unsigned long size) { return __libc_malloc(size); }
+          void *tc_malloc(unsigned long size) { return malloc(size); }' >allocator.c
+    ${CC:-cc} -o exported main.c allocator.c
+    touch go end
+    assert_named 'a linked-in tcmalloc' "system's malloc" ./exported
+    assert_no_match 'own malloc|malloc of its own' err
+}
+
 test_a_shared_allocator_is_recorded_but_cannot_be_searched() {
     need_flags -l:libjemalloc.so.2
     write_main 'free(malloc(1))'

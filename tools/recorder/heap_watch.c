@@ -24,8 +24,6 @@ void heap_watch_write(struct heap_watch *watch, struct encoder *encoder)
     watch->written |= fresh;
     for (const struct unseen_heap *heap; (heap = heap_set_take(&fresh));) {
         memgc_encoder_fact(encoder, 0, FACT_UNSEEN_HEAP, 0, heap->name);
-        if (heap == &own_malloc_heap) /* the process has warned of that itself */
-            continue;
         char *text = must_format("cannot see into %s; %s", heap->name, heap->advice);
         memgc_encoder_notice(encoder, text);
         free(text);

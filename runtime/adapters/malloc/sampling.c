@@ -78,13 +78,11 @@ static void start_sampling(void)
     }
 }
 
+/* A malloc in the program itself is left to the recorder, which can tell whose it is. */
 static void warn_if_hidden(void)
 {
     struct export earlier = exports_find_earlier("malloc");
-    if (earlier.address && !earlier.module->l_prev)
-        memgc_producer_notice("the program has a malloc of its own, so its blocks are not seen: "
-                              "link the allocator as a shared library, or use libmemgc-record");
-    else if (earlier.address)
+    if (earlier.address && earlier.module->l_prev)
         adapter_warn_of(earlier.module,
                         "comes before memgc's library in LD_PRELOAD, so its blocks are not seen: "
                         "put it last, or preload it into memgc itself");

@@ -18,6 +18,8 @@
 /* One of those processes; there may be several. The number is its id, or 0. The text is its
  * program, which may be empty, and then a line that says why it was not recorded. */
 #define FACT_UNRECORDED_PROCESS "unrecorded.process"
+/* That line holds these words if the flag would have taken the process in. */
+#define UNRECORDED_ADD_CHILDREN "add --children"
 
 /* The process, or an ancestor, was running before the recording began. */
 #define FACT_ATTACHED "attached"
@@ -102,6 +104,8 @@ enum page_kind { PAGES_STACKS, PAGES_DATA, PAGES_HEAP, PAGES_MAPPINGS, PAGES_FIL
 /* Its number is how many bytes of the program's own mappings are resident, sampled or not. */
 #define FACT_MAPPINGS_RESIDENT "mappings_resident"
 
+/* The process was to give a snapshot as it called exit(). */
+#define FACT_PATHS_AT_EXIT "paths.at_exit"
 /* The heap with this number gave no snapshot. The text says why, with no full stop. */
 #define FACT_PATHS_REFUSED "paths.refused"
 

@@ -102,6 +102,10 @@ test_why_does_not_advise_a_snapshot_that_cannot_be_taken() {
     assert_status 1 memgc why --max-lost 0 killed
     assert_match 'A signal ended the program' err
     assert_no_match 'record --paths' err
+    memgc record --paths --rate 1e-9 -o abrupt -- sh -c :
+    assert_status 1 memgc why --max-lost 0 abrupt
+    assert_match 'before the program called exit' err
+    assert_no_match 'record --paths' err
 }
 
 test_why_explains_itself_when_there_is_nothing_to_ask_or_to_show() {

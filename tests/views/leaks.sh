@@ -53,7 +53,8 @@ test_the_first_lines_name_the_suspect_its_process_its_callers_and_a_command() {
 
 test_paths_are_not_advised_where_they_cannot_be_had() {
     local fact
-    for fact in 'paths.refused 1001 it is too large' 'allocator 3 ocaml' 'interpreter 1 python'; do
+    for fact in 'paths.refused 1001 it is too large' 'allocator 3 ocaml' 'interpreter 1 python' \
+        'paths.at_exit 1' 'signal 15'; do
         { leak && echo 'fact allocator 1 malloc' && echo "fact $fact"; } | compose t
         assert_equal "$(query .verdict.next report t)" '"memgc report --by live --tree callers FILE"'
     done

@@ -51,6 +51,7 @@ void endings_add_file(struct endings *endings, const struct analysis *analysis, 
     APPEND(endings->items, endings->count, endings->capacity, ending);
     endings->counts[ending.kind]++;
     endings->attached_files += analysis_fact(analysis, FACT_ATTACHED) != NULL;
+    endings->had_paths |= analysis_fact(analysis, FACT_PATHS_AT_EXIT) != NULL;
     if (picked) {
         endings->unrecorded_processes = endings->unrecorded_count;
         return;

@@ -34,6 +34,7 @@ struct endings {
     size_t counts[ENDING_KINDS];
 
     size_t attached_files;         /* that lack the blocks from before they began */
+    bool had_paths;                /* the run was recorded with --paths */
     uint64_t unrecorded_processes; /* at least */
     uint64_t removed_traces;       /* by --max-size */
     size_t empty_files;            /* set by whoever left them out */
@@ -51,6 +52,12 @@ struct analysis;
 static inline uint64_t endings_missing_processes(const struct endings *endings)
 {
     return endings->unrecorded_processes + endings->empty_files + endings->removed_traces;
+}
+
+/* Whether the same run with --paths would give snapshots that this one lacks. */
+static inline bool endings_would_gain_by_paths(const struct endings *endings)
+{
+    return !endings->had_paths && endings->counts[ENDING_SIGNAL] == 0;
 }
 
 /* Takes a FACT_UNRECORDED_PROCESS. */

@@ -166,6 +166,9 @@ static const char *explain_no_snapshot(const struct analysis *analysis)
     if (analysis->summary.endings.counts[ENDING_SIGNAL] > 0)
         return "A signal ended the program before any snapshot; ask for one with --refresh while "
                "it is being recorded";
+    if (analysis->summary.endings.had_paths)
+        return "The recording ended before the program called exit(); ask for a snapshot with "
+               "--refresh while it is being recorded";
     return "Ask for them with --refresh while the program is being recorded, or at its exit with "
            "'memgc record --paths'";
 }
@@ -194,12 +197,14 @@ static int hold_to_max_lost(const struct why *why, enum trace_outcome outcome)
         return EXIT_OVER_THRESHOLD;
     }
     /* explain_gaps() has given the reason, unless only some of the heaps lack a snapshot. */
-    if (verdict == LOSS_UNKNOWN && (paths->heap_count == 0 || paths->refusal_count > 0))
+    const struct endings *endings = &why->groups.analysis->summary.endings;
+    if (verdict == LOSS_UNKNOWN && (paths->heap_count == 0 || paths->refusal_count > 0 ||
+                                    !endings_would_gain_by_paths(endings)))
         cli_error("cannot tell how much is lost, since a heap has no snapshot");
     else if (verdict == LOSS_UNKNOWN)
         cli_error("cannot tell how much is lost, since a malloc heap has no snapshot; 'memgc "
                   "record --paths' takes one of each process that exits");
-    else if (endings_missing_processes(&why->groups.analysis->summary.endings) > 0)
+    else if (endings_missing_processes(endings) > 0)
         cli_error("cannot tell how much is lost, since a process of the run has no trace; "
                   "--process picks those that have");
     else if (why->groups.analysis->summary.drops.samples > 0)

@@ -6,6 +6,7 @@
 #include "tools/support/memory.h"
 #include "tools/target/proc.h"
 #include "tools/target/process_tree.h"
+#include "trace/facts.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -61,10 +62,10 @@ static void leave_out(const struct descendants *descendants, pid_t pid, const ch
 static void leave_all_out(const struct descendants *descendants)
 {
     size_t count = descendants->before.count;
-    char *reason = must_format("process %d has %zu %s not recorded; add --children to follow %s",
-                               descendants->job->program, count,
-                               count == 1 ? "descendant, which is" : "descendants, which are",
-                               count == 1 ? "it" : "them");
+    char *reason = must_format(
+        "process %d has %zu %s not recorded; " UNRECORDED_ADD_CHILDREN " to follow %s",
+        descendants->job->program, count,
+        count == 1 ? "descendant, which is" : "descendants, which are", count == 1 ? "it" : "them");
     for (size_t i = 0; i < count; i++)
         leave_out(descendants, descendants->before.items[i].pid, reason);
     free(reason);

@@ -130,6 +130,8 @@ static void begin_trace(struct recording *recording, const struct run_state *run
     memgc_encoder_fact(&recording->encoder, 0, FACT_RUN, run->number, NULL);
     if (!run->job->command)
         memgc_encoder_fact(&recording->encoder, 0, FACT_ATTACHED, 1, NULL);
+    if (run->job->paths)
+        memgc_encoder_fact(&recording->encoder, 0, FACT_PATHS_AT_EXIT, 1, NULL);
     if (recording->encoder.places.context)
         memgc_encoder_fact(&recording->encoder, 0, FACT_USER,
                            frame_names_user(&recording->encoder.places), NULL);

@@ -1,5 +1,7 @@
 #include "tools/analysis/verdicts/verdict.h"
 
+#include "trace/facts.h"
+
 #include <math.h>
 
 /* Less growth than this comes and goes in healthy programs. */
@@ -85,7 +87,9 @@ static enum next_step step_for_suspect(const struct verdict *verdict)
         return NEXT_LIVE_CALLERS;
     if (verdict->summary->growing_files > 0)
         return NEXT_TAKE_SNAPSHOT;
-    return verdict->summary->endings.attached_files > 0 ? NEXT_LIVE_CALLERS : NEXT_RECORD_PATHS;
+    const struct endings *endings = &verdict->summary->endings;
+    return endings->attached_files == 0 && endings_would_gain_by_paths(endings) ? NEXT_RECORD_PATHS
+                                                                                : NEXT_LIVE_CALLERS;
 }
 
 static enum next_step step_for_rest(const struct verdict *verdict)
@@ -115,9 +119,8 @@ static enum next_step step_for_rest(const struct verdict *verdict)
 
 static enum next_step step_for_missing(const struct endings *endings)
 {
-    /* The recorder names the flag where that would have taken the process in. */
     for (size_t i = 0; i < endings->unrecorded_count; i++)
-        if (strstr(endings->unrecorded[i].reason, "--children"))
+        if (strstr(endings->unrecorded[i].reason, UNRECORDED_ADD_CHILDREN))
             return NEXT_RECORD_CHILDREN;
     return endings->removed_traces > 0 ? NEXT_RAISE_MAX_SIZE : NEXT_ASK_DOCTOR;
 }

@@ -43,7 +43,7 @@ test_the_first_file_stands_for_its_run_and_each_process_counts_once() {
 }
 
 test_a_run_stays_whole_when_its_files_are_compressed() {
-    grep -q '^#define HAVE_ZLIB' "$BUILDDIR/config.h" || skip "built without zlib"
+    built_with HAVE_ZLIB || skip "built without zlib"
     process run 10 0 10000 100
     process run.11 11 1000 2000 20
     process run.12 12 3000 2000 3

@@ -67,7 +67,10 @@ test_the_default_report_names_a_leak_of_mappings() {
     memgc report trace >out
     assert_match 'Leak suspects among mappings' out
     assert_match '/s .* grow' out
-    assert_equal "$(memgc report --json trace | jq .total_bytes)" 0
+    assert_equal "$(memgc report --json trace | jq -c '[.total_bytes, (.leak_suspects[] | .function, .heap)]')" \
+        '[0,"grow","mapped"]'
+    memgc export -o page.html trace
+    assert_match '"name":"grow"[^}]*"kind":"leak"[^}]*"mapped":1' page.html
 }
 
 test_reading_a_mapped_file_is_no_leak() {

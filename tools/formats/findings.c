@@ -91,7 +91,7 @@ static void print_holders(FILE *out, const struct root_paths *paths, group_id id
 static void print_verdict(FILE *out, const struct verdict *verdict)
 {
     struct verdict_text text = verdict_text_of(verdict, "FILE");
-    fprintf(out, "\"suspects\":%zu", verdict->heap.suspects);
+    fprintf(out, "\"suspects\":%zu", verdict_suspects(verdict));
     print_text(out, "verdict", text.headline);
     print_text(out, "memory", text.memory);
     print_text(out, "rest", text.rest);
@@ -100,27 +100,34 @@ static void print_verdict(FILE *out, const struct verdict *verdict)
     verdict_text_free(&text);
 }
 
-static void print_growth(FILE *out, const struct page_findings *findings,
-                         const struct leak_findings *found)
+static void print_finding(FILE *out, size_t index, const struct page_findings *findings,
+                          const struct groups *groups, const struct leak_finding *it)
 {
-    static const char *const kinds[GROWTH_KINDS] = {
-        [GROWTH_LEVEL] = "level",   [GROWTH_TIDIED] = "tidied",
-        [GROWTH_ENDED] = "ended",   [GROWTH_FEW_SAMPLES] = "few",
-        [GROWTH_RECENT] = "recent", [GROWTH_UNCOLLECTED] = "uncollected",
-        [GROWTH_LEAK] = "leak"};
-    const struct groups *groups = &findings->groups;
-    fputs(",\"growth\":[", out);
-    for (size_t i = 0; i < MIN(found->count, MOST_ROWS); i++) {
-        const struct leak_finding *it = &found->items[i];
-        const struct weight rate = growth_rate(&it->growth);
-        begin_site(out, i, groups, it->group, i < found->suspects ? &rate : &it->growth.weight);
-        print_text(out, "kind", kinds[it->growth.kind]);
-        print_figure(out, "live", groups->items[it->group].weights[MEASURE_LIVE].bytes);
-        print_figure(out, "freedAtExit", it->freed_at_exit_bytes);
-        print_figure(out, "held", it->searched.held.bytes);
-        print_figure(out, "lost", it->searched.lost.bytes);
+    const struct weight rate = growth_rate(&it->growth);
+    begin_site(out, index, groups, it->group,
+               it->growth.kind == GROWTH_LEAK ? &rate : &it->growth.weight);
+    print_text(out, "kind", growth_kind_key(it->growth.kind));
+    print_figure(out, "live", groups->items[it->group].weights[MEASURE_LIVE].bytes);
+    print_figure(out, "freedAtExit", it->freed_at_exit_bytes);
+    print_figure(out, "held", it->searched.held.bytes);
+    print_figure(out, "lost", it->searched.lost.bytes);
+    if (groups == &findings->groups)
         print_holders(out, &findings->paths, it->group);
-        putc('}', out);
+    else
+        fputs(",\"mapped\":1,\"holders\":[]", out);
+    putc('}', out);
+}
+
+static void print_growth(FILE *out, const struct page_findings *findings,
+                         const struct verdict *verdict)
+{
+    size_t count = verdict->heap.count + verdict->mapping_suspects;
+    fputs(",\"growth\":[", out);
+    for (size_t i = 0; i < MIN(count, MOST_ROWS); i++) {
+        bool is_mapping;
+        const struct leak_finding *finding = verdict_finding(verdict, i, &is_mapping);
+        print_finding(out, i, findings, is_mapping ? &findings->mappings.groups : &findings->groups,
+                      finding);
     }
     putc(']', out);
 }
@@ -279,13 +286,15 @@ void findings_print(FILE *out, struct page_findings *findings, const struct rss_
 {
     const struct summary *summary = &findings->groups.analysis->summary;
     groups_add_up(&findings->groups);
+    if (findings->mappings.leaks)
+        groups_add_up(&findings->mappings.groups);
     root_paths_rank(&findings->paths);
 
     fputs("\"findings\":{", out);
     struct verdict verdict =
         verdict_reach(findings->groups.analysis, findings->leaks, findings->mappings.leaks, rss);
     print_verdict(out, &verdict);
-    print_growth(out, findings, &verdict.heap);
+    print_growth(out, findings, &verdict);
     verdict_free(&verdict);
     print_reach(out, findings);
     print_pauses(out, &findings->pauses);

@@ -42,8 +42,7 @@ static char *describe_doubt(const struct verdict *verdict, const char *heaps)
 
 static char *describe_kind(const struct verdict *verdict, const char *heaps)
 {
-    size_t suspects =
-        verdict->heap.suspects + (verdict->names_mapping ? verdict->mappings.suspects : 0);
+    size_t suspects = verdict_suspects(verdict);
     switch (verdict->kind) {
     case LEAKS_SUSPECTED:
         return must_format("%zu leak suspect%s", suspects, suspects == 1 ? "" : "s");

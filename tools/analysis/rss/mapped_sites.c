@@ -102,11 +102,9 @@ struct mapped_site *mapped_sites_rank(struct mapped_sites *sites, size_t *count)
 
 bool mapped_sites_matter(const struct mapped_sites *sites)
 {
-    struct leak_findings found = leaks_find(sites->leaks);
-    leak_findings_free(&found);
     /* What was never measured may all be resident. */
     double bytes = sites->resident_is_known
                        ? sites->most_resident_bytes
                        : sites->groups.analysis->summary.weights[MEASURE_LIVE].bytes;
-    return found.suspects > 0 || bytes >= fmax(LEAST_BYTES, LEAST_SHARE * sites->most_rss_bytes);
+    return bytes >= fmax(LEAST_BYTES, LEAST_SHARE * sites->most_rss_bytes);
 }

@@ -34,7 +34,7 @@ void mapped_sites_free(struct mapped_sites *sites);
 /* Once all is read: a new list, with the most resident first. */
 struct mapped_site *mapped_sites_rank(struct mapped_sites *sites, size_t *count);
 
-/* Whether they were a part of the resident set worth a look, or any keeps growing. */
+/* Whether they were a part of the resident set worth a look. */
 bool mapped_sites_matter(const struct mapped_sites *sites);
 
 #endif

@@ -11,6 +11,17 @@
 /* A part of the growth that is too small to count. */
 #define NEGLIGIBLE 0.1
 
+const char *growth_kind_key(enum growth_kind kind)
+{
+    static const char *const keys[GROWTH_KINDS] = {
+        [GROWTH_LEVEL] = "level",         [GROWTH_TIDIED] = "tidied",
+        [GROWTH_ENDED] = "process_ended", [GROWTH_FEW_SAMPLES] = "few_samples",
+        [GROWTH_RECENT] = "recent",       [GROWTH_UNCOLLECTED] = "uncollected",
+        [GROWTH_LEAK] = "leak",
+    };
+    return keys[kind];
+}
+
 /* The first instant that is not before this time. */
 static size_t instant_after(const struct growth_clock *clock, uint64_t us)
 {

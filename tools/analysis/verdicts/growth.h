@@ -26,6 +26,9 @@ enum growth_kind {
     GROWTH_KINDS,
 };
 
+/* As JSON names it. */
+const char *growth_kind_key(enum growth_kind kind);
+
 struct growth {
     enum growth_kind kind;
     struct weight weight; /* only `bytes` and `variance` */

@@ -26,6 +26,11 @@ struct leak_finding {
     size_t pid_count;
 };
 
+static inline bool leak_finding_is_searched(const struct leak_finding *finding)
+{
+    return finding->searched.held.samples + finding->searched.lost.samples > 0;
+}
+
 enum leak_verdict { LEAKS_NONE, LEAKS_TOO_LITTLE_DATA, LEAKS_UNSEEN_GROWTH, LEAKS_SUSPECTED };
 
 struct leak_findings {

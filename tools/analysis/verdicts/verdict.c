@@ -19,12 +19,6 @@ static double explain(struct verdict *verdict, enum rss_place where, double byte
     return bytes - taken;
 }
 
-/* A runtime's heap is made of mappings too, and the place where it asks for more is no suspect. */
-static bool mappings_are_suspects(const struct verdict *verdict)
-{
-    return verdict->mappings.suspects > 0 && verdict->summary->unseen_heap_count == 0;
-}
-
 static void divide_growth(struct verdict *verdict)
 {
     double *rest = verdict->rest;
@@ -32,7 +26,7 @@ static void divide_growth(struct verdict *verdict)
     memcpy(rest, verdict->growth.places, sizeof verdict->rest);
     explain(verdict, PLACE_OLD_PAGES,
             explain(verdict, PLACE_SAMPLED, verdict->heap.suspected.bytes));
-    if (mappings_are_suspects(verdict)) {
+    if (verdict->mapping_suspects > 0) {
         double left = explain(verdict, PLACE_MAPPINGS, verdict->mappings.suspected.bytes);
         explain(verdict, PLACE_UNKNOWN, explain(verdict, PLACE_FILES, left));
     } else if (verdict->summary->unseen_heap_count > 0) {
@@ -79,7 +73,7 @@ static enum next_step step_for_suspect(const struct verdict *verdict)
     const struct leak_finding *first = verdict->heap.items;
     if (verdict->names_mapping || verdict->heap.is_of_mappings)
         return NEXT_MAPPING_CALLERS;
-    if (first->searched.held.samples + first->searched.lost.samples > 0)
+    if (leak_finding_is_searched(first))
         return NEXT_READ_SNAPSHOT;
     if (first->freed_at_exit_bytes > first->growth.weight.bytes / 2)
         return NEXT_PEAK_CALLERS;
@@ -161,10 +155,14 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
     struct verdict verdict = {.heap = leaks_find(heap), .summary = &analysis->summary};
     if (mappings)
         verdict.mappings = leaks_find(mappings);
+    /* A runtime's heap is made of mappings too, and the place where it asks for more is no suspect.
+     */
+    if (analysis->summary.unseen_heap_count == 0)
+        verdict.mapping_suspects = verdict.mappings.suspects;
     divide_growth(&verdict);
     verdict.pid = verdict.heap.most_grown_pid;
     double by_heap = verdict.growth.places[PLACE_SAMPLED] - verdict.rest[PLACE_SAMPLED];
-    verdict.names_mapping = mappings_are_suspects(&verdict) &&
+    verdict.names_mapping = verdict.mapping_suspects > 0 &&
                             (verdict.heap.suspects == 0 || verdict.explained_bytes > 2 * by_heap);
     bool rest_is_unseen = verdict.rest_matters && verdict.rest_place != PLACE_SAMPLED;
 
@@ -185,6 +183,16 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
             verdict.pid = analysis->summary.endings.items->pid;
     }
     return verdict;
+}
+
+const struct leak_finding *verdict_finding(const struct verdict *verdict, size_t index,
+                                           bool *is_mapping)
+{
+    size_t first_mapping = verdict->names_mapping ? 0 : verdict->heap.suspects;
+    *is_mapping = index >= first_mapping && index < first_mapping + verdict->mapping_suspects;
+    if (*is_mapping)
+        return &verdict->mappings.items[index - first_mapping];
+    return &verdict->heap.items[index < first_mapping ? index : index - verdict->mapping_suspects];
 }
 
 void verdict_free(struct verdict *verdict)

@@ -46,6 +46,7 @@ enum next_step {
 struct verdict {
     enum leak_verdict kind;
     struct leak_findings heap, mappings;
+    size_t mapping_suspects; /* those of `mappings`, or 0 if they may be a runtime's heap */
     const struct summary *summary;
 
     /* The rest of the growth is what no suspect explains. Its places add up to that. */
@@ -66,6 +67,16 @@ struct verdict {
 struct verdict verdict_reach(const struct analysis *analysis, const struct leaks *heap,
                              const struct leaks *mappings, const struct rss_account *rss);
 void verdict_free(struct verdict *verdict);
+
+static inline size_t verdict_suspects(const struct verdict *verdict)
+{
+    return verdict->heap.suspects + verdict->mapping_suspects;
+}
+
+/* The suspects of both kinds in the order in which to show them, and then the heap's other
+ * findings. */
+const struct leak_finding *verdict_finding(const struct verdict *verdict, size_t index,
+                                           bool *is_mapping);
 
 static inline double verdict_seconds(const struct verdict *verdict)
 {

@@ -8,20 +8,16 @@
 /* Lesser findings must not bury the suspects. */
 enum { LESSER_LIMIT = 3 };
 
-static const struct {
-    const char *key;
-    const char *heading;
-} kinds[GROWTH_KINDS] = {
-    [GROWTH_LEVEL] = {"level", "These only took the place of other blocks: RSS and the allocator's "
-                               "total stayed level."},
-    [GROWTH_TIDIED] = {"tidied", "These grew, and were freed while the program still ran."},
-    [GROWTH_ENDED] = {"process_ended", "These grew in a process that was only a part of the run."},
-    [GROWTH_FEW_SAMPLES] = {"few_samples", "These grew, by too few samples to tell. Record for "
-                                           "longer, or with a higher --rate."},
-    [GROWTH_RECENT] = {"recent", "These grew lately, and the trace does not show whether they ever "
-                                 "shrink. Record for longer, or with a larger --max-size."},
-    [GROWTH_UNCOLLECTED] = {"uncollected",
-                            "These grew, and may be garbage: no collection came late in the run."},
+static const char *const headings[GROWTH_KINDS] = {
+    [GROWTH_LEVEL] = "These only took the place of other blocks: RSS and the allocator's "
+                     "total stayed level.",
+    [GROWTH_TIDIED] = "These grew, and were freed while the program still ran.",
+    [GROWTH_ENDED] = "These grew in a process that was only a part of the run.",
+    [GROWTH_FEW_SAMPLES] = "These grew, by too few samples to tell. Record for "
+                           "longer, or with a higher --rate.",
+    [GROWTH_RECENT] = "These grew lately, and the trace does not show whether they ever "
+                      "shrink. Record for longer, or with a larger --max-size.",
+    [GROWTH_UNCOLLECTED] = "These grew, and may be garbage: no collection came late in the run.",
 };
 
 static double live_bytes(const struct groups *groups, const struct leak_finding *finding)
@@ -29,17 +25,12 @@ static double live_bytes(const struct groups *groups, const struct leak_finding 
     return groups->items[finding->group].weights[MEASURE_LIVE].bytes;
 }
 
-static bool is_searched(const struct leak_finding *finding)
-{
-    return finding->searched.held.samples + finding->searched.lost.samples > 0;
-}
-
 void leaks_print_suspects(const struct leak_finding *list, size_t count,
                           const struct groups *groups)
 {
     bool searched = false, freed_at_exit = false;
     for (size_t i = 0; i < count; i++) {
-        searched |= is_searched(&list[i]);
+        searched |= leak_finding_is_searched(&list[i]);
         freed_at_exit |= list[i].freed_at_exit_bytes > 0;
     }
     view_dim_line("%11s %-*s %11s  %s%s", "growth", VIEW_ERROR_COLUMNS, "", "live at end",
@@ -48,7 +39,7 @@ void leaks_print_suspects(const struct leak_finding *list, size_t count,
         const struct weight rate = growth_rate(&it->growth);
         int used = printf("%9s/s %s %11s  ", human_bytes(rate.bytes).text, view_error(&rate).text,
                           human_bytes(live_bytes(groups, it) + it->freed_at_exit_bytes).text);
-        if (is_searched(it))
+        if (leak_finding_is_searched(it))
             used += printf("%9s  %9s  ", human_bytes(it->searched.held.bytes).text,
                            human_bytes(it->searched.lost.bytes).text);
         else if (searched)
@@ -88,7 +79,7 @@ static json_t *lost_json(const struct leaks *leaks, const struct groups *groups)
 /* These show an amount, since a rate would say that the growth goes on. */
 static void print_lesser(const struct leak_finding *list, size_t count, const struct groups *groups)
 {
-    view_dim_line("%s", kinds[list->growth.kind].heading);
+    view_dim_line("%s", headings[list->growth.kind]);
     for (const struct leak_finding *it = list; it < list + count; it++)
         groups_print(groups, it->group,
                      printf("  by %9s %s  ", human_bytes(it->growth.weight.bytes).text,
@@ -141,18 +132,20 @@ static json_t *finding_json(const struct leak_finding *finding, const struct gro
 {
     json_t *row = groups_json(groups, finding->group), *pids = json_array();
     json_object_set_new(row, "live_bytes", json_rounded(live_bytes(groups, finding)));
-    if (is_searched(finding)) {
+    if (leak_finding_is_searched(finding)) {
         json_object_set_new(row, "held_bytes", json_rounded(finding->searched.held.bytes));
         json_object_set_new(row, "lost_bytes", json_rounded(finding->searched.lost.bytes));
     }
     for (size_t i = 0; i < finding->pid_count; i++)
         json_array_append_new(pids, json_integer((json_int_t)finding->pids[i]));
     json_object_set_new(row, "processes", pids);
+    if (analysis_is_of_mappings(groups->analysis))
+        json_object_set_new(row, "heap", json_string("mapped"));
     if (finding->growth.kind == GROWTH_LEAK) {
         add_suspect_keys(row, finding, groups);
     } else {
         json_object_set_new(row, "growth_bytes", json_rounded(finding->growth.weight.bytes));
-        json_object_set_new(row, "reason", json_string(kinds[finding->growth.kind].key));
+        json_object_set_new(row, "reason", json_string(growth_kind_key(finding->growth.kind)));
     }
     return row;
 }
@@ -172,4 +165,16 @@ void leaks_json(json_t *report, const struct leaks *leaks, const struct leak_fin
     json_object_set_new(report, "leak_suspects", suspects);
     json_object_set_new(report, "other_growth", others);
     json_object_set_new(report, "lost", lost_json(leaks, groups));
+}
+
+void leaks_json_add_mappings(json_t *report, const struct verdict *verdict,
+                             const struct groups *mappings)
+{
+    json_t *suspects = json_object_get(report, "leak_suspects");
+    for (size_t i = 0; i < verdict_suspects(verdict); i++) {
+        bool is_mapping;
+        const struct leak_finding *suspect = verdict_finding(verdict, i, &is_mapping);
+        if (is_mapping)
+            json_array_insert_new(suspects, i, finding_json(suspect, mappings));
+    }
 }

@@ -28,28 +28,29 @@ static void print_sites(const struct mapped_sites *sites, const struct mapped_si
     view_dim_line("Reserved and resident are at the end. Only what is resident takes memory.");
 }
 
-static void print_suspects(const struct mapped_sites *sites, size_t limit)
+static void print_suspects(const struct mapped_sites *sites, const struct verdict *verdict,
+                           size_t limit)
 {
-    struct leak_findings found = leaks_find(sites->leaks);
-    if (found.suspects > 0) {
+    size_t count = verdict->mapping_suspects;
+    if (count > 0) {
         view_heading("Leak suspects among mappings: reserved bytes that kept growing");
-        leaks_print_suspects(found.items, MIN(found.suspects, limit), &sites->groups);
+        leaks_print_suspects(verdict->mappings.items, MIN(count, limit), &sites->groups);
     }
-    if (found.suspects > limit)
-        view_dim_line("and %zu more", found.suspects - limit);
-    leak_findings_free(&found);
+    if (count > limit)
+        view_dim_line("and %zu more", count - limit);
 }
 
-void mappings_print(struct mapped_sites *sites, size_t limit)
+void mappings_print(struct mapped_sites *sites, const struct verdict *verdict, size_t limit)
 {
     size_t count;
     struct mapped_site *list = mapped_sites_rank(sites, &count);
     bool was_asked_for = !sites->follower;
-    if (count > 0 && (was_asked_for || mapped_sites_matter(sites))) {
+    if (count > 0 &&
+        (was_asked_for || verdict->mapping_suspects > 0 || mapped_sites_matter(sites))) {
         print_sites(sites, list, count, limit);
         if (!was_asked_for) {
             view_dim_line("--heap mapped shows them in any view.");
-            print_suspects(sites, limit);
+            print_suspects(sites, verdict, limit);
         }
     }
     free(list);
@@ -60,7 +61,7 @@ static json_t *resident_json(const struct mapped_sites *sites, double bytes)
     return sites->resident_is_known ? json_rounded(bytes) : json_null();
 }
 
-json_t *mappings_json(struct mapped_sites *sites)
+json_t *mappings_json(struct mapped_sites *sites, const struct verdict *verdict)
 {
     size_t count;
     struct mapped_site *list = mapped_sites_rank(sites, &count);
@@ -75,8 +76,7 @@ json_t *mappings_json(struct mapped_sites *sites)
     }
     free(list);
     json_t *json = json_pack("{so}", "sites", rows);
-    struct leak_findings found = leaks_find(sites->leaks);
-    leaks_json(json, sites->leaks, &found, found.verdict, &sites->groups);
-    leak_findings_free(&found);
+    const struct leak_findings *found = sites->follower ? &verdict->mappings : &verdict->heap;
+    leaks_json(json, sites->leaks, found, found->verdict, &sites->groups);
     return json;
 }

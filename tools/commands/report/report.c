@@ -161,7 +161,7 @@ static void print_text(struct requested_report *report, const struct cli_args *a
         leaks_print(report->leaks, &report->verdict.heap, &report->groups,
                     report->limit - report->limit / 2);
         if (!report->filter->heaps)
-            mappings_print(&report->mappings, report->limit - report->limit / 2);
+            mappings_print(&report->mappings, &report->verdict, report->limit - report->limit / 2);
         rss_print(&report->rss);
     }
 }
@@ -180,7 +180,8 @@ static void print_json(struct requested_report *report)
     json_object_set_new(json, "summary", summary_json(report->analysis));
     json_object_set_new(json, "verdict", verdict_json(&report->verdict));
     leaks_json(json, report->leaks, &report->verdict.heap, report->verdict.kind, &report->groups);
-    json_object_set_new(json, "mappings", mappings_json(&report->mappings));
+    json_object_set_new(json, "mappings", mappings_json(&report->mappings, &report->verdict));
+    leaks_json_add_mappings(json, &report->verdict, &report->mappings.groups);
     json_object_set_new(json, "rss", rss_json(&report->rss));
     json_print(json);
 }

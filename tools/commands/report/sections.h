@@ -44,14 +44,17 @@ void leaks_print(const struct leaks *leaks, const struct leak_findings *found,
 /* Sets its keys in the report. */
 void leaks_json(json_t *report, const struct leaks *leaks, const struct leak_findings *found,
                 enum leak_verdict verdict, const struct groups *groups);
+/* After that: puts the verdict's suspects among the mappings with those of the heap. */
+void leaks_json_add_mappings(json_t *report, const struct verdict *verdict,
+                             const struct groups *mappings);
 
 /* The table alone. */
 void leaks_print_suspects(const struct leak_finding *list, size_t count,
                           const struct groups *groups);
 
 /* Prints nothing unless they were asked for, or matter. */
-void mappings_print(struct mapped_sites *sites, size_t limit);
-json_t *mappings_json(struct mapped_sites *sites);
+void mappings_print(struct mapped_sites *sites, const struct verdict *verdict, size_t limit);
+json_t *mappings_json(struct mapped_sites *sites, const struct verdict *verdict);
 
 /* Where the traces do not tell, these print nothing and return null. */
 void rss_print(const struct rss_account *rss);

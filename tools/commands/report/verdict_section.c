@@ -45,17 +45,13 @@ static void print_origin(const struct leak_finding *suspect, const struct groups
     free(text);
 }
 
-static void print_suspects(const struct leak_findings *found, const struct groups *groups,
-                           size_t limit)
+static void print_suspect(const struct leak_finding *suspect, const struct groups *groups)
 {
-    for (size_t i = 0; i < MIN(found->suspects, limit); i++) {
-        const struct leak_finding *suspect = &found->items[i];
-        const struct weight rate = growth_rate(&suspect->growth);
-        int used = view_label("Suspect");
-        used += printf("%s/s %s  ", human_bytes(rate.bytes).text, view_error(&rate).text);
-        groups_print(groups, suspect->group, used);
-        print_origin(suspect, groups);
-    }
+    const struct weight rate = growth_rate(&suspect->growth);
+    int used = view_label("Suspect");
+    used += printf("%s/s %s  ", human_bytes(rate.bytes).text, view_error(&rate).text);
+    groups_print(groups, suspect->group, used);
+    print_origin(suspect, groups);
 }
 
 void verdict_print(const struct verdict *verdict, const struct groups *heap,
@@ -66,9 +62,11 @@ void verdict_print(const struct verdict *verdict, const struct groups *heap,
     view_field("Verdict", "%s", text.headline);
     if (text.memory)
         view_field("Memory", "%s", text.memory);
-    if (verdict->names_mapping)
-        print_suspects(&verdict->mappings, mappings, SUSPECTS_SHOWN - (verdict->heap.suspects > 0));
-    print_suspects(&verdict->heap, heap, SUSPECTS_SHOWN - verdict->names_mapping);
+    for (size_t i = 0; i < MIN(verdict_suspects(verdict), SUSPECTS_SHOWN); i++) {
+        bool is_mapping;
+        const struct leak_finding *suspect = verdict_finding(verdict, i, &is_mapping);
+        print_suspect(suspect, is_mapping ? mappings : heap);
+    }
     if (text.rest)
         view_field(verdict->kind == LEAKS_SUSPECTED ? "The rest" : "Where", "%s", text.rest);
     if (text.command)

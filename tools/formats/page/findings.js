@@ -2,7 +2,7 @@
  * whole run, whatever is chosen below them. */
 import { byId, cssPercent, element } from "./dom.js";
 import { formatBytes, formatCount, formatError, formatShare, formatTime } from "./format.js";
-import { placeLink } from "./place.js";
+import { placeLink, sourceElement } from "./place.js";
 import { PAUSE_KINDS, data, functionId, hasBlocks, relativeError } from "./profile.js";
 import { startOver } from "./state.js";
 
@@ -10,7 +10,7 @@ import { startOver } from "./state.js";
  * @typedef {{name: string, file: string, line: number, amount: number, variance: number}} Site
  * @typedef {[bytes: number, path: string]} Holder
  * @typedef {Site & {kind: string, live: number, freedAtExit: number, held: number, lost: number,
- *                   holders: Holder[]}} Growth a suspect's amount is in bytes a second
+ *                   mapped?: 1, holders: Holder[]}} Growth a suspect's amount is bytes a second
  * @typedef {{duration: number, start: number, promoted: number, sampled: number, cause: string,
  *            thread: string, blamed: Site[]}} Pause
  * @typedef {{pid: number, program: string, killed: 0 | 1, number: number, signal: string}} Ending
@@ -55,8 +55,8 @@ const FOREVER = 1e100;
 const LESSER_GROWTH = {
     level: "only took the place of other blocks: RSS and the allocator's total stayed level",
     tidied: "grew, and was freed while the program still ran",
-    ended: "grew in a process that was only a part of the run",
-    few: "grew, by too few samples to tell; record for longer, or with a higher --rate",
+    process_ended: "grew in a process that was only a part of the run",
+    few_samples: "grew, by too few samples to tell; record for longer, or with a higher --rate",
     recent: "grew lately, and may yet shrink; record for longer, or with a larger --max-size",
     uncollected: "grew, and may be garbage: no collection came late in the run",
 };
@@ -152,7 +152,10 @@ function holderLines(holders) {
 
 /** @param {Growth} site */
 function growthItem(site) {
-    const link = siteLink("growth", site, site.live > 0 ? "live" : "allocated");
+    // The page has no stacks of mappings to lead to.
+    const link = site.mapped
+        ? element("span", "link", `mappings by ${site.name} `, sourceElement(site))
+        : siteLink("growth", site, site.live > 0 ? "live" : "allocated");
     if (site.kind !== "leak") {
         return item(formatBytes(site.amount), link, `${errorOf(site)} ${LESSER_GROWTH[site.kind]}`);
     }

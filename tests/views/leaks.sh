@@ -51,6 +51,19 @@ test_the_first_lines_name_the_suspect_its_process_its_callers_and_a_command() {
         '[[77],["serve","main","start"]]'
 }
 
+test_a_filter_that_hides_the_leak_is_given_as_the_reason() {
+    local i bytes
+    for ((i = 0; i < 100; i++)); do
+        bytes=$((400000 * (i + 1)))
+        printf '%s\n' "at $((i * 100000))" 'malloc 500 5 leak' 'malloc 1 1 busy' "free $((2 * i + 1))" \
+            "usage $bytes 0 0 0 $bytes 0"
+    done | cat <(echo 'info 1e-4') - | compose t
+    assert_equal "$(query '.verdict | [.text, .next]' report --focus busy t)" \
+        '["cannot tell: the filters leave out too much of the run","memgc report FILE"]'
+    { leak && echo 'malloc 1000000 100 table'; } | compose small
+    assert_match '^Verdict +no leak found in what passes the filters' <(memgc report --focus table small)
+}
+
 test_paths_are_not_advised_where_they_cannot_be_had() {
     local fact
     for fact in 'paths.refused 1001 it is too large' 'allocator 3 ocaml' 'interpreter 1 python' \

@@ -23,6 +23,7 @@ struct analysis *analysis_create(const struct filter *filter, enum analysis_dept
         filter = state->no_filter = filter_create();
     state->filter = state->given_filter = filter;
     state->filtering = filter->active;
+    state->public.summary.lacks_blocks = filter->hides_blocks;
     state->takes_mappings = filter->mapped;
     state->public.locator = locator_create(add_note, state);
     analysis_set_depth(&state->public, depth);

@@ -121,6 +121,7 @@ static inline double usage_resident_bytes(const struct memgc_trace_usage *usage)
 /* All the files so far. Filters touch only `weights`. */
 struct summary {
     struct weight weights[MEASURE_COUNT];
+    bool lacks_blocks; /* a filter leaves some out of those */
     size_t files;
     size_t incomplete_files; /* cut short, damaged or unreadable; set by analysis_read() */
     size_t growing_files;    /* the part of those that is still being recorded */

@@ -27,7 +27,8 @@ struct bounds {
 
 /* Patterns of one kind are alternatives, except that labels with different keys must all match. */
 struct filter {
-    bool active; /* whoever narrows the filter sets this, and where they apply the next two */
+    bool active; /* whoever narrows the filter sets this, and where they apply the next three */
+    bool hides_blocks;           /* of the processes that it admits */
     const char *block_option;    /* names a condition that no CPU sample can pass */
     const char *lifetime_option; /* names one that can judge a block only once it has ended */
     struct bounds time_us, lifetime_us, block_bytes;

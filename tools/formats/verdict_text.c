@@ -29,6 +29,7 @@ static char *describe_doubt(const struct verdict *verdict, const char *heaps)
         [DOUBT_ENDED_PROCESS] = "memory grew in a process that was only a part of the run",
         [DOUBT_UNRECORDED] = "some processes of the run have no trace",
         [DOUBT_FEW_SAMPLES] = "the program allocated too little while it was recorded",
+        [DOUBT_FILTERS] = "the filters leave out too much of the run",
     };
     const struct endings *endings = &verdict->summary->endings;
     if (verdict->doubt == DOUBT_UNRECORDED && endings->unrecorded_count > 0 &&
@@ -43,6 +44,7 @@ static char *describe_doubt(const struct verdict *verdict, const char *heaps)
 static char *describe_kind(const struct verdict *verdict, const char *heaps)
 {
     size_t suspects = verdict_suspects(verdict);
+    const char *scope = verdict->summary->lacks_blocks ? " in what passes the filters" : "";
     switch (verdict->kind) {
     case LEAKS_SUSPECTED:
         return must_format("%zu leak suspect%s", suspects, suspects == 1 ? "" : "s");
@@ -52,8 +54,8 @@ static char *describe_kind(const struct verdict *verdict, const char *heaps)
         return describe_doubt(verdict, heaps);
     default:
         if (verdict->heap.least_bytes == 0)
-            return must_strdup("no leak found");
-        return must_format("no leak found; one of less than %s may be missed",
+            return must_format("no leak found%s", scope);
+        return must_format("no leak found%s; one of less than %s may be missed", scope,
                            human_bytes(verdict->heap.least_bytes).text);
     }
 }
@@ -92,6 +94,9 @@ static char *describe_rest(const struct verdict *verdict, const char *heaps)
     if (!verdict->rest_matters)
         return NULL;
     struct human bytes = human_bytes(verdict->rest[verdict->rest_place]);
+    if (verdict->rest_place == PLACE_SAMPLED && verdict->summary->lacks_blocks)
+        return must_format("%s is in live blocks, perhaps of those that are filtered out",
+                           bytes.text);
     if (places[verdict->rest_place])
         return must_format("%s is in %s", bytes.text, places[verdict->rest_place]);
     bool may_be_older =
@@ -116,6 +121,7 @@ static const struct {
     [NEXT_MAPPING_CALLERS] = {"memgc report --heap mapped --by live --tree callers", THEN_FILE,
                               "shows who made the mappings"},
     [NEXT_ONE_PROCESS] = {"memgc report --process", THEN_PID_AND_FILE, "judges that process alone"},
+    [NEXT_DROP_FILTERS] = {"memgc report", THEN_FILE, "judges the run with no filter"},
     [NEXT_RECORD_LONGER] = {"memgc record", THEN_PROGRAM,
                             "for longer, and with the program under load throughout"},
     [NEXT_RAISE_RATE] = {"memgc record --rate 1e-2", THEN_PROGRAM,

@@ -52,6 +52,7 @@ static void divide_growth(struct verdict *verdict)
 static enum doubt find_doubt(const struct verdict *verdict, const struct rss_account *rss)
 {
     const struct endings *endings = &verdict->summary->endings;
+    bool is_filtered = verdict->summary->lacks_blocks;
     const struct growth *first = verdict->heap.count ? &verdict->heap.items->growth : NULL;
     if (verdict->rest_matters && verdict_seconds(verdict) < LEAST_SECONDS)
         return DOUBT_SHORT_RUN;
@@ -60,12 +61,14 @@ static enum doubt find_doubt(const struct verdict *verdict, const struct rss_acc
     if (first && first->kind == GROWTH_ENDED && first->weight.bytes >= LEAST_GROWTH_BYTES)
         return DOUBT_ENDED_PROCESS;
     if (verdict->rest_matters)
-        return DOUBT_LIVE_BLOCKS;
+        return is_filtered ? DOUBT_FILTERS : DOUBT_LIVE_BLOCKS;
     if (verdict->summary->unseen_heap_count > 0 || (rss && rss_unseen_bytes(rss) > 0))
         return DOUBT_UNSEEN_HEAP;
     if (endings_missing_processes(endings) > 0)
         return DOUBT_UNRECORDED;
-    return verdict->heap.verdict == LEAKS_TOO_LITTLE_DATA ? DOUBT_FEW_SAMPLES : DOUBT_NONE;
+    if (verdict->heap.verdict == LEAKS_TOO_LITTLE_DATA)
+        return is_filtered ? DOUBT_FILTERS : DOUBT_FEW_SAMPLES;
+    return DOUBT_NONE;
 }
 
 static enum next_step step_for_suspect(const struct verdict *verdict)
@@ -136,6 +139,8 @@ static enum next_step step_for_doubt(const struct verdict *verdict)
         if (verdict->heap.items->growth.kind == GROWTH_RECENT)
             return NEXT_RAISE_MAX_SIZE;
         return NEXT_RECORD_LONGER;
+    case DOUBT_FILTERS:
+        return NEXT_DROP_FILTERS;
     case DOUBT_ENDED_PROCESS:
         return NEXT_ONE_PROCESS;
     case DOUBT_UNSEEN_HEAP:

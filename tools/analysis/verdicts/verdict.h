@@ -21,6 +21,7 @@ enum doubt {
     DOUBT_UNSEEN_HEAP,
     DOUBT_UNRECORDED,
     DOUBT_FEW_SAMPLES,
+    DOUBT_FILTERS, /* they may be why no site explains the growth, or why samples are few */
 };
 
 enum next_step {
@@ -32,6 +33,7 @@ enum next_step {
     NEXT_PEAK_CALLERS,
     NEXT_MAPPING_CALLERS,
     NEXT_ONE_PROCESS,
+    NEXT_DROP_FILTERS,
     NEXT_RECORD_LONGER,
     NEXT_RAISE_RATE,
     NEXT_RAISE_MAX_SIZE,

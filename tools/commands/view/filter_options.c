@@ -96,6 +96,8 @@ void filter_parse_option(struct filter *filter, const struct cli_args *args)
 {
     int key = args->option->key;
     filter->active |= key > OPTION_OWN;
+    filter->hides_blocks |=
+        key > OPTION_OWN && key != OPTION_RUNNING && key != OPTION_PROCESS && key != OPTION_HIDE;
     if (key > OPTION_PROCESS)
         filter->block_option = args->option->name;
     if (key >= OPTION_LIVE_AT && key <= OPTION_MAX_LIFETIME)

@@ -155,6 +155,7 @@ test_a_heap_that_is_not_sampled_is_named_and_never_cleared() {
     { growing 'usage 4096 0 0 0 0 0' && echo "$facts"; } | compose level
     assert_match "^Where +2[89].* MiB is in the JVM's heap or a linked-in jemalloc" <(memgc report grows)
     assert_match "^Verdict +cannot tell: memgc cannot see into the JVM's" <(memgc report level)
+    assert_match "^Pauses +none were recorded, but memgc cannot see into the JVM's" <(memgc pauses level)
     memgc export -o page.html grows
     assert_match '"verdict":"memory grows, and no recorded site explains it"' page.html
 }

@@ -1,5 +1,6 @@
 /* memgc info: what a trace says of itself, and counts of what it holds. */
 #include "tools/commands/view/view.h"
+#include "trace/locks.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -99,16 +100,23 @@ static void print_json(const struct trace_counts *counts)
     json_print(json);
 }
 
+static const char *describe_state(const struct trace_counts *counts)
+{
+    if (counts->whole)
+        return "";
+    return trace_is_being_recorded(counts->run.paths[0]) ? "; still being recorded"
+                                                         : "; incomplete";
+}
+
 static void print_header(const struct trace_counts *counts)
 {
     const struct memgc_trace_info *info = &counts->analysis->file.info;
     view_field("Format", "memtrace %u%s%s", info->version,
-               info->extended ? ", with memgc's records" : "", counts->whole ? "" : "; incomplete");
+               info->extended ? ", with memgc's records" : "", describe_state(counts));
     view_field("Program", "%s (process %" PRIu64 " on %s)", info->executable, info->pid,
                info->host);
     if (counts->run.count > 1)
-        view_field("Run", "%zu traces, in %s*; these counts are of the first", counts->run.count,
-                   counts->run.paths[0]);
+        view_field("Run", "%zu traces; these counts are of the first alone", counts->run.count);
     if (*info->parameters)
         view_field("Runtime", "%s", info->parameters);
     if (*info->context)
@@ -121,7 +129,10 @@ static void print_header(const struct trace_counts *counts)
         view_field("Started", "%s", date);
     view_field("Duration", "%s",
                human_duration(1000.0 * (double)counts->analysis->summary.duration_us).text);
-    view_field("Rate", "%g samples per %u-bit word", info->rate, info->word_bits);
+    if (info->rate > 0)
+        view_field("Rate", "a sample for every %s allocated, or %g per %u-bit word",
+                   human_bytes(counts->analysis->file.sample_bytes).text, info->rate,
+                   info->word_bits);
 }
 
 static void print_text(const struct trace_counts *counts)
@@ -132,12 +143,14 @@ static void print_text(const struct trace_counts *counts)
     view_field("Events", "%" PRIu64 " allocations, %" PRIu64 " promotions, %" PRIu64 " deaths",
                events[MEMGC_TRACE_ALLOCATION], events[MEMGC_TRACE_PROMOTION],
                events[MEMGC_TRACE_DEATH]);
-    view_field("Samples", "%" PRIu64 ": %" PRIu64 " minor, %" PRIu64 " major, %" PRIu64 " external",
+    view_field("Samples",
+               "%" PRIu64 ": %" PRIu64 " in a minor heap, %" PRIu64 " in a major heap, %" PRIu64
+               " external, as from malloc",
                total_samples(counts), counts->samples[MEMGC_TRACE_MINOR],
                counts->samples[MEMGC_TRACE_MAJOR], counts->samples[MEMGC_TRACE_EXTERNAL]);
     view_field("Live", "%" PRIu64 " samples at the most, %.0f at the end",
                counts->analysis->file.most_samples, summary->weights[MEASURE_LIVE].samples);
-    view_field("Deepest", "%zu frames", counts->deepest);
+    view_field("Stacks", "%zu frames at the most", counts->deepest);
     if (!counts->analysis->file.info.extended)
         return;
 

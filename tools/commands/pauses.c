@@ -46,7 +46,7 @@ static void print_longest(const struct pause_stats *pauses, int k)
     const struct pause_kind *kind = &pauses->kinds[k];
     view_heading("The longest %s pauses", view_pause_kind(k));
     view_dim_line("%9s %11s %10s  %s", "pause", "at", "promoted",
-                  "cause, and whose blocks they were");
+                  "cause, and the sites of the promoted blocks");
     for (size_t i = 0; i < kind->longest_count; i++) {
         const struct long_pause *longest = &kind->longest[i];
         int used =
@@ -84,15 +84,26 @@ static void print_promoters(const struct pause_stats *pauses)
     free(list);
 }
 
+static void print_no_pauses(const struct analysis *analysis)
+{
+    const struct summary *summary = &analysis->summary;
+    if (!analysis->file.info.extended)
+        view_field("Pauses", "none; memtrace does not record them");
+    else if (summary->unseen_heap_count > 0)
+        view_field("Pauses", "none were recorded, but memgc cannot see into %s",
+                   summary->unseen_heaps[0]);
+    else if (endings_missing_processes(&summary->endings) > 0)
+        view_field("Pauses", "none were recorded, but some processes of the run have no trace");
+    else
+        view_field("Pauses", "none; no collector that memgc records has run");
+}
+
 static void print_text(const struct pause_stats *pauses)
 {
     const struct summary *summary = &pauses->analysis->summary;
     view_field("Duration", "%s", human_duration(1000.0 * (double)summary->duration_us).text);
     if (summary->pauses == 0) {
-        view_field("Pauses", "none; %s",
-                   pauses->analysis->file.info.extended
-                       ? "the program had no collector, or it never ran"
-                       : "memtrace does not record them");
+        print_no_pauses(pauses->analysis);
     } else {
         view_field(
             "Pauses", "%" PRIu64 ", taking %s, or %s of the time", summary->pauses,

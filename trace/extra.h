@@ -40,10 +40,12 @@ enum record_type {
     RECORD_FACT = 14,
     RECORD_MAPPING = 15,
     RECORD_MAPPING_CHANGE = 16,
+    RECORD_TALLY = 17,
 };
 
 /* FLAG_ODD_HEADER: an external block has a header, or another has none. */
 enum { FLAG_CUT = 1, FLAG_ODD_HEADER = 2, FLAG_IN_COLLECTOR = 4 };
+enum { TALLY_IS_GUESS = 1, TALLY_IS_SHARED = 2 };
 
 enum {
     TEXT_SLOTS = 4096, /* slot 0 stands for no text */

@@ -176,6 +176,23 @@ static void get_usage(struct cursor *in, struct memgc_trace_usage *usage)
     usage->free_bytes = get_leb128(in);
 }
 
+static void get_tally(const struct extra_reader *extra, struct cursor *in,
+                      struct memgc_trace_tally *tally)
+{
+    uint64_t kind = get_leb128(in);
+    tally->kind = (enum memgc_trace_tally_kind)(kind < INT32_MAX ? kind : INT32_MAX);
+    tally->name = get_text_or(extra, in, "");
+    tally->remark = get_text_or(extra, in, "");
+    tally->bytes = get_leb128(in);
+    tally->blocks = get_leb128(in);
+    tally->structures = get_leb128(in);
+    tally->parent = get_leb128(in);
+    tally->untyped_bytes = get_leb128(in);
+    uint64_t flags = get_leb128(in);
+    tally->is_guess = flags & TALLY_IS_GUESS;
+    tally->is_shared = flags & TALLY_IS_SHARED;
+}
+
 /* Bytes past the known fields are left for later releases. */
 static fault get_event(struct extra_reader *extra, const struct word_table *locations,
                        enum record_type type, struct cursor *in, struct memgc_trace_event *event)
@@ -234,6 +251,10 @@ static fault get_event(struct extra_reader *extra, const struct word_table *loca
         event->kind = MEMGC_TRACE_MAPPING_CHANGE;
         get_mapping_change(in, &event->mapping_change);
         return NULL;
+    case RECORD_TALLY:
+        event->kind = MEMGC_TRACE_TALLY;
+        get_tally(extra, in, &event->tally);
+        return NULL;
     default:
         event->kind = type == RECORD_WINDOW ? MEMGC_TRACE_WINDOW : MEMGC_TRACE_END;
         return NULL;
@@ -256,7 +277,7 @@ static fault get_long(struct extra_reader *extra, const struct extra_tables *tab
         problem = define_text(extra, &body);
     } else if (type == RECORD_ADDRESS) {
         problem = get_address(extra, tables->strings, &body);
-    } else if (type <= RECORD_MAPPING_CHANGE) {
+    } else if (type <= RECORD_TALLY) {
         problem = get_event(extra, tables->locations, (enum record_type)type, &body, event);
         event->time_us = extra->record_us;
         *is_event = true;

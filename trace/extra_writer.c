@@ -213,6 +213,18 @@ static void put_fact(struct extra_writer *extra, const struct memgc_trace_fact *
     put_long(extra, RECORD_FACT, put_leb128(out, text));
 }
 
+static void put_tally(struct extra_writer *extra, const struct memgc_trace_tally *tally)
+{
+    unsigned name = slot_of_text(extra, tally->name);
+    unsigned remark = slot_of_text(extra, tally->remark);
+    unsigned flags =
+        (tally->is_guess ? TALLY_IS_GUESS : 0) | (tally->is_shared ? TALLY_IS_SHARED : 0);
+    uint8_t *out = put_leb128(put_leb128(put_leb128(extra->body, tally->kind), name), remark);
+    out = put_leb128(put_leb128(put_leb128(out, tally->bytes), tally->blocks), tally->structures);
+    out = put_leb128(put_leb128(out, tally->parent), tally->untyped_bytes);
+    put_long(extra, RECORD_TALLY, put_leb128(out, flags));
+}
+
 void memgc_extra_put_event(struct extra_writer *extra, const struct memgc_trace_event *event,
                            const struct encoded_stack *stack)
 {
@@ -267,6 +279,9 @@ void memgc_extra_put_event(struct extra_writer *extra, const struct memgc_trace_
         break;
     case MEMGC_TRACE_MAPPING_CHANGE:
         put_mapping_change(extra, &event->mapping_change);
+        break;
+    case MEMGC_TRACE_TALLY:
+        put_tally(extra, &event->tally);
         break;
     default: /* memtrace's own kinds never come here */
         break;

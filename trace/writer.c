@@ -242,7 +242,7 @@ static int write_block_event(struct memgc_trace_writer *writer, enum event_code 
 
 static int write_extra(struct memgc_trace_writer *writer, const struct memgc_trace_event *event)
 {
-    if ((unsigned)event->kind > MEMGC_TRACE_MAPPING_CHANGE ||
+    if ((unsigned)event->kind > MEMGC_TRACE_TALLY ||
         (event->kind == MEMGC_TRACE_MAPPING && !can_be_weighed(writer, &event->mapping)) ||
         (event->kind == MEMGC_TRACE_PAUSE && (unsigned)event->pause.kind > MEMGC_TRACE_PAUSE_MAJOR))
         return -EINVAL;

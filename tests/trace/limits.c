@@ -191,7 +191,7 @@ START_TEST(events_that_are_malformed_or_out_of_place_are_left_out)
         {.kind = MEMGC_TRACE_ALLOCATION, .allocation.words = UINT64_MAX},
         {.kind = MEMGC_TRACE_DEATH, .block = 0},
         {.kind = MEMGC_TRACE_PAUSE, .pause.kind = MEMGC_TRACE_PAUSE_MAJOR + 1},
-        {.kind = MEMGC_TRACE_MAPPING_CHANGE + 1},
+        {.kind = MEMGC_TRACE_TALLY + 1},
     };
     const struct memgc_trace_event no_rate = {.info = {.rate = NAN, .word_bits = 64}};
     ck_assert_int_eq(memgc_trace_write(writer, &end), -EINVAL);

@@ -95,6 +95,7 @@ static bool is_of_heap(const struct memgc_trace_event *event)
     case MEMGC_TRACE_PATHS_BEGIN:
     case MEMGC_TRACE_PATH:
     case MEMGC_TRACE_PATHS_END:
+    case MEMGC_TRACE_TALLY:
         return true;
     case MEMGC_TRACE_FACT:
         return strcmp(event->fact.key, FACT_ALLOCATOR) == 0 ||

@@ -90,6 +90,23 @@ static void print_mapping(struct dump *dump, const struct memgc_trace_allocation
     print_stack(dump, &mapping->stack);
 }
 
+static void print_tally(const struct memgc_trace_tally *tally)
+{
+    static const char *const kinds[] = {
+        "live",     "lost",  "unreached", "holder", "type", "loss",       "untyped",
+        "resident", "heaps", "free",      "stacks", "data", "unsearched", "unsearched_part"};
+    printf("tally %s bytes=%" PRIu64 " blocks=%" PRIu64,
+           tally->kind < LENGTH_OF(kinds) ? kinds[tally->kind] : "unknown", tally->bytes,
+           tally->blocks);
+    if (tally->kind == MEMGC_TRACE_TALLY_HOLDER)
+        printf(" parent=%" PRIu64 " untyped=%" PRIu64 " guess=%d shared=%d", tally->parent,
+               tally->untyped_bytes, tally->is_guess, tally->is_shared);
+    if (tally->kind == MEMGC_TRACE_TALLY_LOSS)
+        printf(" structures=%" PRIu64, tally->structures);
+    print_text(*tally->name ? " " : "", tally->name);
+    print_text(*tally->remark ? ": " : "", tally->remark);
+}
+
 static void print_extra(struct dump *dump, const struct memgc_trace_event *event)
 {
     const struct memgc_trace_usage *usage = &event->usage;
@@ -149,6 +166,9 @@ static void print_extra(struct dump *dump, const struct memgc_trace_event *event
         printf("mapping_change %" PRIu64 " bytes=%" PRIu64 " resident=%" PRIu64,
                event->mapping_change.mapping, event->mapping_change.bytes,
                event->mapping_change.resident_bytes);
+        break;
+    case MEMGC_TRACE_TALLY:
+        print_tally(&event->tally);
         break;
     default:
         fputs(event->kind == MEMGC_TRACE_WINDOW ? "window" : "end", stdout);

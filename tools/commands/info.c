@@ -15,7 +15,7 @@ static const struct cli_option options[] = {
 
 struct trace_counts {
     struct analysis *analysis;
-    uint64_t events[MEMGC_TRACE_MAPPING_CHANGE + 1];
+    uint64_t events[MEMGC_TRACE_TALLY + 1];
     uint64_t samples[MEMGC_TRACE_EXTERNAL + 1];
     size_t deepest;
     bool whole;

@@ -1,8 +1,8 @@
 #include "tools/paths/findings_writer.h"
 
+#include "tools/paths/findings.h"
 #include "tools/paths/names/path_names.h"
 #include "tools/paths/path_builder.h"
-#include "tools/paths/searcher.h"
 #include "tools/support/memory.h"
 
 #include <stdio.h>
@@ -16,13 +16,35 @@
 
 static void write_finding(enum finding_kind kind, uint64_t subject, const char *text)
 {
-    size_t bytes = text ? strnlen(text, FINDING_TEXT_BYTES - 1) : 0;
-    while (bytes > 0 && (text[bytes] & 0xc0) == 0x80)
-        bytes--; /* not in the middle of a character */
-    fwrite(&(struct search_finding){kind, bytes, subject}, sizeof(struct search_finding), 1,
-           stdout);
-    if (bytes > 0)
-        fwrite(text, 1, bytes, stdout);
+    findings_put(stdout, &(struct search_finding){kind, subject, .text = text});
+}
+
+static void write_tally(struct memgc_trace_tally tally)
+{
+    findings_put(stdout, &(struct search_finding){FINDING_TALLY, .tally = tally});
+}
+
+static void write_bytes(enum memgc_trace_tally_kind kind, const char *name, uint64_t bytes)
+{
+    write_tally((struct memgc_trace_tally){kind, name, .bytes = bytes});
+}
+
+void findings_write_process(pid_t pid, const char *program)
+{
+    write_finding(FINDING_PROCESS, pid, program);
+}
+
+void findings_write_coverage(const struct coverage *coverage)
+{
+    write_bytes(MEMGC_TRACE_TALLY_RESIDENT, NULL, coverage->resident_bytes);
+    write_bytes(MEMGC_TRACE_TALLY_HEAPS, NULL, coverage->heap_bytes);
+    write_bytes(MEMGC_TRACE_TALLY_FREE, NULL, coverage->free_bytes);
+    write_bytes(MEMGC_TRACE_TALLY_STACKS, NULL, coverage->stack_bytes);
+    write_bytes(MEMGC_TRACE_TALLY_DATA, NULL, coverage->data_bytes);
+    write_bytes(MEMGC_TRACE_TALLY_UNSEARCHED, NULL, coverage->unsearched_bytes);
+    for (size_t i = 0; i < coverage->part_count; i++)
+        write_bytes(MEMGC_TRACE_TALLY_UNSEARCHED_PART, coverage->parts[i].name,
+                    coverage->parts[i].bytes);
 }
 
 void findings_write_empty(enum allocator allocator)

@@ -2,6 +2,7 @@
 #ifndef TOOLS_PATHS_FINDINGS_WRITER_H
 #define TOOLS_PATHS_FINDINGS_WRITER_H
 
+#include "tools/heaps/coverage.h"
 #include "tools/heaps/heap.h"
 #include "tools/paths/sampled_blocks.h"
 
@@ -11,5 +12,9 @@ bool findings_write_snapshot(enum allocator allocator, struct heap *heap,
                              struct sampled_blocks *samples, bool debuginfod);
 void findings_write_empty(enum allocator allocator);
 void findings_write_refusal(enum allocator allocator, const char *reason);
+/* Once, after all the heaps. */
+void findings_write_coverage(const struct coverage *coverage);
+/* Says whose core it is. */
+void findings_write_process(pid_t pid, const char *program);
 
 #endif

@@ -1,5 +1,6 @@
 tools_memgc_SOURCES += \
 	tools/paths/chain.h \
+	tools/paths/findings.c tools/paths/findings.h \
 	tools/paths/findings_writer.c tools/paths/findings_writer.h \
 	tools/paths/heap_search.c tools/paths/heap_search.h \
 	tools/paths/heap_summary.h \

@@ -11,14 +11,6 @@
  * stopped, or 0. */
 #define SEARCHER_ARGUMENT "--search-heaps"
 
-enum finding_kind {
-    FINDING_BEGIN, /* of the snapshot of a heap */
-    FINDING_END,
-    FINDING_REFUSAL, /* of a heap, with a text */
-    FINDING_PATH,    /* of a token; without a text, it is the last one again */
-    FINDING_UNREACHABLE,
-};
-
 /* Steps through the allocators whose heaps are searched. It begins and ends with ALLOCATOR_UNKNOWN.
  * A failure that is not of one heap is reported for the first. */
 static inline enum allocator searched_after(enum allocator allocator)
@@ -30,14 +22,6 @@ static inline enum allocator searched_after(enum allocator allocator)
 }
 
 #define FIRST_SEARCHED searched_after(ALLOCATOR_UNKNOWN)
-
-enum { FINDING_TEXT_BYTES = 1024 };
-
-struct search_finding {
-    uint32_t kind;
-    uint32_t text_bytes; /* that follow, with no NUL; fewer than FINDING_TEXT_BYTES */
-    uint64_t subject;    /* a token, or the enum allocator of a heap */
-};
 
 /* The searcher's main(), given those five. */
 int searcher_run(int count, char **arguments);

@@ -174,38 +174,61 @@ static void write_begin_or_end(struct snapshots *snapshots, enum memgc_trace_kin
                                     .heap = allocator_traits(snapshots->heap)->snapshot_heap});
 }
 
-static void write_finding(struct snapshots *snapshots, struct search_finding finding,
+static void write_tally(struct snapshots *snapshots, const struct memgc_trace_tally *tally,
+                        uint64_t time_ns)
+{
+    memgc_encoder_write(&snapshots->recording->encoder, time_ns,
+                        &(struct memgc_trace_event){.kind = MEMGC_TRACE_TALLY, .tally = *tally});
+}
+
+/* A snapshot begins in the trace only once it has something to show. */
+static void open_snapshot(struct snapshots *snapshots, uint64_t time_ns)
+{
+    if (!snapshots->is_open)
+        write_begin_or_end(snapshots, MEMGC_TRACE_PATHS_BEGIN, time_ns);
+}
+
+static void write_finding(struct snapshots *snapshots, const struct search_finding *finding,
                           uint64_t time_ns)
 {
-    enum allocator heap = finding.subject < ALLOCATOR_COUNT ? finding.subject : ALLOCATOR_UNKNOWN;
-    if (finding.kind == FINDING_REFUSAL) {
-        refuse(snapshots, heap, time_ns, snapshots->text);
-    } else if (finding.kind == FINDING_BEGIN) {
+    enum allocator heap = finding->subject < ALLOCATOR_COUNT ? finding->subject : ALLOCATOR_UNKNOWN;
+    switch (finding->kind) {
+    case FINDING_REFUSAL:
+        refuse(snapshots, heap, time_ns, finding->text);
+        break;
+    case FINDING_BEGIN:
         snapshots->heap = heap;
-    } else if (snapshots->is_open || finding.kind != FINDING_END ||
-               is_worth_showing(snapshots, heap)) {
-        if (!snapshots->is_open)
-            write_begin_or_end(snapshots, MEMGC_TRACE_PATHS_BEGIN, time_ns);
-        if (finding.kind == FINDING_END)
+        break;
+    case FINDING_END:
+        if (snapshots->is_open || is_worth_showing(snapshots, heap)) {
+            open_snapshot(snapshots, time_ns);
             write_begin_or_end(snapshots, MEMGC_TRACE_PATHS_END, time_ns);
-        else
-            memgc_encoder_path(&snapshots->recording->encoder, time_ns, finding.subject,
-                               finding.kind == FINDING_PATH ? snapshots->text : NULL);
+        }
+        break;
+    case FINDING_TALLY:
+        if (finding->tally.kind < MEMGC_TRACE_TALLY_RESIDENT)
+            open_snapshot(snapshots, time_ns);
+        write_tally(snapshots, &finding->tally, time_ns);
+        break;
+    case FINDING_PATH:
+    case FINDING_UNREACHABLE:
+        open_snapshot(snapshots, time_ns);
+        memgc_encoder_path(&snapshots->recording->encoder, time_ns, finding->subject,
+                           finding->kind == FINDING_PATH ? finding->text : NULL);
+        break;
+    case FINDING_PROCESS:
+        break;
     }
 }
 
 static void write_next(struct snapshots *snapshots, uint64_t time_ns)
 {
     struct search_finding finding;
-    if (fread(&finding, sizeof finding, 1, snapshots->findings) != 1 ||
-        finding.text_bytes >= sizeof snapshots->text ||
-        fread(snapshots->text, 1, finding.text_bytes, snapshots->findings) != finding.text_bytes) {
+    if (!findings_get(snapshots->findings, &finding, &snapshots->texts)) {
         end_search(snapshots);
         return;
     }
-    if (finding.text_bytes > 0)
-        snapshots->text[finding.text_bytes] = '\0';
-    write_finding(snapshots, finding, time_ns);
+    write_finding(snapshots, &finding, time_ns);
     if (snapshots->flight)
         flight_keep_pace(snapshots->flight);
 }

@@ -6,6 +6,7 @@
 #ifndef TOOLS_RECORDER_SNAPSHOTS_H
 #define TOOLS_RECORDER_SNAPSHOTS_H
 
+#include "tools/paths/findings.h"
 #include "tools/paths/searcher.h"
 #include "tools/recorder/flight/flight.h"
 #include "tools/recorder/job.h"
@@ -25,7 +26,7 @@ struct snapshots {
     bool was_shown[ALLOCATOR_COUNT];
     bool is_open;        /* a snapshot has begun in the trace, and not ended */
     enum allocator heap; /* whose findings are being written */
-    char text[FINDING_TEXT_BYTES];
+    struct finding_texts texts;
 };
 
 /* Before the process is welcomed. */

@@ -164,6 +164,42 @@ struct memgc_trace_mapping_change {
     uint64_t resident_bytes; /* as last measured; 0 before that */
 };
 
+/* Traces hold these numbers. Skip a tally of an unknown kind. */
+enum memgc_trace_tally_kind {
+    /* Inside a snapshot: of all the blocks of its heap, sampled or not. */
+    MEMGC_TRACE_TALLY_LIVE,      /* all that are in use */
+    MEMGC_TRACE_TALLY_LOST,      /* those that no root reaches */
+    MEMGC_TRACE_TALLY_UNREACHED, /* likewise, but they may be alive */
+    MEMGC_TRACE_TALLY_HOLDER,    /* what it retains, with the blocks of the paths up to the next */
+    MEMGC_TRACE_TALLY_TYPE,
+    MEMGC_TRACE_TALLY_LOSS,    /* `remark`, unless it is "", says why they may be alive */
+    MEMGC_TRACE_TALLY_UNTYPED, /* no figure: names a module that lacks debug information */
+
+    /* After the snapshots of one instant: resident anonymous memory, and then its parts. */
+    MEMGC_TRACE_TALLY_RESIDENT,
+    MEMGC_TRACE_TALLY_HEAPS,
+    MEMGC_TRACE_TALLY_FREE,
+    MEMGC_TRACE_TALLY_STACKS,
+    MEMGC_TRACE_TALLY_DATA,
+    MEMGC_TRACE_TALLY_UNSEARCHED,
+    MEMGC_TRACE_TALLY_UNSEARCHED_PART,
+};
+
+/* An exact count that a snapshot has made. */
+struct memgc_trace_tally {
+    enum memgc_trace_tally_kind kind;
+    const char *name; /* for a holder, what it adds to its parent's path */
+    const char *remark;
+    uint64_t bytes;
+    uint64_t blocks;
+    uint64_t structures; /* of a loss */
+    /* The rest is for holders, which each snapshot numbers from 1. */
+    uint64_t parent;        /* an earlier one, or 0 */
+    uint64_t untyped_bytes; /* reached only through words of unknown type */
+    bool is_guess;          /* the step is by a word that may be no pointer */
+    bool is_shared;         /* the name lists several that hold the same memory */
+};
+
 enum memgc_trace_kind {
     /* memtrace's own. Each comment names the event's member. */
     MEMGC_TRACE_INFO,       /* info */
@@ -189,6 +225,7 @@ enum memgc_trace_kind {
      * sampled as an external block is. Its `block` is a number of its own, which a writer keeps. */
     MEMGC_TRACE_MAPPING,
     MEMGC_TRACE_MAPPING_CHANGE, /* mapping_change */
+    MEMGC_TRACE_TALLY,          /* tally */
 };
 
 struct memgc_trace_event {
@@ -212,6 +249,7 @@ struct memgc_trace_event {
         struct memgc_trace_fact fact;
         struct memgc_trace_allocation mapping;
         struct memgc_trace_mapping_change mapping_change;
+        struct memgc_trace_tally tally;
     };
 };
 

@@ -51,6 +51,28 @@ struct heap_summary {
     struct summary_type *types;
     struct summary_loss *losses;
     size_t holder_count, type_count, loss_count;
+
+    char **paths; /* of the sampled blocks, with counts of repeats */
+    size_t path_count;
+    /* The file of the module that holds the most and has no debug information; or NULL. */
+    char *stripped_module;
 };
+
+struct heap;
+struct sampled_blocks;
+
+/* Any member may be zero. */
+struct summary_options {
+    struct sampled_blocks *samples; /* each is given its path, its holder and its loss */
+    bool debuginfod;                /* as in struct symbols_options */
+    /* Called before each stage of the work, with words for it, such as "finding dominators". */
+    void (*progress)(const char *stage);
+};
+
+/* Searches a heap that has been walked. Returns false, with an empty summary, if the target's
+ * memory has gone. */
+bool heap_summary_make(struct heap_summary *summary, struct heap *heap,
+                       const struct summary_options *options);
+void heap_summary_free(struct heap_summary *summary);
 
 #endif

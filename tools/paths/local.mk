@@ -3,7 +3,7 @@ tools_memgc_SOURCES += \
 	tools/paths/findings.c tools/paths/findings.h \
 	tools/paths/findings_writer.c tools/paths/findings_writer.h \
 	tools/paths/heap_search.c tools/paths/heap_search.h \
-	tools/paths/heap_summary.h \
+	tools/paths/heap_summary.c tools/paths/heap_summary.h \
 	tools/paths/names/classes.c tools/paths/names/classes.h \
 	tools/paths/names/debug_modules.c tools/paths/names/debug_modules.h \
 	tools/paths/names/dwarf_index.c tools/paths/names/dwarf_index.h \

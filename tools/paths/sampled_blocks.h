@@ -5,11 +5,17 @@
 #include "channel/heap_directory.h"
 #include "tools/target/target.h"
 
+#define NO_PATH UINT32_MAX
+#define NO_LOSS UINT32_MAX
+
 struct sampled_blocks {
     struct sampled_block {
         uint64_t address, token;
-        uint32_t shape; /* for whoever names its path */
-    } * items;          /* by address */
+        /* Set by heap_summary_make(), to numbers in the summary. */
+        uint32_t path;   /* NO_PATH if it is lost; one that is in doubt has the reason */
+        uint32_t holder; /* the deepest that retains it, or NO_HOLDER */
+        uint32_t loss;   /* NO_LOSS unless no root reaches it */
+    } * items;           /* by address */
     size_t count, capacity;
 };
 

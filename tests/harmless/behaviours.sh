@@ -24,6 +24,18 @@ test_a_thread_needs_no_tracer_to_go_on() {
     done
 }
 
+test_a_shell_runs_its_trap_for_no_copy_of_its_child() {
+    local shell flags=''
+    for shell in bash sh; do
+        rm -f t.ctf* traps
+        # shellcheck disable=SC2016 # for that shell
+        mode_launched $shell -c 'trap "echo >>traps" CHLD; "$0" poll >seen & wait $!; exit 0' "$BEHAVE"
+        repeat take_snapshot
+        [[ ! -e traps ]] || fail "$shell has run its trap"
+        finish
+    done
+}
+
 snapshot_and_count() {
     take_snapshot
     has_made_steps "$1"

@@ -54,13 +54,23 @@ static long system_call(const struct forked_copy *copy, const struct stopped_thr
     return error ? error : (long)call.result < 0 ? -call.error : (long)call.result;
 }
 
+/* bash runs a script's trap for any child that ends. It exports its table of traps, and other
+ * shells do not. */
+static bool is_bash_with_no_child_trap(pid_t pid)
+{
+    struct modules *modules = modules_open(pid);
+    uint64_t traps = modules ? module_symbol(modules->program, "trap_list") : 0, trap;
+    modules_close(modules);
+    return traps && proc_read(pid, traps + SIGCHLD * sizeof trap, &trap, sizeof trap) && !trap;
+}
+
 /* These reap whatever child ends, and think nothing of it. Any other parent might take the copy for
  * a worker of its own that has crashed. */
 static bool reaps_any_child(pid_t pid)
 {
     static const char *const reapers[] = {
-        "memgc", "systemd",      "init", "tini", "docker-init", "dumb-init", "catatonit",
-        "runsv", "s6-supervise", "sh",   "ash",  "bash",        "dash",      "zsh",
+        "memgc",     "systemd",   "init",  "tini",         "docker-init",
+        "dumb-init", "catatonit", "runsv", "s6-supervise",
     };
     /* A script has its own name, and the link of another user's process cannot be read. */
     char *program = proc_link(pid, "exe") ?: proc_text(pid, "comm");
@@ -68,11 +78,11 @@ static bool reaps_any_child(pid_t pid)
         return false;
     char *name = basename(program);
     name[strcspn(name, " \n")] = '\0';
-    bool is_listed = false;
+    bool reaps = strcmp(name, "bash") == 0 && is_bash_with_no_child_trap(pid);
     for (size_t i = 0; i < LENGTH_OF(reapers); i++)
-        is_listed |= strcmp(name, reapers[i]) == 0;
+        reaps |= strcmp(name, reapers[i]) == 0;
     free(program);
-    return is_listed;
+    return reaps;
 }
 
 static bool is_first_of_namespace(pid_t thread)

@@ -205,4 +205,39 @@ test_of_a_runs_processes_only_those_that_last_are_suspects() {
     assert_equal "$(query '[.leak_suspects[].function]' report shell server first last)" '["server"]'
 }
 
+# level START-SECONDS PID [LINES]: a process whose RSS stays at 40 MB until the run ends after 20 s.
+# Each second has LINES, in which @ stands for a share that rises from 20 MB by 1 MB a second.
+level() {
+    local second
+    printf '%s\n' "info 1e-4 $((($1 + 1) * 1000000)) $2" 'fact run 7' 'malloc 1000000 100 table'
+    for ((second = 0; second <= 20 - $1; second++)); do
+        printf '%s\n' "at $((second * 1000000))" "${3:+${3//@/$(((20 + second) * 1000000))}}" \
+            "${3:+fact census $((($1 + 1 + second) * 1000000))}" 'usage 40000000 0 0 0 0 0'
+    done | grep .
+}
+
+test_processes_that_pile_up_are_growth_though_each_is_level() {
+    local i
+    level 0 10 | compose run
+    for i in 1 2 3; do
+        level 0 "1$i" | compose "run.1$i"
+    done
+    assert_equal "$(query .verdict.growth_bytes report run)" 0
+    for i in 7 10 13 16; do
+        level "$i" "2$i" | compose "run.2$i"
+    done
+    assert_equal "$(query '[.leak_verdict, (.verdict.unexplained_in | keys[])]' report run)" \
+        '["unseen_growth","processes"]'
+    assert_between "$(jq .verdict.growth_bytes json)" 120e6 160e6
+}
+
+test_pages_that_workers_copy_are_growth_though_each_is_level() {
+    local counts=$'fact resident.heap 40000000\nfact share.heap @'
+    level 0 10 "$counts" | compose run
+    level 0 11 "$counts" | compose run.11
+    assert_equal "$(query '[.leak_verdict, (.verdict.unexplained_in | keys[])]' report run)" \
+        '["unseen_growth","copied_pages"]'
+    assert_between "$(jq .verdict.growth_bytes json)" 26e6 32e6
+}
+
 run_tests

@@ -41,6 +41,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/rss/account.c tools/analysis/rss/account.h \
 	tools/analysis/rss/footprint.c tools/analysis/rss/footprint.h \
 	tools/analysis/rss/mapped_sites.c tools/analysis/rss/mapped_sites.h \
+	tools/analysis/rss/run_trend.c tools/analysis/rss/run_trend.h \
 	tools/analysis/rss/trend.c tools/analysis/rss/trend.h \
 	tools/analysis/verdicts/array_growth.c tools/analysis/verdicts/array_growth.h \
 	tools/analysis/verdicts/callers.c tools/analysis/verdicts/callers.h \

@@ -90,6 +90,9 @@ static char *describe_rest(const struct verdict *verdict, const char *heaps)
         [PLACE_DATA] = "global variables",
         [PLACE_MAPPINGS] = "mappings that the program made for itself",
         [PLACE_FILES] = "mapped files or shared memory",
+        [PLACE_PROCESSES] = "new processes: more start than end",
+        [PLACE_COPIES] =
+            "pages that processes shared after a fork, and have copied by writing to them",
     };
     if (!verdict->rest_matters)
         return NULL;
@@ -136,6 +139,11 @@ static const struct {
     [NEXT_LIST_THREADS] = {"ps -L -p", THEN_PID,
                            "lists the threads; any that ended may not have been joined"},
     [NEXT_LIST_MAPPINGS] = {"pmap -x", THEN_PID, "shows which mapping grows, if you run it twice"},
+    [NEXT_LIST_PROCESSES] = {"ps -e --forest -o pid,etime,rss,args", THEN_NOTHING,
+                             "lists them by parent; look for why the old ones stay"},
+    [NEXT_WRITE_LESS] =
+        {NULL, THEN_NOTHING,
+         "allow for a whole copy in each worker, or have them write less to what they inherit"},
 };
 
 static char *spell_command(const struct verdict *verdict, const char *file)

@@ -153,6 +153,9 @@ void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t
     uint64_t look_us = find_last_look(rss);
     SORT(rss->steps, rss->step_count, compare_steps);
     struct footprint sum = {0}, peak = {0}, end = {0};
+    struct run_trend trend = {0};
+    if (rss->is_of_tree && rss->step_count > 0)
+        trend.end_us = MIN(look_us, rss->steps[rss->step_count - 1].time_us);
     for (size_t i = 0; i < rss->step_count; i++) {
         const struct rss_step *step = &rss->steps[i];
         footprint_add(&sum, &step->change, 1);
@@ -160,6 +163,8 @@ void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t
         if (i + 1 < rss->step_count && compare_steps(step, step + 1) == 0)
             continue;
         footprint_raise_peak(&peak, &sum, rss->largest_sample_bytes);
+        if (i + 1 < rss->step_count && step[1].time_us > step->time_us)
+            run_trend_add(&trend, &sum, step->time_us, step[1].time_us);
         if (step->time_us <= look_us && !step->is_exit)
             end = sum;
         if (series && rss->is_of_tree)
@@ -170,6 +175,7 @@ void rss_account_finish(struct rss_account *rss, struct series *series, uint64_t
     footprint_keep_larger(&end, &rss->lone_end);
     rss->peak = rss_break_down(&peak);
     rss->end = rss_break_down(&end);
+    rss->growth = run_trend_growth(&trend);
     free(rss->steps);
     free(rss->endings);
 }

@@ -5,7 +5,7 @@
 #ifndef TOOLS_ANALYSIS_RSS_ACCOUNT_H
 #define TOOLS_ANALYSIS_RSS_ACCOUNT_H
 
-#include "tools/analysis/rss/footprint.h"
+#include "tools/analysis/rss/run_trend.h"
 #include "tools/analysis/series.h"
 
 /* The others add up to RSS_TOTAL. RSS_REST is what is left over, and may be below zero. */
@@ -42,6 +42,7 @@ struct rss_account {
     size_t unshared_files; /* that do not tell which pages they share */
     /* Set by rss_account_finish(). */
     struct rss_breakdown peak, end;
+    struct run_growth growth; /* zeros unless it is of a tree */
 
     const struct analysis *analysis;
     struct footprint_reader reader;

@@ -91,6 +91,7 @@ static void set_whole(struct footprint_reader *reader, const struct file_summary
     parts[FOOT_OWN] = (double)usage->own_bytes;
     parts[FOOT_LIVE] = old_bytes(file);
     parts[FOOT_GARBAGE] = file->garbage_bytes;
+    parts[FOOT_PROCESSES] = 1;
     parts[FOOT_COUNTED] = reader->counted_us > 0;
     add_allocator(reader, file);
 }
@@ -103,6 +104,7 @@ static void set_share(struct footprint_reader *reader)
     double *parts = reader->share.parts;
     memcpy(parts, reader->shares, sizeof reader->shares);
     parts[FOOT_ANONYMOUS] = reader->own_anonymous_bytes;
+    parts[FOOT_SHARED] = reader->others_anonymous_bytes;
     /* A child's allocator counts the heap that it inherited. Its trace has only its own blocks. */
     double ratio = parts[FOOT_ANONYMOUS] /
                    fmax(reader->own_anonymous_bytes + reader->others_anonymous_bytes, 1);

@@ -20,7 +20,9 @@ enum {
     FOOT_FREE,
     FOOT_UNSAMPLED, /* in use by the allocator's count, beyond the live blocks */
     FOOT_EARLIER,   /* the same, as far as it can be from before an attach */
+    FOOT_SHARED,    /* in a share: the anonymous bytes that other processes are charged for */
     /* These count processes. */
+    FOOT_PROCESSES,
     FOOT_COUNTED,  /* whose pages the recorder has counted */
     FOOT_ASKED,    /* whose free space is known */
     FOOT_STALE,    /* whose allocator was last asked before the heap changed */

@@ -217,3 +217,15 @@ void rss_growth_add(struct rss_growth *sum, const struct rss_growth *part)
     }
     sum->is_known = true;
 }
+
+void rss_growth_add_run(struct rss_growth *sum, const struct run_growth *run)
+{
+    double bytes = run->bytes - (sum->bytes - sum->places[PLACE_FILES]);
+    if (!sum->is_known || bytes <= 0)
+        return;
+    if (run->processes > 0)
+        sum->places[PLACE_PROCESSES] = bytes;
+    else
+        sum->places[PLACE_COPIES] = fmin(bytes, run->copied_bytes);
+    sum->bytes += sum->places[PLACE_PROCESSES] + sum->places[PLACE_COPIES];
+}

@@ -18,6 +18,9 @@ enum rss_place {
     PLACE_MAPPINGS, /* anonymous ones that the program was seen to make */
     PLACE_FILES,
     PLACE_UNKNOWN, /* anonymous memory that is none of those */
+    /* These two show only in the sum of several processes. */
+    PLACE_PROCESSES, /* in ever more of them */
+    PLACE_COPIES,    /* in pages that they once shared */
     RSS_PLACES,
 };
 
@@ -28,9 +31,6 @@ struct rss_growth {
     double cached_bytes; /* of PLACE_FILES: not shared memory, so the kernel can take it back */
     uint64_t from_us, to_us;
 };
-
-/* The first of so many parts of a run is allowed for warm-up. */
-enum { WARM_UP_PARTS = 4 };
 
 enum { TREND_READINGS = 128 };
 
@@ -67,5 +67,7 @@ bool rss_trend_refutes(const struct rss_trend *trend, const struct analysis *ana
 
 /* For processes that ran side by side. */
 void rss_growth_add(struct rss_growth *sum, const struct rss_growth *part);
+/* After those: adds what they gained together, and none of them alone. */
+void rss_growth_add_run(struct rss_growth *sum, const struct run_growth *run);
 
 #endif

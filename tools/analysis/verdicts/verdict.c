@@ -22,7 +22,6 @@ static double explain(struct verdict *verdict, enum rss_place where, double byte
 static void divide_growth(struct verdict *verdict)
 {
     double *rest = verdict->rest;
-    verdict->growth = verdict->heap.resident;
     memcpy(rest, verdict->growth.places, sizeof verdict->rest);
     explain(verdict, PLACE_OLD_PAGES,
             explain(verdict, PLACE_SAMPLED, verdict->heap.suspected.bytes));
@@ -105,6 +104,10 @@ static enum next_step step_for_rest(const struct verdict *verdict)
         return NEXT_LIST_THREADS;
     case PLACE_MAPPINGS:
         return NEXT_MAPPING_CALLERS;
+    case PLACE_PROCESSES:
+        return NEXT_LIST_PROCESSES;
+    case PLACE_COPIES:
+        return NEXT_WRITE_LESS;
     case PLACE_UNKNOWN:
         if (verdict->summary->unseen_heap_count > 0)
             return NEXT_OTHER_PROFILER;
@@ -158,12 +161,15 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
                              const struct leaks *mappings, const struct rss_account *rss)
 {
     struct verdict verdict = {.heap = leaks_find(heap), .summary = &analysis->summary};
+    verdict.growth = verdict.heap.resident;
     if (mappings)
         verdict.mappings = leaks_find(mappings);
     /* A runtime's heap is made of mappings too, and the place where it asks for more is no suspect.
      */
     if (analysis->summary.unseen_heap_count == 0)
         verdict.mapping_suspects = verdict.mappings.suspects;
+    if (rss)
+        rss_growth_add_run(&verdict.growth, &rss->growth);
     divide_growth(&verdict);
     verdict.pid = verdict.heap.most_grown_pid;
     double by_heap = verdict.growth.places[PLACE_SAMPLED] - verdict.rest[PLACE_SAMPLED];

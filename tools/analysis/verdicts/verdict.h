@@ -43,6 +43,8 @@ enum next_step {
     NEXT_OTHER_PROFILER,
     NEXT_LIST_THREADS,
     NEXT_LIST_MAPPINGS,
+    NEXT_LIST_PROCESSES,
+    NEXT_WRITE_LESS,
 };
 
 struct verdict {

@@ -90,7 +90,8 @@ static json_t *places_json(const struct verdict *verdict)
         [PLACE_OLD_PAGES] = "old_blocks", [PLACE_FREE] = "free_space",
         [PLACE_STACKS] = "stacks",        [PLACE_DATA] = "data",
         [PLACE_MAPPINGS] = "mappings",    [PLACE_FILES] = "files",
-        [PLACE_UNKNOWN] = "unseen_heap",
+        [PLACE_UNKNOWN] = "unseen_heap",  [PLACE_PROCESSES] = "processes",
+        [PLACE_COPIES] = "copied_pages",
     };
     json_t *object = json_object();
     for (int where = 0; where < RSS_PLACES; where++)

@@ -205,6 +205,14 @@ test_of_a_runs_processes_only_those_that_last_are_suspects() {
     assert_equal "$(query '[.leak_suspects[].function]' report shell server first last)" '["server"]'
 }
 
+test_growth_in_a_brief_process_is_no_all_clear_and_can_be_judged_alone() {
+    compose run <<<$'info 1e-4 1000000000 10\nfact run 7\nmalloc 1000000 100 table\nat 60000000'
+    growing 'usage @ 0 0 0 0 0' | sed '1s/$/ 11\nfact run 7/' | compose run.11
+    assert_equal "$(query '[.leak_verdict, .verdict.next]' report run)" \
+        '["too_little_data","memgc report --process 11 FILE"]'
+    assert_equal "$(query .leak_verdict report --process 11 run)" '"unseen_growth"'
+}
+
 # level START-SECONDS PID [LINES]: a process whose RSS stays at 40 MB until the run ends after 20 s.
 # Each second has LINES, in which @ stands for a share that rises from 20 MB by 1 MB a second.
 level() {

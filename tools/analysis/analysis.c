@@ -61,6 +61,12 @@ void analysis_destroy(struct analysis *analysis)
     free(state);
 }
 
+bool analysis_has_picked(const struct analysis *analysis, uint64_t pid)
+{
+    const struct filter *filter = ((const struct analysis_state *)analysis)->given_filter;
+    return filter->patterns[PATTERN_PROCESS] && filter_admits_process(filter, pid);
+}
+
 bool analysis_is_of_mappings(const struct analysis *analysis)
 {
     return ((const struct analysis_state *)analysis)->takes_mappings;

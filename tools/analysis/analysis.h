@@ -232,6 +232,8 @@ const struct fact *analysis_fact(const struct analysis *analysis, const char *ke
 bool analysis_has_exited(const struct analysis *analysis);
 /* Whether its blocks are the program's mappings. */
 bool analysis_is_of_mappings(const struct analysis *analysis);
+/* Whether the filter names this process. */
+bool analysis_has_picked(const struct analysis *analysis, uint64_t pid);
 
 /* The thread that an event of the present file names. */
 const struct sampled_thread *analysis_thread(struct analysis *analysis, uint64_t id);

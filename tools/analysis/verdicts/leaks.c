@@ -308,6 +308,7 @@ static struct judged_file describe_file(const struct leaks *leaks)
         .start_us = file->info.start_us,
         .end_us = file->info.start_us + file->now_us,
         .ended_early = file->process->ended_early,
+        .is_picked = analysis_has_picked(analysis, file->info.pid),
         .allocated = file->allocations > 0,
         .can_be_searched = can_be_searched(analysis),
         .resident = rss_trend_growth(&leaks->trend, analysis),

@@ -45,6 +45,10 @@ struct leak_findings {
     struct rss_growth resident; /* of the processes that were a lasting part of their run */
     struct weight suspected;    /* what the suspects gained in the same time */
     uint64_t most_grown_pid;
+    struct {
+        double bytes;
+        uint64_t pid;
+    } brief; /* the most that the resident set of any other process grew */
 };
 
 /* Of the files that have ended. */

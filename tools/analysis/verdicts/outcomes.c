@@ -7,6 +7,8 @@
 
 /* A child or the next image starts its trace within this time of the end of the last one. */
 enum { SUCCESSOR_GAP_US = 200000 };
+/* A process that grew for less time than this after its warm-up was only starting. */
+enum { LEAST_BRIEF_US = 2000000 };
 
 /* A short process is all warm-up, and its end gives its memory back. One that ended early counts
  * only if it lived for most of the run, and did not leave the work to another as a daemon's parent
@@ -125,6 +127,27 @@ static void trace_back(const struct outcomes *all, struct leak_findings *found,
     }
 }
 
+/* A process has a trace for each program that it ran. The longest stands for it. */
+static bool is_main_image_of_picked(const struct outcomes *all, const struct judged_file *own)
+{
+    for (size_t i = 0; own->is_picked && i < all->file_count; i++) {
+        const struct judged_file *other = &all->files[i];
+        if (other->pid == own->pid && other->end_us - other->start_us > own->end_us - own->start_us)
+            return false;
+    }
+    return own->is_picked;
+}
+
+static void note_brief_growth(struct leak_findings *found, const struct judged_file *file)
+{
+    const struct rss_growth *growth = &file->resident;
+    double bytes = growth->bytes - fmin(growth->cached_bytes, growth->places[PLACE_FILES]);
+    if (growth->to_us - growth->from_us >= LEAST_BRIEF_US && bytes > found->brief.bytes) {
+        found->brief.bytes = bytes;
+        found->brief.pid = file->pid;
+    }
+}
+
 /* Returns a new array that says which files were lasting. */
 static bool *add_up_processes(const struct outcomes *all, struct leak_findings *found)
 {
@@ -132,9 +155,11 @@ static bool *add_up_processes(const struct outcomes *all, struct leak_findings *
     double most_bytes = -1;
     for (size_t i = 0; i < all->file_count; i++) {
         const struct judged_file *file = &all->files[i];
-        lasting[i] = is_lasting(all, file);
-        if (!lasting[i])
+        lasting[i] = is_lasting(all, file) || is_main_image_of_picked(all, file);
+        if (!lasting[i]) {
+            note_brief_growth(found, file);
             continue;
+        }
         rss_growth_add(&found->resident, &file->resident);
         if (file->resident.bytes > most_bytes) {
             most_bytes = file->resident.bytes;

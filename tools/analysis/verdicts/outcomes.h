@@ -21,6 +21,7 @@ struct judged_file {
     uint64_t pid;
     uint64_t run_start_us, start_us, end_us; /* since the epoch */
     bool ended_early;
+    bool is_picked; /* by the user, so it is judged however short it was */
     bool allocated;
     bool can_be_searched;
     struct rss_growth resident;

@@ -48,6 +48,15 @@ static void divide_growth(struct verdict *verdict)
     verdict->rest_matters = verdict->unexplained_bytes >= fmax(LEAST_GROWTH_BYTES, allowance);
 }
 
+/* Whether the first finding did, by more than an all-clear admits that it may miss. */
+static bool grew_in_brief_process(const struct verdict *verdict)
+{
+    const struct growth *first = verdict->heap.count ? &verdict->heap.items->growth : NULL;
+    return first && first->kind == GROWTH_ENDED &&
+           first->weight.bytes >=
+               fmin(fmax(verdict->heap.least_bytes, LEVEL_BYTES), LEAST_GROWTH_BYTES);
+}
+
 static enum doubt find_doubt(const struct verdict *verdict, const struct rss_account *rss)
 {
     const struct endings *endings = &verdict->summary->endings;
@@ -57,7 +66,7 @@ static enum doubt find_doubt(const struct verdict *verdict, const struct rss_acc
         return DOUBT_SHORT_RUN;
     if (first && first->kind >= GROWTH_FEW_SAMPLES)
         return DOUBT_SITES;
-    if (first && first->kind == GROWTH_ENDED && first->weight.bytes >= LEAST_GROWTH_BYTES)
+    if (grew_in_brief_process(verdict) || verdict->heap.brief.bytes >= LEAST_GROWTH_BYTES)
         return DOUBT_ENDED_PROCESS;
     if (verdict->rest_matters)
         return is_filtered ? DOUBT_FILTERS : DOUBT_LIVE_BLOCKS;
@@ -189,7 +198,8 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
         verdict.kind = verdict.doubt ? LEAKS_TOO_LITTLE_DATA : LEAKS_NONE;
         verdict.next = step_for_doubt(&verdict);
         if (verdict.doubt == DOUBT_ENDED_PROCESS)
-            verdict.pid = verdict.heap.items->pids[0];
+            verdict.pid = grew_in_brief_process(&verdict) ? verdict.heap.items->pids[0]
+                                                          : verdict.heap.brief.pid;
         else if (verdict.next == NEXT_RECORD_CHILDREN)
             verdict.pid = analysis->summary.endings.items->pid;
     }

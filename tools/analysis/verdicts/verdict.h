@@ -17,7 +17,7 @@ enum doubt {
     DOUBT_SHORT_RUN,     /* memory grew, in what may all be start-up */
     DOUBT_SITES,         /* the first finding says which site, and why */
     DOUBT_LIVE_BLOCKS,   /* they grew, and at no one site steadily */
-    DOUBT_ENDED_PROCESS, /* the first finding grew in one */
+    DOUBT_ENDED_PROCESS, /* memory grew in one that was no lasting part of the run */
     DOUBT_UNSEEN_HEAP,
     DOUBT_UNRECORDED,
     DOUBT_FEW_SAMPLES,

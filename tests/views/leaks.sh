@@ -163,6 +163,9 @@ test_a_heap_that_is_not_sampled_is_named_and_never_cleared() {
 test_a_process_that_was_not_recorded_rules_out_an_all_clear() {
     { growing 'usage 4096 0 0 0 0 0' && printf 'fact %s\n' 'run 1' 'unrecorded 1'; } | compose t
     assert_equal "$(query .leak_verdict report t)" '"too_little_data"'
+    { growing 'usage 4096 0 0 0 0 0' && printf 'fact %s\n' 'run 1' 'unrecorded 1' 'attached 1'; } |
+        compose t
+    assert_equal "$(query .verdict.next report t)" '"memgc record -- COMMAND"'
 }
 
 test_an_idle_program_is_not_told_to_raise_the_rate() {

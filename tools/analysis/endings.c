@@ -45,6 +45,14 @@ void endings_add_unrecorded(struct endings *endings, uint64_t pid, const char *t
                                        must_strdup(end ? end + 1 : text)});
 }
 
+const char *endings_unrecorded_program(const struct endings *endings, uint64_t pid)
+{
+    for (size_t i = 0; pid != 0 && i < endings->unrecorded_count; i++)
+        if (endings->unrecorded[i].pid == pid && *endings->unrecorded[i].program)
+            return endings->unrecorded[i].program;
+    return NULL;
+}
+
 void endings_add_file(struct endings *endings, const struct analysis *analysis, bool picked)
 {
     struct ending ending = find_ending(analysis);

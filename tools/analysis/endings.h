@@ -60,6 +60,9 @@ static inline bool endings_would_gain_by_paths(const struct endings *endings)
     return !endings->had_paths && endings->counts[ENDING_SIGNAL] == 0;
 }
 
+/* The program that this process ran without being recorded, or NULL. */
+const char *endings_unrecorded_program(const struct endings *endings, uint64_t pid);
+
 /* Takes a FACT_UNRECORDED_PROCESS. */
 void endings_add_unrecorded(struct endings *endings, uint64_t pid, const char *text);
 /* Adds the file that has just been read. If the user has `picked` processes, the run's other losses

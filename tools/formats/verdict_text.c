@@ -102,6 +102,9 @@ static char *describe_rest(const struct verdict *verdict, const char *heaps)
                            bytes.text);
     if (places[verdict->rest_place])
         return must_format("%s is in %s", bytes.text, places[verdict->rest_place]);
+    if (verdict->unrecorded_program)
+        return must_format("%s is in %s, which was not recorded", bytes.text,
+                           verdict->unrecorded_program);
     bool may_be_older =
         verdict->summary->endings.attached_files > 0 && verdict->summary->unseen_heap_count == 0;
     return must_format("%s is in %s, which memgc cannot see into%s", bytes.text, heaps,
@@ -134,6 +137,8 @@ static const struct {
                                 "records the program from its start, and so sees more of it"},
     [NEXT_RECORD_CHILDREN] = {"memgc record --children --pid", THEN_PID, "records its workers too"},
     [NEXT_ASK_DOCTOR] = {"memgc doctor --pid", THEN_PID, "says what memgc can see of a process"},
+    [NEXT_READ_WARNING] = {NULL, THEN_NOTHING,
+                           "record that program in the way that the warning about it gives"},
     [NEXT_OTHER_PROFILER] = {NULL, THEN_NOTHING,
                              "use the profiler that comes with that runtime or allocator"},
     [NEXT_LIST_THREADS] = {"ps -L -p", THEN_PID,

@@ -118,6 +118,8 @@ static enum next_step step_for_rest(const struct verdict *verdict)
     case PLACE_COPIES:
         return NEXT_WRITE_LESS;
     case PLACE_UNKNOWN:
+        if (verdict->unrecorded_program)
+            return NEXT_READ_WARNING;
         if (verdict->summary->unseen_heap_count > 0)
             return NEXT_OTHER_PROFILER;
         return is_attached ? NEXT_RECORD_FROM_START : NEXT_LIST_MAPPINGS;
@@ -131,7 +133,10 @@ static enum next_step step_for_missing(const struct endings *endings)
     for (size_t i = 0; i < endings->unrecorded_count; i++)
         if (strstr(endings->unrecorded[i].reason, UNRECORDED_ADD_CHILDREN))
             return NEXT_RECORD_CHILDREN;
-    return endings->removed_traces > 0 ? NEXT_RAISE_MAX_SIZE : NEXT_ASK_DOCTOR;
+    if (endings->removed_traces > 0)
+        return NEXT_RAISE_MAX_SIZE;
+    /* A launch takes in processes that refuse an attach. */
+    return endings->attached_files > 0 ? NEXT_RECORD_FROM_START : NEXT_ASK_DOCTOR;
 }
 
 /* They do not where nothing happens, or where nearly all is sampled already. */
@@ -181,6 +186,8 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
         rss_growth_add_run(&verdict.growth, &rss->growth);
     divide_growth(&verdict);
     verdict.pid = verdict.heap.most_grown_pid;
+    verdict.unrecorded_program =
+        endings_unrecorded_program(&analysis->summary.endings, verdict.pid);
     double by_heap = verdict.growth.places[PLACE_SAMPLED] - verdict.rest[PLACE_SAMPLED];
     verdict.names_mapping = verdict.mapping_suspects > 0 &&
                             (verdict.heap.suspects == 0 || verdict.explained_bytes > 2 * by_heap);

@@ -40,6 +40,7 @@ enum next_step {
     NEXT_RECORD_FROM_START,
     NEXT_RECORD_CHILDREN,
     NEXT_ASK_DOCTOR,
+    NEXT_READ_WARNING,
     NEXT_OTHER_PROFILER,
     NEXT_LIST_THREADS,
     NEXT_LIST_MAPPINGS,
@@ -61,6 +62,9 @@ struct verdict {
     enum rss_place rest_place; /* the largest */
     bool rest_matters;         /* it is more than sampling error and small change */
     bool names_mapping;        /* the first suspect is among the mappings */
+
+    const char
+        *unrecorded_program; /* if the process that grew the most went on as one; else NULL */
 
     enum doubt doubt;
     enum next_step next;

@@ -26,6 +26,39 @@ test_after_a_hundred_times_the_limit_and_a_kill_the_live_bytes_are_the_same() {
     assert_equal "$(ls -A)" "$(ls)"
 }
 
+test_the_growth_of_rss_is_known_from_before_the_window() {
+    need jq
+    ${CC:-cc} -fno-builtin -x c -o grower - <<'END'
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+char table[32 << 20];
+static void churn(long milliseconds)
+{
+    struct timespec start, now;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    do {
+        for (int i = 0; i < 100; i++)
+            free(malloc(100));
+        usleep(1000);
+        clock_gettime(CLOCK_MONOTONIC, &now);
+    } while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 < milliseconds);
+}
+int main(void)
+{
+    churn(1500);
+    memset(table, 1, sizeof table);
+    churn(700);
+    for (int i = 0; i < 50000; i++)
+        free(malloc(100));
+    return 0;
+}
+END
+    memgc record --rate 0.1 --max-size 64K -o t.ctf ./grower
+    assert_between "$(memgc report --json t.ctf | jq .verdict.growth_bytes)" 30e6 40e6
+}
+
 test_the_first_block_that_is_kept_still_has_its_allocator() {
     serve t.ctf 20000 1000 --rate 0.5 --max-size 96K
     memgc dump --extra t.ctf >events

@@ -74,6 +74,9 @@ static void add_step(struct rss_account *rss, uint64_t time_us, const struct foo
 static void extra_event(void *context, const struct memgc_trace_event *event)
 {
     struct rss_account *rss = context;
+    /* The readings from before a window lack the blocks that died, and make no peak. */
+    if (event->kind == MEMGC_TRACE_WINDOW)
+        rss->file_peak = rss->reader.whole;
     if (!footprint_follow(&rss->reader, rss->analysis, event))
         return;
     rss->seen = true;

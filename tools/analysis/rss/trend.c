@@ -102,7 +102,7 @@ bool rss_trend_refutes(const struct rss_trend *trend, const struct analysis *ana
 {
     if (trend->count == 0 || to_us <= from_us)
         return false;
-    /* A flight recorder keeps only the late readings. */
+    /* The flight recorder of an earlier release kept only the late readings. */
     uint64_t whole_us = to_us - from_us;
     from_us = MAX(from_us, trend->readings[0].time_us);
     if (from_us >= to_us || to_us - from_us < whole_us / 3)

@@ -6,6 +6,7 @@
 #include "tools/recorder/flight/window_mappings.h"
 #include "tools/support/map.h"
 #include "tools/support/memory.h"
+#include "tools/support/text.h"
 #include "trace/facts.h"
 
 #include <errno.h>
@@ -16,6 +17,9 @@
 
 /* Blocks are kept in chunks, since to move a gigabyte of them would stop the encoder. */
 enum { CHUNK_BLOCKS = 4096 };
+
+/* Of the readings of memory, the last in each of up to so many parts of the run is kept. */
+enum { READING_PARTS = 16 };
 
 #define NEVER UINT64_MAX
 #define DROPPED UINT64_MAX
@@ -32,6 +36,7 @@ struct flight_window {
     uint64_t event_count;
     uint64_t last_window;
     uint64_t last_usage;
+    uint64_t end_us;
     struct surveyed_block {
         uint64_t death;
         union {
@@ -48,7 +53,8 @@ struct flight_window {
     struct word_table live_counts;     /* and to the number of its blocks that never die */
     struct window_mappings mappings;
     struct interner texts;
-    struct word_table last_facts; /* from a key, as one of `texts`, to its last position */
+    struct word_table last_facts;  /* from a key, as one of `texts`, to its last position */
+    struct word_table stood_until; /* from the position of a reading to the time of the next */
     struct replaced_arrays replaced;
 
     /* The state of a copy. */
@@ -126,6 +132,29 @@ static uint64_t fact_key(struct flight_window *window, const struct memgc_trace_
                                   is_one_of_several ? event->fact.text : event->fact.key);
 }
 
+static bool is_reading(const struct memgc_trace_fact *fact)
+{
+    return text_starts_with(fact->key, FACT_RESIDENT) || text_starts_with(fact->key, FACT_SHARE) ||
+           strcmp(fact->key, FACT_CENSUS) == 0 || strcmp(fact->key, FACT_MAPPINGS_RESIDENT) == 0 ||
+           strcmp(fact->key, FACT_ASKED) == 0;
+}
+
+/* `previous` is the position of the reading that the event replaces, or 0. */
+static int survey_reading(struct flight_window *window, uint64_t previous,
+                          const struct memgc_trace_event *event)
+{
+    return previous ? raise_position(&window->stood_until, previous, event->time_us) : 0;
+}
+
+static int survey_fact(struct flight_window *window, uint64_t position,
+                       const struct memgc_trace_event *event)
+{
+    uint64_t key = fact_key(window, event);
+    uint64_t previous = is_reading(&event->fact) ? word_table_get(&window->last_facts, key) : 0;
+    int error = survey_reading(window, previous, event);
+    return error ? error : raise_position(&window->last_facts, key, position);
+}
+
 static int survey_death(struct flight_window *window, uint64_t position, uint64_t number)
 {
     if (number >= window->block_count)
@@ -153,6 +182,7 @@ static int survey(struct flight_window *window, uint64_t position,
                   const struct memgc_trace_event *event)
 {
     window->event_count = position + 1;
+    window->end_us = MAX(window->end_us, event->time_us);
     if (replaced_arrays_survey(&window->replaced, event) != 0)
         return -ENOMEM;
     switch (event->kind) {
@@ -178,11 +208,13 @@ static int survey(struct flight_window *window, uint64_t position,
     case MEMGC_TRACE_PATHS_END:
         return raise_position(&window->whole_snapshots, event->heap,
                               word_table_get(&window->begun_snapshots, event->heap));
-    case MEMGC_TRACE_USAGE:
+    case MEMGC_TRACE_USAGE: {
+        uint64_t previous = window->last_usage;
         window->last_usage = position;
-        return 0;
+        return survey_reading(window, previous, event);
+    }
     case MEMGC_TRACE_FACT:
-        return raise_position(&window->last_facts, fact_key(window, event), position);
+        return survey_fact(window, position, event);
     default:
         return 0;
     }
@@ -239,6 +271,16 @@ static bool begins_last_snapshot(const struct flight_window *window, uint64_t po
            position == word_table_get(&window->begun_snapshots, heap);
 }
 
+/* The parts are powers of two in length, so a later copy needs no reading that this one drops. */
+static bool ends_part_of_run(const struct flight_window *window, uint64_t position,
+                             uint64_t time_us)
+{
+    unsigned shift = 0;
+    while (window->end_us >> shift >= READING_PARTS)
+        shift++;
+    return word_table_get(&window->stood_until, position) >> shift > time_us >> shift;
+}
+
 /* Says whether an event belongs in the copy, and makes it fit for that. Of what changes over time,
  * the latest state is kept however old it is. */
 static bool keeps(struct flight_window *window, uint64_t position, struct memgc_trace_event *event)
@@ -261,12 +303,13 @@ static bool keeps(struct flight_window *window, uint64_t position, struct memgc_
         return window_mappings_keep(&window->mappings, position, window->start, &window->thinner,
                                     event);
     case MEMGC_TRACE_USAGE:
-        return recent || position == window->last_usage;
+        return recent || position == window->last_usage ||
+               ends_part_of_run(window, position, event->time_us);
     case MEMGC_TRACE_FACT:
         if (strcmp(event->fact.key, FACT_OUTGROWN) == 0)
             return false;
         if (strcmp(event->fact.key, FACT_ALLOCATOR) != 0)
-            return recent ||
+            return recent || ends_part_of_run(window, position, event->time_us) ||
                    position == word_table_get(&window->last_facts, fact_key(window, event));
         window->allocator = *event;
         window->allocator.fact.key = FACT_ALLOCATOR;
@@ -360,6 +403,7 @@ void window_destroy(struct flight_window *window)
     word_table_clear(&window->last_names);
     word_table_clear(&window->needed_until);
     word_table_clear(&window->last_facts);
+    word_table_clear(&window->stood_until);
     replaced_arrays_clear(&window->replaced);
     window_mappings_free(&window->mappings);
     interner_free(&window->texts);

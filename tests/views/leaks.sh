@@ -139,6 +139,14 @@ test_what_an_exit_frees_is_not_taken_for_fragmentation() {
     assert_between "$(jq .verdict.unexplained_bytes json)" 0 2e6
 }
 
+test_an_all_clear_says_what_level_memory_may_hide() {
+    local i
+    for ((i = 0; i < 100; i++)); do
+        printf '%s\n' "at $((i * 100000))" 'malloc 500 5 cache' 'usage 90000000 0 0 0 90000000 0'
+    done | cat <(printf '%s\n' 'info 1e-4' 'fact attached 1') - | compose t
+    assert_match '^Verdict +no leak found, unless in 2[0-9.]+ MiB of blocks' <(memgc report t)
+}
+
 test_memory_that_rises_and_falls_has_not_grown() {
     local i
     for ((i = 0; i < 100; i++)); do

@@ -41,10 +41,21 @@ static char *describe_doubt(const struct verdict *verdict, const char *heaps)
     return must_format("cannot tell: %s", reasons[verdict->doubt]);
 }
 
+static char *describe_all_clear(const struct verdict *verdict)
+{
+    const char *scope = verdict->summary->lacks_blocks ? " in what passes the filters" : "";
+    if (verdict->replaced_bytes >= LEAST_GROWTH_BYTES)
+        return must_format("no leak found%s, unless in %s of blocks that took the place of others",
+                           scope, human_bytes(verdict->replaced_bytes).text);
+    if (verdict->heap.least_bytes == 0)
+        return must_format("no leak found%s after warm-up", scope);
+    return must_format("no leak found%s; one of less than %s, or only in warm-up, may be missed",
+                       scope, human_bytes(verdict->heap.least_bytes).text);
+}
+
 static char *describe_kind(const struct verdict *verdict, const char *heaps)
 {
     size_t suspects = verdict_suspects(verdict);
-    const char *scope = verdict->summary->lacks_blocks ? " in what passes the filters" : "";
     switch (verdict->kind) {
     case LEAKS_SUSPECTED:
         return must_format("%zu leak suspect%s", suspects, suspects == 1 ? "" : "s");
@@ -53,10 +64,7 @@ static char *describe_kind(const struct verdict *verdict, const char *heaps)
     case LEAKS_TOO_LITTLE_DATA:
         return describe_doubt(verdict, heaps);
     default:
-        if (verdict->heap.least_bytes == 0)
-            return must_format("no leak found%s", scope);
-        return must_format("no leak found%s; one of less than %s may be missed", scope,
-                           human_bytes(verdict->heap.least_bytes).text);
+        return describe_all_clear(verdict);
     }
 }
 

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-/* Less growth than this comes and goes in healthy programs. */
-#define LEAST_GROWTH_BYTES (4.0 * 1024 * 1024)
 /* What suspects cost beyond their own bytes, in headers and rounding. */
 #define OVERHEAD_SHARE 0.2
 #define LEAST_SECONDS 0.75
@@ -185,6 +183,9 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
     if (rss)
         rss_growth_add_run(&verdict.growth, &rss->growth);
     divide_growth(&verdict);
+    for (size_t i = 0; i < verdict.heap.count; i++)
+        if (verdict.heap.items[i].growth.kind == GROWTH_LEVEL)
+            verdict.replaced_bytes += verdict.heap.items[i].growth.weight.bytes;
     verdict.pid = verdict.heap.most_grown_pid;
     verdict.unrecorded_program =
         endings_unrecorded_program(&analysis->summary.endings, verdict.pid);

@@ -10,6 +10,8 @@
 
 /* Less growth than this is none. */
 enum { LEVEL_BYTES = 256 << 10 };
+/* Less growth than this comes and goes in healthy programs. */
+#define LEAST_GROWTH_BYTES (4.0 * 1024 * 1024)
 
 /* Why there is too little data to tell. */
 enum doubt {
@@ -57,7 +59,8 @@ struct verdict {
     /* The rest of the growth is what no suspect explains. Its places add up to that. */
     struct rss_growth growth;
     double explained_bytes, unexplained_bytes;
-    double read_bytes; /* of the growth, in neither of those: pages of files that were read */
+    double read_bytes;     /* of the growth, in neither of those: pages of files that were read */
+    double replaced_bytes; /* not of the growth: what sites gained while the whole stayed level */
     double rest[RSS_PLACES];
     enum rss_place rest_place; /* the largest */
     bool rest_matters;         /* it is more than sampling error and small change */

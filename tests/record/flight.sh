@@ -47,7 +47,7 @@ static void churn(long milliseconds)
 }
 int main(void)
 {
-    churn(1500);
+    churn(2500);
     memset(table, 1, sizeof table);
     churn(700);
     for (int i = 0; i < 50000; i++)

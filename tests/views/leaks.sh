@@ -142,8 +142,12 @@ test_what_an_exit_frees_is_not_taken_for_fragmentation() {
 test_an_all_clear_says_what_level_memory_may_hide() {
     local i
     for ((i = 0; i < 100; i++)); do
-        printf '%s\n' "at $((i * 100000))" 'malloc 500 5 cache' 'usage 90000000 0 0 0 90000000 0'
-    done | cat <(printf '%s\n' 'info 1e-4' 'fact attached 1') - | compose t
+        printf '%s\n' "at $((i * 100000))" 'malloc 500 5 cache' 'fact asked 0' \
+            'usage 90000000 0 0 0 90000000 0'
+    done >events
+    cat <(echo 'info 1e-4') events | compose t
+    assert_match '^Verdict +cannot tell: some sites grew as others shrank' <(memgc report t)
+    cat <(printf '%s\n' 'info 1e-4' 'fact attached 1') events | compose t
     assert_match '^Verdict +no leak found, unless in 2[0-9.]+ MiB of blocks' <(memgc report t)
 }
 

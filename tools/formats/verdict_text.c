@@ -27,6 +27,7 @@ static char *describe_doubt(const struct verdict *verdict, const char *heaps)
         [DOUBT_SITES] = "some sites grew, and may or may not leak",
         [DOUBT_LIVE_BLOCKS] = "live blocks grew, but at no one site all through the run",
         [DOUBT_ENDED_PROCESS] = "memory grew in a process that was only a part of the run",
+        [DOUBT_REPLACED] = "some sites grew as others shrank, and may go on when those are empty",
         [DOUBT_UNRECORDED] = "some processes of the run have no trace",
         [DOUBT_FEW_SAMPLES] = "the program allocated too little while it was recorded",
         [DOUBT_FILTERS] = "the filters leave out too much of the run",

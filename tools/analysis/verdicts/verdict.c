@@ -68,6 +68,9 @@ static enum doubt find_doubt(const struct verdict *verdict, const struct rss_acc
         return DOUBT_ENDED_PROCESS;
     if (verdict->rest_matters)
         return is_filtered ? DOUBT_FILTERS : DOUBT_LIVE_BLOCKS;
+    /* After an attach, any full cache looks like this. */
+    if (verdict->replaced_bytes >= LEAST_GROWTH_BYTES && endings->attached_files == 0)
+        return DOUBT_REPLACED;
     if (verdict->summary->unseen_heap_count > 0 || (rss && rss_unseen_bytes(rss) > 0))
         return DOUBT_UNSEEN_HEAP;
     if (endings_missing_processes(endings) > 0)

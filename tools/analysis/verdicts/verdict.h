@@ -20,6 +20,7 @@ enum doubt {
     DOUBT_SITES,         /* the first finding says which site, and why */
     DOUBT_LIVE_BLOCKS,   /* they grew, and at no one site steadily */
     DOUBT_ENDED_PROCESS, /* memory grew in one that was no lasting part of the run */
+    DOUBT_REPLACED,      /* some sites grew as others shrank */
     DOUBT_UNSEEN_HEAP,
     DOUBT_UNRECORDED,
     DOUBT_FEW_SAMPLES,

@@ -30,8 +30,8 @@ int main(int argc, char **argv)
     check(core_target_open(open(argv[1], O_RDONLY), NULL, &layout.target));
     struct target *target = layout.target;
     process_layout_find(&layout);
-    static struct heap heap = {&layout, .blocks.grain_bytes = 16};
-    check(glibc_walker.walk(&heap));
+    static struct heap heap = {.layout = &layout};
+    check(heap_walk(&heap, ALLOCATOR_MALLOC));
 
     size_t count = 0;
     for (uint32_t i = 0; i < heap.blocks.count; i++) {

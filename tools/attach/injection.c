@@ -66,7 +66,7 @@ static struct remote_call libc_call(const struct injection *injection, const cha
 {
     return (struct remote_call){
         .function = module_symbol(injection->modules->libc, function),
-        .arguments = {number, number},
+        .arguments = {text ? 0 : number, number},
         .data = (char *)text,
         .data_bytes = text ? strlen(text) + 1 : 0,
     };

@@ -36,7 +36,8 @@ struct heap_extent {
 
 /* Set `grain_bytes`, and zero the rest. */
 struct block_index {
-    unsigned grain_bytes; /* a power of two from 8, which divides every address and size */
+    /* Of the next extent: a power of two from 8, which divides its every address and size. */
+    unsigned grain_bytes;
     struct heap_extent *extents;
     size_t extent_count, extent_capacity;
     uint8_t *kinds; /* by block */

@@ -22,4 +22,10 @@ struct coverage {
     size_t part_count;
 };
 
+struct heap;
+
+/* `heaps` are of one target, and have been walked. Those that were not found count for nothing. */
+void coverage_measure(struct coverage *coverage, struct heap *heaps, size_t count);
+void coverage_free(struct coverage *coverage);
+
 #endif

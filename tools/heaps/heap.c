@@ -11,23 +11,40 @@ static const struct heap_walker *const walkers[] = {
 #undef HEAP
 };
 
-/* Without a walker, free blocks would pass for live ones and the allocator's tables for roots.
- * Paths would run through freed memory, and no leak would show. */
-char *heap_choose_walker(enum allocator allocator, const struct modules *modules, uint64_t function,
-                         const struct heap_walker **walker)
+char *heap_walk(struct heap *heap, enum allocator allocator)
+{
+    bool has_roots = false;
+    for (size_t i = 0; i < LENGTH_OF(walkers); i++) {
+        const struct heap_walker *walker = walkers[i];
+        if (walker->allocator != allocator || !walker->is_present(heap))
+            continue;
+        heap->is_found = true;
+        heap->blocks.grain_bytes = walker->grain_bytes;
+        char *problem = walker->walk(heap);
+        if (problem)
+            return problem;
+        has_roots |= walker->adds_roots;
+    }
+    block_index_finish(&heap->blocks);
+    if (heap->is_found && !has_roots) {
+        root_set_add_variables(&heap->roots, heap->layout, &heap->own, NULL);
+        root_set_add_mappings(&heap->roots, heap->layout, &heap->own);
+    }
+    return NULL;
+}
+
+char *heap_lacks_walker(const struct heap *heap, enum allocator allocator)
 {
     char known[256] = "";
     for (size_t i = 0; i < LENGTH_OF(walkers); i++) {
-        if (walkers[i]->allocator != allocator)
-            continue;
-        if (!walkers[i]->is_present || walkers[i]->is_present(modules, function)) {
-            *walker = walkers[i];
-            return NULL;
-        }
         size_t used = strlen(known);
-        snprintf(known + used, sizeof known - used, "%s%s's", used ? " or " : "", walkers[i]->name);
+        if (walkers[i]->allocator == allocator)
+            snprintf(known + used, sizeof known - used, "%s%s's", used ? " or " : "",
+                     walkers[i]->name);
     }
-    const struct module *module = modules_at(modules, function);
+    const struct modules *modules = heap->layout->target->modules;
+    const struct module *module =
+        heap->function ? modules_at(modules, heap->function) : modules->program;
     return must_format(
         "its %s is that of %s, and only %s heap can be searched: run it without that allocator",
         allocator_traits(allocator)->name, module ? basename(module->path) : "an unknown library",

@@ -3,42 +3,53 @@
 #define TOOLS_HEAPS_HEAP_H
 
 #include "tools/heaps/block_index.h"
+#include "tools/heaps/coverage.h"
 #include "tools/heaps/root_set.h"
 #include "trace/allocators.h"
 
-/* One heap of a target. Set the first two members and the blocks' grain, and zero the rest. */
+/* All blocks of one allocator in a target. A process may have several mallocs whose blocks point to
+ * each other, so each walker that is present adds to the same heap. Set the first group of members,
+ * and zero the rest. */
 struct heap {
     struct process_layout *layout;
-    uint64_t function; /* from its entry in the process's heap directory */
+    uint64_t function; /* from the process's heap directory; 0 unless the process is recorded */
+    const struct coverage *coverage; /* of the whole process; filled in once all are walked */
 
-    /* The walker's results. */
+    /* The walkers' results. */
+    bool is_found; /* a walker was present */
     struct block_index blocks;
-    struct spans own; /* the allocator's memory and tables, which are no roots */
+    struct spans own; /* the allocators' memory and tables, which are no roots */
     struct root_set roots;
     const char *unreached_path; /* if blocks that no root reaches may be alive, why; or NULL */
 };
 
 struct heap_walker {
     const char *name;
-    enum allocator allocator; /* whose samples are in this heap */
+    enum allocator allocator; /* whose blocks it finds */
     unsigned grain_bytes;     /* see struct block_index */
-    bool makes_calls;         /* it needs target_call(), so it cannot walk a core */
 
-    /* Whether the allocator's `function` is this heap's. The process is running. NULL means yes. */
-    bool (*is_present)(const struct modules *modules, uint64_t function);
+    /* Whether the target has such a heap. Nothing but the target and its layout need be there. */
+    bool (*is_present)(const struct heap *heap);
 
-    /* Fills in the results, and checks them against the allocator's own totals. Returns NULL, or a
-     * new string that tells the user why the heap cannot be searched. */
+    /* Adds to `blocks` and `own`, and checks what it found against the allocator's own totals.
+     * Returns NULL, or a new string that tells the user why the heap cannot be searched. */
     char *(*walk)(struct heap *heap);
+
+    /* It adds the roots too, as a collector defines them. Otherwise they are all memory that no
+     * walker owns. */
+    bool adds_roots;
 };
 
 #define HEAP(name) extern const struct heap_walker name##_walker;
 #include "tools/heaps/heaps.def"
 #undef HEAP
 
-/* Returns NULL and sets *walker, or returns a new string that says why none will do. */
-char *heap_choose_walker(enum allocator allocator, const struct modules *modules, uint64_t function,
-                         const struct heap_walker **walker);
+/* Runs each of the allocator's walkers that is present, and finds the roots. Returns NULL, or a new
+ * string that says why the heap cannot be searched. */
+char *heap_walk(struct heap *heap, enum allocator allocator);
+
+/* A new string that says that `function` is of an allocator which has no walker. */
+char *heap_lacks_walker(const struct heap *heap, enum allocator allocator);
 
 void heap_free(struct heap *heap);
 

@@ -1,6 +1,6 @@
 tools_memgc_SOURCES += \
 	tools/heaps/block_index.c tools/heaps/block_index.h \
-	tools/heaps/coverage.h \
+	tools/heaps/coverage.c tools/heaps/coverage.h \
 	tools/heaps/glibc/chunks.c \
 	tools/heaps/glibc/glibc.h \
 	tools/heaps/glibc/glibc_walker.c \

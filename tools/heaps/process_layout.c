@@ -172,8 +172,10 @@ static bool is_listed(struct target *target, uint64_t thread_pointer)
     return target_word(target, target_word(target, link) + 8) == link;
 }
 
-void process_layout_old_stacks(struct target *target, struct span span, struct spans *stacks)
+void process_layout_old_stacks(struct process_layout *layout, struct span span,
+                               struct spans *stacks)
 {
+    struct target *target = layout->target;
     const struct target_thread *model = &target->threads[0]; /* all have as much static TLS */
     uint64_t tls_bytes = model->registers.thread_pointer - model->tls.start;
     struct read_buffer *buffer = read_buffer_create(target);
@@ -185,6 +187,7 @@ void process_layout_old_stacks(struct target *target, struct span span, struct s
             if (words[0] != at || words[PTHREAD_SELF / 8] != at || !is_listed(target, at))
                 continue;
             struct span block = stack_block(target, at);
+            spans_add(&layout->stacks, block);
             if (block.end)
                 spans_add(stacks, (struct span){block.start, at - tls_bytes});
         }
@@ -203,6 +206,9 @@ void process_layout_find(struct process_layout *layout)
         spans_add(&layout->known, thread->stack);
         spans_add(&layout->known, thread->tls);
         spans_add(&layout->dead, thread->unused_stack);
+        spans_add(&layout->stacks, thread->unused_stack);
+        spans_add(&layout->stacks, thread->stack);
+        spans_add(&layout->stacks, thread->tls);
     }
 }
 
@@ -222,4 +228,6 @@ void process_layout_free(struct process_layout *layout)
     free(layout->segments);
     spans_free(&layout->known);
     spans_free(&layout->dead);
+    spans_free(&layout->stacks);
+    spans_free(&layout->support);
 }

@@ -13,6 +13,10 @@ struct process_layout {
     size_t segment_count, segment_capacity;
     struct spans known; /* modules' data, and threads' stacks and TLS */
     struct spans dead;  /* stack that is not in use, and memgc's own tables */
+
+    /* These matter only to the coverage. */
+    struct spans stacks;  /* whole, with their TLS, and with those of threads that have ended */
+    struct spans support; /* what the loader and memgc's library have mapped for themselves */
 };
 
 /* Set `target` and what is known to be `dead`, and zero the rest. */
@@ -23,6 +27,7 @@ const struct data_segment *process_layout_next_word(const struct process_layout 
                                                     const struct module *module, uint64_t *at);
 void process_layout_free(struct process_layout *layout);
 /* Adds the stacks within `span` that libc has kept from threads that have ended. */
-void process_layout_old_stacks(struct target *target, struct span span, struct spans *stacks);
+void process_layout_old_stacks(struct process_layout *layout, struct span span,
+                               struct spans *stacks);
 
 #endif

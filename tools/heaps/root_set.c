@@ -75,7 +75,7 @@ void root_set_add_mappings(struct root_set *roots, struct process_layout *layout
     for (size_t i = 0; i < target->region_count; i++)
         for (struct span rest = target->regions[i].span, gap;
              target->regions[i].is_anonymous && spans_next_gap(&holes, &rest, &gap);)
-            process_layout_old_stacks(target, gap, &old_stacks);
+            process_layout_old_stacks(layout, gap, &old_stacks);
     spans_add_all(&holes, &old_stacks);
     for (size_t i = 0; i < target->region_count; i++)
         add_outside(

@@ -83,6 +83,7 @@ struct language {
     char *(*demangle)(const char *symbol);
 
     const char *collector_symbol; /* a dynamic symbol that shows a collector with an adapter */
+    const char *collected_heap;   /* a name for the memory that this collector maps */
     const char *probe_provider;   /* of the collection probes that a program may have linked in */
     struct mark_rules marks;
 

@@ -146,6 +146,7 @@ const struct language ocaml_language = {
     .allocators = (const char *const[]){"caml_stat_*", NULL},
     .demangle = demangle,
     .collector_symbol = "caml_minor_gc_begin_hook",
+    .collected_heap = "OCaml's heap",
     .probe_provider = "camlgc",
     .marks = {.provider = "camlfun",
               .arguments = "-8@%rax -8@%rbx -8@%rdi -8@%rsi -8@%rdx -8@%rcx",

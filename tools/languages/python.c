@@ -128,4 +128,5 @@ const struct language python_language = {
     .package = package_name,
     .allocators = allocators,
     .collector_symbol = "PyGC_Collect",
+    .collected_heap = "Python's arenas",
 };

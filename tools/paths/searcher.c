@@ -3,9 +3,11 @@
 #include "tools/paths/findings_writer.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
+#include "tools/target/core_target.h"
 #include "tools/target/live_target.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
 
@@ -13,73 +15,135 @@
 enum { TRIES = 3 };
 
 struct searcher {
+    const char *core;            /* its path, or NULL for a process */
     struct live_process process; /* `library` is the directory's address */
     bool debuginfod;
-    struct heap_directory directory;
-    struct modules *modules;
+    struct heap_directory directory; /* zeros unless the process is being recorded */
+    struct modules *modules;         /* the process's */
 
     /* By allocator. */
-    const struct heap_walker *walkers[ALLOCATOR_COUNT]; /* of those that are still to be searched */
-    struct sampled_blocks samples[ALLOCATOR_COUNT];
+    bool is_done[ALLOCATOR_COUNT];
     char *problems[ALLOCATOR_COUNT]; /* of the last try */
 };
 
-static char *search_heap(struct searcher *searcher, struct process_layout *layout,
-                         enum allocator allocator)
+/* One try. The arrays are by allocator. */
+struct snapshot {
+    struct process_layout layout;
+    struct coverage coverage;
+    struct heap heaps[ALLOCATOR_COUNT];
+    struct sampled_blocks samples[ALLOCATOR_COUNT];
+};
+
+static char *open_target(struct searcher *searcher, struct target **target)
 {
-    struct sampled_blocks *samples = &searcher->samples[allocator];
-    const struct heap_walker *walker = searcher->walkers[allocator];
-    struct heap heap = {layout, searcher->directory.heaps[allocator].function,
-                        .blocks.grain_bytes = walker->grain_bytes};
-    char *problem = walker->walk(&heap);
-    if (!problem && samples->count == 0)
-        findings_write_empty(allocator);
-    else if (!problem && !findings_write_snapshot(allocator, &heap, samples, searcher->debuginfod))
-        problem = must_strdup("it or its copy was killed, perhaps for want of memory");
-    heap_free(&heap);
-    return problem;
+    if (!searcher->core)
+        return live_target_open(&searcher->process, searcher->modules, target);
+    int descriptor = open(searcher->core, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return descriptor < 0 ? must_format("it cannot be opened: %s", strerror(errno))
+                          : core_target_open(descriptor, NULL, target);
 }
 
 /* memgc's own tables point to every sampled block, so they must not be roots. */
-static char *read_samples_and_layout(struct searcher *searcher, struct process_layout *layout)
+static char *read_samples(const struct heap_directory *directory, struct snapshot *snapshot)
 {
-    const struct heap_directory *directory = &searcher->directory;
+    struct process_layout *layout = &snapshot->layout;
+    if (!directory->self)
+        return NULL;
     for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it))
-        if (!sampled_blocks_read(&searcher->samples[it], layout->target,
+        if (!sampled_blocks_read(&snapshot->samples[it], layout->target,
                                  &directory->heaps[it].samples, &layout->dead))
             return must_strdup("memgc's table of samples is corrupted or was changing");
     spans_add(&layout->dead,
               (struct span){directory->spare_stack - SPARE_STACK_BYTES, directory->spare_stack});
-    process_layout_find(layout);
     return NULL;
+}
+
+static bool misses_every_sample(struct heap *heap, const struct sampled_blocks *samples)
+{
+    for (size_t i = 0; i < samples->count; i++)
+        if (block_index_find(&heap->blocks, samples->items[i].address, NULL) != NO_BLOCK)
+            return false;
+    return samples->count > 0;
+}
+
+static char *walk_heap(const struct searcher *searcher, struct snapshot *snapshot,
+                       enum allocator allocator)
+{
+    struct heap *heap = &snapshot->heaps[allocator];
+    *heap = (struct heap){&snapshot->layout, searcher->directory.heaps[allocator].function,
+                          .coverage = &snapshot->coverage};
+    char *problem = heap_walk(heap, allocator);
+    /* Every process has a malloc. */
+    if (!problem && (heap->is_found ? misses_every_sample(heap, &snapshot->samples[allocator])
+                                    : allocator == ALLOCATOR_MALLOC))
+        problem = heap_lacks_walker(heap, allocator);
+    heap->is_found &= !problem;
+    return problem;
+}
+
+static char *search_heap(const struct searcher *searcher, struct snapshot *snapshot,
+                         enum allocator allocator)
+{
+    struct heap *heap = &snapshot->heaps[allocator];
+    if (!heap->is_found && searcher->directory.self)
+        findings_write_empty(allocator);
+    if (!heap->is_found || findings_write_snapshot(allocator, heap, &snapshot->samples[allocator],
+                                                   searcher->debuginfod))
+        return NULL;
+    return must_strdup(searcher->core ? "the core cannot be read"
+                                      : "it or its copy was killed, perhaps for want of memory");
+}
+
+static void set_problem(struct searcher *searcher, enum allocator allocator, char *problem)
+{
+    free(searcher->problems[allocator]);
+    searcher->problems[allocator] = problem;
+}
+
+/* The coverage is of all heaps, so all are walked before any is searched. Returns whether all are
+ * done. */
+static bool search_heaps(struct searcher *searcher, struct snapshot *snapshot)
+{
+    process_layout_find(&snapshot->layout);
+    for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it))
+        set_problem(searcher, it, walk_heap(searcher, snapshot, it));
+    coverage_measure(&snapshot->coverage, snapshot->heaps + FIRST_SEARCHED,
+                     ALLOCATOR_COUNT - FIRST_SEARCHED);
+    bool are_done = true;
+    for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it)) {
+        if (!searcher->is_done[it] && !searcher->problems[it])
+            searcher->problems[it] = search_heap(searcher, snapshot, it);
+        searcher->is_done[it] |= !searcher->problems[it];
+        are_done &= searcher->is_done[it];
+    }
+    return are_done;
+}
+
+static void snapshot_free(struct snapshot *snapshot)
+{
+    for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it)) {
+        heap_free(&snapshot->heaps[it]);
+        sampled_blocks_free(&snapshot->samples[it]);
+    }
+    coverage_free(&snapshot->coverage);
+    process_layout_free(&snapshot->layout);
+    target_close(snapshot->layout.target);
 }
 
 /* Returns whether another try might do better. */
 static bool try_once(struct searcher *searcher)
 {
-    struct process_layout layout = {0};
-    char *problem = live_target_open(&searcher->process, searcher->modules, &layout.target);
+    struct snapshot snapshot = {0};
+    char *problem = open_target(searcher, &snapshot.layout.target);
     /* The user has accepted one long stop, and not several. */
-    bool may_retry = !problem && !searcher->process.exit_gate && !searcher->process.through_file;
-    bool has_failed = false;
-    if (!problem)
-        problem = read_samples_and_layout(searcher, &layout);
-    for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it)) {
-        if (searcher->walkers[it]) {
-            free(searcher->problems[it]);
-            searcher->problems[it] =
-                problem ? must_strdup(problem) : search_heap(searcher, &layout, it);
-            if (searcher->problems[it])
-                has_failed = true;
-            else
-                searcher->walkers[it] = NULL;
-        }
-        sampled_blocks_free(&searcher->samples[it]);
-    }
-    free(problem);
-    process_layout_free(&layout);
-    target_close(layout.target);
-    return may_retry && has_failed;
+    bool may_retry = !problem && !searcher->core && !searcher->process.exit_gate &&
+                     !searcher->process.through_file;
+    if (problem || (problem = read_samples(&searcher->directory, &snapshot)))
+        set_problem(searcher, FIRST_SEARCHED, problem);
+    else if (search_heaps(searcher, &snapshot))
+        may_retry = false;
+    snapshot_free(&snapshot);
+    return may_retry;
 }
 
 static char *open_process(struct searcher *searcher)
@@ -87,57 +151,47 @@ static char *open_process(struct searcher *searcher)
     struct live_process *process = &searcher->process;
     struct heap_directory *directory = &searcher->directory;
     pid_t pid = proc_living_thread(process->pid);
-    if (!proc_read(pid, process->library, directory, sizeof *directory) ||
-        !(searcher->modules = modules_open(pid)))
-        return must_format("the recorder cannot read its memory: %s", strerror(errno));
+    if (!pid)
+        return must_strdup("there is no such process");
+    if (!(searcher->modules = modules_open(pid)) ||
+        (process->library && !proc_read(pid, process->library, directory, sizeof *directory)))
+        return must_format("memgc cannot read its memory: %s", strerror(errno));
     if (directory->self != process->library)
         return must_strdup("it is starting, or has been replaced");
-    process->spare_stack = directory->spare_stack;
+    struct heap_entry *libgc = &directory->heaps[ALLOCATOR_BOEHM];
+    process->needs_calls = sampled_blocks_exist(pid, &libgc->samples);
+    if (!process->needs_calls)
+        libgc->function = 0;
     return NULL;
 }
 
-/* Returns whether any heap is to be searched. One with no samples has an empty snapshot, for which
- * the program need not stop. */
-static bool choose_heaps(struct searcher *searcher)
+static struct searcher parse_arguments(int count, char **arguments)
 {
-    bool has_any = false;
-    for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it)) {
-        const struct heap_entry *entry = &searcher->directory.heaps[it];
-        const struct heap_walker *walker;
-        searcher->problems[it] =
-            heap_choose_walker(it, searcher->modules, entry->function, &walker);
-        if (searcher->problems[it])
-            continue;
-        if (sampled_blocks_exist(searcher->modules->pid, &entry->samples)) {
-            searcher->walkers[it] = walker;
-            searcher->process.needs_calls |= walker->makes_calls;
-            has_any = true;
-        } else {
-            findings_write_empty(it);
-        }
-    }
-    return has_any;
-}
-
-int searcher_run(int count, char **arguments)
-{
+    if (count == 2)
+        return (struct searcher){arguments[0], .debuginfod = strtol(arguments[1], NULL, 10)};
     if (count != 5)
-        cli_usage_error("only the recorder may use %s", SEARCHER_ARGUMENT);
-    struct searcher searcher = {
+        cli_usage_error("only memgc itself may use %s", SEARCHER_ARGUMENT);
+    return (struct searcher){
         .process = {.pid = (pid_t)strtol(arguments[0], NULL, 10),
                     .library = strtoull(arguments[1], NULL, 10),
                     .exit_gate = strtoull(arguments[2], NULL, 10),
                     .through_file = strtol(arguments[4], NULL, 10)},
         .debuginfod = strtol(arguments[3], NULL, 10),
     };
+}
+
+int searcher_run(int count, char **arguments)
+{
+    struct searcher searcher = parse_arguments(count, arguments);
     /* Large tables then go back to the kernel as soon as they are freed. */
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
-    char *problem = searcher.problems[FIRST_SEARCHED] = open_process(&searcher);
-    bool should_try = !problem && choose_heaps(&searcher);
+    char *problem = searcher.core ? NULL : open_process(&searcher);
+    searcher.problems[FIRST_SEARCHED] = problem;
+    bool should_try = !problem;
     for (int tries = 0; should_try && tries < TRIES; tries++)
         should_try = try_once(&searcher);
     for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it)) {
-        if (searcher.problems[it])
+        if (searcher.problems[it] && !searcher.is_done[it])
             findings_write_refusal(it, searcher.problems[it]);
         free(searcher.problems[it]);
     }

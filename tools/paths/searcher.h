@@ -8,7 +8,9 @@
 
 /* `memgc --search-heaps PID DIRECTORY EXIT_GATE DEBUGINFOD THROUGH_FILE`, each a number. The two
  * addresses are of the process's `struct heap_directory`, and of a word to clear once it is
- * stopped, or 0. */
+ * stopped. Both are 0 for a process that is not being recorded, into which nothing is loaded.
+ *
+ * `memgc --search-heaps CORE DEBUGINFOD` reads the core file at that path. */
 #define SEARCHER_ARGUMENT "--search-heaps"
 
 /* Steps through the allocators whose heaps are searched. It begins and ends with ALLOCATOR_UNKNOWN.
@@ -23,7 +25,7 @@ static inline enum allocator searched_after(enum allocator allocator)
 
 #define FIRST_SEARCHED searched_after(ALLOCATOR_UNKNOWN)
 
-/* The searcher's main(), given those five. */
+/* The searcher's main(), given those arguments. */
 int searcher_run(int count, char **arguments);
 
 #endif

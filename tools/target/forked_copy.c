@@ -17,11 +17,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-char *forked_copy_prepare(struct forked_copy *copy, struct modules *modules, uint64_t stack)
+char *forked_copy_prepare(struct forked_copy *copy, struct modules *modules)
 {
     *copy = (struct forked_copy){
         .modules = modules,
-        .stack = stack,
         .clone = module_symbol(modules->libc, "clone"),
         .exit = module_symbol(modules->libc, "_exit"),
         .system_call = module_symbol(modules->libc, "syscall"),
@@ -155,9 +154,11 @@ static pid_t find_sibling(pid_t thread, pid_t inner)
  * _exit(). It shares the table of descriptors, so that none gains a reference. */
 static int clone_from(struct forked_copy *copy, const struct stopped_thread *caller)
 {
+    char stack[64] = ""; /* clone() writes to its top; the rest grows in the copy's memory alone */
     struct remote_call call = {
         copy->clone,
-        .arguments = {copy->exit, copy->stack, CLONE_PARENT | CLONE_FILES | CLONE_PTRACE}};
+        .arguments = {copy->exit, sizeof stack, CLONE_PARENT | CLONE_FILES | CLONE_PTRACE},
+        .data = stack, .data_bytes = sizeof stack, .data_argument = 1};
     int error = remote_call_make(&copy->caller, caller, &call);
     pid_t inner = (pid_t)call.result;
     if (error || inner < 0)

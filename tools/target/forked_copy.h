@@ -14,7 +14,6 @@
 struct forked_copy {
     struct modules *modules; /* the program's */
     struct caller caller;
-    uint64_t stack; /* the top of a stack that the program never uses */
     uint64_t clone, exit, system_call;
 
     struct stopped_thread thread; /* its only one; the id is 0 while there is no copy */
@@ -23,7 +22,7 @@ struct forked_copy {
 
 /* Each of the next four returns NULL, or a new string that says what is wrong. */
 
-char *forked_copy_prepare(struct forked_copy *copy, struct modules *modules, uint64_t stack);
+char *forked_copy_prepare(struct forked_copy *copy, struct modules *modules);
 /* Whether anyone would notice a copy of this thread's process. It stops nothing. */
 char *forked_copy_obstacle(pid_t thread);
 /* Finds, among all of the program's threads, one that can make calls. */

@@ -64,6 +64,7 @@ static void add_region(struct target *target, const struct area *area, struct sp
                .span = span,
                .name = must_strdup(area->name),
                .is_anonymous = is_anonymous(area),
+               .is_shared = area->is_shared,
                .is_readable = area->is_readable,
                .begins_file = area->inode != 0 && area->offset == 0,
            });
@@ -381,7 +382,7 @@ static char *take_snapshot(struct live_target *live, const struct live_process *
     modules_refresh(modules);
     if (modules->count == 0)
         return must_format("it cannot be read: %s", strerror(ESRCH));
-    char *problem = forked_copy_prepare(&live->copy, modules, process->spare_stack);
+    char *problem = forked_copy_prepare(&live->copy, modules);
     if (problem || (problem = plan(live, process)) || (problem = stop_program(live, process)))
         return problem;
     char *failure = live->way == WAY_FORK ? forked_copy_make(&live->copy, &live->stopped) : NULL;

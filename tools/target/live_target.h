@@ -7,11 +7,10 @@
 /* The numbers after the pid are addresses in the process. */
 struct live_process {
     pid_t pid;
-    uint64_t library;     /* any in memgc's library, inside which no thread may be stopped */
-    uint64_t spare_stack; /* the top of a stack that the program never uses */
-    uint64_t exit_gate;   /* a word on which an exiting thread waits, or 0; it is cleared */
-    bool through_file;    /* the user has accepted the long stop for a core on disk */
-    bool needs_calls;     /* target_call() must work */
+    uint64_t library;   /* any in memgc's library, inside which no thread may be stopped; or 0 */
+    uint64_t exit_gate; /* a word on which an exiting thread waits, or 0; it is cleared */
+    bool through_file;  /* the user has accepted the long stop for a core on disk */
+    bool needs_calls;   /* target_call() must work */
 };
 
 /* Returns NULL and sets *target, or returns a new string that says why it could not. `modules` is

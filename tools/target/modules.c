@@ -65,7 +65,7 @@ static void report_to_dwfl(struct modules *modules)
     dwfl_report_end(modules->dwfl, NULL, NULL);
 }
 
-static bool is_libc(const struct module *module)
+bool module_is_libc(const struct module *module)
 {
     return text_starts_with(basename(module->path), "libc.so.6");
 }
@@ -77,7 +77,7 @@ static struct module *find_libc(const struct modules *modules)
     struct module *lowest = modules_named(modules, "libc.so.6");
     bool has_copy = false;
     for (struct module *it = lowest; lowest && ++it < modules->items + modules->count;)
-        has_copy |= it->code && is_libc(it);
+        has_copy |= it->code && module_is_libc(it);
     struct r_debug debug;
     if (!has_copy ||
         !proc_read(modules->pid, module_symbol(modules->loader, "_r_debug"), &debug, sizeof debug))
@@ -87,7 +87,7 @@ static struct module *find_libc(const struct modules *modules)
          i < MOST_LINKS && proc_read(modules->pid, (uintptr_t)link.l_next, &link, sizeof link);
          i++) {
         struct module *module = modules_at(modules, (uintptr_t)link.l_ld);
-        if (module && is_libc(module))
+        if (module && module_is_libc(module))
             return module;
     }
     return lowest;

@@ -52,6 +52,9 @@ static inline bool module_is_program(const struct module *module)
     return module == module->list->program;
 }
 
+/* Whether it is glibc's libc, of which dlmopen() loads further copies. */
+bool module_is_libc(const struct module *module);
+
 /* A path by which we can open the file of a module with code, even if that has been deleted or is
  * in another mount namespace. It is a new string, or NULL if there is none. */
 char *module_locate(const struct module *module);

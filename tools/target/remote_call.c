@@ -196,7 +196,7 @@ int remote_call_make(const struct caller *caller, const struct stopped_thread *t
     };
     memcpy(request.arguments, call->arguments, sizeof request.arguments);
     if (call->data)
-        request.arguments[0] = data;
+        request.arguments[call->data_argument] += data;
     struct saved_context saved = {.stub = caller->stub, .request = data - sizeof request};
     thread_stack_extend(thread->id, saved.request - SIGNAL_FRAME_BYTES);
     if (!proc_write(thread->id, data, call->data, call->data_bytes) ||

@@ -30,9 +30,11 @@ bool caller_use_loader_lock(struct caller *caller, const struct modules *modules
 struct remote_call {
     uint64_t function; /* libc's syscall() makes a system call */
     uint64_t arguments[6];
-    /* If set, it is copied to the thread's stack and back. Its address is the first argument. */
+    /* If set, it is copied to the thread's stack and back. Its address there is added to the
+     * argument of that number. */
     void *data;
     size_t data_bytes;
+    unsigned data_argument;
     /* If set, it is called with 0 when `function` returns 0: dlerror() after dlopen(). */
     uint64_t on_zero;
 

@@ -122,7 +122,7 @@ static char *try_once(const struct busy_code *code, const struct modules *module
     if (tracer)
         return must_format("process %ld is tracing it, and a process can have one tracer", tracer);
     if (error == -EPERM)
-        return must_strdup("the recorder may not trace it: see ptrace(2) on permissions");
+        return must_strdup("memgc may not trace it: see ptrace(2) on permissions");
     return must_format("it cannot be stopped: %s", strerror(-error));
 }
 

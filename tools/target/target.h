@@ -18,6 +18,7 @@ struct region {
     struct span span;
     char *name;
     bool is_anonymous; /* private, and of no file */
+    bool is_shared;
     bool is_readable;
     bool begins_file;
 };

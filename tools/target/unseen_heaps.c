@@ -1,8 +1,8 @@
 #include "tools/target/unseen_heaps.h"
 
 #include "base/hash.h"
+#include "channel/handshake.h"
 #include "tools/support/memory.h"
-#include "tools/target/modules.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,4 +70,45 @@ heap_set unseen_heaps_find(pid_t pid, struct map *known)
     found = heap_set_in_use(found, has_setting, &modules->pid);
     modules_close(modules);
     return found;
+}
+
+static void add_name(char **list, const char *name)
+{
+    if (*list && strstr(*list, name))
+        return;
+    char *longer = *list ? must_format("%s, %s", *list, name) : must_strdup(name);
+    free(*list);
+    *list = longer;
+}
+
+static void add_names(char **list, const struct module *module, const struct binary *binary)
+{
+    bool is_program = module_is_program(module);
+    heap_set set = heap_signs_find(binary, is_program);
+    for (const struct unseen_heap *heap; (heap = heap_set_take(&set));)
+        add_name(list, heap->name);
+    for (const struct language *const *each = languages; *each; each++)
+        if ((*each)->collected_heap && binary_defines(binary, ".dynsym", (*each)->collector_symbol))
+            add_name(list, (*each)->collected_heap);
+    if (!is_program && !module_is_libc(module) && module != module->list->loader &&
+        !strstr(module->path, PRELOAD_NAME) && binary_defines(binary, ".dynsym", "malloc")) {
+        char *name = must_format("the heap of %s", basename(module->path));
+        add_name(list, name);
+        free(name);
+    }
+}
+
+char *unseen_heaps_name(const struct modules *modules)
+{
+    char *list = NULL;
+    for (const struct module *it = modules->items; it < modules->items + modules->count; it++) {
+        char *path = it->code && it->path[0] == '/' ? module_locate(it) : NULL;
+        struct binary binary;
+        if (path && binary_open(&binary, path) == NULL) {
+            add_names(&list, it, &binary);
+            binary_close(&binary);
+        }
+        free(path);
+    }
+    return list;
 }

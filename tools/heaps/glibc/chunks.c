@@ -31,6 +31,15 @@ static void add_chunk(struct glibc_heap *heap, uint64_t bytes, bool is_free)
     heap->found.free_bytes += is_free ? bytes : 0;
 }
 
+/* No header follows it, so its block is shorter by one. */
+static void add_top_chunk(struct glibc_heap *heap, uint64_t bytes)
+{
+    if (!heap)
+        return;
+    block_index_append(heap->blocks, bytes - CHUNK_HEADER_BYTES, BLOCK_FREE);
+    heap->found.free_bytes += bytes;
+}
+
 /* A fencepost is one or two headers. The last is of size 0 in a thread's heap, and of 16 otherwise.
  */
 static bool pass_fencepost(struct read_buffer *buffer, struct chunk_run *run, uint64_t word)
@@ -63,8 +72,9 @@ static bool walk_run(struct glibc_heap *heap, struct read_buffer *buffer, struct
         if (word & IS_MAPPED || bytes % 16 != 0 || bytes > run->limit - chunk)
             return false;
         if (chunk == run->top) {
-            if (heap)
-                heap->found.free_bytes += bytes;
+            if (bytes < CHUNK_LEAST_BYTES)
+                return false;
+            add_top_chunk(heap, bytes);
             run->end += bytes;
             return run->has_top = true;
         }

@@ -356,18 +356,15 @@ static char *walk(struct heap *heap)
     struct glibc_heap glibc = {heap->layout->target, heap->layout, &heap->blocks,
                                .own = &heap->own};
     char *problem = find_arenas(&glibc);
-    if (!problem && !(problem = list_blocks(&glibc)) && !(problem = check_totals(&glibc))) {
-        root_set_add_variables(&heap->roots, heap->layout, &heap->own, NULL);
-        root_set_add_mappings(&heap->roots, heap->layout, &heap->own);
-    }
+    if (!problem && !(problem = list_blocks(&glibc)))
+        problem = check_totals(&glibc);
     free(glibc.arenas);
     return problem;
 }
 
-static bool is_present(const struct modules *modules, uint64_t malloc)
+static bool is_present(const struct heap *heap)
 {
-    const struct module *module = modules_at(modules, malloc);
-    return module && strcmp(basename(module->path), "libc.so.6") == 0;
+    return heap->layout->target->modules->libc;
 }
 
 const struct heap_walker glibc_walker = {

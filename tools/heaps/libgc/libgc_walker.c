@@ -103,10 +103,16 @@ static char *walk(struct heap *heap)
     return problem;
 }
 
+static bool is_present(const struct heap *heap)
+{
+    return heap->function != 0;
+}
+
 const struct heap_walker libgc_walker = {
     .name = "libgc",
     .allocator = ALLOCATOR_BOEHM,
     .grain_bytes = GRAIN_BYTES,
-    .makes_calls = true,
+    .is_present = is_present,
     .walk = walk,
+    .adds_roots = true,
 };

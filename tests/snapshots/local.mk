@@ -9,6 +9,7 @@ check_PROGRAMS += tests/snapshots/read_core
 tests_snapshots_read_core_SOURCES = tests/snapshots/read_core.c \
 	tools/heaps/block_index.c tools/heaps/heap.c tools/heaps/process_layout.c \
 	tools/heaps/root_set.c tools/heaps/glibc/chunks.c tools/heaps/glibc/glibc_walker.c \
+	tools/heaps/glibc/mapped_chunks.c \
 	tools/heaps/libgc/libgc_walker.c tools/target/core_file.c tools/target/core_target.c \
 	tools/target/modules.c tools/target/target.c
 if X86_64

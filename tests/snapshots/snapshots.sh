@@ -68,6 +68,7 @@ check_running() {
 
 test_a_parent_that_adopts_orphans_sees_no_copy_of_its_worker() {
     start memgc record --paths -o trace -- "$programs/running" idle supervised
+    wait_until memgc info "trace.$pid"
     trace=trace.$pid refresh
     assert_told_apart
     finish

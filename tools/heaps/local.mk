@@ -4,6 +4,7 @@ tools_memgc_SOURCES += \
 	tools/heaps/glibc/chunks.c \
 	tools/heaps/glibc/glibc.h \
 	tools/heaps/glibc/glibc_walker.c \
+	tools/heaps/glibc/mapped_chunks.c \
 	tools/heaps/heap.c tools/heaps/heap.h \
 	tools/heaps/heaps.def \
 	tools/heaps/libgc/libgc_walker.c \

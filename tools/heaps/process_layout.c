@@ -217,7 +217,7 @@ const struct data_segment *process_layout_next_word(const struct process_layout 
 {
     uint64_t next = MAX(*at + WORD_BYTES, module ? module->span.start : 0);
     const struct data_segment *segment = SPAN_ABOVE(layout->segments, layout->segment_count, next);
-    if (!segment || segment->module != module)
+    if (!module || !segment || segment->module != module)
         return NULL;
     *at = MAX(next, segment->span.start & -(uint64_t)WORD_BYTES);
     return segment;

@@ -1,4 +1,4 @@
-/* The runs of chunks in glibc's arenas, and the chunks that have a mapping to themselves. */
+/* The runs of chunks in glibc's arenas. */
 #include "tools/heaps/glibc/glibc.h"
 
 #include "tools/support/memory.h"
@@ -100,8 +100,7 @@ static char *broken_run(const struct chunk_run *run)
                        run->end + CHUNK_HEADER_BYTES);
 }
 
-/* Where the anonymous memory that holds an address comes to an end. */
-static uint64_t anonymous_end(const struct target *target, uint64_t address, uint64_t enough)
+uint64_t glibc_anonymous_end(const struct target *target, uint64_t address, uint64_t enough)
 {
     for (const struct region *region;
          address < enough && (region = target_region_at(target, address)) && region->is_anonymous;)
@@ -133,7 +132,7 @@ static char *walk_heaps(struct glibc_heap *heap, struct read_buffer *buffer,
     for (uint64_t start = arena->top & -alignment; found_bytes < arena->system_bytes;
          start = target_word(target, start + HEAP_PREVIOUS)) {
         uint64_t bytes = target_word(target, start + HEAP_BYTES), first = start + header_bytes;
-        if (start == 0 || start % alignment != 0 || bytes > alignment ||
+        if (start == 0 || start % alignment != 0 || bytes == 0 || bytes > alignment ||
             target_word(target, start + HEAP_ARENA) != arena->address)
             return must_format("the heap is corrupted: the arena at %#" PRIx64
                                " has lost its memory",
@@ -171,7 +170,7 @@ static char *walk_break(struct glibc_heap *heap, struct read_buffer *buffer,
         arena->top + (target_word(buffer->target, arena->top + 8) & ~(uint64_t)CHUNK_FLAGS);
     struct chunk_run run = {roundup(end - arena->system_bytes, 16), end, .top = arena->top};
     if (end < arena->top || end < arena->system_bytes ||
-        anonymous_end(buffer->target, run.start, end) < end) {
+        glibc_anonymous_end(buffer->target, run.start, end) < end) {
         run.end = arena->top;
         return broken_run(&run);
     }
@@ -187,10 +186,8 @@ static char *walk_break(struct glibc_heap *heap, struct read_buffer *buffer,
     return NULL;
 }
 
-/* Calls `look` for each page of anonymous memory that has been written and has no owner yet. That
- * returns the address up to which it has taken the memory, or 0. */
-static void look_at_pages(struct glibc_heap *heap, void *context,
-                          uint64_t (*look)(struct glibc_heap *heap, uint64_t page, void *context))
+void glibc_look_at_pages(struct glibc_heap *heap, void *context,
+                         uint64_t (*look)(struct glibc_heap *heap, uint64_t page, void *context))
 {
     struct target *target = heap->target;
     struct spans owned = {0};
@@ -213,69 +210,43 @@ static void look_at_pages(struct glibc_heap *heap, void *context,
     spans_free(&owned);
 }
 
+/* brk() has failed it, as it always does in a second libc, and it has gone on in mappings. */
+static bool is_scattered(const struct glibc_arena *arena)
+{
+    return arena->libc && !arena->is_contiguous;
+}
+
 static uint64_t look_for_run(struct glibc_heap *heap, uint64_t page, void *buffer)
 {
-    struct chunk_run run = {page, anonymous_end(heap->target, page, UINT64_MAX),
-                            .top = heap->arenas[0].top};
+    struct chunk_run run = {page, glibc_anonymous_end(heap->target, page, UINT64_MAX),
+                            .top = UINT64_MAX};
+    for (size_t i = 0; i < heap->arena_count; i++)
+        if (is_scattered(&heap->arenas[i]) && heap->arenas[i].top >= page)
+            run.top = MIN(run.top, heap->arenas[i].top);
     if (!try_run(heap, buffer, &run))
         return 0;
     heap->found.arena_bytes += run.end - run.start;
     return run.end;
 }
 
-char *glibc_walk_arena(struct glibc_heap *heap, const struct glibc_arena *arena)
+char *glibc_walk_arenas(struct glibc_heap *heap)
 {
-    spans_add(heap->own, (struct span){arena->address, arena->address + arena->bytes});
     struct read_buffer *buffer = read_buffer_create(heap->target);
     char *problem = NULL;
-    if (arena != heap->arenas)
-        problem = walk_heaps(heap, buffer, arena);
-    else if (!arena->is_contiguous) /* brk() has failed, and it has gone on in mappings */
-        look_at_pages(heap, buffer, look_for_run);
-    else if (arena->system_bytes > 0)
-        problem = walk_break(heap, buffer, arena);
+    bool has_scattered = false;
+    for (size_t i = 0; !problem && i < heap->arena_count; i++) {
+        const struct glibc_arena *arena = &heap->arenas[i];
+        spans_add(heap->own, (struct span){arena->address, arena->address + arena->bytes});
+        if (!arena->libc)
+            problem = walk_heaps(heap, buffer, arena);
+        else if (is_scattered(arena))
+            has_scattered = true;
+        else if (arena->system_bytes > 0)
+            problem = walk_break(heap, buffer, arena);
+    }
+    /* These have to be looked for, so the others' memory is ruled out first. */
+    if (!problem && has_scattered)
+        glibc_look_at_pages(heap, buffer, look_for_run);
     free(buffer);
     return problem;
-}
-
-/* The end of a mapping whose chunk lies `lead` bytes into it, or 0 if there is no such chunk. The
- * header's first word is that distance. 2.43 flags huge pages there, and leaves the header out of
- * the size. */
-static uint64_t mapping_end(struct target *target, uint64_t page, uint64_t lead)
-{
-    uint64_t header[2];
-    target_peek(target, page + lead, header, sizeof header);
-    uint64_t end = page + lead + (header[1] & ~(uint64_t)CHUNK_FLAGS);
-    end += end % TARGET_PAGE_BYTES != 0 ? CHUNK_HEADER_BYTES : 0;
-    bool is_chunk = (header[0] & ~UINT64_C(1)) == lead && (header[1] & 15) == IS_MAPPED &&
-                    end % TARGET_PAGE_BYTES == 0 && end > page + lead + CHUNK_HEADER_BYTES;
-    return is_chunk ? end : 0;
-}
-
-/* An aligned block has a second header further in, and only that one follows a realloc(). */
-static uint64_t look_for_mapped_chunk(struct glibc_heap *heap, uint64_t page, void *unused)
-{
-    (void)unused;
-    struct target *target = heap->target;
-    uint64_t first_end = mapping_end(target, page, 0), end = first_end;
-    uint64_t block = page + CHUNK_HEADER_BYTES;
-    for (uint64_t alignment = 32; first_end && alignment < first_end - page; alignment *= 2) {
-        uint64_t aligned = roundup(page + CHUNK_HEADER_BYTES, alignment);
-        uint64_t inner_end = mapping_end(target, page, aligned - CHUNK_HEADER_BYTES - page);
-        if (inner_end)
-            block = aligned, end = inner_end;
-    }
-    if (!end || anonymous_end(target, page, end) < end)
-        return 0;
-    block_index_begin_extent(heap->blocks, block, 0);
-    block_index_append(heap->blocks, end - block, BLOCK_USED);
-    spans_add(heap->own, (struct span){page, end});
-    heap->found.mapped_count++;
-    heap->found.mapped_bytes += end - page;
-    return end;
-}
-
-void glibc_find_mapped_chunks(struct glibc_heap *heap)
-{
-    look_at_pages(heap, NULL, look_for_mapped_chunk);
 }

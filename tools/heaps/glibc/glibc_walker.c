@@ -37,17 +37,19 @@ static bool looks_like_arena(struct target *target, uint64_t top_place)
            target_word(target, bin + 8) == bin - CHUNK_HEADER_BYTES;
 }
 
-/* Takes the arenas, if they form a ring from this address. */
-static bool try_ring(struct glibc_heap *heap, uint64_t first, uint64_t top_offset)
+/* Adds the arenas, if they form a ring from this address. */
+static bool try_ring(struct glibc_heap *heap, const struct module *libc, uint64_t first,
+                     uint64_t top_offset)
 {
     struct target *target = heap->target;
-    heap->arena_count = 0;
+    size_t count_before = heap->arena_count;
     heap->has_fast_bins = top_offset == TOP_AFTER_FAST_BINS;
     for (uint64_t address = first;
          heap->arena_count < MOST_ARENAS && looks_like_arena(target, address + top_offset);) {
         uint64_t top_place = address + top_offset;
         APPEND(heap->arenas, heap->arena_count, heap->arena_capacity,
                (struct glibc_arena){
+                   .libc = address == first ? libc : NULL,
                    .address = address,
                    .bytes = top_offset + ARENA_END,
                    .top = target_word(target, top_place),
@@ -58,22 +60,44 @@ static bool try_ring(struct glibc_heap *heap, uint64_t first, uint64_t top_offse
         if (address == first)
             return true;
     }
+    heap->arena_count = count_before;
     return false;
 }
 
-static bool find_ring(struct glibc_heap *heap)
+/* Until malloc() is first called, the main arena has nothing but its link to itself. */
+static bool is_unused_arena(struct target *target, uint64_t address, uint64_t top_offset)
 {
-    for (uint64_t at = 0; process_layout_next_word(heap->layout, heap->target->modules->libc, &at);)
-        if (try_ring(heap, at, TOP_AFTER_FAST_BINS) || try_ring(heap, at, TOP_WITHOUT_FAST_BINS))
-            return true;
-    return false;
+    uint64_t top_place = address + top_offset;
+    return target_word(target, top_place + ARENA_NEXT) == address &&
+           target_word(target, top_place) == 0 &&
+           target_word(target, top_place + ARENA_LAST_BIN) == 0;
 }
 
+static bool find_ring(struct glibc_heap *heap, const struct module *libc)
+{
+    static const uint64_t top_offsets[] = {TOP_AFTER_FAST_BINS, TOP_WITHOUT_FAST_BINS};
+    bool had_fast_bins = heap->has_fast_bins, is_unused = false;
+    for (uint64_t at = 0; process_layout_next_word(heap->layout, libc, &at);) {
+        for (size_t i = 0; i < LENGTH_OF(top_offsets); i++) {
+            if (try_ring(heap, libc, at, top_offsets[i]))
+                return true;
+            is_unused |= is_unused_arena(heap->target, at, top_offsets[i]);
+        }
+    }
+    heap->has_fast_bins = had_fast_bins;
+    return is_unused;
+}
+
+/* A program that is linked statically may have glibc in it. */
 static char *find_arenas(struct glibc_heap *heap)
 {
-    if (!find_ring(heap))
-        return must_strdup("malloc's arenas were not found: they are corrupted, or this version of "
-                           "glibc lays them out in a new way");
+    const struct modules *modules = heap->target->modules;
+    if (!modules->libc)
+        find_ring(heap, modules->program);
+    for (const struct module *it = modules->items; it < modules->items + modules->count; it++)
+        if (it->code && module_is_libc(it) && !find_ring(heap, it))
+            return must_strdup("malloc's arenas were not found: they are corrupted, or this "
+                               "version of glibc lays them out in a new way");
     for (size_t i = 0; i < heap->arena_count; i++)
         if ((uint32_t)target_word(heap->target, heap->arenas[i].address) != 0)
             return must_strdup("a thread stayed inside malloc, and held one of its locks");
@@ -152,19 +176,21 @@ static bool is_cache_key(struct glibc_heap *heap, uint64_t key)
     struct target *target = heap->target;
     if (key <= UINT32_MAX || (key >> 48 == 0 && target_region_at(target, key)))
         return false;
-    for (uint64_t at = 0; process_layout_next_word(heap->layout, target->modules->libc, &at);)
-        if (target_word(target, at) == key)
-            return true;
+    for (size_t i = 0; i < heap->arena_count; i++)
+        for (uint64_t at = 0; process_layout_next_word(heap->layout, heap->arenas[i].libc, &at);)
+            if (target_word(target, at) == key)
+                return true;
     return false;
 }
 
-/* Whether a block bears the mark of one that is in a cache. *key is 0 until one has been seen. */
+/* Whether a block bears the mark of one that is in a cache. *key is the last that was seen, or 0:
+ * each copy of libc has its own. */
 static bool has_cache_key(struct glibc_heap *heap, uint64_t block, uint64_t *key)
 {
     if (block_index_find_start(heap->blocks, block) == NO_BLOCK)
         return false;
     uint64_t word = target_word(heap->target, block + 8);
-    if (*key == 0 && is_cache_key(heap, word))
+    if (word != *key && is_cache_key(heap, word))
         *key = word;
     return *key != 0 && word == *key;
 }
@@ -233,10 +259,7 @@ static char *mark_caches_free(struct glibc_heap *heap)
 
 static char *list_blocks(struct glibc_heap *heap)
 {
-    char *problem = NULL;
-    /* The main arena may have to be looked for, so the others' memory is ruled out first. */
-    for (size_t i = heap->arena_count; !problem && i-- > 0;)
-        problem = glibc_walk_arena(heap, &heap->arenas[i]);
+    char *problem = glibc_walk_arenas(heap);
     if (problem)
         return problem;
     glibc_find_mapped_chunks(heap);
@@ -278,9 +301,9 @@ struct parameters {
 };
 
 /* Whether the main arena's memory may have begun at that address. */
-static bool is_first_break(const struct glibc_heap *heap, uint64_t address)
+static bool is_first_break(const struct glibc_heap *heap, const struct glibc_arena *arena,
+                           uint64_t address)
 {
-    const struct glibc_arena *arena = &heap->arenas[0];
     if (arena->system_bytes == 0)
         return address == 0;
     uint64_t end = arena->top + chunk_bytes(heap->target, arena->top + CHUNK_HEADER_BYTES);
@@ -290,7 +313,7 @@ static bool is_first_break(const struct glibc_heap *heap, uint64_t address)
     return region && region->is_anonymous;
 }
 
-static bool looks_like_parameters(const struct glibc_heap *heap, const struct parameters *it)
+static bool looks_like_parameters(const struct parameters *it)
 {
     /* The number of bins follows from the largest size, up to the last of the small ones. */
     uint64_t last_bin_bytes = 16 * it->cache_bins;
@@ -305,16 +328,17 @@ static bool looks_like_parameters(const struct glibc_heap *heap, const struct pa
     bool has_counts = it->mapped_count >= 0 && it->most_mapped_count >= 0 &&
                       (it->most_mapped_count == 0) == (it->most_mapped_bytes == 0) &&
                       (it->mapped_bytes | it->most_mapped_bytes) % 16 == 0;
-    return has_cache && has_settings && has_counts && is_first_break(heap, it->first_break);
+    return has_cache && has_settings && has_counts;
 }
 
-static bool find_parameters(const struct glibc_heap *heap, struct parameters *found)
+static bool find_parameters(const struct glibc_heap *heap, const struct glibc_arena *main_arena,
+                            struct parameters *found)
 {
     size_t count = 0;
     struct parameters it;
-    for (uint64_t at = 0;
-         process_layout_next_word(heap->layout, heap->target->modules->libc, &at);) {
-        if (target_peek(heap->target, at, &it, sizeof it) && looks_like_parameters(heap, &it)) {
+    for (uint64_t at = 0; process_layout_next_word(heap->layout, main_arena->libc, &at);) {
+        if (target_peek(heap->target, at, &it, sizeof it) && looks_like_parameters(&it) &&
+            is_first_break(heap, main_arena, it.first_break)) {
             *found = it;
             count++;
         }
@@ -322,15 +346,24 @@ static bool find_parameters(const struct glibc_heap *heap, struct parameters *fo
     return count == 1;
 }
 
+static bool read_mapped_totals(struct glibc_heap *heap)
+{
+    for (size_t i = 0; i < heap->arena_count; i++) {
+        struct parameters counts = {0};
+        if (heap->arenas[i].libc && !find_parameters(heap, &heap->arenas[i], &counts))
+            return false;
+        heap->counted.count += counts.mapped_count;
+        heap->counted.bytes += counts.mapped_bytes;
+    }
+    return true;
+}
+
 static char *check_totals(const struct glibc_heap *heap)
 {
-    struct parameters counts;
-    if (!find_parameters(heap, &counts))
-        return must_strdup("malloc's totals were not found: they are corrupted, or this version of "
-                           "glibc lays them out in a new way");
     /* 2.43 counts one header too many each time that realloc() remaps a block. */
-    if (!heap->has_fast_bins)
-        counts.mapped_bytes = MIN(counts.mapped_bytes, heap->found.mapped_bytes);
+    uint64_t mapped_bytes = heap->has_fast_bins
+                                ? heap->counted.bytes
+                                : MIN(heap->counted.bytes, heap->found.mapped.bytes);
     uint64_t arena_bytes = 0, free_bytes = 0;
     char *problem = NULL;
     for (size_t i = 0; !problem && i < heap->arena_count; i++) {
@@ -343,8 +376,8 @@ static char *check_totals(const struct glibc_heap *heap)
     } totals[] = {
         {"bytes in arenas", heap->found.arena_bytes, arena_bytes},
         {"free bytes", heap->found.free_bytes, free_bytes},
-        {"mapped blocks", heap->found.mapped_count, counts.mapped_count},
-        {"mapped bytes", heap->found.mapped_bytes, counts.mapped_bytes},
+        {"mapped blocks", heap->found.mapped.count, heap->counted.count},
+        {"mapped bytes", heap->found.mapped.bytes, mapped_bytes},
     };
     for (size_t i = 0; !problem && i < LENGTH_OF(totals); i++)
         problem = heap_compare_total(totals[i].what, totals[i].found, "malloc", totals[i].counted);
@@ -356,15 +389,27 @@ static char *walk(struct heap *heap)
     struct glibc_heap glibc = {heap->layout->target, heap->layout, &heap->blocks,
                                .own = &heap->own};
     char *problem = find_arenas(&glibc);
-    if (!problem && !(problem = list_blocks(&glibc)))
-        problem = check_totals(&glibc);
+    if (!problem && glibc.arena_count > 0) {
+        /* A corrupted block is the better explanation, so missing totals are reported after it. */
+        bool has_totals = read_mapped_totals(&glibc);
+        problem = list_blocks(&glibc);
+        if (!problem)
+            problem = has_totals
+                          ? check_totals(&glibc)
+                          : must_strdup("malloc's totals were not found: they are corrupted, "
+                                        "or this version of glibc lays them out in a new way");
+    }
     free(glibc.arenas);
     return problem;
 }
 
 static bool is_present(const struct heap *heap)
 {
-    return heap->layout->target->modules->libc;
+    struct glibc_heap glibc = {heap->layout->target, .layout = heap->layout};
+    const struct modules *modules = glibc.target->modules;
+    bool is_found = modules->libc || find_ring(&glibc, modules->program);
+    free(glibc.arenas);
+    return is_found;
 }
 
 const struct heap_walker glibc_walker = {

@@ -134,7 +134,8 @@ static const struct {
                             "use a 64-bit build for this machine"},
     [OBSTACLE_STATIC] = {"is statically linked, so no library can be preloaded",
                          "link it dynamically, or link libmemgc-record and set MEMGC_TRACE"},
-    [OBSTACLE_GO] = {"is a statically linked Go program, and memgc cannot see into Go's heap"},
+    [OBSTACLE_GO] = {"is a statically linked Go program, and memgc cannot see into Go's heap",
+                     NULL},
     [OBSTACLE_MUSL] = {"is linked with musl, and memgc's library needs glibc",
                        "build it against glibc"},
     [OBSTACLE_OLD_LIBC] = {"has a loader of its own from before glibc 2.35, which memgc's library "

@@ -23,14 +23,14 @@ static const struct {
     int items, count;
 } places[][KINDS] = {
     /* clang-format off */
-    /* 3.11 */ {[FLOATS] = {0, -8}, [SLICES] = {8}, [TUPLES] = {16, 176}, [LISTS] = {256, 896},
+    /* 3.11 */ {[FLOATS] = {0, -8}, [SLICES] = {8, 0}, [TUPLES] = {16, 176}, [LISTS] = {256, 896},
                 [DICTS] = {904, 1544}, [DICT_KEYS] = {1552, 2192}, [ASYNC_SENDS] = {2848, 3488},
                 [CONTEXTS] = {3496, 3504}},
-    /* 3.12 */ {[FLOATS] = {0, -8}, [SLICES] = {2408}, [TUPLES] = {2416, 2576},
+    /* 3.12 */ {[FLOATS] = {0, -8}, [SLICES] = {2408, 0}, [TUPLES] = {2416, 2576},
                 [LISTS] = {2656, 3296}, [DICTS] = {3320, 4600}, [DICT_KEYS] = {3960, 4604},
                 [ASYNC_SENDS] = {5320, 5960}, [CONTEXTS] = {5968, 5976}},
     /* 3.13 */ {[FLOATS] = {0, -8}, [TUPLES] = {8, 168}, [LISTS] = {248, 888},
-                [DICTS] = {896, 1536}, [DICT_KEYS] = {1544, 2184}, [SLICES] = {2192},
+                [DICTS] = {896, 1536}, [DICT_KEYS] = {1544, 2184}, [SLICES] = {2192, 0},
                 [CONTEXTS] = {2200, 2208}, [ASYNC_SENDS] = {2864, 3504}},
     /* clang-format on */
 };

@@ -16,6 +16,13 @@ test_a_suspect_is_shown_with_its_growth() {
     assert_match '^ +7[0-9]{2} KiB/s ±[0-9]+% +7.63 MiB +leak ' <(memgc report t)
 }
 
+test_a_leak_that_began_late_has_its_present_rate() {
+    { echo 'info 1e-4' && printf 'at %d\nmalloc 1 1 leak\n' {5000000..9950000..50000}; } | compose t
+    assert_between "$(query '.leak_suspects[0].growth_bytes_per_second' report t)" 1.5e6 1.7e6
+    leak | compose t
+    assert_between "$(query '.leak_suspects[0].growth_bytes_per_second' report --from 5s t)" 7.4e5 8.6e5
+}
+
 test_growth_that_was_tidied_up_is_no_suspect() {
     { leak && echo 'at 12000000' && printf 'free %d\n' {0..99}; } | compose t
     assert_equal "$(query '[.leak_verdict, .leak_suspects, .other_growth[].reason]' report t)" \

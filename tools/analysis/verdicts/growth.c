@@ -170,6 +170,20 @@ enum growth_kind survivors_judge(const struct survivors *survivors)
     return !warmed_up && exceeds(weight, HINT_SIGNIFICANCE) ? GROWTH_FEW_SAMPLES : GROWTH_NONE;
 }
 
+/* The instant at which growth began, if the wait for it was far longer than any between its steps.
+ * Or else `first`. */
+static size_t find_onset(const struct series *survived, size_t first, size_t last)
+{
+    size_t onset = first, gap = 0, longest_gap = 0;
+    while (onset < last && survived->points[onset] <= 0)
+        onset++;
+    for (size_t k = onset; k < last; k++) {
+        gap = survived->points[k] > 0 ? 0 : gap + 1;
+        longest_gap = MAX(longest_gap, gap);
+    }
+    return onset < last && onset - first >= 4 * (longest_gap + 1) ? onset : first;
+}
+
 /* Counts the survivors that were born after the warm-up and by instant `last`. Growth that came
  * mostly in one jump counts as none. */
 static struct survivors count_survivors(const struct flow *flow, const struct growth_clock *clock,
@@ -184,9 +198,11 @@ static struct survivors count_survivors(const struct flow *flow, const struct gr
             return (struct survivors){0};
         survivors.thirds[2 - 3 * (last - 1 - k) / (last - first)] += flow->survived.points[k];
     }
+    size_t onset = find_onset(&flow->survived, first, last);
     survivors.growth =
-        growth_over(seconds_of(clock, (double)(last - first)), bytes, flow->sample_variance * bytes,
-                    variance_of_pace(levels, first, last));
+        growth_over(seconds_of(clock, (double)(last - onset)), bytes, flow->sample_variance * bytes,
+                    variance_of_pace(levels, onset, last));
+    survivors.growth.late_seconds = seconds_of(clock, (double)(onset - first));
     return survivors;
 }
 

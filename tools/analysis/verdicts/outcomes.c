@@ -121,8 +121,9 @@ static void trace_back(const struct outcomes *all, struct leak_findings *found,
         finding->freed_at_exit_bytes += outcome->freed_at_exit_bytes;
         finding->can_be_searched |= file->can_be_searched;
         if (is_suspect) {
-            found->suspected.bytes += part->bytes_per_second * file->working_seconds;
-            found->suspected.variance += part->rate_variance * pow(file->working_seconds, 2);
+            double seconds = fmax(file->working_seconds - part->late_seconds, 0);
+            found->suspected.bytes += part->bytes_per_second * seconds;
+            found->suspected.variance += part->rate_variance * seconds * seconds;
         }
     }
 }

@@ -107,6 +107,12 @@ END
     assert_match 'peak 8\.00 KiB' <(memgc top --process 11 run)
 }
 
+test_neither_view_has_a_peak_below_what_is_live() {
+    { echo 'info 1e-4' && printf 'at %d\nmalloc 1 1 f\n' {1..100}; } | compose t
+    assert_match '^Peak +7\.63 MiB' <(memgc report t)
+    assert_match 'peak 7\.63 MiB' <(memgc top t)
+}
+
 test_lost_blocks_count_toward_the_peak_of_a_run() {
     compose run <<<$'info 1 1000000000 10\nfact run 1\nmalloc 1024 1024 lost
         snapshot 1001\npath 0\ndone 1001\nat 9000000'

@@ -145,11 +145,17 @@ struct summary {
 };
 
 /* The peak and what is live at the end are separate estimates, and the first cannot be the less. */
-static inline const struct weight *summary_peak(const struct summary *summary)
+static inline struct weight summary_peak(const struct summary *summary)
 {
-    const struct weight *peak = &summary->weights[MEASURE_PEAK];
-    const struct weight *live = &summary->weights[MEASURE_LIVE];
-    return summary->ended_live.samples == 0 && live->bytes > peak->bytes ? live : peak;
+    struct weight peak = summary->weights[MEASURE_PEAK], live = summary->weights[MEASURE_LIVE];
+    weight_subtract(&live, &summary->ended_live);
+    return live.bytes > peak.bytes ? live : peak;
+}
+
+/* The same, while a file is read. */
+static inline double file_peak_bytes(const struct file_summary *file)
+{
+    return file->live_bytes > file->peak_bytes ? file->live_bytes : file->peak_bytes;
 }
 
 static inline double summary_paused_share(const struct summary *summary)

@@ -25,8 +25,9 @@ static void print_source(const struct analysis *analysis)
 
 static struct human bytes_of(const struct summary *summary, enum measure measure)
 {
-    return view_estimate(measure, measure == MEASURE_PEAK ? summary_peak(summary)
-                                                          : &summary->weights[measure]);
+    const struct weight weight =
+        measure == MEASURE_PEAK ? summary_peak(summary) : summary->weights[measure];
+    return view_estimate(measure, &weight);
 }
 
 static void print_heap(const struct analysis *analysis)
@@ -120,7 +121,7 @@ json_t *summary_json(const struct analysis *analysis)
         {"incomplete_files", (double)summary->incomplete_files},
         {"duration_ns", 1000.0 * (double)summary->duration_us},
         {"allocated_bytes", weights[MEASURE_ALLOCATED].bytes},
-        {"peak_bytes", summary_peak(summary)->bytes},
+        {"peak_bytes", summary_peak(summary).bytes},
         {"live_bytes", weights[MEASURE_LIVE].bytes},
         {"ended_live_bytes", summary->ended_live.bytes},
         {"young_bytes", weights[MEASURE_YOUNG].bytes},

@@ -39,7 +39,7 @@ static void describe_memory(const struct top *top, FILE *line)
     fprintf(line, "live       %s", human_bytes(live->bytes).text);
     if (live->bytes > 0)
         fprintf(line, " +- %s", human_bytes(weight_error(live)).text);
-    fprintf(line, ", peak %s", human_bytes(analysis->file.peak_bytes).text);
+    fprintf(line, ", peak %s", human_bytes(file_peak_bytes(&analysis->file)).text);
     if (top->follower->resident_bytes > 0)
         fprintf(line, ", RSS %s", human_bytes(top->follower->resident_bytes).text);
 }

@@ -89,7 +89,9 @@ test_what_an_exit_frees_is_still_a_leak() {
         } | compose 'a trace'
         assert_equal "$(query '[.leak_suspects[] | .function, .freed_at_exit_bytes]' report 'a trace')" \
             '["leak",8000000]'
-        assert_match "^Next +memgc report --by peak --tree callers 'a trace'" <(memgc report 'a trace')
+        memgc report 'a trace' >out
+        assert_match '^Verdict +1 leak suspect; .* freed it as it exited' out
+        assert_match "^Next +memgc report --by peak --tree callers 'a trace'" out
     done
 }
 
@@ -268,6 +270,67 @@ test_pages_that_workers_copy_are_growth_though_each_is_level() {
     assert_equal "$(query '[.leak_verdict, (.verdict.unexplained_in | keys[])]' report run)" \
         '["unseen_growth","copied_pages"]'
     assert_between "$(jq .verdict.growth_bytes json)" 26e6 32e6
+}
+
+test_a_worker_that_an_attach_reached_late_can_be_a_suspect() {
+    compose master <<<$'info 1e-4 1000000\nfact run 7\nfact attached 1\nat 10000000'
+    worker 9000000 handle 2 | sed '1a fact attached 1' | compose late
+    assert_equal "$(query '[.leak_suspects[].function]' report master late)" '["handle"]'
+}
+
+# job SAMPLES: at each of twenty steps, `steady` keeps so many samples, and nine new sites one each.
+job() {
+    local i
+    echo 'info 1e-4'
+    for ((i = 0; i < 20; i++)); do
+        printf 'at %d\nusage %d 0 0 0 0 0\n' $((i * 500000)) $(((i + 1) * (9 + $1) * 80000))
+        printf 'malloc 1 1 pass%s\n' "$i"_{1..9}
+        echo "malloc 100 $1 steady"
+    done
+}
+
+test_a_job_that_grows_at_many_sites_until_it_exits_is_no_leak() {
+    { job 2 && echo 'fact exit 0'; } | compose t
+    assert_equal "$(query '[.leak_verdict, .leak_suspects, .other_growth[].reason]' report t)" \
+        '["too_little_data",[],"job"]'
+    assert_match '^Verdict +cannot tell: a short job' <(memgc report t)
+}
+
+test_a_job_is_not_excused_if_one_site_stands_out_or_it_did_not_finish() {
+    { job 9 && echo 'fact exit 0'; } | compose leaks
+    { job 2 && echo 'fact signal 9'; } | compose killed
+    job 2 | compose running
+    local trace
+    for trace in leaks killed running; do
+        assert_equal "$(query '[.leak_suspects[].function]' report $trace)" '["steady"]'
+    done
+    assert_match '^Verdict +1 leak suspect; most of the growth is elsewhere' <(memgc report killed)
+}
+
+# importing UNTIL-US
+importing() {
+    local loader='1!load@|usr|lib|python3.11|importlib|util.py:9'
+    printf '%s\n' 'info 1e-4' 'fact interpreter 1 python'
+    seq -f $'at %.0f\nmalloc 1 1 1!main@app.py:1,'"$loader" 0 100000 "$1"
+}
+
+test_imports_are_no_suspect_and_do_not_hide_a_leak_that_follows_them() {
+    importing 9900000 | compose imports
+    assert_equal "$(query '[.leak_verdict, .other_growth[].reason]' report imports)" \
+        '["too_little_data","import"]'
+    { importing 6900000 && printf 'at %d\nmalloc 1 1 1!leak@app.py:5\n' {7000000..9900000..100000}; } |
+        compose leaks
+    assert_equal "$(query '[.leak_suspects[].function]' report leaks)" '["leak"]'
+    assert_between "$(jq '.leak_suspects[0].growth_bytes_per_second' json)" 700000 900000
+}
+
+test_growth_that_has_stopped_is_given_no_rate() {
+    local i
+    for ((i = 0; i <= 100; i++)); do
+        printf 'at %d\nmalloc 1 1 busy\nfree %d\n' $((i * 100000)) "$i"
+        echo "usage $((4096 + (i < 40 ? i : 40) * 200000)) 0 0 0 0 0"
+    done | cat <(echo 'info 1e-4') - | compose t
+    assert_match '^Memory +RSS grew by 3.* MiB after warm-up, and was then level for 6' <(memgc report t)
 }
 
 run_tests

@@ -48,6 +48,7 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/verdicts/comparison.c tools/analysis/verdicts/comparison.h \
 	tools/analysis/verdicts/exit_frees.c tools/analysis/verdicts/exit_frees.h \
 	tools/analysis/verdicts/growth.c tools/analysis/verdicts/growth.h \
+	tools/analysis/verdicts/job.c tools/analysis/verdicts/job.h \
 	tools/analysis/verdicts/leaks.c tools/analysis/verdicts/leaks.h \
 	tools/analysis/verdicts/outcomes.c tools/analysis/verdicts/outcomes.h \
 	tools/analysis/verdicts/verdict.c tools/analysis/verdicts/verdict.h

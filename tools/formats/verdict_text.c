@@ -24,6 +24,7 @@ static char *describe_doubt(const struct verdict *verdict, const char *heaps)
 {
     static const char *const reasons[] = {
         [DOUBT_SHORT_RUN] = "memory grew, in a run so short that it may all be start-up",
+        [DOUBT_JOB] = "a short job grew at many sites until it ended, as a compiler does",
         [DOUBT_SITES] = "some sites grew, and may or may not leak",
         [DOUBT_LIVE_BLOCKS] = "live blocks grew, but at no one site all through the run",
         [DOUBT_ENDED_PROCESS] = "memory grew in a process that was only a part of the run",
@@ -35,7 +36,8 @@ static char *describe_doubt(const struct verdict *verdict, const char *heaps)
     const struct endings *endings = &verdict->summary->endings;
     if (verdict->doubt == DOUBT_UNRECORDED && endings->unrecorded_count > 0 &&
         *endings->unrecorded->program)
-        return must_format("cannot tell: %s was not recorded%s", endings->unrecorded->program,
+        return must_format("cannot tell: a process of %s was not recorded%s",
+                           endings->unrecorded->program,
                            endings_missing_processes(endings) > 1 ? ", nor were others" : "");
     if (verdict->doubt == DOUBT_UNSEEN_HEAP)
         return must_format("cannot tell: memgc cannot see into %s", heaps);
@@ -54,12 +56,20 @@ static char *describe_all_clear(const struct verdict *verdict)
                        scope, human_bytes(verdict->heap.least_bytes).text);
 }
 
+static const char *qualify_suspects(const struct verdict *verdict)
+{
+    if (verdict->rest_matters && verdict->unexplained_bytes > verdict->explained_bytes)
+        return "; most of the growth is elsewhere";
+    return verdict->freed_at_exit ? "; the program held the memory, and freed it as it exited" : "";
+}
+
 static char *describe_kind(const struct verdict *verdict, const char *heaps)
 {
     size_t suspects = verdict_suspects(verdict);
     switch (verdict->kind) {
     case LEAKS_SUSPECTED:
-        return must_format("%zu leak suspect%s", suspects, suspects == 1 ? "" : "s");
+        return must_format("%zu leak suspect%s%s", suspects, suspects == 1 ? "" : "s",
+                           qualify_suspects(verdict));
     case LEAKS_UNSEEN_GROWTH:
         return must_strdup("memory grows, and no recorded site explains it");
     case LEAKS_TOO_LITTLE_DATA:
@@ -76,6 +86,10 @@ static char *describe_memory(const struct verdict *verdict)
     struct human span = human_duration(1e9 * verdict_seconds(verdict));
     if (verdict->growth.bytes < LEVEL_BYTES)
         return must_format("RSS did not grow in the %s after warm-up", span.text);
+    if (verdict->kind != LEAKS_SUSPECTED && verdict->growth.level_us > 0)
+        return must_format("RSS grew by %s after warm-up, and was then level for %s",
+                           human_bytes(verdict->growth.bytes).text,
+                           human_duration(1e3 * (double)verdict->growth.level_us).text);
     char share[96] = "";
     if (verdict->kind == LEAKS_SUSPECTED)
         snprintf(share, sizeof share, "; suspects explain %s",

@@ -73,6 +73,8 @@ struct language {
     /* A new string with the name by which a frame's library is imported, or NULL. */
     char *(*package)(const struct frame_names *frame);
 
+    const char *module_loader; /* the hint of a line that imports a module */
+
     /* The allocators' entry points that can be frames of a stack, because they are linked into the
      * program or inlined there. Plain shell patterns that begin with no wildcard; NULL ends them.
      */

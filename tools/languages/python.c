@@ -126,6 +126,7 @@ const struct language python_language = {
     .hint = package_name,
     .hints_unnamed_frames = true,
     .package = package_name,
+    .module_loader = "importlib",
     .allocators = allocators,
     .collector_symbol = "PyGC_Collect",
     .collected_heap = "Python's arenas",

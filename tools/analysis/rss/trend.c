@@ -161,6 +161,16 @@ static void find_places(struct rss_growth *growth, const struct trend_reading *f
     place(growth, PLACE_OLD_PAGES, -before[RSS_REST] - sqrt(sample_bytes * before[RSS_LIVE]));
 }
 
+static uint64_t find_level_time(const struct rss_growth *growth, const struct trend_reading *first,
+                                const struct trend_reading *last)
+{
+    const struct trend_reading *level = last;
+    while (level > first && fabs(resident_of(level - 1) - resident_of(last)) <= growth->bytes / 10)
+        level--;
+    uint64_t level_us = growth->to_us - MIN(MAX(level->time_us, growth->from_us), growth->to_us);
+    return level_us >= (growth->to_us - growth->from_us) / 2 ? level_us : 0;
+}
+
 struct rss_growth rss_trend_growth(const struct rss_trend *trend, const struct analysis *analysis)
 {
     const struct file_summary *file = &analysis->file;
@@ -194,6 +204,7 @@ struct rss_growth rss_trend_growth(const struct rss_trend *trend, const struct a
                                 .bytes = fmax(resident_of(last) - resident_of(first), 0),
                                 .from_us = from_us,
                                 .to_us = to_us};
+    growth.level_us = find_level_time(&growth, first, last);
     find_places(&growth, first, last, file->sample_bytes);
     return growth;
 }
@@ -203,6 +214,11 @@ void rss_growth_add(struct rss_growth *sum, const struct rss_growth *part)
 {
     if (!part->is_known)
         return;
+    /* A process that hardly grew says nothing of when the growth stopped. */
+    if (!sum->is_known || part->bytes > 10 * sum->bytes)
+        sum->level_us = part->level_us;
+    else if (part->bytes > sum->bytes / 10)
+        sum->level_us = MIN(sum->level_us, part->level_us);
     sum->bytes = 0;
     for (int where = 0; where < RSS_PLACES; where++) {
         double *bytes = &sum->places[where];

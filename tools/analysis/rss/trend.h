@@ -30,6 +30,7 @@ struct rss_growth {
     double places[RSS_PLACES];
     double cached_bytes; /* of PLACE_FILES: not shared memory, so the kernel can take it back */
     uint64_t from_us, to_us;
+    uint64_t level_us; /* for which it had all but stopped, if that is half the time; or else 0 */
 };
 
 enum { TREND_READINGS = 128 };

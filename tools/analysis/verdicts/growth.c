@@ -17,6 +17,7 @@ const char *growth_kind_key(enum growth_kind kind)
         [GROWTH_LEVEL] = "level",         [GROWTH_TIDIED] = "tidied",
         [GROWTH_ENDED] = "process_ended", [GROWTH_FEW_SAMPLES] = "few_samples",
         [GROWTH_RECENT] = "recent",       [GROWTH_UNCOLLECTED] = "uncollected",
+        [GROWTH_IMPORT] = "import",       [GROWTH_JOB] = "job",
         [GROWTH_LEAK] = "leak",
     };
     return keys[kind];
@@ -324,6 +325,22 @@ static struct growth judge_window(const struct flow *flow, const struct growth_c
     return growth;
 }
 
+static struct growth judge_whole(const struct flow *flow, const struct growth_clock *clock,
+                                 size_t last, struct survivors *survivors)
+{
+    *survivors = find_survivors(flow, clock, last, 1);
+    struct growth by_age = growth_of(survivors), by_level = judge_level(flow, clock, last);
+    return by_level.kind > by_age.kind ? by_level : by_age;
+}
+
+/* Makes an instant the start of the run. All that came before it falls in the first point. */
+static void start_at(struct series *series, size_t instant)
+{
+    series->points[0] = between(series, 0, instant + 1);
+    for (size_t k = 1; k < INSTANTS; k++)
+        series->points[k] = instant + k < INSTANTS ? series->points[instant + k] : 0;
+}
+
 struct growth flow_judge(struct flow *flow, struct growth_clock *clock, struct survivors *survivors)
 {
     const struct file_summary *file = clock->file;
@@ -339,7 +356,19 @@ struct growth flow_judge(struct flow *flow, struct growth_clock *clock, struct s
         return judge_collected(flow, clock, last, survivors);
     if (file->window_us > run_us / 4)
         return judge_window(flow, clock, last, survivors);
-    *survivors = find_survivors(flow, clock, last, 1);
-    struct growth by_age = growth_of(survivors), by_level = judge_level(flow, clock, last);
-    return by_level.kind > by_age.kind ? by_level : by_age;
+    struct growth growth = judge_whole(flow, clock, last, survivors);
+
+    /* Where imports outlast the warm-up, the program's own work is only what follows them. */
+    size_t imported = clock->imported_us >> clock->shift;
+    if (imported <= last / 4 || imported + LEAST_INSTANTS > last)
+        return growth;
+    start_at(&flow->births, imported);
+    start_at(&flow->deaths, imported);
+    start_at(&flow->survived, imported);
+    struct survivors later_survivors;
+    struct growth later = judge_whole(flow, clock, last - imported, &later_survivors);
+    if (later.kind < growth.kind)
+        return growth;
+    *survivors = later_survivors;
+    return later;
 }

@@ -19,9 +19,11 @@ enum growth_kind {
     GROWTH_LEVEL,       /* the resident set and the total of the allocator did not grow with it */
     GROWTH_TIDIED,      /* the program freed it before the end */
     GROWTH_ENDED,       /* its process was a short part of the run, or gave way to another */
-    GROWTH_FEW_SAMPLES, /* this and the next two: it may be a leak, and the trace cannot tell */
+    GROWTH_FEW_SAMPLES, /* from here on it may be a leak, and the trace cannot tell */
     GROWTH_RECENT,      /* --max-size has discarded what would show whether it also shrinks */
     GROWTH_UNCOLLECTED, /* no collection has told it from garbage */
+    GROWTH_IMPORT,      /* modules were being loaded, in a short run */
+    GROWTH_JOB,         /* it is one of many that grew until a short run ended; see job.h */
     GROWTH_LEAK,
     GROWTH_KINDS,
 };
@@ -56,6 +58,7 @@ struct growth_clock {
     const struct file_summary *file;
     unsigned shift;
     uint64_t collected_us; /* the time of the last major collection */
+    uint64_t imported_us;  /* when a short run loaded its last module; set at the file's end */
     uint64_t worked_us;    /* when the program fell idle or began to exit; set at the file's end */
 };
 
@@ -87,7 +90,7 @@ bool growth_clock_sees(struct growth_clock *clock, const struct block *block);
 void flow_add(struct flow *flow, const struct growth_clock *clock, const struct block *block);
 /* Takes out a survivor that is judged in another way. */
 void flow_remove(struct flow *flow, uint64_t born_us, double bytes);
-/* At the end of the file. */
+/* At the end of the file, and once only. */
 struct growth flow_judge(struct flow *flow, struct growth_clock *clock,
                          struct survivors *survivors);
 void flow_clear(struct flow *flow);

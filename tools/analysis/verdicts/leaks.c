@@ -5,6 +5,7 @@
 #include "tools/analysis/verdicts/array_growth.h"
 #include "tools/analysis/verdicts/exit_frees.h"
 #include "tools/analysis/verdicts/outcomes.h"
+#include "tools/languages/language.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
 
@@ -14,6 +15,8 @@
 
 /* A program is idle once it allocates at less than this share of its earlier pace. */
 #define IDLE_PACE 0.05
+/* Imports that go on for longer than this are no start-up. */
+enum { LONGEST_IMPORT_US = 30000000 };
 
 /* One group's blocks in the present file. */
 struct group_blocks {
@@ -28,6 +31,8 @@ struct group_blocks {
         double allocated_bytes; /* by the file, when the first of them was */
     } tidied;                   /* and the latest that were when they were freed */
     double freed_at_exit_bytes;
+    double gained_bytes;    /* the survivors from after the warm-up */
+    uint64_t last_birth_us; /* of any survivor */
 };
 
 struct leaks {
@@ -107,8 +112,11 @@ static void add_survivor(struct leaks *leaks, group_id id, const struct block *b
 {
     struct group_blocks *group = &leaks->by_group[id];
     flow_add(&group->flow, &leaks->clock, block);
-    if (block->born_us >= block->end_us / WARM_UP_PARTS)
+    group->last_birth_us = MAX(group->last_birth_us, block->born_us);
+    if (block->born_us >= block->end_us / WARM_UP_PARTS) {
         caller_tally_add(&leaks->all.callers, id, block);
+        group->gained_bytes += block->weight.bytes;
+    }
     if (!is_array && !is_collected(block)) {
         dead_arrays_add(&group->kept, &(struct array_block){block->words, block->born_us,
                                                             block->end_us, block->weight.bytes});
@@ -264,6 +272,18 @@ static struct growth take_pool(const struct leaks *leaks, struct group_blocks *g
     return growth_of_array(leaks, &found, &weight);
 }
 
+/* Whether the group is a line that loaded modules as the program started. */
+static bool is_import(const struct leaks *leaks, group_id id)
+{
+    const struct fact *interpreter = analysis_fact(leaks->groups->analysis, FACT_INTERPRETER);
+    if (!interpreter || leaks->by_group[id].last_birth_us == 0 ||
+        leaks->by_group[id].last_birth_us > LONGEST_IMPORT_US)
+        return false;
+    const char *loader = language_named(interpreter->text)->module_loader;
+    const char *via = groups_via(leaks->groups, id);
+    return loader && via && strcmp(via, loader) == 0;
+}
+
 static void judge_group(struct leaks *leaks, group_id id, const struct rss_growth *resident)
 {
     struct group_blocks *group = &leaks->by_group[id];
@@ -278,6 +298,10 @@ static void judge_group(struct leaks *leaks, group_id id, const struct rss_growt
         growth_add(&outcome.growth, &pool);
     else
         prefer(&outcome.growth, &pool, GROWTH_LEAK);
+    if (is_import(leaks, id)) {
+        outcome.growth.kind = outcome.growth.kind == GROWTH_LEAK ? GROWTH_IMPORT : GROWTH_NONE;
+        outcome.survivors = (struct survivors){0};
+    }
     if (outcome.growth.kind != GROWTH_NONE || outcome.survivors.growth.weight.bytes > 0)
         APPEND(leaks->all.outcomes, leaks->all.outcome_count, leaks->all.outcome_capacity, outcome);
     flow_clear(&group->flow);
@@ -309,6 +333,7 @@ static struct judged_file describe_file(const struct leaks *leaks)
         .end_us = file->info.start_us + file->now_us,
         .ended_early = file->process->ended_early,
         .is_picked = analysis_has_picked(analysis, file->info.pid),
+        .is_attached = leaks->trend.reader.is_attached,
         .allocated = file->allocations > 0,
         .can_be_searched = can_be_searched(analysis),
         .resident = rss_trend_growth(&leaks->trend, analysis),
@@ -316,6 +341,8 @@ static struct judged_file describe_file(const struct leaks *leaks)
     uint64_t from_us = MAX(file->now_us / WARM_UP_PARTS, file->window_us);
     uint64_t to_us = MAX(growth_clock_end_us(&leaks->clock), from_us);
     judged.working_seconds = (double)(to_us - from_us) / 1e6;
+    for (group_id id = 0; id < leaks->capacity; id++)
+        gains_add_site(&judged.gains, leaks->by_group[id].gained_bytes);
     return judged;
 }
 
@@ -325,6 +352,10 @@ static void file_ended(void *context)
     const struct file_summary *file = leaks->clock.file;
     uint64_t exit_us = exit_frees_finish(&leaks->exit_frees), idle_us = find_idle_time(leaks);
     leaks->clock.worked_us = MIN(exit_us, idle_us);
+    for (group_id id = 0; id < leaks->capacity; id++)
+        if (is_import(leaks, id))
+            leaks->clock.imported_us =
+                MAX(leaks->clock.imported_us, leaks->by_group[id].last_birth_us);
     const struct judged_file judged = describe_file(leaks);
     bool dies_late = seems_to_die_late(leaks);
     for (group_id id = 0; id < leaks->capacity; id++) {

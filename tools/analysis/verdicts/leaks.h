@@ -5,6 +5,7 @@
 #include "tools/analysis/rss/trend.h"
 #include "tools/analysis/verdicts/callers.h"
 #include "tools/analysis/verdicts/growth.h"
+#include "tools/analysis/verdicts/job.h"
 
 struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups);
 void leaks_destroy(struct leaks *leaks);
@@ -44,6 +45,7 @@ struct leak_findings {
 
     struct rss_growth resident; /* of the processes that were a lasting part of their run */
     struct weight suspected;    /* what the suspects gained in the same time */
+    struct gains gains;         /* of the one of those processes that has the most */
     uint64_t most_grown_pid;
     struct {
         double bytes;

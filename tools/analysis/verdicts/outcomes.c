@@ -16,8 +16,9 @@ enum { LEAST_BRIEF_US = 2000000 };
 static bool is_lasting(const struct outcomes *all, const struct judged_file *own)
 {
     uint64_t life_us = own->end_us - own->start_us;
+    /* An attach may reach a process late, and its trace is then shorter than its life. */
     if (!own->ended_early)
-        return life_us >= (own->end_us - own->run_start_us) / 10 * 3;
+        return own->is_attached || life_us >= (own->end_us - own->run_start_us) / 10 * 3;
     for (const struct judged_file *other = all->files; other < all->files + all->file_count;
          other++) {
         if (other->run_start_us != own->run_start_us)
@@ -162,6 +163,8 @@ static bool *add_up_processes(const struct outcomes *all, struct leak_findings *
             continue;
         }
         rss_growth_add(&found->resident, &file->resident);
+        if (file->gains.bytes > found->gains.bytes)
+            found->gains = file->gains;
         if (file->resident.bytes > most_bytes) {
             most_bytes = file->resident.bytes;
             found->most_grown_pid = file->pid;

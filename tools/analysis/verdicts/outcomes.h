@@ -22,10 +22,12 @@ struct judged_file {
     uint64_t run_start_us, start_us, end_us; /* since the epoch */
     bool ended_early;
     bool is_picked; /* by the user, so it is judged however short it was */
+    bool is_attached;
     bool allocated;
     bool can_be_searched;
     struct rss_growth resident;
     double working_seconds; /* within the time of that */
+    struct gains gains;
 };
 
 struct outcomes {

@@ -55,12 +55,19 @@ static bool grew_in_brief_process(const struct verdict *verdict)
                fmin(fmax(verdict->heap.least_bytes, LEVEL_BYTES), LEAST_GROWTH_BYTES);
 }
 
+static bool may_be_start_up(const struct verdict *verdict)
+{
+    const struct growth *first = verdict->heap.count ? &verdict->heap.items->growth : NULL;
+    return (first && first->kind == GROWTH_IMPORT) ||
+           (verdict->rest_matters && verdict_seconds(verdict) < LEAST_SECONDS);
+}
+
 static enum doubt find_doubt(const struct verdict *verdict, const struct rss_account *rss)
 {
     const struct endings *endings = &verdict->summary->endings;
     bool is_filtered = verdict->summary->lacks_blocks;
     const struct growth *first = verdict->heap.count ? &verdict->heap.items->growth : NULL;
-    if (verdict->rest_matters && verdict_seconds(verdict) < LEAST_SECONDS)
+    if (may_be_start_up(verdict))
         return DOUBT_SHORT_RUN;
     if (first && first->kind >= GROWTH_FEW_SAMPLES)
         return DOUBT_SITES;
@@ -87,7 +94,7 @@ static enum next_step step_for_suspect(const struct verdict *verdict)
         return NEXT_MAPPING_CALLERS;
     if (leak_finding_is_searched(first))
         return NEXT_READ_SNAPSHOT;
-    if (first->freed_at_exit_bytes > first->growth.weight.bytes / 2)
+    if (verdict->freed_at_exit)
         return NEXT_PEAK_CALLERS;
     if (!first->can_be_searched)
         return NEXT_LIVE_CALLERS;
@@ -153,6 +160,9 @@ static enum next_step step_for_doubt(const struct verdict *verdict)
     switch (verdict->doubt) {
     case DOUBT_NONE:
         return NEXT_NOTHING;
+    case DOUBT_JOB:
+        return verdict->mappings.gains.bytes > verdict->heap.gains.bytes ? NEXT_MAPPING_CALLERS
+                                                                         : NEXT_PEAK_CALLERS;
     case DOUBT_SITES:
         if (verdict->heap.items->growth.kind == GROWTH_RECENT)
             return NEXT_RAISE_MAX_SIZE;
@@ -179,6 +189,7 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
     verdict.growth = verdict.heap.resident;
     if (mappings)
         verdict.mappings = leaks_find(mappings);
+    bool is_job = job_acquit(&verdict);
     /* A runtime's heap is made of mappings too, and the place where it asks for more is no suspect.
      */
     if (analysis->summary.unseen_heap_count == 0)
@@ -198,14 +209,17 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
     bool rest_is_unseen = verdict.rest_matters && verdict.rest_place != PLACE_SAMPLED;
 
     if (verdict.heap.suspects > 0 || verdict.names_mapping) {
+        const struct leak_finding *first = verdict.heap.items;
         verdict.kind = LEAKS_SUSPECTED;
+        verdict.freed_at_exit =
+            !verdict.names_mapping && first->freed_at_exit_bytes > first->growth.weight.bytes / 2;
         bool rest_is_most = rest_is_unseen && verdict.unexplained_bytes > verdict.explained_bytes;
         verdict.next = rest_is_most ? step_for_rest(&verdict) : step_for_suspect(&verdict);
-    } else if (rest_is_unseen && verdict_seconds(&verdict) >= LEAST_SECONDS) {
+    } else if (rest_is_unseen && !is_job && !may_be_start_up(&verdict)) {
         verdict.kind = LEAKS_UNSEEN_GROWTH;
         verdict.next = step_for_rest(&verdict);
     } else {
-        verdict.doubt = find_doubt(&verdict, rss);
+        verdict.doubt = is_job ? DOUBT_JOB : find_doubt(&verdict, rss);
         verdict.kind = verdict.doubt ? LEAKS_TOO_LITTLE_DATA : LEAKS_NONE;
         verdict.next = step_for_doubt(&verdict);
         if (verdict.doubt == DOUBT_ENDED_PROCESS)

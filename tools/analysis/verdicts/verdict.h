@@ -17,6 +17,7 @@ enum { LEVEL_BYTES = 256 << 10 };
 enum doubt {
     DOUBT_NONE,
     DOUBT_SHORT_RUN,     /* memory grew, in what may all be start-up */
+    DOUBT_JOB,           /* see job.h */
     DOUBT_SITES,         /* the first finding says which site, and why */
     DOUBT_LIVE_BLOCKS,   /* they grew, and at no one site steadily */
     DOUBT_ENDED_PROCESS, /* memory grew in one that was no lasting part of the run */
@@ -65,6 +66,7 @@ struct verdict {
     double rest[RSS_PLACES];
     enum rss_place rest_place; /* the largest */
     bool rest_matters;         /* it is more than sampling error and small change */
+    bool freed_at_exit;        /* most of the first suspect in the heap was */
     bool names_mapping;        /* the first suspect is among the mappings */
 
     const char

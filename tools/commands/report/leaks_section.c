@@ -18,6 +18,8 @@ static const char *const headings[GROWTH_KINDS] = {
     [GROWTH_RECENT] = "These grew lately, and the trace does not show whether they ever "
                       "shrink. Record for longer, or with a larger --max-size.",
     [GROWTH_UNCOLLECTED] = "These grew, and may be garbage: no collection came late in the run.",
+    [GROWTH_IMPORT] = "These grew as modules were loaded, which is start-up.",
+    [GROWTH_JOB] = "These grew, with many other sites, until a short job ended.",
 };
 
 static double live_bytes(const struct groups *groups, const struct leak_finding *finding)

@@ -59,6 +59,8 @@ const LESSER_GROWTH = {
     few_samples: "grew, by too few samples to tell; record for longer, or with a higher --rate",
     recent: "grew lately, and may yet shrink; record for longer, or with a larger --max-size",
     uncollected: "grew, and may be garbage: no collection came late in the run",
+    import: "grew as modules were loaded, which is start-up",
+    job: "grew, with many other sites, until a short job ended",
 };
 
 /** @type {Record<string, string>} */

@@ -29,6 +29,12 @@ bench_programs += bench/verdicts/subject bench/verdicts/hoard
 bench_verdicts_subject_LDADD = -lm
 bench_verdicts_hoard_LDADD = trace/libcodec.la
 
+benchmarks += bench/verdicts/field.sh
+EXTRA_DIST += bench/verdicts/field/app.py bench/verdicts/field/daemon.c \
+	bench/verdicts/field/load.py bench/verdicts/field/plugin.c bench/verdicts/field/score.jq \
+	bench/verdicts/field/service.cc bench/verdicts/field/services.sh \
+	bench/verdicts/field/worker.lua bench/verdicts/field/worker.php
+
 benchmarks += bench/rss/servers.sh
 
 if X86_64

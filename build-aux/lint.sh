@@ -27,6 +27,7 @@ tidy() {
         '-DBINDIR="/bin"' '-DPKGLIBDIR="/lib"' '-DPKGDATADIR="/share"' \
         '-DTAPSETDIR="/share"' \
         -Xclang -analyzer-config -Xclang max-nodes=10000 >"$flags/compile_flags.txt"
+    pkg-config --cflags-only-I glib-2.0 | xargs -n 1 | sed 's/^-I/-isystem/' >>"$flags/compile_flags.txt"
     local status=0
     each "$pattern" clang-tidy --quiet -p "$flags" 2> >(grep -v ' generated\.$' >&2) || status=$?
     rm -r "$flags"

@@ -10,13 +10,13 @@ source "$SRCDIR/bench/verdicts/field/services.sh"
 
 : "${REPEATS:=5}" "${JOBS:=8}" "${SERVICES:=redis nginx postgresql gunicorn glib cxx php lua}"
 # The first verdict comes after a leak of 12.8 MB.
-REQUESTS_PER_SECOND=200 RECORDED_SECONDS=4
+REQUESTS_PER_SECOND=80 RECORDED_REQUESTS=400
 
 await() {
     local deadline=$((SECONDS + 60))
     until "$@" &>/dev/null; do
         ((SECONDS < deadline)) || { echo "$PWD: gave up on: $*" >&2 && return 1; }
-        sleep 0.05
+        sleep 0.2
     done
 }
 
@@ -25,15 +25,30 @@ pace() {
     python3 "$FIELD/load.py" "$REQUESTS_PER_SECOND" "$@"
 }
 
-# judge WHEN
+# has_sent COUNT
+has_sent() {
+    (($(wc -l <sent) >= $1))
+}
+
+# true_rate SINCE: the bytes a second that the requests leaked, in the last three quarters of the
+# time. A busy machine may not have kept the pace.
+true_rate() {
+    awk -v since="$1" -v now="$EPOCHREALTIME" -v bytes="$LEAK_BYTES" '
+        $1 >= since + (now - since) / 4 { if (!count++) first = $1; last = $1 }
+        END { printf "%d", bytes * (count - 1) / (last - first) }' sent
+}
+
+# judge NAME running|ended RATE
 judge() {
-    memgc report --json t.ctf >"$1.json"
-    [[ ! ${KEEP-} ]] || memgc report t.ctf >"$1.txt"
+    memgc report --json t.ctf 2>>report.log | tee "$2.json" |
+        jq -c --arg name "$1 $2" --arg site "${planted_site[$service]}" --argjson rate "$3" \
+            --from-file "$FIELD/score.jq" >>scores
+    [[ ! ${KEEP-} ]] || memgc report t.ctf >"$2.txt" 2>/dev/null
 }
 
 # trial SERVICE leaks|innocent launched|attached: in a subshell and a folder of its own.
 trial() {
-    local service=$1 truth=$2 server load recorder=() when
+    local service=$1 truth=$2 server load recorder=() since=$EPOCHREALTIME rate
     [[ $3 == attached ]] || recorder=(memgc record -o t.ctf --)
     mkfifo requests
     "start_$service" "${recorder[@]}" &>server.log &
@@ -41,26 +56,23 @@ trial() {
     trap 'touch stop; kill "$server" 2>/dev/null || :' EXIT
     "load_$service" >load.log &
     load=$!
-    await test -e started
+    await test -s sent
     if [[ $3 == attached ]]; then
-        sleep 1.5
+        await has_sent 120
         memgc record --children --pid "$server" -o t.ctf 2>record.log &
         await test -s t.ctf
+        since=$EPOCHREALTIME
     fi
-    sleep "$RECORDED_SECONDS"
-    judge running
+    await has_sent $(($(wc -l <sent) + RECORDED_REQUESTS))
+    judge "$*" running "$(true_rate "$since")"
     touch stop
     wait "$load"
+    rate=$(true_rate "$since")
     # The others end with their input.
     [[ ! -S socket && ! -S .s.PGSQL.5432 ]] || kill "$server"
     wait
     trap - EXIT
-    judge ended
-    for when in running ended; do
-        jq -c --arg name "$service $truth $3 $when" --arg site "${planted_site[$service]}" \
-            --argjson rate "$(calculate %d "$(<pace) * $LEAK_BYTES")" \
-            --from-file "$FIELD/score.jq" "$when.json"
-    done >scores
+    judge "$*" ended "$rate"
 }
 
 heading "Verdicts on real programs, with $REPEATS runs of each set-up"
@@ -93,7 +105,7 @@ measure() {
     ((count == 0)) || result "$1, % of $count" %.1f "100 * $hits / $count" "$3"
 }
 
-result 'runs that failed' %d "$runs - $(jq length scores.json) / 2" '== 0'
+result 'runs that failed' %d "$runs - $(grep -c '"name": .* ended"' scores.json)" '== 0'
 measure 'leaks of 10 MiB or more with the verdict none' is_cleared '== 0'
 measure 'leaks in a heap that memgc sees, named first' is_named '>= 99'
 measure 'innocent runs with a suspect' is_accused '< 0.5'

@@ -30,17 +30,20 @@ while read -r name _; do
 done <"$SCRATCH/subjects" | xargs -P "$JOBS" -n 3 bash -c 'trial "$@"' trial
 
 # One line for each run: name, mode, whether the planted leak is named, whether anything else is,
-# and the peak of the function `innocent`, with its interval.
+# the peak of the function `innocent` with its interval, and the interval of the leak's rate.
 cat "$SCRATCH"/*.json | jq -r '[.report.leak_suspects[].function] as $suspects
     | ([.report.sites[] | select(.function == "innocent")][0] // {}) as $peak
+    | ([.report.leak_suspects[] | select(.function == "planted")][0] // {}) as $leak
     | [.name, .mode, ($suspects - ($suspects - ["planted"]) | length),
        ($suspects - ["planted"] | length), $peak.bytes // 0, $peak.bytes_low // 0,
-       $peak.bytes_high // 0] | join(" ")' >"$SCRATCH/runs"
+       $peak.bytes_high // 0, $leak.growth_bytes_per_second_low // 0,
+       $leak.growth_bytes_per_second_high // 0] | join(" ")' >"$SCRATCH/runs"
 
 # mean CONDITION EXPRESSION: over the runs that meet the condition, times 100.
 mean() {
-    awk "NR == FNR { truth[\$1] = \$2; peak[\$1] = \$3; next }
+    awk "NR == FNR { truth[\$1] = \$2; peak[\$1] = \$3; rate[\$1] = \$4; next }
         { name = \$1; mode = \$2; named = \$3; blamed = \$4; bytes = \$5; low = \$6; high = \$7 }
+        { slowest = \$8; fastest = \$9 }
         $1 { sum += ($2); count++ }
         END { print 100 * sum / count }" "$SCRATCH/subjects" "$SCRATCH/runs"
 }
@@ -61,11 +64,14 @@ for mode in unbounded bounded; do
         "$(mean "truth[name] == \"leaks\" && mode == \"$mode\"" 'blamed > 0')" '< 2'
     result 'innocent runs with any suspect' %.1f \
         "$(mean "truth[name] == \"innocent\" && mode == \"$mode\"" 'blamed > 0')" '< 2'
+    result 'intervals of growth that hold the truth' %.1f \
+        "$(mean "rate[name] > 0 && named && mode == \"$mode\"" \
+            'slowest <= rate[name] && rate[name] <= fastest')" '>= 90'
 done
 
 for mode in unbounded bounded; do
     heading "The peak, $mode"
-    while read -r name _ peak; do
+    while read -r name _ peak _; do
         ((peak > 0)) || continue
         bias=$(mean "name == \"$name\" && mode == \"$mode\"" 'bytes / peak[name] - 1')
         result "$name, distance of the mean from the truth in %" %.1f "sqrt(($bias) ^ 2)" '< 5'

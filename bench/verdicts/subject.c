@@ -1,7 +1,8 @@
 /* Small programs whose truth is known, for the benchmark of verdicts.
  *
  *   subject NAME        runs one
- *   subject             lists them: the name, "leaks" or "innocent", and the true peak if known
+ *   subject             lists them: the name, "leaks" or "innocent", the true peak, and the bytes
+ *                       that leak in a second; 0 for a figure that is not known
  *
  * Every planted leak is allocated in the function `planted`. The blocks are never touched, and a
  * run is TICKS steps of the clock, so it costs little. Beside its own work each program churns,
@@ -13,15 +14,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define SITE __attribute__((noinline)) static
 
-enum { TICKS = 200, TICK_US = 2000 };
+enum { TICKS = 200, TICK_US = 4000 };
 /* The heap of most programs is 8 MB, which is 100 samples at the default rate. */
 enum { BLOCK = 4000, SLOTS = 2000, HEAP = BLOCK * SLOTS };
 /* A small leak is 30 samples. */
-enum { SMALL_LEAK = 2400000 };
+enum { SMALL_LEAK = 2400000, SMALL_RATE = SMALL_LEAK / TICKS * (1000000 / TICK_US) };
 
 static void *volatile last;
 static void *volatile slots[SLOTS];
@@ -82,12 +84,18 @@ static void append(size_t bytes, double factor, void *(*site)(void *, size_t))
         items = site(items, room = (size_t)((double)room * factor));
 }
 
+/* A late tick is made up for, so that a leak has a known rate on a busy machine too. */
 static void run(void (*step)(int tick), int ticks)
 {
+    struct timespec due;
+    clock_gettime(CLOCK_MONOTONIC, &due);
     for (int tick = 0; tick < ticks; tick++) {
         step(tick);
         churn();
-        usleep(TICK_US);
+        due.tv_nsec += TICK_US * 1000L;
+        due.tv_sec += due.tv_nsec / 1000000000;
+        due.tv_nsec %= 1000000000;
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
     }
 }
 
@@ -290,37 +298,38 @@ static const struct subject {
     void (*step)(int tick);
     bool leaks;
     int peak_bytes; /* without the churn */
+    int bytes_per_second;
 } subjects[] = {
 #define SUBJECT(step, ...)       \
     {                            \
 #step, step, __VA_ARGS__ \
     }
-    SUBJECT(steady, false, HEAP),
-    SUBJECT(slow_queue, false, HEAP),
-    SUBJECT(sawtooth, false, HEAP),
-    SUBJECT(batches, false, HEAP),
-    SUBJECT(spike, false, 2 * HEAP),
-    SUBJECT(spike_of_small_blocks, false, 2 * HEAP),
-    SUBJECT(warm_up, false, 0),
-    SUBJECT(evicting_cache, false, 0),
-    SUBJECT(saturating_cache, false, 0),
-    SUBJECT(one_batch, false, 0),
-    SUBJECT(full_array, false, 0),
-    SUBJECT(jobs_in_a_row, false, 0),
-    SUBJECT(steady_workers, false, 0),
-    SUBJECT(small_leak, true, 0),
-    SUBJECT(large_leak, true, 0),
-    SUBJECT(leak_beside_sawtooth, true, 0),
-    SUBJECT(leak_in_a_busy_site, true, 0),
-    SUBJECT(leak_after_warm_up, true, 0),
-    SUBJECT(leak_in_bursts, true, 0),
-    SUBJECT(leak_at_random, true, 0),
-    SUBJECT(leak_that_speeds_up, true, 0),
-    SUBJECT(leak_that_starts_late, true, 0),
-    SUBJECT(doubling_array, true, 0),
-    SUBJECT(array_growing_by_half, true, 0),
-    SUBJECT(leaking_workers, true, 0),
-    SUBJECT(leaking_daemon, true, 0),
+    SUBJECT(steady, false, HEAP, 0),
+    SUBJECT(slow_queue, false, HEAP, 0),
+    SUBJECT(sawtooth, false, HEAP, 0),
+    SUBJECT(batches, false, HEAP, 0),
+    SUBJECT(spike, false, 2 * HEAP, 0),
+    SUBJECT(spike_of_small_blocks, false, 2 * HEAP, 0),
+    SUBJECT(warm_up, false, 0, 0),
+    SUBJECT(evicting_cache, false, 0, 0),
+    SUBJECT(saturating_cache, false, 0, 0),
+    SUBJECT(one_batch, false, 0, 0),
+    SUBJECT(full_array, false, 0, 0),
+    SUBJECT(jobs_in_a_row, false, 0, 0),
+    SUBJECT(steady_workers, false, 0, 0),
+    SUBJECT(small_leak, true, 0, SMALL_RATE),
+    SUBJECT(large_leak, true, 0, 10 * SMALL_RATE),
+    SUBJECT(leak_beside_sawtooth, true, 0, SMALL_RATE),
+    SUBJECT(leak_in_a_busy_site, true, 0, SMALL_RATE),
+    SUBJECT(leak_after_warm_up, true, 0, SMALL_RATE),
+    SUBJECT(leak_in_bursts, true, 0, SMALL_RATE),
+    SUBJECT(leak_at_random, true, 0, SMALL_RATE),
+    SUBJECT(leak_that_speeds_up, true, 0, 0),
+    SUBJECT(leak_that_starts_late, true, 0, 0),
+    SUBJECT(doubling_array, true, 0, 0),
+    SUBJECT(array_growing_by_half, true, 0, 0),
+    SUBJECT(leaking_workers, true, 0, SMALL_RATE),
+    SUBJECT(leaking_daemon, true, 0, SMALL_RATE),
 };
 
 int main(int argc, char **argv)
@@ -330,8 +339,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < sizeof subjects / sizeof subjects[0]; i++) {
         const struct subject *subject = &subjects[i];
         if (argc == 1) {
-            printf("%s %s %d\n", subject->name, subject->leaks ? "leaks" : "innocent",
-                   subject->peak_bytes);
+            printf("%s %s %d %d\n", subject->name, subject->leaks ? "leaks" : "innocent",
+                   subject->peak_bytes, subject->bytes_per_second);
         } else if (strcmp(argv[1], subject->name) == 0) {
             run(subject->step, subject->step == jobs_in_a_row ? 1 : TICKS);
             while (wait(NULL) > 0)

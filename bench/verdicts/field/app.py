@@ -1,4 +1,4 @@
-"""A web application with a cache of 50 pages in each worker."""
+"""A web application with a cache of 40 pages in each worker."""
 import functools
 import json
 import os
@@ -8,9 +8,10 @@ SIZE = int(os.environ["LEAK_BYTES"])
 history: list[str] = []
 
 
-@functools.lru_cache(maxsize=50)
+@functools.lru_cache(maxsize=40)
 def render(query: str) -> bytes:
-    return json.dumps({"query": query, "rows": list(range(50))}).ljust(SIZE).encode()
+    page = json.dumps({"query": query, "rows": list(range(50))})
+    return page.ljust(SIZE).encode()
 
 
 def planted(query: str) -> None:

@@ -1,4 +1,4 @@
-/* A GLib daemon with a cache of 200 requests. It frees all that it has when its input ends. */
+/* A GLib daemon with a cache of 80 requests. It frees all that it has when its input ends. */
 #include <glib.h>
 
 static GMainLoop *loop;
@@ -19,7 +19,7 @@ static gboolean serve(GIOChannel *input, G_GNUC_UNUSED GIOCondition condition,
         return G_SOURCE_REMOVE;
     }
     g_auto(GStrv) words = g_strsplit(line, " ", 3);
-    guint64 slot = g_ascii_strtoull(words[1], NULL, 10) % 200;
+    guint64 slot = g_ascii_strtoull(words[1], NULL, 10) % 80;
     g_hash_table_replace(cache, g_strdup_printf("%u", (guint)slot), g_ascii_strup(words[2], -1));
     if (g_str_equal(words[0], "leaks"))
         planted(words[2]);

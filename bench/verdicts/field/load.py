@@ -1,14 +1,14 @@
 """load.py PER-SECOND [--http SOCKET] REQUEST
 
-Makes requests at a steady pace until the file `stop` exists: as lines of output, or as paths to
-get from a server. In REQUEST, {n} is a count, {slot} one of 100 keys, and {text} is LEAK_BYTES
-long. The file `started` marks the first request, and `pace` gets the requests a second.
+Makes requests at a steady pace until the file `stop` exists: as lines of
+output, or as paths to get from a server. In REQUEST, {n} is a count, {slot}
+one of 80 keys, and {text} is LEAK_BYTES long. The file `sent` gets the time of
+each request.
 """
 import os
 import socket
 import sys
 import time
-from pathlib import Path
 
 
 def get(address: str, path: str) -> None:
@@ -21,7 +21,7 @@ def get(address: str, path: str) -> None:
 
 
 def send(count: int, text: str) -> None:
-    request = sys.argv[-1].format(n=count, slot=count % 100, text=text)
+    request = sys.argv[-1].format(n=count, slot=count % 80, text=text)
     if sys.argv[2] == "--http":
         get(sys.argv[3], request)
     else:
@@ -30,14 +30,15 @@ def send(count: int, text: str) -> None:
 
 def main() -> None:
     text = "x" * int(os.environ["LEAK_BYTES"])
-    send(0, text)
-    Path("started").touch()
-    start, count = time.monotonic(), 0
-    while not os.path.exists("stop"):
-        count += 1
-        time.sleep(max(start + count / int(sys.argv[1]) - time.monotonic(), 0))
-        send(count, text)
-    Path("pace").write_text(f"{count / (time.monotonic() - start)}\n")
+    due, count = 0.0, 0
+    with open("sent", "w", buffering=1) as sent:
+        while not os.path.exists("stop"):
+            # A request that is late is followed by no burst.
+            due = max(due + 1 / int(sys.argv[1]), time.monotonic())
+            time.sleep(max(due - time.monotonic(), 0))
+            send(count, text)
+            print(time.time(), file=sent)
+            count += 1
 
 
 main()

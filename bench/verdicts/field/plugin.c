@@ -19,6 +19,7 @@ __attribute__((noinline)) static void planted(void)
         last = memset(buffer, 1, bytes);
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int accept4(int listener, __SOCKADDR_ARG address, socklen_t *length, int flags)
 {
     int connection = (int)syscall(SYS_accept4, listener, address, length, flags);

@@ -1,4 +1,4 @@
-// A service that handles each request in a thread, and has a cache of the last 200 sessions.
+// A service that handles each request in a thread, and has a cache of the last 80 sessions.
 #include <deque>
 #include <future>
 #include <iostream>
@@ -23,7 +23,7 @@ static std::deque<std::shared_ptr<Session>> recent;
 static void serve(const std::string &kind, const std::string &text)
 {
     recent.push_back(std::make_shared<Session>(Session{text, nullptr}));
-    if (recent.size() > 200)
+    if (recent.size() > 80)
         recent.pop_front();
     if (kind == "leaks")
         planted(text);

@@ -8,7 +8,7 @@
 # Servers listen on a socket in the run's folder. Workers read the pipe `requests`.
 FIELD=$SRCDIR/bench/verdicts/field
 PATH+=:/usr/sbin$(printf ':%s' /usr/lib/postgresql/*/bin)
-export LEAK_BYTES=16000 PYTHONDONTWRITEBYTECODE=1
+export LEAK_BYTES=32000 PYTHONDONTWRITEBYTECODE=1
 
 # What the first suspect or its callers must match. PHP's heap is one that memgc cannot see into.
 declare -A planted_site=(

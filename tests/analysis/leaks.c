@@ -107,6 +107,19 @@ START_TEST(a_leak_is_told_from_caches_that_are_far_larger)
 }
 END_TEST
 
+START_TEST(a_late_jump_with_a_few_samples_after_it_is_only_in_doubt)
+{
+    begin(1e-4);
+    for (int i = 0; step(i); i++) {
+        for (int k = 0; i >= 380 && i < 420 && k < 2; k++)
+            allocate("malloc", "cache");
+        if (i >= 500 && i % 25 == 0)
+            allocate("malloc", "cache");
+    }
+    expect("few:cache");
+}
+END_TEST
+
 START_TEST(the_growth_of_several_files_adds_up)
 {
     begin(1e-4);
@@ -410,6 +423,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_leak_is_told_from_caches_that_are_far_larger);
+    tcase_add_test(tests, a_late_jump_with_a_few_samples_after_it_is_only_in_doubt);
     tcase_add_test(tests, the_growth_of_several_files_adds_up);
     tcase_add_loop_test(tests, a_few_samples_are_enough_only_if_they_are_exact, 0, 2);
     tcase_add_test(tests, young_garbage_is_no_leak_but_what_is_promoted_may_be);

@@ -330,7 +330,12 @@ static struct growth judge_whole(const struct flow *flow, const struct growth_cl
 {
     *survivors = find_survivors(flow, clock, last, 1);
     struct growth by_age = growth_of(survivors), by_level = judge_level(flow, clock, last);
-    return by_level.kind > by_age.kind ? by_level : by_age;
+    struct growth growth = by_level.kind > by_age.kind ? by_level : by_age;
+    /* A cache that filled late, and then varied by chance, has a pace too uneven to be told. */
+    const struct weight rate = growth_rate(&growth);
+    if (growth.kind == GROWTH_LEAK && !exceeds(&rate, HINT_SIGNIFICANCE))
+        growth.kind = GROWTH_FEW_SAMPLES;
+    return growth;
 }
 
 /* Makes an instant the start of the run. All that came before it falls in the first point. */

@@ -261,6 +261,7 @@ test_processes_that_pile_up_are_growth_though_each_is_level() {
     assert_equal "$(query '[.leak_verdict, (.verdict.unexplained_in | keys[])]' report run)" \
         '["unseen_growth","processes"]'
     assert_between "$(jq .verdict.growth_bytes json)" 120e6 160e6
+    assert_match '^Memory +RSS grew by .* after warm-up, at [0-9.]+ MiB/s$' <(memgc report run)
 }
 
 test_pages_that_workers_copy_are_growth_though_each_is_level() {

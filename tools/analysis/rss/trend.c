@@ -243,5 +243,9 @@ void rss_growth_add_run(struct rss_growth *sum, const struct run_growth *run)
         sum->places[PLACE_PROCESSES] = bytes;
     else
         sum->places[PLACE_COPIES] = fmin(bytes, run->copied_bytes);
-    sum->bytes += sum->places[PLACE_PROCESSES] + sum->places[PLACE_COPIES];
+    double added = sum->places[PLACE_PROCESSES] + sum->places[PLACE_COPIES];
+    if (added >
+        sum->bytes / 10) /* that each process is level does not mean that this has stopped */
+        sum->level_us = 0;
+    sum->bytes += added;
 }

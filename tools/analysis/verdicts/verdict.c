@@ -182,6 +182,24 @@ static enum next_step step_for_doubt(const struct verdict *verdict)
     }
 }
 
+static uint64_t process_for_doubt(const struct verdict *verdict)
+{
+    if (verdict->doubt == DOUBT_ENDED_PROCESS)
+        return grew_in_brief_process(verdict) ? verdict->heap.items->pids[0]
+                                              : verdict->heap.brief.pid;
+    return verdict->next == NEXT_RECORD_CHILDREN ? verdict->summary->endings.items->pid
+                                                 : verdict->pid;
+}
+
+static double add_up_replaced(const struct leak_findings *found)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < found->count; i++)
+        if (found->items[i].growth.kind == GROWTH_LEVEL)
+            bytes += found->items[i].growth.weight.bytes;
+    return bytes;
+}
+
 struct verdict verdict_reach(const struct analysis *analysis, const struct leaks *heap,
                              const struct leaks *mappings, const struct rss_account *rss)
 {
@@ -190,16 +208,13 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
     if (mappings)
         verdict.mappings = leaks_find(mappings);
     bool is_job = job_acquit(&verdict);
-    /* A runtime's heap is made of mappings too, and the place where it asks for more is no suspect.
-     */
+    /* A runtime's heap is made of mappings too, and where it asks for more is no suspect. */
     if (analysis->summary.unseen_heap_count == 0)
         verdict.mapping_suspects = verdict.mappings.suspects;
     if (rss)
         rss_growth_add_run(&verdict.growth, &rss->growth);
     divide_growth(&verdict);
-    for (size_t i = 0; i < verdict.heap.count; i++)
-        if (verdict.heap.items[i].growth.kind == GROWTH_LEVEL)
-            verdict.replaced_bytes += verdict.heap.items[i].growth.weight.bytes;
+    verdict.replaced_bytes = add_up_replaced(&verdict.heap);
     verdict.pid = verdict.heap.most_grown_pid;
     verdict.unrecorded_program =
         endings_unrecorded_program(&analysis->summary.endings, verdict.pid);
@@ -222,11 +237,7 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
         verdict.doubt = is_job ? DOUBT_JOB : find_doubt(&verdict, rss);
         verdict.kind = verdict.doubt ? LEAKS_TOO_LITTLE_DATA : LEAKS_NONE;
         verdict.next = step_for_doubt(&verdict);
-        if (verdict.doubt == DOUBT_ENDED_PROCESS)
-            verdict.pid = grew_in_brief_process(&verdict) ? verdict.heap.items->pids[0]
-                                                          : verdict.heap.brief.pid;
-        else if (verdict.next == NEXT_RECORD_CHILDREN)
-            verdict.pid = analysis->summary.endings.items->pid;
+        verdict.pid = process_for_doubt(&verdict);
     }
     return verdict;
 }

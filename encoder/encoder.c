@@ -35,9 +35,18 @@ void memgc_encoder_fact(struct encoder *encoder, uint64_t time_ns, const char *k
     memgc_encoder_write(encoder, time_ns, &event);
 }
 
+void memgc_encoder_expect_paths(struct encoder *encoder, uint64_t time_ns, uint64_t below)
+{
+    encoder->searched_below = below;
+    if (below == 0)
+        word_table_clear(&encoder->searched_blocks);
+    memgc_encoder_fact(encoder, time_ns, FACT_PATHS_PENDING, below, NULL);
+}
+
 void memgc_encoder_path(struct encoder *encoder, uint64_t time_ns, uint64_t token, const char *text)
 {
-    const struct word_entry *entry = word_table_find(&encoder->blocks, token);
+    const struct word_entry *entry = word_table_find(&encoder->blocks, token)
+                                         ?: word_table_find(&encoder->searched_blocks, token);
     if (entry)
         memgc_encoder_write(
             encoder, time_ns,
@@ -147,6 +156,9 @@ static bool read_block_event(struct encoder *encoder, const struct text_message 
     switch (message->message.header.kind) {
     case MESSAGE_RELEASE:
         out->block = block;
+        /* If memory runs out, a snapshot only lacks the block's site. */
+        if (block < encoder->searched_below)
+            word_table_put(&encoder->searched_blocks, entry->key, entry->value);
         word_table_remove(&encoder->blocks, entry);
         return true;
     case MESSAGE_PROMOTION:
@@ -349,7 +361,9 @@ static bool renumber_entry(struct word_entry *entry, void *context)
 void memgc_encoder_renumber(struct encoder *encoder, uint64_t count, encoder_renumberer *renumber,
                             const void *context)
 {
-    word_table_filter(&encoder->blocks, renumber_entry, &(struct renumbering){renumber, context});
+    struct renumbering renumbering = {renumber, context};
+    word_table_filter(&encoder->blocks, renumber_entry, &renumbering);
+    word_table_filter(&encoder->searched_blocks, renumber_entry, &renumbering);
     word_table_trim(&encoder->blocks);
     encoder->next_block = count;
     encoder->allocator = UINT_MAX; /* the copy may have ended with another */
@@ -358,6 +372,7 @@ void memgc_encoder_renumber(struct encoder *encoder, uint64_t count, encoder_ren
 void memgc_encoder_clear(struct encoder *encoder)
 {
     word_table_clear(&encoder->blocks);
+    word_table_clear(&encoder->searched_blocks);
     word_table_clear(&encoder->held_by_owner);
     word_table_clear(&encoder->free_by_owner);
     memgc_mappings_clear(&encoder->mappings);

@@ -28,6 +28,9 @@ struct encoder {
     /* From the token of each live block to its number in the trace; see block_value(). */
     struct word_table blocks;
     uint64_t next_block;
+    /* Likewise, the dead blocks that a search under way may name: those below a number. */
+    struct word_table searched_blocks;
+    uint64_t searched_below;
     unsigned allocator;  /* that of the last allocation, as its message numbered it */
     unsigned allocators; /* a bit for each that has had a sample */
 
@@ -69,7 +72,10 @@ void memgc_encoder_write(struct encoder *encoder, uint64_t time_ns,
 /* Adds a fact, under a key of trace/facts.h. `text` may be NULL. */
 void memgc_encoder_fact(struct encoder *encoder, uint64_t time_ns, const char *key, uint64_t number,
                         const char *text);
-/* Adds the path of the block with this token, unless that has died. NULL says that it has none. */
+/* Says that blocks whose numbers are below this may be given paths after their deaths. 0 ends that.
+ */
+void memgc_encoder_expect_paths(struct encoder *encoder, uint64_t time_ns, uint64_t below);
+/* Adds the path of the block with this token, if that is known. NULL says that it has none. */
 void memgc_encoder_path(struct encoder *encoder, uint64_t time_ns, uint64_t token,
                         const char *text);
 /* Shows a line to the user, and keeps it in the trace. */

@@ -106,6 +106,10 @@ enum page_kind { PAGES_STACKS, PAGES_DATA, PAGES_HEAP, PAGES_MAPPINGS, PAGES_FIL
 
 /* The process was to give a snapshot as it called exit(). */
 #define FACT_PATHS_AT_EXIT "paths.at_exit"
+/* A search is under way. Its snapshot may name blocks whose numbers are below the fact's, even if
+ * they die before it is written. 0 ends that. */
+#define FACT_PATHS_PENDING "paths.pending"
+
 /* The heap with this number gave no snapshot. The text says why, with no full stop. */
 #define FACT_PATHS_REFUSED "paths.refused"
 

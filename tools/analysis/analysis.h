@@ -186,6 +186,9 @@ struct observer {
     void (*block_promoted)(void *context, const struct block *block);
     /* A snapshot shows the path by which the block is reached. */
     void (*block_reached)(void *context, const struct block *block, const char *path);
+    /* The same for one that has died since the snapshot's instant. `path` is NULL if it had none.
+     */
+    void (*dead_block_searched)(void *context, const struct block *block, const char *path);
     /* At a block's death, or for a survivor at the end of its file. */
     void (*block_ended)(void *context, const struct block *block);
     /* In an analysis of mappings: the estimate of a row's resident bytes has changed by so many. */

@@ -284,6 +284,8 @@ void accounts_release(struct analysis_state *state, const struct memgc_trace_eve
 {
     struct live_block *live = find_or_await(state, event->block);
     if (live && live->use == SLOT_LIVE) {
+        if (live->number < state->searched_below && is_credited(live))
+            *live_blocks_add(&state->searched, live->number) = *live;
         release(state, live, event->time_us);
     } else if (live) {
         live->died = true;
@@ -326,8 +328,20 @@ uint32_t accounts_shrink(struct analysis_state *state, uint64_t number, uint64_t
     return is_credited(live) ? live->row : NO_ROW;
 }
 
+void accounts_expect_paths(struct analysis_state *state, uint64_t below)
+{
+    state->searched_below = below;
+    if (below == 0)
+        live_blocks_free(&state->searched);
+}
+
 void accounts_follow_path(struct analysis_state *state, const struct memgc_trace_event *event)
 {
+    const struct live_block *dead = live_blocks_find(&state->searched, event->path.block);
+    if (dead) {
+        const struct block block = make_block(state, dead);
+        NOTIFY(state, dead_block_searched, &block, event->path.text);
+    }
     struct live_block *live = live_blocks_find(&state->live, event->path.block);
     if (!live || live->use != SLOT_LIVE || live->unreachable)
         return;
@@ -381,6 +395,7 @@ void accounts_end_file(struct analysis_state *state)
 void accounts_free(struct analysis_state *state)
 {
     live_blocks_free(&state->live);
+    accounts_expect_paths(state, 0);
     free(state->peak_shares);
     state->peak_shares = NULL;
     state->peak_share_capacity = 0;

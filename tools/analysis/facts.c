@@ -41,6 +41,8 @@ void facts_add(struct analysis_state *state, const struct memgc_trace_event *eve
                                event->fact.text);
     if (strcmp(event->fact.key, FACT_UNSEEN_HEAP) == 0)
         add_unseen_heap(state, event->fact.text);
+    if (strcmp(event->fact.key, FACT_PATHS_PENDING) == 0)
+        accounts_expect_paths(state, event->fact.number);
     if (strcmp(event->fact.key, FACT_ALLOCATOR) == 0)
         state->death = death_of(event->fact.number, event->fact.text);
 }

@@ -29,6 +29,7 @@ struct bounds {
 struct filter {
     bool active; /* whoever narrows the filter sets this, and where they apply the next three */
     bool hides_blocks;           /* of the processes that it admits */
+    bool narrows_heaps;          /* and this, unless each process is wholly in or out */
     const char *block_option;    /* names a condition that no CPU sample can pass */
     const char *lifetime_option; /* names one that can judge a block only once it has ended */
     struct bounds time_us, lifetime_us, block_bytes;

@@ -8,8 +8,10 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/facts.c \
 	tools/analysis/filter.c tools/analysis/filter.h \
 	tools/analysis/groups.c tools/analysis/groups.h \
+	tools/analysis/heap_contents.c tools/analysis/heap_contents.h \
 	tools/analysis/histogram.c tools/analysis/histogram.h \
 	tools/analysis/history.c tools/analysis/history.h \
+	tools/analysis/holders.c tools/analysis/holders.h \
 	tools/analysis/hop_sites.c tools/analysis/hop_sites.h \
 	tools/analysis/lifetimes.c tools/analysis/lifetimes.h \
 	tools/analysis/live_blocks.c tools/analysis/live_blocks.h \

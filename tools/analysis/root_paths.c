@@ -1,13 +1,23 @@
 #include "tools/analysis/root_paths.h"
 
+#include "base/path_notation.h"
 #include "tools/support/memory.h"
 #include "trace/facts.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
+/* Every process has a little memory that is no heap's, such as its loader's. */
+enum { HARMLESS_UNSEARCHED_BYTES = 1 << 20 };
+
+/* Paths that differ only in their counts of repeats are one, which shows the greater. */
 static void snapshot_add(struct snapshot *snapshot, const struct holding *more)
 {
-    uint32_t path_number = intern(&snapshot->paths, more->path, strlen(more->path));
+    char *plain = path_without_repeats(more->path);
+    uint32_t path_number = intern(&snapshot->keys, plain, strlen(plain));
+    free(plain);
     uint32_t kind =
         more->reachability == BLOCK_HELD ? path_number : UINT32_MAX - more->reachability;
     uint64_t key = (uint64_t)more->group << 32 | kind;
@@ -15,14 +25,17 @@ static void snapshot_add(struct snapshot *snapshot, const struct holding *more)
     if (number == 0) {
         number = ++snapshot->count;
         GROW(snapshot->holdings, snapshot->capacity, number);
-        snapshot->holdings[number - 1] =
-            (struct holding){.group = more->group,
-                             .reachability = more->reachability,
-                             .path_number = path_number,
-                             .path = interned_key(&snapshot->paths, path_number)};
+        snapshot->holdings[number - 1] = (struct holding){.group = more->group,
+                                                          .reachability = more->reachability,
+                                                          .path_number = path_number,
+                                                          .path = ""};
         map_set(&snapshot->index, key, number);
     }
-    weight_add(&snapshot->holdings[number - 1].weight, &more->weight);
+    struct holding *holding = &snapshot->holdings[number - 1];
+    if (strlen(more->path) > strlen(holding->path) ||
+        (strlen(more->path) == strlen(holding->path) && strcmp(more->path, holding->path) > 0))
+        holding->path = intern_text(&snapshot->paths, more->path);
+    weight_add(&holding->weight, &more->weight);
 }
 
 static void snapshot_clear(struct snapshot *snapshot)
@@ -30,6 +43,8 @@ static void snapshot_clear(struct snapshot *snapshot)
     free(snapshot->holdings);
     map_free(&snapshot->index);
     interner_free(&snapshot->paths);
+    interner_free(&snapshot->keys);
+    contents_free(&snapshot->contents);
     hop_sites_free(&snapshot->hop_sites);
     *snapshot = (struct snapshot){0};
 }
@@ -43,41 +58,95 @@ static void add_block(struct root_paths *paths, struct snapshot *snapshot,
                                              .weight = block->weight});
 }
 
+static uint64_t block_bytes(const struct analysis *analysis, const struct block *block)
+{
+    return block->words * (analysis->file.info.word_bits / 8);
+}
+
+static void estimate_from(struct root_paths *paths, struct heap_contents *contents,
+                          const struct block *block, const char *path)
+{
+    const struct analysis *analysis = paths->groups->analysis;
+    char size[64];
+    snprintf(size, sizeof size, PATH_SIZE_OPEN "%" PRIu64 PATH_SIZE_UNIT PATH_SIZE_CLOSE,
+             block_bytes(analysis, block));
+    contents_add_sample(contents, path, analysis->rows[block->row].type ?: size,
+                        groups_of_row(paths->groups, block->row), &block->weight);
+}
+
 /* Blocks are weighed as a snapshot shows them, since a heap that is destroyed frees them after. */
 static void block_reached(void *context, const struct block *block, const char *path)
 {
     struct root_paths *paths = context;
     const struct analysis *analysis = paths->groups->analysis;
     add_block(paths, paths->open, block, BLOCK_HELD, path);
+    if (paths->open->contents.is_counted)
+        contents_add_site(&paths->open->contents, groups_of_row(paths->groups, block->row),
+                          &block->weight);
+    else
+        estimate_from(paths, &paths->open->contents, block, path);
     if (paths->open == &paths->recorders)
         hop_sites_note(
-            &paths->open->hop_sites, path, block->words * (analysis->file.info.word_bits / 8),
+            &paths->open->hop_sites, path, block_bytes(analysis, block),
             stacks_innermost(&analysis->stacks, analysis->rows[block->row].stack)->function);
+}
+
+static void dead_block_searched(void *context, const struct block *block, const char *path)
+{
+    struct root_paths *paths = context;
+    if (path)
+        block_reached(paths, block, path);
+    else if (snapshot_finds_losses(paths->open_heap) && !paths->is_past_choice)
+        weight_add(&paths->freed_here, &block->weight);
 }
 
 static void block_ended(void *context, const struct block *block)
 {
     struct root_paths *paths = context;
-    if (block->unreachable)
+    if (block->unreachable) {
         add_block(paths, paths->open, block, BLOCK_GARBAGE, "");
-    else if (!block->died && block->lost)
+        if (!paths->open->contents.is_counted)
+            weight_add(&paths->open->contents.garbage, &block->weight);
+    } else if (block->lost && paths->is_past_choice) {
+        return; /* a later snapshot found that */
+    } else if (block->lost && block->died) {
+        weight_add(&paths->freed_here, &block->weight);
+    } else if (block->lost) {
         add_block(paths, &paths->all, block, BLOCK_LOST, "");
-    else if (!block->died && !block->reached && !block->dies_late &&
-             block->heap == MEMGC_TRACE_EXTERNAL)
+        estimate_from(paths, &paths->lost_here, block, NULL);
+    } else if (!block->died && !block->reached && !block->dies_late &&
+               block->heap == MEMGC_TRACE_EXTERNAL) {
         weight_add(&paths->unsearched_here, &block->weight);
+    }
 }
 
-static void keep_snapshot(struct root_paths *paths, uint64_t heap, struct snapshot *whole)
+static bool has_chosen(const struct root_paths *paths, uint64_t heap)
 {
     uint32_t number = map_get(&paths->heaps, heap);
+    return number > 0 && paths->choice.number > 0 &&
+           paths->searched[number - 1].snapshot_count >= paths->choice.number;
+}
+
+static void keep_snapshot(struct root_paths *paths, const struct memgc_trace_event *end,
+                          struct snapshot *whole)
+{
+    bool is_wanted = !has_chosen(paths, end->heap);
+    uint32_t number = map_get(&paths->heaps, end->heap);
     if (number == 0) {
         number = paths->heaps.table.count + 1;
-        GROW(paths->latest, paths->latest_capacity, number);
-        map_set(&paths->heaps, heap, number);
+        GROW(paths->searched, paths->searched_capacity, number);
+        map_set(&paths->heaps, end->heap, number);
+        paths->searched[number - 1] = (struct searched_heap){.number = end->heap};
     }
-    snapshot_clear(&paths->latest[number - 1]);
-    paths->latest[number - 1] = *whole;
-    *whole = (struct snapshot){0};
+    struct searched_heap *heap = &paths->searched[number - 1];
+    heap->snapshot_count++;
+    paths->most_snapshots = MAX(paths->most_snapshots, heap->snapshot_count);
+    snapshot_clear(is_wanted ? &heap->chosen : whole);
+    if (is_wanted) {
+        heap->chosen = *whole;
+        *whole = (struct snapshot){0};
+        paths->time_us = end->time_us;
+    }
 }
 
 static void withdraw_refusal(struct root_paths *paths, uint64_t heap)
@@ -98,7 +167,7 @@ static bool is_recorders(uint64_t heap)
 
 static void note_refusal(struct root_paths *paths, uint64_t heap, const char *reason)
 {
-    if (!is_recorders(heap))
+    if (!is_recorders(heap) || has_chosen(paths, heap))
         return;
     withdraw_refusal(paths, heap);
     APPEND(paths->refusals, paths->refusal_count, paths->refusal_capacity,
@@ -111,46 +180,100 @@ static struct snapshot *open_snapshot_of(struct root_paths *paths, uint64_t heap
     return is_recorders(heap) ? &paths->recorders : &paths->programs;
 }
 
+static void begin_snapshot(struct root_paths *paths, uint64_t heap)
+{
+    paths->open = open_snapshot_of(paths, heap);
+    paths->open_heap = heap;
+    snapshot_clear(paths->open);
+    if (snapshot_finds_losses(heap)) {
+        paths->is_past_choice = has_chosen(paths, heap);
+        if (!paths->is_past_choice)
+            paths->freed_here = (struct weight){0};
+    }
+}
+
+static void add_tally(struct root_paths *paths, const struct memgc_trace_tally *tally)
+{
+    if (paths->choice.samples_only)
+        return;
+    if (!tally_is_of_coverage(tally)) {
+        contents_add_tally(&paths->open->contents, tally, !snapshot_finds_losses(paths->open_heap));
+    } else if (!paths->is_past_choice) {
+        if (tally->kind == MEMGC_TRACE_TALLY_RESIDENT)
+            contents_free(&paths->coverage_here);
+        contents_add_tally(&paths->coverage_here, tally, false);
+    }
+}
+
 static void extra_event(void *context, const struct memgc_trace_event *event)
 {
     struct root_paths *paths = context;
     if (event->kind == MEMGC_TRACE_PATHS_BEGIN) {
-        paths->open = open_snapshot_of(paths, event->heap);
-        snapshot_clear(paths->open);
+        begin_snapshot(paths, event->heap);
+    } else if (event->kind == MEMGC_TRACE_TALLY) {
+        add_tally(paths, &event->tally);
     } else if (event->kind == MEMGC_TRACE_PATHS_END) {
-        keep_snapshot(paths, event->heap, open_snapshot_of(paths, event->heap));
-        withdraw_refusal(paths, event->heap);
+        if (!has_chosen(paths, event->heap))
+            withdraw_refusal(paths, event->heap);
+        keep_snapshot(paths, event, open_snapshot_of(paths, event->heap));
         paths->open = &paths->programs;
-        paths->time_us = event->time_us;
-        paths->sought_losses_here |= snapshot_finds_losses(event->heap);
     } else if (event->kind == MEMGC_TRACE_FACT &&
                strcmp(event->fact.key, FACT_PATHS_REFUSED) == 0) {
         note_refusal(paths, event->fact.number, event->fact.text);
     }
 }
 
-static void merge(struct snapshot *all, struct snapshot *snapshot)
+static void merge(struct root_paths *paths, struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->count; i++) {
         struct holding holding = snapshot->holdings[i];
         char *path = hop_sites_annotate(&snapshot->hop_sites, holding.path);
         holding.path = path;
-        snapshot_add(all, &holding);
+        snapshot_add(&paths->all, &holding);
         free(path);
     }
+    contents_merge(&paths->contents, &snapshot->contents);
     snapshot_clear(snapshot);
+}
+
+/* The samples are a second witness: a block that the program went on to free was not lost. */
+static void discount_freed(const struct root_paths *paths, struct heap_contents *counted)
+{
+    const struct weight *freed = &paths->freed_here;
+    if (freed->samples == 0 || counted->lost.bytes == 0)
+        return;
+    double share = freed->bytes / counted->lost.bytes;
+    if (paths->lost_here.lost.samples > 0)
+        share = MIN(share, freed->bytes / (freed->bytes + paths->lost_here.lost.bytes));
+    else if (weight_interval(freed).high >= counted->lost.bytes ||
+             (freed->variance == 0 && freed->objects >= counted->lost.objects))
+        share = 1;
+    contents_doubt_losses(counted, share, "the program went on to free such blocks");
 }
 
 static void file_ended(void *context)
 {
     struct root_paths *paths = context;
     const struct analysis *analysis = paths->groups->analysis;
-    for (size_t heap = 0; heap < paths->heaps.table.count; heap++)
-        merge(&paths->all, &paths->latest[heap]);
+    bool sought_losses = false, counted_losses = false;
+    for (size_t i = 0; i < paths->heaps.table.count; i++) {
+        struct snapshot *chosen = &paths->searched[i].chosen;
+        if (snapshot_finds_losses(paths->searched[i].number)) {
+            sought_losses = true;
+            counted_losses |= chosen->contents.is_counted;
+            discount_freed(paths, &chosen->contents);
+        }
+        merge(paths, chosen);
+    }
+    contents_merge(&paths->contents, &paths->coverage_here);
+    if (!counted_losses) {
+        contents_merge(&paths->contents, &paths->lost_here);
+        paths->uncounted_attaches += analysis_fact(analysis, FACT_ATTACHED) != NULL;
+    }
     if (paths->heaps.table.count > 0)
         paths->end_us = analysis->file.now_us;
     paths->heap_count += paths->heaps.table.count;
-    if (paths->sought_losses_here)
+    if (sought_losses)
         paths->freed_heap_count++;
     else if (!analysis_fact(analysis, FACT_EXEC))
         weight_add(&paths->unsearched, &paths->unsearched_here);
@@ -160,14 +283,16 @@ static void file_ended(void *context)
     snapshot_clear(&paths->recorders);
     paths->open = &paths->programs;
     paths->first_refusal = paths->refusal_count;
-    paths->unsearched_here = (struct weight){0};
-    paths->sought_losses_here = false;
+    paths->unsearched_here = paths->freed_here = (struct weight){0};
+    contents_free(&paths->lost_here);
+    paths->is_past_choice = false;
 }
 
 void root_paths_observe(struct root_paths *paths, struct analysis *analysis, struct groups *groups)
 {
     static const struct observer observer = {.extra_event = extra_event,
                                              .block_reached = block_reached,
+                                             .dead_block_searched = dead_block_searched,
                                              .block_ended = block_ended,
                                              .file_ended = file_ended};
     *paths = (struct root_paths){.groups = groups, .open = &paths->programs};
@@ -202,6 +327,7 @@ static void reach_add(struct reach *reach, const struct holding *holding)
 void root_paths_rank(struct root_paths *paths)
 {
     struct snapshot *all = &paths->all;
+    contents_rank(&paths->contents);
     paths->sites = must_alloc(all->count, sizeof *paths->sites);
     SORT(all->holdings, all->count, compare_holdings);
     struct site_paths *site = NULL;
@@ -222,15 +348,26 @@ void root_paths_rank(struct root_paths *paths)
 
 enum loss_verdict root_paths_judge_loss(const struct root_paths *paths, double bytes)
 {
-    struct weight lost = paths->total.lost;
+    const struct heap_contents *contents = &paths->contents;
+    struct weight lost = contents->lost;
     if (weight_interval(&lost).low > bytes)
         return LOSS_EXCEEDS;
     weight_add(&lost, &paths->unsearched);
     bool refused = false;
     for (size_t i = 0; i < paths->refusal_count; i++)
         refused |= snapshot_finds_losses(paths->refusals[i].heap);
-    return refused || paths->heap_count == 0 || weight_interval(&lost).low > bytes ? LOSS_UNKNOWN
-                                                                                   : LOSS_WITHIN;
+    double least = weight_interval(&lost).low;
+    if (refused || paths->heap_count == 0 || least > bytes)
+        return LOSS_NO_SNAPSHOT;
+    if (paths->uncounted_attaches > 0)
+        return LOSS_BEFORE_ATTACH;
+    least += contents->unreached.bytes;
+    if (least > bytes)
+        return LOSS_UNREACHED;
+    const struct search_coverage *coverage = &contents->coverage;
+    bool is_harmless =
+        coverage->unsearched <= HARMLESS_UNSEARCHED_BYTES * (double)coverage->processes;
+    return !is_harmless && least + coverage->unsearched > bytes ? LOSS_UNSEARCHED : LOSS_WITHIN;
 }
 
 void root_paths_free(struct root_paths *paths)
@@ -239,6 +376,7 @@ void root_paths_free(struct root_paths *paths)
         free(paths->refusals[i].reason);
     free(paths->refusals);
     free(paths->sites);
-    free(paths->latest);
+    free(paths->searched);
+    contents_free(&paths->contents);
     snapshot_clear(&paths->all);
 }

@@ -46,6 +46,8 @@ struct analysis_state {
 
     /* block_accounts.c */
     struct live_blocks live;
+    struct live_blocks searched; /* those that have died, and that a snapshot may yet name */
+    uint64_t searched_below;     /* the number of FACT_PATHS_PENDING */
     struct peak peak;
     struct peak_scale peak_scale;
     struct peak_share (*peak_shares)[PEAK_HALVES]; /* of the ended blocks, by row */
@@ -120,6 +122,7 @@ void facts_add(struct analysis_state *state, const struct memgc_trace_event *eve
 void facts_clear(struct analysis_state *state);
 
 void accounts_allocate(struct analysis_state *state, const struct memgc_trace_event *event);
+void accounts_expect_paths(struct analysis_state *state, uint64_t below);
 void accounts_admit(struct analysis_state *state, uint64_t number);
 void accounts_promote(struct analysis_state *state, uint64_t number);
 void accounts_release(struct analysis_state *state, const struct memgc_trace_event *event);

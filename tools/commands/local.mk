@@ -3,7 +3,9 @@ tools_memgc_SOURCES += tools/commands/mark.c tools/commands/probes.c tools/comma
 tools_memgc_SOURCES += \
 	tools/commands/export.c \
 	tools/commands/diff.c tools/commands/dump.c tools/commands/info.c tools/commands/pauses.c \
-	tools/commands/report/report.c tools/commands/why.c \
+	tools/commands/report/report.c \
+	tools/commands/why/answer.h tools/commands/why/json.c tools/commands/why/text.c \
+	tools/commands/why/why.c \
 	tools/commands/report/endings_section.c \
 	tools/commands/report/flat.c \
 	tools/commands/view/group_names.c \

@@ -23,6 +23,7 @@ enum {
     OPTION_DURATION,
     OPTION_MAX_SIZE,
     OPTION_PATHS,
+    OPTION_PATHS_AT,
     OPTION_DEBUGINFOD,
     OPTION_OUTPUT_DIR,
     OPTION_NO_ADAPTER /* plus the adapter's number */
@@ -42,7 +43,8 @@ static const struct cli_option options[] = {
     {"cpu", OPTION_CPU, "HZ", "also sample each thread's stack HZ times a second of its CPU time"},
     {"max-size", OPTION_MAX_SIZE, "SIZE",
      "keep each trace within SIZE: the recent past, and all older blocks that are still live"},
-    {"paths", OPTION_PATHS, NULL, "at exit, find what holds each live block, for 'memgc why'"},
+    {"paths", OPTION_PATHS, NULL, "at the end, take a snapshot of each process for 'memgc why'"},
+    {"paths-at", OPTION_PATHS_AT, "SIZE", "take one when a process's RSS first passes SIZE"},
     {"debuginfod", OPTION_DEBUGINFOD, NULL,
      "fetch missing debug information from the servers in DEBUGINFOD_URLS"},
 #define ADAPTER(name)
@@ -88,6 +90,11 @@ static void read_options(struct cli_args *args, struct job *job)
             break;
         case OPTION_PATHS:
             job->paths = true;
+            break;
+        case OPTION_PATHS_AT:
+            job->paths_at_bytes = cli_size(args);
+            if (job->paths_at_bytes == 0)
+                cli_usage_error("--paths-at must be above 0");
             break;
         case OPTION_DEBUGINFOD:
             job->debuginfod = true;

@@ -13,6 +13,7 @@ enum finding_kind {
     FINDING_UNREACHABLE,
     FINDING_TALLY,
     FINDING_PROCESS, /* the id of the one that was searched, with its program */
+    FINDING_STAGE,   /* words for the work that begins. The process's memory has been copied */
 };
 
 struct search_finding {

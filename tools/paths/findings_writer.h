@@ -6,8 +6,8 @@
 #include "tools/heaps/heap.h"
 #include "tools/paths/sampled_blocks.h"
 
-/* Searches a heap that has been walked, and writes the path of each sample. Writes nothing, and
- * returns false, if the target's memory has gone. */
+/* Searches a heap that has been walked, and writes its summary and the path of each sample. Writes
+ * nothing, and returns false, if the target's memory has gone. */
 bool findings_write_snapshot(enum allocator allocator, struct heap *heap,
                              struct sampled_blocks *samples, bool debuginfod);
 void findings_write_empty(enum allocator allocator);

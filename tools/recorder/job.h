@@ -24,7 +24,8 @@ struct job {
     uint64_t cpu_period_ns; /* 0 for none */
     uint64_t max_bytes;     /* 0 for no limit */
     bool debuginfod;
-    bool paths;                 /* take a snapshot as each process exits */
+    bool paths;                 /* take a snapshot of each process as its trace ends */
+    uint64_t paths_at_bytes;    /* and when its resident set first passes this, unless it is 0 */
     uint32_t disabled_adapters; /* see channel/adapter_switches.h */
     bool summarise;             /* say at the end where the traces are */
 

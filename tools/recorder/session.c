@@ -263,11 +263,13 @@ static enum turn_outcome take_turn(struct task *task)
     memgc_pool_read(&recording->reader, encode, session);
     heap_watch_write(&session->heaps, &recording->encoder);
     rss_readings_write(session->rss, now_ns);
-    bool has_exited = end == SESSION_EXITED;
+    enum snapshots_phase phase = end == SESSION_EXITED    ? SNAPSHOTS_EXITED
+                                 : end == SESSION_STOPPED ? SNAPSHOTS_STOPPING
+                                                          : SNAPSHOTS_RUNNING;
     bool has_findings =
-        (!last || has_exited) &&
-        snapshots_advance(&session->snapshots, end ? session->end_ns : now_ns, has_exited);
-    if (has_exited && snapshots_are_under_way(&session->snapshots))
+        (!last || phase != SNAPSHOTS_RUNNING) &&
+        snapshots_advance(&session->snapshots, end ? session->end_ns : now_ns, phase);
+    if (phase != SNAPSHOTS_RUNNING && snapshots_are_owed(&session->snapshots, phase))
         last = false;
     if (last || recording->encoder.error || recording->reader.corrupt)
         return finish_session(session, end);

@@ -2,12 +2,10 @@
 
 #include "tools/recorder/notices.h"
 #include "tools/support/memory.h"
-#include "tools/support/process.h"
 #include "tools/target/proc.h"
 #include "trace/facts.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -43,7 +41,8 @@ static void refuse(struct snapshots *snapshots, enum allocator heap, uint64_t ti
                        allocator_traits(heap)->snapshot_heap, reason);
     snapshots->was_shown[heap] = true;
     if (snapshots->is_last) {
-        char *text = must_format("a process has no snapshot at exit: %s", reason);
+        char *text = must_format("a process has no snapshot at %s: %s",
+                                 snapshots->is_at_exit ? "exit" : "the end", reason);
         notice(text);
         free(text);
     }
@@ -51,7 +50,7 @@ static void refuse(struct snapshots *snapshots, enum allocator heap, uint64_t ti
 
 static void allow_exit(struct snapshots *snapshots)
 {
-    if (snapshots->is_last)
+    if (snapshots->is_at_exit)
         bell_set(&snapshots->recording->channel->snapshots.last_snapshot, LAST_SNAPSHOT_NONE);
 }
 
@@ -62,80 +61,100 @@ static void end_search(struct snapshots *snapshots)
     snapshots->findings = NULL;
     snapshots->is_open = false;
     snapshots->recording->searched = snapshots->request;
+    memgc_encoder_expect_paths(&snapshots->recording->encoder, 0, 0);
     search_count--;
     allow_exit(snapshots);
-}
-
-/* The recorder has the program's environment. A searcher that joined the recording would be
- * searched at its own exit, and so on without end. */
-static void prepare_searcher(void *findings)
-{
-    unsetenv(HANDSHAKE_VARIABLE);
-    unsetenv("LD_PRELOAD");
-    /* It reads large tables at random, which huge pages speed up. */
-    setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", true);
-    dup2(fileno(findings), STDOUT_FILENO);
 }
 
 static pid_t start_searcher(const struct snapshots *snapshots)
 {
     const struct snapshot_terms *terms = &snapshots->recording->channel->snapshots;
-    const uint64_t numbers[] = {snapshots->recording->pid, terms->directory,
-                                snapshots->is_last ? terms->last_snapshot_address : 0,
-                                snapshots->job->debuginfod,
-                                !snapshots->is_last && snapshots->recording->wants_file};
-    char texts[LENGTH_OF(numbers)][24];
-    for (size_t i = 0; i < LENGTH_OF(numbers); i++)
-        snprintf(texts[i], sizeof texts[i], "%" PRIu64, numbers[i]);
-    char *arguments[] = {(char[]){"memgc"}, (char[]){SEARCHER_ARGUMENT},
-                         texts[0],          texts[1],
-                         texts[2],          texts[3],
-                         texts[4],          NULL};
-    return process_start("/proc/self/exe", arguments, prepare_searcher, snapshots->findings);
+    const struct search_request request = {
+        .pid = snapshots->recording->pid,
+        .directory = terms->directory,
+        .exit_gate = snapshots->is_at_exit ? terms->last_snapshot_address : 0,
+        .debuginfod = snapshots->job->debuginfod,
+        .through_file = !snapshots->is_at_exit &&
+                        snapshots->request != snapshots->recording->searched &&
+                        snapshots->recording->wants_file,
+    };
+    return searcher_start(&request, fileno(snapshots->findings));
 }
 
-static void begin_search(struct snapshots *snapshots, uint64_t time_ns)
+/* Ends a search that has no findings. It frees the reason. */
+static void fail_search(struct snapshots *snapshots, uint64_t time_ns, char *reason)
 {
-    const struct recording *recording = snapshots->recording;
-    bool is_last = snapshots->job->paths && !snapshots->has_last &&
-                   recording->channel->snapshots.last_snapshot == LAST_SNAPSHOT_AWAITED;
-    if (!is_last && recording->asked == snapshots->request)
+    refuse(snapshots, FIRST_SEARCHED, time_ns, reason);
+    free(reason);
+    end_search(snapshots);
+}
+
+static bool has_passed_size(const struct snapshots *snapshots)
+{
+    const struct memgc_trace_usage *usage = &snapshots->recording->usage;
+    return snapshots->job->paths_at_bytes > 0 && !snapshots->has_sized &&
+           usage->anonymous_bytes + usage->file_bytes + usage->shared_bytes >
+               snapshots->job->paths_at_bytes;
+}
+
+static void begin_search(struct snapshots *snapshots, uint64_t time_ns, bool is_stopping)
+{
+    struct recording *recording = snapshots->recording;
+    bool wants_last = snapshots->job->paths && !snapshots->has_last;
+    bool is_at_exit =
+        wants_last && recording->channel->snapshots.last_snapshot == LAST_SNAPSHOT_AWAITED;
+    bool is_last = is_at_exit || (wants_last && is_stopping), is_sized = has_passed_size(snapshots);
+    if (!is_last && (is_stopping || (!is_sized && recording->asked == snapshots->request)))
         return;
     if (++search_count > MOST_SEARCHES) {
         search_count--;
         return;
     }
+    /* A libmemgc heap takes its own. At an exit, it does so unasked. */
+    if (!is_at_exit && (is_last || is_sized))
+        recording->channel->path_requests++;
     snapshots->request = recording->asked;
     snapshots->is_last = is_last;
+    snapshots->is_at_exit = is_at_exit;
     snapshots->has_last |= is_last;
+    snapshots->has_sized |= is_sized;
+    snapshots->has_copy = false;
+    memgc_encoder_expect_paths(&recording->encoder, time_ns, UINT64_MAX);
     int memory = memfd_create("memgc-findings", MFD_CLOEXEC);
     snapshots->findings = memory < 0 ? NULL : must(fdopen(memory, "r"));
     snapshots->searcher = snapshots->findings ? start_searcher(snapshots) : -1;
     if (snapshots->searcher < 0) {
-        char *reason = must_format("the search cannot start: %s", strerror(errno));
-        refuse(snapshots, FIRST_SEARCHED, time_ns, reason);
-        free(reason);
         snapshots->searcher = 0;
-        end_search(snapshots);
+        fail_search(snapshots, time_ns, searcher_explain_start(errno));
     }
+}
+
+/* The searcher writes nothing until it has its copy. A block that is born after the turn that sees
+ * this cannot be in the snapshot, so its death need not be remembered. */
+static void follow_copy(struct snapshots *snapshots, uint64_t time_ns)
+{
+    struct encoder *encoder = &snapshots->recording->encoder;
+    struct stat status;
+    if (!snapshots->has_copy)
+        snapshots->has_copy =
+            fstat(fileno(snapshots->findings), &status) == 0 && status.st_size > 0;
+    else if (encoder->searched_below == UINT64_MAX)
+        memgc_encoder_expect_paths(encoder, time_ns, encoder->next_block + 1);
 }
 
 static void check_searcher(struct snapshots *snapshots, uint64_t time_ns)
 {
     int status = 0;
-    if (waitpid(snapshots->searcher, &status, WNOHANG) == 0)
+    if (waitpid(snapshots->searcher, &status, WNOHANG) == 0) {
+        follow_copy(snapshots, time_ns);
         return;
+    }
     snapshots->searcher = 0;
     allow_exit(snapshots);
     rewind(snapshots->findings);
-    if (status != 0) {
-        char *reason = WIFSIGNALED(status)
-                           ? must_format("the search was ended by signal %d", WTERMSIG(status))
-                           : must_strdup("the search failed, perhaps for want of memory");
-        refuse(snapshots, FIRST_SEARCHED, time_ns, reason);
-        free(reason);
-        end_search(snapshots);
-    }
+    char *reason = searcher_explain_end(status);
+    if (reason)
+        fail_search(snapshots, time_ns, reason);
 }
 
 static bool has_samples(const struct snapshots *snapshots, enum allocator allocator)
@@ -191,7 +210,7 @@ static void open_snapshot(struct snapshots *snapshots, uint64_t time_ns)
 static void write_finding(struct snapshots *snapshots, const struct search_finding *finding,
                           uint64_t time_ns)
 {
-    enum allocator heap = finding->subject < ALLOCATOR_COUNT ? finding->subject : ALLOCATOR_UNKNOWN;
+    enum allocator heap = finding_allocator(finding);
     switch (finding->kind) {
     case FINDING_REFUSAL:
         refuse(snapshots, heap, time_ns, finding->text);
@@ -217,6 +236,7 @@ static void write_finding(struct snapshots *snapshots, const struct search_findi
                            finding->kind == FINDING_PATH ? finding->text : NULL);
         break;
     case FINDING_PROCESS:
+    case FINDING_STAGE:
         break;
     }
 }
@@ -233,18 +253,26 @@ static void write_next(struct snapshots *snapshots, uint64_t time_ns)
         flight_keep_pace(snapshots->flight);
 }
 
-bool snapshots_advance(struct snapshots *snapshots, uint64_t time_ns, bool has_exited)
+bool snapshots_advance(struct snapshots *snapshots, uint64_t time_ns, enum snapshots_phase phase)
 {
     const struct encoder *encoder = &snapshots->recording->encoder;
+    bool has_exited = phase == SNAPSHOTS_EXITED;
     if (!snapshots->findings && !has_exited)
-        begin_search(snapshots, time_ns);
+        begin_search(snapshots, time_ns, phase == SNAPSHOTS_STOPPING);
     if (snapshots->searcher)
         check_searcher(snapshots, time_ns);
-    if (snapshots->searcher || (encoder->snapshots_ended < encoder->snapshots_begun && !has_exited))
+    if (snapshots->searcher ||
+        (encoder->snapshots_ended < encoder->snapshots_begun && phase == SNAPSHOTS_RUNNING))
         return false;
     for (int i = 0; i < FINDINGS_PER_STEP && snapshots->findings; i++)
         write_next(snapshots, time_ns);
     return snapshots->findings;
+}
+
+bool snapshots_are_owed(const struct snapshots *snapshots, enum snapshots_phase phase)
+{
+    return snapshots->findings ||
+           (phase == SNAPSHOTS_STOPPING && snapshots->job->paths && !snapshots->has_last);
 }
 
 void snapshots_before_message(struct snapshots *snapshots, const struct pool_header *message)

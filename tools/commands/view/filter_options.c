@@ -96,6 +96,8 @@ void filter_parse_option(struct filter *filter, const struct cli_args *args)
 {
     int key = args->option->key;
     filter->active |= key > OPTION_OWN;
+    filter->narrows_heaps |=
+        key > OPTION_OWN && key != OPTION_RUNNING && key != OPTION_HIDE && key != OPTION_PROCESS;
     filter->hides_blocks |=
         key > OPTION_OWN && key != OPTION_RUNNING && key != OPTION_PROCESS && key != OPTION_HIDE;
     if (key > OPTION_PROCESS)

@@ -23,6 +23,7 @@ static struct behaviour {
     void (*step)(void);
 } behaviours[MOST_BEHAVIOURS];
 static size_t behaviour_count;
+static const struct behaviour *chosen;
 
 static pthread_mutex_t sights_lock = PTHREAD_MUTEX_INITIALIZER;
 static char sights[MOST_SIGHTS][SIGHT_BYTES];
@@ -128,13 +129,25 @@ static int compare_sights(const void *left, const void *right)
     return strcmp(left, right);
 }
 
-static void run(const struct behaviour *behaviour)
+/* A snapshot stops no program that has no live sample, and so large a block is always one. After an
+ * attach, the harness asks for a new one with the file `renew`. */
+static void renew_sampled_block(void)
+{
+    static void *volatile block;
+    free(block);
+    block = malloc(64 << 20);
+    unlink("renew");
+}
+
+void behaviour_run_here(void)
 {
     int steps = MUST(open("steps", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
     do {
-        behaviour->step();
+        chosen->step();
         void *volatile block = malloc(100000);
         free(block);
+        if (is_first_step || access("renew", F_OK) == 0)
+            renew_sampled_block();
         MUST(write(steps, ".", 1));
         if (is_first_step)
             close(MUST(creat("ready", 0666)));
@@ -145,6 +158,7 @@ static void run(const struct behaviour *behaviour)
     qsort(sights, sight_count, sizeof *sights, compare_sights);
     for (size_t i = 0; i < sight_count; i++)
         puts(sights[i]);
+    exit(EXIT_SUCCESS);
 }
 
 int main(int argc, char **argv)
@@ -154,11 +168,13 @@ int main(int argc, char **argv)
     late_ms = setting("LATE_MS", 0);
     for (const struct behaviour *it = behaviours; it < behaviours + behaviour_count; it++) {
         if (argc == 1) {
-            printf("%s%s%s\n", it->name, it->flags & MAY_REFUSE_ATTACH ? " may-refuse-attach" : "",
-                   it->flags & MAY_REFUSE_SNAPSHOT ? " may-refuse-snapshot" : "");
+            printf("%s%s%s%s\n", it->name,
+                   it->flags & MAY_REFUSE_ATTACH ? " may-refuse-attach" : "",
+                   it->flags & MAY_REFUSE_SNAPSHOT ? " may-refuse-snapshot" : "",
+                   it->flags & MUST_NOT_BE_STOPPED ? " must-not-be-stopped" : "");
         } else if (strcmp(it->name, argv[1]) == 0) {
-            run(it);
-            return EXIT_SUCCESS;
+            chosen = it;
+            behaviour_run_here();
         }
     }
     return argc == 1 ? EXIT_SUCCESS : EXIT_FAILURE;

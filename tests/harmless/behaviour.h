@@ -15,6 +15,7 @@ enum behaviour_flags {
     ORDINARY = 0,
     MAY_REFUSE_ATTACH = 1 << 0,
     MAY_REFUSE_SNAPSHOT = 1 << 1,
+    MUST_NOT_BE_STOPPED = 1 << 2, /* memgc always refuses */
 };
 
 #define BEHAVIOUR(name, flags)                                 \
@@ -50,6 +51,9 @@ int must_succeed(const char *call, long result);
 
 /* Ends the program with the status of a skipped test. */
 _Noreturn void skip(const char *reason);
+
+/* Makes all the steps from the caller's frame, starting with the first, and ends the program. */
+_Noreturn void behaviour_run_here(void);
 
 /* Runs `step` again and again: in a thread, or in a child that ends with the program. */
 void repeat_in_thread(void (*step)(void));

@@ -17,7 +17,7 @@ pause_at_random() {
 # memgc_or_refusal FLAG ARGUMENT...: memgc succeeds, unless the behaviour has that flag.
 memgc_or_refusal() {
     pause_at_random
-    memgc "${@:2}" >/dev/null 2>err || [[ $flags == *"$1"* ]] || fail "memgc ${*:2}: $(<err)"
+    memgc "${@:2}" >out 2>err || [[ $flags == *"$1"* ]] || fail "memgc ${*:2}: $(<err)"
     assert_no_match 'still pass' err
 }
 
@@ -27,6 +27,7 @@ attach_briefly() {
 
 take_snapshot() {
     memgc_or_refusal may-refuse-snapshot why --refresh t.ctf
+    [[ $flags == *may-refuse-snapshot* ]] || assert_match '^Reachable +[0-9.]+ MiB' out
 }
 
 kill_supervisor() {
@@ -42,7 +43,7 @@ kill_keeper() {
     DIE_AT=${1:-$((RANDOM % 60))} LD_PRELOAD=$BUILDDIR/tests/harmless/.libs/dying.so \
         memgc record --pid "$pid" --duration 10ms -o t.ctf 2>/dev/null || :
     wait_until has_no_recorder
-    wait_until has_made_steps $(($(stat -c %s steps) + 1))
+    await_step
 }
 
 repeat() {
@@ -76,6 +77,9 @@ mode_cpu() {
     memgc record --pid "$pid" --cpu 1000 -o t.ctf 2>/dev/null &
     local supervisor=$!
     wait_until test -s t.ctf
+    wait_until is_intercepted
+    touch renew
+    wait_until test ! -e renew
     repeat take_snapshot
     kill -TERM "$supervisor"
     wait "$supervisor" || :
@@ -92,25 +96,37 @@ mode_keeper_killed() {
     repeat kill_keeper
 }
 
+# memgc tries for two seconds before it refuses, so such a behaviour has this mode alone.
+mode_refused() {
+    mode_launched "$@"
+    assert_status 1 memgc why --refresh t.ctf
+    assert_match 'cannot be stopped unnoticed' err
+}
+
 has_made_steps() {
     (($(stat -c %s steps) >= $1)) || has_ended "$pid"
 }
 
+await_step() {
+    wait_until has_made_steps $(($(stat -c %s steps) + 1))
+}
+
 # check_behaviour NAME FLAG...
 check_behaviour() {
-    local flags=${*:2} mode status=0
+    local flags=${*:2} modes=$MODES mode status=0
+    [[ $flags != *must-not-be-stopped* ]] || modes=refused
     echo "TEST_SEED=$TEST_SEED"
     RANDOM=$TEST_SEED
     touch stop
     "$BEHAVE" "$1" >alone || status=$?
     ((status != SKIP_STATUS)) || skip "$(<alone)"
     [[ $status == 0 && -s alone ]] || fail "alone, it exits with $status"
-    for mode in $MODES; do
+    for mode in $modes; do
         echo "$mode"
         rm -f t.ctf* steps
         "mode_$mode" "$BEHAVE" "$1" >"$mode"
         # The step that was disturbed last must end.
-        wait_until has_made_steps $(($(stat -c %s steps) + 1))
+        await_step
         finish
         diff alone "$mode" || fail "$1 sees a difference when $mode"
     done

@@ -9,6 +9,7 @@ tests_harmless_behave_SOURCES = tests/harmless/behave.c tests/harmless/behaviour
 	tests/harmless/forks.c \
 	tests/harmless/own_stacks.c \
 	tests/harmless/transfers.c \
+	tests/harmless/unfinishable.c \
 	tests/harmless/waits.c
 tests_harmless_behave_LDFLAGS = -export-dynamic
 check_LTLIBRARIES += tests/harmless/dying.la tests/harmless/plugin.la

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "tools/support/memory.h"
+#include "tools/target/descriptor.h"
 #include "tools/target/proc.h"
 #include "tools/target/seccomp.h"
+#include "tools/target/transfer_calls.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,16 +13,13 @@
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
 #include <linux/major.h>
-#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 enum {
     NS_PER_MS = 1000000,
     MOST_TRANSFER_BYTES = 0x7ffff000, /* the kernel's limit for one call */
-    NO_FLAGS = -1,
 };
 
 #define DATA_AT(address, member) ((address) + offsetof(struct remainder_data, member))
@@ -43,31 +42,6 @@ static const struct timed_call {
     {SYS_pselect6, TIMEOUT_UPDATED, 4},
 };
 
-enum buffer_form { NO_BUFFER, ONE_BUFFER, VECTOR, MESSAGE };
-
-/* The first argument of each is a descriptor, which may be a socket with a timeout. */
-static const struct transfer {
-    long number;
-    short direction;
-    enum buffer_form form;
-    int flags_argument;
-} transfers[] = {
-    {SYS_read, POLLIN, ONE_BUFFER, NO_FLAGS},
-    {SYS_pread64, POLLIN, ONE_BUFFER, NO_FLAGS},
-    {SYS_readv, POLLIN, VECTOR, NO_FLAGS},
-    {SYS_recvfrom, POLLIN, ONE_BUFFER, 3},
-    {SYS_recvmsg, POLLIN, MESSAGE, 2},
-    {SYS_recvmmsg, POLLIN, NO_BUFFER, 3},
-    {SYS_accept, POLLIN, NO_BUFFER, NO_FLAGS},
-    {SYS_accept4, POLLIN, NO_BUFFER, NO_FLAGS},
-    {SYS_write, POLLOUT, ONE_BUFFER, NO_FLAGS},
-    {SYS_writev, POLLOUT, VECTOR, NO_FLAGS},
-    {SYS_sendto, POLLOUT, ONE_BUFFER, 3},
-    {SYS_sendmsg, POLLOUT, MESSAGE, 2},
-    {SYS_sendfile, POLLOUT, NO_BUFFER, NO_FLAGS},
-    {SYS_connect, POLLOUT, NO_BUFFER, NO_FLAGS},
-};
-
 static const struct timed_call *find_timed_call(long number)
 {
     for (size_t i = 0; i < LENGTH_OF(timed_calls); i++)
@@ -76,61 +50,11 @@ static const struct timed_call *find_timed_call(long number)
     return NULL;
 }
 
-static const struct transfer *find_transfer(long number)
-{
-    for (size_t i = 0; i < LENGTH_OF(transfers); i++)
-        if (transfers[i].number == number)
-            return &transfers[i];
-    return NULL;
-}
-
 bool call_is_ended_by_wakeup(long number)
 {
     const struct timed_call *timed = find_timed_call(number);
-    return (timed && timed->form != TIMEOUT_UPDATED) || find_transfer(number) ||
+    return (timed && timed->form != TIMEOUT_UPDATED) || transfer_find(number) ||
            number == SYS_io_uring_enter || number == SYS_semop;
-}
-
-bool call_cannot_be_finished(const struct system_call *call)
-{
-    return call->number == SYS_sendmmsg ||
-           (call->number == SYS_recvmmsg && call->arguments[2] > 1 &&
-            !(call->arguments[3] & MSG_WAITFORONE));
-}
-
-/* Descriptors */
-
-/* Zeros if it is closed. */
-static struct stat descriptor_status(pid_t thread, uint64_t descriptor)
-{
-    char *name = must_format("fd/%d", (int)descriptor);
-    struct stat status = {0};
-    proc_stat(thread, name, &status);
-    free(name);
-    return status;
-}
-
-static bool descriptor_blocks(pid_t thread, uint64_t descriptor)
-{
-    char *name = must_format("fdinfo/%d", (int)descriptor), *text = proc_text(thread, name);
-    bool blocks = text && !(strtol(proc_field(text, "flags"), NULL, 8) & O_NONBLOCK);
-    free(text);
-    free(name);
-    return blocks;
-}
-
-static bool read_socket_option(pid_t thread, uint64_t descriptor, int option, void *out,
-                               socklen_t bytes)
-{
-    int process = (int)syscall(SYS_pidfd_open, proc_status_number(thread, "Tgid"), 0L);
-    if (process < 0)
-        return false;
-    int copy = (int)syscall(SYS_pidfd_getfd, (long)process, descriptor, 0L);
-    bool has_read = copy >= 0 && getsockopt(copy, SOL_SOCKET, option, out, &bytes) == 0;
-    if (copy >= 0)
-        close(copy);
-    close(process);
-    return has_read;
 }
 
 /* Timeouts */
@@ -165,23 +89,15 @@ static bool find_time_left(const struct interruption *it, const struct timed_cal
     return true;
 }
 
-static bool has_socket_timeout(const struct interruption *it, const struct transfer *transfer,
-                               struct timeval *timeout)
-{
-    int option = transfer->direction == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO;
-    return read_socket_option(it->thread, it->call.arguments[0], option, timeout,
-                              sizeof *timeout) &&
-           (timeout->tv_sec != 0 || timeout->tv_usec != 0);
-}
-
 /* A socket's timeout cannot be changed for one call. So ppoll() waits for the time that is left,
  * and the call follows if the socket is ready. A seccomp filter might kill for that. */
 static bool find_socket_wait(const struct interruption *it, const struct transfer *transfer,
                              uint64_t data, struct call_remainder *rest)
 {
-    uint64_t descriptor = it->call.arguments[0];
+    int descriptor = (int)it->call.arguments[0];
     struct timeval timeout;
-    if (!has_socket_timeout(it, transfer, &timeout) || !seccomp_has_our_filters(it->thread))
+    if (!descriptor_socket_timeout(it->thread, descriptor, transfer->direction, &timeout) ||
+        !seccomp_has_our_filters(it->thread))
         return false;
     *rest = (struct call_remainder){
         .done = -1, /* cancels the result of ppoll() */
@@ -189,7 +105,7 @@ static bool find_socket_wait(const struct interruption *it, const struct transfe
         .on_zero = it->call.number == SYS_connect ? -EINPROGRESS : -EAGAIN,
         .first = {SYS_ppoll, {DATA_AT(data, poll), 1, DATA_AT(data, timeout)}},
         .second = it->call,
-        .data.poll = {(int)descriptor, transfer->direction, 0},
+        .data.poll = {descriptor, transfer->direction, 0},
         .timeout_form = TIMEOUT_IN_DATA,
     };
     return set_deadline(it, it->began_ns, (struct timespec){timeout.tv_sec, timeout.tv_usec * 1000},
@@ -263,9 +179,8 @@ static bool find_more_events(const struct interruption *it, uint64_t data,
  * its input. After either of the last two, a further call moves nothing. */
 static bool moves_everything(const struct interruption *it, const struct transfer *transfer)
 {
-    uint64_t descriptor = it->call.arguments[0];
-    uint64_t flags =
-        transfer->flags_argument == NO_FLAGS ? 0 : it->call.arguments[transfer->flags_argument];
+    int descriptor = (int)it->call.arguments[0];
+    uint64_t flags = transfer_flags(transfer, &it->call);
     struct stat status = descriptor_status(it->thread, descriptor);
     if (S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR)
         return minor(status.st_rdev) != 11; /* /dev/zero and its like; not /dev/kmsg */
@@ -274,10 +189,8 @@ static bool moves_everything(const struct interruption *it, const struct transfe
         return false;
     if (transfer->direction == POLLOUT)
         return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISCHR(status.st_mode);
-    int type;
     return flags & MSG_WAITALL &&
-           read_socket_option(it->thread, descriptor, SO_TYPE, &type, sizeof type) &&
-           type == SOCK_STREAM;
+           descriptor_socket_option(it->thread, descriptor, SO_TYPE) == SOCK_STREAM;
 }
 
 /* The first call finishes the piece that was cut, and the second takes the program's later ones. */
@@ -352,17 +265,19 @@ static bool find_more_bytes(const struct interruption *it, const struct transfer
 static void wait_before_moving(const struct interruption *it, const struct transfer *transfer,
                                uint64_t data, struct call_remainder *rest)
 {
-    if (S_ISCHR(descriptor_status(it->thread, it->call.arguments[0]).st_mode) ||
-        has_socket_timeout(it, transfer, &(struct timeval){0}) ||
+    int descriptor = (int)it->call.arguments[0];
+    if (S_ISCHR(descriptor_status(it->thread, descriptor).st_mode) ||
+        descriptor_socket_timeout(it->thread, descriptor, transfer->direction,
+                                  &(struct timeval){0}) ||
         !seccomp_has_our_filters(it->thread))
         return;
-    rest->data.poll = (struct pollfd){(int)it->call.arguments[0], transfer->direction, 0};
+    rest->data.poll = (struct pollfd){descriptor, transfer->direction, 0};
     rest->wait = (struct system_call){SYS_ppoll, {DATA_AT(data, poll), 1}};
     rest->after_wait = offsetof(struct call_remainder, first);
 }
 
 /* A copy into a pipe ends by itself when that is full. */
-static bool takes_everything(pid_t thread, uint64_t descriptor)
+static bool takes_everything(pid_t thread, int descriptor)
 {
     return !S_ISFIFO(descriptor_status(thread, descriptor).st_mode) &&
            descriptor_blocks(thread, descriptor);
@@ -372,7 +287,7 @@ static bool takes_everything(pid_t thread, uint64_t descriptor)
 static bool find_more(const struct interruption *it, uint64_t data, struct call_remainder *rest)
 {
     uint64_t *arguments = rest->first.arguments;
-    const struct transfer *transfer = find_transfer(it->call.number);
+    const struct transfer *transfer = transfer_find(it->call.number);
     switch (it->call.number) {
     case SYS_io_getevents:
     case SYS_io_pgetevents:
@@ -381,12 +296,12 @@ static bool find_more(const struct interruption *it, uint64_t data, struct call_
         arguments[0] += it->result;
         return reduce(&arguments[1], it->result);
     case SYS_sendfile:
-        return reduce(&arguments[3], it->result) && takes_everything(it->thread, arguments[0]);
+        return reduce(&arguments[3], it->result) && takes_everything(it->thread, (int)arguments[0]);
     case SYS_copy_file_range:
         return reduce(&arguments[4], it->result);
     case SYS_splice:
         arguments[5] |= SPLICE_F_NONBLOCK; /* it ends by itself when its pipe is empty */
-        return reduce(&arguments[4], it->result) && takes_everything(it->thread, arguments[2]);
+        return reduce(&arguments[4], it->result) && takes_everything(it->thread, (int)arguments[2]);
     default:
         if (!transfer || !find_more_bytes(it, transfer, data, rest) ||
             !moves_everything(it, transfer))
@@ -412,7 +327,7 @@ bool call_remainder_find(const struct interruption *interruption, uint64_t data_
     const struct timed_call *timed = find_timed_call(it->call.number);
     if (timed)
         return find_time_left(it, timed, data_address, remainder);
-    const struct transfer *transfer = find_transfer(it->call.number);
+    const struct transfer *transfer = transfer_find(it->call.number);
     return transfer && it->result == -RESTART_UNLESS_HANDLED &&
            find_socket_wait(it, transfer, data_address, remainder);
 }

@@ -80,7 +80,4 @@ void call_remainder_set_timeout(struct call_remainder *remainder);
 /* Whether being woken by a signal, even one that is ignored, can end the call early. */
 bool call_is_ended_by_wakeup(long number);
 
-/* Whether a stop could end the call with part of its work done, and the rest cannot be made up. */
-bool call_cannot_be_finished(const struct system_call *call);
-
 #endif

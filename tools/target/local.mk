@@ -9,6 +9,7 @@ tools_memgc_SOURCES += \
 	tools/target/core_file.c tools/target/core_file.h \
 	tools/target/core_target.c tools/target/core_target.h \
 	tools/target/core_writer.c tools/target/core_writer.h \
+	tools/target/descriptor.c tools/target/descriptor.h \
 	tools/target/exits.c tools/target/exits.h \
 	tools/target/forked_copy.c tools/target/forked_copy.h \
 	tools/target/headroom.c tools/target/headroom.h \
@@ -33,6 +34,8 @@ tools_memgc_SOURCES += \
 	tools/target/thread_reaper.c tools/target/thread_reaper.h \
 	tools/target/thread_stack.c tools/target/thread_stack.h \
 	tools/target/tracee.c tools/target/tracee.h \
+	tools/target/transfer_calls.c tools/target/transfer_calls.h \
+	tools/target/unfinishable_calls.c tools/target/unfinishable_calls.h \
 	tools/target/unseen_heaps.c tools/target/unseen_heaps.h
 if X86_64
 tools_memgc_SOURCES += tools/target/machine_x86_64.c tools/target/stub_x86_64.S

@@ -7,6 +7,7 @@
 #include "tools/target/resumption.h"
 #include "tools/target/stub.h"
 #include "tools/target/thread_reaper.h"
+#include "tools/target/unfinishable_calls.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -245,7 +246,7 @@ static bool is_slow_to_stop(const struct thread_activity *activity)
 
 bool thread_is_uninterruptible(const struct thread_activity *activity)
 {
-    return call_cannot_be_finished(&activity->call) || is_slow_to_stop(activity);
+    return is_in_unfinishable_call(activity) || is_slow_to_stop(activity);
 }
 
 /* Threads are stopped in this order, and let go in the reverse one. */
@@ -358,7 +359,7 @@ static pid_t find_obstacle(const struct stopped_threads *threads, size_t first)
     uint64_t deadline_ns = monotonic_ns() + DISK_PATIENCE_NS;
     for (size_t i = first; i < threads->count; i++) {
         const struct thread_activity *activity = &threads->items[i].activity;
-        if (call_cannot_be_finished(&activity->call) ||
+        if (is_in_unfinishable_call(activity) ||
             (is_slow_to_stop(activity) && is_stuck(activity, deadline_ns)))
             return activity->id;
     }

@@ -59,6 +59,29 @@ BEHAVIOUR(each_signal_comes_once, ORDINARY)
         sigismember(&both, SIGTERM));
 }
 
+static void stay_in_handler(int signal)
+{
+    (void)signal;
+    behaviour_run_here();
+}
+
+/* As the workers of PostgreSQL do, which are forked in one. */
+BEHAVIOUR(life_inside_a_handler, ORDINARY)
+{
+    static bool is_inside;
+    if (!is_inside) {
+        is_inside = true;
+        sigset_t signals;
+        sigemptyset(&signals);
+        sigaddset(&signals, SIGUSR1);
+        sigprocmask(SIG_BLOCK, &signals, NULL);
+        signal(SIGUSR1, stay_in_handler);
+        raise(SIGUSR1);
+        sigprocmask(SIG_UNBLOCK, &signals, NULL);
+    }
+    idle_in_epoll();
+}
+
 static void signal_parent(void)
 {
     kill(getppid(), SIGWINCH);

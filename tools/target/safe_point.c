@@ -35,13 +35,20 @@ enum {
     CHOOSY_ROUNDS = 50,
 };
 
-enum code_kind { CODE_PROGRAM, CODE_LIBC, CODE_FORBIDDEN };
+enum code_kind { CODE_PROGRAM, CODE_LIBC, CODE_SIGNAL_RETURN, CODE_FORBIDDEN };
+
+/* Functions of libc that hold no lock at any point, and in which programs take their signals. */
+static const char *const lock_free_names[] = {
+    "clock_nanosleep", "epoll_pwait", "epoll_wait",      "nanosleep", "pause",       "poll",
+    "ppoll",           "pselect",     "pthread_sigmask", "select",    "sigprocmask", "sigsuspend",
+};
 
 struct code_map {
     struct modules *modules;
     struct module *allocators[MOST_ALLOCATORS]; /* other than libc; memgc's library is one */
     size_t allocator_count;
     uint64_t read, write; /* libc's */
+    struct span lock_free[LENGTH_OF(lock_free_names)];
 };
 
 static void find_allocators(struct code_map *code)
@@ -71,9 +78,11 @@ static bool is_trampoline(const struct modules *modules, uint64_t address)
 
 static enum code_kind kind_of(const struct code_map *code, uint64_t address)
 {
+    if (address == 0)
+        return CODE_SIGNAL_RETURN;
     struct module *module = modules_at(code->modules, address);
     if (!module)
-        return address && !is_trampoline(code->modules, address) ? CODE_PROGRAM : CODE_FORBIDDEN;
+        return is_trampoline(code->modules, address) ? CODE_FORBIDDEN : CODE_PROGRAM;
     for (size_t i = 0; i < code->allocator_count; i++)
         if (module == code->allocators[i])
             return CODE_FORBIDDEN;
@@ -142,8 +151,6 @@ static bool is_wait_wrapper(const struct code_map *code, long system_call, uint6
 
 static const char *forbidden_reason(const struct code_map *code, uint64_t address)
 {
-    if (address == 0)
-        return "inside a signal handler";
     return modules_at(code->modules, address) == code->modules->loader
                ? "inside the loader, or a constructor"
                : "inside an allocator";
@@ -151,6 +158,41 @@ static const char *forbidden_reason(const struct code_map *code, uint64_t addres
 
 static const char IN_LIBC[] = "inside the C library, or a callback of it";
 static const char ON_OTHER_STACK[] = "on a coroutine's stack, or one with little room";
+
+static const char IN_HANDLER[] = "inside a signal handler that has interrupted the C library";
+
+/* Returns the first frame from `at` on that is of another kind, or the count. */
+static size_t skip_frames(const struct code_map *code, const struct backtrace *stack, size_t at,
+                          enum code_kind kind)
+{
+    while (at < stack->count && kind_of(code, stack->frames[at]) == kind)
+        at++;
+    return at;
+}
+
+static bool is_lock_free(const struct code_map *code, uint64_t address)
+{
+    for (size_t i = 0; i < LENGTH_OF(code->lock_free); i++)
+        if (span_holds(code->lock_free[i], address))
+            return true;
+    return false;
+}
+
+/* Moves *at past the program's frames, and past each signal that came at a safe point. A server
+ * that forks in a handler has children that never leave it. Returns false at any other signal. */
+static bool skip_program(const struct code_map *code, const struct backtrace *stack, size_t *at)
+{
+    for (;;) {
+        *at = skip_frames(code, stack, *at, CODE_PROGRAM);
+        if (*at == stack->count || kind_of(code, stack->frames[*at]) != CODE_SIGNAL_RETURN)
+            return true;
+        size_t interrupted = *at + 1;
+        *at = skip_frames(code, stack, interrupted, CODE_LIBC);
+        if (*at == stack->count ||
+            (*at > interrupted && !is_lock_free(code, stack->frames[*at - 1])))
+            return false;
+    }
+}
 
 static const char *find_hazard_on_stack(const struct code_map *code,
                                         const struct machine_view *view,
@@ -167,8 +209,8 @@ static const char *find_hazard_on_stack(const struct code_map *code,
             return forbidden_reason(code, stack->frames[i]);
     if (at == count || !is_harmless_in_libc(code, libc_use_of(view), stack, at))
         return IN_LIBC;
-    while (at < count && kind_of(code, stack->frames[at]) == CODE_PROGRAM)
-        at++;
+    if (!skip_program(code, stack, &at))
+        return IN_HANDLER;
     if (count - at > START_FRAMES)
         return IN_LIBC;
     /* libc starts a thread with two frames, and makecontext() with one. Such a stack may be an
@@ -282,6 +324,8 @@ int safe_point_search(struct modules *modules, uint64_t timeout_ns, struct stopp
                  .write = module_symbol(modules->libc, "write")},
         .hazard = "too short-lived",
     };
+    for (size_t i = 0; i < LENGTH_OF(lock_free_names); i++)
+        search.code.lock_free[i] = module_symbol_span(modules->libc, lock_free_names[i]);
     find_allocators(&search.code);
     prctl(PR_SET_TIMERSLACK, 1L);
     uint64_t start_ns = monotonic_ns(), refreshed_ns = start_ns, retried_ns = start_ns;

@@ -20,6 +20,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
@@ -300,7 +301,12 @@ __attribute__((always_inline)) static inline int finish_create(struct thread_sta
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
                           void *(*start_routine)(void *), void *arg)
 {
-    bool has_small_stack = attr && small_stacks_note_thread(attr);
+    pthread_attr_t adjusted;
+    bool has_small_stack = false;
+    if (attr) {
+        attr = memcpy(&adjusted, attr, sizeof adjusted);
+        has_small_stack = small_stacks_prepare_thread(&adjusted);
+    }
     struct thread_start *start = wrap_start((struct thread_start){
         .posix_routine = start_routine, .argument = arg, .has_small_stack = has_small_stack});
     if (!start)

@@ -13,6 +13,11 @@
 
 enum { SMALL_STACK_BYTES = 64 * 1024, SIGNAL_STACK_BYTES = 256 * 1024 };
 
+/* Our thread-local variables come out of each stack, and so do a wrapper's frames. A CPU sample
+ * takes a signal frame too, which is 11 KiB with the largest registers. The program cannot count on
+ * the size that it asks for, since glibc may give it a larger stack from its cache. */
+enum { EXTRA_BYTES = 4 * 1024, EXTRA_BYTES_WITH_SIGNALS = 16 * 1024 };
+
 static atomic_bool expects_signals;
 static bool has_key;
 static pthread_key_t signal_stack_key; /* for its destructor */
@@ -33,15 +38,19 @@ static void note_stack(const stack_t *stack)
         memgc_stacks_are_unguarded = true;
 }
 
-bool small_stacks_note_thread(const pthread_attr_t *attributes)
+bool small_stacks_prepare_thread(pthread_attr_t *attributes)
 {
     void *start;
     size_t bytes, guard_bytes;
     REAL(pthread_attr_getstack)(attributes, &start, &bytes);
     REAL(pthread_attr_getguardsize)(attributes, &guard_bytes);
     /* glibc keeps the end of a stack that the program supplies, and NULL for one of its own. */
-    if (guard_bytes == 0 || (uintptr_t)start + bytes != 0)
+    bool is_supplied = (uintptr_t)start + bytes != 0;
+    if (guard_bytes == 0 || is_supplied)
         memgc_stacks_are_unguarded = true;
+    size_t extra_bytes = expects_signals ? EXTRA_BYTES_WITH_SIGNALS : EXTRA_BYTES;
+    if (!is_supplied && bytes > 0)
+        REAL(pthread_attr_setstacksize)(attributes, bytes + extra_bytes);
     return bytes > 0 && bytes < SMALL_STACK_BYTES;
 }
 

@@ -5,8 +5,10 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-/* A thread is about to be made. Returns whether it should call small_stacks_protect_thread(). */
-bool small_stacks_note_thread(const pthread_attr_t *attributes);
+/* A thread is about to be made with a shallow copy of the program's attributes. If those choose a
+ * size for its stack, this adds what memgc takes of that. Returns whether the thread should call
+ * small_stacks_protect_thread(). */
+bool small_stacks_prepare_thread(pthread_attr_t *attributes);
 
 /* Says whether threads get CPU samples. The kernel puts some KiB on the stack for each signal. */
 void small_stacks_expect_signals(bool are_expected);

@@ -9,6 +9,7 @@ runtime_adapters_libmemgc_preload_la_SOURCES = runtime/adapters/adapter.h \
 	runtime/preload/child_ends.c runtime/preload/exec_hooks.c \
 	runtime/preload/not_for_musl.c runtime/preload/old_glibc.c runtime/preload/old_glibc.h \
 	runtime/preload/own_mappings.c runtime/preload/own_mappings.h \
+	runtime/preload/sampled_call.c runtime/preload/sampled_call.h \
 	runtime/preload/small_stacks.c runtime/preload/small_stacks.h \
 	runtime/preload/exec_program.c runtime/preload/exec_program.h
 runtime_adapters_libmemgc_preload_la_LIBADD = runtime/source/libsource.la runtime/source/libtraced.la \

@@ -12,6 +12,7 @@
 #include "base/hash.h"
 #include "runtime/loader/exports.h"
 #include "runtime/preload/old_glibc.h"
+#include "runtime/preload/sampled_call.h"
 #include "runtime/preload/small_stacks.h"
 #include "runtime/producer/sink_calls.h"
 
@@ -69,25 +70,6 @@ static void sample_context(ucontext_t *context, uint64_t period_ns)
 #endif
 }
 
-/* After memgc has stopped a thread in poll() or a sleep, the thread goes on with restart_syscall().
- * If a sample comes just before that, the return from its handler would make the kernel forget the
- * call, which then fails with EINTR. So the handler makes the call itself. */
-static void finish_restart(ucontext_t *context)
-{
-#ifdef __x86_64__
-    greg_t *registers = context->uc_mcontext.gregs;
-    const uint8_t *code = (const uint8_t *)registers[REG_RIP];
-    if (registers[REG_RAX] != SYS_restart_syscall || code[0] != 0x0f || code[1] != 0x05)
-        return;
-    syscall(SYS_rt_sigprocmask, (long)SIG_SETMASK, &context->uc_sigmask, NULL, sizeof(uint64_t));
-    long result = syscall(SYS_restart_syscall);
-    registers[REG_RAX] = result < 0 ? -errno : result;
-    registers[REG_RIP] += 2;
-#else
-    (void)context;
-#endif
-}
-
 static void take_sample(int signal, siginfo_t *info, void *ucontext)
 {
     KEEP_ERRNO;
@@ -99,7 +81,7 @@ static void take_sample(int signal, siginfo_t *info, void *ucontext)
     else if (glibc_handler)
         glibc_handler(signal, info, ucontext);
     if (info->si_code == SI_TIMER)
-        finish_restart(ucontext);
+        sampled_call_finish(ucontext);
 }
 
 static void claim_signal(void)

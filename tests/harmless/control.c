@@ -75,7 +75,7 @@ BEHAVIOUR(life_inside_a_handler, ORDINARY)
         sigemptyset(&signals);
         sigaddset(&signals, SIGUSR1);
         sigprocmask(SIG_BLOCK, &signals, NULL);
-        signal(SIGUSR1, stay_in_handler);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = stay_in_handler}, NULL);
         raise(SIGUSR1);
         sigprocmask(SIG_UNBLOCK, &signals, NULL);
     }

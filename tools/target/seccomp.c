@@ -62,6 +62,7 @@ static const struct needed_call {
     CALL(sendto, 3),
     CPU_CALL(getdents64),
     CPU_CALL(rt_sigaction),
+    CPU_CALL(rt_sigpending),
     CPU_CALL(timer_create),
     CPU_CALL(timer_delete),
     CPU_CALL(timer_settime),

@@ -27,7 +27,7 @@ attach_briefly() {
 
 take_snapshot() {
     memgc_or_refusal may-refuse-snapshot why --refresh t.ctf
-    [[ $flags == *may-refuse-snapshot* ]] || assert_match '^Reachable +[0-9.]+ MiB' out
+    [[ $flags == *may-refuse-snapshot* ]] || assert_match renew_sampled_block out
 }
 
 kill_supervisor() {

@@ -5,12 +5,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
+#include <linux/filter.h>
 #include <linux/io_uring.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/select.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
@@ -108,6 +111,17 @@ BEHAVIOUR(poll, ORDINARY) { wait_in_poll(); }
 BEHAVIOUR(sigtimedwait, ORDINARY) { wait_for_signal(); }
 BEHAVIOUR(socket_timeout, ORDINARY) { wait_on_socket(); }
 /* clang-format on */
+
+/* As in a container, whose filter memgc does not share. */
+BEHAVIOUR(socket_timeout_under_a_filter, MAY_REFUSE_ATTACH)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    if (is_first_step) {
+        MUST(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L));
+        MUST(prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}));
+    }
+    wait_on_socket();
+}
 
 BEHAVIOUR(threads_in_every_wait, ORDINARY)
 {

@@ -146,6 +146,19 @@ static bool is_needed(const struct needed_call *call, pid_t id, bool samples_cpu
     return samples_cpu || !call->is_for_cpu;
 }
 
+/* Sets *call to the first needed call that a filter of the stopped thread forbids. */
+static enum seccomp_verdict check_stopped_thread(pid_t id, bool samples_cpu, const char **call)
+{
+    struct sock_filter *program = must_alloc(BPF_MAXINSNS, sizeof *program);
+    long index = 0;
+    for (; !*call && ptrace(PTRACE_SECCOMP_GET_FILTER, id, index, program) > 0; index++)
+        for (size_t i = 0; i < LENGTH_OF(calls) && !*call; i++)
+            if (!allows(program, &calls[i]) && is_needed(&calls[i], id, samples_cpu))
+                *call = calls[i].name;
+    free(program);
+    return *call ? FILTERS_FORBID : index == 0 ? FILTERS_UNREADABLE : FILTERS_ALLOW;
+}
+
 static enum seccomp_verdict check_thread(pid_t id, bool samples_cpu, const char **call)
 {
     struct stopped_thread thread;
@@ -154,15 +167,9 @@ static enum seccomp_verdict check_thread(pid_t id, bool samples_cpu, const char 
     modules_close(modules);
     if (error)
         return FILTERS_UNREADABLE;
-    struct sock_filter *program = must_alloc(BPF_MAXINSNS, sizeof *program);
-    long index = 0;
-    for (; !*call && ptrace(PTRACE_SECCOMP_GET_FILTER, id, index, program) > 0; index++)
-        for (size_t i = 0; i < LENGTH_OF(calls) && !*call; i++)
-            if (!allows(program, &calls[i]) && is_needed(&calls[i], id, samples_cpu))
-                *call = calls[i].name;
+    enum seccomp_verdict verdict = check_stopped_thread(id, samples_cpu, call);
     thread_release(&thread);
-    free(program);
-    return *call ? FILTERS_FORBID : index == 0 ? FILTERS_UNREADABLE : FILTERS_ALLOW;
+    return verdict;
 }
 
 /* -1 for the strict mode. */
@@ -180,6 +187,12 @@ static long count_filters(pid_t id)
 bool seccomp_has_our_filters(pid_t thread)
 {
     return count_filters(thread) == count_filters(getpid());
+}
+
+bool seccomp_allows_our_calls(pid_t thread)
+{
+    return seccomp_has_our_filters(thread) ||
+           check_stopped_thread(thread, false, &(const char *){NULL}) == FILTERS_ALLOW;
 }
 
 enum seccomp_verdict seccomp_check(pid_t pid, bool samples_cpu, const char **call)

@@ -6,10 +6,14 @@ source "$(dirname "$0")/harness.sh"
 # If each stop began a timeout anew, these waits would never end, and nor would this test.
 test_a_wait_ends_however_often_it_is_stopped() {
     [[ -e /proc/self/sched ]] || skip 'needs /proc/PID/sched'
-    local name flags='' steps
-    for name in epoll_wait sigtimedwait socket_timeout; do
+    local name names=(epoll_wait sigtimedwait socket_timeout) flags='' steps
+    # Only root can read a filter, and not from under one.
+    if ((UID == 0)) && grep -q '^Seccomp:.0' /proc/self/status; then
+        names+=(socket_timeout_under_a_filter)
+    fi
+    for name in "${names[@]}"; do
         rm -f t.ctf* steps
-        WAIT_MS=700 mode_launched "$BEHAVE" $name >seen
+        WAIT_MS=700 mode_launched "$BEHAVE" "$name" >seen
         steps=$(stat -c %s steps)
         wait_until snapshot_and_count $((steps + 1))
         finish
@@ -22,6 +26,15 @@ test_a_thread_needs_no_tracer_to_go_on() {
     for name in writes_to_a_pipe inline_epoll_wait; do
         MODES=keeper_killed check_behaviour $name
     done
+}
+
+test_an_attach_that_would_cut_a_call_short_loads_nothing() {
+    start "$BEHAVE" peek_that_waits_for_all >seen
+    assert_status 1 attach
+    assert_match 'cannot be stopped unnoticed' err
+    assert_no_match libmemgc "/proc/$pid/maps"
+    finish
+    assert_no_match 'the call' seen
 }
 
 test_a_shell_runs_its_trap_for_no_copy_of_its_child() {

@@ -7,6 +7,7 @@
 #include "tools/support/process.h"
 #include "tools/target/modules.h"
 #include "tools/target/seccomp.h"
+#include "tools/target/stop_all_threads.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -126,6 +127,9 @@ static void patch_early_children(pid_t pid)
 /* The entries are patched last, so that each thread's first call finds the recording's rate. */
 static struct refusal enter(pid_t pid, const char *library, const struct attach_request *request)
 {
+    char *obstacle = stop_all_threads_foresee(pid);
+    if (obstacle)
+        return (struct refusal){.problem = obstacle, .cure = "try again, or " CURE_RESTART};
     struct entry_patches *patches = NULL;
     struct refusal refusal =
         injection_call(pid, library, &(struct attach_request){.action = ATTACH_PREPARE});

@@ -4,6 +4,7 @@
 #include "tools/support/memory.h"
 #include "tools/target/machine.h"
 #include "tools/target/thread_reaper.h"
+#include "tools/target/unfinishable_calls.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -101,6 +102,12 @@ static bool await_no_busy_thread(const struct busy_code *code, const struct modu
     return busy == 0 && threads_stop(modules, threads) == 0;
 }
 
+static char *describe_obstacle(pid_t thread)
+{
+    return must_format("thread %d stayed in a system call that cannot be stopped unnoticed",
+                       thread);
+}
+
 /* Sets *may_retry if the reason may soon be gone. */
 static char *try_once(const struct busy_code *code, const struct modules *modules,
                       struct stopped_threads *threads, bool *may_retry)
@@ -109,8 +116,7 @@ static char *try_once(const struct busy_code *code, const struct modules *module
     *threads = (struct stopped_threads){0};
     int error = MIN(threads_stop(modules, threads), 0);
     if (error == -EBUSY)
-        return must_format("thread %d stayed in a system call that cannot be stopped unnoticed",
-                           threads->obstacle);
+        return describe_obstacle(threads->obstacle);
     if (!error && await_no_busy_thread(code, modules, threads))
         return NULL;
     if (!error) {
@@ -150,4 +156,25 @@ char *stop_all_threads(struct modules *modules, uint64_t library, struct stopped
 char *stop_all_threads_anywhere(struct modules *modules, struct stopped_threads *threads)
 {
     return stop_outside(NULL, modules, threads);
+}
+
+static pid_t find_unfinishable_call(pid_t pid)
+{
+    pid_t *ids, found = 0;
+    size_t count = proc_threads(pid, &ids);
+    for (size_t i = 0; i < count && !found; i++) {
+        struct thread_activity activity = thread_activity_read(ids[i]);
+        found = is_in_unfinishable_call(&activity) ? ids[i] : 0;
+    }
+    free(ids);
+    return found;
+}
+
+char *stop_all_threads_foresee(pid_t pid)
+{
+    uint64_t deadline_ns = monotonic_ns() + TRYING_NS;
+    pid_t obstacle;
+    while ((obstacle = find_unfinishable_call(pid)) && monotonic_ns() < deadline_ns)
+        usleep(RETRY_US);
+    return obstacle ? describe_obstacle(obstacle) : NULL;
 }

@@ -12,4 +12,8 @@ char *stop_all_threads(struct modules *modules, uint64_t library, struct stopped
 /* The same, wherever they are: for a caller that does not look at the heap. */
 char *stop_all_threads_anywhere(struct modules *modules, struct stopped_threads *threads);
 
+/* The reason that those would give for a call that cannot be finished, or NULL. It stops nothing.
+ */
+char *stop_all_threads_foresee(pid_t pid);
+
 #endif

@@ -35,12 +35,13 @@ struct export exports_find_next(const char *name);
 
 /* The same for a function of libc that this library replaces, found at its first use. The search
  * ends at libc, among modules that cannot go, so this is safe in any thread and in a handler. */
-#define REAL(name)                                    \
+#define REAL(name) REAL_AS(__typeof__(name), name)
+#define REAL_AS(type, name)                           \
     ({                                                \
-        static __typeof__(name) *_Atomic real_;       \
+        static type *_Atomic real_;                   \
         if (!real_)                                   \
             real_ = exports_find_next(#name).address; \
-        (__typeof__(name) *)entries_original(real_);  \
+        (type *)entries_original(real_);              \
     })
 
 /* A definition that comes before this library's, and hides it. */

@@ -5,16 +5,19 @@
 #include <linux/futex.h>
 #include <stdalign.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 enum { POLL_NS = 100 * 1000 * 1000 };
 
 static alignas(64) char spare_stack[SPARE_STACK_BYTES];
 struct heap_directory snapshots_directory;
+static pid_t recorded_pid; /* 0 unless a last snapshot is wanted */
 
 void snapshots_publish(void)
 {
     struct snapshot_terms *terms = &memgc_process.channel->snapshots;
     snapshots_directory.spare_stack = (uintptr_t)(spare_stack + sizeof spare_stack);
+    recorded_pid = terms->last_snapshot == LAST_SNAPSHOT_WANTED ? getpid() : 0;
     terms->last_snapshot_address = (uintptr_t)&terms->last_snapshot;
     terms->directory = (uintptr_t)&snapshots_directory;
     /* Under Yama only an ancestor may trace a process, and the recorder is none. */
@@ -27,13 +30,15 @@ void snapshots_await_last(void)
     struct channel *channel = memgc_process.channel;
     _Atomic uint32_t *state = &channel->snapshots.last_snapshot;
     /* A child that was made without the fork handlers still has its parent's channel, but no pool.
-     */
-    if (!atomic_load(&memgc_process.producers->gate.pool) ||
-        !atomic_compare_exchange_strong(state, &(uint32_t){LAST_SNAPSHOT_WANTED},
-                                        LAST_SNAPSHOT_AWAITED))
+     * One of vfork() has both. */
+    if (!process_is_sending() || !atomic_load(&memgc_process.producers->gate.pool) ||
+        !recorded_pid || getpid() != recorded_pid)
         return;
     KEEP_ERRNO;
-    bell_set(&channel->doorbell, 1);
+    /* A second thread waits too, since it would end the process. */
+    if (atomic_compare_exchange_strong(state, &(uint32_t){LAST_SNAPSHOT_WANTED},
+                                       LAST_SNAPSHOT_AWAITED))
+        bell_set(&channel->doorbell, 1);
     for (uint64_t deadline_ns = monotonic_ns() + CHANNEL_PATIENCE_NS;
          *state == LAST_SNAPSHOT_AWAITED && !(channel->reader & FUTEX_OWNER_DIED) &&
          monotonic_ns() < deadline_ns;)

@@ -40,7 +40,8 @@ extern __attribute__((visibility("hidden"))) struct heap_directory snapshots_dir
 /* Tells a channel that has just been mapped where to look. Changes errno. */
 void snapshots_publish(void);
 
-/* At exit: if the recorder wants a snapshot, waits until the process has been copied. */
+/* As the process ends: if the recorder wants a snapshot, waits until the process has been copied.
+ * Safe in a signal handler. */
 void snapshots_await_last(void);
 
 #endif

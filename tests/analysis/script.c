@@ -1,5 +1,6 @@
 #include "tests/analysis/script.h"
 
+#include "base/path_notation.h"
 #include "tools/support/map.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
@@ -137,13 +138,32 @@ static void parse_extra(struct memgc_trace_event *event)
     }
 }
 
+static void parse_tally(struct memgc_trace_tally *tally, bool is_holder)
+{
+    static char step[BUFSIZ];
+    *tally = (struct memgc_trace_tally){.kind = MEMGC_TRACE_TALLY_HOLDER, .structures = 1};
+    if (is_holder)
+        tally->parent = number();
+    else
+        tally->kind = find_word("live lost unreached - type loss untyped resident heaps free "
+                                "stacks data unsearched part",
+                                strsep(&rest, " "));
+    parse_numbers((uint64_t *[]){&tally->bytes, &tally->blocks, NULL});
+    snprintf(step, sizeof step, "%s%s", tally->parent ? PATH_ARROW : "",
+             rest ? strsep(&rest, "|") : "");
+    tally->name = step;
+    tally->remark = rest;
+}
+
 /* Returns whether the line makes an event. */
 static bool parse_line(const char *word, struct memgc_trace_event *event)
 {
     int heap = find_word("minor major malloc", word);
     int kind = find_word("info - promote free pause thread cpu module usage drops note snapshot "
-                         "path done window end fact mapping change",
-                         strcmp(word, "collecting") == 0 ? "cpu" : word);
+                         "path done window end fact mapping change tally",
+                         strcmp(word, "collecting") == 0 ? "cpu"
+                         : strcmp(word, "holder") == 0   ? "tally"
+                                                         : word);
     event->kind = heap >= 0 ? MEMGC_TRACE_ALLOCATION : (enum memgc_trace_kind)kind;
     if (heap >= 0) {
         event->allocation = origin;
@@ -167,6 +187,8 @@ static bool parse_line(const char *word, struct memgc_trace_event *event)
                                             .period_ns = number(),
                                             .in_collector = strcmp(word, "cpu") != 0};
         event->cpu_sample.stack = stack();
+    } else if (kind == MEMGC_TRACE_TALLY) {
+        parse_tally(&event->tally, strcmp(word, "holder") == 0);
     } else if (kind >= 0) {
         parse_extra(event);
     } else if (strcmp(word, "at") == 0) {

@@ -11,6 +11,7 @@
  *   note TEXT           window              flush                      end
  *   fact KEY NUMBER [TEXT]
  *   mapping NUMBER WORDS SAMPLES STACK      change NUMBER BYTES RESIDENT
+ *   tally KIND BYTES BLOCKS [NAME[|REMARK]]  holder PARENT BYTES BLOCKS STEP
  *
  * A stack is locations between commas, outermost first, after "..." if it is cut. A location is
  * MODULE+OFFSET, or else inlined frames between slashes, each FUNCTION[@FILE][:LINE]. It may

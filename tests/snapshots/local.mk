@@ -1,8 +1,10 @@
 EXTRA_DIST += tests/snapshots/support.sh tests/snapshots/collected.c tests/snapshots/sqlite.c
+EXTRA_DIST += tests/snapshots/growing.cc
 
 if ENABLE_TOOLS
 script_tests += tests/snapshots/snapshots.sh tests/snapshots/snapshots-new-glibc.sh
 script_tests += tests/snapshots/limits.sh tests/snapshots/cores.sh
+script_tests += tests/snapshots/views.sh
 system_tests += tests/snapshots/memcheck.sh
 check_PROGRAMS += tests/snapshots/losing tests/snapshots/running
 check_PROGRAMS += tests/snapshots/read_core

@@ -16,7 +16,7 @@ test_libgc_has_its_own_roots() {
     compile ../snapshots/collected.c collected -lgc
     at_exit ./collected
     assert_between "$(bytes keep bytes)" 574000 700000
-    assert_between "$(jq .unreachable_bytes why.json)" 38000 43000
+    assert_between "$(jq .unreachable_bytes why.json)" 40000 52000 # with rounding, and free lists
 }
 
 test_a_corrupted_heap_is_refused() {

@@ -160,6 +160,17 @@ static void make_extra(struct story *story, struct memgc_trace_event *event)
         make_mapping(story, &event->mapping, n[0]);
     else if (event->kind == MEMGC_TRACE_MAPPING_CHANGE)
         event->mapping_change = (struct memgc_trace_mapping_change){n[0], n[1], n[2]};
+    else if (event->kind == MEMGC_TRACE_TALLY)
+        event->tally = (struct memgc_trace_tally){below(story, 20),
+                                                  text,
+                                                  any_name(story, story->names[1], 9),
+                                                  n[0],
+                                                  n[1],
+                                                  n[2],
+                                                  n[3],
+                                                  n[4],
+                                                  n[5] & 1,
+                                                  n[5] & 2};
     else
         event->heap = n[0];
 }
@@ -191,8 +202,7 @@ const struct memgc_trace_event *story_next(struct story *story)
         event->kind = below(story, 2) ? MEMGC_TRACE_PROMOTION : MEMGC_TRACE_DEATH;
         event->block = below(story, story->blocks);
     } else {
-        event->kind =
-            MEMGC_TRACE_PAUSE + below(story, MEMGC_TRACE_MAPPING_CHANGE - MEMGC_TRACE_PAUSE);
+        event->kind = MEMGC_TRACE_PAUSE + below(story, MEMGC_TRACE_TALLY - MEMGC_TRACE_PAUSE);
         event->kind += event->kind >= MEMGC_TRACE_END;
         make_extra(story, event);
     }
@@ -270,6 +280,14 @@ static void assert_same_pause(const struct memgc_trace_pause *a, const struct me
     EXPECT(same_text(a->cause, b->cause));
 }
 
+static void assert_same_tally(const struct memgc_trace_tally *a, const struct memgc_trace_tally *b)
+{
+    EXPECT(a->kind == b->kind && same_text(a->name, b->name) && same_text(a->remark, b->remark));
+    EXPECT(a->bytes == b->bytes && a->blocks == b->blocks && a->structures == b->structures);
+    EXPECT(a->parent == b->parent && a->untyped_bytes == b->untyped_bytes);
+    EXPECT(a->is_guess == b->is_guess && a->is_shared == b->is_shared);
+}
+
 void assert_same_event(const struct memgc_trace_event *read,
                        const struct memgc_trace_event *written)
 {
@@ -288,6 +306,9 @@ void assert_same_event(const struct memgc_trace_event *read,
         break;
     case MEMGC_TRACE_MAPPING_CHANGE:
         EXPECT(memcmp(&a->mapping_change, &b->mapping_change, sizeof a->mapping_change) == 0);
+        break;
+    case MEMGC_TRACE_TALLY:
+        assert_same_tally(&a->tally, &b->tally);
         break;
     case MEMGC_TRACE_PAUSE:
         assert_same_pause(&a->pause, &b->pause);

@@ -166,6 +166,8 @@ test_a_leak_suspect_says_how_much_is_held_and_how_much_lost() {
     assert_equal "$(query '.leak_suspects[] | [.held_bytes, .lost_bytes]' report --by live t)" '[2000,6000]'
     memgc report --by live t >out
     assert_match '7.81 KiB +1.95 KiB +5.86 KiB  grows' out
+    assert_match ' held by global g$' out
+    assert_equal "$(query '.leak_suspects[].holder' report t)" '"global g"'
 }
 
 test_max_lost_fails_a_job_and_never_passes_without_evidence() {

@@ -1,7 +1,7 @@
 if ENABLE_TOOLS
 check_PROGRAMS += tests/views/compose
 tests_views_compose_LDADD = $(analysis_libs)
-script_tests += tests/views/causes.sh tests/views/command.sh tests/views/leaks.sh \
+script_tests += tests/views/causes.sh tests/views/holders.sh tests/views/command.sh tests/views/leaks.sh \
 	tests/views/processes.sh \
 	tests/views/report.sh
 script_tests += tests/views/sites.sh

@@ -92,7 +92,7 @@ void contents_add_tally(struct heap_contents *contents, const struct memgc_trace
     case MEMGC_TRACE_TALLY_UNREACHED:
         if (is_collected) {
             weight_add(&contents->garbage, &weight);
-            weight_subtract(&contents->live, &weight);
+            total_subtract(&contents->live, &weight);
         } else {
             bool is_lost = tally->kind == MEMGC_TRACE_TALLY_LOST;
             weight_add(is_lost ? &contents->lost : &contents->unreached, &weight);
@@ -145,7 +145,7 @@ static struct weight share_of(const struct weight *weight, double share)
 void contents_doubt_losses(struct heap_contents *contents, double share, const char *reason)
 {
     const struct weight doubted = share_of(&contents->lost, share);
-    weight_subtract(&contents->lost, &doubted);
+    total_subtract(&contents->lost, &doubted);
     weight_add(&contents->unreached, &doubted);
     if (share < 1)
         return; /* which of the structures they are is not known */

@@ -41,11 +41,22 @@ struct heap_contents {
     size_t numbered_count, numbered_capacity;
 };
 
+/* As weight_subtract(), for weights that may be exact, and so have no samples. */
+static inline void total_subtract(struct weight *sum, const struct weight *part)
+{
+    weight_add(sum, &(struct weight){.samples = -part->samples,
+                                     .bytes = -part->bytes,
+                                     .objects = -part->objects,
+                                     .variance = -part->variance});
+    if (sum->bytes < 1)
+        *sum = (struct weight){0};
+}
+
 static inline struct weight contents_reachable(const struct heap_contents *contents)
 {
     struct weight weight = contents->live;
-    weight_subtract(&weight, &contents->lost);
-    weight_subtract(&weight, &contents->unreached);
+    total_subtract(&weight, &contents->lost);
+    total_subtract(&weight, &contents->unreached);
     return weight;
 }
 

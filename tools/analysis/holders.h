@@ -13,6 +13,13 @@ enum {
     HOLDER_MAX_DEPTH = 64, /* a holder stands for all that are deeper */
 };
 
+/* With this share of its parent's figure, a child speaks for both. */
+#define HOLDER_NEARLY_ALL 0.98
+
+/* In the place of a root, for the views that list all of a heap by its holders. */
+#define HOLDER_LOST "(lost)"
+#define HOLDER_UNREACHED "(not reached)"
+
 struct holder {
     holder_id parent;
     unsigned depth;         /* 1 for a root */

@@ -11,6 +11,8 @@ tools_analysis_libanalysis_la_SOURCES = \
 	tools/analysis/heap_contents.c tools/analysis/heap_contents.h \
 	tools/analysis/histogram.c tools/analysis/histogram.h \
 	tools/analysis/history.c tools/analysis/history.h \
+	tools/analysis/holder_changes.c tools/analysis/holder_changes.h \
+	tools/analysis/holder_profile.c tools/analysis/holder_profile.h \
 	tools/analysis/holders.c tools/analysis/holders.h \
 	tools/analysis/hop_sites.c tools/analysis/hop_sites.h \
 	tools/analysis/lifetimes.c tools/analysis/lifetimes.h \

@@ -346,6 +346,14 @@ void root_paths_rank(struct root_paths *paths)
     SORT(paths->sites, paths->site_count, compare_sites);
 }
 
+const char *root_paths_main_path(const struct root_paths *paths, group_id group)
+{
+    for (size_t i = 0; i < paths->site_count; i++)
+        if (paths->sites[i].group == group && paths->sites[i].holding_count > 0)
+            return paths->sites[i].holdings[0].path;
+    return NULL;
+}
+
 enum loss_verdict root_paths_judge_loss(const struct root_paths *paths, double bytes)
 {
     const struct heap_contents *contents = &paths->contents;

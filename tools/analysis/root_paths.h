@@ -105,6 +105,8 @@ struct root_paths {
 void root_paths_observe(struct root_paths *paths, struct analysis *analysis, struct groups *groups);
 /* Call it once, after the last file has ended. */
 void root_paths_rank(struct root_paths *paths);
+/* After that: the path that reaches the most of a group's blocks, or NULL. */
+const char *root_paths_main_path(const struct root_paths *paths, group_id group);
 void root_paths_free(struct root_paths *paths);
 
 enum loss_verdict {

@@ -29,7 +29,7 @@ static struct refusal explain_denial(const char *status)
 {
     long scope = proc_yama_scope(), owner = number_in(status, "Uid");
     if (scope >= YAMA_NOBODY)
-        return REFUSE("only a reboot lowers that, so " CURE_RESTART,
+        return REFUSE("only a reboot lowers that, so " CURE_START,
                       "kernel.yama.ptrace_scope is 3, which forbids ptrace");
     if (geteuid() == 0)
         return REFUSE("give memgc CAP_SYS_PTRACE, as 'docker run --cap-add SYS_PTRACE' does",
@@ -53,7 +53,7 @@ static struct refusal check_status(pid_t pid, const char *status)
     if (*state == 'T')
         return REFUSE("let it go on with 'kill -CONT'", "it is stopped");
     if (text_starts_with(proc_field(status, "x86_Thread_features"), "shstk"))
-        return REFUSE(CURE_RESTART, "it has a shadow stack, which a borrowed thread would upset");
+        return REFUSE(CURE_START, "it has a shadow stack, which a borrowed thread would upset");
     return NO_REFUSAL;
 }
 
@@ -175,7 +175,7 @@ static struct refusal check_image(pid_t pid, const char *status, struct purpose 
 struct refusal refusal_find(pid_t pid, struct purpose purpose)
 {
     if (!machine_is_known)
-        return REFUSE(CURE_RESTART, "memgc attaches only on x86-64");
+        return REFUSE(CURE_START, "memgc attaches only on x86-64");
     char *status = proc_text(pid, "status");
     if (!status)
         return REFUSE("give the pid that ps shows here", "there is no such process");

@@ -29,6 +29,8 @@ char *refusal_text(pid_t pid, struct refusal refusal);
 /* memgc's library, if the process has it. */
 struct module *refusal_find_library(const struct modules *modules);
 
-#define CURE_RESTART "start it under memgc record"
+#define CURE_START "start it under memgc record"
+/* A restart destroys the evidence, and a snapshot needs no library in the process. */
+#define CURE_RESTART CURE_START " (but first ask 'memgc why --pid' what holds its memory)"
 
 #endif

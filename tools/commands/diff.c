@@ -1,6 +1,6 @@
 /* memgc diff: what grew and what shrank between two runs. */
-#include "tools/analysis/verdicts/comparison.h"
-#include "tools/commands/view/view.h"
+#include "tools/analysis/holder_changes.h"
+#include "tools/commands/view/run_snapshot.h"
 #include "tools/support/text.h"
 
 #include <math.h>
@@ -11,7 +11,8 @@ enum { DEFAULT_LIMIT = 20 };
 enum { OPTION_BY = OPTION_LONG, OPTION_GROUP, OPTION_THRESHOLD, OPTION_JSON };
 
 static const struct cli_option options[] = {
-    {"by", OPTION_BY, MEASURE_CHOICES, "what to compare (default: allocated)"},
+    {"by", OPTION_BY, MEASURE_OR_HELD_CHOICES,
+     "what to compare; held is by the holders in two snapshots (default: allocated)"},
     /* Threads, the last grouping, have nothing to match them by. */
     {"group", OPTION_GROUP, "line|function|file|type|label",
      "what each line stands for (default: function, since lines move)"},
@@ -25,6 +26,7 @@ static const struct cli_option options[] = {
 struct diff {
     struct filter *filter;
     enum measure measure;
+    bool by_holder; /* the measure is then MEASURE_LIVE */
     size_t limit;
     bool json;
     const char *threshold_text; /* NULL if there is none */
@@ -33,6 +35,7 @@ struct diff {
 
     struct analysis *analysis;
     struct groups groups;
+    struct holders holders; /* in the place of the groups */
     struct comparison comparison;
 };
 
@@ -67,18 +70,30 @@ static int print_change(const struct diff *diff, const struct change *change)
     return used + printf(" ");
 }
 
+static void print_row(const struct diff *diff, const struct change *change)
+{
+    int used = print_change(diff, change);
+    if (diff->by_holder) {
+        char *path = holders_path(&diff->holders, change->group);
+        view_end_line(used, path, NULL);
+        free(path);
+    } else {
+        groups_print(&diff->groups, change->group, used);
+    }
+}
+
 static void print_text(const struct diff *diff)
 {
     const struct comparison *result = &diff->comparison;
-    printf("%s%s, by %s%s\n", text_style(STYLE_BOLD), view_measure_name(diff->measure),
-           groups_noun(&diff->groups), text_style(STYLE_PLAIN));
+    printf("%s%s, by %s%s\n", text_style(STYLE_BOLD),
+           diff->by_holder ? "Bytes in the heap" : view_measure_name(diff->measure),
+           diff->by_holder ? "holder" : groups_noun(&diff->groups), text_style(STYLE_PLAIN));
     view_dim_line("%10s %10s %10s %6s %9s", "old", "new", "change", "", "error");
     view_end_line(print_change(diff, &result->total), "in all", NULL);
     if (result->count > 0)
         putchar('\n');
     for (size_t i = 0; i < MIN(result->count, diff->limit); i++)
-        groups_print(&diff->groups, result->changes[i].group,
-                     print_change(diff, &result->changes[i]));
+        print_row(diff, &result->changes[i]);
     if (result->count > diff->limit)
         view_dim_line("and %zu more; --limit 0 shows all", result->count - diff->limit);
 }
@@ -94,18 +109,36 @@ static json_t *add_change(json_t *object, enum measure measure, const struct cha
     return object;
 }
 
-static void print_json(const struct diff *diff)
+static json_t *name_json(const struct diff *diff, group_id id)
+{
+    if (!diff->by_holder)
+        return groups_json(&diff->groups, id);
+    char *path = holders_path(&diff->holders, id);
+    json_t *row = json_pack("{so}", "path", json_text(path));
+    free(path);
+    return row;
+}
+
+static void print_json(const struct diff *diff, size_t incomplete_files)
 {
     const struct comparison *result = &diff->comparison;
-    json_t *sites = json_array();
+    json_t *rows = json_array();
     for (size_t i = 0; i < MIN(result->count, diff->limit); i++) {
-        json_t *site = groups_json(&diff->groups, result->changes[i].group);
-        json_array_append_new(sites, add_change(site, diff->measure, &result->changes[i]));
+        json_t *row = name_json(diff, result->changes[i].group);
+        json_array_append_new(rows, add_change(row, diff->measure, &result->changes[i]));
     }
-    json_print(json_pack("{sI so sb so}", "incomplete_files",
-                         (json_int_t)diff->analysis->summary.incomplete_files, "total",
+    json_print(json_pack("{sI so sb so}", "incomplete_files", (json_int_t)incomplete_files, "total",
                          add_change(json_object(), diff->measure, &result->total), "over_threshold",
-                         is_over_threshold(diff), "sites", sites));
+                         is_over_threshold(diff), diff->by_holder ? "holders" : "sites", rows));
+}
+
+static void print_comparison(const struct diff *diff, size_t incomplete_files)
+{
+    if (diff->json)
+        print_json(diff, incomplete_files);
+    else
+        print_text(diff);
+    fflush(stdout);
 }
 
 /* Comes after the other options, since what the amount is in depends on --by. */
@@ -124,11 +157,17 @@ static void parse_threshold(struct diff *diff)
     diff->threshold = (double)amount;
 }
 
+static void choose_measure(struct diff *diff, int choice)
+{
+    diff->by_holder = choice == CHOICE_HELD;
+    diff->measure = diff->by_holder ? MEASURE_LIVE : (enum measure)choice;
+}
+
 static void parse_options(struct diff *diff, struct cli_args *args)
 {
     for (int key; (key = cli_next_option(args));) {
         if (key == OPTION_BY)
-            diff->measure = (enum measure)args->choice;
+            choose_measure(diff, args->choice);
         else if (key == OPTION_GROUP)
             diff->groups.grouping = (enum grouping)args->choice;
         else if (key == 'n')
@@ -140,7 +179,9 @@ static void parse_options(struct diff *diff, struct cli_args *args)
         else
             filter_parse_option(diff->filter, args);
     }
-    cli_expect_operands(args, 2, 2, "trace file");
+    cli_expect_operands(args, diff->by_holder ? 1 : 2, 2, "trace file");
+    if (diff->by_holder && diff->groups.grouping != GROUP_FUNCTION)
+        cli_usage_error("with --by held each line is a holder, so --group does not apply");
     if (diff->measure == MEASURE_CPU) {
         filter_expect_cpu_options(diff->filter);
         diff->groups.hint_kind = HINT_OF_CPU;
@@ -216,9 +257,8 @@ static const char *find_obstacle(const struct diff *diff)
     return NULL;
 }
 
-static int judge(const struct diff *diff)
+static int judge(const struct diff *diff, const char *obstacle)
 {
-    const char *obstacle = find_obstacle(diff);
     if (obstacle)
         cli_error("%s", obstacle);
     if (!is_over_threshold(diff))
@@ -228,25 +268,68 @@ static int judge(const struct diff *diff)
     return EXIT_OVER_THRESHOLD;
 }
 
+static int compare_samples(struct diff *diff, char *const *operands)
+{
+    diff->groups.analysis = diff->analysis = analysis_create(diff->filter, ANALYSIS_SITES);
+    int status = view_exit_status(read_sides(diff, operands));
+    if (diff->comparison.complete) {
+        warn_of_side(diff, &diff->comparison.old, operands[0]);
+        warn_of_side(diff, &diff->comparison.new, operands[1]);
+        print_comparison(diff, diff->analysis->summary.incomplete_files);
+        if (status == EXIT_SUCCESS && diff->threshold_text)
+            status = judge(diff, find_obstacle(diff));
+    }
+    groups_free(&diff->groups);
+    analysis_destroy(diff->analysis);
+    return status;
+}
+
+static const char *find_snapshot_obstacle(const struct run_snapshot *side)
+{
+    if (side->paths.refusal_count > 0 || side->paths.unsearched.samples > 0 ||
+        endings_missing_processes(&side->analysis->summary.endings) > 0)
+        return "cannot tell if the threshold is passed, since a heap has no snapshot";
+    return NULL;
+}
+
+/* One operand gives its first snapshot and its last. */
+static int compare_snapshots(struct diff *diff, char *const *operands, int count)
+{
+    struct run_snapshot old = {0}, new = {0};
+    run_snapshot_read(&old, diff->filter, count == 1, &operands[0], 1);
+    run_snapshot_read(&new, diff->filter, 0, &operands[count - 1], 1);
+    int status = view_exit_status(MAX(old.outcome, new.outcome));
+    if (old.outcome == TRACE_UNREADABLE || new.outcome == TRACE_UNREADABLE) {
+        status = EXIT_FAILURE;
+    } else if (old.paths.heap_count == 0 || new.paths.heap_count == 0) {
+        cli_error("%s has no snapshot; 'memgc why --pid PID -o FILE' and 'memgc record --paths' "
+                  "take them",
+                  operands[old.paths.heap_count == 0 ? 0 : count - 1]);
+        status = EXIT_FAILURE;
+    } else if (count == 1 && new.paths.most_snapshots == 1) {
+        cli_error("%s has only one snapshot; name a second file", operands[0]);
+        status = EXIT_FAILURE;
+    } else {
+        holders_compare(&diff->comparison, &diff->holders, &old.paths.contents, &new.paths.contents,
+                        !diff->json);
+        print_comparison(diff, new.analysis->summary.incomplete_files +
+                                   (count - 1) * old.analysis->summary.incomplete_files);
+        if (status == EXIT_SUCCESS && diff->threshold_text)
+            status = judge(diff, find_snapshot_obstacle(&old) ?: find_snapshot_obstacle(&new));
+    }
+    holders_free(&diff->holders);
+    run_snapshot_free(&old);
+    run_snapshot_free(&new);
+    return status;
+}
+
 static int run(struct cli_args *args)
 {
     struct diff diff = {.filter = filter_create(), .groups.grouping = GROUP_FUNCTION};
     parse_options(&diff, args);
-    diff.groups.analysis = diff.analysis = analysis_create(diff.filter, ANALYSIS_SITES);
-
-    int status = view_exit_status(read_sides(&diff, args->operands));
-    if (diff.comparison.complete) {
-        warn_of_side(&diff, &diff.comparison.old, args->operands[0]);
-        warn_of_side(&diff, &diff.comparison.new, args->operands[1]);
-        (diff.json ? print_json : print_text)(&diff);
-        fflush(stdout);
-        if (status == EXIT_SUCCESS && diff.threshold_text)
-            status = judge(&diff);
-    }
-
+    int status = diff.by_holder ? compare_snapshots(&diff, args->operands, args->operand_count)
+                                : compare_samples(&diff, args->operands);
     free(diff.comparison.changes);
-    groups_free(&diff.groups);
-    analysis_destroy(diff.analysis);
     filter_destroy(diff.filter);
     return status;
 }
@@ -254,12 +337,15 @@ static int run(struct cli_args *args)
 const struct command diff_command = {
     .name = "diff",
     .summary = "show what grew and what shrank between two runs",
-    .usage = "[OPTION]... OLD NEW",
-    .description = "A change that is within its 95% error is marked as noise. The runs may have "
-                   "different rates.",
+    .usage = "[OPTION]... (OLD NEW | --by held FILE)",
+    .description =
+        "A change that is within its 95% error is marked as noise. The runs may have "
+        "different rates. Given one file, --by held compares its first snapshot with its last.",
     .examples = "memgc diff before.ctf after.ctf\n"
                 "# Fail a CI job if the peak has grown by more than a tenth\n"
-                "memgc diff --by peak --threshold 10% main.ctf branch.ctf\n",
+                "memgc diff --by peak --threshold 10% main.ctf branch.ctf\n"
+                "# Which field grew between two snapshots of 'memgc why --pid PID -o FILE'?\n"
+                "memgc diff --by held monday.ctf tuesday.ctf\n",
     .options = options,
     .shared_options = filter_options,
     .run = run,

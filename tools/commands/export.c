@@ -1,4 +1,6 @@
 /* memgc export: picks a format, and sees that its file appears whole or not at all. */
+#include "tools/analysis/holder_profile.h"
+#include "tools/analysis/root_paths.h"
 #include "tools/commands/view/view.h"
 #include "tools/formats/format.h"
 #include "tools/support/memory.h"
@@ -27,7 +29,8 @@ enum { OPTION_FORMAT = OPTION_LONG, OPTION_BY, OPTION_MAX_STACKS, OPTION_MAX_SIZ
 static const struct cli_option options[] = {
     {"format", OPTION_FORMAT, FORMAT_CHOICES, "what to write (default: as the name of OUT ends)"},
     {"output", 'o', "OUT", "where to write it (default: standard output)"},
-    {"by", OPTION_BY, MEASURE_CHOICES, "what to weigh stacks by (default: allocated)"},
+    {"by", OPTION_BY, MEASURE_OR_HELD_CHOICES,
+     "what to weigh stacks by; held makes stacks of a snapshot's holders (default: allocated)"},
     {"max-stacks", OPTION_MAX_STACKS, "N", "merge the smallest stacks until so many are left"},
     {"max-size", OPTION_MAX_SIZE, "SIZE", "merge them until the output, uncompressed, is so small"},
     {0},
@@ -40,7 +43,13 @@ struct export_request {
     enum format format;
     const char *output;
     bool by_given;
+    bool by_holder; /* the measure is then MEASURE_LIVE */
     struct filter *filter;
+
+    /* Zeros unless holders may be exported as stacks. */
+    struct groups groups;
+    struct root_paths paths;
+    struct analysis holder_profile;
 };
 
 static enum format format_of_name(const char *path)
@@ -60,7 +69,8 @@ static void parse_request(struct cli_args *args, struct export_request *request)
         } else if (key == 'o') {
             request->output = args->value;
         } else if (key == OPTION_BY) {
-            request->job.by = args->choice;
+            request->by_holder = args->choice == CHOICE_HELD;
+            request->job.by = request->by_holder ? MEASURE_LIVE : args->choice;
             request->by_given = true;
         } else if (key == OPTION_MAX_STACKS) {
             request->job.cap.stacks = cli_count(args, 1, UINT32_MAX);
@@ -114,11 +124,34 @@ static bool finish_output(struct output *output, enum trace_outcome outcome)
     return false;
 }
 
+/* A saved snapshot has no samples, so its holders are all that it has to export. */
+static void take_holders(struct export_request *request)
+{
+    struct export_job *job = &request->job;
+    bool has_only_holders = job->analysis->file.info.rate == 0 && job->analysis->row_count == 0 &&
+                            request->paths.contents.is_counted;
+    if (!request->by_holder && !has_only_holders)
+        return;
+    if (request->paths.heap_count == 0) {
+        cli_error("there is no snapshot to export; 'memgc why --pid PID -o FILE' and 'memgc "
+                  "record --paths' take them");
+        request->outcome = TRACE_UNREADABLE;
+        return;
+    }
+    root_paths_rank(&request->paths);
+    holder_profile_make(&request->holder_profile, &request->paths.contents);
+    request->holder_profile.locator = job->analysis->locator;
+    job->analysis = &request->holder_profile;
+    job->by = MEASURE_LIVE;
+}
+
 static bool read_traces(struct export_job *job)
 {
     struct export_request *request = (struct export_request *)job;
     request->outcome =
         view_read(job->analysis, request->args->operands, request->args->operand_count);
+    if (request->outcome != TRACE_UNREADABLE && request->groups.analysis)
+        take_holders(request);
     return request->outcome != TRACE_UNREADABLE;
 }
 
@@ -131,7 +164,12 @@ static bool write_export(struct export_request *request)
     enum analysis_depth depth =
         request->format == FORMAT_PERFETTO ? ANALYSIS_SITES : ANALYSIS_STACKS;
     struct export_job *job = &request->job;
-    job->analysis = analysis_create(request->filter, depth);
+    struct analysis *analysis = job->analysis = analysis_create(request->filter, depth);
+    if (request->format <= FORMAT_FOLDED && (!request->by_given || job->by == MEASURE_LIVE)) {
+        request->groups.analysis = analysis;
+        root_paths_observe(&request->paths, analysis, &request->groups);
+        request->paths.choice.samples_only = request->filter->narrows_heaps;
+    }
     job->filter = request->filter;
     job->paths = request->args->operands;
     job->path_count = request->args->operand_count;
@@ -143,7 +181,10 @@ static bool write_export(struct export_request *request)
     if (written && job->by == MEASURE_CPU &&
         job->analysis->summary.weights[MEASURE_CPU].samples == 0)
         cli_warning("there are no CPU samples to export; memgc record --cpu takes them");
-    analysis_destroy(job->analysis);
+    holder_profile_free(&request->holder_profile);
+    root_paths_free(&request->paths);
+    groups_free(&request->groups);
+    analysis_destroy(analysis);
     return written;
 }
 

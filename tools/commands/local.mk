@@ -15,4 +15,5 @@ tools_memgc_SOURCES += \
 	tools/commands/report/summary_section.c tools/commands/report/sections.h \
 	tools/commands/report/tree.c tools/commands/report/verdict_section.c \
 	tools/commands/view/filter_options.c \
+	tools/commands/view/run_snapshot.c tools/commands/view/run_snapshot.h \
 	tools/commands/view/reading.c tools/commands/view/view.c tools/commands/view/view.h

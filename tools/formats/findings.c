@@ -163,6 +163,50 @@ static void print_reach(FILE *out, const struct page_findings *findings)
     putc(']', out);
 }
 
+static void print_total(FILE *out, size_t index, const char *name, const struct weight *weight)
+{
+    export_begin_item(out, index);
+    fprintf(out, "[%.0f,%.0f,", export_finite(weight->bytes), export_finite(weight->objects));
+    export_quote(out, name);
+    putc(']', out);
+}
+
+static void print_totals(FILE *out, const char *key, const struct named_totals *totals)
+{
+    fprintf(out, ",\"%s\":[", key);
+    for (size_t i = 0; i < MIN(totals->count, MOST_ROWS); i++)
+        print_total(out, i, totals->items[i].name, &totals->items[i].weight);
+    putc(']', out);
+}
+
+/* Only what was counted, since the estimates are shown by site. */
+static void print_contents(FILE *out, const struct heap_contents *heap)
+{
+    if (!heap->is_counted)
+        return;
+    fputs(",\n\"heap\":{\"holders\":[", out);
+    const struct holders *holders = &heap->holders;
+    for (size_t i = 0, printed = 0; i + 1 < holders->count && printed < MOST_ROWS; i++) {
+        const struct holder *holder = &holders->items[holders->by_size[i]];
+        if (holder->first_child && holders->items[holder->first_child].retained.bytes >=
+                                       HOLDER_NEARLY_ALL * holder->retained.bytes)
+            continue;
+        char *path = holders_path(holders, holders->by_size[i]);
+        print_total(out, printed++, path, &holder->retained);
+        free(path);
+    }
+    putc(']', out);
+    print_totals(out, "types", &heap->types);
+    print_totals(out, "losses", &heap->losses);
+    print_figure(out, "live", heap->live.bytes);
+    print_figure(out, "lost", heap->lost.bytes);
+    print_figure(out, "unreached", heap->unreached.bytes);
+    print_figure(out, "free", heap->coverage.free);
+    print_figure(out, "resident", heap->coverage.resident);
+    print_figure(out, "unsearched", heap->coverage.unsearched);
+    putc('}', out);
+}
+
 static void print_long_pause(FILE *out, const struct groups *groups, const struct long_pause *it)
 {
     const struct process *process = it->thread->process;
@@ -297,6 +341,7 @@ void findings_print(FILE *out, struct page_findings *findings, const struct rss_
     print_growth(out, findings, &verdict);
     verdict_free(&verdict);
     print_reach(out, findings);
+    print_contents(out, &findings->paths.contents);
     print_pauses(out, &findings->pauses);
     print_lifetimes(out, findings);
     print_rss(out, rss);

@@ -141,6 +141,7 @@ static const struct {
 } steps[] = {
     [NEXT_READ_SNAPSHOT] = {"memgc why", THEN_FILE, "shows what holds these blocks"},
     [NEXT_TAKE_SNAPSHOT] = {"memgc why --refresh", THEN_FILE, "shows what holds these blocks"},
+    [NEXT_SEARCH_PROCESS] = {"memgc why --pid", THEN_PID, "shows what holds these blocks"},
     [NEXT_RECORD_PATHS] = {"memgc record --paths", THEN_PROGRAM,
                            "lets 'memgc why' show what holds these blocks"},
     [NEXT_LIVE_CALLERS] = {"memgc report --by live --tree callers", THEN_FILE,

@@ -20,6 +20,7 @@ tools_memgc_SOURCES += \
 	tools/recorder/shared_channel.c tools/recorder/shared_channel.h \
 	tools/recorder/signals/relay.c tools/recorder/signals/relay.h \
 	tools/recorder/snapshot_request.c tools/recorder/snapshot_request.h \
+	tools/recorder/flight/window_snapshots.c tools/recorder/flight/window_snapshots.h \
 	tools/recorder/searcher_process.c tools/recorder/searcher_process.h \
 	tools/recorder/snapshot_trace.c tools/recorder/snapshot_trace.h \
 	tools/recorder/snapshots.c tools/recorder/snapshots.h \

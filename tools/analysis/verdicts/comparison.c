@@ -35,6 +35,12 @@ static void measure_change(const struct comparison *diff, struct change *change)
     change->significant = fabs(change->growth) > change->noise;
 }
 
+void comparison_sort(struct comparison *diff)
+{
+    SORT(diff->changes, diff->count, compare_changes);
+    diff->complete = true;
+}
+
 static void rank_changes(struct comparison *diff)
 {
     measure_change(diff, &diff->total);
@@ -43,8 +49,7 @@ static void rank_changes(struct comparison *diff)
         if (diff->changes[i].growth != 0)
             diff->changes[diff->count++] = diff->changes[i];
     }
-    SORT(diff->changes, diff->count, compare_changes);
-    diff->complete = true;
+    comparison_sort(diff);
 }
 
 static void take_side(struct change *change, const struct weight *so_far, bool is_old)

@@ -33,6 +33,8 @@ struct comparison {
 };
 
 void comparison_observe(struct comparison *diff, struct analysis *analysis);
+/* For one whose changes were found without observing: puts them in order, and completes it. */
+void comparison_sort(struct comparison *diff);
 /* Whether anything was measured. A side with no CPU samples was most likely recorded without. */
 bool comparison_has_samples(const struct comparison *diff);
 /* Whether it grew beyond the noise, and by more than `amount` plus `share` of what it was. */

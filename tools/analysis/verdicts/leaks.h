@@ -20,6 +20,7 @@ struct leak_finding {
     group_id group;
     struct growth growth;
     struct searched searched;
+    const char *holder;         /* NULL, unless a view sets it from root_paths_main_path() */
     double freed_at_exit_bytes; /* which count as survivors */
     bool can_be_searched;       /* a snapshot would show what holds its blocks */
     struct callers callers;     /* of a suspect */

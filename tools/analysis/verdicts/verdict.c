@@ -87,6 +87,11 @@ static enum doubt find_doubt(const struct verdict *verdict, const struct rss_acc
     return DOUBT_NONE;
 }
 
+static bool was_left_running(const struct endings *endings)
+{
+    return endings->attached_files > 0 && endings->counts[ENDING_UNKNOWN] > 0;
+}
+
 static enum next_step step_for_suspect(const struct verdict *verdict)
 {
     const struct leak_finding *first = verdict->heap.items;
@@ -101,6 +106,8 @@ static enum next_step step_for_suspect(const struct verdict *verdict)
     if (verdict->summary->growing_files > 0)
         return NEXT_TAKE_SNAPSHOT;
     const struct endings *endings = &verdict->summary->endings;
+    if (was_left_running(endings))
+        return NEXT_SEARCH_PROCESS;
     return endings->attached_files == 0 && endings_would_gain_by_paths(endings) ? NEXT_RECORD_PATHS
                                                                                 : NEXT_LIVE_CALLERS;
 }
@@ -114,6 +121,8 @@ static enum next_step step_for_rest(const struct verdict *verdict)
     case PLACE_UNSAMPLED:
         return is_attached ? NEXT_RECORD_FROM_START : NEXT_ASK_DOCTOR;
     case PLACE_OLD_PAGES:
+        if (was_left_running(&verdict->summary->endings))
+            return NEXT_SEARCH_PROCESS;
         return is_attached ? NEXT_RECORD_FROM_START : NEXT_PEAK_CALLERS;
     case PLACE_FREE:
         return NEXT_PEAK_CALLERS;

@@ -31,7 +31,8 @@ enum doubt {
 enum next_step {
     NEXT_NOTHING,
     NEXT_READ_SNAPSHOT,
-    NEXT_TAKE_SNAPSHOT, /* the recording goes on */
+    NEXT_TAKE_SNAPSHOT,  /* the recording goes on */
+    NEXT_SEARCH_PROCESS, /* the process does, and is no longer recorded */
     NEXT_RECORD_PATHS,
     NEXT_LIVE_CALLERS,
     NEXT_PEAK_CALLERS,

@@ -125,6 +125,8 @@ static int check_process(pid_t pid)
     try_recording(&diagnosis);
     diagnosis_print(&diagnosis, "memgc record --pid");
     bool works = diagnosis_works(&diagnosis);
+    if (works)
+        printf("\nFor what holds the memory that it has already: memgc why --pid %d\n", pid);
     diagnosis_free(&diagnosis);
     return works ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -145,7 +147,8 @@ static int run(struct cli_args *args)
         check_program(args->operands[0], diagnoses);
     try_recording(&diagnoses[RECORDING]);
     if (!diagnosis_works(&diagnoses[RECORDING]) && diagnosis_works(&diagnoses[SNAPSHOTS]))
-        diagnosis_block(&diagnoses[SNAPSHOTS], "it needs a recording", "see memgc record, above");
+        diagnosis_limit(&diagnoses[SNAPSHOTS], "only --pid and cores work without a recording",
+                        "use memgc why --pid, or see memgc record, above");
     system_check_bpftrace("", &diagnoses[BPFTRACE]);
     system_check_stap("", &diagnoses[STAP]);
 

@@ -49,6 +49,8 @@ void leaks_print_suspects(const struct leak_finding *list, size_t count,
         groups_print(groups, it->group, used);
         groups_print_native(
             groups, native_frames_of_growth(groups, it->group, it->growth.weight.bytes), used);
+        if (it->holder)
+            view_end_line(printf("%*s  held by ", used, ""), it->holder, NULL);
     }
     if (freed_at_exit)
         view_dim_line("What the program freed only as it exited counts as live here.");
@@ -138,6 +140,8 @@ static json_t *finding_json(const struct leak_finding *finding, const struct gro
         json_object_set_new(row, "held_bytes", json_rounded(finding->searched.held.bytes));
         json_object_set_new(row, "lost_bytes", json_rounded(finding->searched.lost.bytes));
     }
+    if (finding->holder)
+        json_object_set_new(row, "holder", json_text(finding->holder));
     for (size_t i = 0; i < finding->pid_count; i++)
         json_array_append_new(pids, json_integer((json_int_t)finding->pids[i]));
     json_object_set_new(row, "processes", pids);

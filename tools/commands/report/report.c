@@ -1,4 +1,5 @@
 /* memgc report: who allocates, who holds, and who spends the time. */
+#include "tools/analysis/root_paths.h"
 #include "tools/commands/report/sections.h"
 
 #include <limits.h>
@@ -43,6 +44,7 @@ struct requested_report {
     struct leaks *leaks;
     struct mapped_sites mappings;
     struct rss_account rss;
+    struct root_paths paths;
     struct verdict verdict;
 };
 
@@ -143,6 +145,11 @@ static const char *explain_emptiness(const struct requested_report *report)
 
 static void print_text(struct requested_report *report, const struct cli_args *args)
 {
+    if (report->analysis->row_count == 0 && report->analysis->file.info.rate == 0 &&
+        report->paths.contents.is_counted) {
+        puts("This is a snapshot, with no samples. 'memgc why' shows it.");
+        return;
+    }
     bool is_about_leaks = report->measure != MEASURE_CPU && !report->as_tree;
     if (is_about_leaks)
         verdict_print(&report->verdict, &report->groups, &report->mappings.groups, args->operands,
@@ -186,6 +193,14 @@ static void print_json(struct requested_report *report)
     json_print(json);
 }
 
+static void name_holders(struct requested_report *report)
+{
+    struct leak_findings *found = &report->verdict.heap;
+    root_paths_rank(&report->paths);
+    for (size_t i = 0; i < found->count; i++)
+        found->items[i].holder = root_paths_main_path(&report->paths, found->items[i].group);
+}
+
 static int run(struct cli_args *args)
 {
     struct requested_report report = {.filter = filter_create(), .tree.least_share = 0.01};
@@ -195,6 +210,7 @@ static int run(struct cli_args *args)
     report.groups.analysis = report.analysis;
     report.lifetimes = lifetimes_observe(report.analysis, &report.groups);
     report.leaks = leaks_observe(report.analysis, &report.groups);
+    root_paths_observe(&report.paths, report.analysis, &report.groups);
     mapped_sites_observe(&report.mappings, report.analysis, report.filter->mapped, &report.groups);
     if (!report.filter->mapped) /* the account is of the heap */
         rss_account_observe(&report.rss, report.analysis);
@@ -207,6 +223,7 @@ static int run(struct cli_args *args)
         report.verdict = verdict_reach(report.analysis, report.leaks,
                                        report.mappings.follower ? report.mappings.leaks : NULL,
                                        report.filter->mapped ? NULL : &report.rss);
+        name_holders(&report);
         if (report.json)
             print_json(&report);
         else
@@ -215,6 +232,7 @@ static int run(struct cli_args *args)
     }
 
     mapped_sites_free(&report.mappings);
+    root_paths_free(&report.paths);
     leaks_destroy(report.leaks);
     lifetimes_destroy(report.lifetimes);
     groups_free(&report.groups);

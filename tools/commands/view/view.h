@@ -11,6 +11,9 @@
 
 /* For an option's table. cli_args.choice is then an enum measure. */
 #define MEASURE_CHOICES "allocated|live|peak|promoted|cpu"
+/* With a last choice that is no measure, but asks for the holders of a snapshot. */
+#define MEASURE_OR_HELD_CHOICES MEASURE_CHOICES "|held"
+enum { CHOICE_HELD = MEASURE_CPU + 1 };
 
 /* Shows problems with a trace, and progress, on standard error. */
 extern const struct trace_listener view_listener;

@@ -2,15 +2,13 @@
 #ifndef TOOLS_COMMANDS_WHY_ANSWER_H
 #define TOOLS_COMMANDS_WHY_ANSWER_H
 
-#include "tools/analysis/root_paths.h"
-#include "tools/commands/view/view.h"
+#include "tools/commands/view/run_snapshot.h"
 #include "trace/allocators.h"
 
 struct why_answer {
     size_t row_limit;  /* of each list */
     size_t path_limit; /* below each holder or site */
-    struct groups groups;
-    struct root_paths paths; /* ranked */
+    struct run_snapshot run;
 };
 
 void why_print_text(const struct why_answer *answer);

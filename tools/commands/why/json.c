@@ -23,7 +23,7 @@ static json_t *row_json(const char *key, const char *name, const struct weight *
 
 static json_t *holders_json(const struct why_answer *answer)
 {
-    const struct holders *holders = &answer->paths.contents.holders;
+    const struct holders *holders = &answer->run.paths.contents.holders;
     json_t *rows = json_array();
     for (size_t i = 0; i < MIN(holders->count - 1, answer->row_limit); i++) {
         const struct holder *holder = &holders->items[holders->by_size[i]];
@@ -31,7 +31,7 @@ static json_t *holders_json(const struct why_answer *answer)
         json_t *row = row_json("path", path, &holder->retained);
         free(path);
         set_amount(row, "untyped_bytes", holder->untyped_bytes);
-        json_t *sites = groups_ranked_json(&answer->groups, MEASURE_LIVE, holder->sites,
+        json_t *sites = groups_ranked_json(&answer->run.groups, MEASURE_LIVE, holder->sites,
                                            MIN(holder->site_count, answer->path_limit));
         json_object_update_new(row, json_pack("{si sb sb so}", "depth", (int)holder->depth, "guess",
                                               holder->is_guess, "shared", holder->is_shared,
@@ -94,7 +94,7 @@ static json_t *site_json(const struct why_answer *answer, const struct site_path
         view_json_weight(path, MEASURE_LIVE, &site->holdings[i].weight);
         json_array_append_new(paths, path);
     }
-    json_t *row = groups_json(&answer->groups, site->group);
+    json_t *row = groups_json(&answer->run.groups, site->group);
     view_json_weight(row, MEASURE_LIVE, &site->reach.held);
     set_unreachable(row, &site->reach.lost, &site->reach.garbage);
     json_object_set_new(row, "paths", paths);
@@ -115,7 +115,7 @@ static json_t *refusals_json(const struct root_paths *paths)
 
 void why_print_json(const struct why_answer *answer)
 {
-    const struct root_paths *paths = &answer->paths;
+    const struct root_paths *paths = &answer->run.paths;
     const struct heap_contents *heap = &paths->contents;
     json_t *all = json_object(), *sites = json_array(), *modules = json_array();
     set_amount(all, "heap_bytes", heap->live.bytes);

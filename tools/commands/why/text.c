@@ -10,8 +10,6 @@ enum { WIDEST_COLUMNS = 100, INDENT_COLUMNS = 2, MOST_PARTS = 3, SITES_PER_HOLDE
 
 /* Holders with less of the heap are left out, unless the user has asked for all. */
 #define LEAST_SHARE 0.005
-/* A child with so much of its parent's bytes goes on its parent's line. */
-#define JOINED_SHARE 0.98
 
 static const char *plural(double count)
 {
@@ -129,7 +127,7 @@ static holder_id join_steps(const struct holders *holders, holder_id id, char **
                             size_t columns)
 {
     const struct holder *items = holders->items;
-    double least_bytes = JOINED_SHARE * items[id].retained.bytes;
+    double least_bytes = HOLDER_NEARLY_ALL * items[id].retained.bytes;
     for (holder_id child; (child = items[id].first_child); id = child) {
         if (items[child].retained.bytes < least_bytes || items[child].is_shared ||
             items[child].is_guess != items[id].is_guess ||
@@ -149,7 +147,7 @@ static void print_sites_of(const struct why_answer *answer, const struct holder 
         fputs(text_style(STYLE_DIM), stdout);
         used += printf("%*s%s ", indent, "", i == 0 ? "allocated by" : "      and by");
         fputs(text_style(STYLE_PLAIN), stdout);
-        groups_print(&answer->groups, holder->sites[i].group, used);
+        groups_print(&answer->run.groups, holder->sites[i].group, used);
     }
 }
 
@@ -158,7 +156,7 @@ static size_t print_children(const struct why_answer *answer, holder_id parent, 
 
 static void print_holder(const struct why_answer *answer, holder_id id, int indent)
 {
-    const struct heap_contents *heap = &answer->paths.contents;
+    const struct heap_contents *heap = &answer->run.paths.contents;
     const struct holder *holder = &heap->holders.items[id];
     int used = print_figures(&holder->retained, heap->live.bytes);
     used += printf("%*s", indent, "");
@@ -175,7 +173,7 @@ static void print_holder(const struct why_answer *answer, holder_id id, int inde
 static size_t print_children(const struct why_answer *answer, holder_id parent, size_t limit,
                              int indent)
 {
-    const struct holder *items = answer->paths.contents.holders.items;
+    const struct holder *items = answer->run.paths.contents.holders.items;
     double least_bytes = limit == SIZE_MAX ? 0 : LEAST_SHARE * items[ALL_HOLDERS].retained.bytes;
     size_t shown = 0, others = 0;
     double other_bytes = 0;
@@ -198,7 +196,7 @@ static size_t print_children(const struct why_answer *answer, holder_id parent, 
 
 static void print_types(const struct why_answer *answer)
 {
-    const struct heap_contents *heap = &answer->paths.contents;
+    const struct heap_contents *heap = &answer->run.paths.contents;
     print_table_heading("Types, by the blocks' own size", "type");
     for (size_t i = 0; i < MIN(heap->types.count, answer->row_limit); i++)
         view_end_with_site(print_figures(&heap->types.items[i].weight, heap->live.bytes),
@@ -208,7 +206,7 @@ static void print_types(const struct why_answer *answer)
 
 static void print_losses(const struct why_answer *answer)
 {
-    const struct heap_contents *heap = &answer->paths.contents;
+    const struct heap_contents *heap = &answer->run.paths.contents;
     print_table_heading("Structures that no root reaches", "the block that heads each");
     for (size_t i = 0; i < MIN(heap->losses.count, answer->row_limit); i++) {
         const struct named_total *loss = &heap->losses.items[i];
@@ -236,8 +234,8 @@ static void print_site(const struct why_answer *answer, const struct site_paths 
 {
     const struct weight live = reach_live(&site->reach);
     int used = printf("%10s %s %6s  ", human_bytes(live.bytes).text, view_error(&live).text,
-                      human_percent(live.bytes / reach_live(&answer->paths.total).bytes).text);
-    groups_print(&answer->groups, site->group, used);
+                      human_percent(live.bytes / reach_live(&answer->run.paths.total).bytes).text);
+    groups_print(&answer->run.groups, site->group, used);
 
     if (site->reach.lost.samples > 0)
         print_part(used, site->reach.lost.bytes, STYLE_RED, "lost: unreachable from any root");
@@ -259,10 +257,10 @@ static void print_site(const struct why_answer *answer, const struct site_paths 
 static void print_sites(const struct why_answer *answer)
 {
     view_heading("The sampled blocks by %s, and the paths that reach them",
-                 groups_noun(&answer->groups));
-    for (size_t i = 0; i < MIN(answer->paths.site_count, answer->row_limit); i++)
-        print_site(answer, &answer->paths.sites[i]);
-    print_rest(answer->paths.site_count, answer->row_limit);
+                 groups_noun(&answer->run.groups));
+    for (size_t i = 0; i < MIN(answer->run.paths.site_count, answer->row_limit); i++)
+        print_site(answer, &answer->run.paths.sites[i]);
+    print_rest(answer->run.paths.site_count, answer->row_limit);
 }
 
 static void print_advice(const struct named_totals *modules)
@@ -276,8 +274,8 @@ static void print_advice(const struct named_totals *modules)
 
 void why_print_text(const struct why_answer *answer)
 {
-    const struct heap_contents *heap = &answer->paths.contents;
-    print_summary(&answer->paths);
+    const struct heap_contents *heap = &answer->run.paths.contents;
+    print_summary(&answer->run.paths);
     if (heap->holders.items[ALL_HOLDERS].first_child) {
         print_table_heading("Holders, by what would be freed without each", "path");
         print_children(answer, ALL_HOLDERS, answer->row_limit, 0);
@@ -286,7 +284,7 @@ void why_print_text(const struct why_answer *answer)
         print_types(answer);
     if (heap->losses.count > 0)
         print_losses(answer);
-    if (answer->paths.site_count > 0)
+    if (answer->run.paths.site_count > 0)
         print_sites(answer);
     if (heap->untyped_modules.count > 0)
         print_advice(&heap->untyped_modules);

@@ -123,7 +123,7 @@ static char *explain_doubt(const struct root_paths *paths, enum loss_verdict ver
 /* A gate must not pass for want of evidence. Returns the exit status. */
 static int hold_to_max_lost(const struct why *why, enum trace_outcome outcome)
 {
-    const struct root_paths *paths = &why->answer.paths;
+    const struct root_paths *paths = &why->answer.run.paths;
     enum loss_verdict verdict = root_paths_judge_loss(paths, (double)why->max_lost_bytes);
     if (verdict == LOSS_EXCEEDS) {
         cli_error("%s is lost, which is more than %s",
@@ -211,7 +211,7 @@ static void parse_option(struct why *why, struct cli_args *args, int key)
     else if (key == OPTION_PATHS)
         why->answer.path_limit = view_limit(args);
     else if (key == OPTION_GROUP)
-        why->answer.groups.grouping = (enum grouping)args->choice;
+        why->answer.run.groups.grouping = (enum grouping)args->choice;
     else if (key == OPTION_MAX_LOST)
         parse_max_lost(why, args->value);
     else if (key == OPTION_JSON)
@@ -277,13 +277,9 @@ static void parse_options(struct why *why, struct cli_args *args)
 static int show_traces(struct why *why, char *const *operands, int count)
 {
     struct why_answer *answer = &why->answer;
-    struct root_paths *paths = &answer->paths;
-    struct analysis *analysis = analysis_create(why->filter, ANALYSIS_SITES);
-    answer->groups.analysis = analysis;
-    root_paths_observe(paths, analysis, &answer->groups);
-    paths->choice = (struct snapshot_choice){why->snapshot_number, why->filter->narrows_heaps};
-    enum trace_outcome outcome = view_read(analysis, operands, count);
-    root_paths_rank(paths);
+    const struct root_paths *paths = &answer->run.paths;
+    run_snapshot_read(&answer->run, why->filter, why->snapshot_number, operands, count);
+    enum trace_outcome outcome = answer->run.outcome;
     if (paths->heap_count > 0 && why->snapshot_number > paths->most_snapshots) {
         cli_error("there is no snapshot %zu: the last is number %zu", why->snapshot_number,
                   paths->most_snapshots);
@@ -302,9 +298,7 @@ static int show_traces(struct why *why, char *const *operands, int count)
         else if (paths->heap_count == 0 && paths->refusal_count > 0)
             status = EXIT_FAILURE;
     }
-    root_paths_free(paths);
-    groups_free(&answer->groups);
-    analysis_destroy(analysis);
+    run_snapshot_free(&answer->run);
     return status;
 }
 

@@ -1,7 +1,9 @@
 /* What memgc found, as findings.c gives it. Each site leads to its stacks. The findings are of the
  * whole run, whatever is chosen below them. */
 import { byId, cssPercent, element } from "./dom.js";
-import { formatBytes, formatCount, formatError, formatShare, formatTime } from "./format.js";
+import {
+    formatBytes, formatCount, formatError, formatShare, formatTime, plural,
+} from "./format.js";
 import { placeLink, sourceElement } from "./place.js";
 import { PAUSE_KINDS, data, functionId, hasBlocks, relativeError } from "./profile.js";
 import { startOver } from "./state.js";
@@ -14,6 +16,9 @@ import { startOver } from "./state.js";
  * @typedef {{duration: number, start: number, promoted: number, sampled: number, cause: string,
  *            thread: string, blamed: Site[]}} Pause
  * @typedef {{pid: number, program: string, killed: 0 | 1, number: number, signal: string}} Ending
+ * @typedef {[bytes: number, blocks: number, name: string]} Total
+ * @typedef {{holders: Total[], types: Total[], losses: Total[], live: number, lost: number,
+ *            unreached: number, free: number, resident: number, unsearched: number}} Heap
  *
  * @typedef {object} Findings
  * @property {string} verdict this and the next four are sentences, and those may be empty
@@ -24,6 +29,7 @@ import { startOver } from "./state.js";
  * @property {number} suspects
  * @property {Growth[]} growth the gravest first
  * @property {number} snapshots
+ * @property {Heap} [heap] what a snapshot has counted
  * @property {Site[]} lost
  * @property {(Site & {holders: Holder[]})[]} held
  * @property {[pid: number, reason: string][]} refusals
@@ -205,6 +211,25 @@ function heldCard(found) {
         ...shortList("held", items, 2));
 }
 
+/** @param {string} name
+ * @param {string} title
+ * @param {string} note
+ * @param {Total[]} totals */
+function totalsCard(name, title, note, totals) {
+    const items = totals.map(([bytes, blocks, text]) =>
+        item(formatBytes(bytes), element("code", "", text), plural(blocks, "block")));
+    return items.length > 0 ? [card(name, title, note, ...shortList(name, items, 4))] : [];
+}
+
+/** @param {Heap} heap */
+function heapCards({ holders, types, losses }) {
+    return [
+        ...totalsCard("holders", "Holders", "By what would be freed without each.", holders),
+        ...totalsCard("types", "Types", "By the blocks' own size.", types),
+        ...totalsCard("losses", "What no root reaches", "By the block that heads each.", losses),
+    ];
+}
+
 /** @param {Findings} found */
 function rssCard({ rssParts, roughRss }) {
     const total = rssParts[rssParts.length - 1].peak || 1;
@@ -278,5 +303,6 @@ export function showFindings() {
         [found.lifetimes.length > 0, lifetimesCard],
     ];
     byId("findings").replaceChildren(
-        ...cards.filter(([has]) => has).map(([, make]) => make(found)));
+        ...cards.filter(([has]) => has).map(([, make]) => make(found)),
+        ...(found.heap ? heapCards(found.heap) : []));
 }

@@ -56,7 +56,8 @@ function showWarnings() {
         ...found.refusals.map(([pid, why]) => `Process ${pid} gave no snapshot: ${why}.`),
         ...found.endings.map(describeEnding),
         unnamed > 0 && `${unnamed} more failed or were killed.`,
-        !hasSamples() && (data.filtered ? "No sample passes the filters." : NO_SAMPLES),
+        !hasSamples() && !found.heap &&
+            (data.filtered ? "No sample passes the filters." : NO_SAMPLES),
         ...found.notes,
     ];
     byId("warnings").replaceChildren(
@@ -93,13 +94,26 @@ function estimate(weight) {
     return [formatBytes(weight.amount), " ", element("small", "", error)];
 }
 
+/** @param {import("./findings.js").Heap} heap */
+function showSnapshot({ live, lost, unreached, free, resident, unsearched }) {
+    addFigure("Searched", [formatBytes(resident - unsearched)], `of ${formatBytes(resident)}`);
+    addFigure("In use", [formatBytes(live)], "in the heap's blocks");
+    addFigure("Free", [formatBytes(free)], "inside the heap");
+    addFigure("Lost", [formatBytes(lost)],
+        unreached > 0 ? `and ${formatBytes(unreached)} may be` : "of what was searched");
+}
+
 export function showSummary() {
     showOrigin();
     showWarnings();
+    byId("summary").replaceChildren();
+    if (data.findings.heap && data.traces.every(trace => trace.rate === 0)) {
+        showSnapshot(data.findings.heap);
+        return;
+    }
 
     const [allocated, live, peak, promoted] = VIEWS.map(view =>
         select({ view, range: rangeOf(""), base: undefined, tags: [], innermost: false }).total);
-    byId("summary").replaceChildren();
     const peakTime = formatTime(data.traces[0].peakTime);
     const perSecond = formatBytes((allocated.amount * 1e9) / data.duration);
     addFigure("Duration", [formatTime(data.duration)], plural(allocated.samples, "sample"));

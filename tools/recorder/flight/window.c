@@ -4,6 +4,7 @@
 #include "base/word_table.h"
 #include "tools/recorder/flight/replaced_arrays.h"
 #include "tools/recorder/flight/window_mappings.h"
+#include "tools/recorder/flight/window_snapshots.h"
 #include "tools/support/map.h"
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
@@ -46,11 +47,10 @@ struct flight_window {
     } * *chunks;
     size_t chunk_count, chunk_capacity;
     uint64_t block_count;
-    struct word_table begun_snapshots; /* from a heap to the position where its last one began */
-    struct word_table whole_snapshots; /* and the last one that has ended */
-    struct word_table last_names;      /* from a thread to the position where it was last named */
-    struct word_table needed_until;    /* and to the last at which an event needs its name */
-    struct word_table live_counts;     /* and to the number of its blocks that never die */
+    struct window_snapshots snapshots;
+    struct word_table last_names;   /* from a thread to the position where it was last named */
+    struct word_table needed_until; /* and to the last at which an event needs its name */
+    struct word_table live_counts;  /* and to the number of its blocks that never die */
     struct window_mappings mappings;
     struct interner texts;
     struct word_table last_facts;  /* from a key, as one of `texts`, to its last position */
@@ -62,7 +62,6 @@ struct flight_window {
     struct geometric thinner;
     uint64_t start; /* the position where the recent part begins */
     uint64_t kept_blocks;
-    uint64_t open_snapshots;
     struct memgc_trace_event allocator; /* the last such fact read; its text is one of `texts` */
     const char *named_allocator;        /* the last that the copy has named */
 };
@@ -204,10 +203,10 @@ static int survey(struct flight_window *window, uint64_t position,
         window->last_window = position;
         return 0;
     case MEMGC_TRACE_PATHS_BEGIN:
-        return raise_position(&window->begun_snapshots, event->heap, position);
     case MEMGC_TRACE_PATHS_END:
-        return raise_position(&window->whole_snapshots, event->heap,
-                              word_table_get(&window->begun_snapshots, event->heap));
+    case MEMGC_TRACE_TALLY:
+        window_snapshots_survey(&window->snapshots, position, event);
+        return 0;
     case MEMGC_TRACE_USAGE: {
         uint64_t previous = window->last_usage;
         window->last_usage = position;
@@ -264,13 +263,6 @@ static bool is_needed(const struct flight_window *window, uint64_t thread)
            word_table_get(&window->needed_until, thread) >= window->start;
 }
 
-static bool begins_last_snapshot(const struct flight_window *window, uint64_t position,
-                                 uint64_t heap)
-{
-    return position == word_table_get(&window->whole_snapshots, heap) ||
-           position == word_table_get(&window->begun_snapshots, heap);
-}
-
 /* The parts are powers of two in length, so a later copy needs no reading that this one drops. */
 static bool ends_part_of_run(const struct flight_window *window, uint64_t position,
                              uint64_t time_us)
@@ -316,17 +308,12 @@ static bool keeps(struct flight_window *window, uint64_t position, struct memgc_
         window->allocator.fact.text = intern_text(&window->texts, event->fact.text);
         return false;
     case MEMGC_TRACE_PATHS_BEGIN:
-        if (!recent && !begins_last_snapshot(window, position, event->heap))
-            return false;
-        window->open_snapshots++;
-        return true;
-    case MEMGC_TRACE_PATH:
-        return window->open_snapshots > 0 && window_renumber(window, &event->path.block);
     case MEMGC_TRACE_PATHS_END:
-        if (window->open_snapshots == 0)
-            return false;
-        window->open_snapshots--;
-        return true;
+    case MEMGC_TRACE_TALLY:
+        return window_snapshots_keep(&window->snapshots, position, recent, event);
+    case MEMGC_TRACE_PATH:
+        return window_snapshots_keep(&window->snapshots, position, recent, event) &&
+               window_renumber(window, &event->path.block);
     case MEMGC_TRACE_MODULE:
     case MEMGC_TRACE_NOTE:
         return true;
@@ -371,7 +358,8 @@ void window_begin_copy(struct flight_window *window, const struct window_choice 
     uint64_t complete_events = window->event_count - window->last_window - 1;
     window->start = window->event_count - (uint64_t)(complete_events * choice->recent_share);
     window->writer = writer;
-    window->kept_blocks = window->open_snapshots = 0;
+    window->kept_blocks = 0;
+    window_snapshots_begin_copy(&window->snapshots, window->end_offset);
     window->allocator.fact.text = window->named_allocator = NULL;
     geometric_start(&window->thinner, choice->sample_share, geometric_seed());
     begin_pass(window);
@@ -397,8 +385,7 @@ int window_advance(struct flight_window *window, int descriptor, uint64_t offset
 void window_destroy(struct flight_window *window)
 {
     memgc_trace_reader_destroy(window->reader);
-    word_table_clear(&window->begun_snapshots);
-    word_table_clear(&window->whole_snapshots);
+    window_snapshots_free(&window->snapshots);
     word_table_clear(&window->live_counts);
     word_table_clear(&window->last_names);
     word_table_clear(&window->needed_until);

@@ -234,8 +234,10 @@ static void serve_requests(struct recording *recording)
         if (!has_answer(recording))
             return;
         recording->answered = recording->asked;
-        memgc_file_answer(&recording->file, recording->answered);
     }
+    /* Each time, since the file may be a flight recorder's new one. */
+    if (recording->answered)
+        memgc_file_answer(&recording->file, recording->answered);
     if (recording->file.regular)
         recording->asked = trace_lock_latest_request(recording->file.descriptor, recording->asked);
     if (recording->asked != recording->answered) {

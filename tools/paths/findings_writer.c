@@ -22,9 +22,12 @@ static void write_bytes(enum memgc_trace_tally_kind kind, const char *name, uint
     write_tally((struct memgc_trace_tally){kind, name, .bytes = bytes});
 }
 
-void findings_write_process(pid_t pid, const char *program)
+void findings_write_process(const struct target *target)
 {
-    write_finding(FINDING_PROCESS, pid, program);
+    const struct module *program = target->modules->program;
+    for (size_t i = 0; program && i < target->thread_count; i++)
+        if (target->threads[i].is_main)
+            write_finding(FINDING_PROCESS, target->threads[i].id, program->path);
 }
 
 void findings_write_coverage(const struct coverage *coverage)

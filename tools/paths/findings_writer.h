@@ -15,6 +15,6 @@ void findings_write_refusal(enum allocator allocator, const char *reason);
 /* Once, after all the heaps. */
 void findings_write_coverage(const struct coverage *coverage);
 /* Says whose core it is. */
-void findings_write_process(pid_t pid, const char *program);
+void findings_write_process(const struct target *target);
 
 #endif

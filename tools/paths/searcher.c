@@ -39,8 +39,11 @@ static char *open_target(struct searcher *searcher, struct target **target)
     if (!searcher->core)
         return live_target_open(&searcher->process, searcher->modules, target);
     int descriptor = open(searcher->core, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return descriptor < 0 ? must_format("it cannot be opened: %s", strerror(errno))
-                          : core_target_open(descriptor, NULL, target);
+    char *problem = descriptor < 0 ? must_format("it cannot be opened: %s", strerror(errno))
+                                   : core_target_open(descriptor, NULL, target);
+    if (!problem)
+        findings_write_process(*target);
+    return problem;
 }
 
 /* memgc's own tables point to every sampled block, so they must not be roots. */
@@ -116,6 +119,7 @@ static bool search_heaps(struct searcher *searcher, struct snapshot *snapshot)
         searcher->is_done[it] |= !searcher->problems[it];
         are_done &= searcher->is_done[it];
     }
+    findings_write_coverage(&snapshot->coverage);
     return are_done;
 }
 

@@ -40,9 +40,8 @@ static void interrupt_mutators(pid_t pid)
     close(memory);
 }
 
-static int ask(int descriptor, pid_t pid, bool through_file, uint64_t deadline_ns)
+static int ask(int descriptor, pid_t pid, int64_t request, bool through_file, uint64_t deadline_ns)
 {
-    int64_t request = monotonic_ns() / 1000;
     if (!trace_lock_has_writer(descriptor))
         return -ESRCH;
     int error = through_file ? trace_lock_ask_for_file(descriptor) : 0;
@@ -74,8 +73,9 @@ int record_request_snapshot(const char *path, pid_t pid, bool through_file, uint
         int descriptor = open(path, O_RDONLY | O_CLOEXEC);
         if (descriptor < 0)
             return -errno;
-        int error = ask(descriptor, pid, through_file, deadline_ns);
-        /* The flight recorder moves on to a new file now and then. */
+        int error = ask(descriptor, pid, (int64_t)(now_ns / 1000), through_file, deadline_ns);
+        /* The flight recorder moves on to a new file now and then, perhaps more often than a search
+         * takes. So the request stays the same. */
         bool replaced = fstat(descriptor, &before) == 0 && stat(path, &after) == 0 &&
                         before.st_ino != after.st_ino;
         close(descriptor);

@@ -103,7 +103,6 @@ static char *run_searcher(struct snapshot_trace *trace, const struct snapshot_so
     int error = errno;
     close(ends[1]);
 
-    cli_progress("listing the blocks");
     FILE *findings = must(fdopen(ends[0], "r"));
     struct finding_texts texts = {0};
     for (struct search_finding finding; findings_get(findings, &finding, &texts);)

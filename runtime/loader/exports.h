@@ -35,13 +35,14 @@ struct export exports_find_next(const char *name);
 
 /* The same for a function of libc that this library replaces, found at its first use. The search
  * ends at libc, among modules that cannot go, so this is safe in any thread and in a handler. */
-#define REAL(name) REAL_AS(__typeof__(name), name)
+#define REAL(name) REAL_AS(name, name)
+/* With the type of another function, or a named one. */
 #define REAL_AS(type, name)                           \
     ({                                                \
-        static type *_Atomic real_;                   \
+        static __typeof__(type) *_Atomic real_;       \
         if (!real_)                                   \
             real_ = exports_find_next(#name).address; \
-        (type *)entries_original(real_);              \
+        (__typeof__(type) *)entries_original(real_);  \
     })
 
 /* A definition that comes before this library's, and hides it. */

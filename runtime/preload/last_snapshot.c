@@ -61,11 +61,11 @@ static sighandler_t set_handler(__typeof__(signal) *real, int number, sighandler
 }
 
 /* libc has many names for this, and none of them calls sigaction() by its symbol. */
-#define LIKE_SIGNAL(name)                                                       \
-    EXPORT __typeof__(signal) own_##name __asm__(#name);                        \
-    sighandler_t own_##name(int number, sighandler_t handler)                   \
-    {                                                                           \
-        return set_handler(REAL_AS(__typeof__(signal), name), number, handler); \
+#define LIKE_SIGNAL(name)                                           \
+    EXPORT __typeof__(signal) own_##name __asm__(#name);            \
+    sighandler_t own_##name(int number, sighandler_t handler)       \
+    {                                                               \
+        return set_handler(REAL_AS(signal, name), number, handler); \
     }
 
 LIKE_SIGNAL(signal)

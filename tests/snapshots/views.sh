@@ -52,10 +52,10 @@ test_a_process_that_is_not_recorded_gives_holders_types_and_losses() {
     assert_status 1 memgc diff --by held saved
     assert_match 'only one snapshot' err
 
-    memgc export --format folded saved >folded
-    assert_match '^global sessions' folded
-    assert_match '^\(lost\);' folded
-    assert_equal "$(awk '{ sum += $NF } END { print sum }' folded)" "$(jq .heap_bytes why.json)"
+    memgc export --format folded saved >stacks
+    assert_match '^global sessions' stacks
+    assert_match '^\(lost\);' stacks
+    assert_equal "$(awk '{ sum += $NF } END { print sum }' stacks)" "$(jq .heap_bytes why.json)"
     assert_status 0 memgc export -o heap.pb.gz saved
     assert_status 0 memgc report saved
     assert_match "'memgc why' shows it" out

@@ -91,6 +91,15 @@ test_the_gate_is_exact_and_passes_only_if_the_rest_cannot_hide_a_leak() {
     assert_status 0 memgc why --max-lost 13M t
 }
 
+test_a_heap_that_searches_itself_counts_as_searched() {
+    local covered=('usage 0 0 0 0 17825792 2097152' 'tally resident 20971520 0' 'tally heaps 1048576 0'
+        'tally unsearched 19922944 0' 'tally part 19922944 0 anonymous mappings')
+    service t 1 6000 "${covered[@]}"
+    assert_equal "$(query '[.unsearched_bytes, .free_bytes]' why t)" '[19922944,0]'
+    service t 1 6000 "${covered[@]}" 'snapshot 7' 'done 7'
+    assert_equal "$(query '[.unsearched_bytes, .free_bytes]' why t)" '[3145728,2097152]'
+}
+
 test_samples_alone_do_not_clear_a_process_that_was_attached_to() {
     compose t <<<$'info 1\nfact attached 1\nmalloc 1 1 f\nsnapshot 1001\npath 0 global g\ndone 1001'
     assert_status 1 memgc why --max-lost 1M t

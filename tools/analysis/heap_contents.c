@@ -2,6 +2,8 @@
 
 #include "tools/support/memory.h"
 
+#include <math.h>
+
 static void totals_add(struct named_totals *totals, const struct named_total *more)
 {
     size_t name_bytes = strlen(more->name) + 1, bytes = name_bytes + strlen(more->remark);
@@ -160,6 +162,24 @@ void contents_doubt_losses(struct heap_contents *contents, double share, const c
     totals_free(&losses);
 }
 
+void contents_cover_own_heaps(struct heap_contents *contents, const struct memgc_trace_usage *usage)
+{
+    struct search_coverage *coverage = &contents->coverage;
+    struct weight *largest = NULL;
+    for (size_t i = 0; i < coverage->parts.count; i++)
+        if (!largest || coverage->parts.items[i].weight.bytes > largest->bytes)
+            largest = &coverage->parts.items[i].weight;
+    double bytes = (double)usage->held_bytes - coverage->heaps - coverage->free;
+    if (!largest || bytes <= 0)
+        return;
+    bytes = fmin(bytes, fmin(largest->bytes, coverage->unsearched));
+    double free_bytes = fmin(fmax((double)usage->free_bytes - coverage->free, 0), bytes);
+    largest->bytes -= bytes;
+    coverage->unsearched -= bytes;
+    coverage->heaps += bytes - free_bytes;
+    coverage->free += free_bytes;
+}
+
 static void merge_coverage(struct search_coverage *all, const struct search_coverage *more)
 {
     all->processes += more->processes;
@@ -169,7 +189,9 @@ static void merge_coverage(struct search_coverage *all, const struct search_cove
     all->stacks += more->stacks;
     all->data += more->data;
     all->unsearched += more->unsearched;
-    totals_merge(&all->parts, &more->parts);
+    for (size_t i = 0; i < more->parts.count; i++)
+        if (more->parts.items[i].weight.bytes > 0)
+            totals_add(&all->parts, &more->parts.items[i]);
 }
 
 void contents_merge(struct heap_contents *all, struct heap_contents *more)

@@ -77,6 +77,11 @@ void contents_add_sample(struct heap_contents *contents, const char *path, const
 /* Moves a share of what is lost to what is merely unreached, for that reason. */
 void contents_doubt_losses(struct heap_contents *contents, double share, const char *reason);
 
+/* The searcher knows nothing of a collector that searches its own heap. Moves what `usage` has
+ * beyond the searcher's heaps from the unsearched memory to theirs. */
+void contents_cover_own_heaps(struct heap_contents *contents,
+                              const struct memgc_trace_usage *usage);
+
 /* Frees `more`. */
 void contents_merge(struct heap_contents *all, struct heap_contents *more);
 /* Call it once, after all is added. */

@@ -199,8 +199,10 @@ static void add_tally(struct root_paths *paths, const struct memgc_trace_tally *
     if (!tally_is_of_coverage(tally)) {
         contents_add_tally(&paths->open->contents, tally, !snapshot_finds_losses(paths->open_heap));
     } else if (!paths->is_past_choice) {
-        if (tally->kind == MEMGC_TRACE_TALLY_RESIDENT)
+        if (tally->kind == MEMGC_TRACE_TALLY_RESIDENT) {
             contents_free(&paths->coverage_here);
+            paths->covered_usage = paths->usage;
+        }
         contents_add_tally(&paths->coverage_here, tally, false);
     }
 }
@@ -210,6 +212,8 @@ static void extra_event(void *context, const struct memgc_trace_event *event)
     struct root_paths *paths = context;
     if (event->kind == MEMGC_TRACE_PATHS_BEGIN) {
         begin_snapshot(paths, event->heap);
+    } else if (event->kind == MEMGC_TRACE_USAGE) {
+        paths->usage = event->usage;
     } else if (event->kind == MEMGC_TRACE_TALLY) {
         add_tally(paths, &event->tally);
     } else if (event->kind == MEMGC_TRACE_PATHS_END) {
@@ -251,11 +255,10 @@ static void discount_freed(const struct root_paths *paths, struct heap_contents 
     contents_doubt_losses(counted, share, "the program went on to free such blocks");
 }
 
-static void file_ended(void *context)
+static void add_file(struct root_paths *paths)
 {
-    struct root_paths *paths = context;
     const struct analysis *analysis = paths->groups->analysis;
-    bool sought_losses = false, counted_losses = false;
+    bool sought_losses = false, counted_losses = false, has_own_heap = false;
     for (size_t i = 0; i < paths->heaps.table.count; i++) {
         struct snapshot *chosen = &paths->searched[i].chosen;
         if (snapshot_finds_losses(paths->searched[i].number)) {
@@ -263,8 +266,11 @@ static void file_ended(void *context)
             counted_losses |= chosen->contents.is_counted;
             discount_freed(paths, &chosen->contents);
         }
+        has_own_heap |= !is_recorders(paths->searched[i].number);
         merge(paths, chosen);
     }
+    if (has_own_heap)
+        contents_cover_own_heaps(&paths->coverage_here, &paths->covered_usage);
     contents_merge(&paths->contents, &paths->coverage_here);
     if (!counted_losses) {
         contents_merge(&paths->contents, &paths->lost_here);
@@ -277,7 +283,12 @@ static void file_ended(void *context)
         paths->freed_heap_count++;
     else if (!analysis_fact(analysis, FACT_EXEC))
         weight_add(&paths->unsearched, &paths->unsearched_here);
+}
 
+static void file_ended(void *context)
+{
+    struct root_paths *paths = context;
+    add_file(paths);
     map_free(&paths->heaps);
     snapshot_clear(&paths->programs);
     snapshot_clear(&paths->recorders);
@@ -285,6 +296,7 @@ static void file_ended(void *context)
     paths->first_refusal = paths->refusal_count;
     paths->unsearched_here = paths->freed_here = (struct weight){0};
     contents_free(&paths->lost_here);
+    paths->usage = (struct memgc_trace_usage){0};
     paths->is_past_choice = false;
 }
 

@@ -97,9 +97,10 @@ struct root_paths {
     size_t first_refusal; /* of the present file */
     struct weight unsearched_here;
     struct heap_contents coverage_here;
-    struct heap_contents lost_here; /* by the samples */
-    struct weight freed_here;       /* samples that were not reached, and were then freed */
-    bool is_past_choice;            /* the latest snapshot came after the chosen one */
+    struct memgc_trace_usage usage, covered_usage; /* the latest, and that of the coverage */
+    struct heap_contents lost_here;                /* by the samples */
+    struct weight freed_here; /* samples that were not reached, and were then freed */
+    bool is_past_choice;      /* the latest snapshot came after the chosen one */
 };
 
 void root_paths_observe(struct root_paths *paths, struct analysis *analysis, struct groups *groups);

@@ -124,8 +124,8 @@ test_a_child_with_an_old_glibc_runs_and_what_follows_it_is_recorded() {
     local threads
     for threads in '' '-DTHREADS -lpthread'; do
         # shellcheck disable=SC2086 # a list of words
-        $CC -x c - -o old --sysroot "$OLD_GLIBC" -B "$OLD_GLIBC/usr/lib64" -L "$OLD_GLIBC/lib64" \
-            -Wl,--disable-new-dtags,-rpath,"$OLD_GLIBC/lib64" \
+        $CC -x c - -o old -static-libgcc --sysroot "$OLD_GLIBC" -B "$OLD_GLIBC/usr/lib64" \
+            -L "$OLD_GLIBC/lib64" -Wl,--disable-new-dtags,-rpath,"$OLD_GLIBC/lib64" \
             -Wl,--dynamic-linker,"$(echo "$OLD_GLIBC"/lib64/ld-linux*)" $threads <<'END'
 #include <gnu/libc-version.h>
 #include <pthread.h>

@@ -15,39 +15,15 @@ struct sample_table {
     uint64_t key_rotation; /* to the right, in bits */
 };
 
-enum { SPARE_STACK_BYTES = 32 * 1024 };
-
 /* All zeros for an allocator whose adapter does not describe its heap. */
 struct heap_entry {
     struct sample_table samples;
-    /* For the heap's walker: the malloc() that the adapter passes calls on to, or the function that
-     * fills in a `struct libgc_listing`. */
-    uint64_t function;
+    uint64_t function; /* the malloc() that the adapter passes calls on to, or 0 */
 };
 
 struct heap_directory {
-    uint64_t self;        /* set last */
-    uint64_t spare_stack; /* the top of a stack for the forked copy; the program never touches it */
+    uint64_t self; /* set last */
     struct heap_entry heaps[ALLOCATOR_COUNT];
-};
-
-/* Blocks of one size and kind, side by side from the start of a page. */
-struct libgc_blocks {
-    uint64_t start, block_bytes;
-    uint32_t count;
-    uint8_t is_leaf; /* libgc does not look into them */
-    uint8_t is_root; /* it never frees them */
-};
-
-enum { LIBGC_LISTING_RUNS = 256 };
-
-struct libgc_listing {
-    uint64_t next, end;  /* what is left to look at; the function advances `next` */
-    uint64_t used_bytes; /* by libgc's own count, in whole pages */
-    uint64_t libgc;      /* an address in it */
-    uint32_t has_hidden_roots;
-    uint32_t run_count;
-    struct libgc_blocks runs[LIBGC_LISTING_RUNS];
 };
 
 /* The values of a channel's `last_snapshot`. */

@@ -3,20 +3,17 @@
 #include "runtime/producer/process_state.h"
 
 #include <linux/futex.h>
-#include <stdalign.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 enum { POLL_NS = 100 * 1000 * 1000 };
 
-static alignas(64) char spare_stack[SPARE_STACK_BYTES];
 struct heap_directory snapshots_directory;
 static pid_t recorded_pid; /* 0 unless a last snapshot is wanted */
 
 void snapshots_publish(void)
 {
     struct snapshot_terms *terms = &memgc_process.channel->snapshots;
-    snapshots_directory.spare_stack = (uintptr_t)(spare_stack + sizeof spare_stack);
     recorded_pid = terms->last_snapshot == LAST_SNAPSHOT_WANTED ? getpid() : 0;
     terms->last_snapshot_address = (uintptr_t)&terms->last_snapshot;
     terms->directory = (uintptr_t)&snapshots_directory;

@@ -13,7 +13,7 @@ tests_snapshots_read_core_SOURCES = tests/snapshots/read_core.c \
 	tools/heaps/root_set.c tools/heaps/glibc/chunks.c tools/heaps/glibc/glibc_walker.c \
 	tools/heaps/glibc/mapped_chunks.c \
 	tools/heaps/libgc/libgc_walker.c tools/target/core_file.c tools/target/core_target.c \
-	tools/target/modules.c tools/target/target.c
+	tools/target/core_gaps.c tools/target/modules.c tools/target/target.c
 if X86_64
 tests_snapshots_read_core_SOURCES += tools/target/machine_x86_64.c tools/target/stub_x86_64.S
 else

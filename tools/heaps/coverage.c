@@ -65,6 +65,25 @@ static void take_heap(struct coverage *coverage, struct spans *left, const struc
     spans_free(&memory);
 }
 
+/* gcore writes out pages that were never touched. Outside the heaps, one of zeros is taken for
+ * such. */
+static void drop_zero_pages(struct spans *left, struct target *target)
+{
+    static const char zeros[TARGET_PAGE_BYTES];
+    struct read_buffer *buffer = read_buffer_create(target);
+    struct spans kept = {0};
+    for (const struct span *it = left->items; it < left->items + left->count; it++) {
+        for (struct span page = {.end = it->start}; page.end < it->end;) {
+            page = (struct span){page.end, MIN(it->end, roundup(page.end + 1, TARGET_PAGE_BYTES))};
+            if (memcmp(read_buffer_get(buffer, page, it->end), zeros, page.end - page.start) != 0)
+                spans_add(&kept, page);
+        }
+    }
+    free(buffer);
+    spans_free(left);
+    *left = kept;
+}
+
 static uint64_t take_data(struct spans *left, const struct process_layout *layout)
 {
     const struct modules *modules = layout->target->modules;
@@ -141,6 +160,8 @@ void coverage_measure(struct coverage *coverage, struct heap *heaps, size_t coun
     for (size_t i = 0; i < count; i++)
         if (heaps[i].is_found)
             take_heap(coverage, &left, &heaps[i]);
+    if (layout->target->has_untouched_pages)
+        drop_zero_pages(&left, layout->target);
     coverage->stack_bytes = take(&left, &layout->stacks);
     coverage->data_bytes = take_data(&left, layout);
     name_the_rest(coverage, &left, layout->target);

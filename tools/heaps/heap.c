@@ -29,6 +29,7 @@ char *heap_walk(struct heap *heap, enum allocator allocator)
     if (heap->is_found && !has_roots) {
         root_set_add_variables(&heap->roots, heap->layout, &heap->own, NULL);
         root_set_add_mappings(&heap->roots, heap->layout, &heap->own);
+        heap->unreached_path = heap->layout->target->doubt;
     }
     return NULL;
 }

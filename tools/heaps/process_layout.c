@@ -113,14 +113,19 @@ static struct span first_stack(const struct target *target)
     return (struct span){0};
 }
 
+/* Whether the function at that address begins with this code. */
+static bool has_code(struct target *target, uint64_t address, const char *code, size_t bytes)
+{
+    static const char end_branch[] = "\xf3\x0f\x1e\xfa";
+    char found[32];
+    target_peek(target, address, found, sizeof found);
+    return memcmp(found + (memcmp(found, end_branch, 4) == 0 ? 4 : 0), code, bytes) == 0;
+}
+
 /* Some builds of exit() align their frame by pushing %rax, which holds the last result. */
 static bool pushes_last_result(struct target *target, uint64_t function)
 {
-    static const uint8_t end_branch[] = {0xf3, 0x0f, 0x1e, 0xfa}, push_rax = 0x50;
-    uint8_t code[sizeof end_branch + 1];
-    target_read(target, function, code, sizeof code);
-    return code[memcmp(code, end_branch, sizeof end_branch) == 0 ? sizeof end_branch : 0] ==
-           push_rax;
+    return has_code(target, function, "\x50", 1);
 }
 
 /* The frames of exit() lie where the program's were, and their unused slots still hold its
@@ -136,6 +141,29 @@ static void leave_out_exit(struct target_thread *thread, struct target *target)
             return;
         }
     }
+}
+
+/* A coroutine's stack, or a signal's, may be a local array, with frames below it that are in use.
+ * The sign is the address in libc to which the function at the top of that stack returns. */
+static bool is_on_inner_stack(const struct target_thread *thread, struct target *target)
+{
+    enum { INTERRUPTED_SP = 168, MOST_INNER_BYTES = 8 << 20 };
+    static const char end_context[] = "\x48\x89\xdc";                  /* mov %rbx, %rsp */
+    static const char end_signal[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"; /* rt_sigreturn() */
+    const struct module *libc = target->modules->libc ?: target->modules->program;
+    uint64_t sp = thread->registers.sp & -UINT64_C(8);
+    for (uint64_t slot = sp; libc && slot < MIN(thread->stack.end, sp + MOST_INNER_BYTES);
+         slot += 8) {
+        uint64_t word = target_word(target, slot);
+        if (!span_holds(libc->code->span, word))
+            continue;
+        if (has_code(target, word, end_context, sizeof end_context - 1) ||
+            (has_code(target, word, end_signal, sizeof end_signal - 1) &&
+             span_holds((struct span){thread->stack.start, sp},
+                        target_word(target, slot + INTERRUPTED_SP))))
+            return true;
+    }
+    return false;
 }
 
 static void thread_find_bounds(struct target_thread *thread, struct target *target)
@@ -155,7 +183,8 @@ static void thread_find_bounds(struct target_thread *thread, struct target *targ
         thread->stack = first_stack(target);
 
     /* On a coroutine's stack or a signal's, there is no telling how much of its own is in use. */
-    if (!span_holds(thread->stack, thread->registers.sp - MACHINE_RED_ZONE_BYTES))
+    if (!span_holds(thread->stack, thread->registers.sp - MACHINE_RED_ZONE_BYTES) ||
+        is_on_inner_stack(thread, target))
         return;
     thread->unused_stack =
         (struct span){thread->stack.start, thread->registers.sp - MACHINE_RED_ZONE_BYTES};

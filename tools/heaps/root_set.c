@@ -84,6 +84,9 @@ void root_set_add_mappings(struct root_set *roots, struct process_layout *layout
             &holes);
     root_set_add(roots, (struct root_group){ROOT_EPOLL, RANK_MAPPINGS, .values = target->event_data,
                                             .value_count = target->event_count});
+    root_set_add(roots,
+                 (struct root_group){ROOT_KERNEL, RANK_MAPPINGS, .values = target->kernel_values,
+                                     .value_count = target->kernel_value_count});
     spans_free(&old_stacks);
     spans_free(&holes);
 }

@@ -14,6 +14,7 @@ enum root_kind {
     ROOT_REGISTER,      /* a thread's register */
     ROOT_MAPPING,       /* any other memory that is not the allocator's */
     ROOT_EPOLL,         /* the data of an event, which the kernel keeps */
+    ROOT_KERNEL,        /* a timer's value or a stack for signals, which the kernel keeps */
     ROOT_UNCOLLECTABLE, /* a block that is never collected; it is a path's first hop */
 };
 
@@ -49,7 +50,7 @@ void root_set_add(struct root_set *roots, struct root_group group);
  * globals of `doubtful`, which may be NULL, come last. */
 void root_set_add_variables(struct root_set *roots, struct process_layout *layout,
                             const struct spans *own, const struct module *doubtful);
-/* Adds all other memory that is not in `own`, and epoll's data. */
+/* Adds all other memory that is not in `own`, and what the kernel keeps. */
 void root_set_add_mappings(struct root_set *roots, struct process_layout *layout,
                            const struct spans *own);
 void root_set_free(struct root_set *roots);

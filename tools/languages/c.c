@@ -81,7 +81,7 @@ const struct language c_language = {
     .allocators = allocators,
     .is_allocator = is_in_libgc,
     .collector_symbol = "GC_gcollect",
-    .collected_heap = "libgc's heap",
+    .collected_heap = "libgc's memory",
     .probe_provider = "memgc",
     .unseen_heaps = linked_allocators,
     .marks = {.provider = "cfun",

@@ -7,17 +7,6 @@
 
 enum { MOST_SHARDS = 1024 };
 
-bool sampled_blocks_exist(pid_t pid, const struct sample_table *table)
-{
-    for (uint64_t i = 0; i < table->shard_count && i < MOST_SHARDS; i++) {
-        struct word_table shard;
-        if (!proc_read(pid, table->first_shard + i * table->shard_bytes, &shard, sizeof shard) ||
-            shard.count > 0)
-            return true;
-    }
-    return false;
-}
-
 static void add(struct sampled_blocks *samples, struct word_entry entry, unsigned rotation)
 {
     uint64_t address = entry.key << rotation % 64 | entry.key >> -rotation % 64;

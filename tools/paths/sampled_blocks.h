@@ -19,9 +19,6 @@ struct sampled_blocks {
     size_t count, capacity;
 };
 
-/* Reads a running process. Returns true if the table has samples, or cannot be read. */
-bool sampled_blocks_exist(pid_t pid, const struct sample_table *table);
-
 /* Adds the table's own memory to `tables`. Returns false if it cannot be read. */
 bool sampled_blocks_read(struct sampled_blocks *samples, struct target *target,
                          const struct sample_table *table, struct spans *tables);

@@ -34,6 +34,13 @@ struct snapshot {
     struct sampled_blocks samples[ALLOCATOR_COUNT];
 };
 
+/* The recorder's terminal is the program's. */
+static void show_progress(const struct searcher *searcher, const char *stage)
+{
+    if (!searcher->directory.self)
+        cli_progress("%s", stage);
+}
+
 static char *open_target(struct searcher *searcher, struct target **target)
 {
     if (!searcher->core)
@@ -56,9 +63,23 @@ static char *read_samples(const struct heap_directory *directory, struct snapsho
         if (!sampled_blocks_read(&snapshot->samples[it], layout->target,
                                  &directory->heaps[it].samples, &layout->dead))
             return must_strdup("memgc's table of samples is corrupted or was changing");
-    spans_add(&layout->dead,
-              (struct span){directory->spare_stack - SPARE_STACK_BYTES, directory->spare_stack});
     return NULL;
+}
+
+/* A process may have memgc's library though this snapshot is not the recorder's. Its directory is
+ * known by its first word. The tables are then no roots either, but nobody wants the samples. */
+static void leave_out_samples(struct snapshot *snapshot)
+{
+    struct target *target = snapshot->layout.target;
+    const struct module *library = modules_memgc(target->modules);
+    struct heap_directory directory;
+    for (uint64_t at = 0; process_layout_next_word(&snapshot->layout, library, &at);)
+        if (target_word(target, at) == at &&
+            target_read(target, at, &directory, sizeof directory) &&
+            span_holds(library->span, directory.heaps[ALLOCATOR_MALLOC].samples.start))
+            free(read_samples(&directory, snapshot));
+    for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it))
+        sampled_blocks_free(&snapshot->samples[it]);
 }
 
 static bool misses_every_sample(struct heap *heap, const struct sampled_blocks *samples)
@@ -77,8 +98,8 @@ static char *walk_heap(const struct searcher *searcher, struct snapshot *snapsho
                           .coverage = &snapshot->coverage};
     char *problem = heap_walk(heap, allocator);
     /* Every process has a malloc. */
-    if (!problem && (heap->is_found ? misses_every_sample(heap, &snapshot->samples[allocator])
-                                    : allocator == ALLOCATOR_MALLOC))
+    if (!problem && (misses_every_sample(heap, &snapshot->samples[allocator]) ||
+                     (!heap->is_found && allocator == ALLOCATOR_MALLOC)))
         problem = heap_lacks_walker(heap, allocator);
     heap->is_found &= !problem;
     return problem;
@@ -107,11 +128,15 @@ static void set_problem(struct searcher *searcher, enum allocator allocator, cha
  * done. */
 static bool search_heaps(struct searcher *searcher, struct snapshot *snapshot)
 {
+    show_progress(searcher, "finding its blocks");
     process_layout_find(&snapshot->layout);
+    if (!searcher->directory.self)
+        leave_out_samples(snapshot);
     for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it))
         set_problem(searcher, it, walk_heap(searcher, snapshot, it));
     coverage_measure(&snapshot->coverage, snapshot->heaps + FIRST_SEARCHED,
                      ALLOCATOR_COUNT - FIRST_SEARCHED);
+    show_progress(searcher, "searching its blocks");
     bool are_done = true;
     for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it)) {
         if (!searcher->is_done[it] && !searcher->problems[it])
@@ -138,6 +163,7 @@ static void snapshot_free(struct snapshot *snapshot)
 static bool try_once(struct searcher *searcher)
 {
     struct snapshot snapshot = {0};
+    show_progress(searcher, searcher->core ? "reading the core" : "copying the process");
     char *problem = open_target(searcher, &snapshot.layout.target);
     /* The user has accepted one long stop, and not several. */
     bool may_retry = !problem && !searcher->core && !searcher->process.exit_gate &&
@@ -147,6 +173,7 @@ static bool try_once(struct searcher *searcher)
     else if (search_heaps(searcher, &snapshot))
         may_retry = false;
     snapshot_free(&snapshot);
+    cli_progress_end();
     return may_retry;
 }
 
@@ -162,10 +189,6 @@ static char *open_process(struct searcher *searcher)
         return must_format("memgc cannot read its memory: %s", strerror(errno));
     if (directory->self != process->library)
         return must_strdup("it is starting, or has been replaced");
-    struct heap_entry *libgc = &directory->heaps[ALLOCATOR_BOEHM];
-    process->needs_calls = sampled_blocks_exist(pid, &libgc->samples);
-    if (!process->needs_calls)
-        libgc->function = 0;
     return NULL;
 }
 

@@ -61,6 +61,7 @@ static void read_on(struct areas *areas, struct area *area)
         if (strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0) {
             area->is_unforked = strstr(line, " dc") || strstr(line, " wf");
             area->is_device = strstr(line, " io") || strstr(line, " pf");
+            area->may_be_written = strstr(line, " mw");
             area->has_small_pages = strstr(line, " nh");
         }
         add_figure(line, "Rss:", &area->rss_bytes);

@@ -17,6 +17,7 @@ struct area {
     uint64_t rss_bytes, pss_bytes, anonymous_bytes, hugetlb_bytes, swap_bytes;
     bool has_small_pages; /* it may have no huge ones, as after MAP_STACK */
     bool is_unforked;     /* a fork leaves it out, or wipes it */
+    bool may_be_written;  /* mprotect() could allow that */
     bool is_device;       /* to read it may have effects */
 };
 

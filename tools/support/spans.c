@@ -68,6 +68,17 @@ bool spans_next_gap(struct spans *spans, struct span *rest, struct span *gap)
     return gap->start < gap->end;
 }
 
+bool spans_hold_any(const struct spans *spans, const uint64_t *words, size_t count)
+{
+    if (spans->count == 0)
+        return false;
+    struct span bounds = {spans->items[0].start, spans->items[spans->count - 1].end};
+    for (size_t i = 0; i < count; i++)
+        if (span_holds(bounds, words[i]) && SPAN_FIND(spans->items, spans->count, words[i]))
+            return true;
+    return false;
+}
+
 void spans_free(struct spans *spans)
 {
     free(spans->items);

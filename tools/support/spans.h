@@ -39,6 +39,9 @@ void spans_add_all(struct spans *spans, const struct spans *more);
  * none. The first call after an addition sorts the set. */
 bool spans_next_gap(struct spans *spans, struct span *rest, struct span *gap);
 
+/* Whether any of the words is an address in the set, which must have been added in order. */
+bool spans_hold_any(const struct spans *spans, const uint64_t *words, size_t count);
+
 void spans_free(struct spans *spans);
 
 #endif

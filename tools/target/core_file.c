@@ -181,6 +181,7 @@ char *core_file_read(struct core_file *core, int descriptor)
         header.e_machine != EM_X86_64)
         return must_strdup("only cores of x86-64 can be read, and only there");
 
+    core->is_of_debugger = header.e_shnum > 1;
     struct reader reader = {core, descriptor, .file_bytes = status.st_size};
     Elf64_Shdr first = {.sh_info = header.e_phnum};
     char *problem = header.e_phnum == PN_XNUM

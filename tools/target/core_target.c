@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "tools/support/memory.h"
-#include "tools/target/core_file.h"
+#include "tools/target/core_gaps.h"
 
 #include <errno.h>
 #include <string.h>
@@ -164,14 +164,28 @@ static char *describe_file(struct core_target *core, struct area *area)
                    : NULL;
 }
 
+/* Without these two, the variables and malloc's arenas cannot be found. */
+static char *check_program_and_libc(const struct core_target *core)
+{
+    const struct area_list *files = &core->file.files;
+    for (const struct area *it = files->items; it < files->items + files->count; it++) {
+        bool is_needed =
+            span_holds(it->span, core->file.entry) || strcmp(basename(it->name), "libc.so.6") == 0;
+        if (is_needed && access(it->name, R_OK) != 0)
+            return must_format("it needs %s, which the process was running: %s", it->name,
+                               strerror(errno));
+    }
+    return files->count > 0 ? NULL : must_strdup("the core is damaged: it names no program");
+}
+
 static char *find_modules(struct core_target *core)
 {
     struct area_list *files = &core->file.files;
-    for (size_t i = 0; i < files->count; i++) {
-        char *problem = describe_file(core, &files->items[i]);
-        if (problem)
-            return problem;
-    }
+    char *problem = check_program_and_libc(core);
+    for (size_t i = 0; !problem && i < files->count; i++)
+        problem = describe_file(core, &files->items[i]);
+    if (problem)
+        return problem;
     core->target.modules = core->own_modules = modules_of_mappings(*files, core->file.entry);
     *files = (struct area_list){0};
     return NULL;
@@ -240,6 +254,9 @@ char *core_target_open(int descriptor, struct modules *modules, struct target **
     }
     find_regions(core);
     find_threads(core);
+    core->target.has_untouched_pages = core->file.is_of_debugger;
+    if (!modules)
+        core_gaps_find(&core->target, &core->file);
     *target = &core->target;
     return NULL;
 }

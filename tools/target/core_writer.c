@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/procfs.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
@@ -21,6 +22,13 @@ enum {
     /* The program may be writing to the same disk. */
     SPARE_DISK_BYTES = 256 << 20,
 };
+
+/* To try would bring SIGXFSZ. */
+static bool exceeds_file_limit(uint64_t bytes)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur;
+}
 
 static bool is_disk_with_room(const char *folder, uint64_t bytes)
 {
@@ -44,9 +52,18 @@ char *core_create_on_disk(uint64_t bytes, int *descriptor)
         if (*descriptor >= 0)
             return NULL;
     }
-    return must_format("its core needs %s on a disk, which the recorder finds neither in $TMPDIR, "
+    return must_format("its core needs %s on a disk, which memgc finds neither in $TMPDIR, "
                        "nor in /var/tmp, nor in its working folder",
                        human_bytes((double)(bytes + SPARE_DISK_BYTES)).text);
+}
+
+char *core_create_in_memory(uint64_t bytes, int *descriptor)
+{
+    if ((*descriptor = memfd_create("memgc-core", MFD_CLOEXEC)) < 0)
+        return must_format("its core cannot be made: %s", strerror(errno));
+    if (!exceeds_file_limit(bytes))
+        fallocate(*descriptor, FALLOC_FL_KEEP_SIZE, 0, (off_t)bytes);
+    return NULL;
 }
 
 static void put_note(FILE *notes, uint32_t type, const void *contents, size_t bytes)
@@ -119,9 +136,8 @@ static void flush(struct core *core)
 
 static void append(struct core *core, const void *data, size_t bytes)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && core->bytes + bytes > limit.rlim_cur)
-        core->error = EFBIG; /* to try would bring SIGXFSZ */
+    if (exceeds_file_limit(core->bytes + bytes))
+        core->error = EFBIG;
     for (const char *from = data; bytes > 0 && !core->error;) {
         ssize_t done = pwrite(core->descriptor, from, bytes, (off_t)core->bytes);
         if (done < 0)

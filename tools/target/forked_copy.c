@@ -26,8 +26,10 @@ char *forked_copy_prepare(struct forked_copy *copy, struct modules *modules)
         .system_call = module_symbol(modules->libc, "syscall"),
     };
     if (!caller_prepare(&copy->caller, modules) || !copy->clone || !copy->exit ||
-        !copy->system_call)
-        return must_strdup("snapshots need a program on glibc and x86-64");
+        !copy->system_call) {
+        copy->caller = (struct caller){0};
+        return must_strdup("a fork needs a program that loads glibc");
+    }
     /* A call clears the pointer to dlerror()'s block while it runs. A copy that was forked then
      * would show that block as lost. */
     copy->caller.dlerror_offset = 0;
@@ -108,8 +110,8 @@ char *forked_copy_obstacle(pid_t thread)
     return NULL;
 }
 
-char *forked_copy_find_caller(struct forked_copy *copy, const struct stopped_threads *threads,
-                              const struct stopped_thread **caller)
+static char *find_caller(struct forked_copy *copy, const struct stopped_threads *threads,
+                         const struct stopped_thread **caller)
 {
     const struct stopped_thread *found = NULL;
     for (size_t i = 0; i < threads->count && !found; i++)
@@ -119,7 +121,7 @@ char *forked_copy_find_caller(struct forked_copy *copy, const struct stopped_thr
         return must_strdup("no thread is on a stack that is known to have room for a call");
     if (!make_fork_safe(copy, found->id))
         return must_strdup("it has a seccomp filter that might kill it for a system call of "
-                           "memgc's, and the recorder lacks the privilege to suspend that");
+                           "memgc's, and memgc lacks the privilege to suspend that");
     *caller = found;
     return NULL;
 }
@@ -184,7 +186,7 @@ static void raise_oom_score(pid_t pid)
 char *forked_copy_make(struct forked_copy *copy, const struct stopped_threads *threads)
 {
     const struct stopped_thread *caller = NULL;
-    char *problem = forked_copy_find_caller(copy, threads, &caller);
+    char *problem = find_caller(copy, threads, &caller);
     if (!caller || (problem = forked_copy_obstacle(caller->id)))
         return problem;
     long error = clone_from(copy, caller);
@@ -197,6 +199,13 @@ char *forked_copy_make(struct forked_copy *copy, const struct stopped_threads *t
     }
     raise_oom_score(copy->thread.id);
     return NULL;
+}
+
+bool forked_copy_call(struct forked_copy *copy, const struct stopped_thread *thread,
+                      struct remote_call *call)
+{
+    return copy->caller.stub && thread_has_stack_room(copy->modules, thread) &&
+           make_fork_safe(copy, thread->id) && remote_call_make(&copy->caller, thread, call) == 0;
 }
 
 bool forked_copy_unmap(const struct forked_copy *copy, struct span span)

@@ -20,15 +20,16 @@ struct forked_copy {
     long options;                 /* of ptrace */
 };
 
-/* Each of the next four returns NULL, or a new string that says what is wrong. */
+/* Each of the next three returns NULL, or a new string that says what is wrong. */
 
 char *forked_copy_prepare(struct forked_copy *copy, struct modules *modules);
 /* Whether anyone would notice a copy of this thread's process. It stops nothing. */
 char *forked_copy_obstacle(pid_t thread);
-/* Finds, among all of the program's threads, one that can make calls. */
-char *forked_copy_find_caller(struct forked_copy *copy, const struct stopped_threads *threads,
-                              const struct stopped_thread **caller);
 char *forked_copy_make(struct forked_copy *copy, const struct stopped_threads *threads);
+
+/* Has one of the program's threads make a call, if that is safe. Returns whether it has. */
+bool forked_copy_call(struct forked_copy *copy, const struct stopped_thread *thread,
+                      struct remote_call *call);
 
 /* A mapping keeps its file open, and with it any lock on that. */
 bool forked_copy_unmap(const struct forked_copy *copy, struct span span);

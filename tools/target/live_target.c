@@ -8,14 +8,15 @@
 #include "tools/target/core_target.h"
 #include "tools/target/core_writer.h"
 #include "tools/target/forked_copy.h"
+#include "tools/target/kernel_pointers.h"
 #include "tools/target/live_memory.h"
+#include "tools/target/shared_memory.h"
 #include "tools/target/snapshot_way.h"
 #include "tools/target/stop_all_threads.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -39,9 +40,11 @@ struct live_target {
     int core_file;             /* that is yet to be written, or -1 */
     struct target *core;       /* once there is one, all memory is read from it */
 
+    struct shared_memory shared;
     struct saved_pages *saved;
     size_t saved_count, saved_capacity;
     struct spans set_apart; /* what is saved or left out, and never read from `memory` */
+    struct spans reserved;  /* inaccessible and empty before the stop */
 };
 
 static char *open_memory(struct live_target *live, pid_t pid)
@@ -76,37 +79,55 @@ static bool is_excluded(const struct area *area)
            strcmp(area->name, "/memfd:memgc") == 0;
 }
 
+/* Of a private area. */
 static uint64_t written_bytes(const struct area *area)
 {
-    return (area->is_shared ? area->rss_bytes : area->anonymous_bytes) + area->hugetlb_bytes +
-           area->swap_bytes;
+    return area->anonymous_bytes + area->hugetlb_bytes + area->swap_bytes;
+}
+
+static void survey_shared_area(struct live_target *live, const struct area *area)
+{
+    spans_add(&live->set_apart, area->span);
+    if (!is_excluded(area) && shared_memory_add(&live->shared, area))
+        add_region(&live->target, area, area->span);
 }
 
 /* Chooses what to save, and adds up the needs. This is slow, so it comes before the program is
- * stopped.
- *
- * Shared memory can be far larger than the heap, and seldom points into one process, so what
- * exceeds the limit is left out. Private memory must be searched, so too much of that rules a fork
- * out. Returns whether it does. */
+ * stopped. Returns whether so much is kept from forks that this rules a fork out. */
 static bool survey_memory(struct live_target *live, pid_t program)
 {
+    const struct area_list *mappings = &live->target.modules->mappings;
+    live->shared = (struct shared_memory){&live->target, .memory = &live->memory};
+    for (size_t i = 0; i < mappings->count; i++)
+        if (is_anonymous(&mappings->items[i]) && mappings->items[i].is_writable)
+            spans_add(&live->shared.anonymous, mappings->items[i].span);
+
     struct areas areas = areas_of_text(proc_open_stream(program, "smaps"));
-    uint64_t unforked_bytes = 0, shared_bytes = 0;
+    uint64_t unforked_bytes = 0;
     for (struct area area; areas_next(&areas, &area);) {
-        uint64_t bytes = written_bytes(&area),
-                 *sum = area.is_shared ? &shared_bytes : &unforked_bytes;
-        live->needs.written_bytes += area.is_shared ? 0 : bytes;
-        if (is_excluded(&area) ||
-            (area.is_shared && (!area.is_writable || *sum + bytes > MOST_SAVED_BYTES))) {
-            spans_add(&live->set_apart, area.span);
-        } else if ((area.is_shared || area.is_unforked) && (*sum += bytes) <= MOST_SAVED_BYTES) {
+        if (area.is_shared || is_excluded(&area)) {
+            survey_shared_area(live, &area);
+            continue;
+        }
+        uint64_t bytes = written_bytes(&area);
+        live->needs.written_bytes += bytes;
+        if (area.is_unforked && (unforked_bytes += bytes) <= MOST_SAVED_BYTES) {
             spans_add(&live->set_apart, area.span);
             add_region(&live->target, &area, area.span);
             live->needs.saved_bytes += bytes;
+        } else if (!area.is_readable && !area.is_writable && bytes == 0) {
+            spans_add(&live->reserved, area.span);
         }
     }
     areas_close(&areas);
+    live->needs.saved_bytes += live->shared.saved_bytes;
     return unforked_bytes > MOST_SAVED_BYTES;
+}
+
+static void add_saved(void *context, struct span span, char *bytes)
+{
+    struct live_target *live = context;
+    APPEND(live->saved, live->saved_count, live->saved_capacity, (struct saved_pages){span, bytes});
 }
 
 static void save_pages(struct live_target *live, struct span rest, uint64_t unwanted)
@@ -114,8 +135,7 @@ static void save_pages(struct live_target *live, struct span rest, uint64_t unwa
     for (struct span run; live_memory_next_run(&live->memory, unwanted, &rest, &run);) {
         char *bytes = must(malloc(run.end - run.start));
         live_memory_read(&live->memory, run.start, bytes, run.end - run.start);
-        APPEND(live->saved, live->saved_count, live->saved_capacity,
-               (struct saved_pages){run, bytes});
+        add_saved(live, run, bytes);
     }
 }
 
@@ -142,14 +162,15 @@ static void unmap_files(struct live_target *live)
 {
     struct areas areas = areas_of_text(proc_open_stream(live->copy.thread.id, "smaps"));
     struct spans files = {0};
+    uint64_t saved_bytes = 0;
     for (struct area area; areas_next(&areas, &area);) {
         if (!is_data_file(live->target.modules, &area))
             continue;
         bool is_apart = area.is_shared || is_excluded(&area) || area.is_unforked;
         if (!is_apart && written_bytes(&area) > 0) {
-            if (live->needs.saved_bytes + written_bytes(&area) > MOST_SAVED_BYTES)
+            if (saved_bytes + written_bytes(&area) > MOST_SAVED_BYTES)
                 continue;
-            live->needs.saved_bytes += written_bytes(&area);
+            saved_bytes += written_bytes(&area);
             save_pages(live, area.span, PAGE_IS_OF_FILE);
             add_region(&live->target, &area, area.span);
             spans_add(&live->set_apart, area.span);
@@ -160,7 +181,6 @@ static void unmap_files(struct live_target *live)
     for (size_t i = 0; i < files.count; i++)
         forked_copy_unmap(&live->copy, files.items[i]);
     spans_free(&files);
-    SORT(live->saved, live->saved_count, span_compare);
 }
 
 /* Lists the other regions of the process whose memory is open. */
@@ -178,6 +198,7 @@ static char *find_regions(struct live_target *live)
             add_region(&live->target, area, gap);
     }
     SORT(live->target.regions, live->target.region_count, span_compare);
+    SORT(live->saved, live->saved_count, span_compare);
     return modules->mappings.count > 0 ? NULL : must_strdup("it has gone");
 }
 
@@ -202,6 +223,14 @@ static bool read_memory(struct target *target, uint64_t address, void *out, size
     return is_whole;
 }
 
+/* A runtime may reserve terabytes, and the page map has an entry for each page of those. */
+static bool is_reserved(const struct live_target *live, const struct region *region)
+{
+    const struct span *span =
+        SPAN_FIND(live->reserved.items, live->reserved.count, region->span.start);
+    return !region->is_readable && span && span->end >= region->span.end;
+}
+
 static bool next_written(struct target *target, struct span *rest, struct span *piece)
 {
     const struct live_target *live = (struct live_target *)target;
@@ -218,7 +247,8 @@ static bool next_written(struct target *target, struct span *rest, struct span *
                                        MIN(part.end, saved->span.end)}
                        : (struct span){0};
         if (is_saved ? piece->start < piece->end
-                     : live_memory_next_run(&live->memory, PAGE_IS_OF_FILE, &part, piece)) {
+                     : !is_reserved(live, region) &&
+                           live_memory_next_run(&live->memory, PAGE_IS_OF_FILE, &part, piece)) {
             rest->start = piece->end;
             return true;
         }
@@ -233,17 +263,6 @@ static bool is_intact(struct target *target)
     return live->core ? target_is_intact(live->core) : live_memory_exists(&live->memory);
 }
 
-static void read_events(struct target *target, pid_t program, const char *descriptor)
-{
-    char *name = must_format("fdinfo/%s", descriptor), *text = proc_text(program, name);
-    for (char *at = text; at && (at = strstr(at, " data:"));) {
-        APPEND(target->event_data, target->event_count, target->event_capacity,
-               strtoull(at + strlen(" data:"), &at, 16));
-    }
-    free(text);
-    free(name);
-}
-
 /* These seldom change, so they are read while the program runs, unless it is about to end. */
 static void read_thread_names_and_events(struct target *target, pid_t program)
 {
@@ -254,15 +273,7 @@ static void read_thread_names_and_events(struct target *target, pid_t program)
             snprintf(thread->name, sizeof thread->name, "%.*s", (int)strcspn(name, "\n"), name);
         free(name);
     }
-    static const char epoll[] = "anon_inode:[eventpoll]";
-    char link[sizeof epoll];
-    DIR *folder = proc_open_folder(program, "fd");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (readlinkat(dirfd(folder), entry->d_name, link, sizeof link) == sizeof epoll - 1 &&
-            memcmp(link, epoll, sizeof epoll - 1) == 0)
-            read_events(target, program, entry->d_name);
-    if (folder)
-        closedir(folder);
+    kernel_pointers_read(target, program);
 }
 
 static void describe_thread(const struct live_process *process, const struct stopped_thread *thread,
@@ -286,6 +297,7 @@ static char *stop_program(struct live_target *live, const struct live_process *p
 {
     struct target *target = &live->target;
     uint64_t exit_function = module_symbol(target->modules->libc, "exit");
+    bool asks_threads = kernel_pointers_may_have_signal_stacks(target->modules);
     struct stopped_threads threads;
     char *problem = stop_all_threads(target->modules, process->library, &threads);
     if (problem)
@@ -299,10 +311,15 @@ static char *stop_program(struct live_target *live, const struct live_process *p
         read_thread_names_and_events(target, threads.items[0].id);
         proc_write(threads.items[0].id, process->exit_gate, &(uint32_t){0}, sizeof(uint32_t));
     }
-    problem = open_memory(live, threads.items[0].id);
-    for (size_t i = 0; !problem && i < target->region_count; i++)
-        save_pages(live, target->regions[i].span, 0);
-    return problem;
+    if ((problem = open_memory(live, threads.items[0].id)))
+        return problem;
+    shared_memory_save(&live->shared, live, add_saved);
+    for (size_t i = 0; i < target->region_count; i++)
+        if (!target->regions[i].is_shared)
+            save_pages(live, target->regions[i].span, 0);
+    if (asks_threads)
+        kernel_pointers_ask_threads(target, &live->copy, &threads);
+    return NULL;
 }
 
 /* Once a process has ended, only their paths lead to its modules' files. */
@@ -338,14 +355,14 @@ static char *choose_way(struct live_target *live, char *fork_obstacle)
     limit_own_memory(snapshot_way_allowance(&needs, &live->room, live->way));
     if (live->way == WAY_FILE)
         return core_create_on_disk(needs.written_bytes + needs.saved_bytes, &live->core_file);
-    if (live->way == WAY_MEMORY && (live->core_file = memfd_create("memgc-core", MFD_CLOEXEC)) < 0)
-        return must_format("its core cannot be made: %s", strerror(errno));
+    if (live->way == WAY_MEMORY)
+        return core_create_in_memory(needs.written_bytes + needs.saved_bytes, &live->core_file);
     return NULL;
 }
 
 static char *plan(struct live_target *live, const struct live_process *process)
 {
-    const struct modules *modules = live->target.modules;
+    struct modules *modules = live->target.modules;
     pid_t pid = modules->pid;
     live->needs = (struct snapshot_needs){
         .page_table_bytes = proc_status_number(pid, "VmPTE") << 10,
@@ -353,15 +370,18 @@ static char *plan(struct live_target *live, const struct live_process *process)
                            << 10,
         .is_exiting = process->exit_gate,
         .wants_file = process->through_file,
-        .needs_process =
-            process->needs_calls || (process->exit_gate && !paths_lead_to_modules(modules)),
+        .needs_process = process->exit_gate && !paths_lead_to_modules(modules),
     };
+    char *problem = open_memory(live, pid);
+    if (problem)
+        return problem;
     bool keeps_too_much = survey_memory(live, pid);
     headroom_read(&live->room, "", pid);
-    return choose_way(live, keeps_too_much
-                                ? must_format("it keeps over %d MiB from its forks with madvise()",
-                                              MOST_SAVED_BYTES >> 20)
-                                : forked_copy_obstacle(pid));
+    char *obstacle = forked_copy_prepare(&live->copy, modules);
+    if (!obstacle && keeps_too_much)
+        obstacle = must_format("it keeps over %d MiB from its forks with madvise()",
+                               MOST_SAVED_BYTES >> 20);
+    return choose_way(live, obstacle ?: forked_copy_obstacle(pid));
 }
 
 static char *move_to_core(struct live_target *live)
@@ -382,8 +402,10 @@ static char *take_snapshot(struct live_target *live, const struct live_process *
     modules_refresh(modules);
     if (modules->count == 0)
         return must_format("it cannot be read: %s", strerror(ESRCH));
-    char *problem = forked_copy_prepare(&live->copy, modules);
-    if (problem || (problem = plan(live, process)) || (problem = stop_program(live, process)))
+    if (!machine_is_known)
+        return must_strdup("snapshots need x86-64");
+    char *problem = plan(live, process);
+    if (problem || (problem = stop_program(live, process)))
         return problem;
     char *failure = live->way == WAY_FORK ? forked_copy_make(&live->copy, &live->stopped) : NULL;
     if (failure && (problem = choose_way(live, failure)))
@@ -405,15 +427,6 @@ static char *take_snapshot(struct live_target *live, const struct live_process *
     return NULL;
 }
 
-static bool call_function(struct target *target, struct remote_call *call)
-{
-    struct live_target *live = (struct live_target *)target;
-    const struct stopped_thread *thread = live->way == WAY_FORK ? &live->copy.thread : NULL;
-    if (live->way == WAY_IN_PLACE)
-        free(forked_copy_find_caller(&live->copy, &live->stopped, &thread));
-    return thread && remote_call_make(&live->copy.caller, thread, call) == 0;
-}
-
 static void close_live(struct target *target)
 {
     struct live_target *live = (struct live_target *)target;
@@ -427,6 +440,8 @@ static void close_live(struct target *target)
         free(live->saved[i].bytes);
     free(live->saved);
     spans_free(&live->set_apart);
+    spans_free(&live->reserved);
+    shared_memory_free(&live->shared);
     free(live);
 }
 
@@ -437,7 +452,6 @@ char *live_target_open(const struct live_process *process, struct modules *modul
         .read = read_memory,
         .next_written = next_written,
         .is_intact = is_intact,
-        .call = call_function,
         .close = close_live,
     };
     struct live_target *live = must_alloc(1, sizeof *live);

@@ -10,7 +10,6 @@ struct live_process {
     uint64_t library;   /* any in memgc's library, inside which no thread may be stopped; or 0 */
     uint64_t exit_gate; /* a word on which an exiting thread waits, or 0; it is cleared */
     bool through_file;  /* the user has accepted the long stop for a core on disk */
-    bool needs_calls;   /* target_call() must work */
 };
 
 /* Returns NULL and sets *target, or returns a new string that says why it could not. `modules` is

@@ -7,12 +7,14 @@ tools_memgc_SOURCES += \
 	tools/target/call_remainder.c tools/target/call_remainder.h \
 	tools/target/code_edit.c tools/target/code_edit.h \
 	tools/target/core_file.c tools/target/core_file.h \
+	tools/target/core_gaps.c tools/target/core_gaps.h \
 	tools/target/core_target.c tools/target/core_target.h \
 	tools/target/core_writer.c tools/target/core_writer.h \
 	tools/target/descriptor.c tools/target/descriptor.h \
 	tools/target/exits.c tools/target/exits.h \
 	tools/target/forked_copy.c tools/target/forked_copy.h \
 	tools/target/headroom.c tools/target/headroom.h \
+	tools/target/kernel_pointers.c tools/target/kernel_pointers.h \
 	tools/target/live_memory.c tools/target/live_memory.h \
 	tools/target/live_target.c tools/target/live_target.h \
 	tools/target/machine.h \
@@ -25,6 +27,7 @@ tools_memgc_SOURCES += \
 	tools/target/resumption.c tools/target/resumption.h \
 	tools/target/safe_point.c tools/target/safe_point.h \
 	tools/target/seccomp.c tools/target/seccomp.h \
+	tools/target/shared_memory.c tools/target/shared_memory.h \
 	tools/target/snapshot_way.c tools/target/snapshot_way.h \
 	tools/target/stop_all_threads.c tools/target/stop_all_threads.h \
 	tools/target/stub.c tools/target/stub.h \

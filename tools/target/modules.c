@@ -1,5 +1,6 @@
 #include "tools/target/modules.h"
 
+#include "channel/handshake.h"
 #include "tools/support/memory.h"
 #include "tools/support/text.h"
 
@@ -156,34 +157,41 @@ struct module *modules_named(const struct modules *modules, const char *prefix)
     return NULL;
 }
 
-/* Devices are not compared, since btrfs and overlayfs give the map another one. */
-static bool leads_to(const char *path, const struct module *module)
+struct module *modules_memgc(const struct modules *modules)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           status.st_ino == module->code->inode;
+    for (size_t i = 0; i < modules->count; i++)
+        if (modules->items[i].code && strstr(modules->items[i].path, PRELOAD_NAME))
+            return &modules->items[i];
+    return NULL;
 }
 
-/* Returns `path` if it leads to the module's file. Otherwise frees it, and returns NULL. */
-static char *try_path(const struct module *module, char *path)
+/* Devices are not compared, since btrfs and overlayfs give the map another one. */
+static bool leads_to(const char *path, const struct area *area)
 {
-    if (leads_to(path, module))
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == area->inode;
+}
+
+/* Returns `path` if it leads to the area's file. Otherwise frees it, and returns NULL. */
+static char *try_path(const struct area *area, char *path)
+{
+    if (leads_to(path, area))
         return path;
     free(path);
     return NULL;
 }
 
-/* A module that was never on disk is loaded from a descriptor, which the program often keeps. */
-static char *try_descriptors(const struct module *module)
+/* A file that was never on disk is mapped from a descriptor, which the program often keeps. */
+static char *try_descriptors(pid_t pid, const struct area *area)
 {
-    char *folder_path = proc_path(module->list->pid, "fd"), *found = NULL;
+    char *folder_path = proc_path(pid, "fd"), *found = NULL;
     DIR *folder = opendir(folder_path);
     for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
         /* The link's text is read first, since stat() can block on a remote file. */
         char link[PATH_MAX] = "";
         if (readlinkat(dirfd(folder), entry->d_name, link, sizeof link - 1) > 0 &&
-            text_starts_with(link, module->path))
-            found = try_path(module, must_format("%s/%s", folder_path, entry->d_name));
+            text_starts_with(link, area->name))
+            found = try_path(area, must_format("%s/%s", folder_path, entry->d_name));
     }
     if (folder)
         closedir(folder);
@@ -193,19 +201,22 @@ static char *try_descriptors(const struct module *module)
 
 /* map_files always leads to the right file, but only root may follow it. The plain path comes last,
  * for a process that has just ended. */
-char *module_locate(const struct module *module)
+char *area_locate(pid_t pid, const struct area *area)
 {
-    pid_t pid = module->list->pid;
-    const struct area *code = module->code;
-    char *path = proc_mapping_path(pid, code->span.start, code->span.end);
+    char *path = proc_mapping_path(pid, area->span.start, area->span.end);
     struct stat status;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
         return path;
     free(path);
-    if ((path = try_path(module, proc_root_path(pid, module->path))) ||
-        (path = try_path(module, proc_path(pid, "exe"))))
+    if ((path = try_path(area, proc_root_path(pid, area->name))) ||
+        (path = try_path(area, proc_path(pid, "exe"))))
         return path;
-    return code->is_deleted ? try_descriptors(module) : try_path(module, must_strdup(module->path));
+    return area->is_deleted ? try_descriptors(pid, area) : try_path(area, must_strdup(area->name));
+}
+
+char *module_locate(const struct module *module)
+{
+    return area_locate(module->list->pid, module->code);
 }
 
 void module_open_file(const struct module *module, struct elf_file *file)
@@ -213,7 +224,7 @@ void module_open_file(const struct module *module, struct elf_file *file)
     char *path = module_locate(module);
     *file = (struct elf_file){0};
     if (path && !elf_file_open_as(file, path, module->path) && !module->code->is_deleted &&
-        !leads_to(module->path, module))
+        !leads_to(module->path, module->code))
         file->seen_by = module->list->pid;
     elf_file_detach(file);
     free(path);
@@ -288,6 +299,23 @@ struct span module_symbol_span(struct module *module, const char *name)
         }
     }
     return (struct span){0};
+}
+
+bool module_imports(struct module *module, const char *name)
+{
+    Elf *elf = module_elf(module, &(uint64_t){0});
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+            continue;
+        Elf_Data *table = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getsym(table, i, &symbol); i++)
+            if (symbol.st_shndx == SHN_UNDEF &&
+                strcmp(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", name) == 0)
+                return true;
+    }
+    return false;
 }
 
 uint64_t module_symbol(struct module *module, const char *name)

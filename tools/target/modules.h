@@ -46,6 +46,7 @@ void modules_close(struct modules *modules);
 /* These find only modules with code, or else NULL. `prefix` is the start of the file's name. */
 struct module *modules_at(const struct modules *modules, uint64_t address);
 struct module *modules_named(const struct modules *modules, const char *prefix);
+struct module *modules_memgc(const struct modules *modules); /* the preloaded library */
 
 static inline bool module_is_program(const struct module *module)
 {
@@ -58,7 +59,9 @@ bool module_is_libc(const struct module *module);
 /* A path by which we can open the file of a module with code, even if that has been deleted or is
  * in another mount namespace. It is a new string, or NULL if there is none. */
 char *module_locate(const struct module *module);
-/* Opens the file at that path. Leaves *file closed if it cannot. */
+/* The same for any mapping of a regular file. */
+char *area_locate(pid_t pid, const struct area *area);
+/* Opens the module's file. Leaves *file closed if it cannot. */
 void module_open_file(const struct module *module, struct elf_file *file);
 
 /* The module's ELF, from its file or else from the process's memory, and its load bias. Returns
@@ -70,6 +73,9 @@ Elf *module_elf(struct module *module, uint64_t *bias);
 uint64_t module_symbol(struct module *module, const char *name);
 /* The same with its size. */
 struct span module_symbol_span(struct module *module, const char *name);
+
+/* Whether it takes that function from another module. It may be NULL. */
+bool module_imports(struct module *module, const char *name);
 
 /* Adds the module to `symbols`, which gives names and DWARF. Each call opens the file. */
 struct symbols_module *module_debug_symbols(const struct module *module, struct symbols *symbols);

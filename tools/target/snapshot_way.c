@@ -7,8 +7,10 @@
 #include <sys/param.h>
 
 enum {
-    /* Copying so much stops a program for about a fifth of a second. */
-    MOST_COPIED_BYTES = 256 << 20,
+    /* Copying so much stops a program for about half a second. */
+    MOST_COPIED_BYTES = 1 << 30,
+    /* One that exits can as well wait for the search, which then needs no memory for a copy. */
+    MOST_COPIED_AT_EXIT_BYTES = 256 << 20,
     /* The search takes this, and up to a third of the heap. */
     SEARCH_BASE_BYTES = 16 << 20,
     /* The copy is one task, and the program may be about to start others. */
@@ -58,7 +60,8 @@ static bool can_copy(const struct snapshot_needs *needs, const struct headroom *
     char *lack = lack_of_room(needs, room, WAY_MEMORY);
     bool fits = !lack;
     free(lack);
-    return fits && needs->written_bytes <= MOST_COPIED_BYTES;
+    return fits && needs->written_bytes <=
+                       (needs->is_exiting ? MOST_COPIED_AT_EXIT_BYTES : MOST_COPIED_BYTES);
 }
 
 char *snapshot_way_choose(const struct snapshot_needs *needs, const struct headroom *room,
@@ -81,7 +84,7 @@ char *snapshot_way_choose(const struct snapshot_needs *needs, const struct headr
     if (!lack)
         *way = WAY_FORK;
     else if (*way != WAY_MEMORY)
-        problem = must_format("%s. `memgc why --refresh --through-file` does without a fork, but "
+        problem = must_format("%s. `memgc why` with --through-file does without a fork, but "
                               "stops the program until %s have been %s",
                               lack, human_bytes((double)needs->written_bytes).text,
                               needs->needs_process ? "searched" : "written to disk");

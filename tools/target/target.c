@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "tools/support/memory.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,6 +34,17 @@ uint64_t target_word(struct target *target, uint64_t address)
     return target_peek(target, address, &word, sizeof word) ? word : 0;
 }
 
+void target_add_doubt(struct target *target, const char *format, ...)
+{
+    char holder[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(holder, sizeof holder, format, arguments);
+    va_end(arguments);
+    if (!target->doubt)
+        target->doubt = must_format("(lost, or held by %s)", holder);
+}
+
 void target_close(struct target *target)
 {
     if (!target)
@@ -42,6 +54,8 @@ void target_close(struct target *target)
     free(target->regions);
     free(target->threads);
     free(target->event_data);
+    free(target->kernel_values);
+    free(target->doubt);
     free(target->cache);
     target->calls->close(target);
 }

@@ -49,19 +49,21 @@ struct target {
     /* What the program has given to epoll, which may be its only pointers to its connections. */
     uint64_t *event_data;
     size_t event_count, event_capacity;
+    /* What else only the kernel may hold: the values of timers, and the stacks for signals. */
+    uint64_t *kernel_values;
+    size_t kernel_value_count, kernel_value_capacity;
+    char *doubt;              /* in the place of a path: what may hold blocks unseen; or NULL */
+    bool has_untouched_pages; /* pages that were never touched pass for written ones */
 
     struct cache_line *cache; /* target_peek()'s */
 };
-
-struct remote_call;
 
 /* Each does what the target_ function of its name says. */
 struct target_calls {
     bool (*read)(struct target *, uint64_t address, void *out, size_t bytes);
     bool (*next_written)(struct target *, struct span *rest, struct span *piece);
     bool (*is_intact)(struct target *);
-    bool (*call)(struct target *, struct remote_call *); /* NULL if no code can run, as in a core */
-    void (*close)(struct target *);                      /* frees the struct itself */
+    void (*close)(struct target *); /* frees the struct itself */
 };
 
 /* What cannot be read is given as zeros, and the result is then false. */
@@ -88,11 +90,10 @@ static inline bool target_is_intact(struct target *target)
     return target->calls->is_intact(target);
 }
 
-/* Runs a function where the program cannot notice. Returns whether it ran and came back. */
-static inline bool target_call(struct target *target, struct remote_call *call)
-{
-    return target->calls->call && target->calls->call(target, call);
-}
+/* Notes that the target lacks something that may hold blocks, unless it has a doubt already. The
+ * text follows "held by". */
+void target_add_doubt(struct target *target, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* Frees all but the modules. `target` may be NULL. */
 void target_close(struct target *target);

@@ -1,7 +1,6 @@
 #include "tools/target/unseen_heaps.h"
 
 #include "base/hash.h"
-#include "channel/handshake.h"
 #include "tools/support/memory.h"
 
 #include <stdlib.h>
@@ -91,7 +90,7 @@ static void add_names(char **list, const struct module *module, const struct bin
         if ((*each)->collected_heap && binary_defines(binary, ".dynsym", (*each)->collector_symbol))
             add_name(list, (*each)->collected_heap);
     if (!is_program && !module_is_libc(module) && module != module->list->loader &&
-        !strstr(module->path, PRELOAD_NAME) && binary_defines(binary, ".dynsym", "malloc")) {
+        module != modules_memgc(module->list) && binary_defines(binary, ".dynsym", "malloc")) {
         char *name = must_format("the heap of %s", basename(module->path));
         add_name(list, name);
         free(name);

@@ -54,8 +54,6 @@ void libgc_find(void)
     if (libgc.GC_set_on_collection_event && libgc.GC_register_has_static_roots_callback &&
         FIND(GC_call_with_alloc_lock) && FIND(GC_base) && FIND(GC_size) && FIND(GC_is_marked) &&
         FIND(GC_get_heap_size) && FIND(GC_get_free_bytes) && FIND(GC_get_gc_no)) {
-        FIND(GC_get_kind_and_size);
-        FIND(GC_get_push_other_roots);
         libgc.its_code = loader_module_at(libgc.GC_size).range;
         libgc.our_code = loader_module_at(libgc_find).range;
         boehm_sampling_start();
@@ -183,7 +181,7 @@ static void list_entries(void)
 
 static void describe_heap(struct heap_entry heaps[static ALLOCATOR_COUNT])
 {
-    heaps[ALLOCATOR_BOEHM] = adapter_heap_entry(&boehm_live, (uintptr_t)libgc_list_blocks);
+    heaps[ALLOCATOR_BOEHM] = adapter_heap_entry(&boehm_live, 0);
 }
 
 /* It has no stop(): its listener stays in libgc, since the program may have chained to that. */

@@ -44,9 +44,6 @@ struct libgc {
     size_t (*GC_get_heap_size)(void);
     size_t (*GC_get_free_bytes)(void);
     uintptr_t (*GC_get_gc_no)(void);
-    /* Only for snapshots, and may be NULL. */
-    int (*GC_get_kind_and_size)(const void *block, size_t *bytes);
-    void *(*GC_get_push_other_roots)(void);
 };
 
 extern HIDDEN struct libgc libgc;
@@ -66,10 +63,6 @@ static inline bool libgc_is_program(const void *caller)
     return libgc.watched && !range_holds(libgc.its_code, (uintptr_t)caller) &&
            !range_holds(libgc.our_code, (uintptr_t)caller);
 }
-
-/* The function of libgc's entry in the heap directory. It makes no progress if libgc cannot answer.
- */
-void libgc_list_blocks(struct libgc_listing *listing);
 
 /* Turns libgc's events into probes, and into pauses and deaths in the trace. libgc calls it with
  * its lock held. */

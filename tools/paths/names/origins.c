@@ -152,6 +152,8 @@ struct root_origin origins_find(struct origins *origins, const struct heap_chain
         return in_stack(origins, &chain->root, chain->hops[0].address + chain->hops[0].entry);
     case ROOT_EPOLL:
         return plain(origins, must_strdup("data of an epoll event"));
+    case ROOT_KERNEL:
+        return plain(origins, must_strdup("timer or signal stack"));
     case ROOT_UNCOLLECTABLE:
         return plain(origins, must_strdup("uncollectable block"));
     default:

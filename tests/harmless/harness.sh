@@ -4,7 +4,7 @@
 # shellcheck source=tests/attach/support.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../attach/support.sh"
 
-: "${REPEATS:=2}" "${TEST_SEED:=1}" "${MODES:=launched attached cpu snapshotted killed}"
+: "${REPEATS:=2}" "${TEST_SEED:=1}" "${MODES:=launched attached cpu snapshotted unrecorded killed}"
 BEHAVE=$(programs_of harmless)/behave
 export PLUGIN=$BUILDDIR/tests/harmless/.libs/plugin.so
 
@@ -67,6 +67,11 @@ mode_attached() {
 mode_snapshotted() {
     mode_launched "$@"
     repeat take_snapshot
+}
+
+mode_unrecorded() {
+    start "$@"
+    repeat memgc_or_refusal may-refuse-snapshot why --pid "$pid"
 }
 
 mode_cpu() {

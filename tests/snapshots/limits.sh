@@ -38,10 +38,11 @@ test_without_room_for_the_search_there_is_no_snapshot() {
     finish
 }
 
-test_a_large_worker_is_not_forked_under_its_parent_and_is_searched_at_exit() {
+test_a_large_worker_is_copied_under_its_parent_and_is_searched_at_exit() {
     start memgc record --paths -o trace -- "$programs/running" large supervised
+    wait_until memgc info "trace.$pid"
     trace=trace.$pid refresh
-    assert_match 'its parent, process [0-9]+, might take a fork.*--through-file' err
+    assert_no_match 'no snapshot' err
     finish
     memgc why --json --group function trace >why.json
     assert_told_apart

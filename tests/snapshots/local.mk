@@ -4,10 +4,10 @@ EXTRA_DIST += tests/snapshots/growing.cc
 if ENABLE_TOOLS
 script_tests += tests/snapshots/snapshots.sh tests/snapshots/snapshots-new-glibc.sh
 script_tests += tests/snapshots/limits.sh tests/snapshots/cores.sh
-script_tests += tests/snapshots/views.sh
+script_tests += tests/snapshots/views.sh tests/snapshots/unrecorded.sh
 system_tests += tests/snapshots/memcheck.sh
 check_PROGRAMS += tests/snapshots/losing tests/snapshots/running
-check_PROGRAMS += tests/snapshots/read_core
+check_PROGRAMS += tests/snapshots/reaching tests/snapshots/read_core
 tests_snapshots_read_core_SOURCES = tests/snapshots/read_core.c \
 	tools/heaps/block_index.c tools/heaps/heap.c tools/heaps/process_layout.c \
 	tools/heaps/root_set.c tools/heaps/glibc/chunks.c tools/heaps/glibc/glibc_walker.c \

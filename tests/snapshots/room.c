@@ -163,6 +163,8 @@ END_TEST
 START_TEST(only_a_small_or_exiting_program_is_stopped_unasked)
 {
     needs.fork_obstacle = "it would notice";
+    ck_assert_str_eq(choice(), "memory");
+    needs.written_bytes = 1100 * MIB;
     assert_refused("it would notice. ");
     needs.is_exiting = true;
     ck_assert_str_eq(choice(), "place");

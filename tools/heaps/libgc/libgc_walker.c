@@ -124,6 +124,39 @@ static bool list_blocks(struct libgc_heap *libgc, uint64_t address)
     return true;
 }
 
+/* A free block is small, and has a link in its first word. Unless it is a leaf, the rest is zeros.
+ */
+static bool may_be_free(const struct libgc_heap *libgc, uint32_t number)
+{
+    struct block_index *blocks = &libgc->heap->blocks;
+    struct span span = block_index_get(blocks, number).span;
+    enum block_kind kind = blocks->kinds[number];
+    if (kind == BLOCK_FREE || span.end - span.start > TARGET_PAGE_BYTES / 2)
+        return false;
+    for (uint64_t at = span.start + WORD_BYTES;
+         kind != BLOCK_LEAF && kind != BLOCK_ROOT_LEAF && at < span.end; at += WORD_BYTES)
+        if (target_word(libgc->target, at) != 0)
+            return false;
+    return true;
+}
+
+/* The heads of the free lists are among libgc's variables. Those that other threads than the first
+ * keep for themselves are not, and their few blocks pass for ones in use. */
+static void mark_free_lists(const struct libgc_heap *libgc)
+{
+    struct block_index *blocks = &libgc->heap->blocks;
+    for (uint64_t at = 0; process_layout_next_word(libgc->heap->layout, libgc->module, &at);) {
+        uint64_t block = target_word(libgc->target, at);
+        /* The tables of the heap's sections point to the starts of pages, whatever is there. */
+        if (block % TARGET_PAGE_BYTES == 0)
+            continue;
+        for (uint32_t number;
+             (number = block_index_find_start(blocks, block)) != NO_BLOCK && may_be_free(libgc, number);
+             block = target_word(libgc->target, block))
+            blocks->kinds[number] = BLOCK_FREE;
+    }
+}
+
 /* The size of the heap is among libgc's variables, at a place that changes with its build. */
 static bool has_total(const struct libgc_heap *libgc)
 {
@@ -170,6 +203,9 @@ static char *walk(struct heap *heap)
     if (!list_blocks(&libgc, find_first_index(heap->layout, module)) || !has_total(&libgc))
         return must_strdup("libgc's blocks do not add up: its heap is corrupted or was changing");
     block_index_finish(&heap->blocks);
+    /* Linked into the program, its variables cannot be told from the program's. */
+    if (!module_is_program(module))
+        mark_free_lists(&libgc);
     root_set_add_variables(&heap->roots, heap->layout, &heap->own, module);
     add_registered_roots(heap, module);
     if (has_hidden_roots(&libgc))

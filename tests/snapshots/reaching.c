@@ -143,8 +143,8 @@ static void *wait_with_signal_stack(void *barrier)
     give_signal_stack();
     wipe_stack();
     pthread_barrier_wait(barrier);
-    for (;;)
-        pause();
+    pause();
+    return NULL;
 }
 
 static void kernel(void)
@@ -159,17 +159,17 @@ static void kernel(void)
     timer_create(CLOCK_MONOTONIC, &event, &(timer_t){0});
 }
 
-static void *wait_for_ever(void *slot)
+static void *hold_and_wait(void *slot)
 {
     *(void *volatile *)slot = calloc(5, BLOCK_BYTES);
-    for (;;)
-        pause();
+    pause();
+    return NULL;
 }
 
 static void many_threads(void)
 {
     for (int i = 0; i < BLOCKS / 5; i++) {
-        pthread_create(&(pthread_t){0}, NULL, wait_for_ever, (void *)&kept[i]);
+        pthread_create(&(pthread_t){0}, NULL, hold_and_wait, (void *)&kept[i]);
         while (!kept[i])
             usleep(100);
     }

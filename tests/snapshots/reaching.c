@@ -193,7 +193,8 @@ static void false_chunks(void)
     kept[0] = malloc(MIB);
     fill(kept[0]);
     volatile uint64_t *words = memset(map(4 * MIB, MAP_PRIVATE | MAP_ANONYMOUS, -1), 0, 4 * MIB);
-    words[3 * PAGE / 8 + 1] = PAGE | IS_MAPPED;
+    for (int page = 300; page < 900; page += 1 + page % 3)
+        words[page * PAGE / 8 + 1] = PAGE | IS_MAPPED;
     words[9 * PAGE / 8 + 1] = MIB | IS_MAPPED;
     words[(4 * MIB - PAGE) / 8 + 1] = 3 * PAGE | IS_MAPPED;
 }

@@ -50,7 +50,9 @@ static void set_up(void)
     put("proc/self/cgroup", "2:pids:/\n1:cpu,memory:/pod/application\n0::/user\n");
     put("proc/7/cgroup", "2:pids:/app\n1:cpu,memory:/pod/app\n0::/pod/app\n");
     put("two/pod/app/memory.max", "max\n");
-    needs = (struct snapshot_needs){.written_bytes = 900 * MIB, .committed_bytes = 2000 * MIB};
+    /* With `needs_process`, no copy in memory takes the place of a fork that is refused. */
+    needs = (struct snapshot_needs){
+        .written_bytes = 900 * MIB, .committed_bytes = 2000 * MIB, .needs_process = true};
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
@@ -113,6 +115,7 @@ END_TEST
 
 START_TEST(the_search_counts_under_a_limit_that_the_recorder_shares)
 {
+    needs.needs_process = false;
     put_mib("one/memory.usage_in_bytes", "", 1000);
     put_mib("one/memory.limit_in_bytes", "", 2216);
     ck_assert_str_eq(choice(), "fork");
@@ -162,6 +165,7 @@ END_TEST
 
 START_TEST(only_a_small_or_exiting_program_is_stopped_unasked)
 {
+    needs.needs_process = false;
     needs.fork_obstacle = "it would notice";
     ck_assert_str_eq(choice(), "memory");
     needs.written_bytes = 1100 * MIB;

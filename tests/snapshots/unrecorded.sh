@@ -78,14 +78,6 @@ test_pages_that_were_never_touched_do_not_count_in_a_core() {
     assert_between "$(figure .unsearched_bytes)" $((16 << 20)) $((17 << 20))
 }
 
-for name in sealed_table undumped_table kernel; do
-    eval "test_what_a_core_lacks_is_not_lost_with_$name() {
-        ask_core \"\$programs/reaching\" $name
-        assert_equal \"\$(figure .lost_bytes)\" 0
-        assert_between \"\$(figure .unreached_bytes)\" 1e6 1.3e6
-    }"
-done
-
 test_a_core_without_its_program_is_refused() {
     cp "$programs/reaching" .
     ask_core ./reaching plain

@@ -3,7 +3,6 @@
 #define TOOLS_HEAPS_HEAP_H
 
 #include "tools/heaps/block_index.h"
-#include "tools/heaps/coverage.h"
 #include "tools/heaps/root_set.h"
 #include "trace/allocators.h"
 
@@ -13,7 +12,6 @@
 struct heap {
     struct process_layout *layout;
     uint64_t function; /* from the process's heap directory; 0 unless the process is recorded */
-    const struct coverage *coverage; /* of the whole process; filled in once all are walked */
 
     /* The walkers' results. */
     bool is_found; /* a walker was present */

@@ -54,7 +54,7 @@ void findings_write_refusal(enum allocator allocator, const char *reason)
     write_finding(FINDING_REFUSAL, allocator, reason);
 }
 
-static void write_stage(const char *stage)
+void findings_write_stage(const char *stage)
 {
     write_finding(FINDING_STAGE, 0, stage);
     fflush(stdout);
@@ -133,7 +133,7 @@ bool findings_write_snapshot(enum allocator allocator, struct heap *heap,
 {
     struct heap_summary summary;
     const struct summary_options options = {
-        .samples = samples, .debuginfod = debuginfod, .progress = write_stage};
+        .samples = samples, .debuginfod = debuginfod, .progress = findings_write_stage};
     if (!heap_summary_make(&summary, heap, &options))
         return false;
     write_finding(FINDING_BEGIN, allocator, NULL);

@@ -12,6 +12,8 @@ bool findings_write_snapshot(enum allocator allocator, struct heap *heap,
                              struct sampled_blocks *samples, bool debuginfod);
 void findings_write_empty(enum allocator allocator);
 void findings_write_refusal(enum allocator allocator, const char *reason);
+/* Says what the searcher is about to do, for a user who waits. */
+void findings_write_stage(const char *stage);
 /* Once, after all the heaps. */
 void findings_write_coverage(const struct coverage *coverage);
 /* Says whose core it is. */

@@ -34,13 +34,6 @@ struct snapshot {
     struct sampled_blocks samples[ALLOCATOR_COUNT];
 };
 
-/* The recorder's terminal is the program's. */
-static void show_progress(const struct searcher *searcher, const char *stage)
-{
-    if (!searcher->directory.self)
-        cli_progress("%s", stage);
-}
-
 static char *open_target(struct searcher *searcher, struct target **target)
 {
     if (!searcher->core)
@@ -94,8 +87,8 @@ static char *walk_heap(const struct searcher *searcher, struct snapshot *snapsho
                        enum allocator allocator)
 {
     struct heap *heap = &snapshot->heaps[allocator];
-    *heap = (struct heap){&snapshot->layout, searcher->directory.heaps[allocator].function,
-                          .coverage = &snapshot->coverage};
+    *heap =
+        (struct heap){&snapshot->layout, .function = searcher->directory.heaps[allocator].function};
     char *problem = heap_walk(heap, allocator);
     /* Every process has a malloc. */
     if (!problem && (misses_every_sample(heap, &snapshot->samples[allocator]) ||
@@ -128,7 +121,7 @@ static void set_problem(struct searcher *searcher, enum allocator allocator, cha
  * done. */
 static bool search_heaps(struct searcher *searcher, struct snapshot *snapshot)
 {
-    show_progress(searcher, "finding its blocks");
+    findings_write_stage("finding its blocks");
     process_layout_find(&snapshot->layout);
     if (!searcher->directory.self)
         leave_out_samples(snapshot);
@@ -136,15 +129,17 @@ static bool search_heaps(struct searcher *searcher, struct snapshot *snapshot)
         set_problem(searcher, it, walk_heap(searcher, snapshot, it));
     coverage_measure(&snapshot->coverage, snapshot->heaps + FIRST_SEARCHED,
                      ALLOCATOR_COUNT - FIRST_SEARCHED);
-    show_progress(searcher, "searching its blocks");
-    bool are_done = true;
+    bool are_done = true, has_written = false;
     for (enum allocator it = FIRST_SEARCHED; it; it = searched_after(it)) {
-        if (!searcher->is_done[it] && !searcher->problems[it])
+        if (!searcher->is_done[it] && !searcher->problems[it]) {
             searcher->problems[it] = search_heap(searcher, snapshot, it);
+            has_written |= snapshot->heaps[it].is_found && !searcher->problems[it];
+        }
         searcher->is_done[it] |= !searcher->problems[it];
         are_done &= searcher->is_done[it];
     }
-    findings_write_coverage(&snapshot->coverage);
+    if (has_written)
+        findings_write_coverage(&snapshot->coverage);
     return are_done;
 }
 
@@ -163,7 +158,7 @@ static void snapshot_free(struct snapshot *snapshot)
 static bool try_once(struct searcher *searcher)
 {
     struct snapshot snapshot = {0};
-    show_progress(searcher, searcher->core ? "reading the core" : "copying the process");
+    findings_write_stage(searcher->core ? "reading the core" : "copying the process");
     char *problem = open_target(searcher, &snapshot.layout.target);
     /* The user has accepted one long stop, and not several. */
     bool may_retry = !problem && !searcher->core && !searcher->process.exit_gate &&
@@ -173,7 +168,6 @@ static bool try_once(struct searcher *searcher)
     else if (search_heaps(searcher, &snapshot))
         may_retry = false;
     snapshot_free(&snapshot);
-    cli_progress_end();
     return may_retry;
 }
 

@@ -327,7 +327,8 @@ static bool looks_like_parameters(const struct parameters *it)
                         (it->mapped_limit > 0 || it->has_fixed_threshold);
     bool has_counts = it->mapped_count >= 0 && it->most_mapped_count >= 0 &&
                       (it->most_mapped_count == 0) == (it->most_mapped_bytes == 0) &&
-                      (it->mapped_bytes | it->most_mapped_bytes) % 16 == 0;
+                      (it->mapped_bytes | it->most_mapped_bytes) % 16 == 0 &&
+                      (it->mapped_bytes | it->most_mapped_bytes) >> 46 == 0; /* no address */
     return has_cache && has_settings && has_counts;
 }
 

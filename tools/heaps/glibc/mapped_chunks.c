@@ -10,7 +10,8 @@
 enum {
     MOST_ALIGNMENT = 1 << 30,
     USUAL_THRESHOLD_BYTES = 128 * 1024, /* below which malloc seldom maps a chunk */
-    MOST_EVIDENCE = 3,
+    MOST_EVIDENCE = 4,
+    FEW_CHUNKS = 4,
     MOST_STEPS = 1 << 28, /* in telling the true from the false */
 };
 
@@ -117,7 +118,22 @@ static void weigh(const struct target *target, struct candidates *found)
         bool is_end = target_region_at(target, span.end - 1)->span.end == span.end ||
                       (i + 1 < found->count && found->items[i + 1].mapping.start == span.end);
         found->items[i].evidence =
-            is_start + is_end + (span.end - span.start >= USUAL_THRESHOLD_BYTES);
+            is_start + is_end + 2 * (span.end - span.start >= USUAL_THRESHOLD_BYTES);
+    }
+}
+
+/* Where there are many too many, all but the last few are rejected by their evidence alone. */
+static void reject_many(const struct glibc_heap *heap, struct candidates *found)
+{
+    for (unsigned evidence = 0; evidence < MOST_EVIDENCE; evidence++) {
+        uint64_t count = choose(found).count;
+        for (struct candidate *it = found->items; it < found->items + found->count; it++) {
+            if (it->evidence <= evidence && !it->is_rejected &&
+                count > heap->counted.count + FEW_CHUNKS) {
+                it->is_rejected = true;
+                count -= it->is_chosen;
+            }
+        }
     }
 }
 
@@ -152,6 +168,7 @@ static void reject_false_chunks(struct glibc_heap *heap, struct candidates *foun
     found->may_overlap = true;
     glibc_look_at_pages(heap, found, look_for_chunk);
     weigh(heap->target, found);
+    reject_many(heap, found);
     for (uint64_t steps = 0; reject_one(heap, found, &steps);)
         if (agrees_with_malloc(heap, choose(found)))
             return;

@@ -150,8 +150,8 @@ static void mark_free_lists(const struct libgc_heap *libgc)
         /* The tables of the heap's sections point to the starts of pages, whatever is there. */
         if (block % TARGET_PAGE_BYTES == 0)
             continue;
-        for (uint32_t number;
-             (number = block_index_find_start(blocks, block)) != NO_BLOCK && may_be_free(libgc, number);
+        for (uint32_t number; (number = block_index_find_start(blocks, block)) != NO_BLOCK &&
+                              may_be_free(libgc, number);
              block = target_word(libgc->target, block))
             blocks->kinds[number] = BLOCK_FREE;
     }

@@ -171,7 +171,8 @@ BEHAVIOUR(constructor_that_waits, ORDINARY)
     SAW(usleep(5000));
 }
 
-BEHAVIOUR(second_libc, ORDINARY)
+/* Under glibc 2.43 the program is stopped and copied, but the second heap is not understood. */
+BEHAVIOUR(second_libc, MAY_REFUSE_SNAPSHOT)
 {
     if (is_first_step)
         MUST(dlmopen(LM_ID_NEWLM, "libm.so.6", RTLD_NOW) ? 0 : -1);

@@ -12,9 +12,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PATH_ARROW " → "  /* before each hop */
-#define PATH_REPEATS " ×" /* before the most times that a hop comes in a row */
-#define PATH_GAP "…"      /* for what is left out */
+#define PATH_ARROW " → "         /* before each hop */
+#define PATH_REPEATS " ×"        /* before the most times that a hop comes in a row */
+#define PATH_GAP "…"             /* for what is left out */
+#define PATH_GUESS "?"           /* after a hop by a word that may be no pointer */
+#define PATH_SHARED "shared by " /* before the holders of memory that has several */
+
+/* In the path of a holder: a large array of unknown type, and any offset in a small one. */
+#define PATH_ARRAY "[array]"
+#define PATH_ANY_OFFSET "+*"
 
 /* A block of unknown type is given by its size: `[56 B]`, or `[up to 56 B]`. */
 #define PATH_SIZE_OPEN "["

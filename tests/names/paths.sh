@@ -46,7 +46,7 @@ in_flexible: global table → table_t.slots → slot.value
 in_array: global slots → slot.value
 in_extension: global object → [40 B from fill]+24
 in_union: global tagged → tagged.text
-in_integer: global disguised
+in_integer: global disguised?
 in_library: global pool in libplain.so
 END
 }
@@ -119,9 +119,9 @@ test_clangs_dwarf_says_the_same() {
 
 test_without_dwarf_classes_are_known_by_rtti() {
     holders g++ -O0
-    assert_match '^in_derived: global handlers\+0 → \[[0-9]+ B.*\]\+0\|8\|16 → Upload\+8\|16$' paths
+    assert_match '^in_derived: global handlers\+0 → \[[0-9]+ B.*\]\+0\|8\|16 → Upload\+16$' paths
     assert_match '^behind_void: global opaque → Upload\+16$' paths
-    assert_match '^in_owned: stack of "holders" → frame of main → Upload\+16$' paths
+    assert_match '^in_owned: stack of "holders" → frame of main\? → Upload\+16$' paths
 }
 
 run_tests

@@ -163,6 +163,22 @@ static uint64_t start_of(const struct heap_extent *extent, uint32_t rank)
     return address_of(extent, low * 64 + __builtin_ctzll(starts));
 }
 
+uint64_t block_index_entry(struct block_index *index, uint64_t address)
+{
+    const struct heap_extent *extent = extent_at(index, address);
+    if (!extent->marks)
+        return address - extent->span.start;
+    uint64_t grain = grain_of(extent, address);
+    const struct block_marks *marks = &extent->marks[grain / 64];
+    uint64_t earlier = marks->starts << (63 - grain % 64);
+    if (earlier)
+        return address - address_of(extent, grain - __builtin_clzll(earlier));
+    if (marks[-1].starts)
+        return address -
+               address_of(extent, grain / 64 * 64 - 1 - __builtin_clzll(marks[-1].starts));
+    return address - start_of(extent, marks->before - 1);
+}
+
 /* Most blocks end within a word or two of marks. Only the others are worth a binary search. */
 static inline struct indexed_block block_at(const struct heap_extent *extent, uint32_t number,
                                             uint64_t start)

@@ -68,6 +68,9 @@ uint32_t block_index_find(struct block_index *index, uint64_t address, enum bloc
 /* The same, for an address at which a block must begin. */
 uint32_t block_index_find_start(struct block_index *index, uint64_t address);
 
+/* How far into its block an address is. It must be in one. */
+uint64_t block_index_entry(struct block_index *index, uint64_t address);
+
 /* Makes a later block_index_find() of this address faster, if it is in the same extent as the last.
  */
 void block_index_prefetch(const struct block_index *index, uint64_t address);

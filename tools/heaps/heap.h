@@ -14,7 +14,8 @@ struct heap {
     uint64_t function; /* from the process's heap directory; 0 unless the process is recorded */
 
     /* The walkers' results. */
-    bool is_found; /* a walker was present */
+    bool is_found;     /* a walker was present */
+    bool is_collected; /* what no root reaches is garbage */
     struct block_index blocks;
     struct spans own; /* the allocators' memory and tables, which are no roots */
     struct root_set roots;

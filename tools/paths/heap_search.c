@@ -1,296 +1,228 @@
 #include "tools/paths/heap_search.h"
 
-#include "tools/support/memory.h"
+#include "tools/paths/dominators.h"
 
-#include <stdlib.h>
-
-enum {
-    SMALL_BLOCK_BYTES = 2048,
-    MOST_PACKED_BYTES = SMALL_BLOCK_BYTES / 8 * 7 + 1, /* of one block */
-    FIXED_BYTES_PER_BLOCK = 19,
-    LEAST_BUDGET_PER_BLOCK = 6,
-    LEAST_BUDGET_BYTES = 8 << 20,
-    LOOKAHEAD = 8,
-};
-
-/* A link's `spare` says where the block's pointers are packed, unless it is this. */
-#define NOT_PACKED UINT32_MAX
-
-/* Runtimes keep tags in the bits above these. */
-#define ADDRESS_MASK ((UINT64_C(1) << 47) - 1)
-
-/* A pointer is doubtful if it is tagged, or points at a block's last word. glibc's own links look
- * like that, and linger in memory that the program has not overwritten. Such a pointer keeps a
- * block like any other, but explains it only if nothing else does. */
-struct reference {
-    uint32_t target;
-    bool is_doubtful;
-};
+/* In a queue, this bit marks the number of a group of roots. */
+#define QUEUED_GROUP (UINT32_C(1) << 31)
 
 struct traversal {
-    struct heap_search search;
-    struct read_buffer *buffer;
-    /* For each pointer, two numbers: the words since the last one, with `is_doubtful` as the lowest
-     * bit; and the distance to its target, in blocks. A zero ends a block. */
-    uint8_t *packed;
-    size_t packed_bytes, budget_bytes;
-    uint32_t *queue; /* has room for every block */
-    size_t head, tail;
-    uint32_t *doubted;
-    size_t doubted_count, doubted_capacity;
+    struct typed_heap *heap;
+    struct dominators dominators;
+    struct root_set roots;
+    /* Sources wait for the best rank at which they have an edge to a block that is not reached. */
+    struct node_queue queues[EDGE_NONE];
+    enum edge_rank level; /* the worst that has been admitted */
+
+    /* Of the source that is being visited. */
+    enum edge_rank rank, next_rank;
+    struct run run;
+    const struct root_group *group;
 };
 
-/* Most words are no pointers, and fail this. */
-static inline bool may_point(struct span bounds, uint64_t value)
+static enum edge_rank best_rank_in(const struct typed_heap *heap, uint32_t node)
 {
-    return (value & ADDRESS_MASK) - bounds.start < bounds.end - bounds.start;
+    const struct block_type *type = &heap->block_types.items[heap->graph.nodes[node].type];
+    return type->layout.object.type || pools_part(&heap->pools, node) ? EDGE_TYPED : EDGE_UNTYPED;
 }
 
-static inline bool find_reference(struct block_index *blocks, uint64_t value,
-                                  struct reference *reference)
+static void reach(struct traversal *walk, const struct edge *edge)
 {
-    enum block_part part;
-    reference->target = block_index_find(blocks, value & ADDRESS_MASK, &part);
-    if (reference->target == NO_BLOCK || part == PART_TAIL)
-        return false;
-    reference->is_doubtful = part == PART_LAST_WORD || value > ADDRESS_MASK;
-    return true;
+    struct typed_heap *heap = walk->heap;
+    uint32_t number = edge->needs_part ? pools_add(&heap->pools, &heap->block_types, edge->target,
+                                                   edge->entry, edge->field)
+                                       : edge->target;
+    struct graph_node *node = &heap->graph.nodes[number];
+    node->type = edge_target_type(heap, edge, number);
+    struct pointer_facts facts;
+    struct move move = edge_move(heap, edge, number, &facts);
+    node->step = move.step;
+    node->rank = edge_sureness(edge->rank);
+    node->level = edge_sureness(walk->level);
+    node->is_held_by_parts = edge->is_remainder;
+    if (edge->source != NO_NODE)
+        node->bypassed = heap->graph.nodes[edge->source].bypassed & bits_to_depth(move.kept_depth);
+    struct run run = steps_note_block(&heap->steps, move, &edge->field->route, &facts,
+                                      edge->is_guess, walk->run);
+    if (node->references != NO_REFERENCES)
+        node_queue_add(&walk->queues[best_rank_in(heap, number)], number, run);
 }
 
-static inline uint8_t *put_number(uint8_t *out, uint32_t number)
+static inline bool is_to_unreached(const struct traversal *walk, const struct edge *edge)
 {
-    for (; number >= 0x80; number >>= 7)
-        *out++ = number | 0x80;
-    *out++ = number;
-    return out;
+    return edge->needs_part || walk->heap->graph.nodes[edge->target].rank == 0;
 }
 
-static inline uint32_t take_number(const uint8_t **in)
+static void follow(void *context, const struct edge *edge)
 {
-    uint32_t number = 0;
-    for (unsigned shift = 0;; shift += 7) {
-        uint8_t byte = *(*in)++;
-        number |= (uint32_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return number;
-    }
+    struct traversal *walk = context;
+    if (edge->rank == EDGE_NONE)
+        walk->heap->graph.nodes[edge->target].doubt = edge->doubt;
+    else if (!is_to_unreached(walk, edge))
+        dominators_add_edge(&walk->dominators, edge);
+    else if (edge->rank <= walk->rank)
+        reach(walk, edge);
+    else
+        walk->next_rank = MIN(walk->next_rank, edge->rank);
 }
 
-/* Each pointer's lookup is a cache miss. Asking for all of a buffer's at once overlaps those. */
-static const uint64_t *read_block(struct traversal *walk, struct span block, uint64_t limit)
+/* To name a root may take reading a library's DWARF, which is spared if it cannot matter. */
+static void follow_root(void *context, const struct reference *reference)
 {
-    struct read_buffer *buffer = walk->buffer;
-    uint64_t before = buffer->span.start;
-    const uint64_t *words = read_buffer_get(buffer, block, limit);
-    if (buffer->span.start == before)
-        return words;
-    const struct span bounds = walk->search.blocks->bounds;
-    for (size_t i = 0, count = (buffer->span.end - buffer->span.start) / 8; i < count; i++)
-        if (may_point(bounds, words[i]))
-            block_index_prefetch(walk->search.blocks, words[i]);
-    return words;
-}
-
-/* Returns the offset in `packed`. Blocks without pointers share offset 0, which holds a zero. */
-static uint32_t pack_block(struct traversal *walk, struct indexed_block block, uint64_t limit)
-{
-    struct block_index *blocks = walk->search.blocks;
-    const struct span bounds = blocks->bounds;
-    const uint64_t *words = read_block(walk, block.span, limit);
-    uint8_t *start = walk->packed + walk->packed_bytes, *out = start;
-    uint32_t count = (block.span.end - block.span.start) / 8, passed = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        struct reference reference;
-        if (!may_point(bounds, words[i]) || span_holds(block.span, words[i]) ||
-            !find_reference(blocks, words[i], &reference))
-            continue;
-        bool is_back = reference.target < block.number;
-        uint32_t distance =
-            is_back ? block.number - reference.target : reference.target - block.number;
-        out = put_number(out, (i + 1 - passed) << 1 | reference.is_doubtful);
-        out = put_number(out, distance << 1 | is_back);
-        passed = i + 1;
-    }
-    if (out == start)
-        return 0;
-    *out++ = 0;
-    walk->packed_bytes = out - walk->packed;
-    return start - walk->packed;
-}
-
-static void pack_extent(struct traversal *walk, const struct heap_extent *extent)
-{
-    struct heap_search *search = &walk->search;
-    for (struct indexed_block block = {0}; block_index_next(extent, &block);) {
-        enum block_kind kind = search->blocks->kinds[block.number];
-        uint64_t bytes = block.span.end - block.span.start;
-        search->sizes[block.number] = bytes >> extent->grain_bits;
-        if (kind != BLOCK_USED && kind != BLOCK_ROOT)
-            continue;
-        bool fits = bytes <= SMALL_BLOCK_BYTES && walk->packed_bytes < walk->budget_bytes;
-        search->links[block.number].spare =
-            fits ? pack_block(walk, block, extent->span.end) : NOT_PACKED;
-    }
-}
-
-static void enqueue(struct traversal *walk, uint32_t block)
-{
-    walk->search.marks[block] |= MARK_REACHED;
-    walk->queue[walk->tail++] = block;
-}
-
-static inline void follow(struct traversal *walk, uint32_t parent, uint32_t word,
-                          struct reference reference)
-{
-    struct heap_search *search = &walk->search;
-    uint8_t *mark = &search->marks[reference.target];
-    if (*mark & (reference.is_doubtful ? MARK_REACHED | MARK_DOUBTED : MARK_REACHED) ||
-        search->blocks->kinds[reference.target] == BLOCK_FREE)
+    struct traversal *walk = context;
+    const struct graph_node *target = &walk->heap->graph.nodes[reference->target];
+    if (walk->group->rank >= RANK_STACKS && target->rank != 0 && target->rank < EDGE_MAPPED)
         return;
-    search->links[reference.target].parent = parent;
-    search->links[reference.target].word = word;
-    if (!reference.is_doubtful) {
-        enqueue(walk, reference.target);
-        return;
+    struct edge edge = edge_from_root(walk->heap, walk->group, reference);
+    follow(walk, &edge);
+}
+
+static void visit(struct traversal *walk, enum edge_rank rank)
+{
+    struct queued_node source = node_queue_take(&walk->queues[rank], &walk->heap->graph);
+    walk->rank = rank;
+    walk->level = MAX(walk->level, rank);
+    walk->next_rank = EDGE_NONE;
+    walk->run = source.run;
+    if (source.node & QUEUED_GROUP) {
+        walk->group = &walk->roots.groups[source.node & ~QUEUED_GROUP];
+        heap_graph_visit_group(&walk->heap->graph, walk->group, follow_root, walk);
+    } else {
+        edges_visit(walk->heap, source.node, follow, walk);
     }
-    *mark |= MARK_DOUBTED;
-    APPEND(walk->doubted, walk->doubted_count, walk->doubted_capacity, reference.target);
+    if (walk->next_rank != EDGE_NONE)
+        node_queue_add(&walk->queues[walk->next_rank], source.node, source.run);
 }
 
-static void follow_words(struct traversal *walk, uint32_t parent, uint32_t first,
-                         const uint64_t *words, size_t count)
+/* Follows edges, always of the best rank that waits, until none is as good as `worst`. */
+static void drain(struct traversal *walk, enum edge_rank worst)
 {
-    const struct span bounds = walk->search.blocks->bounds;
-    struct reference reference;
-    for (size_t i = 0; i < count; i++)
-        if (may_point(bounds, words[i]) &&
-            find_reference(walk->search.blocks, words[i], &reference))
-            follow(walk, parent, first + i, reference);
-}
-
-static void follow_piece(struct traversal *walk, uint32_t parent, uint64_t origin,
-                         struct span piece)
-{
-    while (piece.start < piece.end) {
-        struct span part = {piece.start, MIN(piece.end, piece.start + READ_BUFFER_BYTES)};
-        follow_words(walk, parent, (part.start - origin) / 8,
-                     read_buffer_get(walk->buffer, part, 0), (part.end - part.start) / 8);
-        piece.start = part.end;
-    }
-}
-
-static void follow_written(struct traversal *walk, uint32_t parent, struct span span)
-{
-    for (struct span rest = span, piece; target_next_written(walk->search.target, &rest, &piece);)
-        follow_piece(walk, parent, span.start, piece);
-}
-
-static inline void follow_block(struct traversal *walk, uint32_t block)
-{
-    uint32_t place = walk->search.links[block].spare;
-    if (place == NOT_PACKED) {
-        struct span span = block_index_get(walk->search.blocks, block).span;
-        if (span.end - span.start > READ_BUFFER_BYTES)
-            follow_written(walk, block, span);
-        else
-            follow_piece(walk, block, span.start, span);
-        return;
-    }
-    const uint8_t *in = walk->packed + place;
-    for (uint32_t passed = 0, step; (step = take_number(&in)) != 0;) {
-        uint32_t distance = take_number(&in);
-        uint32_t target = distance & 1 ? block - (distance >> 1) : block + (distance >> 1);
-        passed += step >> 1;
-        follow(walk, block, passed - 1, (struct reference){target, step & 1});
-    }
-}
-
-static void drain_queue(struct traversal *walk)
-{
-    const struct parent_link *links = walk->search.links;
-    while (walk->head < walk->tail) {
-        if (walk->tail - walk->head > 2 * LOOKAHEAD) {
-            __builtin_prefetch(&links[walk->queue[walk->head + 2 * LOOKAHEAD]]);
-            uint32_t place = links[walk->queue[walk->head + LOOKAHEAD]].spare;
-            __builtin_prefetch(walk->packed + (place == NOT_PACKED ? 0 : place));
+    for (enum edge_rank rank = EDGE_TYPED; rank <= worst;) {
+        if (node_queue_is_empty(&walk->queues[rank])) {
+            rank++;
+        } else {
+            visit(walk, rank);
+            rank = EDGE_TYPED;
         }
-        follow_block(walk, walk->queue[walk->head++]);
     }
-    walk->head = walk->tail = 0;
+    walk->level = MAX(walk->level, worst);
 }
 
-static void follow_roots(struct traversal *walk, enum root_rank rank)
+struct stack_words {
+    struct traversal *walk;
+    struct stack_word {
+        struct reference reference;
+        uint32_t step;
+    } * items;
+    size_t count, capacity;
+};
+
+static void collect_word(void *context, const struct reference *reference)
 {
-    const struct root_set *roots = walk->search.roots;
-    for (uint32_t i = 0; i < roots->count; i++) {
-        const struct root_group *group = &roots->groups[i];
-        if (group->rank != rank)
-            continue;
-        follow_words(walk, PARENT_IS_ROOT | i, 0, group->values, group->value_count);
-        follow_written(walk, PARENT_IS_ROOT | i, group->span);
+    struct stack_words *words = context;
+    struct typed_heap *heap = words->walk->heap;
+    const struct graph_node *target = &heap->graph.nodes[reference->target];
+    if (target->rank == 0 || target->is_pool)
+        APPEND(words->items, words->count, words->capacity,
+               (struct stack_word){*reference,
+                                   edge_from_root(heap, words->walk->group, reference).step});
+}
+
+/* Stacks are full of borrowed and stale pointers. So their words share nothing: each takes what the
+ * earlier ones have left, and the variables of outer frames, which tend to own, come first. */
+static void follow_stack(struct traversal *walk, const struct root_group *group,
+                         enum edge_rank rank)
+{
+    struct stack_words words = {.walk = walk};
+    walk->group = group;
+    heap_graph_visit_group(&walk->heap->graph, group, collect_word, &words);
+    for (size_t end = words.count, start; end > 0; end = start) {
+        for (start = end - 1; start > 0 && words.items[start - 1].step == words.items[start].step;)
+            start--;
+        for (size_t i = start; i < end; i++) {
+            struct edge edge = edge_from_root(walk->heap, group, &words.items[i].reference);
+            if (edge.rank > rank || !is_to_unreached(walk, &edge))
+                continue;
+            walk->run = (struct run){0};
+            reach(walk, &edge);
+            drain(walk, rank - 1);
+        }
     }
-    drain_queue(walk);
+    free(words.items);
+}
+
+static void follow_stacks(struct traversal *walk, enum edge_rank rank)
+{
+    drain(walk, rank - 1);
+    walk->level = rank;
+    for (int pass = 0; pass < 4; pass++) { /* stacks before registers, and the first thread first */
+        for (size_t i = 0; i < walk->roots.count; i++) {
+            const struct root_group *group = &walk->roots.groups[i];
+            if (group->rank == RANK_STACKS &&
+                pass ==
+                    2 * (group->kind != ROOT_STACK) + !(group->thread && group->thread->is_main))
+                follow_stack(walk, group, rank);
+        }
+    }
 }
 
 /* These come after the variables, so that one that a variable points to is named by it. */
 static void follow_root_blocks(struct traversal *walk)
 {
-    const struct block_index *blocks = walk->search.blocks;
-    for (uint32_t block = 0; block < blocks->count; block++)
-        if (blocks->kinds[block] >= BLOCK_ROOT)
-            follow(walk, PARENT_NONE, 0, (struct reference){.target = block});
-    drain_queue(walk);
-}
-
-static void follow_doubted(struct traversal *walk)
-{
-    for (size_t i = 0; i < walk->doubted_count; i++) {
-        if (!(walk->search.marks[walk->doubted[i]] & MARK_REACHED))
-            enqueue(walk, walk->doubted[i]);
-        drain_queue(walk);
+    const struct block_index *blocks = &walk->heap->graph.heap->blocks;
+    const struct root_group group = {.kind = ROOT_UNCOLLECTABLE};
+    for (uint32_t block = 0; block < blocks->count; block++) {
+        if (blocks->kinds[block] < BLOCK_ROOT || walk->heap->graph.nodes[block].rank != 0)
+            continue;
+        struct edge edge = edge_from_root(walk->heap, &group, &(struct reference){.target = block});
+        walk->run = (struct run){0};
+        reach(walk, &edge);
     }
 }
 
-/* The budget keeps the whole search under a third of the heap's size, unless blocks are tiny. */
-static size_t budget_for(const struct block_index *blocks)
+/* The thread-local variables of a library from dlopen() are in a heap block. */
+static void add_late_tls(struct traversal *walk, const struct target_thread *thread)
 {
-    uint64_t share = blocks->bytes / 7 * 2, fixed = blocks->count * FIXED_BYTES_PER_BLOCK;
-    uint64_t least = MAX(LEAST_BUDGET_BYTES, blocks->count * LEAST_BUDGET_PER_BLOCK);
-    return MIN(MAX(share - MIN(share, fixed), least), NOT_PACKED - MOST_PACKED_BYTES);
+    struct debug_modules *modules = &walk->heap->modules;
+    struct block_index *blocks = &walk->heap->graph.heap->blocks;
+    for (size_t i = 0; i < modules->count; i++) {
+        struct span span =
+            thread_locals_of(modules, &modules->items[i], thread->registers.thread_pointer);
+        uint32_t block = block_index_find(blocks, span.start, NULL);
+        if (block != NO_BLOCK && blocks->kinds[block] != BLOCK_FREE)
+            root_set_add(&walk->roots,
+                         (struct root_group){ROOT_TLS, RANK_TLS, thread, .span = span});
+    }
 }
 
-void heap_search_run(struct heap_search *search)
+static void queue_roots(struct traversal *walk)
 {
-    const struct block_index *blocks = search->blocks;
-    search->marks = must_alloc(blocks->count, sizeof *search->marks);
-    search->links = must_alloc(blocks->count, sizeof *search->links);
-    search->sizes = must_alloc(blocks->count, sizeof *search->sizes);
-    struct traversal walk = {
-        .search = *search,
-        .buffer = read_buffer_create(search->target),
-        .packed_bytes = 1,
-        .budget_bytes = budget_for(blocks),
-        .queue = must_alloc(blocks->count, sizeof *walk.queue),
+    static const enum edge_rank first_ranks[ROOT_RANKS] = {
+        [RANK_PROGRAM] = EDGE_TYPED,   [RANK_LIBRARIES] = EDGE_TYPED,
+        [RANK_TLS] = EDGE_TYPED,       [RANK_STACKS] = EDGE_DOUBTFUL,
+        [RANK_MAPPINGS] = EDGE_MAPPED, [RANK_DOUBTFUL] = EDGE_DOUBTFUL,
     };
-    walk.packed = must_alloc(walk.budget_bytes + MOST_PACKED_BYTES, 1);
-    for (size_t i = 0; i < blocks->extent_count; i++)
-        pack_extent(&walk, &blocks->extents[i]);
-
-    for (enum root_rank rank = 0; rank < ROOT_RANKS; rank++) {
-        follow_roots(&walk, rank);
-        if (rank == RANK_TLS)
-            follow_root_blocks(&walk);
-    }
-    follow_doubted(&walk);
-    free(walk.buffer);
-    free(walk.packed);
-    free(walk.queue);
-    free(walk.doubted);
+    const struct heap *heap = walk->heap->graph.heap;
+    for (size_t i = 0; i < heap->roots.count; i++)
+        root_set_add(&walk->roots, heap->roots.groups[i]);
+    for (size_t i = 0; i < heap->layout->target->thread_count; i++)
+        add_late_tls(walk, &heap->layout->target->threads[i]);
+    for (enum root_rank rank = 0; rank < ROOT_RANKS; rank++)
+        for (uint32_t i = 0; i < walk->roots.count; i++)
+            if (walk->roots.groups[i].rank == rank)
+                node_queue_add(&walk->queues[first_ranks[rank]], QUEUED_GROUP | i, (struct run){0});
 }
 
-void heap_search_free(struct heap_search *search)
+void heap_search_run(struct typed_heap *heap)
 {
-    free(search->marks);
-    free(search->links);
-    free(search->sizes);
+    struct traversal walk = {.heap = heap, .dominators.heap = heap, .level = EDGE_TYPED};
+    queue_roots(&walk);
+    follow_stacks(&walk, EDGE_LOCAL);
+    drain(&walk, EDGE_UNTYPED);
+    follow_root_blocks(&walk);
+    follow_stacks(&walk, EDGE_STACK);
+    drain(&walk, EDGE_DOUBTFUL);
+    for (size_t i = 0; i < LENGTH_OF(walk.queues); i++)
+        free(walk.queues[i].items);
+    root_set_free(&walk.roots);
+    dominators_finish(&walk.dominators);
 }

@@ -1,102 +1,211 @@
 #include "tools/paths/heap_summary.h"
 
-#include "tools/paths/names/path_names.h"
-#include "tools/paths/path_builder.h"
+#include "tools/paths/heap_search.h"
+#include "tools/paths/holder_tree.h"
+#include "tools/paths/losses.h"
+#include "tools/paths/names/step_text.h"
 #include "tools/paths/sampled_blocks.h"
-#include "tools/support/map.h"
 #include "tools/support/memory.h"
 
 #include <string.h>
 
-/* In the place of a shape. */
-#define SHAPE_UNREACHED UINT32_MAX
-#define SHAPE_FREED (UINT32_MAX - 1)
-#define SHAPE_FOREIGN (UINT32_MAX - 2)
+enum {
+    MOST_TYPES = 1024,
+    /* A module is worth its debug information if it holds this share of the heap without any. */
+    STRIPPED_SHARE = 10,
+};
 
-static void find_shapes(struct sampled_blocks *samples, struct heap_search *search,
-                        struct path_names *names)
+struct summing {
+    struct heap_summary *summary;
+    struct typed_heap *heap;
+    struct holder_tree holders;
+    struct block_total *by_type;
+    uint64_t *untyped_by_step;
+};
+
+/* The first element of an array is a part, but no object of its own. */
+static uint32_t counted_type(const struct typed_heap *heap, uint32_t node, uint64_t *objects)
 {
-    struct path_builder *builder = path_builder_create(search);
-    for (size_t i = 0; i < samples->count; i++) {
-        struct sampled_block *sample = &samples->items[i];
-        uint32_t block = block_index_find(search->blocks, sample->address, NULL);
-        if (block == NO_BLOCK) {
-            sample->path = SHAPE_FOREIGN;
-        } else if (!(search->marks[block] & MARK_REACHED)) {
-            sample->path =
-                search->blocks->kinds[block] == BLOCK_FREE ? SHAPE_FREED : SHAPE_UNREACHED;
-        } else {
-            struct heap_chain chain;
-            path_builder_chain(builder, block, &chain);
-            sample->path = path_names_add(names, &chain);
+    const struct pool_part *part = pools_part(&heap->pools, node);
+    const struct graph_node *nodes = heap->graph.nodes;
+    const struct block_type *types = heap->block_types.items;
+    bool is_element = part && types[nodes[part->pool].type].layout.object.type ==
+                                  types[nodes[node].type].layout.object.type;
+    *objects = !is_element;
+    return nodes[is_element ? part->pool : node].type;
+}
+
+static void sum_nodes(struct summing *sums)
+{
+    const struct typed_heap *heap = sums->heap;
+    size_t blocks = heap->graph.heap->blocks.count;
+    struct graph_node last = {.step = TOP_STEP};
+    uint32_t row = NO_HOLDER;
+    for (uint32_t i = 0; i < blocks + heap->pools.part_count; i++) {
+        const struct graph_node *node = &heap->graph.nodes[i];
+        if (node->type == NO_BLOCK_TYPE)
+            continue;
+        struct block_total own = {node_own_bytes(heap, i), i < blocks};
+        sums->summary->live.bytes += own.bytes;
+        sums->summary->live.blocks += own.blocks;
+        uint64_t objects;
+        struct block_total *of_type = &sums->by_type[counted_type(heap, i, &objects)];
+        of_type->bytes += own.bytes;
+        of_type->blocks += objects;
+        if (node->rank == 0)
+            continue;
+        if (node->step != last.step || node->bypassed != last.bypassed)
+            row = holder_tree_row(&sums->holders, node->step, node->bypassed);
+        last = *node;
+        holder_tree_add(&sums->holders, row, own, node->level > EDGE_LOCAL);
+        sums->untyped_by_step[node->step] += node->level > EDGE_LOCAL ? own.bytes : 0;
+    }
+}
+
+static int compare_types(const void *left, const void *right)
+{
+    const struct summary_type *a = left, *b = right;
+    return COMPARE(b->own.bytes, a->own.bytes) ?: strcmp(a->name, b->name);
+}
+
+static void list_types(struct summing *sums)
+{
+    struct block_types *types = &sums->heap->block_types;
+    struct summary_type *rows = must_alloc(types->layouts.count, sizeof *rows);
+    struct interner names = {0};
+    for (uint32_t i = 1; i <= types->layouts.count; i++) {
+        if (sums->by_type[i].bytes == 0)
+            continue;
+        const char *name = block_types_name(types, i);
+        struct summary_type *row = &rows[intern(&names, name, strlen(name))];
+        row->name = row->name ?: must_strdup(name);
+        row->own.bytes += sums->by_type[i].bytes;
+        row->own.blocks += sums->by_type[i].blocks;
+    }
+    SORT(rows, names.count, compare_types);
+    for (size_t i = MOST_TYPES; i < names.count; i++) {
+        free(rows[i].name);
+        rows[i].name = i == MOST_TYPES ? must_strdup("(others)") : NULL;
+        rows[MOST_TYPES].own.bytes += i > MOST_TYPES ? rows[i].own.bytes : 0;
+        rows[MOST_TYPES].own.blocks += i > MOST_TYPES ? rows[i].own.blocks : 0;
+    }
+    sums->summary->types = rows;
+    sums->summary->type_count = MIN(names.count, MOST_TYPES + 1);
+    interner_free(&names);
+}
+
+static void find_stripped_module(struct summing *sums)
+{
+    const struct steps *steps = &sums->heap->steps;
+    struct interner paths = {0};
+    uint64_t *bytes = must_alloc(steps->keys.count, sizeof *bytes);
+    uint64_t most = sums->summary->live.bytes / STRIPPED_SHARE;
+    const char *found = NULL;
+    for (uint32_t i = 0; i < steps->keys.count; i++) {
+        const char *path = steps->items[steps_ancestor(steps, i, 1)].stripped_module;
+        uint64_t *sum = path ? &bytes[intern(&paths, path, strlen(path))] : NULL;
+        if (sum && (*sum += sums->untyped_by_step[i]) > most) {
+            most = *sum;
+            found = path;
         }
     }
-    path_builder_destroy(builder);
+    sums->summary->stripped_module = found ? must_strdup(found) : NULL;
+    interner_free(&paths);
+    free(bytes);
 }
 
-static const char *text_of(const struct heap *heap, struct path_names *names, uint32_t shape)
+struct sample_paths {
+    struct interner texts;
+    struct map by_step;
+};
+
+static uint32_t number_of(struct sample_paths *paths, const char *text)
 {
-    switch (shape) {
-    case SHAPE_UNREACHED:
-        return heap->unreached_path;
-    case SHAPE_FREED:
-        return "(freed by a call that was not recorded)";
-    case SHAPE_FOREIGN:
-        return "(not in this allocator's heap, so not searched for)";
-    default:
-        return path_names_text(names, shape);
-    }
+    return text ? intern(&paths->texts, text, strlen(text)) : NO_PATH;
 }
 
-static void name_samples(struct heap_summary *summary, struct sampled_blocks *samples,
-                         const struct heap *heap, struct path_names *names)
+/* A sampled block is free if the library missed the call, as can happen after an attach. */
+static void place_sample(struct summing *sums, struct sample_paths *paths,
+                         struct sampled_block *sample)
 {
-    struct interner texts = {0};
-    for (size_t i = 0; i < samples->count; i++) {
-        struct sampled_block *sample = &samples->items[i];
-        const char *text = text_of(heap, names, sample->path);
-        sample->path = text ? intern(&texts, text, strlen(text)) : NO_PATH;
-        sample->holder = NO_HOLDER;
-        sample->loss = NO_LOSS;
-    }
-    summary->paths = must_alloc(texts.count, sizeof(char *));
-    for (; summary->path_count < texts.count; summary->path_count++)
-        summary->paths[summary->path_count] =
-            must_strdup(interned_key(&texts, summary->path_count));
-    interner_free(&texts);
-}
-
-static void count_blocks(struct heap_summary *summary, const struct heap_search *search)
-{
-    const struct block_index *blocks = search->blocks;
-    for (size_t i = 0; i < blocks->extent_count; i++) {
-        for (struct indexed_block block = {0}; block_index_next(&blocks->extents[i], &block);) {
-            uint64_t is_live = blocks->kinds[block.number] != BLOCK_FREE;
-            uint64_t is_lost = is_live && !(search->marks[block.number] & MARK_REACHED);
-            summary->live.blocks += is_live;
-            summary->live.bytes += is_live * (block.span.end - block.span.start);
-            summary->lost.blocks += is_lost;
-            summary->lost.bytes += is_lost * (block.span.end - block.span.start);
+    struct typed_heap *heap = sums->heap;
+    uint32_t block = block_index_find(&heap->graph.heap->blocks, sample->address, NULL);
+    const struct graph_node *node = block == NO_BLOCK ? NULL : &heap->graph.nodes[block];
+    sample->holder = NO_HOLDER;
+    sample->loss = NO_LOSS;
+    if (!node) {
+        sample->path = number_of(paths, "(not in this allocator's heap, so not searched for)");
+    } else if (node->type == NO_BLOCK_TYPE) {
+        sample->path = number_of(paths, "(freed by a call that was not recorded)");
+    } else if (node->rank == 0) {
+        sample->loss = node->step;
+        sample->path = number_of(paths, sums->summary->losses[node->step].doubt);
+    } else {
+        if (!map_get(&paths->by_step, node->step)) {
+            char *text = step_text_path(&heap->steps, node->step);
+            map_set(&paths->by_step, node->step, number_of(paths, text) + 1);
+            free(text);
         }
+        sample->path = map_get(&paths->by_step, node->step) - 1;
+        sample->holder =
+            sums->holders.numbers[holder_tree_row(&sums->holders, node->step, node->bypassed)];
     }
 }
 
-bool heap_summary_make(struct heap_summary *summary, struct heap *heap,
+static void place_samples(struct summing *sums, struct sampled_blocks *samples)
+{
+    struct sample_paths paths = {0};
+    for (size_t i = 0; i < samples->count; i++)
+        place_sample(sums, &paths, &samples->items[i]);
+    struct heap_summary *summary = sums->summary;
+    summary->path_count = paths.texts.count;
+    summary->paths = (char **)must_alloc(summary->path_count, sizeof(char *));
+    for (size_t i = 0; i < summary->path_count; i++)
+        summary->paths[i] = must_strdup(interned_key(&paths.texts, i));
+    interner_free(&paths.texts);
+    map_free(&paths.by_step);
+}
+
+static void sum_up(struct heap_summary *summary, struct typed_heap *heap,
+                   struct sampled_blocks *samples)
+{
+    struct summing sums = {
+        .summary = summary,
+        .heap = heap,
+        .holders.steps = &heap->steps,
+        .by_type = must_alloc(heap->block_types.layouts.count + 1, sizeof *sums.by_type),
+        .untyped_by_step = must_alloc(heap->steps.keys.count, sizeof *sums.untyped_by_step),
+    };
+    sum_nodes(&sums);
+    holder_tree_finish(&sums.holders, summary);
+    list_types(&sums);
+    find_stripped_module(&sums);
+    if (samples)
+        place_samples(&sums, samples);
+    holder_tree_free(&sums.holders);
+    free(sums.by_type);
+    free(sums.untyped_by_step);
+}
+
+static void tell(const struct summary_options *options, const char *stage)
+{
+    if (options->progress)
+        options->progress(stage);
+}
+
+bool heap_summary_make(struct heap_summary *summary, struct heap *walked,
                        const struct summary_options *options)
 {
     *summary = (struct heap_summary){0};
-    struct target *target = heap->layout->target;
-    struct heap_search search = {.target = target, .blocks = &heap->blocks, .roots = &heap->roots};
-    heap_search_run(&search);
-    count_blocks(summary, &search);
-    struct path_names *names = path_names_create(target, options->debuginfod);
-    if (options->samples && target_is_intact(target)) {
-        find_shapes(options->samples, &search, names);
-        name_samples(summary, options->samples, heap, names);
-    }
-    path_names_destroy(names);
-    heap_search_free(&search);
-    if (target_is_intact(target))
+    tell(options, "reading the blocks");
+    struct typed_heap *heap = typed_heap_read(walked, options->debuginfod);
+    tell(options, "finding their holders");
+    heap_search_run(heap);
+    tell(options, "adding up");
+    losses_find(heap, summary);
+    sum_up(summary, heap, options->samples);
+    typed_heap_destroy(heap);
+    if (target_is_intact(walked->layout->target))
         return true;
     heap_summary_free(summary);
     return false;

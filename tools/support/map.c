@@ -27,15 +27,29 @@ struct interned {
     size_t bytes;
 };
 
-uint32_t intern(struct interner *interner, const void *key, size_t bytes)
+/* If another key has the same hash, the next free number stands in for it. */
+static uint32_t probe(const struct interner *interner, const void *key, size_t bytes,
+                      uint64_t *hash)
 {
-    /* If another key has the same hash, the next free number stands in for it. */
-    uint64_t hash = hash_bytes(key, bytes);
-    for (uint32_t found; (found = map_get(&interner->by_hash, hash)); hash++) {
+    for (uint32_t found; (found = map_get(&interner->by_hash, *hash)); ++*hash) {
         const struct interned *item = &interner->items[found - 1];
         if (item->bytes == bytes && memcmp(item->key, key, bytes) == 0)
-            return found - 1;
+            return found;
     }
+    return 0;
+}
+
+uint32_t interner_find(const struct interner *interner, const void *key, size_t bytes)
+{
+    return probe(interner, key, bytes, &(uint64_t){hash_bytes(key, bytes)});
+}
+
+uint32_t intern(struct interner *interner, const void *key, size_t bytes)
+{
+    uint64_t hash = hash_bytes(key, bytes);
+    uint32_t found = probe(interner, key, bytes, &hash);
+    if (found)
+        return found - 1;
 
     char *copy = memcpy(must_alloc(bytes + 1, 1), key, bytes);
     APPEND(interner->items, interner->count, interner->capacity, (struct interned){copy, bytes});

@@ -32,6 +32,8 @@ struct interner {
 
 /* The key is new if the result is what `count` was before. */
 uint32_t intern(struct interner *interner, const void *key, size_t bytes);
+/* One more than the key's number, or 0 if it has none. */
+uint32_t interner_find(const struct interner *interner, const void *key, size_t bytes);
 /* The interner's copy of a key, with a NUL after it. It never moves. */
 const char *interned_key(const struct interner *interner, uint32_t number);
 /* The one copy of a string, so that equal strings have equal addresses. */

@@ -208,6 +208,7 @@ static char *walk(struct heap *heap)
         mark_free_lists(&libgc);
     root_set_add_variables(&heap->roots, heap->layout, &heap->own, module);
     add_registered_roots(heap, module);
+    heap->is_collected = true;
     if (has_hidden_roots(&libgc))
         heap->unreached_path = "(garbage, or held by a root that the program marks by itself)";
     return NULL;

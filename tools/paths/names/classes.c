@@ -99,51 +99,45 @@ static struct type *type_from_name(struct types *types, struct debug_module *mod
     return dwarf_index_definition(module, name, &die) ? type_at(types, module, &die) : NULL;
 }
 
-static bool identify(struct types *types, struct debug_module *module, uint64_t address,
+static bool identify(struct types *types, struct debug_module *module, uint64_t vtable,
                      struct dynamic_class *class)
 {
     struct debug_modules *modules = types->modules;
-    uint64_t vtable = target_word(modules->target, address);
+    if (target_word(modules->target, vtable - 2 * WORD_BYTES) != 0)
+        return false;
     char *mangled = mangled_name(modules, module, vtable);
     if (!mangled)
         return false;
     class->name = debug_modules_keep(modules, demangle(mangled));
-    class->to_start = (int64_t)target_word(modules->target, vtable - WORD_BYTES - WORD_BYTES);
-    uint64_t first_vtable = target_word(modules->target, address + (uint64_t) class->to_start);
-    class->type = type_from_methods(types, first_vtable, mangled);
+    class->type = type_from_methods(types, vtable, mangled);
     free(mangled);
     if (!class->type)
         class->type = type_from_name(types, module, class->name);
 
     unsigned offset;
-    char *shared = class->type ? NULL : library_shared_object(class->name, &offset);
+    char *shared = library_shared_object(class->name, &offset);
     if (shared) {
         class->name = debug_modules_keep(modules, shared);
-        class->type = type_from_name(types, module, class->name);
-        class->to_start = offset;
+        struct type *inner = class->type ? type_template_argument(types, class->type, 0) : NULL;
+        class->type = inner ?: type_from_name(types, module, class->name);
+        class->start = roundup(offset, class->type ? type_alignment(types, class->type) : 1);
     }
     class->label = type_label(modules, class->name);
     return true;
 }
 
-bool classes_find(struct classes *classes, uint64_t address, struct dynamic_class *found)
+uint32_t classes_find(struct classes *classes, uint64_t vtable)
 {
     struct debug_modules *modules = classes->types->modules;
-    uint64_t vtable = target_word(modules->target, address);
-    struct debug_module *module =
-        vtable % WORD_BYTES == 0 ? debug_modules_at(modules, vtable) : NULL;
-    if (!module)
-        return false;
     uint32_t number = map_get(&classes->by_vtable, vtable);
-    if (number == 0) {
+    struct debug_module *module = number == 0 ? debug_modules_at(modules, vtable) : NULL;
+    if (module) {
         GROW(classes->items, classes->capacity, classes->count + 1);
-        bool is_class = identify(classes->types, module, address, &classes->items[classes->count]);
+        bool is_class = identify(classes->types, module, vtable, &classes->items[classes->count]);
         number = is_class ? ++classes->count : NO_CLASS;
         map_set(&classes->by_vtable, vtable, number);
     }
-    if (number != NO_CLASS)
-        *found = classes->items[number - 1];
-    return number != NO_CLASS;
+    return number == NO_CLASS ? 0 : number;
 }
 
 void classes_free(struct classes *classes)

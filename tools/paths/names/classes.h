@@ -7,7 +7,7 @@
 struct dynamic_class {
     const char *name, *label;
     struct type *type; /* NULL without DWARF */
-    int64_t to_start;  /* from the word that points to the vtable, to the start of the object */
+    uint64_t start;    /* of the object; not 0 in the block that std::make_shared() allocates */
 };
 
 /* Set `types`, and zero the rest. */
@@ -18,8 +18,8 @@ struct classes {
     struct map by_vtable;
 };
 
-/* Returns false unless the word at this address points to a vtable. */
-bool classes_find(struct classes *classes, uint64_t address, struct dynamic_class *found);
+/* The class of an object whose first word is this, counted from 1 in `items`; or 0. */
+uint32_t classes_find(struct classes *classes, uint64_t vtable);
 void classes_free(struct classes *classes);
 
 #endif

@@ -44,6 +44,9 @@ struct debug_module *debug_modules_at(struct debug_modules *modules, uint64_t ad
 /* Takes `text` over, and returns the one copy of it, which lasts. */
 const char *debug_modules_keep(struct debug_modules *modules, char *text);
 
+/* The module's variables for this thread. Empty if it has none. */
+struct span thread_locals_of(struct debug_modules *modules, struct debug_module *module,
+                             uint64_t thread_pointer);
 /* Finds the module whose variables for this thread hold the address, and the offset in them. */
 struct debug_module *thread_locals_find(struct debug_modules *modules, uint64_t thread_pointer,
                                         uint64_t address, uint64_t *offset);

@@ -11,8 +11,8 @@
     }
 
 static const struct library_rule rules[] = {
-    STD(vector),
-    STD(deque),
+    {.name = "vector", .container = "std::vector", .length = LENGTH_BY_END},
+    {.name = "deque", .container = "std::deque", .has_map = true},
     STD(list),
     STD(forward_list),
     STD(map),
@@ -25,6 +25,8 @@ static const struct library_rule rules[] = {
     STD(unordered_multiset),
     STD(function),
     STD(any),
+    {.name = "basic_string", .string = "std::string"},
+    {.name = "weak_ptr", .is_weak = true},
 
     /* libstdc++ */
     {.name = "_Rb_tree", .link_bytes = 32, .value_argument = 1},
@@ -48,17 +50,64 @@ static const struct library_rule rules[] = {
     {.name = "__forward_list_base", .link_bytes = 8},
 
     /* Rust, whose containers keep untyped pointers */
-    {.name = "Vec", .container = "Vec"},
-    {.name = "VecDeque", .container = "VecDeque"},
+    {.name = "Vec", .container = "Vec", .hides_element = true, .length = LENGTH_BY_COUNT},
+    {.name = "VecDeque", .container = "VecDeque", .hides_element = true},
+    {.name = "RawTable",
+     .container = "HashMap",
+     .hides_element = true,
+     .length = LENGTH_BEFORE_POINTER},
     {.name = "BTreeMap", .container = "BTreeMap"},
-    {.name = "RawTable", .container = "HashMap"},
+    {.name = "LeafNode", .is_node = true, .has_children = true},
+    {.name = "LinkedList", .container = "LinkedList"},
+    {.name = "String", .string = "String"},
+    {.name = "Weak", .is_weak = true},
+
+    /* GLib */
+    {.name = "_GHashTable", .container = "GHashTable", .is_node = true, .words = "....apa...."},
+    {.name = "_GTree",
+     .container = "GTree",
+     .is_node = true,
+     .words = "n.....",
+     .node = "_GTreeNode"},
+    {.name = "_GTreeNode", .is_node = true, .words = "ppnn."},
+    {.name = "_GSequence",
+     .container = "GSequence",
+     .is_node = true,
+     .words = "n...",
+     .node = "_GSequenceNode"},
+    {.name = "_GSequenceNode", .is_node = true, .words = ".nnnp"},
+    {.name = "_GPtrArray", .container = "GPtrArray", .is_node = true, .words = "a..."},
+    {.name = "_GArray", .container = "GArray", .is_node = true, .words = "p..."},
+    {.name = "_GByteArray", .container = "GByteArray", .is_node = true, .words = "p..."},
+    {.name = "_GBytes", .container = "GBytes", .is_node = true, .words = "p...p"},
+    {.name = "_GString", .string = "GString", .is_node = true},
+    {.name = "_GList", .container = "GList", .is_node = true},
+    {.name = "_GSList", .container = "GSList", .is_node = true},
+    {.name = "_GNode", .container = "GNode", .is_node = true},
+    {.name = "_GQueue", .is_node = true},
 };
 
 bool library_has(const char *qualified_name)
 {
-    static const char *const scopes[] = {
-        "std::",       "__gnu_cxx::",  "alloc::",    "core::option::",
-        "core::ptr::", "core::cell::", "hashbrown::"};
+    /* The last three begin Rust's tuples, slices and pointers. */
+    static const char *const scopes[] = {"std::",
+                                         "__gnu_cxx::",
+                                         "alloc::",
+                                         "core::option::",
+                                         "core::ptr::",
+                                         "core::cell::",
+                                         "core::mem::",
+                                         "core::pin::",
+                                         "core::sync::",
+                                         "core::result::",
+                                         "hashbrown::",
+                                         "(",
+                                         "&",
+                                         "*"};
+    if (text_starts_with(qualified_name, "(anonymous"))
+        return false;
+    if (text_starts_with(qualified_name, "_G"))
+        return library_rule_for(qualified_name);
     for (size_t i = 0; i < LENGTH_OF(scopes); i++)
         if (text_starts_with(qualified_name, scopes[i]))
             return true;

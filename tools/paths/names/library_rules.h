@@ -1,8 +1,12 @@
-/* What memgc knows of the standard libraries' types: libstdc++'s, libc++'s and Rust's. */
+/* What memgc knows of the standard libraries' types: libstdc++'s, libc++'s, Rust's and
+ * GLib's. */
 #ifndef TOOLS_PATHS_NAMES_LIBRARY_RULES_H
 #define TOOLS_PATHS_NAMES_LIBRARY_RULES_H
 
-#include <stdbool.h>
+#include "tools/paths/names/fields.h"
+
+/* The letters of a rule's `words`. */
+enum { WORD_NUMBER = '.', WORD_OPAQUE = 'p', WORD_TO_POINTERS = 'a', WORD_TO_NODE = 'n' };
 
 /* A type of the library that has no rule is left out of paths. */
 struct library_rule {
@@ -14,6 +18,18 @@ struct library_rule {
     unsigned char link_bytes;
     unsigned char value_argument;
 
+    const char *string; /* the name of its buffer, if it is a string */
+    enum length_form length;
+
+    /* For a type whose members its users cannot see: a letter for each word, and the name of the
+     * rule for its nodes. */
+    const char *words, *node;
+
+    bool hides_element; /* its pointer to bytes is to its first template argument */
+    bool has_map;       /* it has an array of pointers to its arrays */
+    bool is_node;       /* a pointer to it is never to an array */
+    bool has_children;  /* a larger block of it goes on with pointers to more of them */
+    bool is_weak;
     bool is_storage; /* an array of bytes that holds its first template argument */
 };
 

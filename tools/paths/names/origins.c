@@ -8,9 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The thread-local variables of a library from dlopen() are in a heap block, which is reached
- * through another: the thread's vector of such blocks. */
-enum { MOST_HOPS_TO_TLS = 2 };
+static const char mapped_memory[] = "mapped memory";
 
 /* The origin with this key, which has no label if it is new. */
 static struct root_origin *find_or_add(struct origins *origins, enum root_kind kind, pid_t thread,
@@ -69,45 +67,48 @@ static struct root_origin plain(struct origins *origins, char *label)
     return (struct root_origin){.label = debug_modules_keep(origins->types->modules, label)};
 }
 
+static const char *path_if_stripped(const struct debug_module *module)
+{
+    return module && !module->debuginfo ? module->mapped->path : NULL;
+}
+
 static struct root_origin in_module(struct origins *origins, uint64_t address)
 {
     struct debug_module *module = debug_modules_at(origins->types->modules, address);
     if (!module)
-        return plain(origins, must_strdup("mapped memory"));
+        return (struct root_origin){.label = mapped_memory};
     struct root_origin origin = in_variable(origins, module, address - module->bias, NULL);
     if (!origin.label) {
         origin = plain(origins, must_format("data of %s", basename(module->mapped->path)));
         origin.offset = address - module->bias;
         origin.meaning = OFFSET_IN_MODULE;
     }
+    origin.address = address;
+    origin.stripped_module = path_if_stripped(module);
     return origin;
 }
 
-static struct root_origin in_tls(struct origins *origins, const struct heap_chain *chain)
+static struct root_origin in_tls(struct origins *origins, const struct target_thread *thread,
+                                 uint64_t address)
 {
-    const struct heap_root *root = &chain->root;
-    for (size_t i = 0; i <= MOST_HOPS_TO_TLS && i < chain->length; i++) {
-        uint64_t address =
-            i == 0 ? root->address : chain->hops[i - 1].address + chain->hops[i - 1].offset;
-        uint64_t offset;
-        struct debug_module *module = thread_locals_find(
-            origins->types->modules, root->thread->registers.thread_pointer, address, &offset);
-        if (!module)
-            continue;
-        struct root_origin origin = in_variable(origins, module, offset, root->thread);
-        if (!origin.label) {
-            origin = plain(origins, must_format("TLS of \"%s\" in %s", root->thread->name,
-                                                basename(module->mapped->path)));
-            origin.offset = offset;
-            origin.meaning = OFFSET_IN_MODULE;
-        }
-        origin.first_hop = i;
-        return origin;
+    uint64_t offset;
+    struct debug_module *module = thread_locals_find(
+        origins->types->modules, thread->registers.thread_pointer, address, &offset);
+    if (!module)
+        return plain(origins, must_format("TLS of \"%s\"", thread->name));
+    struct root_origin origin = in_variable(origins, module, offset, thread);
+    if (!origin.label) {
+        origin = plain(origins, must_format("TLS of \"%s\" in %s", thread->name,
+                                            basename(module->mapped->path)));
+        origin.offset = offset;
+        origin.meaning = OFFSET_IN_MODULE;
     }
-    return plain(origins, must_format("TLS of \"%s\"", root->thread->name));
+    origin.address = address;
+    origin.stripped_module = path_if_stripped(module);
+    return origin;
 }
 
-static const struct locals *locals_of(struct origins *origins, const struct heap_root *root)
+static const struct locals *locals_of(struct origins *origins, const struct root_group *root)
 {
     size_t count = origins->thread_ids.count;
     uint32_t number = intern(&origins->thread_ids, &root->thread->id, sizeof root->thread->id);
@@ -117,10 +118,10 @@ static const struct locals *locals_of(struct origins *origins, const struct heap
     return &origins->threads[number];
 }
 
-static struct root_origin in_stack(struct origins *origins, const struct heap_root *root,
-                                   uint64_t pointer)
+static struct root_origin in_stack(struct origins *origins, const struct root_group *root,
+                                   uint64_t address, uint64_t pointer)
 {
-    uint64_t address = root->kind == ROOT_STACK ? root->address : 0, offset;
+    uint64_t offset;
     struct root_origin *known =
         find_or_add(origins, ROOT_STACK, root->thread->id, address, pointer);
     if (known->label)
@@ -139,25 +140,33 @@ static struct root_origin in_stack(struct origins *origins, const struct heap_ro
                                             local->name, local->function));
     known->type = local ? local->type : NULL;
     known->offset = offset;
+    known->address = local && local->address ? local->address + offset : 0;
+    struct debug_modules *modules = origins->types->modules;
+    const struct module *program = modules->target->modules->program;
+    known->stripped_module =
+        path_if_stripped(program ? debug_modules_at(modules, program->span.start) : NULL);
     return *known;
 }
 
-struct root_origin origins_find(struct origins *origins, const struct heap_chain *chain)
+struct root_origin origins_find(struct origins *origins, const struct root_group *group,
+                                uint64_t address, uint64_t pointer)
 {
-    switch (chain->root.kind) {
+    switch (group->kind) {
     case ROOT_TLS:
-        return in_tls(origins, chain);
+        return in_tls(origins, group->thread, address);
     case ROOT_STACK:
     case ROOT_REGISTER:
-        return in_stack(origins, &chain->root, chain->hops[0].address + chain->hops[0].entry);
+        return in_stack(origins, group, address, pointer);
     case ROOT_EPOLL:
         return plain(origins, must_strdup("data of an epoll event"));
     case ROOT_KERNEL:
         return plain(origins, must_strdup("timer or signal stack"));
+    case ROOT_MAPPING:
+        return (struct root_origin){.label = mapped_memory};
     case ROOT_UNCOLLECTABLE:
         return plain(origins, must_strdup("uncollectable block"));
     default:
-        return in_module(origins, chain->root.address);
+        return in_module(origins, address);
     }
 }
 

@@ -1,8 +1,8 @@
-/* Names the root of a chain, and finds the variable that it is in. */
+/* Names a root, and finds the variable that it is in. */
 #ifndef TOOLS_PATHS_NAMES_ORIGINS_H
 #define TOOLS_PATHS_NAMES_ORIGINS_H
 
-#include "tools/paths/chain.h"
+#include "tools/heaps/root_set.h"
 #include "tools/paths/names/locals.h"
 
 struct root_origin {
@@ -10,7 +10,8 @@ struct root_origin {
     struct type *type; /* of the variable; may be NULL */
     uint64_t offset;   /* of the pointer, in the variable or else in the module */
     enum { OFFSET_MEANS_NOTHING, OFFSET_IN_VARIABLE, OFFSET_IN_MODULE } meaning;
-    size_t first_hop; /* those before it are libc's own, and are left out */
+    uint64_t address;            /* of the pointer in that variable; 0 if it is not in memory */
+    const char *stripped_module; /* the path of the module, if that has no DWARF */
 };
 
 /* Set `types`, and zero the rest. */
@@ -24,7 +25,9 @@ struct origins {
     struct interner thread_ids;
 };
 
-struct root_origin origins_find(struct origins *origins, const struct heap_chain *chain);
+/* For the word of a group at `address`, which is 0 for one of its values, that holds `pointer`. */
+struct root_origin origins_find(struct origins *origins, const struct root_group *group,
+                                uint64_t address, uint64_t pointer);
 void origins_free(struct origins *origins);
 
 #endif

@@ -64,19 +64,26 @@ static uint64_t block_of(const struct debug_modules *modules, const struct tls_p
     return target_word(modules->target, vector + place->number * VECTOR_ENTRY_BYTES);
 }
 
+struct span thread_locals_of(struct debug_modules *modules, struct debug_module *module,
+                             uint64_t thread_pointer)
+{
+    debug_modules_open(module);
+    if (module->tls_bytes == 0)
+        return (struct span){0};
+    if (!module->tls)
+        find_place(modules, module);
+    uint64_t block = block_of(modules, module->tls, thread_pointer);
+    return (struct span){block, block ? block + module->tls_bytes : 0};
+}
+
 struct debug_module *thread_locals_find(struct debug_modules *modules, uint64_t thread_pointer,
                                         uint64_t address, uint64_t *offset)
 {
     for (struct debug_module *it = modules->items; it < modules->items + modules->count; it++) {
-        debug_modules_open(it);
-        if (it->tls_bytes == 0)
-            continue;
-        if (!it->tls)
-            find_place(modules, it);
-        uint64_t block = block_of(modules, it->tls, thread_pointer);
-        if (block && address >= block && address - block < it->tls_bytes) {
+        struct span variables = thread_locals_of(modules, it, thread_pointer);
+        if (span_holds(variables, address)) {
             debug_modules_load(modules, it);
-            *offset = address - block;
+            *offset = address - variables.start;
             return it;
         }
     }

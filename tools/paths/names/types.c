@@ -63,19 +63,64 @@ static void complete(struct debug_module *module, Dwarf_Die *die)
     free(name);
 }
 
-static struct type *add_type(struct types *types, struct debug_module *module, Dwarf_Die die)
+static struct type *keep_type(struct types *types, struct type model)
 {
     struct type *type = must_alloc(1, sizeof *type);
-    type->kind = kind_of(&die);
+    *type = model;
+    APPEND(types->items, types->count, types->capacity, type);
+    return type;
+}
+
+static bool is_rust_enum(Dwarf_Die *record, Dwarf_Die *variants)
+{
+    FOR_EACH_CHILD(*variants, record)
+        if (dwarf_tag(variants) == DW_TAG_variant_part)
+            return true;
+    return false;
+}
+
+/* Gives a type that its library keeps opaque the members that the rule knows of. */
+static void make_up_members(struct types *types, struct type *type, const struct library_rule *rule)
+{
+    const struct type model = {TYPE_POINTER, WORD_BYTES,         type->die,
+                               type->module, .is_made_up = true, .has_target = true};
+    size_t capacity = 0;
+    type->is_made_up = true;
+    type->bytes = strlen(rule->words) * WORD_BYTES;
+    for (const char *word = rule->words; *word; word++) {
+        struct type *member = keep_type(types, model);
+        if (*word == WORD_NUMBER)
+            member->kind = TYPE_OTHER;
+        if (*word == WORD_TO_POINTERS)
+            member->target = keep_type(types, model);
+        if (*word == WORD_TO_NODE && rule->is_node && !rule->node)
+            member->target = type;
+        if (*word == WORD_TO_NODE && rule->node) {
+            struct type *node = member->target = keep_type(types, *type);
+            node->rule = library_rule_for(rule->node);
+            node->members = NULL;
+            node->member_count = 0;
+            make_up_members(types, node, node->rule);
+        }
+        APPEND(type->members, type->member_count, capacity,
+               (struct type_member){"", (word - rule->words) * WORD_BYTES, member, false});
+    }
+}
+
+static struct type *add_type(struct types *types, struct debug_module *module, Dwarf_Die die)
+{
+    struct type *type = keep_type(types, (struct type){.kind = kind_of(&die)});
     if (is_composite(type->kind))
         complete(module, &die);
+    Dwarf_Die variants;
+    if (type->kind == TYPE_RECORD && is_rust_enum(&die, &variants))
+        type->kind = TYPE_UNION;
     type->die = die;
     type->module = module;
     type->short_name = dwarf_diename(&die);
     Dwarf_Word bytes;
     type->bytes = dwarf_aggregate_size(&die, &bytes) == 0 && bytes <= INT64_MAX ? bytes : 0;
-    GROW(types->items, types->capacity, types->count + 1);
-    return types->items[types->count++] = type;
+    return type;
 }
 
 struct type *type_at(struct types *types, struct debug_module *module, Dwarf_Die *entry)
@@ -127,12 +172,18 @@ const char *type_label(struct debug_modules *modules, const char *name)
     return label;
 }
 
-/* Leaves out static members, bit fields and virtual bases, which have no constant offset. */
-static void read_members(struct types *types, struct type *type)
+/* Leaves out static members, bit fields and virtual bases, which have no constant offset. The
+ * members of a Rust enum are two levels down. */
+static void read_members(struct types *types, struct type *type, Dwarf_Die *parent,
+                         size_t *capacity)
 {
-    size_t capacity = 0;
+    int level = dwarf_tag(parent);
     Dwarf_Die die;
-    FOR_EACH_CHILD(die, &type->die) {
+    FOR_EACH_CHILD(die, parent) {
+        if (level != DW_TAG_variant &&
+            dwarf_tag(&die) ==
+                (level == DW_TAG_variant_part ? DW_TAG_variant : DW_TAG_variant_part))
+            read_members(types, type, &die, capacity);
         if ((dwarf_tag(&die) != DW_TAG_member && dwarf_tag(&die) != DW_TAG_inheritance) ||
             dwarf_hasattr(&die, DW_AT_declaration) || dwarf_hasattr(&die, DW_AT_bit_size))
             continue;
@@ -142,9 +193,9 @@ static void read_members(struct types *types, struct type *type)
             dwarf_formudata(&place, &offset) != 0)
             continue;
         const char *name = dwarf_diename(&die);
-        APPEND(type->members, type->member_count, capacity,
+        APPEND(type->members, type->member_count, *capacity,
                (struct type_member){name ? intern_text(&types->modules->texts, name) : NULL, offset,
-                                    type_of(types, type->module, &die)});
+                                    type_of(types, type->module, &die), level == DW_TAG_variant});
     }
 }
 
@@ -161,7 +212,12 @@ struct type *type_describe(struct types *types, struct type *type)
         type->rule = type->is_library ? library_rule_for(type->short_name) : NULL;
     }
     free(name);
-    read_members(types, type);
+    if (type->rule && type->rule->container && type->name[0] == '_')
+        type->label = type->rule->container;
+    if (type->rule && type->rule->words)
+        make_up_members(types, type, type->rule);
+    else
+        read_members(types, type, &type->die, &(size_t){0});
     return type;
 }
 
@@ -187,6 +243,20 @@ struct type *type_template_argument(struct types *types, struct type *type, unsi
     return type->short_name ? sole_argument_by_name(types, type) : NULL;
 }
 
+char *type_spell(struct types *types, struct type *type)
+{
+    char stars[TYPE_MAX_NESTING] = "";
+    for (size_t i = 0;
+         type && (type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY) && i + 1 < sizeof stars;
+         i++, type = type_target(types, type))
+        if (type->kind == TYPE_POINTER)
+            stars[strlen(stars)] = '*';
+    const char *name = !type ? "void" : type_describe(types, type)->label ?: type->short_name;
+    if (type && type->rule && type->rule->string)
+        name = type->rule->string;
+    return must_format("%s%s%s", name ?: "struct", *stars ? " " : "", stars);
+}
+
 bool type_is_open_ended(struct types *types, struct type *type)
 {
     for (int i = 0; i < TYPE_MAX_NESTING && type; i++) {
@@ -209,6 +279,9 @@ static const struct type_member *record_member_at(struct types *types, struct ty
         uint64_t bytes = member->type ? member->type->bytes : 0;
         if (member->offset > offset || (found && found->offset > member->offset))
             continue;
+        if (member->type && member->type->kind == TYPE_RECORD &&
+            dwarf_bytesize(&member->type->die) == 0)
+            continue; /* Rust's markers take no room */
         if (bytes == 0 || offset - member->offset + WORD_BYTES <= bytes ||
             (i + 1 == record->member_count && type_is_open_ended(types, record)))
             found = member;
@@ -235,6 +308,14 @@ static struct type *pointer_at(struct types *types, struct type *type, uint64_t 
     return NULL;
 }
 
+static const struct type *member_pointer_at(struct types *types, const struct type_member *member,
+                                            uint64_t offset)
+{
+    offset -= member->offset;
+    return member->type && offset < member->type->bytes ? pointer_at(types, member->type, offset)
+                                                        : NULL;
+}
+
 const struct type_member *type_member_at(struct types *types, struct type *type, uint64_t offset)
 {
     if (type_describe(types, type)->kind == TYPE_RECORD)
@@ -243,9 +324,7 @@ const struct type_member *type_member_at(struct types *types, struct type *type,
     const struct type *agreed = NULL;
     for (size_t i = 0; i < type->member_count; i++) {
         const struct type_member *member = &type->members[i];
-        const struct type *pointer = member->type && offset < member->type->bytes
-                                         ? pointer_at(types, member->type, offset)
-                                         : NULL;
+        const struct type *pointer = member_pointer_at(types, member, offset);
         if (pointer && agreed && pointer != agreed)
             return NULL;
         if (pointer && !agreed) {
@@ -254,6 +333,39 @@ const struct type_member *type_member_at(struct types *types, struct type *type,
         }
     }
     return found;
+}
+
+bool type_has_pointer_at(struct types *types, struct type *type, uint64_t offset)
+{
+    for (size_t i = 0; type->kind == TYPE_UNION && i < type->member_count; i++)
+        if (member_pointer_at(types, &type->members[i], offset))
+            return true;
+    return false;
+}
+
+bool type_covers(const struct type *type, uint64_t offset)
+{
+    for (size_t i = 0; i < type->member_count; i++)
+        if (type->members[i].type &&
+            offset - type->members[i].offset < type->members[i].type->bytes)
+            return true;
+    return false;
+}
+
+bool type_is_float(struct type *type)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word encoding;
+    return dwarf_formudata(dwarf_attr(&type->die, DW_AT_encoding, &attribute), &encoding) == 0 &&
+           (encoding == DW_ATE_float || encoding == DW_ATE_complex_float);
+}
+
+bool type_is_from_c(struct type *type)
+{
+    Dwarf_Die unit;
+    int language = dwarf_diecu(&type->die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11;
 }
 
 bool type_is_polymorphic(struct types *types, struct type *type)

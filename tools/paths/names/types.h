@@ -14,6 +14,7 @@ struct type_member {
     const char *name; /* NULL for a base class, and for a struct or union with no name */
     uint64_t offset;
     struct type *type;
+    bool is_variant; /* of a Rust enum, which is read as a union */
 };
 
 struct type {
@@ -21,6 +22,7 @@ struct type {
     uint64_t bytes; /* 0 if unknown */
     Dwarf_Die die;
     struct debug_module *module;
+    bool is_made_up;        /* from a library's rule, and not from DWARF */
     const char *short_name; /* as DWARF has it, or from a typedef; may be NULL */
 
     /* Of a record or a union, and set by type_describe(). */
@@ -60,12 +62,21 @@ struct type *type_template_argument(struct types *types, struct type *type, unsi
 /* The member of a record that the word at this offset is in, or NULL. Of a union's members it is
  * one that has a pointer there, unless they disagree on its type. */
 const struct type_member *type_member_at(struct types *types, struct type *type, uint64_t offset);
+/* Whether any member of a union has a pointer there. */
+bool type_has_pointer_at(struct types *types, struct type *type, uint64_t offset);
+/* Whether any member of a described record or union has the byte at this offset. */
+bool type_covers(const struct type *type, uint64_t offset);
+bool type_is_float(struct type *type);
+/* Whether it is from a unit of C, where an array has no header before it. */
+bool type_is_from_c(struct type *type);
 /* Whether an object of the type begins with the address of a vtable. */
 bool type_is_polymorphic(struct types *types, struct type *type);
 /* Whether it ends in an array that may be longer than it says. */
 bool type_is_open_ended(struct types *types, struct type *type);
 uint64_t type_alignment(struct types *types, struct type *type);
 
+/* Such as `Account *`, as a new string. An array is given as its element. */
+char *type_spell(struct types *types, struct type *type);
 /* A qualified name of a type or a variable, made short. It lasts as long as `modules`. */
 const char *type_label(struct debug_modules *modules, const char *name);
 

@@ -46,7 +46,7 @@ check_LTLIBRARIES += bench/attach/stopwatch.la
 bench_attach_stopwatch_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 endif
 
-benchmarks += bench/snapshots/run.sh
+benchmarks += bench/snapshots/run.sh bench/snapshots/memcheck.sh
 bench_programs += bench/snapshots/heap
 
 benchmarks += bench/decoder/export.sh

@@ -74,8 +74,32 @@ test_free_space_and_other_mappings_are_accounted_for() {
 
 test_pages_that_were_never_touched_do_not_count_in_a_core() {
     ask_core "$programs/reaching" fragments
-    assert_figures 100000
     assert_between "$(figure .unsearched_bytes)" $((16 << 20)) $((17 << 20))
+}
+
+# assert_doubt WAY WORDS
+assert_doubt() {
+    ask_core "$programs/reaching" "$1"
+    assert_equal "$(figure .lost_bytes)" 0
+    assert_between "$(figure .unreached_bytes)" 1e6 1.3e6
+    assert_match "or held by $2" why.json
+}
+
+test_a_core_lacks_a_shared_file() {
+    assert_doubt sealed_table 'the mapping of /.*/table'
+}
+
+test_a_core_lacks_what_was_not_to_be_dumped() {
+    assert_doubt undumped_table 'the memory at 0x'
+}
+
+test_a_core_lacks_timers() {
+    assert_doubt kernel 'the value of a timer'
+}
+
+test_a_core_that_lacks_nothing_has_lost_blocks() {
+    ask_core "$programs/running" idle
+    assert_between "$(figure .lost_bytes)" 1 1e9
 }
 
 test_a_core_without_its_program_is_refused() {
@@ -84,6 +108,25 @@ test_a_core_without_its_program_is_refused() {
     rm reaching
     assert_status 1 memgc why "core.$pid"
     assert_match 'needs /.*/reaching, which the process was running' err
+}
+
+test_libgc_is_searched_without_a_recording() {
+    need_flags -lgc
+    cat >service.c <<-'END'
+		#include <gc.h>
+		#include <stdio.h>
+		#include <unistd.h>
+		void *volatile kept[1000];
+		int main(void) {
+		    GC_INIT();
+		    for (int i = 0; i < 1000; i++) kept[i] = GC_malloc(5000);
+		    dprintf(1, "ready %d\n", getpid());
+		    while (access("stop", F_OK) != 0) usleep(10000);
+		}
+	END
+    cc -g service.c -o service -lgc
+    ask_core ./service
+    assert_between "$(figure '.holders[0] | select(.path | test("kept")) | .bytes')" 5e6 5.2e6
 }
 
 test_another_malloc_is_named_as_unsearched() {

@@ -10,8 +10,8 @@
 enum {
     MOST_ALIGNMENT = 1 << 30,
     USUAL_THRESHOLD_BYTES = 128 * 1024, /* below which malloc seldom maps a chunk */
-    MOST_EVIDENCE = 4,
-    FEW_CHUNKS = 4,
+    MOST_EVIDENCE = 5,
+    FEW_CHUNKS = 4, /* false ones, for which every choice is tried */
     MOST_STEPS = 1 << 28, /* in telling the true from the false */
 };
 
@@ -118,7 +118,7 @@ static void weigh(const struct target *target, struct candidates *found)
         bool is_end = target_region_at(target, span.end - 1)->span.end == span.end ||
                       (i + 1 < found->count && found->items[i + 1].mapping.start == span.end);
         found->items[i].evidence =
-            is_start + is_end + 2 * (span.end - span.start >= USUAL_THRESHOLD_BYTES);
+            is_start + is_end + 3 * (span.end - span.start >= USUAL_THRESHOLD_BYTES);
     }
 }
 
@@ -137,31 +137,34 @@ static void reject_many(const struct glibc_heap *heap, struct candidates *found)
     }
 }
 
-/* Rejects one with the least evidence, or better one without which the totals agree. Returns false
- * if there is none left to reject. */
-static bool reject_one(const struct glibc_heap *heap, struct candidates *found, uint64_t *steps)
+struct trial {
+    const struct glibc_heap *heap;
+    struct candidates *found;
+    unsigned most_evidence; /* of one that may be rejected */
+    uint64_t steps;
+};
+
+/* Tries to agree with malloc by rejecting up to `count` more, from the one numbered `first` on. */
+static bool reject_some(struct trial *trial, size_t first, unsigned count)
 {
-    struct candidate *weakest = NULL;
-    for (unsigned evidence = 0; evidence < MOST_EVIDENCE; evidence++) {
-        for (struct candidate *it = found->items; it < found->items + found->count; it++) {
-            if (it->is_rejected || it->evidence != evidence)
-                continue;
-            if ((*steps += found->count) > MOST_STEPS)
-                return false;
-            it->is_rejected = true;
-            if (agrees_with_malloc(heap, choose(found)))
-                return true;
-            it->is_rejected = false;
-            weakest = weakest ?: it;
-        }
+    struct candidates *found = trial->found;
+    trial->steps += found->count;
+    if (agrees_with_malloc(trial->heap, choose(found)))
+        return true;
+    for (size_t i = first; count > 0 && i < found->count && trial->steps < MOST_STEPS; i++) {
+        struct candidate *it = &found->items[i];
+        if (it->is_rejected || it->evidence > trial->most_evidence)
+            continue;
+        it->is_rejected = true;
+        if (reject_some(trial, i + 1, count - 1))
+            return true;
+        it->is_rejected = false;
     }
-    if (weakest)
-        weakest->is_rejected = true;
-    return weakest;
+    return false;
 }
 
 /* A false chunk may cover true ones, so every page is looked at. If no choice agrees with malloc,
- * none stays rejected. */
+ * the check of the totals fails later. */
 static void reject_false_chunks(struct glibc_heap *heap, struct candidates *found)
 {
     found->count = 0;
@@ -169,11 +172,11 @@ static void reject_false_chunks(struct glibc_heap *heap, struct candidates *foun
     glibc_look_at_pages(heap, found, look_for_chunk);
     weigh(heap->target, found);
     reject_many(heap, found);
-    for (uint64_t steps = 0; reject_one(heap, found, &steps);)
-        if (agrees_with_malloc(heap, choose(found)))
-            return;
-    for (size_t i = 0; i < found->count; i++)
-        found->items[i].is_rejected = false;
+    struct trial trial = {heap, .found = found};
+    for (; trial.most_evidence < MOST_EVIDENCE; trial.most_evidence++)
+        for (unsigned count = 1; count <= FEW_CHUNKS + 2; count++)
+            if (reject_some(&trial, 0, count))
+                return;
 }
 
 void glibc_find_mapped_chunks(struct glibc_heap *heap)

@@ -124,7 +124,8 @@ test_libgc_is_searched_without_a_recording() {
 		    while (access("stop", F_OK) != 0) usleep(10000);
 		}
 	END
-    cc -g service.c -o service -lgc
+    # shellcheck disable=SC2086 # the compiler may be several words
+    ${CC:-cc} -g service.c -o service -lgc
     ask_core ./service
     assert_between "$(figure '.holders[0] | select(.path | test("kept")) | .bytes')" 5e6 5.2e6
 }

@@ -11,7 +11,7 @@ enum {
     MOST_ALIGNMENT = 1 << 30,
     USUAL_THRESHOLD_BYTES = 128 * 1024, /* below which malloc seldom maps a chunk */
     MOST_EVIDENCE = 5,
-    FEW_CHUNKS = 4, /* false ones, for which every choice is tried */
+    FEW_CHUNKS = 4,       /* false ones, for which every choice is tried */
     MOST_STEPS = 1 << 28, /* in telling the true from the false */
 };
 

@@ -268,4 +268,12 @@ test("the page says when its trace was cut short or filtered", async () => {
     match(await text("#origin"), /--focus remember/);
 });
 
+test("a saved snapshot shows its holders, and no warning of samples", async () => {
+    await open([`${process.env.SRCDIR}/tests/trace/data/saved-snapshot.ctf`]);
+    match(await text("#holders-list code"), /^global sessions/);
+    match(await text("#types-list code"), /^Session/);
+    match(await text("#summary"), /Lost/);
+    equal(await text("#warnings"), "");
+});
+
 runCases().finally(() => browser.close());

@@ -31,6 +31,9 @@ test_the_leak_guide_finds_what_it_says() {
     ln -s "$SRCDIR/examples" examples
     run_session docs/finding-a-leak.md
     assert_match 'Bank.accounts → std::map → Account.statement → std::vector → Entry.memo' out
+    assert_match '^Coverage +searched' out
+    assert_match 'grew .* → Entry.memo$' out
+    assert_match 'allocated by Bank::deposit' out
     assert_match 'iB  lost: ' out
     assert_match '^Next +memgc why --refresh bank.ctf$' out
     assert_match 'iB/s.* is_authorised' out

@@ -73,6 +73,15 @@ test_a_recording_with_facts_mappings_and_a_snapshot_is_read() {
     assert_equal "$(jq .lost_bytes out)" 48
 }
 
+test_a_saved_snapshot_is_read() {
+    need jq
+    assert_status 0 memgc dump --extra "$DATA/saved-snapshot.ctf"
+    diff out "$DATA/saved-snapshot.dump"
+    memgc why --json "$DATA/saved-snapshot.ctf" >out
+    assert_equal "$(jq -c '[.lost_bytes, .holders[0].path, .types[0].type, .types[0].blocks]' out)" \
+        '[1004000,"global sessions","Session",1000]'
+}
+
 test_standard_input_and_pipes_are_read() {
     memgc report --json "$SAMPLE" >expected
     memgc report --json - <"$SAMPLE" | diff - expected

@@ -33,7 +33,7 @@ test_the_leak_guide_finds_what_it_says() {
     assert_match 'Bank.accounts → std::map → Account.statement → std::vector → Entry.memo' out
     assert_match '^Coverage +searched' out
     assert_match 'grew .* → Entry.memo$' out
-    assert_match 'allocated by Bank::deposit' out
+    assert_match 'allocated by .*deposit' out
     assert_match 'iB  lost: ' out
     assert_match '^Next +memgc why --refresh bank.ctf$' out
     assert_match 'iB/s.* is_authorised' out

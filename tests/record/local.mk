@@ -23,12 +23,12 @@ system_tests += tests/record/stall.sh
 if HAVE_CHECK
 unit_tests += tests/record/replaced_arrays
 tests_record_replaced_arrays_SOURCES = tests/record/replaced_arrays.c \
-	tools/recorder/flight/replaced_arrays.c \
-	tools/recorder/flight/window_snapshots.c
+	tools/recorder/flight/replaced_arrays.c
 tests_record_replaced_arrays_LDADD = trace/libcodec.la $(unit_libs)
 unit_tests += tests/record/window
 tests_record_window_SOURCES = tests/record/window.c tools/recorder/flight/window.c \
-	tools/recorder/flight/window_mappings.c tools/recorder/flight/replaced_arrays.c
+	tools/recorder/flight/window_mappings.c tools/recorder/flight/replaced_arrays.c \
+	tools/recorder/flight/window_snapshots.c
 tests_record_window_LDADD = trace/libcodec.la tools/support/libsupport.la $(unit_libs)
 endif
 check_PROGRAMS += tests/record/subject tests/record/spinner tests/record/embedder \

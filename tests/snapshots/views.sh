@@ -148,7 +148,7 @@ test_blocks_that_die_during_the_search_are_in_the_snapshot() {
     start memgc record --rate 1e-2 -o trace -- ./growing churn
     memgc why --refresh --json --group function trace >why.json
     finish
-    assert_between "$(bytes 'turn_ring()' bytes)" 400000 600000
+    assert_between "$(jq '.sites[] | select(.function | test("turn_ring")).bytes' why.json)" 400000 600000
 }
 
 run_tests

@@ -5,6 +5,7 @@ if ENABLE_TOOLS
 script_tests += tests/snapshots/snapshots.sh tests/snapshots/snapshots-new-glibc.sh
 script_tests += tests/snapshots/limits.sh tests/snapshots/cores.sh
 script_tests += tests/snapshots/views.sh tests/snapshots/unrecorded.sh
+script_tests += tests/snapshots/unrecorded-new-glibc.sh
 system_tests += tests/snapshots/memcheck.sh
 check_PROGRAMS += tests/snapshots/losing tests/snapshots/running
 check_PROGRAMS += tests/snapshots/reaching tests/snapshots/read_core

@@ -77,6 +77,7 @@ test_a_parent_that_adopts_orphans_sees_no_copy_of_its_worker() {
 test_the_first_process_of_a_namespace_sees_no_copy() {
     unshare --pid --fork true || skip 'needs CAP_SYS_ADMIN'
     start memgc record -o trace -- unshare --pid --fork "$programs/running" idle
+    wait_until compgen -G 'trace.[0-9]*'
     refresh
     assert_told_apart
     finish

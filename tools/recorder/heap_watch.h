@@ -11,12 +11,15 @@
 /* Starts as zeros. */
 struct heap_watch {
     long code_kib; /* the watcher's: at its last look */
+    _Atomic bool has_looked;
     _Atomic heap_set found;
     heap_set written; /* the worker's */
 };
 
 /* Only the one thread that measures the processes may call this. */
 void heap_watch_look(struct heap_watch *watch, pid_t pid);
+/* For a process that ended before any look: judges its program's file, if that is known. */
+void heap_watch_finish(struct heap_watch *watch, const char *program);
 /* Writes what has been found since the last call. */
 void heap_watch_write(struct heap_watch *watch, struct encoder *encoder);
 

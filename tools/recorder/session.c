@@ -198,6 +198,8 @@ static void close_trace(struct session *session, enum session_end end)
     struct recording *recording = &session->recording;
     struct encoder *encoder = &recording->encoder;
     uint64_t end_ns = end ? session->end_ns : monotonic_ns();
+    heap_watch_finish(&session->heaps, session->first_image);
+    heap_watch_write(&session->heaps, encoder);
     rss_readings_write(session->rss, UINT64_MAX);
     snapshots_stop(&session->snapshots, end == SESSION_EXITED);
     flight_destroy(session->flight);

@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "tools/analysis/verdicts/leaks.h"
+#include "tools/analysis/rss/mapped_sites.h"
+#include "tools/analysis/verdicts/verdict.h"
 #include "tools/support/memory.h"
 #include "tools/support/process.h"
 
@@ -42,9 +43,13 @@ static struct leak_findings judge(const struct run_follower *run, struct groups 
     struct analysis *analysis = analysis_create(run->total.filter, ANALYSIS_SITES);
     groups->analysis = analysis;
     struct leaks *leaks = leaks_observe(analysis, groups);
+    /* Mappings count towards the rule for jobs. The scan's process ends with all this still held.
+     */
+    struct mapped_sites *mappings = must_alloc(1, sizeof *mappings);
+    mapped_sites_observe(mappings, analysis, run->total.filter->mapped, groups);
     analysis_read(analysis, paths, (int)count, &trace_no_listener);
     free(paths);
-    return leaks_find(leaks);
+    return verdict_reach(analysis, leaks, mappings->follower ? mappings->leaks : NULL, NULL).heap;
 }
 
 static _Noreturn void scan_in_child(const struct run_follower *run, int out)

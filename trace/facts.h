@@ -103,6 +103,8 @@ enum page_kind { PAGES_STACKS, PAGES_DATA, PAGES_HEAP, PAGES_MAPPINGS, PAGES_FIL
 
 /* Its number is how many bytes of the program's own mappings are resident, sampled or not. */
 #define FACT_MAPPINGS_RESIDENT "mappings_resident"
+/* Its number is the bytes in the memfds and files of /dev/shm that the process has open. */
+#define FACT_MEMORY_FILES "memory_files"
 
 /* The process was to give a snapshot as it called exit(). */
 #define FACT_PATHS_AT_EXIT "paths.at_exit"

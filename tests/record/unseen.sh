@@ -108,6 +108,28 @@ test_an_allocator_that_is_exported_as_malloc_gets_one_notice() {
     assert_no_match 'own malloc|malloc of its own' err
 }
 
+test_a_child_that_exits_at_once_has_its_own_malloc_named() {
+    echo 'void *__libc_malloc(unsigned long);
+          void *malloc(unsigned long size) { return __libc_malloc(size); }
+          int main(void) { return 0; }' >brief.c
+    ${CC:-cc} -o brief brief.c
+    memgc record -o trace -- sh -c './brief; :' 2>err
+    assert_match "cannot see into the program's own malloc" err
+}
+
+test_what_is_written_to_a_memfd_is_measured_once() {
+    write_main 'static char page[4096]; int memfd_create(const char *, unsigned);
+        int fd = memfd_create("log", 0);
+        for (int i = 0; i < 3000; i++) if (write(fd, page, sizeof page) < 0) return 1;
+        if (dup(fd) < 0) return 1'
+    ${CC:-cc} -o writer main.c
+    start memgc record -o trace -- ./writer
+    wait_until eval 'memgc dump --extra trace | grep -Eq "memory_files.*\b1[2-5][0-9]{6}\b"'
+    touch go end
+    wait "$program"
+    assert_no_match 'memory_files.*\b2[0-9]{7}\b' <(memgc dump --extra trace)
+}
+
 test_a_shared_allocator_is_recorded_but_cannot_be_searched() {
     need_flags -l:libjemalloc.so.2
     write_main 'free(malloc(1))'

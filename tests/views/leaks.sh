@@ -23,6 +23,15 @@ test_a_leak_that_began_late_has_its_present_rate() {
     assert_between "$(query '.leak_suspects[0].growth_bytes_per_second' report --from 5s t)" 7.4e5 8.6e5
 }
 
+test_the_rate_of_a_leak_leaves_out_a_short_wait_at_either_end() {
+    {
+        printf '%s\n' 'info 1e-4'
+        seq -f $'at %.0f\nmalloc 1 1 leak' 3200000 10000 8800000
+        seq -f $'at %.0f\nmalloc 1 1 other' 8810000 10000 9990000
+    } | compose t
+    assert_between "$(query '.leak_suspects[0].growth_bytes_per_second' report t)" 7.4e6 8.4e6
+}
+
 test_growth_that_was_tidied_up_is_no_suspect() {
     { leak && echo 'at 12000000' && printf 'free %d\n' {0..99}; } | compose t
     assert_equal "$(query '[.leak_verdict, .leak_suspects, .other_growth[].reason]' report t)" \
@@ -160,6 +169,56 @@ test_an_all_clear_says_what_level_memory_may_hide() {
     assert_match '^Verdict +no leak found, unless in 2[0-9.]+ MiB of blocks' <(memgc report t)
 }
 
+test_a_cache_that_drains_after_an_attach_may_hide_a_leak() {
+    local i
+    for ((i = 0; i < 100; i++)); do
+        printf '%s\n' "at $((i * 100000))" 'malloc 500 5 leak' 'fact asked 0' \
+            "usage 90000000 0 0 0 90000000 $((i * 400000))"
+    done | cat <(printf '%s\n' 'info 1e-4' 'fact attached 1') - | compose t
+    assert_match '^Verdict +cannot tell: some sites grew as others shrank' <(memgc report t)
+}
+
+test_memory_files_that_grow_outside_rss_rule_out_an_all_clear() {
+    growing $'usage 4096 0 0 0 0 0\nfact memory_files @' | compose t
+    assert_equal "$(query '[.leak_verdict, .verdict.next]' report t)" '["too_little_data","lsof -p PID"]'
+    assert_match '^Where +2[89].* MiB was written to memfds' <(memgc report t)
+    growing $'usage 4096 0 0 0 0 0\nfact memory_files 40000000' | compose level
+    assert_equal "$(query .leak_verdict report level)" '"none"'
+}
+
+test_an_all_clear_points_to_a_snapshot_for_what_the_warm_up_left() {
+    growing 'usage 4096 0 0 0 0 0' >events
+    { sed '1a fact allocator 1 malloc' events && echo 'fact exit 0'; } | compose t
+    assert_equal "$(query '[.leak_verdict, .verdict.next]' report t)" '["none",null]'
+    { sed -e '1a fact allocator 1 malloc\nmalloc 2000000 200 table' -e '/^malloc\|^free/d' events &&
+        echo 'fact exit 0'; } | compose t
+    assert_equal "$(query '[.leak_verdict, .verdict.next]' report t)" \
+        '["none","memgc record --paths -- COMMAND"]'
+    assert_match '^Where +15.* MiB of blocks from the warm-up' <(memgc report t)
+}
+
+test_garbage_that_awaits_a_sweep_is_not_in_the_rate_of_a_leak() {
+    local i swept=0
+    for ((i = 0; i < 100; i++)); do
+        printf '%s\n' "at $((i * 100000))" 'malloc 500 5 text' 'malloc 500 5 text'
+        [[ $i == @(10|25|45|75) ]] || continue
+        for (( ; swept < i; swept++)); do echo "free $((2 * swept))"; done
+    done | cat <(echo 'info 1e-4') - | compose t
+    assert_between "$(query '.leak_suspects[0].growth_bytes_per_second' report t)" 3.7e6 4.3e6
+}
+
+test_small_growth_is_in_doubt_if_rss_rose_with_it_and_then_stopped() {
+    local i until
+    local -A verdicts=([55]=too_little_data [100]=suspects)
+    for until in "${!verdicts[@]}"; do
+        for ((i = 0; i < 100; i += 2)); do
+            printf '%s\n' "at $((i * 100000))" 'malloc 1 1 cache' \
+                "usage $((4096 + (i < until ? i : until) * 100000)) 0 0 0 0 0"
+        done | cat <(echo 'info 1e-4') - | compose t
+        assert_equal "$(query .leak_verdict report t)" "\"${verdicts[$until]}\""
+    done
+}
+
 test_memory_that_rises_and_falls_has_not_grown() {
     local i
     for ((i = 0; i < 100; i++)); do
@@ -264,6 +323,13 @@ test_processes_that_pile_up_are_growth_though_each_is_level() {
     assert_match '^Memory +RSS grew by .* after warm-up, at [0-9.]+ MiB/s$' <(memgc report run)
 }
 
+test_workers_that_were_slow_to_start_do_not_pile_up() {
+    level 0 10 | compose run
+    level 11 11 | compose run.11
+    level 12 12 | compose run.12
+    assert_match '^Verdict +cannot tell: memory grew and then stopped' <(memgc report run)
+}
+
 test_pages_that_workers_copy_are_growth_though_each_is_level() {
     local counts=$'fact resident.heap 40000000\nfact share.heap @'
     level 0 10 "$counts" | compose run
@@ -295,6 +361,7 @@ test_a_job_that_grows_at_many_sites_until_it_exits_is_no_leak() {
     assert_equal "$(query '[.leak_verdict, .leak_suspects, .other_growth[].reason]' report t)" \
         '["too_little_data",[],"job"]'
     assert_match '^Verdict +cannot tell: a short job' <(memgc report t)
+    assert_match ' - .* steady ' <(memgc top --by live t)
 }
 
 test_a_job_is_not_excused_if_one_site_stands_out_or_it_did_not_finish() {

@@ -237,6 +237,13 @@ struct fact {
  */
 const struct fact *analysis_fact(const struct analysis *analysis, const char *key);
 
+/* Its number, or 0 if there is none. */
+static inline double analysis_fact_number(const struct analysis *analysis, const char *key)
+{
+    const struct fact *fact = analysis_fact(analysis, key);
+    return fact ? (double)fact->number : 0;
+}
+
 /* Whether the present file has told of the end of its process. */
 bool analysis_has_exited(const struct analysis *analysis);
 /* Whether its blocks are the program's mappings. */

@@ -24,6 +24,8 @@ static char *describe_doubt(const struct verdict *verdict, const char *heaps)
 {
     static const char *const reasons[] = {
         [DOUBT_SHORT_RUN] = "memory grew, in a run so short that it may all be start-up",
+        [DOUBT_SETTLED] = "memory grew and then stopped, as it does while workers start",
+        [DOUBT_MEMORY_FILES] = "memory grew outside RSS, in files that are not mapped",
         [DOUBT_JOB] = "a short job grew at many sites until it ended, as a compiler does",
         [DOUBT_SITES] = "some sites grew, and may or may not leak",
         [DOUBT_LIVE_BLOCKS] = "live blocks grew, but at no one site all through the run",
@@ -117,6 +119,12 @@ static char *describe_rest(const struct verdict *verdict, const char *heaps)
         [PLACE_COPIES] =
             "pages that processes shared after a fork, and have copied by writing to them",
     };
+    if (verdict->doubt == DOUBT_MEMORY_FILES)
+        return must_format("%s was written to memfds or to files in /dev/shm",
+                           human_bytes(verdict->growth.unmapped_bytes).text);
+    if (verdict->kind == LEAKS_NONE && verdict->next != NEXT_NOTHING)
+        return must_format("%s of blocks from the warm-up were never freed",
+                           human_bytes(verdict->heap.warm_up_bytes).text);
     if (!verdict->rest_matters)
         return NULL;
     struct human bytes = human_bytes(verdict->rest[verdict->rest_place]);
@@ -168,6 +176,7 @@ static const struct {
     [NEXT_LIST_THREADS] = {"ps -L -p", THEN_PID,
                            "lists the threads; any that ended may not have been joined"},
     [NEXT_LIST_MAPPINGS] = {"pmap -x", THEN_PID, "shows which mapping grows, if you run it twice"},
+    [NEXT_LIST_FILES] = {"lsof -p", THEN_PID, "lists the open files, with their sizes"},
     [NEXT_LIST_PROCESSES] = {"ps -e --forest -o pid,etime,rss,args", THEN_NOTHING,
                              "lists them by parent; look for why the old ones stay"},
     [NEXT_WRITE_LESS] =

@@ -19,6 +19,7 @@ tools_memgc_SOURCES += \
 	tools/target/live_target.c tools/target/live_target.h \
 	tools/target/machine.h \
 	tools/target/mapped_files.c tools/target/mapped_files.h \
+	tools/target/memory_files.c tools/target/memory_files.h \
 	tools/target/modules.c tools/target/modules.h \
 	tools/target/page_kinds.c tools/target/page_kinds.h \
 	tools/target/process_tree.c tools/target/process_tree.h \

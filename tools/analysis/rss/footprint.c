@@ -132,12 +132,6 @@ static void take_usage(struct footprint_reader *reader, const struct file_summar
     reader->has_usage = true;
 }
 
-static double number_of(const struct analysis *analysis, const char *key)
-{
-    const struct fact *fact = analysis_fact(analysis, key);
-    return fact ? (double)fact->number : 0;
-}
-
 static void take_page_counts(struct footprint_reader *reader, const struct analysis *analysis,
                              uint64_t round_us)
 {
@@ -147,8 +141,8 @@ static void take_page_counts(struct footprint_reader *reader, const struct analy
     reader->time_us = reader->counted_us = round_us > start_us ? round_us - start_us : 1;
     reader->own_anonymous_bytes = reader->others_anonymous_bytes = 0;
     for (int kind = 0; kind < PAGE_KINDS; kind++) {
-        reader->resident[kind] = number_of(analysis, resident_keys[kind]);
-        reader->shares[kind] = number_of(analysis, share_keys[kind]);
+        reader->resident[kind] = analysis_fact_number(analysis, resident_keys[kind]);
+        reader->shares[kind] = analysis_fact_number(analysis, share_keys[kind]);
         if (kind != PAGES_FILES) {
             reader->own_anonymous_bytes += reader->shares[kind];
             reader->others_anonymous_bytes += reader->resident[kind] - reader->shares[kind];

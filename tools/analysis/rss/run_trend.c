@@ -28,6 +28,10 @@ void run_trend_add(struct run_trend *trend, const struct footprint *sum, uint64_
         lower_floor(&trend->early, &trend->last);
     if (to_us > trend->end_us - third_us)
         lower_floor(&trend->late, &trend->last);
+    if (from_us <= trend->end_us / 3 * 2)
+        trend->two_thirds_bytes = trend->last.bytes;
+    if (from_us <= trend->end_us / 8 * 7)
+        trend->seven_eighths_bytes = trend->last.bytes;
 
     if (parts[FOOT_COUNTED] < parts[FOOT_PROCESSES])
         return;
@@ -54,5 +58,7 @@ struct run_growth run_trend_growth(const struct run_trend *trend)
         .bytes = rise(early->bytes, late->bytes, last->bytes),
         .processes = has_more ? rise(early->processes, late->processes, last->processes) : 0,
         .copied_bytes = fmax(trend->first_shared_bytes - trend->last_shared_bytes, 0),
+        .has_settled = trend->seven_eighths_bytes - trend->two_thirds_bytes <
+                       (trend->seven_eighths_bytes - early->bytes) / 8,
     };
 }

@@ -19,6 +19,8 @@ struct run_trend {
         bool is_known;
         double bytes, processes;
     } early, late, last;
+    /* The bytes at two thirds of the run, and at seven eighths: before any exit, as a rule. */
+    double two_thirds_bytes, seven_eighths_bytes;
     /* What the processes map and others are charged for, since the pages of all were counted. */
     bool has_shared;
     double first_shared_bytes, last_shared_bytes;
@@ -32,6 +34,7 @@ struct run_growth {
     double bytes;
     double processes;    /* how many more there are, or 0 if that may be chance */
     double copied_bytes; /* no longer shared */
+    bool has_settled;    /* little came late, as when workers were slow to start */
 };
 
 struct run_growth run_trend_growth(const struct run_trend *trend);

@@ -21,14 +21,18 @@ void rss_trend_follow(struct rss_trend *trend, const struct analysis *analysis,
                       const struct memgc_trace_event *event)
 {
     const struct footprint_reader *reader = &trend->reader;
-    if (!footprint_follow(&trend->reader, analysis, event))
+    bool is_of_files =
+        event->kind == MEMGC_TRACE_FACT && strcmp(event->fact.key, FACT_MEMORY_FILES) == 0;
+    if (!footprint_follow(&trend->reader, analysis, event) && !(is_of_files && reader->has_usage))
         return;
-    const struct fact *mappings = analysis_fact(analysis, FACT_MAPPINGS_RESIDENT);
+    double files_bytes = analysis_fact_number(analysis, FACT_MEMORY_FILES);
     struct trend_reading reading = {
         .time_us = analysis->file.now_us,
         .asked_us = reader->asked.time_us,
         .used_bytes = fmax((double)reader->usage.held_bytes - (double)reader->usage.free_bytes, 0),
-        .mappings_bytes = mappings ? (double)mappings->number : 0,
+        .mappings_bytes = analysis_fact_number(analysis, FACT_MAPPINGS_RESIDENT),
+        .unmapped_bytes = fmax(
+            files_bytes - reader->whole.parts[PAGES_FILES] + (double)reader->usage.file_bytes, 0),
         .cached_bytes = (double)reader->usage.file_bytes,
         .parts = rss_break_down(&reader->whole),
     };
@@ -55,6 +59,11 @@ static double resident_of(const struct trend_reading *reading)
 static double used_of(const struct trend_reading *reading)
 {
     return reading->used_bytes;
+}
+
+static double unmapped_of(const struct trend_reading *reading)
+{
+    return reading->unmapped_bytes;
 }
 
 /* It is highest just before an exit frees the heap, whether or not that lowers the resident set. */
@@ -125,6 +134,21 @@ bool rss_trend_refutes(const struct rss_trend *trend, const struct analysis *ana
     struct extremes used = find_extremes(trend, used_of, from_us, to_us);
     return !analysis_fact(analysis, FACT_INTERPRETER) &&
            used_of(used.ceiling) - used_of(used.floor) < limit;
+}
+
+/* A steady leak gains half of its bytes in each half. The total is the noisier of the two figures,
+ * since it falls with each collection. */
+bool rss_trend_levels_off(const struct rss_trend *trend, uint64_t from_us, uint64_t to_us,
+                          double bytes)
+{
+    if (trend->count == 0 || to_us <= from_us)
+        return false;
+    uint64_t middle_us = from_us + (to_us - from_us) / 2;
+    double gained =
+        resident_of(reading_at(trend, middle_us)) - resident_of(reading_at(trend, from_us));
+    return gained >= 0.75 * bytes &&
+           highest_rise(trend, resident_of, middle_us, to_us) < bytes / 8 &&
+           highest_rise(trend, used_of, middle_us, to_us) < bytes / 3;
 }
 
 /* Gives a place as much of its own rise as is left of the whole. */
@@ -204,6 +228,8 @@ struct rss_growth rss_trend_growth(const struct rss_trend *trend, const struct a
                                 .bytes = fmax(resident_of(last) - resident_of(first), 0),
                                 .from_us = from_us,
                                 .to_us = to_us};
+    growth.unmapped_bytes = fmax(highest_rise(trend, unmapped_of, from_us, to_us), 0);
+    growth.drained_bytes = fmax(-highest_rise(trend, used_of, from_us, to_us), 0);
     growth.level_us = find_level_time(&growth, first, last);
     find_places(&growth, first, last, file->sample_bytes);
     return growth;
@@ -227,6 +253,8 @@ void rss_growth_add(struct rss_growth *sum, const struct rss_growth *part)
         sum->bytes += *bytes;
     }
     sum->cached_bytes = fmax(sum->cached_bytes, part->cached_bytes);
+    sum->unmapped_bytes = fmax(sum->unmapped_bytes, part->unmapped_bytes);
+    sum->drained_bytes += part->drained_bytes;
     if (part->to_us - part->from_us > sum->to_us - sum->from_us) {
         sum->from_us = part->from_us;
         sum->to_us = part->to_us;
@@ -244,8 +272,9 @@ void rss_growth_add_run(struct rss_growth *sum, const struct run_growth *run)
     else
         sum->places[PLACE_COPIES] = fmin(bytes, run->copied_bytes);
     double added = sum->places[PLACE_PROCESSES] + sum->places[PLACE_COPIES];
-    if (added >
-        sum->bytes / 10) /* that each process is level does not mean that this has stopped */
+    /* That each process is level does not mean that this has stopped. */
+    if (added > sum->bytes / 10)
         sum->level_us = 0;
+    sum->run_has_settled = run->has_settled;
     sum->bytes += added;
 }

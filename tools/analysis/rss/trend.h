@@ -29,6 +29,10 @@ struct rss_growth {
     double bytes; /* the sum of the places; 0 if it fell */
     double places[RSS_PLACES];
     double cached_bytes; /* of PLACE_FILES: not shared memory, so the kernel can take it back */
+    /* These two are not of `bytes`. */
+    double unmapped_bytes; /* gained by memory files, and in no resident set */
+    double drained_bytes;  /* by which the allocator's total fell, and stayed down */
+    bool run_has_settled;  /* PLACE_PROCESSES and PLACE_COPIES have stopped growing */
     uint64_t from_us, to_us;
     uint64_t level_us; /* for which it had all but stopped, if that is half the time; or else 0 */
 };
@@ -45,7 +49,8 @@ struct rss_trend {
         double resident_bytes; /* less memgc's own */
         double used_bytes;     /* by the allocator's count; 0 if it has given none */
         double mappings_bytes;
-        double cached_bytes; /* pages of files */
+        double cached_bytes;   /* pages of files */
+        double unmapped_bytes; /* of memory files */
         struct rss_breakdown parts;
     } readings[TREND_READINGS];
     size_t count;
@@ -65,6 +70,11 @@ struct rss_growth rss_trend_growth(const struct rss_trend *trend, const struct a
  * the samples say that some site gained at least so many bytes. */
 bool rss_trend_refutes(const struct rss_trend *trend, const struct analysis *analysis,
                        uint64_t from_us, uint64_t to_us, double bytes);
+
+/* Whether the resident set rose with a site that gained so many bytes between these times, and then
+ * stopped, as did the allocator's total, for the second half. */
+bool rss_trend_levels_off(const struct rss_trend *trend, uint64_t from_us, uint64_t to_us,
+                          double bytes);
 
 /* For processes that ran side by side. */
 void rss_growth_add(struct rss_growth *sum, const struct rss_growth *part);

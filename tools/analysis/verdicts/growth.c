@@ -171,18 +171,23 @@ enum growth_kind survivors_judge(const struct survivors *survivors)
     return !warmed_up && exceeds(weight, HINT_SIGNIFICANCE) ? GROWTH_FEW_SAMPLES : GROWTH_NONE;
 }
 
-/* The instant at which growth began, if the wait for it was far longer than any between its steps.
- * Or else `first`. */
-static size_t find_onset(const struct series *survived, size_t first, size_t last)
+/* Leaves out the time before the first survivor and after the last, where that is far longer than
+ * any wait between two of them. */
+static void trim_to_growth(const struct series *survived, size_t *first, size_t *last)
 {
-    size_t onset = first, gap = 0, longest_gap = 0;
-    while (onset < last && survived->points[onset] <= 0)
+    size_t onset = *first, end = *last, gap = 0, longest_gap = 0;
+    while (onset < end && survived->points[onset] <= 0)
         onset++;
-    for (size_t k = onset; k < last; k++) {
+    while (onset < end && survived->points[end - 1] <= 0)
+        end--;
+    for (size_t k = onset; k < end; k++) {
         gap = survived->points[k] > 0 ? 0 : gap + 1;
         longest_gap = MAX(longest_gap, gap);
     }
-    return onset < last && onset - first >= 4 * (longest_gap + 1) ? onset : first;
+    if (onset == end)
+        return;
+    *first = onset - *first > 2 * longest_gap ? onset : *first;
+    *last = *last - end > 2 * longest_gap ? end : *last;
 }
 
 /* Counts the survivors that were born after the warm-up and by instant `last`. Growth that came
@@ -199,11 +204,12 @@ static struct survivors count_survivors(const struct flow *flow, const struct gr
             return (struct survivors){0};
         survivors.thirds[2 - 3 * (last - 1 - k) / (last - first)] += flow->survived.points[k];
     }
-    size_t onset = find_onset(&flow->survived, first, last);
+    size_t onset = first, end = last;
+    trim_to_growth(&flow->survived, &onset, &end);
     survivors.growth =
-        growth_over(seconds_of(clock, (double)(last - onset)), bytes, flow->sample_variance * bytes,
-                    variance_of_pace(levels, onset, last));
-    survivors.growth.late_seconds = seconds_of(clock, (double)(onset - first));
+        growth_over(seconds_of(clock, (double)(end - onset)), bytes, flow->sample_variance * bytes,
+                    variance_of_pace(levels, onset, end));
+    survivors.growth.still_seconds = seconds_of(clock, (double)(onset - first + last - end));
     return survivors;
 }
 
@@ -325,12 +331,47 @@ static struct growth judge_window(const struct flow *flow, const struct growth_c
     return growth;
 }
 
+/* An interpreter frees its garbage in sweeps, and what came after the last one may be garbage too.
+ * Returns the survivors from before that, or none unless the deaths came in a few such batches. */
+static struct survivors find_swept_survivors(const struct flow *flow,
+                                             const struct growth_clock *clock, size_t last)
+{
+    size_t first = last / 4, swept = 0, sweeping = 0;
+    for (size_t k = first; k < last; k++) {
+        if (flow->deaths.points[k] > 0) {
+            swept = k;
+            sweeping++;
+        }
+    }
+    double survived = between(&flow->survived, first, last);
+    if (swept < last / 2 || sweeping > (last - first) / 2 ||
+        between(&flow->deaths, first, last) < survived / 4)
+        return (struct survivors){0};
+    struct survivors survivors = count_survivors(flow, clock, first, swept);
+    struct growth *growth = &survivors.growth;
+    if (growth->weight.bytes <= 0)
+        return survivors;
+
+    /* The pace may have changed, so the rate counts the same share of the later births. */
+    double seconds = growth->weight.bytes / growth->bytes_per_second;
+    double factor = between(&flow->births, first, last) / between(&flow->births, first, swept) *
+                    seconds / (seconds + seconds_of(clock, (double)(last - swept)));
+    growth->bytes_per_second *= factor;
+    growth->rate_variance *= factor * factor;
+    return survivors;
+}
+
 static struct growth judge_whole(const struct flow *flow, const struct growth_clock *clock,
                                  size_t last, struct survivors *survivors)
 {
     *survivors = find_survivors(flow, clock, last, 1);
     struct growth by_age = growth_of(survivors), by_level = judge_level(flow, clock, last);
     struct growth growth = by_level.kind > by_age.kind ? by_level : by_age;
+    const struct survivors swept = find_swept_survivors(flow, clock, last);
+    if (growth.kind == GROWTH_LEAK && survivors_judge(&swept) == GROWTH_LEAK) {
+        *survivors = swept;
+        growth = growth_of(&swept);
+    }
     /* A cache that filled late, and then varied by chance, has a pace too uneven to be told. */
     const struct weight rate = growth_rate(&growth);
     if (growth.kind == GROWTH_LEAK && !exceeds(&rate, HINT_SIGNIFICANCE))

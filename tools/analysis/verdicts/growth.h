@@ -36,7 +36,8 @@ struct growth {
     struct weight weight; /* only `bytes` and `variance` */
     double bytes_per_second;
     double rate_variance; /* from sampling, and from a pace that is uneven */
-    double late_seconds;  /* in one process: from the end of the warm-up until it began */
+    double
+        still_seconds; /* in one process, after the warm-up: before it began, and after it ended */
 };
 
 /* The bytes a second, for their interval. */

@@ -46,6 +46,7 @@ struct leaks {
     struct rss_trend trend;
     struct series births;
     uint64_t blocks;
+    double warm_up_bytes;
 
     struct outcomes all;
 };
@@ -158,6 +159,8 @@ static void block_ended(void *context, const struct block *block)
     group_id id = groups_of_row(leaks->groups, block->row);
     GROW(leaks->by_group, leaks->capacity, id + 1);
     bool is_array = follow_array(leaks, &leaks->by_group[id], block);
+    if (!block->died && block->born_us < block->end_us / WARM_UP_PARTS)
+        leaks->warm_up_bytes += block->weight.bytes;
     if (!block->died)
         add_survivor(leaks, id, block, is_array);
     else if (!is_collected(block) || block->reached)
@@ -235,6 +238,12 @@ static void consult_witness(const struct leaks *leaks, struct outcome *outcome)
         growth->kind = growth->kind == GROWTH_LEAK ? GROWTH_LEVEL : GROWTH_NONE;
         outcome->survivors = (struct survivors){0};
     }
+    /* A cache that filled late, and then varied by chance, can pass for a small leak. */
+    uint64_t to_us = growth_clock_end_us(&leaks->clock);
+    if (growth->kind == GROWTH_LEAK &&
+        growth->weight.bytes < 2 * ENOUGH_SAMPLES * leaks->clock.file->sample_bytes &&
+        rss_trend_levels_off(&leaks->trend, to_us / WARM_UP_PARTS, to_us, growth->weight.bytes))
+        growth->kind = GROWTH_FEW_SAMPLES;
     if (outcome->survivors.growth.weight.bytes > 0 && is_refuted(leaks, &outcome->survivors.growth))
         outcome->survivors = (struct survivors){0};
 }
@@ -336,6 +345,7 @@ static struct judged_file describe_file(const struct leaks *leaks)
         .is_attached = leaks->trend.reader.is_attached,
         .allocated = file->allocations > 0,
         .can_be_searched = can_be_searched(analysis),
+        .warm_up_bytes = leaks->warm_up_bytes,
         .resident = rss_trend_growth(&leaks->trend, analysis),
     };
     uint64_t from_us = MAX(file->now_us / WARM_UP_PARTS, file->window_us);
@@ -371,6 +381,7 @@ static void file_ended(void *context)
     leaks->clock = (struct growth_clock){.file = file};
     leaks->trend = (struct rss_trend){0};
     leaks->blocks = 0;
+    leaks->warm_up_bytes = 0;
     series_clear(&leaks->births);
 }
 

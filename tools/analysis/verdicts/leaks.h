@@ -47,6 +47,8 @@ struct leak_findings {
     struct rss_growth resident; /* of the processes that were a lasting part of their run */
     struct weight suspected;    /* what the suspects gained in the same time */
     struct gains gains;         /* of the one of those processes that has the most */
+    double warm_up_bytes;       /* that they never freed, and whose holders a snapshot would show */
+    bool is_searched;           /* there is such a snapshot */
     uint64_t most_grown_pid;
     struct {
         double bytes;

@@ -122,7 +122,7 @@ static void trace_back(const struct outcomes *all, struct leak_findings *found,
         finding->freed_at_exit_bytes += outcome->freed_at_exit_bytes;
         finding->can_be_searched |= file->can_be_searched;
         if (is_suspect) {
-            double seconds = fmax(file->working_seconds - part->late_seconds, 0);
+            double seconds = fmax(file->working_seconds - part->still_seconds, 0);
             found->suspected.bytes += part->bytes_per_second * seconds;
             found->suspected.variance += part->rate_variance * seconds * seconds;
         }
@@ -143,7 +143,8 @@ static bool is_main_image_of_picked(const struct outcomes *all, const struct jud
 static void note_brief_growth(struct leak_findings *found, const struct judged_file *file)
 {
     const struct rss_growth *growth = &file->resident;
-    double bytes = growth->bytes - fmin(growth->cached_bytes, growth->places[PLACE_FILES]);
+    double bytes = growth->bytes - fmin(growth->cached_bytes, growth->places[PLACE_FILES]) +
+                   growth->unmapped_bytes;
     if (growth->to_us - growth->from_us >= LEAST_BRIEF_US && bytes > found->brief.bytes) {
         found->brief.bytes = bytes;
         found->brief.pid = file->pid;
@@ -163,10 +164,12 @@ static bool *add_up_processes(const struct outcomes *all, struct leak_findings *
             continue;
         }
         rss_growth_add(&found->resident, &file->resident);
+        found->warm_up_bytes += file->can_be_searched ? file->warm_up_bytes : 0;
         if (file->gains.bytes > found->gains.bytes)
             found->gains = file->gains;
-        if (file->resident.bytes > most_bytes) {
-            most_bytes = file->resident.bytes;
+        double bytes = file->resident.bytes + file->resident.unmapped_bytes;
+        if (bytes > most_bytes) {
+            most_bytes = bytes;
             found->most_grown_pid = file->pid;
         }
     }
@@ -177,7 +180,8 @@ struct leak_findings outcomes_add_up(const struct outcomes *all, const struct gr
 {
     struct leak_findings found = {.items = must_alloc(groups->count, sizeof *found.items),
                                   .is_of_mappings = analysis_is_of_mappings(groups->analysis),
-                                  .least_bytes = all->least_bytes};
+                                  .least_bytes = all->least_bytes,
+                                  .is_searched = all->searched_capacity > 0};
     bool *lasting = add_up_processes(all, &found);
     struct group_total *totals = must_alloc(groups->count, sizeof *totals);
     for (size_t i = 0; i < all->outcome_count; i++) {

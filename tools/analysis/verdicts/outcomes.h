@@ -28,6 +28,7 @@ struct judged_file {
     struct rss_growth resident;
     double working_seconds; /* within the time of that */
     struct gains gains;
+    double warm_up_bytes; /* born in it, and never freed */
 };
 
 struct outcomes {

@@ -55,11 +55,24 @@ static bool grew_in_brief_process(const struct verdict *verdict)
                fmin(fmax(verdict->heap.least_bytes, LEVEL_BYTES), LEAST_GROWTH_BYTES);
 }
 
-static bool may_be_start_up(const struct verdict *verdict)
+/* Why growth that no suspect explains may be innocent, if there is a reason. */
+static enum doubt find_excuse(const struct verdict *verdict)
 {
     const struct growth *first = verdict->heap.count ? &verdict->heap.items->growth : NULL;
-    return (first && first->kind == GROWTH_IMPORT) ||
-           (verdict->rest_matters && verdict_seconds(verdict) < LEAST_SECONDS);
+    if ((first && first->kind == GROWTH_IMPORT) ||
+        (verdict->rest_matters && verdict_seconds(verdict) < LEAST_SECONDS))
+        return DOUBT_SHORT_RUN;
+    bool is_of_run = verdict->rest_place == PLACE_PROCESSES || verdict->rest_place == PLACE_COPIES;
+    return verdict->rest_matters && is_of_run && verdict->growth.run_has_settled ? DOUBT_SETTLED
+                                                                                 : DOUBT_NONE;
+}
+
+/* After an attach, a full cache seems to grow as it turns over. But it frees no more than it
+ * allocates, so it does not lower the allocator's total. */
+static bool may_be_full_cache(const struct verdict *verdict)
+{
+    return verdict->summary->endings.attached_files > 0 &&
+           verdict->growth.drained_bytes < verdict->replaced_bytes / 4;
 }
 
 static enum doubt find_doubt(const struct verdict *verdict, const struct rss_account *rss)
@@ -67,17 +80,16 @@ static enum doubt find_doubt(const struct verdict *verdict, const struct rss_acc
     const struct endings *endings = &verdict->summary->endings;
     bool is_filtered = verdict->summary->lacks_blocks;
     const struct growth *first = verdict->heap.count ? &verdict->heap.items->growth : NULL;
-    if (may_be_start_up(verdict))
-        return DOUBT_SHORT_RUN;
     if (first && first->kind >= GROWTH_FEW_SAMPLES)
         return DOUBT_SITES;
     if (grew_in_brief_process(verdict) || verdict->heap.brief.bytes >= LEAST_GROWTH_BYTES)
         return DOUBT_ENDED_PROCESS;
     if (verdict->rest_matters)
         return is_filtered ? DOUBT_FILTERS : DOUBT_LIVE_BLOCKS;
-    /* After an attach, any full cache looks like this. */
-    if (verdict->replaced_bytes >= LEAST_GROWTH_BYTES && endings->attached_files == 0)
+    if (verdict->replaced_bytes >= LEAST_GROWTH_BYTES && !may_be_full_cache(verdict))
         return DOUBT_REPLACED;
+    if (verdict->growth.unmapped_bytes >= LEAST_GROWTH_BYTES)
+        return DOUBT_MEMORY_FILES;
     if (verdict->summary->unseen_heap_count > 0 || (rss && rss_unseen_bytes(rss) > 0))
         return DOUBT_UNSEEN_HEAP;
     if (endings_missing_processes(endings) > 0)
@@ -92,6 +104,26 @@ static bool was_left_running(const struct endings *endings)
     return endings->attached_files > 0 && endings->counts[ENDING_UNKNOWN] > 0;
 }
 
+/* How to see what holds some blocks, or else who allocated them. */
+static enum next_step step_to_snapshot(const struct verdict *verdict)
+{
+    if (verdict->summary->growing_files > 0)
+        return NEXT_TAKE_SNAPSHOT;
+    const struct endings *endings = &verdict->summary->endings;
+    if (was_left_running(endings))
+        return NEXT_SEARCH_PROCESS;
+    return endings->attached_files == 0 && endings_would_gain_by_paths(endings) ? NEXT_RECORD_PATHS
+                                                                                : NEXT_LIVE_CALLERS;
+}
+
+/* No trend tells a leak in the warm-up from a table that was loaded then. Its holder does. */
+static enum next_step step_for_warm_up(const struct verdict *verdict)
+{
+    if (verdict->heap.warm_up_bytes < 2 * LEAST_GROWTH_BYTES)
+        return NEXT_NOTHING;
+    return verdict->heap.is_searched ? NEXT_READ_SNAPSHOT : step_to_snapshot(verdict);
+}
+
 static enum next_step step_for_suspect(const struct verdict *verdict)
 {
     const struct leak_finding *first = verdict->heap.items;
@@ -101,15 +133,7 @@ static enum next_step step_for_suspect(const struct verdict *verdict)
         return NEXT_READ_SNAPSHOT;
     if (verdict->freed_at_exit)
         return NEXT_PEAK_CALLERS;
-    if (!first->can_be_searched)
-        return NEXT_LIVE_CALLERS;
-    if (verdict->summary->growing_files > 0)
-        return NEXT_TAKE_SNAPSHOT;
-    const struct endings *endings = &verdict->summary->endings;
-    if (was_left_running(endings))
-        return NEXT_SEARCH_PROCESS;
-    return endings->attached_files == 0 && endings_would_gain_by_paths(endings) ? NEXT_RECORD_PATHS
-                                                                                : NEXT_LIVE_CALLERS;
+    return first->can_be_searched ? step_to_snapshot(verdict) : NEXT_LIVE_CALLERS;
 }
 
 static enum next_step step_for_rest(const struct verdict *verdict)
@@ -168,7 +192,9 @@ static enum next_step step_for_doubt(const struct verdict *verdict)
 {
     switch (verdict->doubt) {
     case DOUBT_NONE:
-        return NEXT_NOTHING;
+        return step_for_warm_up(verdict);
+    case DOUBT_MEMORY_FILES:
+        return NEXT_LIST_FILES;
     case DOUBT_JOB:
         return verdict->mappings.gains.bytes > verdict->heap.gains.bytes ? NEXT_MAPPING_CALLERS
                                                                          : NEXT_PEAK_CALLERS;
@@ -231,6 +257,7 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
     verdict.names_mapping = verdict.mapping_suspects > 0 &&
                             (verdict.heap.suspects == 0 || verdict.explained_bytes > 2 * by_heap);
     bool rest_is_unseen = verdict.rest_matters && verdict.rest_place != PLACE_SAMPLED;
+    enum doubt excuse = is_job ? DOUBT_JOB : find_excuse(&verdict);
 
     if (verdict.heap.suspects > 0 || verdict.names_mapping) {
         const struct leak_finding *first = verdict.heap.items;
@@ -239,11 +266,11 @@ struct verdict verdict_reach(const struct analysis *analysis, const struct leaks
             !verdict.names_mapping && first->freed_at_exit_bytes > first->growth.weight.bytes / 2;
         bool rest_is_most = rest_is_unseen && verdict.unexplained_bytes > verdict.explained_bytes;
         verdict.next = rest_is_most ? step_for_rest(&verdict) : step_for_suspect(&verdict);
-    } else if (rest_is_unseen && !is_job && !may_be_start_up(&verdict)) {
+    } else if (rest_is_unseen && !excuse) {
         verdict.kind = LEAKS_UNSEEN_GROWTH;
         verdict.next = step_for_rest(&verdict);
     } else {
-        verdict.doubt = is_job ? DOUBT_JOB : find_doubt(&verdict, rss);
+        verdict.doubt = excuse ?: find_doubt(&verdict, rss);
         verdict.kind = verdict.doubt ? LEAKS_TOO_LITTLE_DATA : LEAKS_NONE;
         verdict.next = step_for_doubt(&verdict);
         verdict.pid = process_for_doubt(&verdict);

@@ -17,11 +17,13 @@ enum { LEVEL_BYTES = 256 << 10 };
 enum doubt {
     DOUBT_NONE,
     DOUBT_SHORT_RUN,     /* memory grew, in what may all be start-up */
+    DOUBT_SETTLED,       /* the processes grew together, and then stopped */
     DOUBT_JOB,           /* see job.h */
     DOUBT_SITES,         /* the first finding says which site, and why */
     DOUBT_LIVE_BLOCKS,   /* they grew, and at no one site steadily */
     DOUBT_ENDED_PROCESS, /* memory grew in one that was no lasting part of the run */
     DOUBT_REPLACED,      /* some sites grew as others shrank */
+    DOUBT_MEMORY_FILES,  /* they grew, outside the resident set */
     DOUBT_UNSEEN_HEAP,
     DOUBT_UNRECORDED,
     DOUBT_FEW_SAMPLES,
@@ -49,6 +51,7 @@ enum next_step {
     NEXT_OTHER_PROFILER,
     NEXT_LIST_THREADS,
     NEXT_LIST_MAPPINGS,
+    NEXT_LIST_FILES,
     NEXT_LIST_PROCESSES,
     NEXT_WRITE_LESS,
 };

@@ -135,7 +135,7 @@ static bool is_reading(const struct memgc_trace_fact *fact)
 {
     return text_starts_with(fact->key, FACT_RESIDENT) || text_starts_with(fact->key, FACT_SHARE) ||
            strcmp(fact->key, FACT_CENSUS) == 0 || strcmp(fact->key, FACT_MAPPINGS_RESIDENT) == 0 ||
-           strcmp(fact->key, FACT_ASKED) == 0;
+           strcmp(fact->key, FACT_MEMORY_FILES) == 0 || strcmp(fact->key, FACT_ASKED) == 0;
 }
 
 /* `previous` is the position of the reading that the event replaces, or 0. */

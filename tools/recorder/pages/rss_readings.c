@@ -2,18 +2,21 @@
 
 #include "tools/recorder/pages/page_counts.h"
 #include "tools/support/memory.h"
+#include "tools/target/memory_files.h"
 #include "tools/target/resident_pages.h"
+#include "trace/facts.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-/* Finding the resident pages takes one part in so many of a core. */
+/* Finding the resident pages takes one part in so many of a core, as does measuring files. */
 enum { TIME_SHARE = 100 };
 
 struct rss_reading {
     uint64_t time_ns;
     struct memgc_trace_usage usage;
-    bool has_runs;
+    bool has_runs, files_have_changed;
+    uint64_t files_bytes;
     struct resident_run *runs;
     size_t run_count, run_capacity;
 };
@@ -21,7 +24,8 @@ struct rss_reading {
 struct rss_readings {
     struct recording *recording;
     struct counted_process *counted;
-    uint64_t pages_due_ns;
+    uint64_t pages_due_ns, files_due_ns;
+    uint64_t files_bytes;
     _Atomic uint64_t oldest_ns; /* of the readings, or UINT64_MAX; it spares the encoder the lock */
 
     pthread_mutex_t lock;
@@ -50,6 +54,12 @@ static void add_run(void *context, struct span span, uint64_t resident_bytes)
     APPEND(reading->runs, reading->run_count, reading->run_capacity, run);
 }
 
+/* When to repeat the work that began at this CPU time of the thread. */
+static uint64_t next_due_ns(uint64_t start_ns)
+{
+    return monotonic_ns() + TIME_SHARE * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+}
+
 /* Only for a process that has mappings of its own. The last reading, at its exit, is always due. */
 static void find_runs(struct rss_readings *rss, struct rss_reading *reading)
 {
@@ -58,14 +68,27 @@ static void find_runs(struct rss_readings *rss, struct rss_reading *reading)
         return;
     uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     reading->has_runs = resident_pages_visit(rss->recording->pid, add_run, reading);
-    rss->pages_due_ns =
-        monotonic_ns() + TIME_SHARE * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+    rss->pages_due_ns = next_due_ns(start_ns);
+}
+
+/* A process that is exiting is not kept waiting for this. */
+static void measure_files(struct rss_readings *rss, struct rss_reading *reading)
+{
+    if (monotonic_ns() < rss->files_due_ns || rss->recording->channel->meter_bell)
+        return;
+    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (memory_files_measure(rss->recording->pid, &reading->files_bytes)) {
+        reading->files_have_changed = reading->files_bytes != rss->files_bytes;
+        rss->files_bytes = reading->files_bytes;
+    }
+    rss->files_due_ns = next_due_ns(start_ns);
 }
 
 void rss_readings_take(struct rss_readings *rss)
 {
     struct rss_reading reading = {.usage = memgc_recording_measure(rss->recording)};
     find_runs(rss, &reading);
+    measure_files(rss, &reading);
     reading.time_ns = monotonic_ns();
     pthread_mutex_lock(&rss->lock);
     APPEND(rss->readings, rss->count, rss->capacity, reading);
@@ -94,6 +117,9 @@ void rss_readings_write(struct rss_readings *rss, uint64_t until_ns)
             memgc_mappings_write_resident(&rss->recording->encoder, reading.time_ns, reading.runs,
                                           reading.run_count);
         free(reading.runs);
+        if (reading.files_have_changed)
+            memgc_encoder_fact(&rss->recording->encoder, reading.time_ns, FACT_MEMORY_FILES,
+                               reading.files_bytes, NULL);
         memgc_recording_write_usage(rss->recording, reading.time_ns, reading.usage);
     }
 }

@@ -30,9 +30,9 @@ static heap_set heaps_of_program(const char *path)
     struct stat status;
     if (stat(path, &status) != 0)
         return 0;
-    const uint64_t identity[] = {status.st_dev, status.st_ino, (uint64_t)status.st_ctim.tv_sec,
-                                 (uint64_t)status.st_ctim.tv_nsec};
-    uint64_t key = hash_bytes(identity, sizeof identity);
+    uint64_t key = hash_number(hash_number(status.st_dev) ^ status.st_ino);
+    key = hash_number(key ^ ((uint64_t)status.st_ctim.tv_sec << 30) ^
+                      (uint64_t)status.st_ctim.tv_nsec);
     pthread_mutex_lock(&lock);
     struct binary binary;
     if (!map_get(&sets_plus_one, key) && binary_open(&binary, path) == NULL) {

@@ -392,6 +392,23 @@ test_imports_are_no_suspect_and_do_not_hide_a_leak_that_follows_them() {
     assert_between "$(jq '.leak_suspects[0].growth_bytes_per_second' json)" 700000 900000
 }
 
+test_the_loader_of_an_installed_program_is_no_suspect() {
+    importing 9900000 | sed 's/1!main@app.py:1,//' | compose t
+    assert_equal "$(query '[.leak_suspects, .other_growth[].reason]' report t)" '[[],"import"]'
+}
+
+test_a_step_in_rss_is_unseen_growth_only_if_it_is_large() {
+    local i step
+    local -A verdicts=([5000000]=too_little_data [12000000]=unseen_growth)
+    for step in "${!verdicts[@]}"; do
+        for ((i = 0; i <= 100; i++)); do
+            printf 'at %d\nmalloc 1 1 busy\nfree %d\n' $((i * 100000)) "$i"
+            echo "usage 4096 0 $((i < 40 ? 0 : step)) 0 0 0"
+        done | cat <(echo 'info 1e-4') - | compose t
+        assert_equal "$(query .leak_verdict report t)" "\"${verdicts[$step]}\""
+    done
+}
+
 test_growth_that_has_stopped_is_given_no_rate() {
     local i
     for ((i = 0; i <= 100; i++)); do

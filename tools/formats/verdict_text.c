@@ -24,7 +24,7 @@ static char *describe_doubt(const struct verdict *verdict, const char *heaps)
 {
     static const char *const reasons[] = {
         [DOUBT_SHORT_RUN] = "memory grew, in a run so short that it may all be start-up",
-        [DOUBT_SETTLED] = "memory grew and then stopped, as it does while workers start",
+        [DOUBT_SETTLED] = "memory grew and then stopped, as it does in a slow start",
         [DOUBT_MEMORY_FILES] = "memory grew outside RSS, in files that are not mapped",
         [DOUBT_JOB] = "a short job grew at many sites until it ended, as a compiler does",
         [DOUBT_SITES] = "some sites grew, and may or may not leak",

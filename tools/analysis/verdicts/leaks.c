@@ -281,6 +281,21 @@ static struct growth take_pool(const struct leaks *leaks, struct group_blocks *g
     return growth_of_array(leaks, &found, &weight);
 }
 
+/* An installed program has no line of the user's, so there the site is in the loader itself. */
+static bool loads_modules(const struct groups *groups, group_id id, const struct language *language)
+{
+    if (!language->module_loader || !grouping_is_by_frame(groups->grouping))
+        return false;
+    const struct frame *frame = &groups->items[id].frame;
+    const char *via = groups_via(groups, id);
+    char *package = language->package(
+        &(struct frame_names){.function = frame->function, .file = frame->file, .module = ""});
+    bool loads = (via && strcmp(via, language->module_loader) == 0) ||
+                 (package && strcmp(package, language->module_loader) == 0);
+    free(package);
+    return loads;
+}
+
 /* Whether the group is a line that loaded modules as the program started. */
 static bool is_import(const struct leaks *leaks, group_id id)
 {
@@ -288,9 +303,7 @@ static bool is_import(const struct leaks *leaks, group_id id)
     if (!interpreter || leaks->by_group[id].last_birth_us == 0 ||
         leaks->by_group[id].last_birth_us > LONGEST_IMPORT_US)
         return false;
-    const char *loader = language_named(interpreter->text)->module_loader;
-    const char *via = groups_via(leaks->groups, id);
-    return loader && via && strcmp(via, loader) == 0;
+    return loads_modules(leaks->groups, id, language_named(interpreter->text));
 }
 
 static void judge_group(struct leaks *leaks, group_id id, const struct rss_growth *resident)

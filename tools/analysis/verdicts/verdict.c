@@ -55,6 +55,14 @@ static bool grew_in_brief_process(const struct verdict *verdict)
                fmin(fmax(verdict->heap.least_bytes, LEVEL_BYTES), LEAST_GROWTH_BYTES);
 }
 
+/* One process's growth is excused only if it is small: a leak also stops when the load does. */
+static bool has_settled(const struct verdict *verdict)
+{
+    if (verdict->rest_place == PLACE_PROCESSES || verdict->rest_place == PLACE_COPIES)
+        return verdict->growth.run_has_settled;
+    return verdict->growth.level_us > 0 && verdict->unexplained_bytes < 2 * LEAST_GROWTH_BYTES;
+}
+
 /* Why growth that no suspect explains may be innocent, if there is a reason. */
 static enum doubt find_excuse(const struct verdict *verdict)
 {
@@ -62,9 +70,7 @@ static enum doubt find_excuse(const struct verdict *verdict)
     if ((first && first->kind == GROWTH_IMPORT) ||
         (verdict->rest_matters && verdict_seconds(verdict) < LEAST_SECONDS))
         return DOUBT_SHORT_RUN;
-    bool is_of_run = verdict->rest_place == PLACE_PROCESSES || verdict->rest_place == PLACE_COPIES;
-    return verdict->rest_matters && is_of_run && verdict->growth.run_has_settled ? DOUBT_SETTLED
-                                                                                 : DOUBT_NONE;
+    return verdict->rest_matters && has_settled(verdict) ? DOUBT_SETTLED : DOUBT_NONE;
 }
 
 /* After an attach, a full cache seems to grow as it turns over. But it frees no more than it

@@ -17,7 +17,7 @@ enum { LEVEL_BYTES = 256 << 10 };
 enum doubt {
     DOUBT_NONE,
     DOUBT_SHORT_RUN,     /* memory grew, in what may all be start-up */
-    DOUBT_SETTLED,       /* the processes grew together, and then stopped */
+    DOUBT_SETTLED,       /* memory grew, and then stopped */
     DOUBT_JOB,           /* see job.h */
     DOUBT_SITES,         /* the first finding says which site, and why */
     DOUBT_LIVE_BLOCKS,   /* they grew, and at no one site steadily */

@@ -91,8 +91,10 @@ static int handle_request(const struct attach_request *request)
         return error;
     if (exports_came_late())
         exports_with_modules_locked(start_intercepting, request);
-    if (request->action == ATTACH_RECORD)
+    if (request->action == ATTACH_RECORD) {
+        snapshots_watch_attached_exit();
         ADAPTERS_CALL(recording_began);
+    }
     return 0;
 }
 

@@ -16,11 +16,30 @@ static bool is_wanted; /* set once, before there are threads */
 /* As the program last set them, for SIGINT and SIGTERM. */
 static struct sigaction default_actions[2];
 
+/* The signal that is ending the process with that id. A child inherits or shares both. */
+static atomic_int ending_signal;
+static _Atomic pid_t ending_pid;
+
+/* The signal is unblocked here, since a return to sigsuspend() or ppoll() would not do that. */
 static void take_default_action(int number)
 {
+    ending_signal = number;
+    ending_pid = getpid();
     snapshots_await_last();
     REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    raise(number); /* it is blocked until this returns */
+    raise(number);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+}
+
+/* Other threads run on while the handler waits. None of them may turn the signal into an exit. */
+static void await_snapshot_at_exit(void)
+{
+    snapshots_await_last();
+    if (ending_pid == getpid())
+        take_default_action(ending_signal);
 }
 
 static bool is_watched(int number)
@@ -74,13 +93,35 @@ LIKE_SIGNAL(sigset)
 LIKE_SIGNAL(sysv_signal)
 LIKE_SIGNAL(__sysv_signal)
 
-/* exit() calls this for the main thread before any handler, and then calls the latest handler
- * first. By then it has freed its record of this call, which would otherwise look lost. */
+static bool wants_last_snapshot(void)
+{
+    const struct channel *channel = memgc_process.channel;
+    return channel && channel->snapshots.last_snapshot == LAST_SNAPSHOT_WANTED;
+}
+
+/* exit() calls the latest handler first, so this one precedes all that the program has by now. */
+static void add_exit_handler(void)
+{
+    KEEP_ERRNO;
+    PRODUCER_GUARD;
+    atexit(await_snapshot_at_exit);
+}
+
+/* exit() calls this for the main thread before any handler. The snapshot is left to a handler,
+ * since by then exit() has freed its record of this call, which would otherwise look lost. */
 static void on_main_thread_exit(void *unused)
 {
     (void)unused;
-    PRODUCER_GUARD;
-    atexit(snapshots_await_last);
+    add_exit_handler();
+}
+
+void snapshots_watch_attached_exit(void)
+{
+    static bool has_handler;
+    if (has_handler || !wants_last_snapshot())
+        return;
+    has_handler = true;
+    add_exit_handler();
 }
 
 /* Not declared as never returning, so that it leaves no frame between libc's and the caller's. */
@@ -90,15 +131,14 @@ EXPORT exit_function own_exit __asm__("exit");
 void own_exit(int status)
 {
     if (is_wanted && gettid() != getpid())
-        snapshots_await_last();
+        await_snapshot_at_exit();
     REAL_AS(exit_function, exit)(status);
 }
 
 /* It follows join_once(). */
 __attribute__((constructor(103))) static void watch_for_end(void)
 {
-    const struct channel *channel = memgc_process.channel;
-    if (exports_came_late() || !channel || channel->snapshots.last_snapshot != LAST_SNAPSHOT_WANTED)
+    if (exports_came_late() || !wants_last_snapshot())
         return;
     KEEP_ERRNO;
     PRODUCER_GUARD;

@@ -44,4 +44,7 @@ void snapshots_publish(void);
  * Safe in a signal handler. */
 void snapshots_await_last(void);
 
+/* After an attach: has that wait come before the destructors that the program has by now. */
+void snapshots_watch_attached_exit(void);
+
 #endif

@@ -1,12 +1,15 @@
 // A service with a global map of raw pointers. It prints "ready", adds 1,000 sessions whenever a
 // file named `more` appears, which it then removes, and ends when one named `stop` does:
-// growing [thread | churn | unsearched | signals].
+// growing [thread | churn | unsearched | signals | masked | outrun].
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
 
@@ -49,6 +52,30 @@ static bool sees_default_actions()
            signal(SIGINT, SIG_DFL) != SIG_ERR && signal(SIGINT, SIG_DFL) == SIG_DFL;
 }
 
+// SIGTERM comes in a wait that alone lets it through.
+static void end_in_masked_wait()
+{
+    sigset_t all, none;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &none);
+    raise(SIGTERM);
+    sigsuspend(&none);
+}
+
+// A second thread calls exit() once SIGTERM has the first one waiting for the snapshot.
+static void exit_after_signal()
+{
+    static std::atomic<bool> is_raising;
+    std::thread([] {
+        for (long call = 0; call != SYS_futex; usleep(100))
+            if (is_raising)
+                std::ifstream("/proc/self/syscall") >> call;
+        exit(0);
+    }).detach();
+    is_raising = true;
+    raise(SIGTERM);
+}
+
 int main(int count, char **arguments)
 {
     const char *mode = count > 1 ? arguments[1] : "";
@@ -72,6 +99,10 @@ int main(int count, char **arguments)
     }
     if (!strcmp(mode, "thread"))
         std::thread(exit, 0).join();
+    if (!strcmp(mode, "masked"))
+        end_in_masked_wait();
+    if (!strcmp(mode, "outrun"))
+        exit_after_signal();
 }
 
 // NOLINTEND(clang-analyzer-*)

@@ -23,6 +23,12 @@ grow() {
     wait_until test ! -e more
 }
 
+grow_is_recorded() {
+    grow
+    growths=$((${growths:-0} + 1))
+    memgc report --json trace 2>/dev/null | jq -e '.sites | length > 0' >/dev/null
+}
+
 test_a_process_that_is_not_recorded_gives_holders_types_and_losses() {
     build
     start ./growing
@@ -107,6 +113,26 @@ test_a_signal_that_ends_the_program_waits_for_its_snapshot() {
         assert_equal "$(kill -l "$status")" $signal
         assert_held 1 trace
     done
+}
+
+test_a_program_does_not_outlive_the_signal_that_waits_for_its_snapshot() {
+    build
+    touch stop
+    for mode in masked outrun; do
+        assert_status 143 memgc record --paths -o trace -- ./growing $mode
+        assert_held 1 trace
+    done
+}
+
+test_an_attached_process_gives_its_snapshot_before_its_destructors() {
+    build
+    start ./growing
+    memgc record --pid "$pid" --paths --rate 1e-2 -o trace &
+    local recorder=$!
+    wait_until grow_is_recorded
+    finish
+    wait "$recorder"
+    assert_held $((1 + growths)) trace
 }
 
 test_the_end_of_an_attach_counts_what_came_before_it() {

@@ -91,6 +91,32 @@ test_the_gate_is_exact_and_passes_only_if_the_rest_cannot_hide_a_leak() {
     assert_status 0 memgc why --max-lost 13M t
 }
 
+test_small_processes_lend_no_allowance_to_one_that_was_not_searched() {
+    service a 1 6000 'tally resident 2097152 0' 'tally unsearched 4096 0'
+    service b 2 6000 'tally resident 2097152 0' 'tally unsearched 1900000 0'
+    assert_status 0 memgc why --max-lost 1000 a
+    assert_status 1 memgc why --max-lost 1000 a b
+    assert_match 'was not searched' err
+}
+
+test_an_early_snapshot_does_not_clear_what_came_after_it() {
+    local later=('malloc 400000 400000 leak' 'fact exit 0')
+    printf '%s\n' 'info 1' 'snapshot 1001' 'tally live 0 0' 'done 1001' "${later[@]}" | compose t
+    assert_status 1 memgc why --max-lost 1M t
+    assert_match 'allocated after the last snapshot' err
+    assert_status 0 memgc why --max-lost 4M t
+    assert_status 0 memgc why --max-lost 1M --snapshot 1 t
+}
+
+test_the_gate_of_diff_cannot_tell_if_unsearched_memory_has_grown() {
+    service old 1 6000 'tally resident 20971520 0' 'tally unsearched 8388608 0'
+    service new 1 6000 'tally resident 25165824 0' 'tally unsearched 12582912 0'
+    assert_status 1 memgc diff --by held --threshold 3M old new
+    assert_match 'not searched has grown' err
+    assert_status 0 memgc diff --by held --threshold 5M old new
+    assert_status 0 memgc diff --by held --threshold 0 new new
+}
+
 test_a_heap_that_searches_itself_counts_as_searched() {
     local covered=('usage 0 0 0 0 17825792 2097152' 'tally resident 20971520 0' 'tally heaps 1048576 0'
         'tally unsearched 19922944 0' 'tally part 19922944 0 anonymous mappings')

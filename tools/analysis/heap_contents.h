@@ -19,6 +19,9 @@ struct named_totals {
     struct interner keys;
 };
 
+/* Every process has a little memory that is no heap's, such as its loader's. */
+enum { HARMLESS_UNSEARCHED_BYTES = 1 << 20 };
+
 /* In bytes of resident anonymous memory. */
 struct search_coverage {
     size_t processes; /* 0 if nothing is known */

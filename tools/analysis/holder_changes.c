@@ -30,6 +30,17 @@ static void measure(struct change *change)
     change->significant = fabs(change->growth) > change->noise;
 }
 
+struct change holders_change_at_most(const struct heap_contents *old,
+                                     const struct heap_contents *new)
+{
+    struct change change = {.old = old->live, .new = new->live};
+    double unsearched_growth = new->coverage.unsearched - old->coverage.unsearched;
+    if (old->coverage.processes > 0 && unsearched_growth > HARMLESS_UNSEARCHED_BYTES)
+        change.new.bytes += unsearched_growth;
+    measure(&change);
+    return change;
+}
+
 void holders_compare(struct comparison *comparison, struct holders *both,
                      const struct heap_contents *old, const struct heap_contents *new,
                      bool only_deepest)

@@ -12,4 +12,8 @@ void holders_compare(struct comparison *comparison, struct holders *both,
                      const struct heap_contents *old, const struct heap_contents *new,
                      bool only_deepest);
 
+/* The change in the total, if the growth of the memory that was not searched is all live. */
+struct change holders_change_at_most(const struct heap_contents *old,
+                                     const struct heap_contents *new);
+
 #endif

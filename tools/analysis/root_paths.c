@@ -9,9 +9,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* Every process has a little memory that is no heap's, such as its loader's. */
-enum { HARMLESS_UNSEARCHED_BYTES = 1 << 20 };
-
 /* Paths that differ only in their counts of repeats are one, which shows the greater. */
 static void snapshot_add(struct snapshot *snapshot, const struct holding *more)
 {
@@ -255,6 +252,15 @@ static void discount_freed(const struct root_paths *paths, struct heap_contents 
     contents_doubt_losses(counted, share, "the program went on to free such blocks");
 }
 
+/* Whether the process went on growing after its last snapshot, and then ended with no other. */
+static bool has_outlived_snapshots(const struct root_paths *paths)
+{
+    const struct analysis *analysis = paths->groups->analysis;
+    return paths->choice.number == 0 && !analysis_fact(analysis, FACT_PATHS_AT_EXIT) &&
+           (analysis_fact(analysis, FACT_EXIT) || analysis_fact(analysis, FACT_SIGNAL)) &&
+           weight_interval(&paths->unsearched_here).low > HARMLESS_UNSEARCHED_BYTES;
+}
+
 static void add_file(struct root_paths *paths)
 {
     const struct analysis *analysis = paths->groups->analysis;
@@ -271,6 +277,8 @@ static void add_file(struct root_paths *paths)
     }
     if (has_own_heap)
         contents_cover_own_heaps(&paths->coverage_here, &paths->covered_usage);
+    if (paths->coverage_here.coverage.unsearched > HARMLESS_UNSEARCHED_BYTES)
+        paths->uncovered_bytes += paths->coverage_here.coverage.unsearched;
     contents_merge(&paths->contents, &paths->coverage_here);
     if (!counted_losses) {
         contents_merge(&paths->contents, &paths->lost_here);
@@ -279,10 +287,13 @@ static void add_file(struct root_paths *paths)
     if (paths->heaps.table.count > 0)
         paths->end_us = analysis->file.now_us;
     paths->heap_count += paths->heaps.table.count;
-    if (sought_losses)
-        paths->freed_heap_count++;
-    else if (!analysis_fact(analysis, FACT_EXEC))
+    paths->freed_heap_count += sought_losses;
+    if (analysis_fact(analysis, FACT_EXEC))
+        return;
+    if (!sought_losses)
         weight_add(&paths->unsearched, &paths->unsearched_here);
+    else if (has_outlived_snapshots(paths))
+        weight_add(&paths->born_later, &paths->unsearched_here);
 }
 
 static void file_ended(void *context)
@@ -384,10 +395,10 @@ enum loss_verdict root_paths_judge_loss(const struct root_paths *paths, double b
     least += contents->unreached.bytes;
     if (least > bytes)
         return LOSS_UNREACHED;
-    const struct search_coverage *coverage = &contents->coverage;
-    bool is_harmless =
-        coverage->unsearched <= HARMLESS_UNSEARCHED_BYTES * (double)coverage->processes;
-    return !is_harmless && least + coverage->unsearched > bytes ? LOSS_UNSEARCHED : LOSS_WITHIN;
+    least += paths->uncovered_bytes;
+    if (least > bytes)
+        return LOSS_UNSEARCHED;
+    return least + paths->born_later.bytes > bytes ? LOSS_AFTER_SNAPSHOT : LOSS_WITHIN;
 }
 
 void root_paths_free(struct root_paths *paths)

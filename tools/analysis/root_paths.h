@@ -80,6 +80,8 @@ struct root_paths {
     size_t refusal_count, refusal_capacity;
     /* Live blocks that the program must free, in files with no snapshot that finds losses. */
     struct weight unsearched;
+    struct weight born_later;  /* the same, of processes that ended well after their last one */
+    double uncovered_bytes;    /* unsearched memory, in the processes where it is not harmless */
     size_t uncounted_attaches; /* files whose blocks from before the attach nothing has counted */
 
     /* Set by root_paths_rank(). */
@@ -118,6 +120,7 @@ enum loss_verdict {
     LOSS_BEFORE_ATTACH,
     LOSS_UNREACHED,
     LOSS_UNSEARCHED,
+    LOSS_AFTER_SNAPSHOT,
 };
 
 /* Whether more than `bytes` are lost, by more than any sampling explains. Call it after

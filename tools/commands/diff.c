@@ -284,11 +284,21 @@ static int compare_samples(struct diff *diff, char *const *operands)
     return status;
 }
 
-static const char *find_snapshot_obstacle(const struct run_snapshot *side)
+static bool lacks_snapshot(const struct run_snapshot *side)
 {
-    if (side->paths.refusal_count > 0 || side->paths.unsearched.samples > 0 ||
-        endings_missing_processes(&side->analysis->summary.endings) > 0)
+    return side->paths.refusal_count > 0 || side->paths.unsearched.samples > 0 ||
+           endings_missing_processes(&side->analysis->summary.endings) > 0;
+}
+
+static const char *find_snapshot_obstacle(const struct diff *diff, const struct run_snapshot *old,
+                                          const struct run_snapshot *new)
+{
+    if (lacks_snapshot(old) || lacks_snapshot(new))
         return "cannot tell if the threshold is passed, since a heap has no snapshot";
+    const struct change most = holders_change_at_most(&old->paths.contents, &new->paths.contents);
+    if (!is_over_threshold(diff) && change_exceeds(&most, diff->threshold, diff->threshold_share))
+        return "cannot tell if the threshold is passed, since memory that was not searched has "
+               "grown; 'memgc why' says what it is";
     return NULL;
 }
 
@@ -315,7 +325,7 @@ static int compare_snapshots(struct diff *diff, char *const *operands, int count
         print_comparison(diff, new.analysis->summary.incomplete_files +
                                    (count - 1) * old.analysis->summary.incomplete_files);
         if (status == EXIT_SUCCESS && diff->threshold_text)
-            status = judge(diff, find_snapshot_obstacle(&old) ?: find_snapshot_obstacle(&new));
+            status = judge(diff, find_snapshot_obstacle(diff, &old, &new));
     }
     holders_free(&diff->holders);
     run_snapshot_free(&old);

@@ -113,6 +113,10 @@ static char *explain_doubt(const struct root_paths *paths, enum loss_verdict ver
     if (verdict == LOSS_UNSEARCHED)
         return must_format("%s was not searched, and could hide a leak",
                            human_bytes(heap->coverage.unsearched).text);
+    if (verdict == LOSS_AFTER_SNAPSHOT)
+        return must_format("%s was allocated after the last snapshot, and never freed; 'memgc "
+                           "record --paths' takes one at the end",
+                           view_estimate(MEASURE_LIVE, &paths->born_later).text);
     if (endings_missing_processes(&summary->endings) > 0)
         return must_strdup("a process of the run has no trace; --process picks those that have");
     if (summary->drops.samples > 0 && (!heap->is_counted || heap->live.samples > 0))

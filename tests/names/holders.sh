@@ -106,7 +106,7 @@ test_libstdcxx_containers_are_known() {
 
 test_libcxx_containers_are_known() {
     need clang++
-    clang++ -stdlib=libc++ -E -x c++ - <<<'#include <map>' >/dev/null 2>&1 || skip "needs libc++"
+    CC=clang++ need_flags -stdlib=libc++ -lc++
     clang++ -stdlib=libc++ -g -O1 -std=c++17 -pthread -o program "$here/holders.cc"
     snapshot ./program
     assert_cxx_holders

@@ -72,7 +72,8 @@ static void *fill(void *unused)
         server->records = record;
         lose_ring();
     }
-    server->from_one = (double *)calloc(1, 200000 - 16) - 1;
+    double *numbers = calloc(1, 200000 - 16);
+    server->from_one = numbers - 1;
     return unused;
 }
 

@@ -51,7 +51,7 @@ static void untyped(struct walker *walker, uint64_t bytes, uint64_t offset, bool
 
 static const char *kept(char *text)
 {
-    const char *copy = word(text);
+    const char *copy = intern_text(&words, text);
     free(text);
     return copy;
 }

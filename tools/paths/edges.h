@@ -35,7 +35,7 @@ struct edge {
     enum edge_rank rank;
     enum doubt doubt; /* for EDGE_NONE */
     bool is_guess;
-    bool is_stale;     /* it is not to the inside of a block, and no type is needed to doubt it */
+    bool is_stale;     /* its reference is not plain */
     bool is_remainder; /* from a part to its pool */
     bool needs_part;   /* `target` is a block, of which it should hold only the object at `entry` */
     uint32_t target;
@@ -62,7 +62,7 @@ struct typed_heap {
 };
 
 /* Reads the whole heap. `debuginfod` is as in struct symbols_options. */
-struct typed_heap *typed_heap_read(struct heap *heap, bool debuginfod);
+struct typed_heap *typed_heap_read(struct heap *walked, bool debuginfod);
 void typed_heap_destroy(struct typed_heap *heap);
 
 typedef void edge_visitor(void *context, const struct edge *edge);
@@ -73,7 +73,7 @@ struct edge edge_from_root(struct typed_heap *heap, const struct root_group *gro
                            const struct reference *reference);
 
 /* The type of a node that is first reached by this edge. */
-uint32_t edge_target_type(struct typed_heap *heap, const struct edge *edge, uint32_t node);
+uint32_t edge_target_type(struct typed_heap *heap, const struct edge *edge, uint32_t target);
 /* Where an edge to that node takes its source's path. Also sets *facts. */
 struct move edge_move(struct typed_heap *heap, const struct edge *edge, uint32_t node,
                       struct pointer_facts *facts);

@@ -149,6 +149,7 @@ void holder_tree_finish(struct holder_tree *tree, struct heap_summary *summary)
     uint64_t least_bytes;
     struct row_plan *plans = make_plans(&tree->rows, &least_bytes);
     struct holder_rows shown = {0};
+    GROW(shown.items, shown.capacity, 1);
     tree->numbers = must_alloc(tree->rows.count, sizeof *tree->numbers);
     for (uint32_t i = 0; i < tree->rows.count; i++) {
         const struct summary_holder *row = &tree->rows.items[i];

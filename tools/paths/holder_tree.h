@@ -20,8 +20,8 @@ struct holder_tree {
     uint32_t *numbers; /* in the summary, of each row */
 };
 
-/* The row of blocks with this step and these bits, as in struct graph_node. */
-uint32_t holder_tree_row(struct holder_tree *tree, uint32_t step, uint16_t bypassed);
+/* The row of blocks with the step of this number and these bits, as in struct graph_node. */
+uint32_t holder_tree_row(struct holder_tree *tree, uint32_t number, uint16_t bypassed);
 void holder_tree_add(struct holder_tree *tree, uint32_t row, struct block_total own,
                      bool is_untyped);
 /* Fills in the summary's holders and `numbers`. Small rows stay in their parents' sums, and a path

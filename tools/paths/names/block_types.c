@@ -127,7 +127,7 @@ static uint32_t type_of_target(struct block_types *types, uint32_t evident,
     if (pointee->place != PLACE_ELEMENTS && bytes > 1 && layout.start + bytes > layout.bytes)
         return evident;
     layout.is_array = is_array(&layout) && !type_is_open_ended(types->types, pointee->type);
-    if (layout.is_array)
+    if (layout.is_array && bytes > 0)
         layout.start %= bytes;
     if (field->length_form == LENGTH_BEFORE_POINTER)
         layout.used_bytes = entry;

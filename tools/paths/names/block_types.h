@@ -57,12 +57,12 @@ uint32_t block_types_trim(struct block_types *types, uint32_t type, const struct
                           uint64_t address);
 
 /* Fields last as long as the types, and equal ones have equal addresses. */
-const struct field *block_types_field(struct block_types *types, uint32_t type, uint64_t offset);
+const struct field *block_types_field(struct block_types *types, uint32_t number, uint64_t offset);
 const struct field *block_types_root_field(struct block_types *types,
                                            const struct root_origin *origin);
 
 /* Such as `Session`, `Entry[]`, `node of std::map<int, Account>` or `[56 B]`. */
-const char *block_types_name(struct block_types *types, uint32_t type);
+const char *block_types_name(struct block_types *types, uint32_t number);
 
 void block_types_free(struct block_types *types);
 

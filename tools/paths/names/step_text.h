@@ -7,10 +7,10 @@
 enum { PATH_MOST_COLUMNS = 160 };
 
 /* The whole path to the blocks of a step, with its repeats and the extents of its arrays. */
-char *step_text_path(const struct steps *steps, uint32_t step);
+char *step_text_path(const struct steps *steps, uint32_t number);
 
 /* What a step adds to its parent's path. It has nothing that changes as a structure grows. */
-char *step_text(const struct steps *steps, uint32_t step);
+char *step_text(const struct steps *steps, uint32_t number);
 /* The same for the steps from `first` down to `last`, which other paths bypass: `shared by Server.a
  * and Server.b`. Sets *is_shared, unless the others read the same. */
 char *step_text_shared(const struct steps *steps, uint32_t first, uint32_t last, bool *is_shared);

@@ -91,10 +91,10 @@ struct move steps_follow(struct steps *steps, uint32_t from, const struct route 
                          const struct pointer_facts *facts);
 /* Notes that a block was first reached by this move. Returns the run of its path. */
 struct run steps_note_block(struct steps *steps, struct move move, const struct route *route,
-                            const struct pointer_facts *facts, bool is_guess, struct run before);
+                            const struct pointer_facts *facts, bool is_guess, struct run run);
 
 /* The record of the array that a step with offsets is out of; or else the step itself. */
-uint32_t steps_array_of(const struct steps *steps, uint32_t step);
+uint32_t steps_array_of(const struct steps *steps, uint32_t number);
 uint32_t steps_ancestor(const struct steps *steps, uint32_t step, unsigned depth);
 /* The depth of the last step that the two paths have in common. */
 unsigned steps_common_depth(const struct steps *steps, uint32_t a, uint32_t b);

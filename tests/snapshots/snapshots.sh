@@ -16,7 +16,10 @@ test_libgc_has_its_own_roots() {
     compile ../snapshots/collected.c collected -lgc
     at_exit ./collected
     assert_between "$(bytes keep bytes)" 574000 700000
-    assert_between "$(jq .unreachable_bytes why.json)" 40000 52000 # with rounding, and free lists
+    assert_equal "$(bytes keep unreachable_bytes)" 0
+    # libgc drops a page that a stray word points to, as a block. The 200 others are 208 bytes each.
+    local pages='[.types[] | select(.type == "[4096 B]").bytes] | add // 0'
+    assert_between "$(jq ".unreachable_bytes - ($pages)" why.json)" 38000 43000
 }
 
 test_a_corrupted_heap_is_refused() {

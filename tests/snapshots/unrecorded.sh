@@ -20,7 +20,7 @@ assert_figures() {
 
 ask_service() {
     start "$@"
-    ask --pid "$pid"
+    ask --pid "$pid" -o saved
     assert_no_match libmemgc "/proc/$pid/maps"
     finish
 }
@@ -135,6 +135,29 @@ test_another_malloc_is_named_as_unsearched() {
     ask_service env LD_PRELOAD="$allocator" "$programs/reaching" plain
     assert_match 'the heap of libjemalloc' why.json
     assert_between "$(figure .unsearched_bytes)" 1e6 1e8
+    assert_status 1 memgc why --max-lost 1G saved
+    assert_match 'its malloc is that of libjemalloc' err
+    assert_match '^Lost +none found in what was searched' out
+}
+
+test_memory_between_two_mappings_of_a_module_is_not_its_data() {
+    cat >service.c <<-'END'
+		#include <fcntl.h>
+		#include <stdio.h>
+		#include <sys/mman.h>
+		#include <unistd.h>
+		int main(void) {
+		    char *at = (char *)(((long)sbrk(0) + (1L << 30)) & -4096);
+		    mmap(at, 8 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_POPULATE, -1, 0);
+		    mmap(at + (8 << 20), 4096, PROT_READ, MAP_PRIVATE, open("service", O_RDONLY), 4096);
+		    dprintf(1, "ready %d\n", getpid());
+		    while (access("stop", F_OK) != 0) usleep(10000);
+		}
+	END
+    # shellcheck disable=SC2086 # the compiler may be several words
+    ${CC:-cc} service.c -o service
+    ask_service ./service
+    assert_between "$(figure .unsearched_bytes)" $((8 << 20)) $((9 << 20))
 }
 
 test_a_large_service_needs_no_parent_that_reaps() {

@@ -108,6 +108,14 @@ test_an_early_snapshot_does_not_clear_what_came_after_it() {
     assert_status 0 memgc why --max-lost 1M --snapshot 1 t
 }
 
+test_a_large_heap_that_an_exec_replaced_is_not_cleared() {
+    service t 1 6000
+    compose shell <<<$'info 1 0 2\nmalloc 10000 10000 parse\nfact exec 0'
+    compose large <<<$'info 1 0 3\nmalloc 400000 400000 leak\nfact exec 0'
+    assert_status 0 memgc why --max-lost 1000 t shell
+    assert_status 1 memgc why --max-lost 1000 t large
+}
+
 test_the_gate_of_diff_cannot_tell_if_unsearched_memory_has_grown() {
     service old 1 6000 'tally resident 20971520 0' 'tally unsearched 8388608 0'
     service new 1 6000 'tally resident 25165824 0' 'tally unsearched 12582912 0'

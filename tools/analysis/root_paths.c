@@ -252,13 +252,18 @@ static void discount_freed(const struct root_paths *paths, struct heap_contents 
     contents_doubt_losses(counted, share, "the program went on to free such blocks");
 }
 
+static bool has_many_unsearched_blocks(const struct root_paths *paths)
+{
+    return weight_interval(&paths->unsearched_here).low > HARMLESS_UNSEARCHED_BYTES;
+}
+
 /* Whether the process went on growing after its last snapshot, and then ended with no other. */
 static bool has_outlived_snapshots(const struct root_paths *paths)
 {
     const struct analysis *analysis = paths->groups->analysis;
     return paths->choice.number == 0 && !analysis_fact(analysis, FACT_PATHS_AT_EXIT) &&
            (analysis_fact(analysis, FACT_EXIT) || analysis_fact(analysis, FACT_SIGNAL)) &&
-           weight_interval(&paths->unsearched_here).low > HARMLESS_UNSEARCHED_BYTES;
+           has_many_unsearched_blocks(paths);
 }
 
 static void add_file(struct root_paths *paths)
@@ -288,7 +293,8 @@ static void add_file(struct root_paths *paths)
         paths->end_us = analysis->file.now_us;
     paths->heap_count += paths->heaps.table.count;
     paths->freed_heap_count += sought_losses;
-    if (analysis_fact(analysis, FACT_EXEC))
+    /* Every shell and launcher ends in an exec, with a few blocks and no snapshot. */
+    if (analysis_fact(analysis, FACT_EXEC) && !has_many_unsearched_blocks(paths))
         return;
     if (!sought_losses)
         weight_add(&paths->unsearched, &paths->unsearched_here);

@@ -91,9 +91,13 @@ static uint64_t take_data(struct spans *left, const struct process_layout *layou
     spans_add_all(&data, &layout->known);
     spans_add_all(&data, &layout->dead);
     spans_add_all(&data, &layout->support);
-    for (size_t i = 0; i < modules->count; i++)
-        if (modules->items[i].code)
-            spans_add(&data, modules->items[i].span);
+    /* A module's span may have other memory in it: V8 maps part of its program beyond its heap. */
+    for (size_t i = 0; i < modules->mappings.count; i++) {
+        const struct area *area = &modules->mappings.items[i];
+        const struct module *module = modules_at(modules, area->span.start);
+        if (module && strcmp(area->name, module->path) == 0)
+            spans_add(&data, area->span);
+    }
     for (struct span *it = data.items; it < data.items + data.count; it++)
         *it = (struct span){it->start & -(uint64_t)TARGET_PAGE_BYTES,
                             roundup(it->end, TARGET_PAGE_BYTES)};

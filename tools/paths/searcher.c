@@ -117,6 +117,24 @@ static void set_problem(struct searcher *searcher, enum allocator allocator, cha
     searcher->problems[allocator] = problem;
 }
 
+/* With no recording, nothing says whose malloc is in use. But if glibc's has no block at all, it is
+ * that of another module which has one. The rest of the answer still stands. */
+static void refuse_other_malloc(struct heap *heap)
+{
+    const struct modules *modules = heap->layout->target->modules;
+    if (heap->blocks.count > 0 || !modules->libc)
+        return;
+    for (struct module *it = modules->items; it < modules->items + modules->count; it++) {
+        if (!it->code || module_is_libc(it) || it == modules->loader ||
+            it == modules_memgc(modules) || !(heap->function = module_symbol(it, "malloc")))
+            continue;
+        char *reason = heap_lacks_walker(heap, ALLOCATOR_MALLOC);
+        findings_write_refusal(ALLOCATOR_MALLOC, reason);
+        free(reason);
+        return;
+    }
+}
+
 /* The coverage is of all heaps, so all are walked before any is searched. Returns whether all are
  * done. */
 static bool search_heaps(struct searcher *searcher, struct snapshot *snapshot)
@@ -140,6 +158,8 @@ static bool search_heaps(struct searcher *searcher, struct snapshot *snapshot)
     }
     if (has_written)
         findings_write_coverage(&snapshot->coverage);
+    if (!searcher->directory.self && searcher->is_done[ALLOCATOR_MALLOC])
+        refuse_other_malloc(&snapshot->heaps[ALLOCATOR_MALLOC]);
     return are_done;
 }
 

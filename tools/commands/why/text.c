@@ -67,6 +67,13 @@ static void print_coverage(const struct search_coverage *coverage)
                human_bytes(coverage->free).text);
 }
 
+static const char *qualify_no_loss(const struct root_paths *paths)
+{
+    if (paths->contents.unreached.bytes > 0)
+        return " for certain";
+    return root_paths_judge_loss(paths, 0) == LOSS_WITHIN ? "" : " in what was searched";
+}
+
 static void print_summary(const struct root_paths *paths)
 {
     const struct heap_contents *heap = &paths->contents;
@@ -85,7 +92,7 @@ static void print_summary(const struct root_paths *paths)
     else if (paths->uncounted_attaches > 0 && paths->freed_heap_count > 0)
         view_field("Lost", "cannot tell: none of the samples, but older blocks have none");
     else if (paths->freed_heap_count > 0)
-        view_field("Lost", "none found");
+        view_field("Lost", "none found%s", qualify_no_loss(paths));
     if (heap->unreached.bytes > 0)
         print_amount("Not reached", &heap->unreached, ", which may be lost or alive");
     if (paths->heap_count > paths->freed_heap_count)

@@ -77,10 +77,15 @@ test_a_parent_that_adopts_orphans_sees_no_copy_of_its_worker() {
     finish
 }
 
+# A child's file is made a moment after the child, and its pid in a namespace does not name it.
+has_trace_of_child() {
+    memgc info trace.[0-9]*
+}
+
 test_the_first_process_of_a_namespace_sees_no_copy() {
     unshare --pid --fork true || skip 'needs CAP_SYS_ADMIN'
     start memgc record -o trace -- unshare --pid --fork "$programs/running" idle
-    wait_until compgen -G 'trace.[0-9]*'
+    wait_until has_trace_of_child
     refresh
     assert_told_apart
     finish

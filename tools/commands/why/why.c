@@ -172,21 +172,40 @@ static void ask_for_snapshot(const char *path, bool through_file)
         cli_warning("cannot ask for a snapshot of %s: %s", path, strerror(-error));
 }
 
-/* Some processes of a run may have ended. That is worth a warning only if all have. */
-static void refresh(const struct cli_args *args, bool through_file)
+static bool is_listed(const struct trace_list *list, const char *path)
 {
-    struct trace_list list = {0};
-    trace_list_add(&list, args->operands, args->operand_count, &trace_no_listener);
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->paths[i], path) == 0)
+            return true;
+    return false;
+}
+
+/* Returns whether any is being recorded, apart from those that were `asked` before. */
+static bool ask_each(const struct trace_list *list, const struct trace_list *asked,
+                     bool through_file)
+{
     bool has_asked = false;
-    for (size_t i = 0; i < list.count; i++) {
-        if (trace_is_being_recorded(list.paths[i])) {
-            ask_for_snapshot(list.paths[i], through_file);
+    for (size_t i = 0; i < list->count; i++) {
+        if (trace_is_being_recorded(list->paths[i]) && !is_listed(asked, list->paths[i])) {
+            ask_for_snapshot(list->paths[i], through_file);
             has_asked = true;
         }
     }
-    if (!has_asked)
-        ask_for_snapshot(list.paths[0], through_file);
-    trace_list_free(&list);
+    return has_asked;
+}
+
+/* Some processes of a run may have ended. That is worth a warning only if all have. The file of a
+ * new process is made a moment after it starts, so the run is listed twice. */
+static void refresh(const struct cli_args *args, bool through_file)
+{
+    struct trace_list first = {0}, second = {0};
+    trace_list_add(&first, args->operands, args->operand_count, &trace_no_listener);
+    bool has_asked = ask_each(&first, &second, through_file);
+    trace_list_add(&second, args->operands, args->operand_count, &trace_no_listener);
+    if (!ask_each(&second, &first, through_file) && !has_asked)
+        ask_for_snapshot(first.paths[0], through_file);
+    trace_list_free(&first);
+    trace_list_free(&second);
 }
 
 static void parse_max_lost(struct why *why, const char *text)

@@ -14,19 +14,24 @@
 
 #include <string.h>
 
-/* How long anybody waits for a reader that makes no progress at all. Reading the symbols of a huge
+/* How long anybody waits for a reader whose progress cannot be seen. Reading the symbols of a huge
  * program can stop it for seconds. */
 #define CHANNEL_PATIENCE_NS (20 * NS_PER_SECOND)
+/* How long a producer waits for a recorder that shows no progress, and how often that shows it. */
+#define CHANNEL_STALL_NS NS_PER_SECOND
+#define CHANNEL_PROGRESS_NS (CHANNEL_STALL_NS / 8)
 
 struct channel {
     /* A robust futex that the recorder's thread holds, so the kernel marks it if that dies. */
     alignas(POOL_CACHE_LINE) _Atomic uint32_t reader;
     _Atomic uint32_t doorbell;   /* a futex; 1 wakes the reader */
     _Atomic uint32_t meter_bell; /* a futex; 1 asks for a reading of the resident set */
+    _Atomic uint64_t progress;   /* rises while the recorder is at work on other things */
     _Atomic uint64_t path_requests;
     struct snapshot_terms snapshots;
 
     /* These are the producers'. */
+    _Atomic uint64_t dropped_samples;
     _Atomic uint64_t dropped_cpu_samples;
     _Atomic int64_t own_bytes;
     atomic_int child_error;   /* why a child of a fork could not join, as -errno */

@@ -98,6 +98,14 @@ bool memgc_pool_is_filling(struct pool_gate *gate, unsigned lane)
     return !unread_is_within(gate, lane, POOL_LANE_BYTES / 2);
 }
 
+uint64_t memgc_pool_bytes_read(const struct pool *pool)
+{
+    uint64_t bytes = 0;
+    for (unsigned lane = 0; lane < POOL_LANES; lane++)
+        bytes += atomic_load_explicit(&pool->marks[lane].tail, memory_order_relaxed);
+    return bytes;
+}
+
 /* A lane with unread messages, during one merge. */
 struct lane_head {
     unsigned lane;

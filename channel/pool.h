@@ -80,6 +80,9 @@ void memgc_pool_cancel(struct pool_gate *gate, unsigned lane);
  */
 bool memgc_pool_is_filling(struct pool_gate *gate, unsigned lane);
 
+/* How many bytes the reader has ever consumed. */
+uint64_t memgc_pool_bytes_read(const struct pool *pool);
+
 /* The reader's side. Set `pool` and zero the rest. */
 struct pool_reader {
     struct pool *pool;

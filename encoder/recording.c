@@ -201,13 +201,23 @@ void memgc_recording_write_usage(struct recording *recording, uint64_t time_ns,
                         &(struct memgc_trace_event){.kind = MEMGC_TRACE_USAGE, .usage = usage});
 }
 
+/* A wild write may have lowered the total. */
+static uint64_t take_increase(uint64_t total, uint64_t *written)
+{
+    uint64_t increase = total > *written ? total - *written : 0;
+    *written += increase;
+    return increase;
+}
+
 static void write_drops(struct recording *recording, uint64_t now_ns)
 {
-    uint64_t total = recording->channel->dropped_cpu_samples;
-    if (total <= recording->dropped_cpu_samples)
+    const struct channel *channel = recording->channel;
+    struct memgc_trace_drops drops = {
+        .samples = take_increase(channel->dropped_samples, &recording->dropped_samples),
+        .cpu_samples = take_increase(channel->dropped_cpu_samples, &recording->dropped_cpu_samples),
+    };
+    if (drops.samples == 0 && drops.cpu_samples == 0)
         return;
-    struct memgc_trace_drops drops = {.cpu_samples = total - recording->dropped_cpu_samples};
-    recording->dropped_cpu_samples = total;
     memgc_encoder_write(&recording->encoder, now_ns,
                         &(struct memgc_trace_event){.kind = MEMGC_TRACE_DROPS, .drops = drops});
 }

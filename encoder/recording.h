@@ -23,6 +23,7 @@ struct recording {
 
     uint64_t tick_due_ns;
     struct memgc_trace_usage usage; /* as last written */
+    uint64_t dropped_samples;       /* likewise */
     uint64_t dropped_cpu_samples;   /* likewise */
     uint64_t usage_due_ns;          /* when that is written again, though it has not changed */
 

@@ -52,14 +52,12 @@ static void service(uint64_t now_ns, bool urgent)
     }
 }
 
-/* Once one process has timed out, the others of the recording give up without their own wait. */
-static bool stalled(bool timed_out)
+/* Once one process has timed out, new ones give up without their own wait. */
+static void stalled(void)
 {
     KEEP_ERRNO;
     DISABLE_CANCELLATION;
-    if (timed_out)
-        memgc_stall_flag_raise(&invitation);
-    return timed_out || memgc_stall_flag_is_up(&invitation);
+    memgc_stall_flag_raise(&invitation);
 }
 
 /* Waits until `descriptor` can be read, or for a while, and returns false if it is time to give up.
@@ -70,8 +68,12 @@ static bool wait_a_while(int descriptor, uint64_t *waited_ns)
     *waited_ns += FIRST_WAIT_NS + *waited_ns / 16;
     struct pollfd watch = {.fd = descriptor, .events = POLLIN};
     /* Unlike libc's wrapper, the system call says how much time was left when a signal came. */
-    return TEMP_FAILURE_RETRY(syscall(SYS_ppoll, &watch, 1L, &left, NULL, 0L)) > 0 ||
-           !stalled(*waited_ns >= CHANNEL_PATIENCE_NS);
+    if (TEMP_FAILURE_RETRY(syscall(SYS_ppoll, &watch, 1L, &left, NULL, 0L)) > 0)
+        return true;
+    if (*waited_ns < CHANNEL_PATIENCE_NS)
+        return !memgc_stall_flag_is_up(&invitation);
+    stalled();
+    return false;
 }
 
 static int send_hello(int recorder, uint64_t *waited_ns)

@@ -9,10 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* How long a producer first sleeps when the pool is full, and how long before it asks whether
- * another process has already timed out waiting for the reader. */
+/* How long a producer first sleeps when the pool is full. */
 #define FIRST_SLEEP_NS 200000
-#define STALL_CHECK_NS NS_PER_SECOND
 
 #define OTHER_STACKS_BYTES ((POOL_LANES - PROCESS_FIRST_LANES) * sizeof(struct lane_stack))
 
@@ -292,29 +290,50 @@ __attribute__((constructor(101))) static void follow_forks(void)
     pthread_atfork(NULL, geometric_leave_child, resume_child);
 }
 
-/* A message is never dropped: a lost sample would bias the profile, and a lost death would read as
- * a leak. If the reader makes no progress for too long, the trace ends here instead. */
-static void *wait_for_room(unsigned *lane, size_t bytes)
+/* A number above 0 that changes as long as the reader is at work. */
+static uint64_t reader_progress(void)
 {
-    struct channel *channel = memgc_process.channel;
-    struct pool_gate *gate = &memgc_process.producers->gate;
-    uint64_t tickets = 0, waited_ns = 0;
+    const struct channel *channel = memgc_process.channel;
+    return 1 + channel->progress + memgc_pool_bytes_read(&channel->pool);
+}
+
+/* Samples are counted if they are dropped, and what they refer to is sent with the next. */
+static bool may_be_dropped(enum message_kind kind)
+{
+    return kind == MESSAGE_ALLOCATION || kind == MESSAGE_MAPPING || kind == MESSAGE_MODULE ||
+           kind == MESSAGE_LOCATION || kind == MESSAGE_THREAD || kind == MESSAGE_USAGE;
+}
+
+/* Waits as long as the reader makes progress, since a lost sample biases the profile. Once it has
+ * stood still, nobody waits until it moves again.
+ *
+ * A death is never dropped, since it would read as a leak. A sample reserves far more than a death,
+ * so thousands of those still fit. When one does not, the trace ends here. */
+static void *wait_for_room(unsigned *lane, enum message_kind kind, size_t bytes)
+{
+    struct producers *producers = memgc_process.producers;
+    uint64_t progress = 0, waited_ns = 0;
 
     /* The gate has no pool in a child that was made without the fork handlers, as by _Fork(). */
-    while (process_is_sending() && atomic_load(&gate->pool)) {
-        current_reader->service(monotonic_ns(), true);
-        void *room = memgc_pool_reserve(gate, lane, bytes);
+    while (process_is_sending() && atomic_load(&producers->gate.pool)) {
+        const struct reader_calls *reader = current_reader;
+        reader->service(monotonic_ns(), true);
+        void *room = memgc_pool_reserve(&producers->gate, lane, bytes);
         if (room)
             return room;
-        if (tickets != channel->pool.tickets) {
-            tickets = channel->pool.tickets;
+        uint64_t earlier = progress;
+        progress = reader_progress();
+        if (progress != earlier)
             waited_ns = 0;
+        if (progress == producers->stalled_at) {
+            if (!may_be_dropped(kind) && memgc_process_abandon())
+                memgc_process.channel->abandoned = true;
+            break;
         }
-        bool gives_up = !back_off(&waited_ns);
-        if (waited_ns >= STALL_CHECK_NS && current_reader->stalled)
-            gives_up = current_reader->stalled(gives_up);
-        if (gives_up && memgc_process_abandon())
-            channel->abandoned = true;
+        if (waited_ns < (reader->stalled ? CHANNEL_STALL_NS : CHANNEL_PATIENCE_NS))
+            back_off(&waited_ns);
+        else if (atomic_exchange(&producers->stalled_at, progress) != progress && reader->stalled)
+            reader->stalled();
     }
     return NULL;
 }
@@ -329,7 +348,7 @@ void *memgc_draft_begin(struct draft *draft, enum message_kind kind, size_t byte
     if (!message && open_other_lanes())
         message = memgc_pool_reserve(gate, &draft->lane, bytes);
     if (!message && !draft->in_handler)
-        message = wait_for_room(&draft->lane, bytes);
+        message = wait_for_room(&draft->lane, kind, bytes);
     if (!message)
         return NULL;
 

@@ -22,9 +22,9 @@ struct reader_calls {
     void (*service)(uint64_t now_ns, bool urgent);
     /* Called in the child of a fork, which has no trace. It may attach one. */
     void (*forked)(void);
-    /* Called now and then while the reader makes no progress, and finally with `timed_out`.
-     * Returns whether to give up. May be NULL. */
-    bool (*stalled)(bool timed_out);
+    /* Called once a recorder has made no progress for CHANNEL_STALL_NS. NULL for an encoder in this
+     * process, which shows none while it reads symbols, and so gets CHANNEL_PATIENCE_NS. */
+    void (*stalled)(void);
 };
 
 enum { PROCESS_KNOWN_KEYS = 1 << 15, PROCESS_FIRST_LANES = 4 };
@@ -42,6 +42,7 @@ struct lane_stack {
 struct producers {
     struct pool_gate gate;
     atomic_bool lanes_are_final; /* the other lanes have been opened, or never will be */
+    _Atomic uint64_t stalled_at; /* the reader's progress when a wait last timed out, or 0 */
     struct lane_stack stacks[PROCESS_FIRST_LANES];
 
     _Atomic uint64_t known_keys[PROCESS_KNOWN_KEYS]; /* a cache of those that were described */
@@ -123,7 +124,7 @@ struct draft {
 };
 
 /* Returns room for `bytes`, with the `struct message` filled in. Waits for room unless in a
- * handler. Returns NULL if there is none, or no trace. */
+ * handler, or the reader stands still. Returns NULL if there is none, or no trace. */
 void *memgc_draft_begin(struct draft *draft, enum message_kind kind, size_t bytes);
 /* `end` is the first byte that is not part of the message. Returns the ticket. */
 uint64_t memgc_draft_send(struct draft *draft, const void *end);

@@ -70,6 +70,13 @@ static uint64_t send_sample(struct draft *draft, const char *type, size_t labels
     return ticket;
 }
 
+/* A child that was made without the fork handlers has its parent's channel, but no pool. */
+static void count_dropped(uint64_t samples)
+{
+    if (process_is_sending() && atomic_load(&memgc_process.producers->gate.pool))
+        memgc_process.channel->dropped_samples += samples;
+}
+
 static inline sink_token allocate(const struct sink_block *block, struct stack_source source)
 {
     if (memgc_process_rate() == 0)
@@ -77,8 +84,10 @@ static inline sink_token allocate(const struct sink_block *block, struct stack_s
     check_thread_name(false);
     struct draft draft = {0};
     struct sample_message *message = memgc_stacks_begin(&draft, MESSAGE_ALLOCATION, &source);
-    if (!message)
+    if (!message) {
+        count_dropped(block->samples);
         return 0;
+    }
     message->words = block->words;
     message->samples = block->samples;
     message->heap = block->heap;
@@ -110,8 +119,10 @@ void memgc_producer_sample_mapping(uintptr_t start, uint64_t samples, const char
     struct draft draft = {0};
     struct sample_message *message =
         memgc_stacks_begin(&draft, MESSAGE_MAPPING, &(struct stack_source){.caller = caller});
-    if (!message)
+    if (!message) {
+        count_dropped(samples);
         return;
+    }
     message->start = start;
     message->samples = samples;
     message->heap = SINK_EXTERNAL;

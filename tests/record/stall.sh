@@ -1,5 +1,5 @@
 #!/bin/bash
-# Sits out the whole of a program's patience, so it is apart from the quick tests.
+# A program goes on while its recorder stands still.
 # shellcheck source=tests/record/support.sh
 source "$(dirname "$0")/support.sh"
 
@@ -21,11 +21,28 @@ test_a_recorder_that_stands_still_costs_the_whole_tree_one_wait() {
 
     kill -CONT "$recorder"
     wait_until has_ended "$recorder"
-    assert_match 'the recorder stood still' err
 
-    # The trace has all that was in the pool, and no false leak.
+    # The trace has all that was in the pool, a count of the rest, and no false leak.
+    memgc info --json t.ctf >info.json
+    assert_equal "$(jq .complete info.json)" true
+    assert_between "$(jq .dropped_samples info.json)" 200000 1e9
     assert_between "$(total objects churn_blocks t.ctf*)" 10000 299999
     assert_between "$(total objects churn_blocks --by live t.ctf*)" 0 1
+}
+
+test_deaths_that_do_not_fit_end_the_trace_and_not_the_program() {
+    memgc record --rate 1 -o t.ctf subject wait-then-free >out 2>err &
+    supervisor=$!
+    wait_until test -e ready
+    recorder=$(recorder_of "$supervisor")
+    kill -STOP "$recorder"
+    trap 'kill -CONT "$recorder" 2>/dev/null || true' EXIT
+    touch go
+    assert_exits "$supervisor" 0
+    kill -CONT "$recorder"
+    wait_until has_ended "$recorder"
+    assert_match 'the recorder stood still' err
+    assert_equal "$(memgc info --json t.ctf | jq .complete)" false
 }
 
 run_tests

@@ -95,6 +95,17 @@ static void wait_then_flood(void)
     flood();
 }
 
+/* More deaths than the pool has room for. */
+static void wait_then_free(void)
+{
+    static void *volatile blocks[200000];
+    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
+        blocks[i] = malloc(8);
+    wait_for_test();
+    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
+        free(blocks[i]);
+}
+
 static void die(void)
 {
     keep_blocks(1000);
@@ -316,6 +327,7 @@ int main(int argc, char **argv)
         {"swell-without-main", swell_without_main},
         {"use-a-timer-thread", use_a_timer_thread},
         {"wait-then-flood", wait_then_flood},
+        {"wait-then-free", wait_then_free},
     };
     arguments = argv;
     for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++)

@@ -114,10 +114,11 @@ static bool check_task(struct watcher_pass *pass, struct task *task)
         (doorbell != 0 && !task->scheduled) || (tick && pass->now_ns >= task->quiet_until_ns);
     if (schedule(task))
         pthread_cond_signal(&queued);
-    /* A producer that waits for room gives up if the ticket counter stands still for long. So
-     * advance it while the workers are making progress on other tasks. */
-    if (doorbell != 0 && pass->workers_advance)
-        channel->pool.tickets++;
+    /* A producer that has rung may be waiting for room, and gives up unless it sees progress. */
+    if (doorbell != 0) {
+        channel->progress += pass->workers_advance;
+        pass->due_ns = MIN(pass->due_ns, pass->now_ns + CHANNEL_PROGRESS_NS);
+    }
 
     pass->due_ns = MIN(pass->due_ns, task->tick_ns);
     listen_to(pass, &channel->doorbell, doorbell);
@@ -171,7 +172,7 @@ static void *watch(void *unused)
             uint64_t before_ns = last_worked_ns;
             last_worked_ns = worked_ns();
             pass.workers_advance = last_worked_ns != before_ns;
-            check_due_ns = pass.now_ns + NS_PER_SECOND / 4;
+            check_due_ns = pass.now_ns + CHANNEL_PROGRESS_NS;
         }
         listen_to(&pass, &watched_changes, watched_changes);
         check_all_tasks(&pass);

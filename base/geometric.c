@@ -4,6 +4,7 @@
 #include "base/scopes.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -96,11 +97,23 @@ uint64_t geometric_take(struct geometric *sampler, uint64_t words)
 
 static atomic_uint_fast64_t seeds_drawn;
 
+static atomic_bool avoids_calls;
+
+void geometric_avoid_calls(void)
+{
+    avoids_calls = true;
+}
+
+static uint64_t entropy(void)
+{
+    return avoids_calls ? 0 : (uint64_t)gettid() << 40 ^ monotonic_ns();
+}
+
 uint64_t geometric_seed(void)
 {
     KEEP_ERRNO;
     const char *fixed = secure_getenv("MEMGC_SEED");
-    uint64_t state = fixed ? strtoull(fixed, NULL, 0) : (uint64_t)gettid() << 40 ^ monotonic_ns();
+    uint64_t state = fixed ? strtoull(fixed, NULL, 0) : entropy();
     state = next_random(&state) + atomic_fetch_add(&seeds_drawn, 1);
     return next_random(&state);
 }

@@ -30,6 +30,8 @@ uint64_t geometric_take(struct geometric *sampler, uint64_t words);
 uint64_t geometric_seed(void);
 /* For the parent of a fork: moves on to other seeds, so that no two children draw the same. */
 void geometric_leave_child(void);
+/* For a process in a sandbox: later seeds take no system call and no reading of the clock. */
+void geometric_avoid_calls(void);
 
 /* The rate of the `sample` probe while nothing records: MEMGC_RATE if that is a number in (0, 1],
  * else the default. */

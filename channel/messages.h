@@ -21,6 +21,9 @@
 #define CHANNEL_STALL_NS NS_PER_SECOND
 #define CHANNEL_PROGRESS_NS (CHANNEL_STALL_NS / 8)
 
+/* Why the producers have ended a trace early. */
+enum abandonment { ABANDONED_FOR_STALL = 1, ABANDONED_FOR_SANDBOX };
+
 struct channel {
     /* A robust futex that the recorder's thread holds, so the kernel marks it if that dies. */
     alignas(POOL_CACHE_LINE) _Atomic uint32_t reader;
@@ -35,7 +38,7 @@ struct channel {
     _Atomic uint64_t dropped_cpu_samples;
     _Atomic int64_t own_bytes;
     atomic_int child_error;   /* why a child of a fork could not join, as -errno */
-    atomic_bool abandoned;    /* they timed out waiting for the reader */
+    atomic_uchar abandoned;   /* an enum abandonment, or 0 */
     atomic_bool has_mappings; /* the program has made any of its own */
     struct child_ends child_ends;
     struct exec_notes exec_notes;

@@ -279,7 +279,8 @@ int memgc_recording_error(const struct recording *recording)
         return recording->encoder.error;
     if (recording->reader.corrupt)
         return -EBADMSG;
-    return recording->channel->abandoned ? -ETIMEDOUT : 0;
+    unsigned abandoned = recording->channel->abandoned;
+    return abandoned == ABANDONED_FOR_SANDBOX ? -ENOTRECOVERABLE : abandoned ? -ETIMEDOUT : 0;
 }
 
 const char *memgc_recording_strerror(int error)
@@ -291,6 +292,9 @@ const char *memgc_recording_strerror(int error)
         return "the program has written over memgc's memory";
     case -ETIMEDOUT:
         return "the recorder stood still, and the program could not wait any longer";
+    case -ENOTRECOVERABLE:
+        return "the program has entered a sandbox in which recording could kill it; see 'System "
+               "calls' in memgc-record(1)";
     case -ETIME:
         return "it stood still while it was joining";
     case -EPROTONOSUPPORT:

@@ -5,7 +5,7 @@ runtime_adapters_libmemgc_preload_la_SOURCES = runtime/adapters/adapter.h \
 	runtime/adapters/adapter_table.c runtime/preload/adapters.c \
 	runtime/preload/last_snapshot.c runtime/preload/libc_entries.c \
 	runtime/preload/exec_environment.c runtime/preload/exec_environment.h runtime/preload/attach_entry.c \
-	runtime/preload/dlopen_hook.c runtime/preload/memory_locks.c \
+	runtime/preload/dlopen_hook.c runtime/preload/memory_locks.c runtime/preload/sandboxes.c \
 	runtime/preload/child_ends.c runtime/preload/exec_hooks.c \
 	runtime/preload/not_for_musl.c runtime/preload/old_glibc.c runtime/preload/old_glibc.h \
 	runtime/preload/own_mappings.c runtime/preload/own_mappings.h \

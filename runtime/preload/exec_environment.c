@@ -119,6 +119,18 @@ char *const *exec_environment_extend(char *const environment[], void *room)
     return entries;
 }
 
+/* Separators take the place of its path. memgc has made that text, so it is no constant. */
+void exec_environment_withdraw(char *const environment[])
+{
+    char *list = (char *)value_of(environment, PRELOAD), *name;
+    while (find_entry(environment, RECORDER) && (name = strstr(list, PRELOAD_NAME))) {
+        char *start = name;
+        while (start > list && !strchr(" :", start[-1]))
+            start--;
+        memset(start, ':', strcspn(start, " :"));
+    }
+}
+
 uint32_t exec_environment_restore(void)
 {
     for (enum variable variable = 0; variable < VARIABLES; variable++)

@@ -17,6 +17,9 @@ bool exec_environment_invites(char *const environment[]);
 size_t exec_environment_bytes(char *const environment[]);
 char *const *exec_environment_extend(char *const environment[], void *room);
 
+/* Keeps a program that gets this environment from loading this library. */
+void exec_environment_withdraw(char *const environment[]);
+
 /* In the new program: takes out what was added, if anything was. Returns the mask of the adapters
  * that were off in the parent. */
 uint32_t exec_environment_restore(void);

@@ -52,7 +52,12 @@ static void examine(void *context)
 
 static void prepare(struct launch *launch, const char *name, bool is_searched, char *const envp[])
 {
-    *launch = (struct launch){.is_watched = has_recorder() && name};
+    bool may_join = joining_allows(PURPOSE_EXEC);
+    *launch = (struct launch){.is_watched = has_recorder() && name && may_join};
+    if (!may_join)
+        exec_environment_withdraw(envp);
+    if (!may_join && has_recorder())
+        memgc_process.channel->child_error = -EPERM;
     if (launch->is_watched)
         memgc_call_with_room(examine, &(struct examination){launch, name, is_searched, envp});
 }

@@ -23,6 +23,12 @@ enum { LAST_READING_TIMEOUT_NS = 50 * NS_PER_MS, SHORT_LIFE_NS = 10 * NS_PER_MS 
 static struct invitation invitation;
 static pid_t supervisor;
 static uint64_t joined_ns;
+static atomic_uint forbidden_purposes;
+
+bool joining_allows(enum call_purpose purpose)
+{
+    return !(forbidden_purposes & purpose);
+}
 
 static bool recorder_is_dead(void)
 {
@@ -44,7 +50,8 @@ static void service(uint64_t now_ns, bool urgent)
     if (recorder_is_dead()) {
         /* The supervisor warns of this, so the first process warns only if the supervisor is gone.
          */
-        if (memgc_process_abandon() && supervisor && getppid() != supervisor)
+        if (memgc_process_abandon() && supervisor && joining_allows(PURPOSE_WARNING) &&
+            getppid() != supervisor)
             memgc_call_with_room(warn_of_dead_recorder, NULL);
     } else if (urgent && *doorbell == 0 && atomic_exchange(doorbell, 1) == 0) {
         KEEP_ERRNO;
@@ -57,7 +64,8 @@ static void stalled(void)
 {
     KEEP_ERRNO;
     DISABLE_CANCELLATION;
-    memgc_stall_flag_raise(&invitation);
+    if (joining_allows(PURPOSE_STALL))
+        memgc_stall_flag_raise(&invitation);
 }
 
 /* Waits until `descriptor` can be read, or for a while, and returns false if it is time to give up.
@@ -193,8 +201,12 @@ static void join_with_room(void *unused)
 /* A handler of crashes may fork on a small alternate stack. */
 static void join_in_child(void)
 {
-    if (invitation.socket[0])
+    if (!invitation.socket[0])
+        return;
+    if (joining_allows(PURPOSE_FORK))
         memgc_call_with_room(join_with_room, NULL);
+    else
+        memgc_process.channel->child_error = -EPERM;
 }
 
 int joining_accept(const struct invitation *offered)
@@ -223,6 +235,18 @@ void joining_leave(const struct invitation *offered)
     memgc_cpu_stop();
     invitation.socket[0] = '\0';
     memgc_process_notify_sources();
+}
+
+void joining_forbid(unsigned purposes)
+{
+    forbidden_purposes |= purposes;
+    if (!(purposes & PURPOSE_SAMPLES) || !invitation.socket[0])
+        return;
+    KEEP_ERRNO;
+    /* A child that was made without the fork handlers has its parent's channel, but no pool. */
+    if (memgc_process_abandon() && atomic_load(&memgc_process.producers->gate.pool))
+        memgc_process.channel->abandoned = ABANDONED_FOR_SANDBOX;
+    joining_leave(&invitation);
 }
 
 /* The loader allocates before libc has an environment; a later call then does the work. Other

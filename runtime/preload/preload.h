@@ -31,6 +31,20 @@ int joining_accept(const struct invitation *offered);
 /* Does nothing if the process has joined another recorder since. */
 void joining_leave(const struct invitation *offered);
 
+/* What the library makes system calls for. */
+enum call_purpose {
+    PURPOSE_SAMPLES = 1 << 0,
+    PURPOSE_FORK = 1 << 1,    /* for the child to join */
+    PURPOSE_EXEC = 1 << 2,    /* for a new program to join */
+    PURPOSE_STALL = 1 << 3,   /* to tell other processes that the recorder stands still */
+    PURPOSE_WARNING = 1 << 4, /* to say that it has died */
+    PURPOSE_ANY = (1 << 5) - 1,
+};
+
+/* From now on, makes no call for those purposes. Without samples, the trace ends here. */
+void joining_forbid(unsigned purposes);
+bool joining_allows(enum call_purpose purpose);
+
 /* The invitation of the present recording. */
 const struct invitation *joining_invitation(void);
 

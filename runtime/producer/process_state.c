@@ -327,7 +327,7 @@ static void *wait_for_room(unsigned *lane, enum message_kind kind, size_t bytes)
             waited_ns = 0;
         if (progress == producers->stalled_at) {
             if (!may_be_dropped(kind) && memgc_process_abandon())
-                memgc_process.channel->abandoned = true;
+                memgc_process.channel->abandoned = ABANDONED_FOR_STALL;
             break;
         }
         if (waited_ns < (reader->stalled ? CHANNEL_STALL_NS : CHANNEL_PATIENCE_NS))

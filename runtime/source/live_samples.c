@@ -8,6 +8,19 @@
 /* A signal handler that calls free() must not wait for a lock that its own thread holds. */
 static THREAD_LOCAL volatile bool holds_lock;
 
+static atomic_bool keeps_room;
+
+void live_samples_keep_room(void)
+{
+    keeps_room = true;
+}
+
+static void trim(struct live_shard *shard)
+{
+    if (!atomic_load_explicit(&keeps_room, memory_order_relaxed))
+        word_table_trim(&shard->tokens);
+}
+
 static uint64_t key_of(const void *block)
 {
     return (uintptr_t)block >> LIVE_KEY_ROTATION | (uintptr_t)block << (64 - LIVE_KEY_ROTATION);
@@ -106,7 +119,7 @@ sink_token live_samples_take(struct live_samples *table, const void *block)
     sink_token token = entry ? entry->value : 0;
     if (entry) {
         word_table_remove(&locked.shard->tokens, entry);
-        word_table_trim(&locked.shard->tokens);
+        trim(locked.shard);
         adjust_filter(table, block, -1);
     }
     unlock(locked);
@@ -137,7 +150,7 @@ void live_samples_sweep(struct live_samples *table,
     for (size_t i = 0; !holds_lock && i < 1u << table->options.shard_bits; i++) {
         struct locked_shard locked = lock(table, &table->shards[i]);
         /* Trimming first keeps the room that the next round of blocks will need. */
-        word_table_trim(&locked.shard->tokens);
+        trim(locked.shard);
         if (locked.shard->tokens.count > 0)
             word_table_filter(&locked.shard->tokens, survives,
                               &(struct sweep){table, is_dead, context});

@@ -117,4 +117,7 @@ static inline void live_samples_free(struct live_samples *table, const void *blo
         live_samples_report_death(table, block, live_samples_take(table, block));
 }
 
+/* From now on no table shrinks, since that takes system calls. */
+void live_samples_keep_room(void);
+
 #endif

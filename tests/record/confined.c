@@ -1,4 +1,5 @@
-/* Programs that live within limits: confined filter CALL-NUMBER..., or confined lock BLOCKS. */
+/* Programs that live within limits: confined filter CALL-NUMBER..., confined lock BLOCKS, confined
+ * strict, or confined no-counter. */
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,7 +31,7 @@ __attribute__((noinline)) static void churn_blocks(size_t count)
     }
 }
 
-/* Any other call kills the process. */
+/* Any other call kills the process. If BY_SYSCALL is set, it asks for that as libseccomp does. */
 static void allow_only(int count, char **numbers)
 {
     struct sock_filter code[2 * MAX_CALLS + 2] = {
@@ -41,8 +43,12 @@ static void allow_only(int count, char **numbers)
         code[length++] = (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
     }
     code[length++] = (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS);
+    struct sock_fprog filter = {length, code};
+    syscall(SYS_seccomp, (long)SECCOMP_SET_MODE_STRICT, 1L, NULL);
+    syscall(SYS_seccomp, (long)SECCOMP_SET_MODE_FILTER, 0L, NULL);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 ||
-        prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &(struct sock_fprog){length, code}) != 0)
+        (getenv("BY_SYSCALL") ? syscall(SYS_seccomp, (long)SECCOMP_SET_MODE_FILTER, 0L, &filter)
+                              : prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &filter)) != 0)
         exit(CANNOT_RUN);
 }
 
@@ -85,10 +91,26 @@ static int lock(size_t count)
     return print_locked();
 }
 
+/* Neither the blocks from before nor the new ones need a system call of malloc's. */
+static int work_after(int option, long value)
+{
+    keep_blocks(KEPT);
+    if (prctl(option, value, 0L, 0L, 0L) != 0)
+        return CANNOT_RUN;
+    for (size_t i = 0; i < KEPT; i++)
+        free(blocks[i]);
+    churn_blocks(CHURNED);
+    return (int)syscall(SYS_exit, 0L);
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[1], "lock") == 0)
         return lock(strtoul(argv[2], NULL, 10));
+    if (argc == 2 && strcmp(argv[1], "strict") == 0)
+        return work_after(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
+    if (argc == 2 && strcmp(argv[1], "no-counter") == 0)
+        return work_after(PR_SET_TSC, PR_TSC_SIGSEGV);
     if (argc > 2 && strcmp(argv[1], "filter") == 0) {
         churn_blocks(1); /* malloc sets itself up */
         allow_only(argc - 2, argv + 2);

@@ -173,16 +173,19 @@ listed() {
         wanted && /^\.Xr/ { print $2 }' "$SRCDIR/man/memgc-record.1"
 }
 
-readonly FORK_CALLS='clone rt_sigprocmask set_robust_list wait4' # glibc's own
+# glibc's own
+readonly FORK_CALLS='clone rt_sigprocmask set_robust_list wait4'
+readonly EXEC_CALLS='execve access faccessat arch_prctl close fstat newfstatat getrandom mmap mprotect
+    munmap openat pread64 prlimit64 read rseq set_tid_address'
 
 # numbers CALL...: leaves out those that this processor lacks.
 numbers() {
     printf 'SYS_%s\n' "$@" | $CC -E -P -include sys/syscall.h - | grep -E '^[0-9]+$'
 }
 
-# survives_filter HEADINGS OWN-CALLS [OPTION]...: under a filter that allows the manual's calls and the
-# program's own, it runs and is recorded.
-survives_filter() {
+# record_under_filter HEADINGS OWN-CALLS [OPTION]...: it runs under a filter that allows the manual's
+# calls and the program's own.
+record_under_filter() {
     local own allowed status=0
     # shellcheck disable=SC2086 # a list of words
     mapfile -t own < <(numbers brk exit_group $2)
@@ -190,9 +193,46 @@ survives_filter() {
     ((status != 77)) || skip 'there is no seccomp here'
     assert_equal "$status" 0
     # shellcheck disable=SC2046 # a list of words
-    mapfile -t allowed < <(numbers $(listed "$1"))
-    memgc record --rate 1 "${@:3}" -o t.ctf confined filter "${own[@]}" "${allowed[@]}"
+    mapfile -t allowed < <(numbers brk $(listed "$1"))
+    rm -f t.ctf*
+    assert_status 0 memgc record --rate 1 "${@:3}" -o t.ctf confined filter "${own[@]}" "${allowed[@]}"
+}
+
+survives_filter() {
+    record_under_filter "$@"
     assert_equal "$(kept t.ctf*)" 20000
+}
+
+assert_cut_short_by_a_sandbox() {
+    assert_one_warning 'cut short.*sandbox'
+    assert_equal "$(memgc info --json t.ctf | jq .complete)" false
+}
+
+test_a_filter_that_allows_none_of_our_calls_ends_the_trace_and_not_the_program() {
+    record_under_filter 'no heading' ''
+    assert_cut_short_by_a_sandbox
+    BY_SYSCALL=1 record_under_filter 'no heading' ''
+    assert_cut_short_by_a_sandbox
+    FORK='exec' record_under_filter 'no heading' "$FORK_CALLS $EXEC_CALLS"
+    assert_cut_short_by_a_sandbox
+}
+
+test_a_child_that_would_be_killed_for_joining_runs_unrecorded() {
+    FORK=1 record_under_filter 'any thread' "$FORK_CALLS"
+    assert_one_warning 'could not reach the recorder'
+    FORK='exec' record_under_filter 'any thread|fork' "$FORK_CALLS $EXEC_CALLS"
+    assert_match 'could not reach the recorder' err
+}
+
+# A process that has a filter cannot enter the strict mode, and only x86 can lose its counter.
+test_the_strict_mode_and_a_forbidden_counter_end_the_trace_and_not_the_program() {
+    local way status
+    for way in strict no-counter; do
+        status=0
+        confined $way || status=$?
+        assert_status "$status" record confined $way
+        assert_cut_short_by_a_sandbox
+    done
 }
 
 test_a_filter_made_from_the_manual_spares_the_program() {
@@ -204,9 +244,7 @@ test_a_filter_made_from_the_manual_spares_a_child_with_cpu_samples() {
 }
 
 test_a_filter_made_from_the_manual_spares_a_new_program() {
-    FORK='exec' survives_filter 'any thread|fork|new program' "$FORK_CALLS execve
-        access faccessat arch_prctl close fstat newfstatat getrandom mmap mprotect munmap openat
-        pread64 prlimit64 read rseq set_tid_address"
+    FORK='exec' survives_filter 'any thread|fork|new program' "$FORK_CALLS $EXEC_CALLS"
 }
 
 test_the_leak_sanitizer_still_names_the_programs_functions() {

@@ -23,9 +23,8 @@ test_a_recorder_that_stands_still_costs_the_whole_tree_one_wait() {
     wait_until has_ended "$recorder"
 
     # The trace has all that was in the pool, a count of the rest, and no false leak.
-    memgc info --json t.ctf >info.json
-    assert_equal "$(jq .complete info.json)" true
-    assert_between "$(jq .dropped_samples info.json)" 200000 1e9
+    assert_no_match 'cut short' err
+    assert_between "$(memgc report --json t.ctf | jq .summary.dropped_samples)" 200000 1e9
     assert_between "$(total objects churn_blocks t.ctf*)" 10000 299999
     assert_between "$(total objects churn_blocks --by live t.ctf*)" 0 1
 }

@@ -2,15 +2,13 @@
  * here. */
 #include "tools/target/seccomp.h"
 
+#include "base/seccomp_filter.h"
 #include "tools/support/memory.h"
 #include "tools/target/modules.h"
 #include "tools/target/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/audit.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -29,7 +27,7 @@ static const struct needed_call {
     const char *name;
     bool is_for_cpu;
     int number;
-    uint64_t arguments[4]; /* those that filters tend to look at */
+    uint64_t arguments[SECCOMP_FILTER_ARGUMENTS];
 } calls[] = {
     CALL(openat, (uint32_t)AT_FDCWD, 0, O_RDONLY | O_CLOEXEC),
     CALL(mmap, 0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED | MAP_DENYWRITE),
@@ -68,74 +66,9 @@ static const struct needed_call {
     CPU_CALL(timer_settime),
 };
 
-static uint32_t compute(unsigned operation, uint32_t a, uint32_t b)
+static bool allows(const struct sock_fprog *filter, const struct needed_call *call)
 {
-    switch (operation) {
-    case BPF_ADD:
-        return a + b;
-    case BPF_SUB:
-        return a - b;
-    case BPF_MUL:
-        return a * b;
-    case BPF_DIV:
-        return b ? a / b : 0;
-    case BPF_AND:
-        return a & b;
-    case BPF_OR:
-        return a | b;
-    case BPF_XOR:
-        return a ^ b;
-    case BPF_LSH:
-        return a << (b & 31);
-    case BPF_RSH:
-        return a >> (b & 31);
-    default:
-        return -a;
-    }
-}
-
-static uint32_t jump_length(const struct sock_filter *step, uint32_t a, uint32_t b)
-{
-    unsigned test = BPF_OP(step->code);
-    bool holds = test == BPF_JEQ   ? a == b
-                 : test == BPF_JGT ? a > b
-                 : test == BPF_JGE ? a >= b
-                                   : a & b;
-    return test == BPF_JA ? step->k : holds ? step->jt : step->jf;
-}
-
-static uint32_t load(const struct sock_filter *step, const struct seccomp_data *data,
-                     const uint32_t *memory)
-{
-    uint32_t word = BPF_MODE(step->code) == BPF_LEN ? sizeof *data : step->k;
-    if (BPF_MODE(step->code) == BPF_ABS)
-        memcpy(&word, (const char *)data + step->k, sizeof word);
-    return BPF_MODE(step->code) == BPF_MEM ? memory[step->k] : word;
-}
-
-/* The kernel has checked the program: it stays in bounds, and ends by returning. */
-static bool allows(const struct sock_filter *step, const struct needed_call *call)
-{
-    struct seccomp_data data = {.nr = call->number, .arch = AUDIT_ARCH_X86_64};
-    memcpy(data.args, call->arguments, sizeof call->arguments);
-    uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {0};
-    for (; BPF_CLASS(step->code) != BPF_RET; step++) {
-        unsigned class = BPF_CLASS(step->code);
-        uint32_t operand = BPF_SRC(step->code) == BPF_X ? x : step->k;
-        if (class == BPF_LD || class == BPF_LDX)
-            *(class == BPF_LD ? &a : &x) = load(step, &data, memory);
-        else if (class == BPF_ST || class == BPF_STX)
-            memory[step->k] = class == BPF_ST ? a : x;
-        else if (class == BPF_ALU)
-            a = compute(BPF_OP(step->code), a, operand);
-        else if (class == BPF_JMP)
-            step += jump_length(step, a, operand);
-        else if (BPF_MISCOP(step->code) == BPF_TAX)
-            x = a;
-        else
-            a = x;
-    }
-    uint32_t action = (BPF_RVAL(step->code) == BPF_A ? a : step->k) & SECCOMP_RET_ACTION_FULL;
+    uint32_t action = seccomp_filter_action(filter, call->number, call->arguments);
     return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
 }
 
@@ -151,9 +84,11 @@ static enum seccomp_verdict check_stopped_thread(pid_t id, bool samples_cpu, con
 {
     struct sock_filter *program = must_alloc(BPF_MAXINSNS, sizeof *program);
     long index = 0;
-    for (; !*call && ptrace(PTRACE_SECCOMP_GET_FILTER, id, index, program) > 0; index++)
+    for (long length;
+         !*call && (length = ptrace(PTRACE_SECCOMP_GET_FILTER, id, index, program)) > 0; index++)
         for (size_t i = 0; i < LENGTH_OF(calls) && !*call; i++)
-            if (!allows(program, &calls[i]) && is_needed(&calls[i], id, samples_cpu))
+            if (!allows(&(struct sock_fprog){length, program}, &calls[i]) &&
+                is_needed(&calls[i], id, samples_cpu))
                 *call = calls[i].name;
     free(program);
     return *call ? FILTERS_FORBID : index == 0 ? FILTERS_UNREADABLE : FILTERS_ALLOW;

@@ -21,10 +21,22 @@ test_a_wait_ends_however_often_it_is_stopped() {
     done
 }
 
+test_a_timeout_under_a_filter_that_cannot_be_read_is_not_stopped() {
+    need setpriv
+    local unprivileged=()
+    ((UID != 0)) || unprivileged=(setpriv --bounding-set -sys_admin --inh-caps -sys_admin)
+    start "${unprivileged[@]}" "$BEHAVE" long_socket_timeout_under_a_filter >seen
+    assert_status 1 "${unprivileged[@]}" memgc why --pid "$pid"
+    assert_match 'cannot be stopped unnoticed' err
+    finish
+    assert_no_match 'the call' seen
+}
+
 test_a_thread_needs_no_tracer_to_go_on() {
     local name
+    # A thread that has lost its tracer waits a second for it, so it may be late.
     for name in writes_to_a_pipe inline_epoll_wait; do
-        MODES=keeper_killed check_behaviour $name
+        LATE_MS=0 MODES=keeper_killed check_behaviour $name
     done
 }
 

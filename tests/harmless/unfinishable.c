@@ -3,11 +3,14 @@
 #include "tests/harmless/behaviour.h"
 
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <termios.h>
@@ -82,6 +85,14 @@ static void set_timeouts(void)
     MUST(setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &hour, sizeof hour));
 }
 
+static void set_timeouts_and_a_filter(void)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    set_timeouts();
+    MUST(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L));
+    MUST(prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}));
+}
+
 static void set_linger(void)
 {
     struct linger linger = {1, HOUR_SECONDS};
@@ -126,3 +137,9 @@ WAITING(read_below_a_terminal_minimum, SYS_read, set_terminal_minimum, read_some
 WAITING(long_write_with_a_timeout, SYS_write, set_timeouts, write_much)
 WAITING(splice_with_a_timeout, SYS_splice, set_timeouts, splice_to_pipe)
 /* clang-format on */
+
+/* Only a memgc that can read the filter stops this. */
+BEHAVIOUR(long_socket_timeout_under_a_filter, MAY_REFUSE_ATTACH | MAY_REFUSE_SNAPSHOT)
+{
+    wait_in(SYS_read, set_timeouts_and_a_filter, read_some);
+}

@@ -113,7 +113,7 @@ BEHAVIOUR(socket_timeout, ORDINARY) { wait_on_socket(); }
 /* clang-format on */
 
 /* As in a container, whose filter memgc does not share. */
-BEHAVIOUR(socket_timeout_under_a_filter, MAY_REFUSE_ATTACH)
+BEHAVIOUR(socket_timeout_under_a_filter, MAY_REFUSE_ATTACH | MAY_REFUSE_SNAPSHOT)
 {
     struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     if (is_first_step) {

@@ -97,7 +97,7 @@ static bool find_socket_wait(const struct interruption *it, const struct transfe
     int descriptor = (int)it->call.arguments[0];
     struct timeval timeout;
     if (!descriptor_socket_timeout(it->thread, descriptor, transfer->direction, &timeout) ||
-        !seccomp_allows_our_calls(it->thread))
+        !seccomp_allows_ppoll(it->thread))
         return false;
     *rest = (struct call_remainder){
         .done = -1, /* cancels the result of ppoll() */
@@ -269,7 +269,7 @@ static void wait_before_moving(const struct interruption *it, const struct trans
     if (S_ISCHR(descriptor_status(it->thread, descriptor).st_mode) ||
         descriptor_socket_timeout(it->thread, descriptor, transfer->direction,
                                   &(struct timeval){0}) ||
-        !seccomp_allows_our_calls(it->thread))
+        !seccomp_allows_ppoll(it->thread))
         return;
     rest->data.poll = (struct pollfd){descriptor, transfer->direction, 0};
     rest->wait = (struct system_call){SYS_ppoll, {DATA_AT(data, poll), 1}};

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -79,17 +80,17 @@ static bool is_needed(const struct needed_call *call, pid_t id, bool samples_cpu
     return samples_cpu || !call->is_for_cpu;
 }
 
-/* Sets *call to the first needed call that a filter of the stopped thread forbids. */
-static enum seccomp_verdict check_stopped_thread(pid_t id, bool samples_cpu, const char **call)
+/* Sets *call to the first needed call of the list that a filter of the stopped thread forbids. */
+static enum seccomp_verdict check_filters(pid_t id, const struct needed_call *list, size_t count,
+                                          bool samples_cpu, const char **call)
 {
     struct sock_filter *program = must_alloc(BPF_MAXINSNS, sizeof *program);
-    long index = 0;
-    for (long length;
-         !*call && (length = ptrace(PTRACE_SECCOMP_GET_FILTER, id, index, program)) > 0; index++)
-        for (size_t i = 0; i < LENGTH_OF(calls) && !*call; i++)
-            if (!allows(&(struct sock_fprog){length, program}, &calls[i]) &&
-                is_needed(&calls[i], id, samples_cpu))
-                *call = calls[i].name;
+    long index = 0, length;
+    for (; !*call && (length = ptrace(PTRACE_SECCOMP_GET_FILTER, id, index, program)) > 0; index++)
+        for (size_t i = 0; i < count && !*call; i++)
+            if (!allows(&(struct sock_fprog){length, program}, &list[i]) &&
+                is_needed(&list[i], id, samples_cpu))
+                *call = list[i].name;
     free(program);
     return *call ? FILTERS_FORBID : index == 0 ? FILTERS_UNREADABLE : FILTERS_ALLOW;
 }
@@ -102,7 +103,7 @@ static enum seccomp_verdict check_thread(pid_t id, bool samples_cpu, const char 
     modules_close(modules);
     if (error)
         return FILTERS_UNREADABLE;
-    enum seccomp_verdict verdict = check_stopped_thread(id, samples_cpu, call);
+    enum seccomp_verdict verdict = check_filters(id, calls, LENGTH_OF(calls), samples_cpu, call);
     thread_release(&thread);
     return verdict;
 }
@@ -124,10 +125,21 @@ bool seccomp_has_our_filters(pid_t thread)
     return count_filters(thread) == count_filters(getpid());
 }
 
-bool seccomp_allows_our_calls(pid_t thread)
+bool seccomp_is_knowable(pid_t thread)
 {
+    if (seccomp_has_our_filters(thread))
+        return true;
+    char *status = proc_text(getpid(), "status");
+    bool is_admin = strtoull(proc_field(status, "CapEff"), NULL, 16) >> CAP_SYS_ADMIN & 1;
+    free(status);
+    return is_admin && count_filters(getpid()) == 0;
+}
+
+bool seccomp_allows_ppoll(pid_t thread)
+{
+    static const struct needed_call wait = CALL(ppoll, 0, 1);
     return seccomp_has_our_filters(thread) ||
-           check_stopped_thread(thread, false, &(const char *){NULL}) == FILTERS_ALLOW;
+           check_filters(thread, &wait, 1, false, &(const char *){NULL}) == FILTERS_ALLOW;
 }
 
 enum seccomp_verdict seccomp_check(pid_t pid, bool samples_cpu, const char **call)

@@ -10,8 +10,11 @@ enum seccomp_verdict { FILTERS_ALLOW, FILTERS_FORBID, FILTERS_UNREADABLE };
 /* Stops a thread for an instant if it has filters. Sets *call to the name of a forbidden one. */
 enum seccomp_verdict seccomp_check(pid_t pid, bool samples_cpu, const char **call);
 
-/* Whether that verdict would be FILTERS_ALLOW, for one thread that the caller has stopped. */
-bool seccomp_allows_our_calls(pid_t thread);
+/* Whether memgc could tell what a thread's filters allow. It stops nothing. */
+bool seccomp_is_knowable(pid_t thread);
+
+/* For a thread that the caller has stopped. */
+bool seccomp_allows_ppoll(pid_t thread);
 
 /* Whether a thread has the same filters as this process, which may be none. */
 bool seccomp_has_our_filters(pid_t thread);

@@ -2,6 +2,7 @@
 #include "tools/target/unfinishable_calls.h"
 
 #include "tools/target/descriptor.h"
+#include "tools/target/seccomp.h"
 #include "tools/target/transfer_calls.h"
 
 #include <poll.h>
@@ -41,9 +42,14 @@ static bool is_unfinishable_write(pid_t thread, int descriptor, uint64_t flags)
 static bool is_unfinishable_transfer(pid_t thread, const struct system_call *call)
 {
     const struct transfer *transfer = transfer_find(call->number);
-    if (!transfer || transfer->form == NO_BUFFER)
+    if (!transfer)
         return false;
     int descriptor = (int)call->arguments[0];
+    /* The rest of a socket's timeout is spent in ppoll(), for which a filter might kill. */
+    if (has_timeout(thread, descriptor, transfer->direction) && !seccomp_is_knowable(thread))
+        return true;
+    if (transfer->form == NO_BUFFER)
+        return false;
     uint64_t flags = transfer_flags(transfer, call);
     return transfer->direction == POLLIN ? is_unfinishable_read(thread, descriptor, flags)
                                          : is_unfinishable_write(thread, descriptor, flags);

@@ -54,6 +54,28 @@ test_retained_bytes_equal_a_brute_force_oracle() {
     done
 }
 
+test_what_a_vector_has_dropped_is_held_only_as_a_guess() {
+    need c++
+    cat >dropped.cc <<-'END'
+		#include <fcntl.h>
+		#include <unistd.h>
+		#include <vector>
+		struct Node { char text[1000]; };
+		std::vector<Node *> nodes;
+		int main() {
+		    nodes.reserve(5000);
+		    for (int i = 0; i < 5000; i++) nodes.push_back(new Node());
+		    nodes.resize(1000);
+		    creat("ready", 0600);
+		    pause();
+		}
+	END
+    c++ -g -o dropped dropped.cc
+    snapshot ./dropped
+    assert_between "$(jq '.holders[] | select(.guess and (.path | test("^global nodes.*unused capacity"))).bytes' \
+        why.json)" 3990000 4000000
+}
+
 test_pools_sharing_and_packed_structs_get_their_due() {
     $CC -g -O0 -w -pthread -o kinds "$here/kinds.c"
     snapshot ./kinds

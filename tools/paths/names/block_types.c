@@ -35,6 +35,14 @@ static struct field unknown_field(struct hop hop)
     return (struct field){.route = {1, {hop}}, .kind = FIELD_UNKNOWN};
 }
 
+/* A container keeps the pointers of the elements that it has dropped, and those often leaked. */
+static struct field spare_field(void)
+{
+    static const char label[] = "(unused capacity)";
+    return (struct field){.route = {1, {{HOP_FIELD, (uintptr_t)label, label, NULL}}},
+                          .kind = FIELD_DATA};
+}
+
 /* The field of words that lie outside a block's object. */
 static struct field field_beyond(struct block_types *types, const struct block_layout *layout)
 {
@@ -183,9 +191,7 @@ const struct field *block_types_field(struct block_types *types, uint32_t number
     struct cached_answer *cached =
         look_up(types->field_cache, type->object_number, inside, is_spare);
     if (!cached->value) {
-        struct field field = find_field(types, &layout->object, inside);
-        if (is_spare)
-            field = (struct field){.route = field.route, .kind = FIELD_DATA};
+        struct field field = is_spare ? spare_field() : find_field(types, &layout->object, inside);
         cached->value = (uintptr_t)keep_field(types, field);
     }
     return (const struct field *)cached->value;

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-enum { NAMED_SHARERS = 3, SHARER_COLUMNS = 40 };
+enum { NAMED_SHARERS = 3, SHARER_COLUMNS = 40, ALL_SHARERS_COLUMNS = 2 * SHARER_COLUMNS - 2 };
 
 size_t path_columns(const char *text)
 {
@@ -199,10 +199,19 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
+/* Two always fit in a step, and a third may. */
+static size_t count_that_fit(const struct sharer_names *names)
+{
+    size_t count = MIN(names->count, NAMED_SHARERS), columns = 0;
+    for (size_t i = 0; i < count; i++)
+        columns += path_columns(names->items[i]);
+    return columns > ALL_SHARERS_COLUMNS ? MIN(count, 2) : count;
+}
+
 static char *list_names(struct sharer_names *names, const char *before)
 {
     SORT(names->items, names->count, compare_names);
-    size_t named = MIN(names->count, NAMED_SHARERS);
+    size_t named = count_that_fit(names);
     bool has_more = names->has_more || named < names->count || named == 1;
     char *text;
     size_t text_bytes;

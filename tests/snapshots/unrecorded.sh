@@ -46,6 +46,12 @@ test_the_heap_of_a_second_libc_is_searched() {
     assert_figures 200000
 }
 
+test_shared_memory_is_accounted_for() {
+    ask_service "$programs/reaching" large_table
+    assert_between "$(figure .shared_bytes)" $((80 << 20)) $((81 << 20))
+    assert_match '^Shared +[0-9.]+ MiB' <(memgc why saved)
+}
+
 test_the_holes_of_a_shared_file_stay_holes() {
     ask_service "$programs/reaching" sparse_table
     assert_between "$(du -k table | cut -f 1)" 0 4096
@@ -100,6 +106,9 @@ test_a_core_lacks_timers() {
 test_a_core_that_lacks_nothing_has_lost_blocks() {
     ask_core "$programs/running" idle
     assert_between "$(figure .lost_bytes)" 1 1e9
+    assert_no_match 'of \\"\\"' why.json
+    assert_status 1 memgc diff --by held "core.$pid" "core.$pid"
+    assert_match "it is a core .*memgc why -o" err
 }
 
 test_a_core_without_its_program_is_refused() {
@@ -108,6 +117,14 @@ test_a_core_without_its_program_is_refused() {
     rm reaching
     assert_status 1 memgc why "core.$pid"
     assert_match 'needs /.*/reaching, which the process was running' err
+}
+
+test_a_core_is_refused_if_a_program_without_a_build_id_is_newer() {
+    compile ../snapshots/reaching.c nameless -Wl,--build-id=none -D_GNU_SOURCE
+    ask_core ./nameless plain
+    touch -d tomorrow nameless
+    assert_status 1 memgc why "core.$pid"
+    assert_match 'nameless is newer than the core' err
 }
 
 test_libgc_is_searched_without_a_recording() {

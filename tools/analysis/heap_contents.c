@@ -71,6 +71,7 @@ static void add_coverage(struct search_coverage *coverage, enum memgc_trace_tall
         [MEMGC_TRACE_TALLY_STACKS] = &coverage->stacks,
         [MEMGC_TRACE_TALLY_DATA] = &coverage->data,
         [MEMGC_TRACE_TALLY_UNSEARCHED] = &coverage->unsearched,
+        [MEMGC_TRACE_TALLY_SHARED] = &coverage->shared,
     };
     coverage->processes += kind == MEMGC_TRACE_TALLY_RESIDENT;
     if (kind == MEMGC_TRACE_TALLY_UNSEARCHED_PART)
@@ -188,6 +189,7 @@ static void merge_coverage(struct search_coverage *all, const struct search_cove
     all->free += more->free;
     all->stacks += more->stacks;
     all->data += more->data;
+    all->shared += more->shared;
     all->unsearched += more->unsearched;
     for (size_t i = 0; i < more->parts.count; i++)
         if (more->parts.items[i].weight.bytes > 0)

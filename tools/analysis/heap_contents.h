@@ -27,6 +27,7 @@ struct search_coverage {
     size_t processes; /* 0 if nothing is known */
     double resident, heaps, free, stacks, data, unsearched;
     struct named_totals parts; /* of the last */
+    double shared;             /* besides those, in writable shared mappings */
 };
 
 struct heap_contents {
@@ -65,8 +66,7 @@ static inline struct weight contents_reachable(const struct heap_contents *conte
 
 static inline bool tally_is_of_coverage(const struct memgc_trace_tally *tally)
 {
-    return tally->kind >= MEMGC_TRACE_TALLY_RESIDENT &&
-           tally->kind <= MEMGC_TRACE_TALLY_UNSEARCHED_PART;
+    return tally->kind >= MEMGC_TRACE_TALLY_RESIDENT && tally->kind <= MEMGC_TRACE_TALLY_SHARED;
 }
 
 /* In a heap that `is_collected`, what no root reaches is garbage. */

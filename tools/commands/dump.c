@@ -92,9 +92,10 @@ static void print_mapping(struct dump *dump, const struct memgc_trace_allocation
 
 static void print_tally(const struct memgc_trace_tally *tally)
 {
-    static const char *const kinds[] = {"live",   "lost",    "unreached",  "holder",         "type",
-                                        "loss",   "untyped", "resident",   "heaps",          "free",
-                                        "stacks", "data",    "unsearched", "unsearched_part"};
+    static const char *const kinds[] = {
+        "live",   "lost",    "unreached",  "holder",          "type",
+        "loss",   "untyped", "resident",   "heaps",           "free",
+        "stacks", "data",    "unsearched", "unsearched_part", "shared"};
     printf("tally %s bytes=%" PRIu64 " blocks=%" PRIu64,
            tally->kind < LENGTH_OF(kinds) ? kinds[tally->kind] : "unknown", tally->bytes,
            tally->blocks);

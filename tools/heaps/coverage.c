@@ -160,7 +160,7 @@ void coverage_measure(struct coverage *coverage, struct heap *heaps, size_t coun
 {
     struct process_layout *layout = heaps[0].layout;
     struct spans left = find_resident(layout->target);
-    *coverage = (struct coverage){0};
+    *coverage = (struct coverage){.shared_bytes = layout->target->shared_bytes};
     for (size_t i = 0; i < count; i++)
         if (heaps[i].is_found)
             take_heap(coverage, &left, &heaps[i]);

@@ -13,6 +13,7 @@ struct coverage {
     uint64_t data_bytes;  /* modules' data, and memgc's own */
     uint64_t unsearched_bytes;
     uint64_t resident_bytes;
+    uint64_t shared_bytes; /* besides those, as in struct target */
 
     /* The unsearched memory, by what it is. */
     struct unsearched_part {

@@ -38,7 +38,7 @@ struct byte_stream {
     ZSTD_DStream *zstd;
 #endif
     size_t head_bytes;
-    char head[16]; /* the first that came out */
+    char head[24]; /* the first that came out */
     size_t start;
     size_t end;
     unsigned char buffer[BUFFER_BYTES];
@@ -218,6 +218,10 @@ const char *byte_stream_kind(const struct byte_stream *stream)
     /* As memgc writes one, it begins with the empty string of its table. */
     if (stream->head_bytes >= 2 && memcmp(stream->head, "\062", 2) == 0)
         return "a pprof profile";
+    enum { ELF_TYPE_AT = 16, ELF_CORE = 4 };
+    if (stream->head_bytes > ELF_TYPE_AT && memcmp(stream->head, "\177ELF", 4) == 0 &&
+        stream->head[ELF_TYPE_AT] == ELF_CORE)
+        return "a core (uncompressed, 'memgc why -o FILE CORE' makes a trace of it)";
     for (size_t i = 0; i < LENGTH_OF(kinds); i++)
         if (strncmp(stream->head, kinds[i].magic, strlen(kinds[i].magic)) == 0)
             return kinds[i].kind;

@@ -41,6 +41,8 @@ void findings_write_coverage(const struct coverage *coverage)
     for (size_t i = 0; i < coverage->part_count; i++)
         write_bytes(MEMGC_TRACE_TALLY_UNSEARCHED_PART, coverage->parts[i].name,
                     coverage->parts[i].bytes);
+    if (coverage->shared_bytes > 0)
+        write_bytes(MEMGC_TRACE_TALLY_SHARED, NULL, coverage->shared_bytes);
 }
 
 void findings_write_empty(enum allocator allocator)

@@ -26,9 +26,10 @@ static char *check_range(const struct reader *reader, uint64_t offset, uint64_t 
 {
     if (bytes == 0 || (offset <= reader->file_bytes && bytes <= reader->file_bytes - offset))
         return NULL;
-    return must_format("the core is cut short: it has %s of at least %s",
-                       human_bytes((double)reader->file_bytes).text,
-                       human_bytes((double)offset + (double)bytes).text);
+    return must_format(
+        "the core is cut short: it has %s, and lacks at least %s",
+        human_bytes((double)reader->file_bytes).text,
+        human_bytes((double)offset + (double)bytes - (double)reader->file_bytes).text);
 }
 
 static char *read_range(const struct reader *reader, uint64_t offset, void *out, size_t bytes)
@@ -89,6 +90,7 @@ static bool take_note(struct core_file *core, uint32_t type, const char *note, s
         if (bytes != sizeof(struct elf_prpsinfo))
             return false;
         memcpy(&core->pid, note + offsetof(struct elf_prpsinfo, pr_pid), sizeof core->pid);
+        memcpy(core->name, note + offsetof(struct elf_prpsinfo, pr_fname), sizeof core->name);
         return true;
     case NT_AUXV:
         for (size_t i = 0; i + 1 < bytes / WORD_BYTES; i += 2) {

@@ -20,6 +20,7 @@ struct core_file {
     struct stopped_thread *threads;
     size_t thread_count, thread_capacity;
     pid_t pid;
+    char name[16];                  /* of the first thread; it may lack its final zero */
     bool is_of_debugger;            /* and not the kernel's */
     uint64_t entry, in_first_stack; /* addresses, or 0 */
 };

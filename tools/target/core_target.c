@@ -5,6 +5,7 @@
 #include "tools/target/core_gaps.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -145,6 +146,14 @@ static bool is_another_build(struct core_target *core, const struct elf_file *fi
            memcmp(page, contents, MIN(sizeof page, file_bytes)) != 0;
 }
 
+/* Without a build id, two builds can have the same first page. Only their dates tell them apart. */
+static bool may_be_rebuilt(const struct core_target *core, const struct elf_file *file)
+{
+    struct stat status;
+    return file->elf && elf_file_build_id(file).size == 0 &&
+           fstat(core->descriptor, &status) == 0 && file->status.st_mtime > status.st_mtime;
+}
+
 /* gcore writes no segment for a mapping that equals its file, so only the file tells its use. */
 static char *describe_file(struct core_target *core, struct area *area)
 {
@@ -158,10 +167,15 @@ static char *describe_file(struct core_target *core, struct area *area)
     area->is_readable = !segment || segment->flags & PF_R;
     area->is_writable = segment && segment->flags & PF_W;
     area->is_executable = segment ? segment->flags & PF_X : holds_code(&file, area);
-    bool differs = is_another_build(core, &file, area);
+    char *problem = NULL;
+    if (is_another_build(core, &file, area))
+        problem = must_format("%s is not the build that the process was running", area->name);
+    else if (area->is_executable && may_be_rebuilt(core, &file))
+        problem = must_format("%s is newer than the core and has no build id; if it is the same "
+                              "build, touch the core",
+                              area->name);
     elf_file_close(&file);
-    return differs ? must_format("%s is not the build that the process was running", area->name)
-                   : NULL;
+    return problem;
 }
 
 /* Without these two, the variables and malloc's arenas cannot be found. */
@@ -223,6 +237,7 @@ static void find_regions(struct core_target *core)
     SORT(core->target.regions, core->target.region_count, span_compare);
 }
 
+/* A core has the name of its first thread alone, so the others go by their ids. */
 static void find_threads(struct core_target *core)
 {
     struct target *target = &core->target;
@@ -230,9 +245,14 @@ static void find_threads(struct core_target *core)
     target->threads = must_alloc(target->thread_count, sizeof *target->threads);
     for (size_t i = 0; i < target->thread_count; i++) {
         const struct stopped_thread *thread = &core->file.threads[i];
-        target->threads[i].id = thread->id;
-        target->threads[i].is_main = thread->id == core->file.pid;
-        target->threads[i].registers = machine_view(&thread->registers);
+        struct target_thread *out = &target->threads[i];
+        out->id = thread->id;
+        out->is_main = thread->id == core->file.pid;
+        out->registers = machine_view(&thread->registers);
+        if (out->is_main)
+            snprintf(out->name, sizeof out->name, "%.15s", core->file.name);
+        else
+            snprintf(out->name, sizeof out->name, "%d", thread->id);
     }
 }
 

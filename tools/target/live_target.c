@@ -88,6 +88,8 @@ static uint64_t written_bytes(const struct area *area)
 static void survey_shared_area(struct live_target *live, const struct area *area)
 {
     spans_add(&live->set_apart, area->span);
+    if (!is_excluded(area) && area->may_be_written)
+        live->target.shared_bytes += area->rss_bytes + area->hugetlb_bytes;
     if (!is_excluded(area) && shared_memory_add(&live->shared, area))
         add_region(&live->target, area, area->span);
 }

@@ -54,6 +54,7 @@ struct target {
     size_t kernel_value_count, kernel_value_capacity;
     char *doubt;              /* in the place of a path: what may hold blocks unseen; or NULL */
     bool has_untouched_pages; /* pages that were never touched pass for written ones */
+    uint64_t shared_bytes;    /* resident in writable shared mappings; 0 for a core */
 
     struct cache_line *cache; /* target_peek()'s */
 };

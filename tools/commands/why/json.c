@@ -71,6 +71,8 @@ static void set_coverage(json_t *all, const struct search_coverage *coverage)
     json_object_set_new(all, "free_bytes", is_known ? json_rounded(coverage->free) : json_null());
     json_object_set_new(all, "unsearched_bytes",
                         is_known ? json_rounded(coverage->unsearched) : json_null());
+    json_object_set_new(all, "shared_bytes",
+                        is_known ? json_rounded(coverage->shared) : json_null());
     json_t *parts = json_array();
     for (size_t i = 0; i < coverage->parts.count; i++) {
         const struct named_total *part = &coverage->parts.items[i];

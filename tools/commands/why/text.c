@@ -63,6 +63,9 @@ static void print_coverage(const struct search_coverage *coverage)
     if (rest > 0)
         view_field(coverage->parts.count == 0 ? "Not searched" : "", "%s: other memory",
                    human_bytes(rest).text);
+    if (coverage->shared > 0)
+        view_field("Shared", "%s more in shared mappings, which were searched only for pointers",
+                   human_bytes(coverage->shared).text);
     view_field("Free", "%s inside the heap, which the allocator has not given back",
                human_bytes(coverage->free).text);
 }

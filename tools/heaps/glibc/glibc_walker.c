@@ -100,7 +100,8 @@ static char *find_arenas(struct glibc_heap *heap)
                                "version of glibc lays them out in a new way");
     for (size_t i = 0; i < heap->arena_count; i++)
         if ((uint32_t)target_word(heap->target, heap->arenas[i].address) != 0)
-            return must_strdup("a thread stayed inside malloc, and held one of its locks");
+            return must_strdup(
+                "a thread stayed inside malloc, and held one of its locks; try another moment");
     return NULL;
 }
 

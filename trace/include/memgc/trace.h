@@ -183,6 +183,7 @@ enum memgc_trace_tally_kind {
     MEMGC_TRACE_TALLY_DATA,
     MEMGC_TRACE_TALLY_UNSEARCHED,
     MEMGC_TRACE_TALLY_UNSEARCHED_PART,
+    MEMGC_TRACE_TALLY_SHARED, /* no part of that: resident pages of writable shared mappings */
 };
 
 /* An exact count that a snapshot has made. */

@@ -38,7 +38,8 @@ enum call_purpose {
     PURPOSE_EXEC = 1 << 2,    /* for a new program to join */
     PURPOSE_STALL = 1 << 3,   /* to tell other processes that the recorder stands still */
     PURPOSE_WARNING = 1 << 4, /* to say that it has died */
-    PURPOSE_ANY = (1 << 5) - 1,
+    PURPOSE_SIGNALS = 1 << 5, /* to find out which are ignored */
+    PURPOSE_ANY = (1 << 6) - 1,
 };
 
 /* From now on, makes no call for those purposes. Without samples, the trace ends here. */

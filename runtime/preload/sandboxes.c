@@ -10,9 +10,11 @@
 #include "runtime/preload/exec_environment.h"
 #include "runtime/preload/preload.h"
 #include "runtime/source/live_samples.h"
+#include "runtime/unwind/spare_stack.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -57,6 +59,8 @@ static const struct own_call {
     {SYS_read, PURPOSE_EXEC, {3}},
     {SYS_readlinkat, PURPOSE_EXEC, {0}},
 
+    {SYS_rt_sigaction, PURPOSE_SIGNALS, {SIGCHLD}},
+
     {SYS_bind, PURPOSE_STALL, {3}},
     {SYS_sendmsg, PURPOSE_STALL, {3}},
 
@@ -81,8 +85,15 @@ static unsigned forbidden_purposes(const struct sock_fprog *filter)
     return purposes;
 }
 
+__attribute__((constructor)) static void begin_with_no_sandbox(void)
+{
+    memgc_may_read_signal_actions = joining_allows(PURPOSE_SIGNALS);
+}
+
 static void forbid(unsigned purposes)
 {
+    if (purposes & PURPOSE_SIGNALS)
+        memgc_may_read_signal_actions = false;
     joining_forbid(purposes);
     if (purposes & PURPOSE_SAMPLES) {
         live_samples_keep_room();

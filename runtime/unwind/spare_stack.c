@@ -24,6 +24,9 @@ enum { SPARE_BYTES = 60 * 1024 };
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
      SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
+#define IGNORED_BY_DEFAULT \
+    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
+
 /* There are as many as threads have needed at once. */
 struct spare_stack {
     alignas(16) char bytes[SPARE_BYTES];
@@ -32,7 +35,7 @@ struct spare_stack {
     struct spare_stack *next;
 };
 
-atomic_bool memgc_stacks_are_unguarded;
+atomic_bool memgc_stacks_are_unguarded, memgc_may_read_signal_actions;
 THREAD_LOCAL const struct register_frame *memgc_spare_stack_origin;
 
 /* The list only grows. */
@@ -75,6 +78,25 @@ static void call_on(struct spare_stack *spare, void (*work)(void *), void *conte
     memgc_spare_stack_origin = NULL;
 }
 
+/* Each answer takes a system call, so signals that were not ignored are asked about less often. */
+__attribute__((noinline)) static uint64_t ignored_signals(void)
+{
+    enum { STANDARD_SIGNALS = 31, CALLS_PER_FULL_READING = 64 };
+    static _Atomic uint64_t last;
+    static atomic_uint calls;
+    uint64_t asked = calls++ % CALLS_PER_FULL_READING ? last | IGNORED_BY_DEFAULT : UINT64_MAX;
+    uint64_t ignored = 0;
+    for (long signal = 1; signal <= STANDARD_SIGNALS; signal++) {
+        void (*action[4])(int); /* as the kernel has it, with the handler first */
+        if (asked & SIGNAL_BIT(signal) &&
+            syscall(SYS_rt_sigaction, signal, NULL, action, sizeof ignored) == 0 &&
+            (action[0] == SIG_IGN ||
+             (action[0] == SIG_DFL && IGNORED_BY_DEFAULT & SIGNAL_BIT(signal))))
+            ignored |= SIGNAL_BIT(signal);
+    }
+    return last = ignored;
+}
+
 void memgc_call_with_room(void (*work)(void *context), void *context)
 {
     KEEP_ERRNO;
@@ -84,8 +106,10 @@ void memgc_call_with_room(void (*work)(void *context), void *context)
         work(context);
         return;
     }
+    /* The kernel discards an ignored signal only if it is not blocked. Otherwise it wakes another
+     * thread for it, whose epoll_wait() then fails with EINTR. */
+    uint64_t blocked = ~FAULTS & ~(memgc_may_read_signal_actions ? ignored_signals() : 0), before;
     /* libc would leave its own two signals unblocked. */
-    uint64_t blocked = ~FAULTS, before;
     syscall(SYS_rt_sigprocmask, (long)SIG_BLOCK, &blocked, &before, sizeof before);
     struct spare_stack *spare = take_spare();
     if (spare) {

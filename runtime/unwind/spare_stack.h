@@ -21,6 +21,9 @@ enum { STACK_ROOM_BYTES = 8 * 1024 };
  * stack inside another, or one with no guard page. */
 extern atomic_bool memgc_stacks_are_unguarded __attribute__((visibility("hidden")));
 
+/* Set while rt_sigaction() is known to be allowed. Ignored signals then stay unblocked. */
+extern atomic_bool memgc_may_read_signal_actions __attribute__((visibility("hidden")));
+
 /* While on a spare stack, the registers with which the thread left its own. Walks begin there. */
 extern THREAD_LOCAL const struct register_frame *memgc_spare_stack_origin
     __attribute__((visibility("hidden")));

@@ -97,6 +97,30 @@ BEHAVIOUR(ignored_signals, ORDINARY)
     idle_in_epoll();
 }
 
+/* The first call, which repeat_in_thread() makes itself, returns at once. */
+static void wait_for_ever_in_epoll(void)
+{
+    static int poller;
+    if (!poller)
+        poller = MUST(epoll_create1(EPOLL_CLOEXEC));
+    else
+        SAW(epoll_wait(poller, &(struct epoll_event){0}, 1, -1));
+}
+
+/* After an attach, each of these samples is taken on a spare stack. */
+BEHAVIOUR(ignored_signals_during_samples, ORDINARY)
+{
+    if (is_first_step) {
+        repeat_in_child(signal_parent);
+        repeat_in_thread(wait_for_ever_in_epoll);
+    }
+    for (int i = 0; i < 200; i++) {
+        void *volatile block = malloc(4 << 20);
+        free(block);
+    }
+    SAW(usleep(2000));
+}
+
 BEHAVIOUR(children, ORDINARY)
 {
     if (is_first_step)

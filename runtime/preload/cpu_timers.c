@@ -15,6 +15,7 @@
 #include "runtime/preload/sampled_call.h"
 #include "runtime/preload/small_stacks.h"
 #include "runtime/producer/sink_calls.h"
+#include "runtime/unwind/spare_stack.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -40,6 +41,7 @@ struct kernel_action {
 
 static _Atomic uint64_t sample_period_ns;
 static struct kernel_action our_action;
+static _Atomic uint64_t unblocked_signals; /* during our handler */
 static signal_handler *_Atomic glibc_handler;
 static atomic_bool glibc_has_claimed;
 static atomic_int threads_starting; /* calls that are making a thread now */
@@ -70,6 +72,26 @@ static void sample_context(ucontext_t *context, uint64_t period_ns)
 #endif
 }
 
+/* All signals but the ignored ones are blocked, so that no handler can jump out of ours. */
+static void set_our_action(uint64_t ignored)
+{
+    struct kernel_action action = our_action, old = {0};
+    unblocked_signals = ignored;
+    action.mask = ~ignored;
+    exchange_action(SAMPLE_SIGNAL, &action, &old);
+    if (old.handler != action.handler && old.flags & SA_SIGINFO) {
+        glibc_handler = old.handler;
+        glibc_has_claimed = true;
+    }
+}
+
+static void follow_ignored_signals(void)
+{
+    uint64_t ignored = memgc_ignored_signals();
+    if (ignored != unblocked_signals)
+        set_our_action(ignored);
+}
+
 static void take_sample(int signal, siginfo_t *info, void *ucontext)
 {
     KEEP_ERRNO;
@@ -80,8 +102,10 @@ static void take_sample(int signal, siginfo_t *info, void *ucontext)
         sample_context(ucontext, sample_period_ns * (1 + (uint64_t)info->si_overrun));
     else if (glibc_handler)
         glibc_handler(signal, info, ucontext);
-    if (info->si_code == SI_TIMER)
+    if (info->si_code == SI_TIMER) {
+        follow_ignored_signals();
         sampled_call_finish(ucontext);
+    }
 }
 
 static void claim_signal(void)
@@ -94,7 +118,7 @@ static void claim_signal(void)
         glibc_handler = old.handler;
         glibc_has_claimed = true;
     }
-    exchange_action(SAMPLE_SIGNAL, &our_action, NULL);
+    set_our_action(memgc_ignored_signals());
 }
 
 /* glibc claims the signal as it makes its first thread. Returns whether it was taken back. */
@@ -130,7 +154,6 @@ static void prepare_action(void)
         .handler = take_sample,
         .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | (as_glibc_sets_it.flags & has_restorer),
         .restorer = as_glibc_sets_it.restorer,
-        .mask = UINT64_MAX, /* no handler of the program may jump out of ours */
     };
 }
 

@@ -79,8 +79,10 @@ static void call_on(struct spare_stack *spare, void (*work)(void *), void *conte
 }
 
 /* Each answer takes a system call, so signals that were not ignored are asked about less often. */
-__attribute__((noinline)) static uint64_t ignored_signals(void)
+__attribute__((noinline)) uint64_t memgc_ignored_signals(void)
 {
+    if (!memgc_may_read_signal_actions)
+        return 0;
     enum { STANDARD_SIGNALS = 31, CALLS_PER_FULL_READING = 64 };
     static _Atomic uint64_t last;
     static atomic_uint calls;
@@ -94,7 +96,8 @@ __attribute__((noinline)) static uint64_t ignored_signals(void)
              (action[0] == SIG_DFL && IGNORED_BY_DEFAULT & SIGNAL_BIT(signal))))
             ignored |= SIGNAL_BIT(signal);
     }
-    return last = ignored;
+    last = ignored;
+    return ignored;
 }
 
 void memgc_call_with_room(void (*work)(void *context), void *context)
@@ -106,9 +109,7 @@ void memgc_call_with_room(void (*work)(void *context), void *context)
         work(context);
         return;
     }
-    /* The kernel discards an ignored signal only if it is not blocked. Otherwise it wakes another
-     * thread for it, whose epoll_wait() then fails with EINTR. */
-    uint64_t blocked = ~FAULTS & ~(memgc_may_read_signal_actions ? ignored_signals() : 0), before;
+    uint64_t blocked = ~FAULTS & ~memgc_ignored_signals(), before;
     /* libc would leave its own two signals unblocked. */
     syscall(SYS_rt_sigprocmask, (long)SIG_BLOCK, &blocked, &before, sizeof before);
     struct spare_stack *spare = take_spare();

@@ -21,8 +21,13 @@ enum { STACK_ROOM_BYTES = 8 * 1024 };
  * stack inside another, or one with no guard page. */
 extern atomic_bool memgc_stacks_are_unguarded __attribute__((visibility("hidden")));
 
-/* Set while rt_sigaction() is known to be allowed. Ignored signals then stay unblocked. */
+/* Set while rt_sigaction() is known to be allowed. */
 extern atomic_bool memgc_may_read_signal_actions __attribute__((visibility("hidden")));
+
+/* The kernel's mask of those that must not be blocked. It would queue such a signal, and wake
+ * another thread for it, whose epoll_wait() then fails with EINTR. Safe in a handler; changes
+ * errno. */
+uint64_t memgc_ignored_signals(void);
 
 /* While on a spare stack, the registers with which the thread left its own. Walks begin there. */
 extern THREAD_LOCAL const struct register_frame *memgc_spare_stack_origin

@@ -82,9 +82,11 @@ BEHAVIOUR(life_inside_a_handler, ORDINARY)
     idle_in_epoll();
 }
 
+/* Not during the first step, in which libc blocks signals to make a thread or a child. */
 static void signal_parent(void)
 {
-    kill(getppid(), SIGWINCH);
+    if (access("ready", F_OK) == 0)
+        kill(getppid(), SIGWINCH);
     usleep(300);
 }
 

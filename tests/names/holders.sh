@@ -54,28 +54,6 @@ test_retained_bytes_equal_a_brute_force_oracle() {
     done
 }
 
-test_what_a_vector_has_dropped_is_held_only_as_a_guess() {
-    need c++
-    cat >dropped.cc <<-'END'
-		#include <fcntl.h>
-		#include <unistd.h>
-		#include <vector>
-		struct Node { char text[1000]; };
-		std::vector<Node *> nodes;
-		int main() {
-		    nodes.reserve(5000);
-		    for (int i = 0; i < 5000; i++) nodes.push_back(new Node());
-		    nodes.resize(1000);
-		    creat("ready", 0600);
-		    pause();
-		}
-	END
-    c++ -g -o dropped dropped.cc
-    snapshot ./dropped
-    assert_between "$(jq '.holders[] | select(.guess and (.path | test("^global nodes.*unused capacity"))).bytes' \
-        why.json)" 3990000 4000000
-}
-
 test_pools_sharing_and_packed_structs_get_their_due() {
     $CC -g -O0 -w -pthread -o kinds "$here/kinds.c"
     snapshot ./kinds
@@ -162,6 +140,29 @@ global server → Server.tree → GTree
 global server → Server.array → GPtrArray
 global server → Server.sequence → GSequence
 END
+}
+
+test_lost_slices_of_glib_are_in_doubt_and_burden_no_holder() {
+    pkg-config --exists glib-2.0 || skip "needs GLib"
+    # shellcheck disable=SC2046 # the flags are several words
+    $CC -g -O1 -o slices "$here/slices.c" $(pkg-config --cflags --libs glib-2.0)
+    snapshot ./slices
+    assert_equal "$(jq '.lost_bytes + .unreached_bytes' why.json)" 0
+    snapshot ./slices lose
+    assert_held 3000000 3300000 <<<'global kept'
+    assert_between "$(jq '.lost_bytes + .unreached_bytes' why.json)" 2900000 3300000
+    pkg-config --atleast-version 2.76 glib-2.0 || assert_match 'G_SLICE=always-malloc' why.json
+}
+
+test_a_vector_holds_nothing_past_its_size() {
+    need g++
+    g++ -g -O1 -pthread -o stale "$here/stale.cc"
+    snapshot ./stale
+    assert_held 10000 20000 <<<'global large'
+    assert_held 1000 1100 <<<'global small'
+    assert_between "$(jq '.lost_bytes + .unreached_bytes' why.json)" 980000 993000
+    assert_match 'spare room' why.json
+    assert_match 'shared by global a_long_name_of_the_first_of_three_that_share_one_block and others' holders
 }
 
 run_tests

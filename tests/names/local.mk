@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/names/holders.cc tests/names/plain.c
+EXTRA_DIST += tests/names/holders.cc tests/names/plain.c tests/names/slices.c tests/names/stale.cc
 EXTRA_DIST += tests/names/graph.c tests/names/kinds.c tests/names/tables.c tests/names/owners.rs
 system_tests += tests/names/paths.sh tests/names/holders.sh
 

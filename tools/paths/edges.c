@@ -1,5 +1,6 @@
 #include "tools/paths/edges.h"
 
+#include "tools/paths/glib_slabs.h"
 #include "tools/paths/names/library_rules.h"
 #include "tools/support/memory.h"
 
@@ -8,8 +9,10 @@ enum {
     LEAST_POOL_BYTES = 496,
     LEAST_POOL_OBJECTS = 4,
     ARRAY_HEADER_BYTES = 16,
-    /* To learn how much of an array is in use costs a read, which smaller ones are not worth. */
-    LEAST_TRIMMED_BYTES = 128,
+    /* To learn how much of an array is in use costs a read, so only so many small ones get that. */
+    SMALL_ARRAY_BYTES = 128,
+    MOST_SMALL_TRIMS = 128 * 1024,
+    MOST_SLICES = 8 << 20, /* each takes 40 bytes */
 };
 
 struct typed_heap *typed_heap_read(struct heap *walked, bool debuginfod)
@@ -21,7 +24,13 @@ struct typed_heap *typed_heap_read(struct heap *walked, bool debuginfod)
     heap->block_types.classes = &heap->classes;
     steps_init(&heap->steps);
     heap->pools = (struct pools){&heap->graph, .most_parts = pools_budget(&walked->blocks)};
+    struct glib_slabs slabs = {0};
+    size_t spare_nodes = MOST_BLOCKS - walked->blocks.count - heap->pools.most_parts;
+    glib_slabs_find(&slabs, walked, MIN(MOST_SLICES, spare_nodes));
+    heap->pools.most_parts += slabs.slice_count;
     heap_graph_read(&heap->graph, walked, &heap->block_types, heap->pools.most_parts);
+    glib_slabs_cut(&slabs, &heap->pools, &heap->block_types);
+    glib_slabs_free(&slabs);
     return heap;
 }
 
@@ -70,10 +79,10 @@ static bool is_into_pool(struct typed_heap *heap, const struct edge *edge)
     if (block->bytes < LEAST_POOL_BYTES ||
         bytes > MIN(block->bytes / LEAST_POOL_OBJECTS, INT32_MAX) ||
         edge->entry % WORD_BYTES != 0 || edge->entry + bytes > block->bytes || bytes < WORD_BYTES ||
-        heap->pools.part_count == heap->pools.most_parts)
+        heap->pools.part_count == heap->pools.most_parts || pools_part(&heap->pools, edge->target))
         return false;
     if (node->is_pool)
-        return true;
+        return !pools_get(&heap->pools, edge->target)->slab.footer_entry;
     if ((block->class && !block->is_array) ||
         (pointee->type->rule && pointee->type->rule->has_children) ||
         (edge->entry == 0 && type_is_open_ended(&heap->types, pointee->type)))
@@ -106,7 +115,7 @@ static enum edge_rank rank_of_pointer(struct typed_heap *heap, struct edge *edge
 static bool take_part(struct typed_heap *heap, struct edge *edge)
 {
     const struct field *field = edge->field;
-    if (!is_one_object(field) &&
+    if (!pools_get(&heap->pools, edge->target)->slab.footer_entry && !is_one_object(field) &&
         (edge->entry <= ARRAY_HEADER_BYTES || field->kind == FIELD_POINTER))
         return false;
     uint32_t part = pools_find(&heap->pools, edge->target, edge->entry);
@@ -131,6 +140,13 @@ static inline void rank_edge(struct typed_heap *heap, const struct reference *re
         return;
     }
     bool is_part = heap->graph.nodes[edge->target].is_pool && take_part(heap, edge);
+    is_part = is_part && !pools_is_slice(&heap->pools, edge->target);
+    /* A collector knows no lengths, so there a word in spare room does hold its block. */
+    if (kind == FIELD_SPARE && !heap->graph.heap->is_collected) {
+        edge->rank = EDGE_NONE;
+        edge->doubt = DOUBT_SPARE;
+        return;
+    }
     if (reference->kind == REFERENCE_DOUBTFUL || kind >= FIELD_BYTES)
         edge->rank = EDGE_DOUBTFUL;
     else if (kind == FIELD_POINTER)
@@ -168,6 +184,11 @@ static void visit_reference(void *context, const struct reference *reference)
     /* Between a pool's objects lie those that were freed, with their pointers. */
     if (pool && pool->part_count > 1 && edge.field->kind == FIELD_UNKNOWN)
         edge.rank = MAX(edge.rank, EDGE_INTERIOR);
+    /* Such a word is in padding, unless the slices were misplaced or were too many to cut. */
+    if (pool && reference->offset < pool->slab.footer_entry) {
+        edge.rank = EDGE_NONE;
+        edge.doubt = DOUBT_SLICE;
+    }
     visit->visit(visit->context, &edge);
 }
 
@@ -209,6 +230,8 @@ void edges_visit(struct typed_heap *heap, uint32_t node, edge_visitor *visitor, 
     if (kind != BLOCK_LEAF && kind != BLOCK_ROOT_LEAF)
         heap_graph_visit_memory(&heap->graph, (struct span){start, start + bytes}, visit_reference,
                                 &visit);
+    if (pools_is_slice(&heap->pools, node))
+        return;
     struct edge remainder = remainder_edge(heap, node);
     visitor(context, &remainder);
 }
@@ -245,7 +268,7 @@ struct edge edge_from_root(struct typed_heap *heap, const struct root_group *gro
     heap->steps.items[edge.step].stripped_module = origin.stripped_module;
     rank_edge(heap, reference, &edge);
     edge.rank = rank_of_root(group, &edge);
-    edge.is_guess |= edge.rank >= EDGE_STACK && !origin.type;
+    edge.is_guess |= edge.rank >= EDGE_STACK && (!origin.type || edge.field->kind > FIELD_WEAK);
     return edge;
 }
 
@@ -265,7 +288,8 @@ uint32_t edge_target_type(struct typed_heap *heap, const struct edge *edge, uint
         block_types_of_target(types, node->type, field, edge->needs_part ? 0 : edge->entry);
     if ((field->length_form != LENGTH_BY_END && field->length_form != LENGTH_BY_COUNT) ||
         node->references == NO_REFERENCES || edge->entry != 0 ||
-        types->items[type].layout.bytes < LEAST_TRIMMED_BYTES)
+        (types->items[type].layout.bytes < SMALL_ARRAY_BYTES &&
+         heap->small_trims++ >= MOST_SMALL_TRIMS))
         return type;
     uint64_t address =
         edge->source == NO_NODE ? edge->address : address_of(heap, edge->source) + edge->offset;

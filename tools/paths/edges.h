@@ -20,7 +20,7 @@ enum edge_rank {
     EDGE_MAPPED,   /* the same, from memory outside the heap */
     EDGE_INTERIOR, /* untyped, into a block; or an integer, or a weak pointer */
     EDGE_STACK,    /* any other word of a stack */
-    EDGE_DOUBTFUL, /* in a string, a number, spare room, or where an allocator leaves its links */
+    EDGE_DOUBTFUL, /* in a string, a number, or where an allocator leaves its links */
     EDGE_NONE,     /* it holds nothing, but the target cannot be called lost */
 };
 
@@ -28,8 +28,6 @@ static inline enum edge_rank edge_sureness(enum edge_rank rank)
 {
     return rank <= EDGE_ARRAY ? EDGE_TYPED : rank;
 }
-
-enum doubt { DOUBT_NONE, DOUBT_UNALIGNED, DOUBT_NEAR };
 
 struct edge {
     enum edge_rank rank;
@@ -59,6 +57,7 @@ struct typed_heap {
     struct steps steps;
     struct heap_graph graph;
     struct pools pools;
+    size_t small_trims; /* how many small arrays have had their length read */
 };
 
 /* Reads the whole heap. `debuginfod` is as in struct symbols_options. */

@@ -14,17 +14,20 @@
 #define NO_REFERENCES 0
 #define NOT_PACKED UINT32_MAX
 
+enum doubt { DOUBT_NONE, DOUBT_UNALIGNED, DOUBT_NEAR, DOUBT_SPARE, DOUBT_SLICE, DOUBT_COUNT };
+
 /* A search touches these at random, so all that it needs of a block is in one, of 16 bytes. */
 struct graph_node {
     uint32_t references;
-    uint32_t type; /* NO_BLOCK_TYPE if the block is free */
+    uint32_t type : 29; /* NO_BLOCK_TYPE if the block is free */
+    uint32_t doubt : 3; /* why it cannot be called lost */
 
     /* The search's results. */
     uint32_t step;     /* by which it was first reached */
     uint16_t bypassed; /* a bit for each step of that path that some other path avoids */
     uint8_t rank : 4;  /* of the edge that reached it; 0 if none has */
     uint8_t level : 4; /* the worst rank on its path */
-    uint8_t doubt : 2, is_pool : 1, is_held_by_parts : 1, is_queued : 1, is_head : 1;
+    uint8_t is_pool : 1, is_held_by_parts : 1, is_queued : 1, is_head : 1;
 };
 
 struct heap_graph {

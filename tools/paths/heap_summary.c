@@ -29,8 +29,9 @@ static uint32_t counted_type(const struct typed_heap *heap, uint32_t node, uint6
     const struct pool_part *part = pools_part(&heap->pools, node);
     const struct graph_node *nodes = heap->graph.nodes;
     const struct block_type *types = heap->block_types.items;
-    bool is_element = part && types[nodes[part->pool].type].layout.object.type ==
-                                  types[nodes[node].type].layout.object.type;
+    bool is_element = part && part->field &&
+                      types[nodes[part->pool].type].layout.object.type ==
+                          types[nodes[node].type].layout.object.type;
     *objects = !is_element;
     return nodes[is_element ? part->pool : node].type;
 }
@@ -45,7 +46,8 @@ static void sum_nodes(struct summing *sums)
         const struct graph_node *node = &heap->graph.nodes[i];
         if (node->type == NO_BLOCK_TYPE)
             continue;
-        struct block_total own = {node_own_bytes(heap, i), i < blocks};
+        /* A part is no block, but the losses count each slice as one. */
+        struct block_total own = {node_own_bytes(heap, i), i < blocks || node->rank == 0};
         sums->summary->live.bytes += own.bytes;
         sums->summary->live.blocks += own.blocks;
         uint64_t objects;

@@ -43,6 +43,8 @@ uint32_t holder_tree_row(struct holder_tree *tree, uint32_t number, uint16_t byp
     if (bypassed >> (items[number].depth - 1)) {
         while (items[first].depth > 1 && bypassed >> (items[first].depth - 2) & 1)
             first = items[first].parent;
+        for (uint32_t at = number; at != items[first].parent; at = items[at].parent)
+            row.is_guess |= items[at].guesses > 0;
         row.step = step_text_shared(tree->steps, first, number, &row.is_shared);
     } else {
         row.step = step_text(tree->steps, number);

@@ -3,6 +3,7 @@ tools_memgc_SOURCES += \
 	tools/paths/edges.c tools/paths/edges.h \
 	tools/paths/findings.c tools/paths/findings.h \
 	tools/paths/findings_writer.c tools/paths/findings_writer.h \
+	tools/paths/glib_slabs.c tools/paths/glib_slabs.h \
 	tools/paths/heap_graph.c tools/paths/heap_graph.h \
 	tools/paths/heap_search.c tools/paths/heap_search.h \
 	tools/paths/heap_summary.c tools/paths/heap_summary.h \

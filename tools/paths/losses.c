@@ -30,6 +30,11 @@ static bool is_unreached(const struct graph_node *node)
     return node->type != NO_BLOCK_TYPE && node->rank == 0;
 }
 
+static uint32_t node_count(const struct typed_heap *heap)
+{
+    return heap->graph.heap->blocks.count + heap->pools.part_count;
+}
+
 static void take_block(struct loss_search *search, uint32_t block)
 {
     struct graph_node *node = &search->heap->graph.nodes[block];
@@ -85,7 +90,7 @@ static void add_structure(struct loss_search *search, uint32_t block, enum doubt
 static void find_structures(struct loss_search *search)
 {
     struct graph_node *nodes = search->heap->graph.nodes;
-    uint32_t count = search->heap->graph.heap->blocks.count, first = count, end = 0;
+    uint32_t count = node_count(search->heap), first = count, end = 0;
     for (uint32_t i = 0; i < count; i++) {
         if (!is_unreached(&nodes[i]))
             continue;
@@ -117,6 +122,9 @@ static const char *reason_for(const struct heap *heap, enum doubt doubt)
     static const char *const reasons[] = {
         [DOUBT_UNALIGNED] = "(perhaps held by a pointer at an odd address, as in a packed struct)",
         [DOUBT_NEAR] = "(perhaps held by a pointer to just before a block, or just past its end)",
+        [DOUBT_SPARE] = "(probably lost: only a vector's spare room, past its size, points to it)",
+        [DOUBT_SLICE] =
+            "(probably lost, in GLib's slices; run with G_SLICE=always-malloc to be sure)",
     };
     return reasons[doubt] ?: heap->unreached_path;
 }
@@ -131,7 +139,7 @@ static void add_total(struct block_total *sum, struct block_total more)
 static uint32_t *list_losses(struct loss_search *search, struct heap_summary *summary)
 {
     size_t count = search->keys.count;
-    uint32_t *numbers = must_alloc(count, sizeof *numbers), others[DOUBT_NEAR + 1] = {0};
+    uint32_t *numbers = must_alloc(count, sizeof *numbers), others[DOUBT_COUNT] = {0};
     summary->losses = must_alloc(MOST_LOSSES + LENGTH_OF(others), sizeof *summary->losses);
     SORT(search->groups, count, compare_groups);
     for (size_t i = 0; i < count; i++) {
@@ -158,7 +166,7 @@ void losses_find(struct typed_heap *heap, struct heap_summary *summary)
     find_structures(&search);
     uint32_t *numbers = list_losses(&search, summary);
     struct graph_node *nodes = heap->graph.nodes;
-    for (size_t i = 0; summary->loss_count > 0 && i < heap->graph.heap->blocks.count; i++)
+    for (size_t i = 0; summary->loss_count > 0 && i < node_count(heap); i++)
         if (is_unreached(&nodes[i]))
             nodes[i].step = numbers[nodes[i].step - FIRST_GROUP];
     free(numbers);

@@ -24,9 +24,20 @@ bool pool_covers(const struct pool *pool, uint64_t offset)
     return pool->covered[word / 64] >> word % 64 & 1;
 }
 
+static uint32_t find_slice(const struct pools *pools, const struct pool *pool, uint64_t entry)
+{
+    uint64_t index = (entry - pool->slab.first_entry) / pool->slab.slice_bytes;
+    if (index >= pool->slab.slice_count)
+        return NO_NODE;
+    uint32_t node = pool->first_slice + index;
+    return pools->graph->nodes[node].type == NO_BLOCK_TYPE ? NO_NODE : node;
+}
+
 uint32_t pools_find(const struct pools *pools, uint32_t block, uint64_t entry)
 {
     const struct pool *pool = pools_get(pools, block);
+    if (pool->slab.footer_entry)
+        return find_slice(pools, pool, entry);
     entry &= -(uint64_t)WORD_BYTES;
     for (int i = 0; i < MOST_WORDS_BACK && pool_covers(pool, entry); i++, entry -= WORD_BYTES) {
         uint32_t part = map_get(&pools->by_address, pool->span.start + entry);
@@ -91,6 +102,36 @@ uint32_t pools_add(struct pools *pools, struct block_types *types, uint32_t bloc
     map_set(&pools->by_address, room.start, pools->part_count);
     pools->graph->nodes[node] = (struct graph_node){.references = NOT_PACKED, .type = type};
     return node;
+}
+
+void pools_add_slab(struct pools *pools, struct block_types *types, uint32_t block,
+                    struct slab_layout layout)
+{
+    struct pool *pool = find_or_add(pools, block);
+    pool->slab = layout;
+    pool->first_slice = pools->graph->heap->blocks.count + pools->part_count;
+    pool->part_count = layout.slice_count;
+    pool->part_bytes =
+        cover(pool, layout.first_entry, (uint64_t)layout.slice_count * layout.slice_bytes);
+    uint32_t type = block_types_evident(types, layout.slice_bytes, 0);
+    for (uint32_t i = 0; i < layout.slice_count; i++) {
+        uint32_t entry = layout.first_entry + i * layout.slice_bytes;
+        APPEND(pools->parts, pools->part_count, pools->part_capacity,
+               (struct pool_part){entry, block, layout.slice_bytes, NULL});
+        pools->graph->nodes[pool->first_slice + i] =
+            (struct graph_node){.references = NOT_PACKED, .type = type, .doubt = DOUBT_SLICE};
+    }
+}
+
+bool pools_free_slice(struct pools *pools, uint32_t block, uint64_t entry)
+{
+    struct pool *pool = find_or_add(pools, block);
+    uint32_t node = find_slice(pools, pool, entry);
+    if (node == NO_NODE)
+        return false;
+    pools->graph->nodes[node].type = NO_BLOCK_TYPE;
+    pool->part_bytes -= pool->slab.slice_bytes;
+    return true;
 }
 
 void pools_free(struct pools *pools)

@@ -72,8 +72,6 @@ static void print_coverage(const struct search_coverage *coverage)
 
 static const char *qualify_no_loss(const struct root_paths *paths)
 {
-    if (paths->contents.unreached.bytes > 0)
-        return " for certain";
     return root_paths_judge_loss(paths, 0) == LOSS_WITHIN ? "" : " in what was searched";
 }
 
@@ -94,6 +92,8 @@ static void print_summary(const struct root_paths *paths)
         print_amount("Lost", &heap->lost, ", which nothing points to");
     else if (paths->uncounted_attaches > 0 && paths->freed_heap_count > 0)
         view_field("Lost", "cannot tell: none of the samples, but older blocks have none");
+    else if (heap->unreached.bytes > 0 && paths->freed_heap_count > 0)
+        view_field("Lost", "cannot tell: perhaps what was not reached");
     else if (paths->freed_heap_count > 0)
         view_field("Lost", "none found%s", qualify_no_loss(paths));
     if (heap->unreached.bytes > 0)

@@ -40,7 +40,7 @@ static struct field spare_field(void)
 {
     static const char label[] = "(unused capacity)";
     return (struct field){.route = {1, {{HOP_FIELD, (uintptr_t)label, label, NULL}}},
-                          .kind = FIELD_DATA};
+                          .kind = FIELD_SPARE};
 }
 
 /* The field of words that lie outside a block's object. */

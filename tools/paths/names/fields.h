@@ -32,6 +32,7 @@ enum field_kind {
     FIELD_NUMBER, /* an integer that has room for a pointer */
     FIELD_BYTES,  /* characters, which may also be a pool's storage */
     FIELD_DATA,   /* anything else that is no pointer */
+    FIELD_SPARE,  /* in a container's array, past its last element */
 };
 
 /* How a container's array says how much of it is in use. */

@@ -2,12 +2,14 @@
 
 #include "base/path_notation.h"
 #include "tools/support/memory.h"
+#include "tools/support/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
 
-enum { NAMED_SHARERS = 3, SHARER_COLUMNS = 40, ALL_SHARERS_COLUMNS = 2 * SHARER_COLUMNS - 2 };
+/* The names of those who share get so many columns in all, so that their step is never cut. */
+enum { NAMED_SHARERS = 3, SHARERS_COLUMNS = 78 };
 
 size_t path_columns(const char *text)
 {
@@ -175,7 +177,7 @@ static void add_name(struct sharer_names *names, const struct steps *steps, uint
     char *name = text_of(steps, number, ""), *arrow = strstr(name, PATH_ARROW);
     if (arrow)
         memmove(name, arrow + strlen(PATH_ARROW), strlen(arrow + strlen(PATH_ARROW)) + 1);
-    path_shorten(name, SHARER_COLUMNS);
+    path_shorten(name, SHARERS_COLUMNS);
     for (size_t i = 0; i < names->count; i++) {
         if (strcmp(names->items[i], name) == 0) {
             free(name);
@@ -199,19 +201,31 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-/* Two always fit in a step, and a third may. */
-static size_t count_that_fit(const struct sharer_names *names)
+/* A few whole names say more than many that are cut. */
+static size_t count_fitting(const struct sharer_names *names)
 {
-    size_t count = MIN(names->count, NAMED_SHARERS), columns = 0;
-    for (size_t i = 0; i < count; i++)
-        columns += path_columns(names->items[i]);
-    return columns > ALL_SHARERS_COLUMNS ? MIN(count, 2) : count;
+    size_t count = 0, columns = 0;
+    while (count < MIN(names->count, NAMED_SHARERS) &&
+           (columns += path_columns(names->items[count])) <= SHARERS_COLUMNS)
+        count++;
+    return count;
+}
+
+static void drop_libraries(struct sharer_names *names)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        char *library = strstr(names->items[i], " in lib");
+        if (library && text_starts_with(names->items[i], "global "))
+            *library = '\0';
+    }
 }
 
 static char *list_names(struct sharer_names *names, const char *before)
 {
     SORT(names->items, names->count, compare_names);
-    size_t named = count_that_fit(names);
+    if (count_fitting(names) < MIN(names->count, 2))
+        drop_libraries(names);
+    size_t named = count_fitting(names);
     bool has_more = names->has_more || named < names->count || named == 1;
     char *text;
     size_t text_bytes;

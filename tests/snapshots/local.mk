@@ -3,7 +3,7 @@ EXTRA_DIST += tests/snapshots/growing.cc
 
 if ENABLE_TOOLS
 script_tests += tests/snapshots/snapshots.sh tests/snapshots/snapshots-new-glibc.sh
-script_tests += tests/snapshots/limits.sh tests/snapshots/cores.sh
+script_tests += tests/snapshots/limits.sh tests/snapshots/cores.sh tests/snapshots/core_files.sh
 script_tests += tests/snapshots/views.sh tests/snapshots/unrecorded.sh
 script_tests += tests/snapshots/unrecorded-new-glibc.sh
 system_tests += tests/snapshots/memcheck.sh

@@ -79,12 +79,14 @@ test_memory_that_was_not_searched_fails_the_gate_as_unknown() {
 
 test_what_gives_no_snapshot_is_named_and_leaves_the_old_file() {
     can_snapshot
-    echo old >saved
+    memgc record -o old -- "$programs/losing" lists >out 2>err
+    cp old saved
     assert_status 1 memgc why --pid 2147483647 -o saved
     assert_match 'process 2147483647 gave no snapshot: .*no such process' err
     assert_status 1 memgc why -o saved "$programs/running"
     assert_match 'running gave no snapshot: .*core' err
-    assert_equal "$(<saved) $(echo saved*)" "old saved"
+    cmp old saved
+    assert_equal "$(echo saved*)" saved
     assert_status 2 memgc why --pid 2147483647 saved
     assert_status 2 memgc why --pid 2147483647 --focus main
     assert_status 2 memgc why -o other saved

@@ -3,6 +3,7 @@
 #include "tools/support/memory.h"
 
 #include <ctype.h>
+#include <elf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,7 +39,7 @@ struct byte_stream {
     ZSTD_DStream *zstd;
 #endif
     size_t head_bytes;
-    char head[24]; /* the first that came out */
+    char head[18]; /* the first that came out */
     size_t start;
     size_t end;
     unsigned char buffer[BUFFER_BYTES];
@@ -192,6 +193,17 @@ bool byte_stream_is_cut(const struct byte_stream *stream)
     return stream->at_end && stream->mid_stream;
 }
 
+const char *byte_stream_core_advice(const struct byte_stream *stream)
+{
+    enum { TYPE_PLACE = 16 };
+    if (stream->head_bytes < sizeof stream->head || memcmp(stream->head, ELFMAG, SELFMAG) != 0 ||
+        stream->head[TYPE_PLACE] != ET_CORE)
+        return NULL;
+    return stream->decode == decode_plain
+               ? "it is a core file; 'memgc why -o TRACE CORE' makes a trace of it"
+               : "it is a compressed core file; unpack it, and give that to 'memgc why'";
+}
+
 const char *byte_stream_kind(const struct byte_stream *stream)
 {
     static const struct {
@@ -218,10 +230,6 @@ const char *byte_stream_kind(const struct byte_stream *stream)
     /* As memgc writes one, it begins with the empty string of its table. */
     if (stream->head_bytes >= 2 && memcmp(stream->head, "\062", 2) == 0)
         return "a pprof profile";
-    enum { ELF_TYPE_AT = 16, ELF_CORE = 4 };
-    if (stream->head_bytes > ELF_TYPE_AT && memcmp(stream->head, "\177ELF", 4) == 0 &&
-        stream->head[ELF_TYPE_AT] == ELF_CORE)
-        return "a core (uncompressed, 'memgc why -o FILE CORE' makes a trace of it)";
     for (size_t i = 0; i < LENGTH_OF(kinds); i++)
         if (strncmp(stream->head, kinds[i].magic, strlen(kinds[i].magic)) == 0)
             return kinds[i].kind;

@@ -16,6 +16,8 @@ memgc_trace_input byte_stream_read;
 const char *byte_stream_problem(const struct byte_stream *stream);
 /* Whether a compressed stream stopped short of its own end. */
 bool byte_stream_is_cut(const struct byte_stream *stream);
+/* If this is a core file, what to do with it; else NULL. */
+const char *byte_stream_core_advice(const struct byte_stream *stream);
 /* The kind of file that this looks like, such as "an ELF binary", or NULL. */
 const char *byte_stream_kind(const struct byte_stream *stream);
 

@@ -177,7 +177,9 @@ static enum trace_outcome explain(const struct trace_file *file)
         tell(file->listener, ERROR, "%s: %s; what came before it is kept", file->name, problem);
         return TRACE_DAMAGED;
     }
-    if (file->status == -ENOTSUP && byte_stream_kind(file->stream))
+    if (file->status == -ENOTSUP && byte_stream_core_advice(file->stream))
+        tell(file->listener, ERROR, "%s: %s", file->name, byte_stream_core_advice(file->stream));
+    else if (file->status == -ENOTSUP && byte_stream_kind(file->stream))
         tell(file->listener, ERROR, "%s: it is %s, not a memtrace or memgc trace", file->name,
              byte_stream_kind(file->stream));
     else

@@ -3,6 +3,7 @@
 #include "tools/paths/findings_writer.h"
 #include "tools/support/memory.h"
 #include "tools/support/message.h"
+#include "tools/support/text.h"
 #include "tools/target/core_target.h"
 #include "tools/target/live_target.h"
 
@@ -10,6 +11,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* A heap can be inconsistent for an instant, as when a signal handler has interrupted malloc(). */
 enum { TRIES = 3 };
@@ -34,6 +36,20 @@ struct snapshot {
     struct sampled_blocks samples[ALLOCATOR_COUNT];
 };
 
+static void warn_of_missing_modules(struct target *target)
+{
+    const struct area_list *files = &target->modules->mappings;
+    for (const struct area *it = files->items; it < files->items + files->count; it++) {
+        char magic[SELFMAG];
+        if (it->offset == 0 && (it->is_deleted || access(it->name, R_OK) != 0) &&
+            !text_starts_with(it->name, "/memfd:") &&
+            target_read(target, it->span.start, magic, SELFMAG) && !memcmp(magic, ELFMAG, SELFMAG))
+            cli_warning("%s is gone, so its variables have no names; a copy in the folder of the "
+                        "core will do",
+                        it->name);
+    }
+}
+
 static char *open_target(struct searcher *searcher, struct target **target)
 {
     if (!searcher->core)
@@ -41,9 +57,11 @@ static char *open_target(struct searcher *searcher, struct target **target)
     int descriptor = open(searcher->core, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     char *problem = descriptor < 0 ? must_format("it cannot be opened: %s", strerror(errno))
                                    : core_target_open(descriptor, NULL, target);
-    if (!problem)
-        findings_write_process(*target);
-    return problem;
+    if (problem)
+        return problem;
+    warn_of_missing_modules(*target);
+    findings_write_process(*target);
+    return NULL;
 }
 
 /* memgc's own tables point to every sampled block, so they must not be roots. */

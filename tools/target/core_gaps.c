@@ -93,7 +93,18 @@ static void check_variables(struct gaps *gaps, const struct module *module)
     }
 }
 
-static bool uses_epoll(const struct target *target)
+/* The loader binds a function at its first call, unless it was told to do so at once. Until then
+ * the function's slot points into the module itself. */
+static bool may_have_called(struct target *target, const char *function)
+{
+    struct module *program = target->modules->program;
+    if (!module_imports(program, function))
+        return false;
+    uint64_t slot = module_lazy_slot(program, function);
+    return !slot || !span_holds(program->span, target_word(target, slot));
+}
+
+static bool uses_epoll(struct target *target)
 {
     for (size_t i = 0; i < target->thread_count; i++) {
         long call = target->threads[i].registers.system_call;
@@ -104,7 +115,7 @@ static bool uses_epoll(const struct target *target)
             return true;
 #endif
     }
-    return module_imports(target->modules->program, "epoll_ctl");
+    return may_have_called(target, "epoll_ctl");
 }
 
 void core_gaps_find(struct target *target, const struct core_file *core)
@@ -122,7 +133,7 @@ void core_gaps_find(struct target *target, const struct core_file *core)
         check_variables(gaps, program);
     if (uses_epoll(target))
         target_add_doubt(target, "the data of an epoll event, which a core lacks");
-    if (module_imports(program, "timer_create"))
+    if (may_have_called(target, "timer_create"))
         target_add_doubt(target, "the value of a timer, which a core lacks");
     spans_free(&gaps->anonymous);
     free(gaps);

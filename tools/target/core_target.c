@@ -146,12 +146,72 @@ static bool is_another_build(struct core_target *core, const struct elf_file *fi
            memcmp(page, contents, MIN(sizeof page, file_bytes)) != 0;
 }
 
-/* Without a build id, two builds can have the same first page. Only their dates tell them apart. */
-static bool may_be_rebuilt(const struct core_target *core, const struct elf_file *file)
+/* Two builds that have no id can begin with the same page, and the core has none of their code. */
+static bool is_too_new(const struct core_target *core, const struct elf_file *file)
 {
     struct stat status;
-    return file->elf && elf_file_build_id(file).size == 0 &&
-           fstat(core->descriptor, &status) == 0 && file->status.st_mtime > status.st_mtime;
+    if (!file->elf || elf_file_build_id(file).size > 0 || fstat(core->descriptor, &status) != 0)
+        return false;
+    struct timespec built = file->status.st_mtim, dumped = status.st_mtim;
+    return (COMPARE(built.tv_sec, dumped.tv_sec) ?: COMPARE(built.tv_nsec, dumped.tv_nsec)) > 0;
+}
+
+static void open_regular(struct elf_file *file, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        elf_file_open(file, path, (struct build_id){0});
+}
+
+static bool is_right_build(struct core_target *core, const char *path, const struct area *area)
+{
+    struct elf_file file = {0};
+    open_regular(&file, path);
+    bool is_right = file.elf && !is_another_build(core, &file, area) && !is_too_new(core, &file);
+    elf_file_close(&file);
+    return is_right;
+}
+
+/* A module that has been moved or replaced may have a copy in the folder of the core. */
+static void look_beside_core(struct core_target *core, const struct area *first)
+{
+    char magic[SELFMAG];
+    if (first->offset != 0 || read_stored(core, first->span.start, magic, SELFMAG) != SELFMAG ||
+        memcmp(magic, ELFMAG, SELFMAG) != 0 ||
+        (!first->is_deleted && is_right_build(core, first->name, first)))
+        return;
+    char *link = must_format("/proc/self/fd/%d", core->descriptor), *own = realpath(link, NULL);
+    free(link);
+    if (!own)
+        return;
+    char *old = must_strdup(first->name);
+    char *path = must_format("%.*s%s", (int)(basename(own) - own), own, basename(old));
+    struct area_list *files = &core->file.files;
+    size_t count = is_right_build(core, path, first) ? files->count : 0;
+    for (struct area *it = files->items; it < files->items + count; it++) {
+        if (strcmp(it->name, old) == 0) {
+            free((char *)it->name);
+            it->name = must_strdup(path);
+            it->is_deleted = false;
+        }
+    }
+    free(path);
+    free(old);
+    free(own);
+}
+
+static char *check_build(struct core_target *core, const struct elf_file *file,
+                         const struct area *area)
+{
+    if (is_another_build(core, file, area))
+        return must_format("%s is not the build that the process was running; put that one in the "
+                           "folder of the core",
+                           area->name);
+    if (area->is_executable && is_too_new(core, file))
+        return must_format("%s is newer than the core and has no build id, so it may not be the "
+                           "build that the process was running; if it is, 'touch' the core",
+                           area->name);
+    return NULL;
 }
 
 /* gcore writes no segment for a mapping that equals its file, so only the file tells its use. */
@@ -160,20 +220,13 @@ static char *describe_file(struct core_target *core, struct area *area)
     const struct core_segment *segment =
         SPAN_FIND(core->file.segments, core->file.segment_count, area->span.start);
     struct elf_file file = {0};
-    struct stat status;
-    if (!area->is_deleted && stat(area->name, &status) == 0 && S_ISREG(status.st_mode))
-        elf_file_open(&file, area->name, (struct build_id){0});
+    if (!area->is_deleted)
+        open_regular(&file, area->name);
     area->inode = file.elf ? file.status.st_ino : hash_bytes(area->name, strlen(area->name)) | 1;
     area->is_readable = !segment || segment->flags & PF_R;
     area->is_writable = segment && segment->flags & PF_W;
     area->is_executable = segment ? segment->flags & PF_X : holds_code(&file, area);
-    char *problem = NULL;
-    if (is_another_build(core, &file, area))
-        problem = must_format("%s is not the build that the process was running", area->name);
-    else if (area->is_executable && may_be_rebuilt(core, &file))
-        problem = must_format("%s is newer than the core and has no build id; if it is the same "
-                              "build, touch the core",
-                              area->name);
+    char *problem = check_build(core, &file, area);
     elf_file_close(&file);
     return problem;
 }
@@ -186,8 +239,9 @@ static char *check_program_and_libc(const struct core_target *core)
         bool is_needed =
             span_holds(it->span, core->file.entry) || strcmp(basename(it->name), "libc.so.6") == 0;
         if (is_needed && access(it->name, R_OK) != 0)
-            return must_format("it needs %s, which the process was running: %s", it->name,
-                               strerror(errno));
+            return must_format("it needs %s, which the process was running: %s; a copy in the "
+                               "folder of the core will do",
+                               it->name, strerror(errno));
     }
     return files->count > 0 ? NULL : must_strdup("the core is damaged: it names no program");
 }
@@ -195,6 +249,8 @@ static char *check_program_and_libc(const struct core_target *core)
 static char *find_modules(struct core_target *core)
 {
     struct area_list *files = &core->file.files;
+    for (size_t i = 0; i < files->count; i++)
+        look_beside_core(core, &files->items[i]);
     char *problem = check_program_and_libc(core);
     for (size_t i = 0; !problem && i < files->count; i++)
         problem = describe_file(core, &files->items[i]);
@@ -275,6 +331,7 @@ char *core_target_open(int descriptor, struct modules *modules, struct target **
     find_regions(core);
     find_threads(core);
     core->target.has_untouched_pages = core->file.is_of_debugger;
+    core->target.is_unplanned = !modules;
     if (!modules)
         core_gaps_find(&core->target, &core->file);
     *target = &core->target;

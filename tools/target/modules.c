@@ -318,6 +318,38 @@ bool module_imports(struct module *module, const char *name)
     return false;
 }
 
+static bool is_relocation_of(Elf *elf, const GElf_Shdr *section, const GElf_Rela *relocation,
+                             const char *name)
+{
+    Elf_Scn *symbols = elf_getscn(elf, section->sh_link);
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    return gelf_getshdr(symbols, &header) &&
+           gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(relocation->r_info), &symbol) &&
+           strcmp(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", name) == 0;
+}
+
+uint64_t module_lazy_slot(struct module *module, const char *name)
+{
+    uint64_t bias = 0, slot = 0;
+    Elf *elf = module_elf(module, &bias);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+            continue;
+        Elf_Data *table = elf_getdata(section, NULL);
+        GElf_Rela relocation;
+        for (int i = 0; gelf_getrela(table, i, &relocation); i++) {
+            if (!is_relocation_of(elf, &header, &relocation, name))
+                continue;
+            if (GELF_R_TYPE(relocation.r_info) != R_X86_64_JUMP_SLOT)
+                return 0;
+            slot = bias + relocation.r_offset;
+        }
+    }
+    return slot;
+}
+
 uint64_t module_symbol(struct module *module, const char *name)
 {
     return module_symbol_span(module, name).start;

@@ -77,6 +77,10 @@ struct span module_symbol_span(struct module *module, const char *name);
 /* Whether it takes that function from another module. It may be NULL. */
 bool module_imports(struct module *module, const char *name);
 
+/* The address of the slot through which it calls that function; 0 if it has none, or also reaches
+ * the function in another way. */
+uint64_t module_lazy_slot(struct module *module, const char *name);
+
 /* Adds the module to `symbols`, which gives names and DWARF. Each call opens the file. */
 struct symbols_module *module_debug_symbols(const struct module *module, struct symbols *symbols);
 

@@ -55,6 +55,7 @@ struct target {
     char *doubt;              /* in the place of a path: what may hold blocks unseen; or NULL */
     bool has_untouched_pages; /* pages that were never touched pass for written ones */
     uint64_t shared_bytes;    /* resident in writable shared mappings; 0 for a core */
+    bool is_unplanned;        /* a core that memgc did not write: threads stopped anywhere */
 
     struct cache_line *cache; /* target_peek()'s */
 };

@@ -257,6 +257,13 @@ static void choose_source(struct why *why, const struct cli_args *args)
                         "trace, which can go with others");
 }
 
+static bool holds_other_data(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+           !trace_is_at(path);
+}
+
 static void check_options(const struct why *why)
 {
     if (why->source.through_file && !why->refresh && !why->source.pid)
@@ -281,6 +288,8 @@ static void check_options(const struct why *why)
         cli_usage_error("the output would replace the core %s", why->source.core);
     if (why->output && trace_is_being_recorded(why->output))
         cli_usage_error("the output would replace %s, which is being recorded", why->output);
+    if (why->output && holds_other_data(why->output))
+        cli_usage_error("the output would replace %s, which is no trace", why->output);
 }
 
 static void parse_options(struct why *why, struct cli_args *args)

@@ -98,11 +98,15 @@ static char *find_arenas(struct glibc_heap *heap)
         if (it->code && module_is_libc(it) && !find_ring(heap, it))
             return must_strdup("malloc's arenas were not found: they are corrupted, or this "
                                "version of glibc lays them out in a new way");
+    return NULL;
+}
+
+static bool is_locked(const struct glibc_heap *heap)
+{
     for (size_t i = 0; i < heap->arena_count; i++)
         if ((uint32_t)target_word(heap->target, heap->arenas[i].address) != 0)
-            return must_strdup(
-                "a thread stayed inside malloc, and held one of its locks; try another moment");
-    return NULL;
+            return true;
+    return false;
 }
 
 static uint64_t chunk_bytes(struct target *target, uint64_t block)
@@ -386,21 +390,44 @@ static char *check_totals(const struct glibc_heap *heap)
     return problem;
 }
 
+static char *list_and_check(struct glibc_heap *heap)
+{
+    /* A corrupted block is the better explanation, so missing totals are reported after it. */
+    bool has_totals = read_mapped_totals(heap);
+    char *problem = list_blocks(heap);
+    if (problem)
+        return problem;
+    return has_totals ? check_totals(heap)
+                      : must_strdup("malloc's totals were not found: they are corrupted, or this "
+                                    "version of glibc lays them out in a new way");
+}
+
+/* A process can be asked again, but a core cannot. Its heap is often whole all the same, though a
+ * block that is between two lists would look lost. */
+static char *list_while_locked(struct glibc_heap *heap)
+{
+    if (!heap->target->is_unplanned)
+        return must_strdup(
+            "a thread stayed inside malloc, and held one of its locks; try another moment");
+    target_add_doubt(heap->target, "a thread that was inside malloc");
+    char *problem = list_and_check(heap);
+    if (!problem)
+        return NULL;
+    char *advice =
+        must_format("a thread was inside malloc, and %s. Take another core, or use --pid, "
+                    "which waits for such a thread",
+                    problem);
+    free(problem);
+    return advice;
+}
+
 static char *walk(struct heap *heap)
 {
     struct glibc_heap glibc = {heap->layout->target, heap->layout, &heap->blocks,
                                .own = &heap->own};
     char *problem = find_arenas(&glibc);
-    if (!problem && glibc.arena_count > 0) {
-        /* A corrupted block is the better explanation, so missing totals are reported after it. */
-        bool has_totals = read_mapped_totals(&glibc);
-        problem = list_blocks(&glibc);
-        if (!problem)
-            problem = has_totals
-                          ? check_totals(&glibc)
-                          : must_strdup("malloc's totals were not found: they are corrupted, "
-                                        "or this version of glibc lays them out in a new way");
-    }
+    if (!problem && glibc.arena_count > 0)
+        problem = is_locked(&glibc) ? list_while_locked(&glibc) : list_and_check(&glibc);
     free(glibc.arenas);
     return problem;
 }

@@ -55,8 +55,9 @@ static char *open_target(struct searcher *searcher, struct target **target)
     if (!searcher->core)
         return live_target_open(&searcher->process, searcher->modules, target);
     int descriptor = open(searcher->core, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    char *problem = descriptor < 0 ? must_format("it cannot be opened: %s", strerror(errno))
-                                   : core_target_open(descriptor, NULL, target);
+    if (descriptor < 0)
+        return must_format("it cannot be opened: %s", strerror(errno));
+    char *problem = core_target_open(descriptor, NULL, target);
     if (problem)
         return problem;
     warn_of_missing_modules(*target);

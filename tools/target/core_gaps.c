@@ -98,7 +98,7 @@ static void check_variables(struct gaps *gaps, const struct module *module)
 static bool may_have_called(struct target *target, const char *function)
 {
     struct module *program = target->modules->program;
-    if (!module_imports(program, function))
+    if (!program || !module_imports(program, function))
         return false;
     uint64_t slot = module_lazy_slot(program, function);
     return !slot || !span_holds(program->span, target_word(target, slot));

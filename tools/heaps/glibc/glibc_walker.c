@@ -413,12 +413,9 @@ static char *list_while_locked(struct glibc_heap *heap)
     char *problem = list_and_check(heap);
     if (!problem)
         return NULL;
-    char *advice =
-        must_format("a thread was inside malloc, and %s. Take another core, or use --pid, "
-                    "which waits for such a thread",
-                    problem);
     free(problem);
-    return advice;
+    return must_strdup("a thread was inside malloc, and the heap does not add up; take another "
+                       "core, or use --pid, which waits for such a thread");
 }
 
 static char *walk(struct heap *heap)

@@ -130,10 +130,20 @@ test_what_is_written_to_a_memfd_is_measured_once() {
     assert_no_match 'memory_files.*\b2[0-9]{7}\b' <(memgc dump --extra trace)
 }
 
-test_a_shared_allocator_is_recorded_but_cannot_be_searched() {
+test_a_shared_jemalloc_can_be_recorded_and_searched() {
     need_flags -l:libjemalloc.so.2
     write_main 'free(malloc(1))'
     ${CC:-cc} -fno-builtin -o shared main.c -l:libjemalloc.so.2
+    memgc doctor ./shared >out
+    assert_match '^memgc record: can work$' out
+    assert_match '^memgc why: can work$' out
+}
+
+test_another_shared_allocator_is_recorded_but_cannot_be_searched() {
+    # shellcheck disable=SC2086 # the compiler may be several words
+    ${CC:-cc} -shared -fPIC -o libbump.so "$SRCDIR/tests/snapshots/bump_malloc.c"
+    write_main 'free(malloc(1))'
+    ${CC:-cc} -fno-builtin -o shared main.c "$PWD/libbump.so"
     memgc doctor ./shared >out
     assert_match '^memgc record: can work$' out
     assert_match '^memgc why: cannot work$' out

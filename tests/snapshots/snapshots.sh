@@ -47,12 +47,10 @@ test_a_cache_of_an_unknown_layout_is_refused() {
     assert_match "no snapshot: a thread's cache .* in a new way" err
 }
 
-test_other_allocators_are_refused_by_name() {
-    for name in jemalloc tcmalloc mimalloc; do
-        use_allocator "$name"
-        at_exit "$programs/losing" lists
-        assert_match "its malloc is that of lib$name" err
-    done
+test_another_allocator_is_refused_by_name() {
+    use_unknown_allocator
+    at_exit "$programs/losing" lists
+    assert_match "its malloc is that of libbump" err
 }
 
 for name in idle churn reaper locker stacks; do

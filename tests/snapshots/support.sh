@@ -57,3 +57,10 @@ finish() {
     wait "$job" || status=$?
     assert_equal "$status" 0
 }
+
+# Like use_allocator, for a malloc that has no walker.
+use_unknown_allocator() {
+    # shellcheck disable=SC2086 # the compiler may be several words
+    ${CC:-cc} -shared -fPIC -o libbump.so "$SRCDIR/tests/snapshots/bump_malloc.c"
+    allocator=$PWD/libbump.so
+}

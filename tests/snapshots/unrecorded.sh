@@ -148,12 +148,12 @@ test_libgc_is_searched_without_a_recording() {
 }
 
 test_another_malloc_is_named_as_unsearched() {
-    use_allocator jemalloc
+    use_unknown_allocator
     ask_service env LD_PRELOAD="$allocator" "$programs/reaching" plain
-    assert_match 'the heap of libjemalloc' why.json
+    assert_match 'the heap of libbump' why.json
     assert_between "$(figure .unsearched_bytes)" 1e6 1e8
     assert_status 1 memgc why --max-lost 1G saved
-    assert_match 'its malloc is that of libjemalloc' err
+    assert_match 'its malloc is that of libbump' err
     assert_match '^Lost +none found in what was searched' out
 }
 

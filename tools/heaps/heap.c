@@ -36,20 +36,13 @@ char *heap_walk(struct heap *heap, enum allocator allocator)
 
 char *heap_lacks_walker(const struct heap *heap, enum allocator allocator)
 {
-    char known[256] = "";
-    for (size_t i = 0; i < LENGTH_OF(walkers); i++) {
-        size_t used = strlen(known);
-        if (walkers[i]->allocator == allocator)
-            snprintf(known + used, sizeof known - used, "%s%s's", used ? " or " : "",
-                     walkers[i]->name);
-    }
     const struct modules *modules = heap->layout->target->modules;
     const struct module *module =
         heap->function ? modules_at(modules, heap->function) : modules->program;
-    return must_format(
-        "its %s is that of %s, and only %s heap can be searched: run it without that allocator",
-        allocator_traits(allocator)->name, module ? basename(module->path) : "an unknown library",
-        known);
+    return must_format("its %s is that of %s, whose heap cannot be searched: run it without that "
+                       "allocator, or with one that memgc-malloc(7) lists",
+                       allocator_traits(allocator)->name,
+                       module ? basename(module->path) : "an unknown library");
 }
 
 void heap_free(struct heap *heap)
@@ -66,4 +59,28 @@ char *heap_compare_total(const char *what, uint64_t found, const char *who, uint
     return must_format("the heap is corrupted or was changing: a walk finds %" PRIu64
                        " %s, and %s counts %" PRIu64,
                        found, what, who, counted);
+}
+
+/* To meet a block that is free already also ends a list that runs in a circle. */
+char *heap_free_list(struct heap *heap, const char *who, uint64_t first, uint64_t *length)
+{
+    for (uint64_t block = first; block != 0; block = target_word(heap->layout->target, block)) {
+        uint32_t number = block_index_find_start(&heap->blocks, block);
+        if (number == NO_BLOCK || heap->blocks.kinds[number] == BLOCK_FREE)
+            return must_format(
+                "one of %s's lists of free blocks breaks off: the heap was changing, "
+                "or a block was freed twice or written to when free",
+                who);
+        heap->blocks.kinds[number] = BLOCK_FREE;
+        ++*length;
+    }
+    return NULL;
+}
+
+void heap_note_walked(struct heap *heap, uint64_t address)
+{
+    const struct process_layout *layout = heap->layout;
+    const struct data_segment *data = SPAN_ABOVE(layout->segments, layout->segment_count, address);
+    struct module *modules = layout->target->modules->items;
+    modules[data->module - modules].has_walked_malloc = true;
 }

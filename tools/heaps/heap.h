@@ -55,4 +55,11 @@ void heap_free(struct heap *heap);
 /* For walkers: the message for a total that the allocator, `who`, counts differently; or NULL. */
 char *heap_compare_total(const char *what, uint64_t found, const char *who, uint64_t counted);
 
+/* For walkers: marks as free the blocks that are linked through their first words, and adds their
+ * number to *length. Returns the message for a list of `who`'s that breaks off; or NULL. */
+char *heap_free_list(struct heap *heap, const char *who, uint64_t first, uint64_t *length);
+
+/* For walkers: the allocator of the module whose data has this address is not left unsearched. */
+void heap_note_walked(struct heap *heap, uint64_t address);
+
 #endif

@@ -45,19 +45,20 @@ static bool is_in_libgc(const struct frame_names *frame)
 
 #define USE_MALLOC \
     "build the program with the system's malloc, or report its blocks with libmemgc-record"
+#define USE_SNAPSHOT "try 'memgc why --pid', which needs no samples; or " USE_MALLOC
 
 static const struct unseen_heap linked_allocators[] = {
     {.name = "a linked-in jemalloc",
-     .advice = USE_MALLOC,
+     .advice = USE_SNAPSHOT,
      .symbols = {"*mallctlbymib", "*je_malloc", "*_rjem_malloc"},
      .message = "<jemalloc>: ",
      .is_allocator = true},
     {.name = "a linked-in tcmalloc",
-     .advice = USE_MALLOC,
+     .advice = USE_SNAPSHOT,
      .symbols = {"tc_malloc", "TCMallocInternalMalloc"},
      .is_allocator = true},
     {.name = "a linked-in mimalloc",
-     .advice = USE_MALLOC,
+     .advice = USE_SNAPSHOT,
      .symbols = {"mi_malloc", "mi_malloc_aligned"},
      .message = "mimalloc: ",
      .is_allocator = true},

@@ -17,6 +17,7 @@ struct module {
     struct span span;        /* from its first mapping to its last */
     const char *path;        /* as the process sees it, or "[vdso]" */
     const struct area *code; /* its first executable mapping, or NULL if it has only data */
+    bool has_walked_malloc;  /* a walker has found the blocks of an allocator in it */
 
     struct modules *list;
     Dwfl_Module *dwfl; /* set by modules_dwfl(), if it has code */

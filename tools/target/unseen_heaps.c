@@ -85,12 +85,14 @@ static void add_names(char **list, const struct module *module, const struct bin
     bool is_program = module_is_program(module);
     heap_set set = heap_signs_find(binary, is_program);
     for (const struct unseen_heap *heap; (heap = heap_set_take(&set));)
-        add_name(list, heap->name);
+        if (!heap->is_allocator || !module->has_walked_malloc)
+            add_name(list, heap->name);
     for (const struct language *const *each = languages; *each; each++)
         if ((*each)->collected_heap && binary_defines(binary, ".dynsym", (*each)->collector_symbol))
             add_name(list, (*each)->collected_heap);
-    if (!is_program && !module_is_libc(module) && module != module->list->loader &&
-        module != modules_memgc(module->list) && binary_defines(binary, ".dynsym", "malloc")) {
+    if (!is_program && !module->has_walked_malloc && !module_is_libc(module) &&
+        module != module->list->loader && module != modules_memgc(module->list) &&
+        binary_defines(binary, ".dynsym", "malloc")) {
         char *name = must_format("the heap of %s", basename(module->path));
         add_name(list, name);
         free(name);

@@ -11,6 +11,15 @@
 #include <string.h>
 #include <unistd.h>
 
+/* jemalloc 5, gperftools' tcmalloc or mimalloc 2. A version shows only when its heap is read. */
+static bool has_walker(const struct binary *binary)
+{
+    return binary_defines(binary, ".dynsym", "mallctl") ||
+           binary_defines(binary, ".dynsym", "tc_malloc") ||
+           (binary_defines(binary, ".dynsym", "mi_malloc") &&
+            strstr(basename(binary->path), ".so.2") != NULL);
+}
+
 static void read_file(const struct binary *binary, void *context)
 {
     struct program *program = context;
@@ -20,7 +29,7 @@ static void read_file(const struct binary *binary, void *context)
                               binary_names(binary, ".strtab", "memgc_heap_create");
     bool is_program = strcmp(binary->path, program->path) == 0;
     program->unseen_heaps |= heap_signs_find(binary, is_program);
-    if (!is_program && program->other_malloc == NULL &&
+    if (!is_program && program->other_malloc == NULL && !has_walker(binary) &&
         binary_defines(binary, ".dynsym", "malloc") &&
         !binary_defines(binary, ".dynsym", "gnu_get_libc_version"))
         program->other_malloc = must_strdup(basename(binary->path));
@@ -90,7 +99,7 @@ void program_check_snapshots(const struct program *program, struct diagnosis *di
     program_check_recording(program, diagnosis);
     if (program->other_malloc == NULL || program->uses_libmemgc)
         return;
-    char *problem = must_format("its malloc is that of %s, and only glibc's heap can be searched",
+    char *problem = must_format("its malloc is that of %s, whose heap cannot be searched",
                                 program->other_malloc);
     diagnosis_block(diagnosis, problem,
                     "build it with the system's malloc; 'memgc report' finds its leaks as it is");

@@ -69,4 +69,13 @@ test_jemalloc_is_read_without_caches() {
     assert_as_counted
 }
 
+test_jemalloc_caches_that_a_fork_leaves_behind_are_not_lost() {
+    local lost
+    use_allocator jemalloc
+    start_listing fork
+    memgc why --json --pid "$pid" >why.json
+    read -r _ lost <counts
+    assert_between "$(jq .lost_bytes why.json)" $((lost / 4)) "$lost"
+}
+
 run_tests

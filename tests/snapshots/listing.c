@@ -1,14 +1,16 @@
-/* A service that counts the blocks which it keeps and loses, whatever its malloc: listing [FAULT].
+/* A service that counts the blocks which it keeps and loses, whatever its malloc: listing [MODE].
  *
  * Its threads free each other's blocks, and some have ended. Once all are at rest it writes the
  * usable bytes that are kept and lost to ./counts, and waits for a signal. */
 #include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): to lose memory is the point. */
@@ -87,6 +89,23 @@ static void free_twice(void)
     free(first);
 }
 
+static void *rest(void *argument)
+{
+    pause();
+    return argument;
+}
+
+/* Returns in a child whose new threads have taken over the stacks, and the TLS, of the old. */
+static void replace_threads(void)
+{
+    if (fork() != 0)
+        pause();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    pthread_t thread;
+    for (size_t i = 0; i < THREADS; i++)
+        pthread_create(&thread, NULL, rest, NULL);
+}
+
 int main(int argc, char **argv)
 {
     pthread_t threads[THREADS];
@@ -106,6 +125,8 @@ int main(int argc, char **argv)
         return 1;
     fprintf(counts, "%zu %zu\n", (size_t)kept_bytes, (size_t)lost_bytes);
     fclose(counts);
+    if (argc == 2 && strcmp(argv[1], "fork") == 0)
+        replace_threads();
     char ready[32];
     int length = snprintf(ready, sizeof ready, "ready %d\n", getpid());
     if (argc == 2 && strcmp(argv[1], "free_twice") == 0)

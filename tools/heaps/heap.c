@@ -3,7 +3,9 @@
 #include "tools/support/memory.h"
 
 #include <inttypes.h>
+#include <linux/futex.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 
 static const struct heap_walker *const walkers[] = {
 #define HEAP(name) &name##_walker,
@@ -75,6 +77,40 @@ char *heap_free_list(struct heap *heap, const char *who, uint64_t first, uint64_
         ++*length;
     }
     return NULL;
+}
+
+/* Locks use the plain operations on a futex. Conditions and semaphores wait with a bit set. */
+static bool may_be_in_allocator(const struct target_thread *thread)
+{
+    long call = thread->registers.system_call;
+    if (call == SYS_futex)
+        return ((int)thread->registers.arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET;
+    return !thread->exit_function &&
+           (call < 0 || call == SYS_madvise || call == SYS_mmap || call == SYS_munmap);
+}
+
+static void keep_block(struct block_index *blocks, uint64_t address)
+{
+    uint32_t number = block_index_find_start(blocks, address);
+    if (number != NO_BLOCK && blocks->kinds[number] == BLOCK_USED)
+        blocks->kinds[number] = BLOCK_ROOT;
+}
+
+void heap_keep_changing_blocks(struct heap *heap,
+                               uint64_t (*block_of)(const void *context, uint64_t word),
+                               const void *context)
+{
+    enum { ALLOCATOR_FRAMES_BYTES = 2048 };
+    struct target *target = heap->layout->target;
+    for (size_t i = 0; i < target->thread_count; i++) {
+        const struct machine_view *view = &target->threads[i].registers;
+        if (!may_be_in_allocator(&target->threads[i]))
+            continue;
+        for (size_t j = 0; j < view->dwarf_count; j++)
+            keep_block(&heap->blocks, block_of(context, view->dwarf[j]));
+        for (uint64_t offset = 0; offset < ALLOCATOR_FRAMES_BYTES; offset += WORD_BYTES)
+            keep_block(&heap->blocks, block_of(context, target_word(target, view->sp + offset)));
+    }
 }
 
 void heap_note_walked(struct heap *heap, uint64_t address)

@@ -59,6 +59,13 @@ char *heap_compare_total(const char *what, uint64_t found, const char *who, uint
  * number to *length. Returns the message for a list of `who`'s that breaks off; or NULL. */
 char *heap_free_list(struct heap *heap, const char *who, uint64_t first, uint64_t *length);
 
+/* For walkers: a thread that is inside malloc or free may know a large block only by the
+ * allocator's record of it. This keeps such blocks alive. `block_of` gives the address of the large
+ * block whose record a word points to, or 0. */
+void heap_keep_changing_blocks(struct heap *heap,
+                               uint64_t (*block_of)(const void *context, uint64_t word),
+                               const void *context);
+
 /* For walkers: the allocator of the module whose data has this address is not left unsearched. */
 void heap_note_walked(struct heap *heap, uint64_t address);
 

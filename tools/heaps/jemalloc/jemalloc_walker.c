@@ -160,6 +160,15 @@ static char *walk_map(struct jemalloc_heap *jemalloc, struct heap *heap, uint64_
     return NULL;
 }
 
+static uint64_t large_block_of(const void *context, uint64_t word)
+{
+    const struct jemalloc_heap *jemalloc = context;
+    struct target *target = jemalloc->layout->target;
+    return jemalloc_is_metadata(jemalloc, word) && !(target_word(target, word) & RECORD_IS_SLAB)
+               ? target_word(target, word + offsetof(struct jemalloc_record, address))
+               : 0;
+}
+
 static char *walk(struct heap *heap)
 {
     struct jemalloc_heap jemalloc = {.layout = heap->layout};
@@ -170,6 +179,8 @@ static char *walk(struct heap *heap)
         problem = walk_map(&jemalloc, heap, jemalloc.maps[i]);
     block_index_finish(&heap->blocks);
     problem = problem ?: jemalloc_empty_caches(&jemalloc, heap);
+    if (!problem)
+        heap_keep_changing_blocks(heap, large_block_of, &jemalloc);
     jemalloc_free(&jemalloc);
     return problem;
 }

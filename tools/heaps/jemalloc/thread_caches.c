@@ -149,8 +149,9 @@ static void hold_arriving_blocks(struct heap *heap, const struct target_thread *
                          (struct root_group){ROOT_TLS, RANK_DOUBTFUL, thread, .span = it->slots});
 }
 
+/* Copies the thread's cache to *model, if it has one. */
 static char *empty_thread_caches(struct jemalloc_heap *jemalloc, struct heap *heap,
-                                 const struct target_thread *thread)
+                                 const struct target_thread *thread, struct cache *model)
 {
     struct cache cache;
     char *problem = NULL;
@@ -164,6 +165,7 @@ static char *empty_thread_caches(struct jemalloc_heap *jemalloc, struct heap *he
             continue;
         }
         problem = empty_cache(heap, &cache);
+        *model = cache;
         if (!is_at_rest(jemalloc, thread))
             hold_arriving_blocks(heap, thread, &cache);
         at += (cache.count - 1) * sizeof(struct bin_5_3);
@@ -220,6 +222,61 @@ static char *search_metadata(struct heap *heap, struct span span)
     return problem;
 }
 
+/* The mark before the stacks could also be text. */
+static bool has_marked_stacks(struct target *target, struct span block)
+{
+    if (target_word(target, block.start) != BEFORE_STACKS)
+        return false;
+    for (uint64_t at = block.start; at < block.end; at += WORD_BYTES)
+        if (is_after_stacks(target, at))
+            return true;
+    return false;
+}
+
+/* 5.2 does not mark its stacks. They are as long as those of `model`, and the last slot of each has
+ * a block of a larger size than the one before, unless it is unused or stale. */
+static bool has_stacks_like(struct heap *heap, struct span block, const struct cache *model)
+{
+    uint64_t first = model->stacks[0].slots.start, last_bytes = 0;
+    uint64_t stacks_bytes = model->stacks[model->count - 1].slots.end - first;
+    if (block.end - block.start < stacks_bytes || block.end - block.start >= 2 * stacks_bytes)
+        return false;
+    unsigned rises = 0, others = 0;
+    for (const struct stack *it = model->stacks; it < model->stacks + model->count; it++) {
+        uint64_t word =
+            target_word(heap->layout->target, block.start + (it->slots.end - first) - WORD_BYTES);
+        if (word == 0)
+            continue;
+        uint32_t number = block_index_find_start(&heap->blocks, word);
+        uint64_t bytes =
+            number == NO_BLOCK ? 0 : block_index_get(&heap->blocks, number).span.end - word;
+        rises += bytes > last_bytes;
+        others += bytes <= last_bytes;
+        last_bytes = bytes;
+    }
+    return rises > 3 * others;
+}
+
+/* The bins of a cache are not found if they are in dynamic TLS, or if a fork has left their thread
+ * behind. Nothing then says which slots are filled, so all that the stacks point to is kept alive.
+ */
+static void keep_unread_caches(struct heap *heap, const struct cache *model)
+{
+    struct block_index *blocks = &heap->blocks;
+    struct target *target = heap->layout->target;
+    bool has_marks = model->count == 0 || target_word(target, model->stacks[0].slots.start -
+                                                                  WORD_BYTES) == BEFORE_STACKS;
+    for (const struct heap_extent *it = blocks->extents;
+         it < blocks->extents + blocks->extent_count; it++) {
+        if (it->block_count > 1 || blocks->kinds[it->first_block] != BLOCK_USED ||
+            it->span.end - it->span.start < JEMALLOC_LEAST_LARGE_BYTES)
+            continue;
+        if (has_marks ? has_marked_stacks(target, it->span)
+                      : has_stacks_like(heap, it->span, model))
+            blocks->kinds[it->first_block] = BLOCK_ROOT;
+    }
+}
+
 char *jemalloc_empty_caches(struct jemalloc_heap *jemalloc, struct heap *heap)
 {
     const struct target *target = heap->layout->target;
@@ -228,7 +285,10 @@ char *jemalloc_empty_caches(struct jemalloc_heap *jemalloc, struct heap *heap)
         for (struct span rest = jemalloc->metadata.items[i], gap;
              !problem && spans_next_gap(&jemalloc->leaves, &rest, &gap);)
             problem = search_metadata(heap, gap);
+    struct cache model = {.count = 0};
     for (size_t i = 0; !problem && i < target->thread_count; i++)
-        problem = empty_thread_caches(jemalloc, heap, &target->threads[i]);
+        problem = empty_thread_caches(jemalloc, heap, &target->threads[i], &model);
+    if (!problem)
+        keep_unread_caches(heap, &model);
     return problem;
 }

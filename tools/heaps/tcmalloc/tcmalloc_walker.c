@@ -190,10 +190,27 @@ static char *free_cached_blocks(struct walk *walk)
     return problem;
 }
 
+static uint64_t large_block_of(const void *context, uint64_t word)
+{
+    const struct tcmalloc_heap *tcmalloc = context;
+    struct tcmalloc_span span;
+    if (!target_region_at(tcmalloc->target, word) ||
+        !target_peek(tcmalloc->target, word, &span, sizeof span) || span.size_class != 0)
+        return 0;
+    uint64_t leaf =
+        target_word(tcmalloc->target,
+                    tcmalloc->page_map + span.first_page / TCMALLOC_LEAF_ENTRIES * WORD_BYTES);
+    uint64_t record =
+        target_word(tcmalloc->target, leaf + span.first_page % TCMALLOC_LEAF_ENTRIES * WORD_BYTES);
+    return record == word ? span.first_page * TCMALLOC_PAGE_BYTES : 0;
+}
+
 static char *walk_copy(struct heap *heap, const struct tcmalloc_heap *tcmalloc)
 {
     struct walk walk = {.tcmalloc = *tcmalloc, .heap = heap};
     char *problem = add_spans(&walk) ?: free_central_blocks(&walk) ?: free_cached_blocks(&walk);
+    if (!problem)
+        heap_keep_changing_blocks(heap, large_block_of, tcmalloc);
     heap_note_walked(heap, tcmalloc->page_map);
     free(walk.spans);
     free(walk.caches);

@@ -17,6 +17,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 struct launch {
@@ -53,7 +54,8 @@ static void examine(void *context)
 static void prepare(struct launch *launch, const char *name, bool is_searched, char *const envp[])
 {
     bool may_join = joining_allows(PURPOSE_EXEC);
-    *launch = (struct launch){.is_watched = has_recorder() && name && may_join};
+    memset(launch, 0, sizeof *launch); /* clang would build a literal on the scarce stack */
+    launch->is_watched = has_recorder() && name && may_join;
     if (!may_join)
         exec_environment_withdraw(envp);
     if (!may_join && has_recorder())

@@ -56,13 +56,15 @@ in_file() {
         '[.sites[] | select(.file == $file and .line == $line) | .bytes] | add // 0' live.json
 }
 
-# An interval reaches about 2 standard deviations each way, so it is widened 2.5 times.
+# An interval reaches about 2 standard deviations each way, so it is widened 2.5 times. A row of
+# one block is no reuse: Python's map of its arenas now and then grows by 128 KiB, at any line.
 assert_each_type_is_at_its_keeper() {
     memgc report --json --by live --site own --limit 0 t.ctf | jq --slurpfile counted counted.json '
         .sites as $sites | $counted[0] | to_entries | map(. as {key: $type, value: $true}
         | [$sites[] | select(.file == $type)] as $rows
         | ($rows | map(select(.line == 6)) | max_by(.bytes) // {bytes: 0, bytes_low: 0, bytes_high: 0})
-        | . + {$type, $true, elsewhere: ($rows | map(select(.line != 6).bytes) | add // 0)})' >types.json
+        | ($rows | map(select(.line != 6 and .objects > 2).bytes) | add // 0) as $elsewhere
+        | . + {$type, $true, $elsewhere})' >types.json
     assert_equal "$(jq length types.json)" 41
     assert_equal "$(jq -c 'map(select(.elsewhere > .true / 10 or
         .true < .bytes - 2.5 * (.bytes - .bytes_low) or

@@ -116,10 +116,10 @@ END
     cp host miniconda3/bin
     sites() { query '[.sites[:2][] | .function, .via]' report "$@" t; }
 
-    memgc record -o t -- miniconda3/bin/host
+    memgc record --rate 1 -o t -- miniconda3/bin/host
     assert_equal "$(sites)" '["handle","host_add_header","host_add_header",null]'
     assert_equal "$(sites --focus main)" "$(sites)"
-    memgc record -o t -- ./host
+    memgc record --rate 1 -o t -- ./host
     assert_equal "$(query '.sites[0].function' report t)" '"host_add_header"'
 }
 

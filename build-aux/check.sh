@@ -18,8 +18,8 @@ for stage; do
 done
 
 # Under one make the stages share a job for each core, so a core that one of them leaves idle, in
-# configure or in a long test, goes to another.
-MAKEFLAGS='' make --jobs="$(nproc)" --no-print-directory --file=- "$@" <<END || exit
+# configure or in a long test, goes to another. One job more makes up for tests that mostly wait.
+MAKEFLAGS='' make --jobs=$(($(nproc) + 1)) --no-print-directory --file=- "$@" <<END || exit
 .PHONY: $*
 $*: ; +@build-aux/stage.sh \$@
 END

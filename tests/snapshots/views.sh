@@ -103,6 +103,22 @@ test_the_snapshot_at_exit_comes_before_the_destructors() {
     done
 }
 
+test_a_suspect_that_the_destructors_free_was_held() {
+    can_snapshot
+    $CXX -g -O1 -x c++ -o hoard - <<'END'
+#include <list>
+#include <string>
+#include <unistd.h>
+std::list<std::string> kept;
+int main() {
+    for (int i = 0; i < 2000; i++) kept.emplace_back(16000, 'x'), usleep(500);
+}
+END
+    memgc record --paths --rate 1e-3 -o trace -- ./hoard
+    memgc report --json trace | jq '[.leak_suspects[], .other_growth[]][0]' >row
+    assert_between "$(jq .held_bytes row)" 28000000 36000000
+}
+
 test_a_signal_that_ends_the_program_waits_for_its_snapshot() {
     build
     local signal status

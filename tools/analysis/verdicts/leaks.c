@@ -31,8 +31,9 @@ struct group_blocks {
         double allocated_bytes; /* by the file, when the first of them was */
     } tidied;                   /* and the latest that were when they were freed */
     double freed_at_exit_bytes;
-    double gained_bytes;    /* the survivors from after the warm-up */
-    uint64_t last_birth_us; /* of any survivor */
+    double reached_late_bytes; /* held in a snapshot, but freed before that was written */
+    double gained_bytes;       /* the survivors from after the warm-up */
+    uint64_t last_birth_us;    /* of any survivor */
 };
 
 struct leaks {
@@ -137,10 +138,22 @@ static void add_freed(void *context, const struct block *block, bool by_exit)
     struct block survivor = *block;
     survivor.died = false;
     survivor.end_us = leaks->clock.file->now_us;
-    if (block->reached)
+    struct group_blocks *group = &leaks->by_group[id];
+    if (block->reached || group->reached_late_bytes > 0)
         add_searched(leaks, &survivor);
-    leaks->by_group[id].freed_at_exit_bytes += block->weight.bytes;
-    add_survivor(leaks, id, &survivor, block->born_us == leaks->by_group[id].tidied.last.born_us);
+    if (!block->reached)
+        group->reached_late_bytes -= block->weight.bytes;
+    group->freed_at_exit_bytes += block->weight.bytes;
+    add_survivor(leaks, id, &survivor, block->born_us == group->tidied.last.born_us);
+}
+
+/* The destructors run on while the snapshot from before them is searched. */
+static void dead_block_searched(void *context, const struct block *block, const char *path)
+{
+    struct leaks *leaks = context;
+    group_id id = groups_of_row(leaks->groups, block->row);
+    if (path && !block->reached && id < leaks->capacity)
+        leaks->by_group[id].reached_late_bytes += block->weight.bytes;
 }
 
 static void block_ended(void *context, const struct block *block)
@@ -400,8 +413,10 @@ static void file_ended(void *context)
 
 struct leaks *leaks_observe(struct analysis *analysis, struct groups *groups)
 {
-    static const struct observer observer = {
-        .extra_event = extra_event, .block_ended = block_ended, .file_ended = file_ended};
+    static const struct observer observer = {.extra_event = extra_event,
+                                             .block_ended = block_ended,
+                                             .dead_block_searched = dead_block_searched,
+                                             .file_ended = file_ended};
     struct leaks *leaks = must_alloc(1, sizeof *leaks);
     leaks->clock.file = &analysis->file;
     leaks->groups = groups;

@@ -156,17 +156,10 @@ static bool is_too_new(const struct core_target *core, const struct elf_file *fi
     return (COMPARE(built.tv_sec, dumped.tv_sec) ?: COMPARE(built.tv_nsec, dumped.tv_nsec)) > 0;
 }
 
-static void open_regular(struct elf_file *file, const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
-        elf_file_open(file, path, (struct build_id){0});
-}
-
 static bool is_right_build(struct core_target *core, const char *path, const struct area *area)
 {
-    struct elf_file file = {0};
-    open_regular(&file, path);
+    struct elf_file file;
+    elf_file_open(&file, path, (struct build_id){0});
     bool is_right = file.elf && !is_another_build(core, &file, area) && !is_too_new(core, &file);
     elf_file_close(&file);
     return is_right;
@@ -221,7 +214,7 @@ static char *describe_file(struct core_target *core, struct area *area)
         SPAN_FIND(core->file.segments, core->file.segment_count, area->span.start);
     struct elf_file file = {0};
     if (!area->is_deleted)
-        open_regular(&file, area->name);
+        elf_file_open(&file, area->name, (struct build_id){0});
     area->inode = file.elf ? file.status.st_ino : hash_bytes(area->name, strlen(area->name)) | 1;
     area->is_readable = !segment || segment->flags & PF_R;
     area->is_writable = segment && segment->flags & PF_W;
